@@ -1,0 +1,180 @@
+// What the rest of the engine sees of the kernels: their parameters, and one table of them for
+// each instruction set. Sizes and strides count elements unless they say otherwise. A kernel
+// reads and writes nothing outside the arrays that it is given, and needs no alignment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace fourlane::kernels {
+
+struct Clamp {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+// A tensor seen around one axis: [outer, length, inner].
+struct AxisView {
+  size_t outer, length, inner;
+};
+
+// Matrix products
+
+// Lays B, whose element (k, n) is from[k * depth_stride + n * column_stride], out as panels of
+// KernelSet::panel_width columns: [panel][k][column], the last panel padded with zeros. With
+// several taps, row (tap, k) starts at tap * tap_stride + k * depth_stride.
+struct Packing {
+  size_t depth, columns;
+  size_t depth_stride, column_stride;
+  size_t taps = 1;
+  size_t tap_stride = 0;
+};
+using PackKernel = void(const Packing&, const float* from, float* panels);
+
+// C = clamp(A B + bias + residual).
+//
+// A convolution is the same product, with the rows of A read in place from the image. They come
+// in lines of `line_length` rows, and each consists of `taps` runs of `depth` values, which start
+// at `tap_offsets` from the row.
+struct Gemm {
+  size_t rows, columns, depth;
+  size_t a_stride, c_stride;
+  size_t line_length = std::numeric_limits<size_t>::max();
+  size_t line_stride = 0;
+  size_t taps = 1;
+  const size_t* tap_offsets = nullptr;  // May be null for one tap at 0.
+  Clamp clamp = {};
+};
+// `bias` (one per column) and `residual` (laid out as C, but apart from it) may be null.
+using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
+                        const float* residual, float* c);
+
+// Sliding windows over one [height, width, channels] image
+
+struct WindowAxis {
+  size_t input = 1, output = 1, kernel = 1, stride = 1, dilation = 1;
+  size_t pad_begin = 0, pad_end = 0;
+};
+
+struct Window {
+  WindowAxis y, x;
+  size_t channels;
+};
+
+// `weights` is [kernel height, kernel width, channels]. `bias` may be null.
+using DepthwiseKernel = void(const Window&, const float* image, const float* weights,
+                             const float* bias, Clamp, float* out);
+
+enum class Pooling : uint8_t { max, average, average_with_padding };
+using PoolKernel = void(const Window&, Pooling, const float* image, float* out);
+
+// Elementwise. The output may be an input that is not broadcast.
+
+enum class Unary : uint8_t {
+  abs,
+  negate,
+  sign,
+  floor,
+  ceil,
+  round,
+  sqrt,
+  square,
+  reciprocal,
+  exp,
+  log,
+  tanh,
+  erf,
+  sigmoid,
+  softplus,
+  gelu,
+  gelu_tanh,
+  hard_swish,
+  clamp,         // To [alpha, beta].
+  hard_sigmoid,  // alpha x + beta, clamped to [0, 1].
+  leaky_relu,    // alpha x below 0.
+};
+using UnaryKernel = void(Unary, float alpha, float beta, const float* x, float* y, size_t count);
+
+enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu };
+
+// Element (row, column) of an operand is at row * row_stride + column, or at row * row_stride
+// alone where the operand `repeats` along the row. At most one input repeats.
+struct BinaryRows {
+  size_t rows, columns;
+  size_t a_row_stride, b_row_stride, y_row_stride;
+  bool a_repeats = false, b_repeats = false;
+};
+using BinaryKernel = void(Binary, const BinaryRows&, const float* a, const float* b, float* y);
+
+enum class Comparison : uint8_t { equal, unequal, less, less_or_equal };
+using CompareKernel = void(Comparison, const BinaryRows&, const float* a, const float* b,
+                           uint8_t* y);
+
+// y = condition ? a : b, for any 4-byte elements. An input that repeats holds one element.
+using WhereKernel = void(size_t count, const uint8_t* condition, const float* a, bool a_repeats,
+                         const float* b, bool b_repeats, float* y);
+
+enum class Half : uint8_t { float16, bfloat16 };
+using WidenKernel = void(Half, const uint16_t* from, float* to, size_t count);
+// Rounds to nearest, ties to even.
+using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
+
+// Along an axis
+
+enum class Reduction : uint8_t { sum, mean, product, max, min };
+// y is [outer, inner]. A NaN anywhere along the axis gives NaN.
+using ReduceKernel = void(Reduction, const AxisView&, const float* x, float* y);
+
+// y may be x.
+using SoftmaxKernel = void(const AxisView&, bool logarithm, const float* x, float* y);
+
+// y = (x - mean) / sqrt(variance + epsilon) * scale + bias, along each row. y may be x.
+struct LayerNorm {
+  size_t rows, length;
+  float epsilon;
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  float* means = nullptr;  // One per row, as are the inverse deviations.
+  float* inverse_deviations = nullptr;
+};
+using LayerNormKernel = void(const LayerNorm&, const float* x, float* y);
+
+// One step of one sequence. `gates` holds `size` pre-activations each for the input, output,
+// forget and candidate gates; `peepholes` (may be null) weights the first three.
+using LstmCellKernel = void(size_t size, const float* gates, const float* peepholes, float* cell,
+                            float* hidden);
+
+// Data movement
+
+// Moves a matrix of any 4-byte elements, as it is or transposed. Each stride is between the rows
+// of its own matrix; `rows` and `columns` are those of `from`.
+using MoveKernel = void(size_t rows, size_t columns, const float* from, size_t from_stride,
+                        float* to, size_t to_stride);
+
+struct KernelSet {
+  const char* name;
+  size_t panel_width;
+  PackKernel* pack;
+  GemmKernel* gemm;
+  DepthwiseKernel* depthwise;
+  PoolKernel* pool;
+  UnaryKernel* unary;
+  BinaryKernel* binary;
+  CompareKernel* compare;
+  WhereKernel* where;
+  WidenKernel* widen;
+  NarrowKernel* narrow;
+  ReduceKernel* reduce;
+  SoftmaxKernel* softmax;
+  LayerNormKernel* layer_norm;
+  LstmCellKernel* lstm_cell;
+  MoveKernel* copy_matrix;
+  MoveKernel* transpose_matrix;
+};
+
+// The sets in this build that this processor can run, fastest first. Never empty.
+std::span<const KernelSet* const> supported_sets();
+
+}  // namespace fourlane::kernels

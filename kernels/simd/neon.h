@@ -1,0 +1,123 @@
+// 64-bit Arm.
+#pragma once
+
+#include <arm_neon.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace fourlane::kernels::FOURLANE_TARGET {
+
+inline constexpr size_t lanes = 4;
+inline constexpr size_t accumulators = 16;
+
+struct Floats {
+  float32x4_t v;
+  Floats() = default;
+  explicit Floats(float32x4_t native) : v(native) {}
+  Floats(float each) : v(vdupq_n_f32(each)) {}
+};
+
+struct Ints {
+  int32x4_t v;
+  explicit Ints(int32x4_t native) : v(native) {}
+  explicit Ints(uint32x4_t native) : v(vreinterpretq_s32_u32(native)) {}
+  Ints(int32_t each) : v(vdupq_n_s32(each)) {}
+};
+
+struct Mask {
+  uint32x4_t v;
+};
+
+inline Floats load(const float* from) { return Floats(vld1q_f32(from)); }
+inline void store(float* to, Floats a) { vst1q_f32(to, a.v); }
+
+inline Floats load_first(const float* from, size_t count) {
+  float32x4_t a = vld1q_lane_f32(from, vdupq_n_f32(0), 0);
+  if (count > 1) a = vld1q_lane_f32(from + 1, a, 1);
+  if (count > 2) a = vld1q_lane_f32(from + 2, a, 2);
+  return Floats(a);
+}
+
+inline void store_first(float* to, Floats a, size_t count) {
+  vst1q_lane_f32(to, a.v, 0);
+  if (count > 1) vst1q_lane_f32(to + 1, a.v, 1);
+  if (count > 2) vst1q_lane_f32(to + 2, a.v, 2);
+}
+
+inline Floats operator+(Floats a, Floats b) { return Floats(vaddq_f32(a.v, b.v)); }
+inline Floats operator-(Floats a, Floats b) { return Floats(vsubq_f32(a.v, b.v)); }
+inline Floats operator*(Floats a, Floats b) { return Floats(vmulq_f32(a.v, b.v)); }
+inline Floats operator/(Floats a, Floats b) { return Floats(vdivq_f32(a.v, b.v)); }
+inline Floats mul_add(Floats a, Floats b, Floats c) { return Floats(vfmaq_f32(c.v, a.v, b.v)); }
+inline Floats max(Floats a, Floats b) { return Floats(vmaxq_f32(a.v, b.v)); }
+inline Floats min(Floats a, Floats b) { return Floats(vminq_f32(a.v, b.v)); }
+inline Floats abs(Floats a) { return Floats(vabsq_f32(a.v)); }
+inline Floats sqrt(Floats a) { return Floats(vsqrtq_f32(a.v)); }
+inline Floats floor(Floats a) { return Floats(vrndmq_f32(a.v)); }
+inline Floats round(Floats a) { return Floats(vrndnq_f32(a.v)); }
+
+inline Mask operator<(Floats a, Floats b) { return {vcltq_f32(a.v, b.v)}; }
+inline Mask operator<=(Floats a, Floats b) { return {vcleq_f32(a.v, b.v)}; }
+inline Mask operator==(Floats a, Floats b) { return {vceqq_f32(a.v, b.v)}; }
+inline Mask operator!=(Floats a, Floats b) { return {vmvnq_u32(vceqq_f32(a.v, b.v))}; }
+inline Mask operator&(Mask a, Mask b) { return {vandq_u32(a.v, b.v)}; }
+inline Mask operator|(Mask a, Mask b) { return {vorrq_u32(a.v, b.v)}; }
+inline bool any(Mask a) { return vmaxvq_u32(a.v) != 0; }
+
+inline Floats select(Mask mask, Floats yes, Floats no) {
+  return Floats(vbslq_f32(mask.v, yes.v, no.v));
+}
+
+template <class Combine>
+Floats across_lanes(Floats a, Combine combine) {
+  a = combine(a, Floats(vextq_f32(a.v, a.v, 2)));
+  return combine(a, Floats(vrev64q_f32(a.v)));
+}
+
+inline float first_lane(Floats a) { return vgetq_lane_f32(a.v, 0); }
+
+inline void transpose(Floats (&rows)[lanes]) {
+  const float32x4x2_t even = vzipq_f32(rows[0].v, rows[2].v);
+  const float32x4x2_t odd = vzipq_f32(rows[1].v, rows[3].v);
+  rows[0].v = vzip1q_f32(even.val[0], odd.val[0]);
+  rows[1].v = vzip2q_f32(even.val[0], odd.val[0]);
+  rows[2].v = vzip1q_f32(even.val[1], odd.val[1]);
+  rows[3].v = vzip2q_f32(even.val[1], odd.val[1]);
+}
+
+inline Ints bits(Floats a) { return Ints(vreinterpretq_s32_f32(a.v)); }
+inline Floats from_bits(Ints a) { return Floats(vreinterpretq_f32_s32(a.v)); }
+inline Floats to_floats(Ints a) { return Floats(vcvtq_f32_s32(a.v)); }
+
+inline Ints operator+(Ints a, Ints b) { return Ints(vaddq_s32(a.v, b.v)); }
+inline Ints operator-(Ints a, Ints b) { return Ints(vsubq_s32(a.v, b.v)); }
+inline Ints operator&(Ints a, Ints b) { return Ints(vandq_s32(a.v, b.v)); }
+inline Ints operator|(Ints a, Ints b) { return Ints(vorrq_s32(a.v, b.v)); }
+inline Ints operator^(Ints a, Ints b) { return Ints(veorq_s32(a.v, b.v)); }
+inline Ints operator<<(Ints a, int n) { return Ints(vshlq_s32(a.v, vdupq_n_s32(n))); }
+inline Ints operator>>(Ints a, int n) { return Ints(vshlq_s32(a.v, vdupq_n_s32(-n))); }
+
+inline Ints shift_right_unsigned(Ints a, int n) {
+  return Ints(vshlq_u32(vreinterpretq_u32_s32(a.v), vdupq_n_s32(-n)));
+}
+
+inline Ints load_widened(const uint16_t* from) { return Ints(vmovl_u16(vld1_u16(from))); }
+
+inline Ints load_widened(const uint8_t* from) {
+  uint32_t four = 0;
+  std::memcpy(&four, from, sizeof four);
+  return Ints(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four)))));
+}
+
+inline void store_narrowed(uint16_t* to, Ints a) { vst1_u16(to, vqmovun_s32(a.v)); }
+
+inline void store_narrowed(uint8_t* to, Ints a) {
+  const uint16x4_t halves = vqmovun_s32(a.v);
+  const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));
+  const uint32_t four = vget_lane_u32(vreinterpret_u32_u8(bytes), 0);
+  std::memcpy(to, &four, sizeof four);
+}
+
+}  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -1,0 +1,84 @@
+// One lane, in portable C++.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+namespace fourlane::kernels::FOURLANE_TARGET {
+
+inline constexpr size_t lanes = 1;
+inline constexpr size_t accumulators = 8;
+
+struct Floats {
+  float v;
+  Floats() = default;
+  Floats(float each) : v(each) {}
+};
+
+// Unsigned, so that sums wrap as they do in a vector.
+struct Ints {
+  uint32_t v;
+  explicit Ints(uint32_t native) : v(native) {}
+  Ints(int32_t each) : v(static_cast<uint32_t>(each)) {}
+};
+
+struct Mask {
+  bool v;
+};
+
+inline Floats load(const float* from) { return *from; }
+inline void store(float* to, Floats a) { *to = a.v; }
+// No count lies between 0 and one lane, so these two are never reached.
+inline Floats load_first(const float* from, size_t /*count*/) { return *from; }
+inline void store_first(float* to, Floats a, size_t /*count*/) { *to = a.v; }
+
+inline Floats operator+(Floats a, Floats b) { return a.v + b.v; }
+inline Floats operator-(Floats a, Floats b) { return a.v - b.v; }
+inline Floats operator*(Floats a, Floats b) { return a.v * b.v; }
+inline Floats operator/(Floats a, Floats b) { return a.v / b.v; }
+inline Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c; }
+inline Floats max(Floats a, Floats b) { return a.v < b.v ? b : a; }
+inline Floats min(Floats a, Floats b) { return b.v < a.v ? b : a; }
+inline Floats abs(Floats a) { return std::fabs(a.v); }
+inline Floats sqrt(Floats a) { return std::sqrt(a.v); }
+inline Floats floor(Floats a) { return std::floor(a.v); }
+inline Floats round(Floats a) { return std::nearbyint(a.v); }
+
+inline Mask operator<(Floats a, Floats b) { return {a.v < b.v}; }
+inline Mask operator<=(Floats a, Floats b) { return {a.v <= b.v}; }
+inline Mask operator==(Floats a, Floats b) { return {a.v == b.v}; }
+inline Mask operator!=(Floats a, Floats b) { return {a.v != b.v}; }
+inline Mask operator&(Mask a, Mask b) { return {a.v && b.v}; }
+inline Mask operator|(Mask a, Mask b) { return {a.v || b.v}; }
+inline bool any(Mask a) { return a.v; }
+inline Floats select(Mask mask, Floats yes, Floats no) { return mask.v ? yes : no; }
+
+template <class Combine>
+Floats across_lanes(Floats a, Combine /*combine*/) {
+  return a;
+}
+
+inline float first_lane(Floats a) { return a.v; }
+inline void transpose(Floats (& /*rows*/)[lanes]) {}
+
+inline Ints bits(Floats a) { return Ints(std::bit_cast<uint32_t>(a.v)); }
+inline Floats from_bits(Ints a) { return std::bit_cast<float>(a.v); }
+inline Floats to_floats(Ints a) { return static_cast<float>(static_cast<int32_t>(a.v)); }
+
+inline Ints operator+(Ints a, Ints b) { return Ints(a.v + b.v); }
+inline Ints operator-(Ints a, Ints b) { return Ints(a.v - b.v); }
+inline Ints operator&(Ints a, Ints b) { return Ints(a.v & b.v); }
+inline Ints operator|(Ints a, Ints b) { return Ints(a.v | b.v); }
+inline Ints operator^(Ints a, Ints b) { return Ints(a.v ^ b.v); }
+inline Ints operator<<(Ints a, int n) { return Ints(a.v << n); }
+inline Ints operator>>(Ints a, int n) { return static_cast<int32_t>(a.v) >> n; }
+inline Ints shift_right_unsigned(Ints a, int n) { return Ints(a.v >> n); }
+
+inline Ints load_widened(const uint16_t* from) { return Ints(uint32_t{*from}); }
+inline Ints load_widened(const uint8_t* from) { return Ints(uint32_t{*from}); }
+inline void store_narrowed(uint16_t* to, Ints a) { *to = static_cast<uint16_t>(a.v); }
+inline void store_narrowed(uint8_t* to, Ints a) { *to = static_cast<uint8_t>(a.v); }
+
+}  // namespace fourlane::kernels::FOURLANE_TARGET
