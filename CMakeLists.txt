@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.25)
+project(fourlane VERSION 0.1.0 LANGUAGES CXX)
+
+option(FOURLANE_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(FOURLANE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${FOURLANE_WERROR}>:-Werror>)
+if(EMSCRIPTEN)
+  set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+  add_compile_options(-msimd128 -fwasm-exceptions -fno-rtti)
+  # Emscripten's own stack of 64 KB overflows silently, and its heap stops at 2 GB.
+  add_link_options(-fwasm-exceptions -fno-rtti -Wno-version-check -sSTACK_SIZE=1MB -Wl,--stack-first
+                   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB)
+endif()
+
+include(cmake/kernels.cmake)
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(fourlane_engine OBJECT ${engine_sources})
+target_include_directories(fourlane_engine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+
+if(EMSCRIPTEN)
+  # A module cannot hold instructions that its host lacks, so each has one kernel set.
+  fourlane_library(fourlane_simd128 simd128)
+  fourlane_library(fourlane_relaxed relaxed)
+  add_subdirectory(wasm)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  fourlane_library(fourlane avx2 sse4 scalar)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  fourlane_library(fourlane neon scalar)
+else()
+  fourlane_library(fourlane scalar)
+endif()
+
+if(FOURLANE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

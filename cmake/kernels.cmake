@@ -1,0 +1,31 @@
+# The kernels are compiled once for each target, into the namespace of its name.
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cpp)
+list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.cpp$")
+
+set(kernel_flags_avx2 -mavx2 -mfma)
+set(kernel_flags_sse4 -msse4.1)
+set(kernel_flags_relaxed -mrelaxed-simd)
+
+# Adds the static library `name`: the engine, with the kernel sets that follow.
+function(fourlane_library name)
+  add_library(${name} STATIC ${PROJECT_SOURCE_DIR}/kernels/dispatch.cpp
+                             $<TARGET_OBJECTS:fourlane_engine>)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
+                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  foreach(target IN LISTS ARGN)
+    string(TOUPPER ${target} upper)
+    set(objects fourlane_kernels_${target})
+    add_library(${objects} OBJECT ${kernel_sources})
+    target_include_directories(${objects} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_definitions(${objects} PRIVATE FOURLANE_TARGET=${target} FOURLANE_TARGET_${upper}
+                                                  FOURLANE_TARGET_NAME="${target}")
+    # Always optimized: a standard function left out of line could be shared with a target that
+    # lacks these instructions. Products are fused only where the code says so.
+    target_compile_options(${objects} PRIVATE -O3 -ffp-contract=off -fno-math-errno
+                                              ${kernel_flags_${target}})
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:${objects}>)
+    target_compile_definitions(${name} PRIVATE FOURLANE_HAS_${upper})
+  endforeach()
+endfunction()

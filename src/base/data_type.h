@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fourlane {
+
+// The numbers are those of ONNX.
+enum class DataType : uint8_t {
+  unknown = 0,
+  float32 = 1,
+  uint8 = 2,
+  int8 = 3,
+  uint16 = 4,
+  int16 = 5,
+  int32 = 6,
+  int64 = 7,
+  boolean = 9,
+  float16 = 10,
+  float64 = 11,
+  uint32 = 12,
+  uint64 = 13,
+  bfloat16 = 16,
+};
+
+// Bytes per element.
+size_t size_of(DataType type);
+const char* name_of(DataType type);
+bool is_floating(DataType type);
+bool is_signed_integer(DataType type);
+
+inline bool is_half(DataType type) {
+  return type == DataType::float16 || type == DataType::bfloat16;
+}
+
+// Throws `unsupported`, with its name, for an ONNX type that is none of the above.
+DataType data_type_from_onnx(int64_t number);
+
+}  // namespace fourlane

@@ -1,0 +1,81 @@
+// Fourlane's C++ API. Failures are thrown as fourlane::Error, after which everything still works.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/byte_source.h"
+#include "base/error.h"
+#include "base/port.h"
+#include "base/tensor.h"
+
+namespace fourlane {
+
+// The instruction sets that this build has and this processor runs, fastest first.
+std::vector<std::string> instruction_sets();
+
+struct ModelOptions {
+  // One of instruction_sets(). Empty means the fastest.
+  std::string instruction_set;
+  // Without this the graph runs as it is written, which serves to check the rewrites.
+  bool optimize = true;
+};
+
+struct Program;
+
+// A loaded model. It never changes, so copies share it, and sessions on any thread may too.
+class Model {
+ public:
+  static Model load(ByteSource& onnx, const ModelOptions& options = {});
+  static Model load(std::span<const std::byte> onnx, const ModelOptions& options = {});
+
+  std::span<const Port> inputs() const;
+  std::span<const Port> outputs() const;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+
+  std::shared_ptr<const Program> program_;
+};
+
+// The memory and the plans for running a model, on one thread at a time. Inputs and outputs are
+// named by their positions in the model's lists.
+class Session {
+ public:
+  // Computes the listed outputs, or all of them, and skips what they do not need.
+  explicit Session(const Model& model, std::span<const size_t> outputs = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Sets the shape of an input, and returns the session's memory for its elements. That memory
+  // keeps its place and its contents until the input is given another shape.
+  void* input(size_t i, const Shape& shape);
+  // Copies a tensor into an input.
+  void set_input(size_t i, const TensorView& tensor);
+  // Makes an input unfed again, so that its default applies.
+  void clear_input(size_t i);
+
+  void run();
+  // Output `i` of those that this session computes. It is valid until the next run.
+  TensorView output(size_t i) const;
+  size_t output_count() const;
+
+  // From now on the outputs are in memory that the caller may write to, and that moves only when
+  // their shapes change. Returns whether output() describes them already: if their shapes depend
+  // on the values of the inputs, that takes a run.
+  bool pin_outputs();
+  // Lets go of the model, but keeps the memory that input() and output() have handed out. The
+  // session can then only be destroyed.
+  void retire();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fourlane

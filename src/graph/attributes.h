@@ -1,0 +1,72 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace fourlane {
+
+using Integers = std::vector<int64_t>;
+
+struct Attribute {
+  // The letters are those of Operator::attributes.
+  enum class Kind : char {
+    integer = 'i',
+    integers = 'I',
+    real = 'f',
+    reals = 'F',
+    text = 's',
+    texts = 'S',
+    tensor = 't',
+    block = 'g',  // `integers` holds its position among the node's blocks.
+  };
+
+  std::string name;
+  Kind kind = Kind::integer;
+  Integers integers;
+  std::vector<float> reals;
+  std::vector<std::string> texts;
+  Tensor tensor;
+};
+
+// The getters expect the kind that the operator declares, which the builder has checked.
+class Attributes {
+ public:
+  Attributes();
+  Attributes(const Attributes&);
+  Attributes(Attributes&&) noexcept;
+  Attributes& operator=(const Attributes&);
+  Attributes& operator=(Attributes&&) noexcept;
+  ~Attributes();
+
+  const Attribute* find(std::string_view name) const;
+  int64_t integer(std::string_view name, int64_t fallback = 0) const;
+  float real(std::string_view name, float fallback) const;
+  // Empty when absent.
+  const Integers& integers(std::string_view name) const;
+
+  // The position of a text attribute among space-separated `choices`. The first is the default,
+  // and any other text is `unsupported`.
+  size_t choice(std::string_view name, std::string_view choices) const;
+
+  // Each replaces an attribute of the same name.
+  Attributes& set(Attribute attribute);
+  Attributes& set_integer(std::string_view name, int64_t value);
+  Attributes& set_integers(std::string_view name, const Integers& values);
+  Attributes& set_real(std::string_view name, float value);
+  Attributes& set_text(std::string_view name, std::string_view value);
+  void remove(std::string_view name);
+
+  // Throws unless these are among `declared`, a list in the form of Operator::attributes.
+  void check(std::string_view declared) const;
+
+ private:
+  Attribute& reset(std::string_view name, Attribute::Kind kind);
+
+  std::vector<Attribute> list_;
+};
+
+}  // namespace fourlane

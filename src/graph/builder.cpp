@@ -1,0 +1,155 @@
+#include "graph/builder.h"
+
+#include "base/fail.h"
+#include "graph/operator.h"
+
+namespace fourlane {
+namespace {
+
+// Operator::inputs or Operator::outputs.
+class Signature {
+ public:
+  explicit Signature(std::string_view letters)
+      : repeats_(letters.ends_with('+')), letters_(letters.substr(0, letters.find('+'))) {}
+
+  // In upper case.
+  char letter(size_t i) const {
+    const char letter = letters_[std::min(i, letters_.size() - 1)];
+    return letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  }
+
+  void check_presence(const ValueIds& ids, const char* what) const {
+    if (!repeats_ && ids.size() > letters_.size()) {
+      fail(ErrorCode::bad_model, "it has {} {}s, but takes at most {}", ids.size(), what,
+           letters_.size());
+    }
+    for (size_t i = 0; i < std::max(ids.size(), letters_.size()); ++i) {
+      const bool required = letters_[std::min(i, letters_.size() - 1)] < 'a';
+      if (required && (i >= ids.size() || ids[i] == no_value)) {
+        fail(ErrorCode::bad_model, "{} {} is missing", what, i);
+      }
+    }
+  }
+
+ private:
+  bool repeats_;
+  std::string_view letters_;
+};
+
+// The type that a letter stands for, where it is always the same.
+DataType fixed_type(char letter) {
+  switch (letter) {
+    case 'B': return DataType::boolean;
+    case 'F': return DataType::float32;
+    case 'L': return DataType::int64;
+    case 'N': return DataType::int32;
+    default: return DataType::unknown;
+  }
+}
+
+}  // namespace
+
+// Returns the type that T stands for.
+DataType Builder::check_inputs(const Node& node) const {
+  const Signature signature(node.op->inputs);
+  signature.check_presence(node.inputs, "input");
+  DataType shared = DataType::unknown;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == no_value) continue;
+    const DataType type = value(node.inputs[i]).type;
+    if (type == DataType::unknown) continue;
+    const char letter = signature.letter(i);
+    if (letter == 'T' && shared == DataType::unknown) shared = type;
+    const DataType expected = letter == 'T' ? shared : fixed_type(letter);
+    if (expected != DataType::unknown && type != expected) {
+      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, expected, type);
+    }
+    if (letter == 'I' && (only(type) & types::indices) == 0) {
+      fail(ErrorCode::bad_type, "input {} must be int32 or int64, but is {}", i, type);
+    }
+  }
+  return shared;
+}
+
+void Builder::add(Node node) {
+  const Operator& op = *node.op;
+  while (!node.inputs.empty() && node.inputs.back() == no_value) node.inputs.pop_back();
+  while (!node.outputs.empty() && node.outputs.back() == no_value) node.outputs.pop_back();
+  node.attributes.check(op.attributes);
+  const DataType shared = check_inputs(node);
+  const Signature outputs(op.outputs);
+  outputs.check_presence(node.outputs, "output");
+
+  if (shared != DataType::unknown && (only(shared) & op.types) == 0) {
+    if (!is_half(shared) || (op.types & types::float32) == 0) {
+      fail(ErrorCode::unsupported, "type {}", shared);
+    }
+    return add_in_float32(std::move(node), shared);
+  }
+
+  Inference inference(graph_, node);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const char letter = outputs.letter(i);
+    inference.set_type(letter == 'T' ? shared : fixed_type(letter), i);
+  }
+  if (op.infer != nullptr) op.infer(inference);
+  node.origin = origin_;
+  block_.nodes.push_back(std::move(node));
+}
+
+void Builder::add_in_float32(Node node, DataType half) {
+  const Signature inputs(node.op->inputs);
+  const Signature outputs(node.op->outputs);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    ValueId& id = node.inputs[i];
+    if (id != no_value && inputs.letter(i) == 'T') id = cast(id, DataType::float32);
+  }
+  const ValueIds results = node.outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] != no_value && outputs.letter(i) == 'T') node.outputs[i] = graph_.add_value();
+  }
+  const ValueIds wide = node.outputs;
+  add(std::move(node));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (wide[i] != results[i]) cast(wide[i], half, results[i]);
+  }
+}
+
+ValueId Builder::op(std::string_view name, std::initializer_list<ValueId> inputs) {
+  return op(name, inputs, Attributes());
+}
+
+ValueId Builder::op(std::string_view name, std::initializer_list<ValueId> inputs,
+                    const Attributes& attributes, ValueId result) {
+  if (result == no_value) result = graph_.add_value();
+  Node node;
+  node.op = graph_.registry->find(name);
+  node.inputs = inputs;
+  node.outputs.push_back(result);
+  node.attributes = attributes;
+  add(std::move(node));
+  return result;
+}
+
+ValueId Builder::cast(ValueId x, DataType to, ValueId result) {
+  if (result == no_value && (value(x).type == to || to == DataType::unknown)) return x;
+  return op("Cast", {x}, Attributes().set_integer("to", static_cast<int64_t>(to)), result);
+}
+
+ValueId Builder::transpose(ValueId x, const Integers& permutation, ValueId result) {
+  return op("Transpose", {x}, Attributes().set_integers("perm", permutation), result);
+}
+
+ValueId Builder::integers(const Integers& list) {
+  return graph_.add_constant(Tensor({DataType::int64, {list.size()}, list.data()}));
+}
+
+ValueId Builder::integer(int64_t number) {
+  return graph_.add_constant(Tensor({DataType::int64, {}, &number}));
+}
+
+ValueId Builder::real(float number, DataType type) {
+  return cast(graph_.add_constant(Tensor({DataType::float32, {}, &number})), type);
+}
+
+}  // namespace fourlane

@@ -1,0 +1,52 @@
+#include "graph/graph.h"
+
+#include "base/fail.h"
+#include "graph/operator.h"
+
+namespace fourlane {
+
+std::string Origin::describe() const { return fill_in("{} node {}", {op_type, Quoted{name}}); }
+
+// Out of line, since a copy of each in every caller costs kilobytes.
+Node::Node() = default;
+Node::Node(const Node&) = default;
+Node::Node(Node&&) noexcept = default;
+Node& Node::operator=(const Node&) = default;
+Node& Node::operator=(Node&&) noexcept = default;
+Node::~Node() = default;
+
+void Node::set_input(size_t i, ValueId value) {
+  while (inputs.size() <= i) inputs.push_back(no_value);
+  inputs[i] = value;
+}
+
+bool Node::is(std::string_view op_name) const { return op != nullptr && op->name == op_name; }
+
+ValueId Graph::add_value(DataType type, int rank) {
+  Value& value = values.emplace_back();
+  value.type = type;
+  value.rank = rank;
+  return static_cast<ValueId>(values.size() - 1);
+}
+
+ValueId Graph::add_constant(const Tensor& tensor) {
+  const ValueId id = add_value(tensor.type(), static_cast<int>(tensor.shape().rank()));
+  values[id].constant = tensor;
+  return id;
+}
+
+const Tensor& Graph::constant(ValueId id) const {
+  static const Tensor none;
+  return id == no_value ? none : values[id].constant;
+}
+
+std::vector<uint32_t> count_reads(const Graph& graph) {
+  std::vector<uint32_t> reads(graph.values.size());
+  for (const Node& node : graph.body.nodes) {
+    for_each_read(node, [&](ValueId id) { ++reads[id]; });
+  }
+  for (const ValueId id : graph.body.outputs) ++reads[id];
+  return reads;
+}
+
+}  // namespace fourlane

@@ -1,0 +1,113 @@
+// The one graph type that every stage works on.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "base/port.h"
+#include "base/tensor.h"
+#include "graph/attributes.h"
+
+namespace fourlane {
+
+struct Operator;
+class Registry;
+
+// A position in Graph::values.
+using ValueId = uint32_t;
+using ValueIds = std::vector<ValueId>;
+// An optional input or output that is left out.
+inline constexpr ValueId no_value = UINT32_MAX;
+inline constexpr int unknown_rank = -1;
+
+// Blocks nest no deeper than this, which bounds the only recursion over a graph.
+inline constexpr size_t max_nesting = 32;
+
+struct Value {
+  DataType type = DataType::unknown;
+  int rank = unknown_rank;
+  Tensor constant;
+  // Stands for a tensor whose axis 1 has been moved to the end.
+  bool channels_last = false;
+  // Has its logical shape, but its elements are laid out for one kernel.
+  bool packed = false;
+};
+
+// The node of the user's model that a node came from. Errors speak of this one.
+struct Origin {
+  std::string op_type;
+  std::string name;
+
+  // Such as `Conv node "stem"`.
+  std::string describe() const;
+};
+
+struct Node;
+
+// Nodes in an order that they can run in. They may read any value of an enclosing block.
+struct Block {
+  std::vector<Node> nodes;
+  ValueIds outputs;
+};
+
+struct Node {
+  const Operator* op = nullptr;
+  Origin origin;
+  ValueIds inputs;
+  ValueIds outputs;
+  Attributes attributes;
+  std::vector<Block> blocks;
+  // Its data is channels-last, while its axes still count as they do channels-first.
+  bool channels_last = false;
+
+  Node();
+  Node(const Node&);
+  Node(Node&&) noexcept;
+  Node& operator=(const Node&);
+  Node& operator=(Node&&) noexcept;
+  ~Node();
+
+  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
+  ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
+  void set_input(size_t i, ValueId value);
+  bool is(std::string_view op_name) const;
+};
+
+struct GraphInput {
+  Port port;
+  ValueId value = no_value;
+  Tensor default_value;
+};
+
+struct Graph {
+  const Registry* registry = nullptr;
+  // A deque, so that a reference to a value outlives the addition of others.
+  std::deque<Value> values;
+  Block body;
+  std::vector<GraphInput> inputs;
+  // One for each of body.outputs.
+  std::vector<Port> outputs;
+
+  ValueId add_value(DataType type = DataType::unknown, int rank = unknown_rank);
+  ValueId add_constant(const Tensor& tensor);
+  // Empty unless `id` is a constant.
+  const Tensor& constant(ValueId id) const;
+};
+
+// Calls visit(id) for each value that the node reads, in its blocks too.
+template <class Visit>
+void for_each_read(const Node& node, Visit&& visit) {
+  for (const ValueId id : node.inputs) {
+    if (id != no_value) visit(id);
+  }
+  for (const Block& block : node.blocks) {
+    for (const Node& inner : block.nodes) for_each_read(inner, visit);
+    for (const ValueId id : block.outputs) visit(id);
+  }
+}
+
+// How often each value is read. Being an output of the graph counts as a read.
+std::vector<uint32_t> count_reads(const Graph& graph);
+
+}  // namespace fourlane

@@ -1,0 +1,42 @@
+#include <cstring>
+
+#include "onnx/importer.h"
+#include "ops/registry.h"
+#include "program.h"
+
+namespace fourlane {
+namespace {
+
+class BytesInMemory final : public ByteSource {
+ public:
+  explicit BytesInMemory(std::span<const std::byte> bytes) : bytes_(bytes) {}
+
+  uint64_t size() const override { return bytes_.size(); }
+  void read(uint64_t offset, size_t count, std::byte* to) override {
+    std::memcpy(to, bytes_.data() + offset, count);
+  }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+}  // namespace
+
+Model Model::load(ByteSource& onnx, const ModelOptions& options) {
+  auto program = std::make_shared<Program>();
+  program->graph.registry = &builtin_operators();
+  onnx::import_model(onnx, program->graph);
+  compile(*program, options);
+  return Model(std::move(program));
+}
+
+Model Model::load(std::span<const std::byte> onnx, const ModelOptions& options) {
+  BytesInMemory source(onnx);
+  return load(source, options);
+}
+
+std::span<const Port> Model::inputs() const { return program_->inputs; }
+
+std::span<const Port> Model::outputs() const { return program_->graph.outputs; }
+
+}  // namespace fourlane

@@ -1,0 +1,59 @@
+// The messages of an ONNX file, as far as the engine needs them. Tensors stay in the file.
+#pragma once
+
+#include "base/port.h"
+#include "graph/graph.h"
+#include "onnx/protobuf.h"
+
+namespace fourlane::onnx {
+
+struct StoredTensor {
+  std::string name;
+  ByteRange range;
+};
+
+struct ValueInfo {
+  // Its type is not set.
+  Port port;
+  int64_t element_type = 0;
+  // What it is, if not a tensor.
+  const char* other_kind = nullptr;
+};
+
+struct GraphProto;
+
+struct NodeProto {
+  Origin origin;
+  std::string domain;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // Without the tensors, which are listed apart under their attributes' names.
+  Attributes attributes;
+  std::vector<StoredTensor> tensors;
+  std::vector<GraphProto> graphs;
+  // The name of an attribute of a kind that the engine cannot hold, if there is one.
+  std::string unreadable_attribute;
+};
+
+struct GraphProto {
+  std::vector<NodeProto> nodes;
+  std::vector<StoredTensor> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+struct ModelProto {
+  int64_t ir_version = 0;
+  // Of the default domain, or 0 if that is not imported.
+  int64_t opset = 0;
+  GraphProto graph;
+};
+
+bool is_default_domain(std::string_view domain);
+
+ModelProto read_model(File& file);
+
+// Reads a TensorProto, straight into the tensor's own memory.
+Tensor read_tensor(File& file, ByteRange range);
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,71 @@
+#include "base/fail.h"
+#include "onnx/translate.h"
+
+namespace fourlane::onnx {
+namespace {
+
+// An attribute that a later opset made an input.
+struct Moved {
+  const char* op_type;  // Or the start of it.
+  const char* attribute;
+  uint8_t input;
+};
+
+// Not bound to opsets, since converters mix the two forms.
+constexpr Moved moved_attributes[] = {
+    {"Clip", "min", 1},        {"Clip", "max", 2},     {"Pad", "pads", 1},
+    {"Pad", "value", 2},       {"Reduce", "axes", 1},  {"Reshape", "shape", 1},
+    {"Slice", "starts", 1},    {"Slice", "ends", 2},   {"Slice", "axes", 3},
+    {"Split", "split", 1},     {"Squeeze", "axes", 1}, {"Unsqueeze", "axes", 1},
+    {"Upsample", "scales", 1},
+};
+
+ValueId as_constant(Translation& t, const Attribute& attribute) {
+  switch (attribute.kind) {
+    case Attribute::Kind::integers: return t.builder.integers(attribute.integers);
+    case Attribute::Kind::real:
+      return t.builder.real(attribute.reals[0], t.builder.value(t.node.inputs[0]).type);
+    case Attribute::Kind::reals:
+      return t.builder.graph().add_constant(
+          Tensor({DataType::float32, {attribute.reals.size()}, attribute.reals.data()}));
+    default:
+      fail(ErrorCode::bad_attribute, "attribute {} is of the wrong kind", Quoted{attribute.name});
+  }
+}
+
+void move_attributes_to_inputs(Translation& t) {
+  if (t.node.input(0) == no_value) return;
+  for (const Moved& moved : moved_attributes) {
+    const Attribute* attribute = t.node.attributes.find(moved.attribute);
+    if (attribute == nullptr || !t.op_type.starts_with(moved.op_type)) continue;
+    if (t.node.input(moved.input) != no_value) {
+      fail(ErrorCode::bad_attribute, "{} is both an attribute and an input", moved.attribute);
+    }
+    t.node.set_input(moved.input, as_constant(t, *attribute));
+    t.node.attributes.remove(moved.attribute);
+  }
+}
+
+void default_to(Attributes& attributes, const char* name, int64_t value) {
+  if (attributes.find(name) == nullptr) attributes.set_integer(name, value);
+}
+
+}  // namespace
+
+void upgrade(Translation& t) {
+  Attributes& attributes = t.node.attributes;
+  // A hint about memory, from before opset 6.
+  attributes.remove("consumed_inputs");
+  move_attributes_to_inputs(t);
+
+  if ((t.op_type == "Softmax" || t.op_type == "LogSoftmax") && t.opset < 13) {
+    default_to(attributes, "axis", 1);
+    attributes.set_integer("flatten", 1);
+  } else if (t.op_type == "Concat" && t.opset < 4) {
+    default_to(attributes, "axis", 1);
+  } else if (t.op_type == "Resize" && t.opset < 11) {
+    t.op_type = "Upsample";
+  }
+}
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,150 @@
+// Functions of one tensor, element by element.
+#include <cmath>
+#include <limits>
+
+#include "ops/copy.h"
+#include "ops/elementwise.h"
+#include "ops/wide.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+using kernels::Unary;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+double apply(Unary function, double x) {
+  switch (function) {
+    case Unary::abs: return std::fabs(x);
+    case Unary::negate: return -x;
+    case Unary::floor: return std::floor(x);
+    case Unary::ceil: return std::ceil(x);
+    case Unary::round: return std::nearbyint(x);
+    case Unary::sqrt: return std::sqrt(x);
+    case Unary::reciprocal: return 1 / x;
+    default: return std::fabs(x) > 0 ? std::copysign(1.0, x) : x;
+  }
+}
+
+// The second operand names the function.
+Fault wide_unary(Domain domain, Domain /*unused*/, Wide* x, const Wide* function, size_t count) {
+  const auto which = static_cast<Unary>(function->bits);
+  for (size_t i = 0; i < count; ++i) {
+    const bool negative = is_less(domain, x[i], {});
+    if (domain == Domain::real) {
+      x[i].real = apply(which, x[i].real);
+    } else if (which == Unary::sign) {
+      x[i].bits = negative ? UINT64_MAX : x[i].bits != 0;
+    } else if (which == Unary::negate || negative) {
+      x[i].bits = 0 - x[i].bits;
+    }
+  }
+  return {};
+}
+
+Operand same_shape_output(Planning& p) { return p.output_in_place(0, p.input(0).shape); }
+
+void apply_kernel(Planning& p, Unary function, float alpha = 0, float beta = 0) {
+  emit_unary(p, function, p.input(0), same_shape_output(p), alpha, beta);
+}
+
+void plan_unary(Planning& p) {
+  if (p.input(0).type == DataType::float32) return apply_kernel(p, p.variant<Unary>());
+  const Operand function{DataType::uint8, {}, Address::of(&p.node().op->variant)};
+  emit_wide(p, wide_unary, p.input(0), function, same_shape_output(p));
+}
+
+void plan_relu(Planning& p) {
+  const Operand& x = p.input(0);
+  if (x.type == DataType::float32) return apply_kernel(p, Unary::clamp, 0, infinity);
+  emit_binary(p, Binary::max, x, zero(x.type), same_shape_output(p));
+}
+
+void plan_clip(Planning& p) {
+  check_scalar(p, 1, "min");
+  check_scalar(p, 2, "max");
+  Operand x = p.input(0);
+  const Operand& low = p.input(1);
+  const Operand& high = p.input(2);
+  if (!low && !high) return p.set_output(0, x);
+  if (x.type == DataType::float32 && low.is_known() && high.is_known()) {
+    const auto bound = [&](size_t i, float fallback) {
+      return p.input(i) ? static_cast<float>(wide_contents(p, i).real) : fallback;
+    };
+    const float lowest = bound(1, -infinity);
+    const float highest = bound(2, infinity);
+    if (!std::isnan(lowest) && !std::isnan(highest)) {
+      return apply_kernel(p, Unary::clamp, lowest, highest);
+    }
+  }
+  const Operand y = same_shape_output(p);
+  if (low) {
+    emit_binary(p, Binary::max, x, low.view({}), y);
+    x = y;
+  }
+  if (high) emit_binary(p, Binary::min, x, high.view({}), y);
+}
+
+Unary gelu_form(const Attributes& attributes) {
+  return attributes.choice("approximate", "none tanh") == 0 ? Unary::gelu : Unary::gelu_tanh;
+}
+
+void infer_gelu(Inference& inference) {
+  gelu_form(inference.attributes());
+  same_rank(inference);
+}
+
+void plan_gelu(Planning& p) { apply_kernel(p, gelu_form(p.attributes())); }
+
+void plan_hard_sigmoid(Planning& p) {
+  apply_kernel(p, Unary::hard_sigmoid, p.attributes().real("alpha", 0.2f),
+               p.attributes().real("beta", 0.5f));
+}
+
+void plan_leaky_relu(Planning& p) {
+  apply_kernel(p, Unary::leaky_relu, p.attributes().real("alpha", 0.01f));
+}
+
+constexpr Operator unary(const char* name, Unary function, TypeSet types = types::float32) {
+  return {
+      name, "T", "T", types, "", same_rank, plan_unary, Layout::elementwise, variant_of(function)};
+}
+
+constexpr Operator operators[] = {
+    unary("Abs", Unary::abs, types::numbers),
+    unary("Neg", Unary::negate, types::numbers),
+    unary("Sign", Unary::sign, types::numbers),
+    unary("Floor", Unary::floor, types::reals),
+    unary("Ceil", Unary::ceil, types::reals),
+    unary("Round", Unary::round, types::reals),
+    unary("Sqrt", Unary::sqrt, types::reals),
+    unary("Reciprocal", Unary::reciprocal, types::reals),
+    unary("Exp", Unary::exp),
+    unary("Log", Unary::log),
+    unary("Tanh", Unary::tanh),
+    unary("Erf", Unary::erf),
+    unary("Sigmoid", Unary::sigmoid),
+    unary("Softplus", Unary::softplus),
+    unary("HardSwish", Unary::hard_swish),
+    {"Relu", "T", "T", types::numbers, "", same_rank, plan_relu, Layout::elementwise},
+    {"Clip", "Ttt", "T", types::numbers, "", same_rank, plan_clip, Layout::axes},
+    {"Gelu", "T", "T", types::float32, "approximate:s", infer_gelu, plan_gelu, Layout::elementwise},
+    {"HardSigmoid", "T", "T", types::float32, "alpha:f beta:f", same_rank, plan_hard_sigmoid,
+     Layout::elementwise},
+    {"LeakyRelu", "T", "T", types::float32, "alpha:f", same_rank, plan_leaky_relu,
+     Layout::elementwise},
+};
+
+}  // namespace
+
+void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
+                float beta) {
+  p.step([=, in = x.address, out = y.address, count = x.elements()](const Memory& m) {
+    m.kernels.unary(function, alpha, beta, m.at(in), m.at(out), count);
+  });
+}
+
+std::span<const Operator> activation_operators() { return operators; }
+
+}  // namespace fourlane

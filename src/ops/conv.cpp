@@ -1,0 +1,148 @@
+// Convolution. The weights are [outputs, inputs per group, kernel sizes...].
+#include "ops/copy.h"
+#include "ops/product.h"
+#include "ops/window.h"
+
+namespace fourlane {
+namespace {
+
+bool is_depthwise(const Shape& weights, size_t groups) {
+  return groups > 1 && weights[0] == groups && weights[1] == 1 && weights.rank() <= 4;
+}
+
+kernels::Packing packing_of(const Shape& weights, size_t groups) {
+  const size_t taps = weights.elements(2, weights.rank());
+  return {.depth = weights[1],
+          .columns = weights[0] / groups,
+          .depth_stride = taps,
+          .column_stride = weights[1] * taps,
+          .taps = taps,
+          .tap_stride = 1};
+}
+
+Operand pack_weights(Planning& p, const Operand& weights) {
+  const size_t groups = group_count(p, weights.shape);
+  const kernels::Packing packing = packing_of(weights.shape, groups);
+  if (is_depthwise(weights.shape, groups)) {
+    return transposed(p, weights.view({groups, packing.taps}), {1, 0}).view(weights.shape);
+  }
+  return packed(p, weights, packing, groups, weights.elements() / groups);
+}
+
+void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
+                    const Epilogue& epilogue) {
+  const kernels::Window window{geometry.axes[1], geometry.axes[2], x.shape.back()};
+  p.step([=, batch = x.shape[0], in = x.address, out = epilogue.product.address,
+          bias = epilogue.bias, clamp = epilogue.clamp](const Memory& m) {
+    for (size_t n = 0; n < batch; ++n) {
+      m.kernels.depthwise(window, m.at(in) + n * window.y.input * window.x.input * window.channels,
+                          m.at(weights), m.at(bias), clamp,
+                          m.at(out) + n * window.y.output * window.x.output * window.channels);
+    }
+  });
+}
+
+// With the padding written out, every window has the same offsets, and the kernel has no edges.
+Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x) {
+  Shape before{0};
+  Shape after{0};
+  for (size_t i = 0; i < geometry.rank; ++i) {
+    before.push_back(geometry.axis(i).pad_begin);
+    after.push_back(geometry.axis(i).pad_end);
+  }
+  before.push_back(0);
+  after.push_back(0);
+  return padded(p, x, before, after, zero(x.type));
+}
+
+void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded, size_t groups,
+                     Address weights, const Epilogue& epilogue) {
+  const Operand image = with_padding(p, geometry, unpadded);
+  const auto& [z, y, x] = geometry.axes;
+  const auto padded_size = [](const kernels::WindowAxis& axis) {
+    return axis.pad_begin + axis.input + axis.pad_end;
+  };
+  const size_t pixel = image.shape.back();
+  const size_t line = padded_size(x) * pixel;
+  const size_t plane = padded_size(y) * line;
+  const kernels::Packing packing = packing_of(p.input(1).shape, groups);
+
+  // The taps of one line of the window are one run, if nothing lies between them.
+  const size_t joined = groups == 1 && x.dilation == 1 ? x.kernel : 1;
+  const size_t taps = packing.taps / joined;
+  auto* offsets = p.table<size_t>(taps);
+  for (size_t i = 0; i < taps; ++i) {
+    const size_t tap = i * joined;
+    offsets[i] = tap / (y.kernel * x.kernel) * z.dilation * plane +
+                 tap / x.kernel % y.kernel * y.dilation * line +
+                 tap % x.kernel * x.dilation * pixel;
+  }
+
+  kernels::Gemm gemm{.rows = y.output * x.output,
+                     .columns = packing.columns,
+                     .depth = packing.depth * joined,
+                     .a_stride = x.stride * pixel,
+                     .c_stride = packing.columns * groups,
+                     .line_length = x.output,
+                     .line_stride = y.stride * line,
+                     .taps = taps,
+                     .tap_offsets = offsets,
+                     .clamp = epilogue.clamp};
+  size_t batch = image.shape[0];
+  // Where the lines run on evenly from one image into the next, the batch is one product.
+  if (padded_size(z) == 1 && y.output * gemm.line_stride == plane) {
+    gemm.rows *= std::exchange(batch, 1);
+  }
+
+  p.step([=, planes = z.output, plane_step = z.stride * plane, image_size = padded_size(z) * plane,
+          group_depth = packing.depth, group_size = packed_size(p, packing), in = image.address,
+          bias = epilogue.bias, residual = epilogue.residual,
+          out = epilogue.product.address](const Memory& m) {
+    for (size_t i = 0; i < batch * planes; ++i) {
+      const float* a = m.at(in) + i / planes * image_size + i % planes * plane_step;
+      for (size_t group = 0; group < groups; ++group) {
+        const size_t column = group * gemm.columns;
+        const size_t at = i * gemm.rows * gemm.c_stride + column;
+        m.kernels.gemm(gemm, a + group * group_depth, m.at(weights) + group * group_size,
+                       m.optional(bias, column), m.optional(residual, at), m.at(out) + at);
+      }
+    }
+  });
+}
+
+void plan_conv(Planning& p) {
+  const Shape& weights = p.input(1).shape;
+  const size_t groups = group_count(p, weights);
+  const Operand x = channels_last_input(p);
+  const Geometry geometry = read_geometry(p, x.shape, weights.part(2, weights.rank()));
+  if (x.shape.back() != uint64_t{weights[1]} * groups) {
+    fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}",
+         uint64_t{weights[1]} * groups, x.shape.back());
+  }
+  const Address panels = p.packed_input(1).address;
+  const bool depthwise = is_depthwise(weights, groups);
+  Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0], !depthwise);
+  if (epilogue.product.elements() > 0) {
+    if (depthwise) {
+      emit_depthwise(p, geometry, x, panels, epilogue);
+    } else {
+      emit_as_product(p, geometry, x, groups, panels, epilogue);
+    }
+  }
+  set_channels_last_output(p, epilogue.finish());
+}
+
+constexpr Operator operators[] = {
+    {"Conv", "TTt", "T", types::float32,
+     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", infer_convolution, plan_conv,
+     Layout::spatial, 0, pack_weights, 0b10},
+    {"fourlane.Conv", "TTtt", "T", types::float32,
+     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I low:f high:f", nullptr,
+     plan_conv, Layout::fixed, 0, pack_weights, 0b10},
+};
+
+}  // namespace
+
+std::span<const Operator> conv_operators() { return operators; }
+
+}  // namespace fourlane

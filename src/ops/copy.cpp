@@ -1,0 +1,155 @@
+#include "ops/copy.h"
+
+#include <cstring>
+
+namespace fourlane {
+namespace {
+
+enum Side : uint8_t { source, target };
+
+void copy_elements(const LoopNest& nest, size_t width, const std::byte* from, std::byte* to) {
+  const Loop columns = nest.columns();
+  const bool contiguous = columns.strides[source] == 1 && columns.strides[target] == 1;
+  for_each_row(nest, [&](const Offsets& at) {
+    const std::byte* row_from = from + at[source] * static_cast<ptrdiff_t>(width);
+    std::byte* row_to = to + at[target] * static_cast<ptrdiff_t>(width);
+    if (contiguous) {
+      std::memcpy(row_to, row_from, columns.extent * width);
+      return;
+    }
+    by_width(width, [&]<class Element>(Element) {
+      const auto* in = reinterpret_cast<const Element*>(row_from);
+      auto* out = reinterpret_cast<Element*>(row_to);
+      for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(columns.extent); ++i) {
+        out[i * columns.strides[target]] = in[i * columns.strides[source]];
+      }
+    });
+  });
+}
+
+// Where the target runs along the columns and the source along another loop, makes that the rows.
+bool arrange_as_transpose(const LoopNest& nest) {
+  if (nest.columns().strides[target] != 1 || nest.columns().strides[source] <= 1) return false;
+  for (size_t level = 0; level + 1 < nest.depth; ++level) {
+    if (nest.loops[level].strides[source] == 1 && nest.loops[level].extent > 1) {
+      std::swap(nest.loops[level], nest.rows());
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Operand zero(DataType type) {
+  static constexpr uint64_t bits = 0;
+  return {type, {}, Address::of(&bits)};
+}
+
+void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& from,
+               const Strided& to) {
+  if (shape.elements() == 0) return;
+  const LoopNest nest = make_nest(p, shape, {from.strides, to.strides});
+  const size_t width = size_of(type);
+  const bool transposes = width == sizeof(float) && arrange_as_transpose(nest);
+  const bool copies_rows = width == sizeof(float) && nest.columns().strides[source] == 1 &&
+                           nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
+  p.step([=, in = from.address, out = to.address](const Memory& m) {
+    if (!transposes && !copies_rows) {
+      return copy_elements(nest, width, m.at<std::byte>(in), m.at<std::byte>(out));
+    }
+    const Loop& rows = nest.rows();
+    const Loop& read = transposes ? nest.columns() : rows;
+    const Loop& along = transposes ? rows : nest.columns();
+    const auto move = transposes ? m.kernels.transpose_matrix : m.kernels.copy_matrix;
+    for_each_matrix(nest, [&](const Offsets& at) {
+      move(read.extent, along.extent, m.at(in) + at[source], read.strides[source],
+           m.at(out) + at[target], rows.strides[target]);
+    });
+  });
+}
+
+void emit_broadcast(Planning& p, const Operand& from, const Operand& to) {
+  emit_copy(p, to.type, to.shape, {from.address, broadcast_strides(from.shape, to.shape)},
+            {to.address, strides_of(to.shape)});
+}
+
+Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
+                     size_t first) {
+  if (byte_size(x.type, shape) == 0) return p.scratch(x.type, shape);
+  const Strides dense = strides_of(shape);
+  bool is_dense = true;
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    is_dense = is_dense && (shape[axis] == 1 || strides[axis] == dense[axis]);
+  }
+  if (is_dense) return x.view(shape, first);
+  const Operand y = p.scratch(x.type, shape);
+  emit_copy(p, x.type, shape, {x.address + first * size_of(x.type), strides}, {y.address, dense});
+  return y;
+}
+
+Operand transposed(Planning& p, const Operand& x, const Shape& permutation) {
+  const Strides own = strides_of(x.shape);
+  Shape shape = x.shape;
+  Strides strides{};
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = x.shape[permutation[axis]];
+    strides[axis] = own[permutation[axis]];
+  }
+  return strided_view(p, x, shape, strides);
+}
+
+Operand padded(Planning& p, const Operand& x, const Shape& before, const Shape& after,
+               const Operand& fill) {
+  Shape shape = x.shape;
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    shape[axis] =
+        checked_size(static_cast<int64_t>(uint64_t{shape[axis]} + before[axis] + after[axis]));
+  }
+  if (shape == x.shape) return x;
+  const Operand y = p.scratch(x.type, shape);
+  const size_t width = size_of(x.type);
+  // Each axis fills its two margins, and narrows what is left to fill.
+  Strided inside{y.address, strides_of(shape)};
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    const size_t step = inside.strides[axis] * width;
+    shape[axis] = before[axis];
+    emit_copy(p, x.type, shape, {fill.address, {}}, inside);
+    inside.address = inside.address + before[axis] * step;
+    shape[axis] = after[axis];
+    emit_copy(p, x.type, shape, {fill.address, {}},
+              {inside.address + x.shape[axis] * step, inside.strides});
+    shape[axis] = x.shape[axis];
+  }
+  emit_copy(p, x.type, shape, {x.address, strides_of(x.shape)}, inside);
+  return y;
+}
+
+Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, size_t count) {
+  Shape shape = x.shape;
+  shape[axis] = count;
+  const Operand y = p.scratch(x.type, shape);
+  const kernels::AxisView view = view_around(x.shape, axis);
+  p.step([=, width = size_of(x.type), in = x.address, out = y.address](const Memory& m) {
+    const auto* picks = m.at<const uint32_t>(positions);
+    const size_t row_bytes = view.inner * width;
+    for (size_t outer = 0; outer < view.outer; ++outer) {
+      const auto* from = m.at<const std::byte>(in) + outer * view.length * row_bytes;
+      auto* to = m.at<std::byte>(out) + outer * count * row_bytes;
+      if (view.inner > 1) {
+        for (size_t i = 0; i < count; ++i) {
+          std::memcpy(to + i * row_bytes, from + picks[i] * row_bytes, row_bytes);
+        }
+      } else if (view.inner == 1) {
+        by_width(width, [&]<class Element>(Element) {
+          for (size_t i = 0; i < count; ++i) {
+            reinterpret_cast<Element*>(to)[i] = reinterpret_cast<const Element*>(from)[picks[i]];
+          }
+        });
+      }
+    }
+  });
+  return y;
+}
+
+}  // namespace fourlane

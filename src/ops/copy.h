@@ -1,0 +1,35 @@
+// Steps that move elements. They go by the elements' width, never by their type.
+#pragma once
+
+#include "ops/loops.h"
+
+namespace fourlane {
+
+struct Strided {
+  Address address;
+  Strides strides;
+};
+
+// A scalar zero of any type.
+Operand zero(DataType type);
+
+// Copies a block of `shape`.
+void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& from,
+               const Strided& to);
+// Fills `to` with `from`, whose shape broadcasts to it.
+void emit_broadcast(Planning& p, const Operand& from, const Operand& to);
+
+// The rest return a scratch tensor, or a view of `x` where nothing has to move.
+
+// Reads a block of `shape` from `x`, starting at element `first`.
+Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
+                     size_t first = 0);
+// Axis i of the result is axis permutation[i] of `x`.
+Operand transposed(Planning& p, const Operand& x, const Shape& permutation);
+// Surrounds `x` with copies of the scalar `fill`.
+Operand padded(Planning& p, const Operand& x, const Shape& before, const Shape& after,
+               const Operand& fill);
+// Picks `count` positions along `axis`. `positions` holds them as uint32, all in range.
+Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, size_t count);
+
+}  // namespace fourlane

@@ -1,0 +1,59 @@
+#include "ops/elementwise.h"
+
+namespace fourlane {
+namespace {
+
+void plan_layer_norm(Planning& p) {
+  const Operand& x = p.input(0);
+  const Operand& scale = p.input(1);
+  const Operand& bias = p.input(2);
+  const size_t axis = p.axis(p.attributes().integer("axis", -1), x.rank());
+  check_broadcasts_to(scale.shape, x.shape, "the scale");
+  check_broadcasts_to(bias.shape, x.shape, "the bias");
+
+  // The kernel applies a scale and a bias that are the same for every row. Others broadcast.
+  const Shape row = x.shape.part(axis, x.rank());
+  const auto is_one_row = [&](const Operand& operand) {
+    return !operand || (operand.elements() == row.elements() &&
+                        broadcast(operand.shape, row).elements() == row.elements());
+  };
+  const bool in_kernel = is_one_row(scale) && is_one_row(bias);
+
+  Shape per_row = x.shape;
+  for (size_t k = axis; k < x.rank(); ++k) per_row[k] = 1;
+  const auto statistic = [&](size_t i) {
+    return p.wants_output(i) ? p.output(i, per_row).address : Address();
+  };
+  const Operand y = p.output_in_place(0, x.shape);
+  p.step([rows = per_row.elements(), length = row.elements(),
+          epsilon = p.attributes().real("epsilon", 1e-5f), in = x.address, out = y.address,
+          scale = in_kernel ? scale.address : Address(),
+          bias = in_kernel ? bias.address : Address(), means = statistic(1),
+          deviations = statistic(2)](const Memory& m) {
+    m.kernels.layer_norm(
+        {rows, length, epsilon, m.at(scale), m.at(bias), m.at(means), m.at(deviations)}, m.at(in),
+        m.at(out));
+  });
+  if (in_kernel) return;
+  emit_binary(p, kernels::Binary::multiply, y, scale, y);
+  if (bias) emit_binary(p, kernels::Binary::add, y, bias, y);
+}
+
+void infer_layer_norm(Inference& inference) {
+  const int64_t stash_type = inference.attributes().integer("stash_type", 1);
+  if (stash_type != 1 && inference.node().outputs.size() > 1) {
+    fail(ErrorCode::unsupported, "statistics of stash_type {}", stash_type);
+  }
+  same_rank(inference);
+}
+
+constexpr Operator operators[] = {
+    {"LayerNormalization", "TTt", "Tff", types::float32, "axis:i epsilon:f stash_type:i",
+     infer_layer_norm, plan_layer_norm},
+};
+
+}  // namespace
+
+std::span<const Operator> normalization_operators() { return operators; }
+
+}  // namespace fourlane

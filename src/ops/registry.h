@@ -1,0 +1,9 @@
+#pragma once
+
+#include "graph/operator.h"
+
+namespace fourlane {
+
+const Registry& builtin_operators();
+
+}  // namespace fourlane

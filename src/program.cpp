@@ -1,0 +1,42 @@
+#include "program.h"
+
+#include "base/fail.h"
+#include "passes/passes.h"
+#include "runtime/fold.h"
+
+namespace fourlane {
+namespace {
+
+const kernels::KernelSet& kernel_set_named(const std::string& name) {
+  for (const kernels::KernelSet* set : kernels::supported_sets()) {
+    if (name.empty() || name == set->name) return *set;
+  }
+  fail(ErrorCode::unsupported, "instruction set {} is not available here", Quoted{name});
+}
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const kernels::KernelSet* set : kernels::supported_sets()) names.emplace_back(set->name);
+  return names;
+}
+
+void compile(Program& program, const ModelOptions& options) {
+  Graph& graph = program.graph;
+  program.kernels = &kernel_set_named(options.instruction_set);
+  for (const GraphInput& input : graph.inputs) program.inputs.push_back(input.port);
+  if (!options.optimize) return;
+
+  const auto tidy = [&] {
+    remove_dead_nodes(graph);
+    fold_constants(graph, *program.kernels);
+  };
+  tidy();
+  for (const auto rewrite : {move_channels_last, fuse_epilogues, pack_weights}) {
+    rewrite(graph);
+    tidy();
+  }
+}
+
+}  // namespace fourlane

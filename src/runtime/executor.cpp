@@ -1,0 +1,112 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fourlane {
+namespace {
+
+constexpr size_t plans_kept = 8;
+
+struct NeedsData {};
+
+bool holds(const Guard& guard, const std::byte* actual) {
+  return std::memcmp(guard.expected.data(), actual, guard.expected.size()) == 0;
+}
+
+}  // namespace
+
+Executor::Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs)
+    : graph_(graph),
+      kernels_(kernels),
+      schedule_(make_schedule(graph, outputs, is_read_)),
+      input_shapes_(graph.inputs.size()),
+      spaces_(Address::first_input + graph.inputs.size()) {}
+
+void Executor::set_input(size_t i, const Shape& shape, const void* data) {
+  input_shapes_[i] = shape;
+  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(data);
+}
+
+void Executor::clear_input(size_t i) { input_shapes_[i].reset(); }
+
+const std::byte* Executor::pointer_to(Address address) const {
+  return Memory{kernels_, spaces_.data()}.at<const std::byte>(address);
+}
+
+bool Executor::plan_ahead() {
+  steps_done_ = 0;
+  may_run_ = false;
+  try {
+    if (!select_plan(0)) plan_anew(0);
+  } catch (const NeedsData&) {
+    return false;
+  }
+  run_until(*plans_.front(), 0);
+  return !depends_on_data();
+}
+
+void Executor::run() {
+  steps_done_ = 0;
+  may_run_ = true;
+  if (!select_plan(0)) {
+    plan_anew(0);
+  } else {
+    for (size_t i = 0; i < plans_.front()->guards.size(); ++i) {
+      const Guard& guard = plans_.front()->guards[i];
+      run_until(*plans_.front(), guard.steps_before);
+      if (holds(guard, pointer_to(guard.address)) || select_plan(i + 1)) continue;
+      plan_anew(i);
+      break;
+    }
+  }
+  run_until(*plans_.front(), plans_.front()->steps.size());
+}
+
+// Brings to the front a plan for these shapes whose first `guard_count` guards hold. All but the
+// last of them have held for the plan now in front.
+bool Executor::select_plan(size_t guard_count) {
+  const auto fits = [&](const std::unique_ptr<Plan>& plan) {
+    if (plan->input_shapes != input_shapes_ || plan->guards.size() < guard_count) return false;
+    for (size_t i = 0; i < guard_count; ++i) {
+      const Guard& passed = plans_.front()->guards[i];
+      const bool is_last = i + 1 == guard_count;
+      if (!holds(plan->guards[i], is_last ? pointer_to(passed.address) : passed.expected.data())) {
+        return false;
+      }
+    }
+    return true;
+  };
+  auto found = std::find_if(plans_.begin(), plans_.end(), fits);
+  if (found == plans_.end()) return false;
+  for (; found != plans_.begin(); --found) std::iter_swap(found, found - 1);
+  return true;
+}
+
+void Executor::plan_anew(size_t guards_passed) {
+  guards_passed_ = guards_passed;
+  auto plan = std::make_unique<Plan>();
+  plan->input_shapes = input_shapes_;
+  make_plan(graph_, kernels_, schedule_, *this, *plan);
+  if (plans_.size() == plans_kept) plans_.pop_back();
+  plans_.insert(plans_.begin(), std::move(plan));
+}
+
+const std::byte* Executor::observe(const Plan& plan, Address address) {
+  if (!may_run_) throw NeedsData();
+  // The run is already past these, and their memory may have been reused.
+  const size_t guard = plan.guards.size();
+  if (guard < guards_passed_) return plans_.front()->guards[guard].expected.data();
+  run_until(plan, plan.steps.size());
+  return pointer_to(address);
+}
+
+void Executor::run_until(const Plan& plan, size_t step_count) {
+  arena_.reserve(plan.arena_bytes, steps_done_ > 0);
+  spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
+  run_steps(std::span(plan.steps).subspan(steps_done_, step_count - steps_done_), kernels_,
+            spaces_.data());
+  steps_done_ = step_count;
+}
+
+}  // namespace fourlane

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/planner.h"
+
+namespace fourlane {
+
+// Runs a graph for some of its outputs. It keeps the plans of recent runs, and a run that finds
+// its plan allocates nothing.
+class Executor final : private Observer {
+ public:
+  Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs);
+
+  bool reads(ValueId id) const { return is_read_[id] != 0; }
+
+  // `data` must stay valid, and be aligned for its type, until the outputs have been read.
+  void set_input(size_t i, const Shape& shape, const void* data);
+  void clear_input(size_t i);
+  bool has_input(size_t i) const { return input_shapes_[i].has_value(); }
+
+  // Plans without running. Returns false where that takes the values of the inputs.
+  bool plan_ahead();
+  void run();
+
+  // These describe the last successful run() or plan_ahead().
+  const Operand& output(size_t i) const { return plans_.front()->outputs[i]; }
+  bool depends_on_data() const { return !plans_.front()->guards.empty(); }
+  const std::byte* pointer_to(Address address) const;
+
+  // Gives up the memory that outputs lie in.
+  Buffer take_arena() { return std::move(arena_); }
+
+ private:
+  const std::byte* observe(const Plan& plan, Address address) override;
+  bool select_plan(size_t guard_count);
+  void plan_anew(size_t guards_passed);
+  void run_until(const Plan& plan, size_t step_count);
+
+  const Graph& graph_;
+  const kernels::KernelSet& kernels_;
+  std::vector<uint8_t> is_read_;
+  Schedule schedule_;
+
+  InputShapes input_shapes_;
+  std::vector<uintptr_t> spaces_;
+  Buffer arena_;
+  std::vector<std::unique_ptr<Plan>> plans_;  // The most recently used comes first.
+
+  // The run in progress.
+  size_t steps_done_ = 0;
+  size_t guards_passed_ = 0;
+  bool may_run_ = false;
+};
+
+}  // namespace fourlane

@@ -1,0 +1,126 @@
+#include "runtime/fold.h"
+
+#include <algorithm>
+
+namespace fourlane {
+namespace {
+
+// Plans and runs one node on constants.
+class Evaluation final : public Planning {
+ public:
+  Evaluation(const Graph& graph, const kernels::KernelSet& kernels, const Node& node)
+      : Planning(graph, kernels, own_pool_, own_steps_) {
+    node_ = &node;
+    for (const ValueId id : node.inputs) {
+      Operand& operand = inputs_.emplace_back();
+      if (id == no_value) continue;
+      const Tensor& constant = graph.constant(id);
+      operand = constant_operand(constant);
+      adopt(operand, constant.buffer());
+      budget_ += uint64_t{operand.bytes()} * growth_allowed;
+    }
+  }
+
+  // Returns false, having done nothing, for a node that would make a large tensor from little.
+  bool run() {
+    plan_node();
+    if (over_budget_) return false;
+    run_constant_steps(own_steps_, kernels());
+    return true;
+  }
+
+  Tensor result(size_t i, bool packed) const {
+    const Operand& operand = outputs_[i];
+    if (operand.storage != Operand::no_storage) {
+      const std::shared_ptr<Buffer>& buffer = buffers_[operand.storage];
+      if (packed || buffer->size() == operand.bytes()) return {operand.type, operand.shape, buffer};
+    }
+    return Tensor({operand.type, operand.shape, pointer_to(operand)});
+  }
+
+  const std::byte* contents(size_t i) override { return pointer_to(inputs_[i]); }
+  // A node with blocks is never evaluated.
+  void inline_block(size_t /*i*/) override { __builtin_unreachable(); }
+
+ private:
+  // Packing pads a single column to a whole panel, of up to this many.
+  static constexpr uint64_t growth_allowed = 16;
+
+  static const std::byte* pointer_to(const Operand& operand) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<const std::byte*>(operand.address.offset);
+  }
+
+  void adopt(Operand& operand, std::shared_ptr<Buffer> buffer) {
+    operand.address = Address::of(buffer->data());
+    operand.storage = static_cast<uint32_t>(buffers_.size());
+    buffers_.push_back(std::move(buffer));
+  }
+
+  void allocate(Operand& operand, size_t bytes) override {
+    over_budget_ = over_budget_ || bytes > budget_;
+    if (!over_budget_) adopt(operand, std::make_shared<Buffer>(bytes));
+  }
+
+  bool may_overwrite(size_t /*input*/) const override { return false; }
+
+  Pool own_pool_;
+  std::vector<Step> own_steps_;
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+  uint64_t budget_ = 1 << 20;
+  bool over_budget_ = false;
+};
+
+class Folder {
+ public:
+  Folder(Graph& graph, const kernels::KernelSet& kernels)
+      : graph_(graph), kernels_(kernels), reads_(count_reads(graph)) {}
+
+  void fold(Block& block, bool always_runs) {
+    std::vector<Node> kept;
+    for (Node& node : block.nodes) {
+      for (Block& inner : node.blocks) fold(inner, false);
+      if (!try_to_fold(node, always_runs)) kept.push_back(std::move(node));
+    }
+    block.nodes = std::move(kept);
+  }
+
+ private:
+  bool try_to_fold(const Node& node, bool always_runs) {
+    const auto is_ready = [&](ValueId id) { return id == no_value || graph_.constant(id); };
+    if (!node.blocks.empty() || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ready)) {
+      return false;
+    }
+    Evaluation evaluation(graph_, kernels_, node);
+    try {
+      if (!evaluation.run()) return false;
+    } catch (const Error& error) {
+      // A branch that is never taken may hold nodes that cannot run.
+      if (always_runs || error.code() == ErrorCode::out_of_memory) throw;
+      return false;
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValueId id = node.outputs[i];
+      if (id == no_value || reads_[id] == 0) continue;
+      Value& value = graph_.values[id];
+      value.constant = evaluation.result(i, value.packed);
+      value.rank = static_cast<int>(value.constant.shape().rank());
+    }
+    for (const ValueId id : node.inputs) {
+      if (id != no_value && --reads_[id] == 0) graph_.values[id].constant = Tensor();
+    }
+    return true;
+  }
+
+  Graph& graph_;
+  const kernels::KernelSet& kernels_;
+  std::vector<uint32_t> reads_;
+};
+
+}  // namespace
+
+void fold_constants(Graph& graph, const kernels::KernelSet& kernels) {
+  Folder(graph, kernels).fold(graph.body, true);
+}
+
+}  // namespace fourlane

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/planning.h"
+#include "runtime/schedule.h"
+
+namespace fourlane {
+
+// A value that planning had to read from a run: a branch's condition, or a shape that depends on
+// the data. The steps after it hold only for runs that find the same bytes.
+struct Guard {
+  size_t steps_before;
+  Address address;
+  std::span<const std::byte> expected;
+};
+
+// One for each input of the graph. Absent where the input is not fed.
+using InputShapes = std::vector<std::optional<Shape>>;
+
+// Everything that a run does, for some input shapes and one path through the graph.
+struct Plan {
+  InputShapes input_shapes;
+  std::vector<Step> steps;
+  std::vector<Guard> guards;
+  std::vector<Operand> outputs;
+  uint64_t arena_bytes = 0;
+  Pool pool;
+};
+
+// Gives the planner the values that depend on the data.
+class Observer {
+ public:
+  // The bytes at `address` once the steps of the unfinished `plan` have run.
+  virtual const std::byte* observe(const Plan& plan, Address address) = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
+// Fills `plan` for its input_shapes. Equal shapes and equal observations give equal steps and
+// addresses, so a run can change plans at a guard.
+void make_plan(const Graph& graph, const kernels::KernelSet& kernels, const Schedule& schedule,
+               Observer& observer, Plan& plan);
+
+}  // namespace fourlane
