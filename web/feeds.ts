@@ -1,0 +1,141 @@
+// Takes a tensor in any of the forms that people have, and checks it.
+import { type DataArray, elementCount, maxElements, maxRank, sameShape } from "./arrays.ts";
+import { toArray } from "./elements.ts";
+import { FourlaneError } from "./errors.ts";
+import { described, shapeText } from "./messages.ts";
+import type { DataType, TensorInfo } from "./tensor.ts";
+
+/** What a tensor must be, and how errors name it, such as `input "x"`. */
+export interface Expectation {
+  readonly subject: string;
+  readonly type: DataType;
+  readonly shape: TensorInfo["shape"];
+}
+
+export interface Feed {
+  shape: readonly number[];
+  data: DataArray;
+}
+
+export function isTypedArray(value: unknown): value is DataArray {
+  return ArrayBuffer.isView(value) && "length" in value;
+}
+
+function isList(value: unknown): value is ArrayLike<unknown> {
+  return Array.isArray(value) || isTypedArray(value);
+}
+
+/** Returns `given` as a list of sizes, which may be `given` itself. */
+export function checkedShape(given: unknown, subject: string): readonly number[] {
+  if (!isList(given)) {
+    const message = `the shape of ${subject} must be an array, but is ${described(given)}`;
+    throw new FourlaneError("badShape", message);
+  }
+  if (given.length > maxRank) {
+    const message = `${subject} has ${given.length} axes, over the limit of ${maxRank}`;
+    throw new FourlaneError("limit", message);
+  }
+  let isPlain = Array.isArray(given);
+  let bound = 1;
+  for (let axis = 0; axis < given.length; axis++) {
+    const entry = given[axis];
+    const size = typeof entry === "bigint" ? Number(entry) : entry;
+    if (typeof size !== "number" || !Number.isInteger(size) || size < 0) {
+      const message = `a size in the shape of ${subject} must be a whole number, 0 or more, but is`;
+      throw new FourlaneError("badShape", `${message} ${described(entry)}`);
+    }
+    isPlain &&= size === entry;
+    bound *= size || 1;
+  }
+  const shape = isPlain ? (given as number[]) : Array.from(given, Number);
+  if (bound > maxElements) {
+    const message = `${subject} has shape ${shapeText(shape)}, over the limit of`;
+    throw new FourlaneError("limit", `${message} ${maxElements} elements`);
+  }
+  return shape;
+}
+
+function flattened(nested: ArrayLike<unknown>, subject: string): [unknown[], number[]] {
+  const shape: number[] = [];
+  for (let list: unknown = nested; isList(list) && shape.length <= maxRank; list = list[0]) {
+    shape.push(list.length);
+  }
+  checkedShape(shape, subject);
+  const values: unknown[] = [];
+  const visit = (list: unknown, axis: number): void => {
+    if (!isList(list) || list.length !== shape[axis]) {
+      const found = isList(list) ? `one has ${list.length}` : `one is ${described(list)}`;
+      const message = `the nested arrays of ${subject} must have ${shape[axis]} elements at depth`;
+      throw new FourlaneError("badShape", `${message} ${axis}, but ${found}`);
+    }
+    for (let i = 0; i < list.length; i++) {
+      if (axis + 1 < shape.length) visit(list[i], axis + 1);
+      else values.push(list[i]);
+    }
+  };
+  visit(nested, 0);
+  return [values, shape];
+}
+
+/** The one shape that `count` elements can have under the declaration. */
+function onlyShape(count: number, { subject, shape: declared }: Expectation): number[] {
+  if (declared === null) return [count];
+  const free = declared.filter((size) => typeof size !== "number").length;
+  const fixed = elementCount(declared.map((size) => (typeof size === "number" ? size : 1)));
+  const rest = count / fixed;
+  const fits = free === 0 ? count === fixed : Number.isInteger(rest);
+  if (fits && (free <= 1 || rest === 1)) {
+    return declared.map((size) => (typeof size === "number" ? size : rest));
+  }
+  const problem = fits ? "fit in more than one way. Pass { shape, data }" : "do not fit";
+  const message = `${subject} has shape ${shapeText(declared)}, which ${count} elements ${problem}`;
+  throw new FourlaneError("badShape", message);
+}
+
+/** Checks the type, and that the data fills the shape. The engine checks the shape itself. */
+export function toFeed(value: unknown, expected: Expectation): Feed {
+  const { subject, type } = expected;
+  let data = value;
+  let shape: readonly number[] | undefined;
+  if (typeof value === "object" && value !== null && !isList(value) && "data" in value) {
+    const tensor = value as { data: unknown; type?: unknown; shape?: unknown; dims?: unknown };
+    const givenType = tensor.type ?? type;
+    if (givenType !== type && !(givenType === "int32" && type === "int64")) {
+      const message = `${subject} must be ${type}, but its type is ${described(givenType)}`;
+      throw new FourlaneError("badType", message);
+    }
+    data = tensor.data;
+    const givenShape = tensor.shape ?? tensor.dims ?? undefined;
+    if (givenShape !== undefined) shape = checkedShape(givenShape, subject);
+  }
+
+  let values: ArrayLike<unknown>;
+  if (Array.isArray(data) && isList(data[0])) {
+    const [flat, nesting] = flattened(data, subject);
+    if (shape !== undefined && !sameShape(shape, nesting)) {
+      const message = `${subject} has shape ${shapeText(shape)}, but its data is nested as`;
+      throw new FourlaneError("badShape", `${message} ${shapeText(nesting)}`);
+    }
+    [values, shape] = [flat, nesting];
+  } else if (isList(data)) {
+    values = data;
+  } else if (typeof data === "number" || typeof data === "bigint" || typeof data === "boolean") {
+    values = [data];
+    if (expected.shape === null) shape ??= [];
+  } else {
+    const message = `${subject} must be { shape, data }, an array or a number, but`;
+    throw new FourlaneError(
+      "badType",
+      `${message} ${data === value ? "" : "its data "}is ${described(data)}`,
+    );
+  }
+
+  shape ??= checkedShape(onlyShape(values.length, expected), subject);
+  if (elementCount(shape) !== values.length) {
+    const message = `${subject} has shape ${shapeText(shape)}, which takes ${elementCount(shape)}`;
+    throw new FourlaneError("badShape", `${message} elements, but its data has ${values.length}`);
+  }
+  // Other engines take a list of one for a scalar, so programs are written that way.
+  if (expected.shape?.length === 0 && shape.length === 1 && values.length === 1) shape = [];
+  return { shape, data: toArray(values, type, subject) };
+}

@@ -1,0 +1,197 @@
+import { allocating, copyInto, elementCount } from "./arrays.ts";
+import { type Binding, type BoundInput, createBinding } from "./binding.ts";
+import { disposeKey, type Resource } from "./disposable.ts";
+import { FourlaneError } from "./errors.ts";
+import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
+import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
+import type { Runtime } from "./runtime.ts";
+import { type Placed, Session } from "./session.ts";
+import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
+import type { Address, Port } from "./wasm.ts";
+
+export interface RunOptions {
+  /** Computes only these outputs. Inputs that they do not need may be left out. */
+  outputs?: readonly string[] | undefined;
+}
+
+/** A loaded model. */
+export interface Model extends Resource {
+  /** The inputs to feed. One that has a default value is not listed, but may be fed too. */
+  readonly inputs: readonly TensorInfo[];
+  /** The outputs, with the shapes that the model declares. */
+  readonly outputs: readonly TensorInfo[];
+  /** Runs the model, synchronously. The results are copies, and the caller's to keep. */
+  run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor>;
+  /**
+   * Prepares for many runs with the same shapes, without copies. The shape of an input may be left
+   * out where the model fixes it.
+   */
+  bind(shapes?: Readonly<Record<string, readonly number[]>>, options?: RunOptions): Binding;
+}
+
+type Input = Port & Expectation;
+
+/** Each choice of outputs has memory of its own, so only this many are kept. */
+const sessionsKept = 4;
+
+function infoOf({ name, type, shape }: Port): TensorInfo {
+  return Object.freeze({ name, type, shape: shape && Object.freeze(shape) });
+}
+
+function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+export class LoadedModel implements Model {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  readonly #runtime: Runtime;
+  readonly #allInputs: readonly Input[];
+  readonly #inputNames: ReadonlySet<string>;
+  readonly #sessions = new Map<string, [Session, Placed[]]>();
+  readonly #bindings = new Set<Binding>();
+  #address: Address;
+
+  constructor(runtime: Runtime, address: Address) {
+    this.#runtime = runtime;
+    this.#address = address;
+    const inputs = runtime.wasm.modelPorts(address, false);
+    this.#allInputs = inputs.map((port) => ({ ...port, subject: `input ${quoted(port.name)}` }));
+    this.#inputNames = new Set(inputs.map((port) => port.name));
+    this.inputs = Object.freeze(inputs.filter((port) => !port.hasDefault).map(infoOf));
+    this.outputs = Object.freeze(runtime.wasm.modelPorts(address, true).map(infoOf));
+  }
+
+  run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor> {
+    const runtime = this.#runtime;
+    const given = this.#checkedNames(feeds, "the feeds");
+    // Everything of the caller's is read before the engine is called, which may grow its memory.
+    const checked: (Feed | undefined)[] = [];
+    for (const input of this.#allInputs) {
+      const value = own(given, input.name);
+      const feed = value === undefined ? undefined : toFeed(value, input);
+      if (feed !== undefined && runtime.holds(feed.data)) feed.data = feed.data.slice();
+      checked.push(feed);
+    }
+    const [session, places] = this.#sessionFor(options?.outputs);
+
+    for (let i = 0; i < checked.length; i++) {
+      const feed = checked[i];
+      if (feed === undefined) {
+        session.leaveOut(i);
+        continue;
+      }
+      const address = session.stage(i, feed.shape);
+      const { type } = this.#allInputs[i] as Input;
+      if (feed.data.length > 0) copyInto(runtime.view(type, address, feed.data.length), feed.data);
+    }
+    session.run();
+    session.readOutputs(places);
+
+    const results: Record<string, Tensor> = {};
+    for (let i = 0; i < places.length; i++) {
+      const { address, shape } = places[i] as Placed;
+      const { name, type } = session.outputs[i] as TensorInfo;
+      const view = runtime.view(type, address, elementCount(shape));
+      const data = allocating(view.byteLength, () => view.slice());
+      const tensor = { type, shape: shape.slice(), data } as Tensor;
+      if (name !== "__proto__") results[name] = tensor;
+      else Object.defineProperty(results, name, { value: tensor, enumerable: true });
+    }
+    return results;
+  }
+
+  bind(shapes: Readonly<Record<string, readonly number[]>> = {}, options?: RunOptions): Binding {
+    const given = this.#checkedNames(shapes, "the shapes");
+    const bound: BoundInput[] = [];
+    this.#allInputs.forEach((info, position) => {
+      const shape = own(given, info.name);
+      const isFixed = info.shape?.every((size) => typeof size === "number");
+      if (shape !== undefined || (isFixed && !info.hasDefault)) {
+        bound.push({ info, position, shape: checkedShape(shape ?? info.shape, info.subject) });
+      } else if (!info.hasDefault && options?.outputs === undefined) {
+        const declared = info.shape === null ? "no shape" : shapeText(info.shape);
+        const message = `the shape of ${info.subject} is missing, and the model declares ${declared}`;
+        throw new FourlaneError("badInput", message);
+      }
+    });
+    const session = this.#newSession(this.#outputPositions(options?.outputs));
+    try {
+      const binding = createBinding(this.#runtime, session, bound, () => {
+        this.#bindings.delete(binding);
+      });
+      this.#bindings.add(binding);
+      return binding;
+    } catch (error) {
+      session.free();
+      throw error;
+    }
+  }
+
+  dispose(): void {
+    if (this.#address === 0) return;
+    for (const binding of this.#bindings) binding.dispose();
+    for (const [session] of this.#sessions.values()) session.free();
+    this.#sessions.clear();
+    if (!this.#runtime.isDisposed) this.#runtime.wasm.freeModel(this.#address);
+    this.#address = 0;
+  }
+
+  [disposeKey](): void {
+    this.dispose();
+  }
+
+  #checkAlive(): void {
+    this.#runtime.checkAlive();
+    if (this.#address === 0) throw new FourlaneError("disposed", "the model is disposed");
+  }
+
+  #checkedNames(record: unknown, what: string): Readonly<Record<string, unknown>> {
+    this.#checkAlive();
+    let problem: string | undefined;
+    if ((record as object)?.constructor !== Object && tagOf(record) !== "Object") {
+      problem = `${what} must be an object with an entry for each input, not ${described(record)}`;
+    } else {
+      const unknown = Object.keys(record as object).find((name) => !this.#inputNames.has(name));
+      if (unknown === undefined) return record as Record<string, unknown>;
+      problem = `there is no input ${quoted(unknown)}`;
+    }
+    const names = quotedList(this.inputs.map((input) => input.name));
+    throw new FourlaneError("badInput", `${problem}. The model's inputs are ${names}`);
+  }
+
+  #outputPositions(wanted: unknown): number[] {
+    const names = this.outputs.map((output) => output.name);
+    if (wanted === undefined) return names.map((_, i) => i);
+    const refuse = (problem: string): never => {
+      const message = `${problem}. The model's outputs are ${quotedList(names)}`;
+      throw new FourlaneError("badInput", message);
+    };
+    if (!Array.isArray(wanted) || wanted.length === 0) {
+      return refuse("outputs must be an array of one or more names");
+    }
+    return Array.from(wanted, (name) =>
+      names.includes(name) ? names.indexOf(name) : refuse(`there is no output ${described(name)}`),
+    );
+  }
+
+  #newSession(outputs: readonly number[]): Session {
+    // A getter among the caller's arguments may have disposed the model.
+    this.#checkAlive();
+    return new Session(this.#runtime, this.#address, this.outputs, outputs);
+  }
+
+  #sessionFor(wanted: unknown): [Session, Placed[]] {
+    const key = wanted === undefined ? "" : this.#outputPositions(wanted).join();
+    let entry = this.#sessions.get(key);
+    if (entry !== undefined) return entry;
+    entry = [this.#newSession(this.#outputPositions(wanted)), []];
+    for (const [oldest, [session]] of this.#sessions) {
+      if (this.#sessions.size < sessionsKept) break;
+      session.free();
+      this.#sessions.delete(oldest);
+    }
+    this.#sessions.set(key, entry);
+    return entry;
+  }
+}

@@ -1,0 +1,100 @@
+import { arrayClasses, type DataArray, maxRank } from "./arrays.ts";
+import { FourlaneError } from "./errors.ts";
+import type { DataType } from "./tensor.ts";
+import type { Address, WasmExports } from "./wasm.ts";
+
+/** One instance of the wasm module: its functions, its memory and its errors. */
+export class Runtime {
+  #wasm: WasmExports | undefined;
+  #words: Uint32Array<ArrayBuffer>;
+  #mailboxWords = 0;
+  /** Where the mailbox starts in `words`. */
+  mailbox = 0;
+
+  #hasBound = false;
+  #openBindings = 0;
+  /** Sessions of disposed bindings, and the buffer that views of their memory belong to. */
+  #retired: [Address, ArrayBuffer][] = [];
+
+  constructor(wasm: WasmExports) {
+    this.#wasm = wasm;
+    this.#words = new Uint32Array(wasm.wasmMemory.buffer);
+    this.reserveMailbox(maxRank);
+  }
+
+  get isDisposed(): boolean {
+    return this.#wasm === undefined;
+  }
+
+  checkAlive(): void {
+    if (this.isDisposed) throw new FourlaneError("disposed", "the engine is disposed");
+  }
+
+  get wasm(): WasmExports {
+    this.checkAlive();
+    return this.#wasm as WasmExports;
+  }
+
+  /** The whole memory. Growth detaches the old view, whose length then is 0. */
+  get words(): Uint32Array<ArrayBuffer> {
+    if (this.#words.length === 0) this.#words = new Uint32Array(this.wasm.wasmMemory.buffer);
+    return this.#words;
+  }
+
+  view(type: DataType, address: Address, length: number): DataArray {
+    return new arrayClasses[type](this.words.buffer, address, length);
+  }
+
+  /** Whether `view` is of this memory, and so would be detached by growth. */
+  holds(view: ArrayBufferView): boolean {
+    // Only a binding hands such views out, and asking a small array for its buffer is slow.
+    return this.#hasBound && view.buffer === this.words.buffer;
+  }
+
+  /** Returns the result of a call, or throws its error. */
+  check(result: number): number {
+    if (result !== 0) return result;
+    const { code, message } = this.wasm.takeError();
+    throw new FourlaneError(code, message);
+  }
+
+  reserveMailbox(words: number): void {
+    if (words <= this.#mailboxWords) return;
+    this.mailbox = this.check(this.wasm.reserveMailbox(words)) / 4;
+    this.#mailboxWords = words;
+  }
+
+  /** Puts numbers in the mailbox for the next call, and returns their count. */
+  post(numbers: readonly number[]): number {
+    this.reserveMailbox(numbers.length);
+    this.words.set(numbers, this.mailbox);
+    return numbers.length;
+  }
+
+  openBinding(): void {
+    this.#hasBound = true;
+    this.#openBindings++;
+  }
+
+  /**
+   * A view that outlives its binding must not reach memory that has a new use. So the memory waits
+   * until the views are detached: by growth, or on purpose once no other binding would suffer.
+   */
+  closeBinding(session: Address): void {
+    if (this.isDisposed) return;
+    this.wasm.retireSession(session);
+    this.#retired.push([session, this.words.buffer]);
+    if (--this.#openBindings === 0) this.wasm.detachViews();
+    this.#retired = this.#retired.filter(([retired, buffer]) => {
+      if (buffer === this.words.buffer) return true;
+      this.wasm.freeSession(retired);
+      return false;
+    });
+  }
+
+  dispose(): void {
+    this.#wasm = undefined;
+    this.#words = new Uint32Array(0);
+    this.#retired = [];
+  }
+}

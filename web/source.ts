@@ -1,0 +1,163 @@
+// Gets the bytes of a model, wherever they are.
+import { allocating } from "./arrays.ts";
+import { FourlaneError } from "./errors.ts";
+import { described, quoted, reasonOf, tagOf } from "./messages.ts";
+
+/** The contents of a file. */
+export type Bytes = ArrayBufferLike | ArrayBufferView;
+
+/** A URL, a path (in Node), bytes, a `Blob` or `File`, or a `Response`. */
+export type ModelSource = string | URL | Bytes | Blob | Response;
+
+export interface Progress {
+  /** Bytes so far. */
+  loaded: number;
+  /** Bytes in all, or null while that is not known. It is known in the last call. */
+  total: number | null;
+}
+
+export interface ReadOptions {
+  /** Stops the loading, which then throws `aborted`. */
+  signal?: AbortSignal | undefined;
+  /** Called as the bytes arrive, and at least once. */
+  onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+interface NodeFiles {
+  readFile(path: string | URL, options: { signal?: AbortSignal | undefined }): Promise<Uint8Array>;
+}
+
+/** Asked for at run time, so that a bundler sees no import of Node. */
+function nodeFiles(): NodeFiles | undefined {
+  const { process } = globalThis as { process?: { getBuiltinModule?(name: string): NodeFiles } };
+  return process?.getBuiltinModule?.("node:fs/promises");
+}
+
+/** A view of the same memory, or undefined if `source` is not bytes. */
+export function asBytes(source: unknown): Uint8Array | undefined {
+  const isView = ArrayBuffer.isView(source);
+  if (!isView && !tagOf(source).endsWith("ArrayBuffer")) return undefined;
+  const buffer = isView ? source.buffer : (source as ArrayBuffer);
+  // A transferred buffer has no length, and cannot be viewed.
+  if (buffer.byteLength === 0) return new Uint8Array(0);
+  return isView
+    ? new Uint8Array(buffer, source.byteOffset, source.byteLength)
+    : new Uint8Array(buffer);
+}
+
+export function checkNotAborted(signal: AbortSignal | undefined): void {
+  if (!signal?.aborted) return;
+  const cause: unknown = signal.reason;
+  throw new FourlaneError("aborted", `loading was aborted: ${reasonOf(cause)}`, { cause });
+}
+
+/** Waits for `work`, but no longer than the signal allows. */
+export function untilAborted<Result>(
+  work: Promise<Result>,
+  signal: AbortSignal | undefined,
+): Promise<Result> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const stop = (): void => {
+      try {
+        checkNotAborted(signal);
+      } catch (error) {
+        reject(error);
+      }
+    };
+    signal.addEventListener("abort", stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+    stop();
+  });
+}
+
+/** Gives a failure of the platform its proper error. `place` is a URL or a path. */
+async function reading<Result>(
+  place: string,
+  signal: AbortSignal | undefined,
+  start: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await untilAborted(start(), signal);
+  } catch (cause) {
+    checkNotAborted(signal);
+    const message = `could not read ${quoted(place)}: ${reasonOf(cause)}`;
+    throw new FourlaneError("fetchFailed", message, { cause });
+  }
+}
+
+/** Fetches a URL, or in Node reads a path. A response has a successful status. */
+export async function open(
+  location: string | URL | Response,
+  signal?: AbortSignal,
+): Promise<Response | Uint8Array> {
+  let response = location as Response;
+  if (tagOf(location) !== "Response") {
+    const place = String(location);
+    const files = nodeFiles();
+    const isFileUrl = /^file:/i.test(place);
+    const isPath = !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:)/i.test(place);
+    if (files !== undefined && (isFileUrl || isPath)) {
+      return reading(place, signal, async () =>
+        files.readFile(isFileUrl ? new URL(place) : place, { signal }),
+      );
+    }
+    response = await reading(place, signal, () => fetch(place, { signal: signal ?? null }));
+  }
+  if (response.ok) return response;
+  response.body?.cancel().catch(() => {});
+  const place = response.url || (response === location ? "the response" : String(location));
+  throw new FourlaneError("fetchFailed", `could not read ${quoted(place)}: status ${response.status}`);
+}
+
+async function readBody(response: Response, { signal, onProgress }: ReadOptions): Promise<Uint8Array> {
+  const place = response.url || "the response";
+  const reader = await reading(place, signal, async () => response.body?.getReader());
+  // The header of a compressed response counts other bytes than those that arrive here.
+  const length = Number(response.headers.get("content-length"));
+  const announced = length > 0 && !response.headers.has("content-encoding") ? length : null;
+  const chunks: Uint8Array[] = [];
+  let loaded = 0;
+  try {
+    while (reader !== undefined) {
+      const { value } = await reading(place, signal, () => reader.read());
+      if (value === undefined) break;
+      chunks.push(value);
+      loaded += value.length;
+      if (loaded === announced) continue;
+      onProgress?.({ loaded, total: announced !== null && loaded < announced ? announced : null });
+    }
+  } catch (error) {
+    reader?.cancel().catch(() => {});
+    throw error;
+  }
+  const bytes = allocating(loaded, () => new Uint8Array(loaded));
+  let at = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, at);
+    at += chunk.length;
+  }
+  return bytes;
+}
+
+export function isLocation(source: unknown): source is string | URL | Response {
+  return typeof source === "string" || tagOf(source) === "URL" || tagOf(source) === "Response";
+}
+
+export async function readSource(source: unknown, options: ReadOptions): Promise<Uint8Array> {
+  const { signal, onProgress } = options;
+  let opened: Response | Uint8Array | undefined = asBytes(source);
+  if (isLocation(source)) {
+    opened = await open(source, signal);
+  } else if (/^(Blob|File)$/.test(tagOf(source))) {
+    const headers = { "content-length": `${(source as Blob).size}` };
+    opened = new Response((source as Blob).stream(), { headers });
+  }
+  if (opened === undefined) {
+    const message = "a model must be a URL, a path, bytes, a Blob or a Response, but is";
+    throw new FourlaneError("badModel", `${message} ${described(source)}`);
+  }
+  const bytes = ArrayBuffer.isView(opened) ? opened : await readBody(opened, options);
+  onProgress?.({ loaded: bytes.length, total: bytes.length });
+  return bytes;
+}
