@@ -1,6 +1,7 @@
 // A node that moves to channels-last reads and writes twins of its values, and a transpose after
 // it still gives the original output. Where every reader has moved too, that transpose is dead.
 #include <map>
+#include <utility>
 
 #include "graph/builder.h"
 #include "graph/operator.h"

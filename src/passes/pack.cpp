@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "graph/builder.h"
 #include "graph/operator.h"
 #include "passes/passes.h"
