@@ -9,9 +9,7 @@ constexpr size_t call_length = 8192;
 
 void put(float* to, Floats value, size_t count) { store(to, value, count); }
 
-void put(uint8_t* to, Mask value, size_t count) {
-  store_narrowed(to, select(value, Ints(1), Ints(0)), count);
-}
+void put(uint8_t* to, Mask value, size_t count) { store_narrowed(to, ones_where(value), count); }
 
 template <auto Function, class Result = float>
 void combine(const BinaryRows shape, const float* a, const float* b, Result* y) {

@@ -64,24 +64,18 @@ template <size_t Rows, size_t Panels>
       const size_t offset = shape.tap_offsets != nullptr ? shape.tap_offsets[tap] : 0;
       const float* a[Rows];
       for (size_t r = 0; r < Rows; ++r) a[r] = block.a_rows[row + r] + offset;
-      const auto accumulate = [&](size_t k) {
+      for (size_t left = depth; left > 0; --left) {
         for (size_t p = 0; p < Panels; ++p) {
-          const Floats left = load(b[p] + k * panel_width);
-          const Floats right = load(b[p] + k * panel_width + lanes);
+          const Floats first = load(b[p]);
+          const Floats second = load(b[p] + lanes);
+          b[p] += panel_width;
           for (size_t r = 0; r < Rows; ++r) {
-            const Floats factor = a[r][k];
-            sums[r][2 * p] = mul_add(factor, left, sums[r][2 * p]);
-            sums[r][2 * p + 1] = mul_add(factor, right, sums[r][2 * p + 1]);
+            const Floats factor = *a[r];
+            sums[r][2 * p] = mul_add(factor, first, sums[r][2 * p]);
+            sums[r][2 * p + 1] = mul_add(factor, second, sums[r][2 * p + 1]);
           }
         }
-      };
-      const auto advance = [&](size_t count) {
-        for (size_t r = 0; r < Rows; ++r) a[r] += count;
-        for (size_t p = 0; p < Panels; ++p) b[p] += count * panel_width;
-      };
-      for (size_t left = depth; left > 0; --left) {
-        accumulate(0);
-        advance(1);
+        for (size_t r = 0; r < Rows; ++r) ++a[r];
       }
     }
 

@@ -94,8 +94,12 @@ enum class Unary : uint8_t {
   clamp,         // To [alpha, beta].
   hard_sigmoid,  // alpha x + beta, clamped to [0, 1].
   leaky_relu,    // alpha x below 0.
+  selu,          // With beta as its gamma.
 };
 using UnaryKernel = void(Unary, float alpha, float beta, const float* x, float* y, size_t count);
+
+using SeluGradKernel = void(float alpha, float gamma, const float* x, const float* dy, float* dx,
+                            size_t count);
 
 enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu };
 
@@ -123,12 +127,39 @@ using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
 
 // Along an axis
 
+// Where the axis is not the last, kernels take at most this many neighbouring lines at a time.
+inline constexpr size_t max_strip_width = 64;
+
 enum class Reduction : uint8_t { sum, mean, product, max, min };
 // y is [outer, inner]. A NaN anywhere along the axis gives NaN.
 using ReduceKernel = void(Reduction, const AxisView&, const float* x, float* y);
 
 // y may be x.
 using SoftmaxKernel = void(const AxisView&, bool logarithm, const float* x, float* y);
+
+// The two parts of ln(sum(exp(x))) = peak + log_total, each [outer, inner].
+using LogSumExpKernel = void(const AxisView&, const float* x, float* peaks, float* log_totals);
+
+enum class SoftmaxGrad : uint8_t { full, diagonal, of_logarithm };
+// `given` is the forward input, or else its result. dx may be `given`, and in that case dy too.
+using SoftmaxGradKernel = void(const AxisView&, SoftmaxGrad, bool given_is_output,
+                               const float* given, const float* dy, float* dx);
+
+// dx = factor * (softmax(x) - 1 at the class), with a class and a factor for each of [outer,
+// inner]. Where the class is negative, dx is 0. dx may be x.
+using CrossEntropyGradKernel = void(const AxisView&, const float* x, const int32_t* classes,
+                                    const float* factors, float* dx);
+
+struct QuantizedSoftmax {
+  AxisView view;
+  bool logarithm;
+  bool is_signed;
+  float input_scale, output_scale;
+  int32_t output_zero_point;
+};
+// `scratch` has room for view.length * min(view.inner, max_strip_width) floats. y may be x.
+using QuantizedSoftmaxKernel = void(const QuantizedSoftmax&, const uint8_t* x, float* scratch,
+                                    uint8_t* y);
 
 // y = (x - mean) / sqrt(variance + epsilon) * scale + bias, along each row. y may be x.
 struct LayerNorm {
@@ -146,6 +177,22 @@ using LayerNormKernel = void(const LayerNorm&, const float* x, float* y);
 using LstmCellKernel = void(size_t size, const float* gates, const float* peepholes, float* cell,
                             float* hidden);
 
+// Ragged sequences of rows
+
+enum class SequenceMode : uint8_t { sum, average, sqrt, first, last, max };
+
+// Sequence i is the rows from offsets[i] up to offsets[i + 1]. The offsets must be valid.
+struct Sequences {
+  SequenceMode mode;
+  size_t count, width;
+  const int32_t* offsets;
+};
+// `max_rows` is needed for the maximum only: the winning rows of x, or -1 for an empty sequence.
+using SequencePoolKernel = void(const Sequences&, float pad, const float* x, float* y,
+                                int32_t* max_rows);
+using SequencePoolGradKernel = void(const Sequences&, const float* dy, const int32_t* max_rows,
+                                    float* dx);
+
 // Data movement
 
 // Moves a matrix of any 4-byte elements, as it is or transposed. Each stride is between the rows
@@ -161,6 +208,7 @@ struct KernelSet {
   DepthwiseKernel* depthwise;
   PoolKernel* pool;
   UnaryKernel* unary;
+  SeluGradKernel* selu_grad;
   BinaryKernel* binary;
   CompareKernel* compare;
   WhereKernel* where;
@@ -168,8 +216,14 @@ struct KernelSet {
   NarrowKernel* narrow;
   ReduceKernel* reduce;
   SoftmaxKernel* softmax;
+  LogSumExpKernel* log_sum_exp;
+  SoftmaxGradKernel* softmax_grad;
+  CrossEntropyGradKernel* cross_entropy_grad;
+  QuantizedSoftmaxKernel* quantized_softmax;
   LayerNormKernel* layer_norm;
   LstmCellKernel* lstm_cell;
+  SequencePoolKernel* sequence_pool;
+  SequencePoolGradKernel* sequence_pool_grad;
   MoveKernel* copy_matrix;
   MoveKernel* transpose_matrix;
 };

@@ -86,6 +86,12 @@ inline Floats log(Floats x) {
   return select((x > 0.0f) & (x < infinity), finite, at_ends);
 }
 
+// ln(1 + x) for finite x >= 0. The last factor undoes the rounding of the sum.
+inline Floats log1p(Floats x) {
+  const Floats sum = x + 1.0f;
+  return select(sum == 1.0f, x, log(sum) * (x / (sum - 1.0f)));
+}
+
 inline Floats tanh(Floats x) {
   const Floats e = expm1_of_nonpositive(abs(x) * -2.0f);
   return with_sign_of(abs(e / (e + 2.0f)), x);

@@ -4,7 +4,7 @@
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
-// Each reduces `width` <= strip_width columns, or one row where `view.inner` is 1.
+// Each reduces `width` <= max_strip_width columns, or one row where `view.inner` is 1.
 using Reducer = void(const AxisView& view, size_t width, float constant, const float* x, float* y);
 
 void sum(const AxisView& view, size_t width, float is_mean, const float* x, float* y) {
@@ -15,7 +15,7 @@ void sum(const AxisView& view, size_t width, float is_mean, const float* x, floa
     *y = static_cast<float>(total / divisor);
     return;
   }
-  float sums[strip_width];
+  float sums[max_strip_width];
   sum_columns(view.length, width, divisor, sums,
               [&](size_t row, size_t i, size_t n) { return load(x + row * stride + i, n); });
   for_each_vector(width, [&](size_t i, size_t n) { store(y + i, load(sums + i), n); });
@@ -24,8 +24,9 @@ void sum(const AxisView& view, size_t width, float is_mean, const float* x, floa
 template <auto Combine>
 void fold(const AxisView& view, size_t width, float identity, const float* x, float* y) {
   if (view.inner == 1) {
-    *y = first_lane(
-        fold_row(x, view.length, identity, [](Floats a, Floats b) { return Combine(a, b); }));
+    *y = first_lane(fold_row(
+        view.length, identity, [&](size_t i, size_t n) { return load(x + i, n); },
+        [](Floats a, Floats b) { return Combine(a, b); }));
     return;
   }
   for_each_vector(width, [&](size_t i, size_t n) { store(y + i, identity, n); });
@@ -43,8 +44,8 @@ Floats multiply(Floats a, Floats b) { return a * b; }
 void reduce(Reduction reduction, const AxisView& view, const float* x, float* y) {
   const auto run = [&](Reducer* reducer, float constant) {
     for (size_t outer = 0; outer < view.outer; ++outer) {
-      for (size_t i = 0; i < view.inner; i += strip_width) {
-        reducer(view, std::min(strip_width, view.inner - i), constant,
+      for (size_t i = 0; i < view.inner; i += max_strip_width) {
+        reducer(view, std::min(max_strip_width, view.inner - i), constant,
                 x + outer * view.length * view.inner + i, y + outer * view.inner + i);
       }
     }

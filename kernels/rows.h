@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/kernels.h"
 #include "kernels/math.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
@@ -34,7 +35,7 @@ inline float sum_of_lanes(Floats a) {
 
 // A float32 lane adds at most this many terms before they move to a float64 total, so the error
 // of a sum does not grow with its length.
-inline constexpr size_t terms_per_block = 64;
+inline constexpr size_t terms_per_block = 32;
 
 // Sums term(start, count) over the vectors of a row. Lanes past `count` are ignored.
 template <class Term>
@@ -57,28 +58,26 @@ template <class Term>
   return total;
 }
 
-// Folds a row with an associative `combine`, and leaves the result in every lane.
-template <class Combine>
-Floats fold_row(const float* x, size_t length, float identity, Combine combine) {
+// Folds term(start, count) over the vectors of a row with an associative `combine`, and leaves
+// the result in every lane.
+template <class Term, class Combine>
+[[gnu::always_inline]] inline Floats fold_row(size_t length, float identity, Term term,
+                                              Combine combine) {
   Floats partial[4] = {identity, identity, identity, identity};
   size_t i = 0;
   for (; i + 4 * lanes <= length; i += 4 * lanes) {
-    for (size_t v = 0; v < 4; ++v) partial[v] = combine(partial[v], load(x + i + v * lanes));
+    for (size_t v = 0; v < 4; ++v) partial[v] = combine(partial[v], term(i + v * lanes, lanes));
   }
   Floats result = combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
-  for (; i + lanes <= length; i += lanes) result = combine(result, load(x + i));
+  for (; i + lanes <= length; i += lanes) result = combine(result, term(i, lanes));
   if (const size_t rest = length - i; rest > 0) {
-    result = combine(result, select(first_lanes(rest), load_first(x + i, rest), identity));
+    result = combine(result, select(first_lanes(rest), term(i, rest), identity));
   }
   return across_lanes(result, combine);
 }
 
-// Kernels that work down the columns of a matrix take this many columns at a time, so that the
-// state of each column fits on the stack.
-inline constexpr size_t strip_width = 64;
-
-// Writes, for each of `width` <= strip_width columns, the sum of term(row, start, count) down the
-// rows, divided by `divisor`. `sums` has room for whole vectors.
+// Writes, for each of `width` <= max_strip_width columns, the sum of term(row, start, count) down
+// the rows, divided by `divisor`. `sums` has room for whole vectors.
 template <class Term>
 void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term term) {
   const auto sum_block = [&](size_t first) {
@@ -96,7 +95,7 @@ void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term te
     for (size_t i = 0; i < width; i += lanes) store(sums + i, load(sums + i) / each);
     return;
   }
-  double totals[strip_width];
+  double totals[max_strip_width];
   for (size_t i = 0; i < width; ++i) totals[i] = sums[i];
   for (size_t first = terms_per_block; first < rows; first += terms_per_block) {
     sum_block(first);

@@ -1,80 +1,55 @@
-// Subtracting the maximum first keeps exp() from overflowing. The maximum may miss a NaN, but the
-// sum does not, and through it the NaN reaches the whole row.
-#include "kernels/rows.h"
+#include "kernels/softmax.h"
+
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
-Floats row_peak(const float* x, size_t length) {
-  return fold_row(x, length, -infinity, [](Floats a, Floats b) { return max(a, b); });
-}
-
-[[gnu::noinline]] void softmax_row(const float* x, float* y, size_t length) {
-  const Floats peak = row_peak(x, length);
-  const double total = sum_row(length, [&](size_t i, size_t n) {
-    const Floats e = exp_of_nonpositive(load(x + i, n) - peak);
-    store(y + i, e, n);
+template <class Lines>
+[[gnu::always_inline]] inline void normalize(const Lines lines, const float* x, float* y) {
+  const auto peak = lines.max([&](Place at) { return load(x, at); });
+  const auto total = lines.sum([&](Place at) {
+    const Floats e = exp_of_nonpositive(load(x, at) - peak[at]);
+    store(y, at, e);
     return e;
   });
-  const Floats scale = static_cast<float>(1 / total);
-  for_each_vector_unrolled(length,
-                           [&](size_t i, size_t n) { store(y + i, load(y + i, n) * scale, n); });
+  const auto scale = total.map([](Floats sum) { return 1.0f / sum; });
+  lines.each([&](Place at) { store(y, at, load(y, at) * scale[at]); });
 }
 
-[[gnu::noinline]] void log_softmax_row(const float* x, float* y, size_t length) {
-  const Floats peak = row_peak(x, length);
-  const double total = sum_row(
-      length, [&](size_t i, size_t n) { return exp_of_nonpositive(load(x + i, n) - peak); });
-  const Floats log_total = log(static_cast<float>(total));
-  for_each_vector_unrolled(
-      length, [&](size_t i, size_t n) { store(y + i, load(x + i, n) - peak - log_total, n); });
-}
-
-// The same passes, down `width` columns at once.
-[[gnu::noinline]] void softmax_columns(const float* x, float* y, size_t length, size_t stride,
-                                       size_t width, bool logarithm) {
-  float peaks[strip_width];
-  for (size_t i = 0; i < width; i += lanes) store(peaks + i, -infinity);
-  for (size_t row = 0; row < length; ++row) {
-    for_each_vector(width, [&](size_t i, size_t n) {
-      store(peaks + i, max(load(peaks + i), load(x + row * stride + i, n)));
-    });
-  }
-
-  float totals[strip_width];
-  sum_columns(length, width, 1, totals, [&](size_t row, size_t i, size_t n) {
-    const Floats e = exp_of_nonpositive(load(x + row * stride + i, n) - load(peaks + i));
-    if (!logarithm) store(y + row * stride + i, e, n);
-    return e;
-  });
-
-  for (size_t i = 0; i < width; i += lanes) {
-    store(totals + i, logarithm ? log(load(totals + i)) : 1.0f / load(totals + i));
-  }
-  for (size_t row = 0; row < length; ++row, x += stride, y += stride) {
-    for_each_vector(width, [&](size_t i, size_t n) {
-      const Floats total = load(totals + i);
-      store(y + i, logarithm ? load(x + i, n) - load(peaks + i) - total : load(y + i, n) * total,
-            n);
-    });
-  }
+// Writes whichever of the results are wanted.
+template <class Lines>
+[[gnu::noinline]] void log_softmax_lines(const Lines lines, const float* x, float* y, float* peaks,
+                                         float* log_totals) {
+  const auto peak = lines.max([&](Place at) { return load(x, at); });
+  const auto shifted = [&](Place at) { return load(x, at) - peak[at]; };
+  const auto log_total = log_of_total(lines, shifted);
+  if (y != nullptr) return lines.each([&](Place at) { store(y, at, shifted(at) - log_total[at]); });
+  peak.store_to(peaks);
+  log_total.store_to(log_totals);
 }
 
 }  // namespace
 
+[[gnu::noinline]] void softmax_lines(Row lines, const float* x, float* y) {
+  normalize(lines, x, y);
+}
+
+[[gnu::noinline]] void softmax_lines(Strip lines, const float* x, float* y) {
+  normalize(lines, x, y);
+}
+
 void softmax(const AxisView& view, bool logarithm, const float* x, float* y) {
-  const size_t size = view.length * view.inner;
-  for (size_t outer = 0; outer < view.outer; ++outer, x += size, y += size) {
-    if (view.inner == 1) {
-      (logarithm ? log_softmax_row : softmax_row)(x, y, view.length);
-      continue;
-    }
-    for (size_t i = 0; i < view.inner; i += strip_width) {
-      softmax_columns(x + i, y + i, view.length, view.inner, std::min(strip_width, view.inner - i),
-                      logarithm);
-    }
-  }
+  for_each_lines(view, [&](auto lines, size_t start, size_t /*first_line*/) {
+    if (!logarithm) return softmax_lines(lines, x + start, y + start);
+    log_softmax_lines(lines, x + start, y + start, nullptr, nullptr);
+  });
+}
+
+void log_sum_exp(const AxisView& view, const float* x, float* peaks, float* log_totals) {
+  for_each_lines(view, [&](auto lines, size_t start, size_t first_line) {
+    log_softmax_lines(lines, x + start, nullptr, peaks + first_line, log_totals + first_line);
+  });
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

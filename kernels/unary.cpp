@@ -32,11 +32,29 @@ Floats hard_swish(Floats x) { return x * (clamp(x + 3.0f, 0.0f, 6.0f) * (1.0f / 
 // (1 + tanh(u)) / 2 = sigmoid(2 u), which keeps the left tail.
 Floats gelu_tanh(Floats x) { return x * sigmoid(x * mul_add(x * x, 0.0713548163f, 1.59576912f)); }
 
-// max(x, 0) + ln(1 + e), for e = exp(-|x|). The last factor undoes the rounding of 1 + e.
-Floats softplus(Floats x) {
-  const Floats e = exp_of_nonpositive(-abs(x));
-  const Floats sum = e + 1.0f;
-  return max(x, 0.0f) + select(sum == 1.0f, e, log(sum) * (e / (sum - 1.0f)));
+Floats softplus(Floats x) { return max(x, 0.0f) + log1p(exp_of_nonpositive(-abs(x))); }
+
+// The product of alpha and gamma could overflow or vanish where the result does not. With the
+// larger of them first, no step does.
+Floats times_both(Floats x, Floats alpha, Floats gamma) {
+  const Mask alpha_first = abs(alpha) > abs(gamma);
+  return x * select(alpha_first, alpha, gamma) * select(alpha_first, gamma, alpha);
+}
+
+Floats selu(Floats x, Floats alpha, Floats gamma) {
+  return select(x > 0.0f, x * gamma, times_both(expm1_of_nonpositive(x), alpha, gamma));
+}
+
+[[gnu::noinline]] void selu_grad_part(Floats alpha, Floats gamma, const float* x, const float* dy,
+                                      float* dx, size_t count) {
+  for_each_vector(count, [&](size_t i, size_t n) {
+    const Floats at = load(x + i, n);
+    const Floats given = load(dy + i, n);
+    // In two halves, since a large dy can lift an exp(x) that float32 cannot hold.
+    const Floats root = exp_of_nonpositive(at * 0.5f);
+    store(dx + i, select(at > 0.0f, given * gamma, given * root * times_both(root, alpha, gamma)),
+          n);
+  });
 }
 
 Floats hard_sigmoid(Floats x, Floats alpha, Floats beta) {
@@ -70,6 +88,7 @@ WholeVectors* loop_for(Unary function) {
     case Unary::clamp: return map<clamp>;
     case Unary::hard_sigmoid: return map<hard_sigmoid>;
     case Unary::leaky_relu: return map<leaky_relu>;
+    case Unary::selu: return map<selu>;
   }
   __builtin_unreachable();
 }
@@ -87,6 +106,12 @@ void unary(Unary function, float alpha, float beta, const float* x, float* y, si
     store(last, load_first(x + whole, rest));
     loop(alpha, beta, last, last, lanes);
     store_first(y + whole, load(last), rest);
+  }
+}
+
+void selu_grad(float alpha, float gamma, const float* x, const float* dy, float* dx, size_t count) {
+  for (size_t i = 0; i < count; i += call_length) {
+    selu_grad_part(alpha, gamma, x + i, dy + i, dx + i, std::min(call_length, count - i));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/attribute.h"
 #include "base/byte_source.h"
 #include "base/error.h"
 #include "base/port.h"
@@ -24,6 +25,14 @@ struct ModelOptions {
   bool optimize = true;
 };
 
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+// Reads a serialized TensorProto, such as a .pb file of the ONNX tests.
+NamedTensor read_onnx_tensor(std::span<const std::byte> bytes);
+
 struct Program;
 
 // A loaded model. It never changes, so copies share it, and sessions on any thread may too.
@@ -36,6 +45,7 @@ class Model {
   std::span<const Port> outputs() const;
 
  private:
+  friend class GraphBuilder;
   friend class Session;
   explicit Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
 
@@ -72,6 +82,50 @@ class Session {
   // Lets go of the model, but keeps the memory that input() and output() have handed out. The
   // session can then only be destroyed.
   void retire();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Builds models from operators. A call whose types or shapes cannot fit throws, and adds nothing.
+class GraphBuilder {
+ public:
+  // A tensor of one graph. The default stands for an optional input that is left out.
+  struct Value {
+    uint32_t graph = 0;
+    uint32_t id = 0;
+  };
+
+  struct Output {
+    std::string name;
+    Value value;
+  };
+
+  GraphBuilder();
+  GraphBuilder(GraphBuilder&&) noexcept;
+  GraphBuilder& operator=(GraphBuilder&&) noexcept;
+  ~GraphBuilder();
+
+  // Without a shape, it takes any.
+  Value input(const std::string& name, DataType type,
+              const std::optional<std::vector<Dimension>>& shape = std::nullopt);
+  // Copies the elements.
+  Value constant(const TensorView& tensor);
+  // Shares the elements, which must not change afterwards.
+  Value constant(const Tensor& tensor);
+
+  // Adds an ONNX operator in its latest form, or one of the domain "ai.fourlane.".
+  Value op(std::string_view op_type, const std::vector<Value>& inputs,
+           const std::vector<Attribute>& attributes = {});
+  std::vector<Value> op(std::string_view op_type, const std::vector<Value>& inputs,
+                        const std::vector<Attribute>& attributes, size_t output_count);
+
+  // Its type, and what is known of its shape.
+  Port describe(Value value) const;
+
+  // The model has the inputs that these outputs need. The builder stays usable.
+  Model build(const std::vector<Output>& outputs, const ModelOptions& options = {}) const;
 
  private:
   struct State;

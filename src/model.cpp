@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "onnx/importer.h"
+#include "onnx/reader.h"
 #include "ops/registry.h"
 #include "program.h"
 
@@ -21,6 +22,13 @@ class BytesInMemory final : public ByteSource {
 };
 
 }  // namespace
+
+NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
+  BytesInMemory source(bytes);
+  onnx::File file(source);
+  const onnx::ByteRange all{0, file.size()};
+  return {onnx::read_tensor_name({file, all}), onnx::read_tensor(file, all)};
+}
 
 Model Model::load(ByteSource& onnx, const ModelOptions& options) {
   auto program = std::make_shared<Program>();

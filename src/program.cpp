@@ -33,7 +33,8 @@ void compile(Program& program, const ModelOptions& options) {
     fold_constants(graph, *program.kernels);
   };
   tidy();
-  for (const auto rewrite : {move_channels_last, fuse_epilogues, pack_weights}) {
+  for (const auto rewrite :
+       {fuse_quantized_softmax, move_channels_last, fuse_epilogues, pack_weights}) {
     rewrite(graph);
     tidy();
   }

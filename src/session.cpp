@@ -7,16 +7,6 @@
 namespace fourlane {
 namespace {
 
-std::string describe(const std::vector<Dimension>& shape) {
-  std::string text;
-  for (const Dimension& dimension : shape) {
-    if (!text.empty()) text += ", ";
-    text += dimension.size ? std::to_string(*dimension.size)
-                           : (dimension.name.empty() ? "?" : dimension.name);
-  }
-  return text;
-}
-
 // Free sizes of one name need not agree: exporters reuse names, and broadcasting may be meant.
 void check_shape(const Port& port, const Shape& shape) {
   if (!port.shape) return;

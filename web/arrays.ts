@@ -1,10 +1,11 @@
 import { FourlaneError } from "./errors.ts";
+import { described } from "./messages.ts";
 import type { ArrayOfType, DataType } from "./tensor.ts";
 
 export type DataArray = ArrayOfType[DataType];
 
 export interface ArrayClass {
-  new (length: number): DataArray;
+  new (lengthOrElements: number | DataArray): DataArray;
   new (buffer: ArrayBufferLike, byteOffset?: number, length?: number): DataArray;
   readonly name: string;
   readonly BYTES_PER_ELEMENT: number;
@@ -26,6 +27,18 @@ export const arrayClasses: Readonly<Record<DataType, ArrayClass>> = {
   bool: Uint8Array,
 };
 
+/** The number of each type in ONNX, and in the engine. */
+export const typeNumbers: Readonly<Record<DataType, number>> = {
+  float32: 1, uint8: 2, int8: 3, uint16: 4, int16: 5, int32: 6, int64: 7, bool: 9, float16: 10,
+  float64: 11, uint32: 12, uint64: 13, bfloat16: 16,
+};
+
+export function checkedType(type: unknown, subject: string): DataType {
+  if (typeof type === "string" && Object.hasOwn(typeNumbers, type)) return type as DataType;
+  const message = `the type of ${subject} must be one of ${Object.keys(typeNumbers).join(", ")}`;
+  throw new FourlaneError("badType", `${message}, but is ${described(type)}`);
+}
+
 export const maxRank = 12;
 export const maxElements = 2 ** 31 - 1;
 
@@ -42,15 +55,28 @@ export function sameShape(a: readonly number[], b: readonly number[]): boolean {
 }
 
 /** Copies between arrays of one class, which the types of `set` cannot express. */
-export function copyInto(to: DataArray, from: DataArray, offset = 0): void {
-  (to as Uint8Array).set(from as Uint8Array, offset);
+export function copyInto(to: DataArray, from: DataArray): void {
+  (to as Uint8Array).set(from as Uint8Array);
 }
 
-/** Runs `allocate`, and gives a failure to allocate its proper error. */
-export function allocating<Result>(bytes: number, allocate: () => Result): Result {
+function outOfMemory(bytes: number, cause: unknown): FourlaneError {
+  return new FourlaneError("outOfMemory", `could not allocate ${bytes} bytes`, { cause });
+}
+
+export function newArray<Type extends DataType>(type: Type, length: number): ArrayOfType[Type] {
+  const Class = arrayClasses[type];
   try {
-    return allocate();
+    return new Class(length) as ArrayOfType[Type];
   } catch (cause) {
-    throw new FourlaneError("outOfMemory", `could not allocate ${bytes} bytes`, { cause });
+    throw outOfMemory(length * Class.BYTES_PER_ELEMENT, cause);
+  }
+}
+
+/** Unlike `slice`, the constructor does not fill its memory with zeros first. */
+export function copyOf(type: DataType, data: DataArray): DataArray {
+  try {
+    return new arrayClasses[type](data);
+  } catch (cause) {
+    throw outOfMemory(data.byteLength, cause);
   }
 }

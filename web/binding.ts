@@ -1,9 +1,9 @@
-import { type DataArray, elementCount } from "./arrays.ts";
+import { elementCount } from "./arrays.ts";
 import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
 import { quoted } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
-import type { Placed, Session } from "./session.ts";
+import type { Place, Session } from "./session.ts";
 import type { Tensor, TensorInfo } from "./tensor.ts";
 
 /**
@@ -25,14 +25,6 @@ export interface BoundInput {
   shape: readonly number[];
 }
 
-/** The last view that was handed out for a tensor. */
-interface Lease {
-  readonly info: TensorInfo;
-  place?: Placed;
-  buffer?: ArrayBuffer;
-  data?: DataArray;
-}
-
 /** Takes over `session` if it succeeds. `onDispose` is called once. */
 export function createBinding(
   runtime: Runtime,
@@ -47,8 +39,7 @@ export function createBinding(
     }
   };
 
-  const tensorOf = (lease: Lease, locate: () => Placed): [string, Tensor] => {
-    const { name, type } = lease.info;
+  const tensorOf = ({ name, type }: TensorInfo, locate: () => Place): [string, Tensor] => {
     const tensor = {
       type,
       get shape() {
@@ -57,40 +48,26 @@ export function createBinding(
       },
       get data() {
         checkAlive();
-        const place = locate();
-        if (lease.place !== place || lease.buffer !== runtime.words.buffer) {
-          lease.data = runtime.view(type, place.address, elementCount(place.shape));
-          lease.place = place;
-          lease.buffer = runtime.words.buffer;
-        }
-        return lease.data;
+        return locate().data;
       },
     };
     return [name, Object.freeze(tensor) as Tensor];
   };
 
-  const leases: Lease[] = [];
-  const inputs = bound.map(({ info, position, shape }) => {
-    const place = { address: session.stage(position, shape), shape: [...shape] };
+  const staged = bound.map(({ info, position, shape }) => {
+    const place = session.stage(position, info.type, shape);
     const { buffer, byteLength } = runtime.view(info.type, place.address, elementCount(shape));
     new Uint8Array(buffer, place.address, byteLength).fill(0);
-    const lease = { info };
-    leases.push(lease);
-    return tensorOf(lease, () => place);
+    return { info, place };
   });
+  const inputs = staged.map(({ info, place }) => tensorOf(info, () => place));
 
-  const results: Placed[] = [];
-  const compute = (): void => {
-    session.run();
-    session.readOutputs(results);
-  };
-  const hasPosted = runtime.check(runtime.wasm.pinOutputs(session.address)) > 1;
-  if (hasPosted) session.readOutputs(results);
+  let results = session.pinOutputs();
   const outputs = session.outputs.map((info, i) =>
-    tensorOf({ info }, () => {
+    tensorOf(info, () => {
       // Where the values of the inputs decide the shapes, only a run can tell them.
-      if (results.length === 0) compute();
-      return results[i] as Placed;
+      results ??= session.run();
+      return results[i] as Place;
     }),
   );
 
@@ -106,14 +83,14 @@ export function createBinding(
     outputs: Object.freeze(Object.fromEntries(outputs)),
     run() {
       checkAlive();
-      for (const { info, buffer } of leases) {
-        if (buffer === undefined || buffer === runtime.words.buffer) continue;
+      for (const { info, place } of staged) {
+        if (!place.isStale) continue;
         throw new FourlaneError(
           "staleView",
           `the engine's memory grew, so writes to the old view of input ${quoted(info.name)} were lost. Read its data again, and write to that`,
         );
       }
-      compute();
+      results = session.run();
     },
     dispose,
     [disposeKey]: dispose,

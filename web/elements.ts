@@ -1,5 +1,5 @@
 // Turns the values that a caller has into the array of one element type.
-import { allocating, arrayClasses, type DataArray } from "./arrays.ts";
+import { arrayClasses, type DataArray, newArray } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, tagOf } from "./messages.ts";
 import type { DataType } from "./tensor.ts";
@@ -62,7 +62,7 @@ export function toArray(values: ArrayLike<unknown>, type: DataType, subject: str
     }
   }
   const { length } = values;
-  const array = allocating(length * Class.BYTES_PER_ELEMENT, () => new Class(length));
+  const array = newArray(type, length);
   const encode = encoderFor(type);
   for (let i = 0; i < length; i++) {
     const given = values[i];

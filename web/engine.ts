@@ -1,8 +1,10 @@
 import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
+import { Graph } from "./graph/graph.ts";
 import { startRuntime, startRuntimeSync } from "./loader.ts";
 import { described } from "./messages.ts";
 import { LoadedModel, type Model } from "./model.ts";
+import { Operators } from "./operators.ts";
 import type { Runtime } from "./runtime.ts";
 import {
   asBytes,
@@ -45,6 +47,10 @@ export interface Engine extends Resource {
   load(source: ModelSource, options?: ReadOptions): Promise<Model>;
   /** Loads an ONNX model from bytes, without waiting. */
   loadSync(bytes: Bytes): Model;
+  /** Softmax, SELU, the losses and sequence pooling, and their gradients, straight on arrays. */
+  readonly ops: Operators;
+  /** Starts an empty graph, to build models from. */
+  graph(): Graph;
 }
 
 function checkThreads(threads: unknown): void {
@@ -70,10 +76,12 @@ function checkedReadOptions(options: ReadOptions | null | undefined): ReadOption
 
 class WasmEngine implements Engine {
   readonly info: EngineInfo;
+  readonly ops: Operators;
   readonly #runtime: Runtime;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    this.ops = new Operators(runtime);
     this.info = Object.freeze({
       simd: runtime.wasm.instructionSet(),
       threads: 1,
@@ -104,6 +112,13 @@ class WasmEngine implements Engine {
       new Uint8Array(runtime.words.buffer, to, count).set(bytes.subarray(offset, offset + count));
     };
     return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(read, bytes.length)));
+  }
+
+  graph(...source: unknown[]): Graph {
+    if (source[0] !== undefined) {
+      throw new FourlaneError("unsupported", "a graph starts empty, and cannot be made from a file");
+    }
+    return new Graph(this.#runtime);
   }
 
   dispose(): void {

@@ -1,8 +1,8 @@
 // Takes a tensor in any of the forms that people have, and checks it.
-import { type DataArray, elementCount, maxElements, maxRank, sameShape } from "./arrays.ts";
+import { checkedType, type DataArray, elementCount, maxElements, maxRank, sameShape } from "./arrays.ts";
 import { toArray } from "./elements.ts";
 import { FourlaneError } from "./errors.ts";
-import { described, shapeText } from "./messages.ts";
+import { described, shapeText, tagOf } from "./messages.ts";
 import type { DataType, TensorInfo } from "./tensor.ts";
 
 /** What a tensor must be, and how errors name it, such as `input "x"`. */
@@ -90,6 +90,16 @@ function onlyShape(count: number, { subject, shape: declared }: Expectation): nu
   const problem = fits ? "fit in more than one way. Pass { shape, data }" : "do not fit";
   const message = `${subject} has shape ${shapeText(declared)}, which ${count} elements ${problem}`;
   throw new FourlaneError("badShape", message);
+}
+
+/** The type that a tensor names, or else that its typed array has, or else `fallback`. */
+export function typeOf(value: unknown, subject: string, fallback: DataType): DataType {
+  const tensor = (isList(value) ? { data: value } : Object(value)) as { type?: unknown; data?: unknown };
+  if (tensor.type !== undefined) return checkedType(tensor.type, subject);
+  const { data } = tensor;
+  if (!isTypedArray(data)) return fallback;
+  // Such as "BigInt64Array" or "Uint8ClampedArray".
+  return checkedType(tagOf(data).replace(/Big|Clamped|Array/g, "").toLowerCase(), subject);
 }
 
 /** Checks the type, and that the data fills the shape. The engine checks the shape itself. */

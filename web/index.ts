@@ -6,3 +6,14 @@ export { FourlaneError } from "./errors.ts";
 export type { Model, RunOptions } from "./model.ts";
 export type { ModelSource, Progress, ReadOptions } from "./source.ts";
 export type { DataType, Tensor, TensorInfo, TensorLike } from "./tensor.ts";
+export type { AttributeValue } from "./graph/attributes.ts";
+export type { Operand, Value } from "./graph/base.ts";
+export type {
+  AxisOptions,
+  LossOptions,
+  QuantizedSoftmaxOptions,
+  SeluOptions,
+  SequenceMode,
+} from "./graph/core.ts";
+export type { Graph } from "./graph/graph.ts";
+export type { Operators } from "./operators.ts";

@@ -1,11 +1,11 @@
-import { allocating, copyInto, elementCount } from "./arrays.ts";
+import { copyInto, copyOf, type DataArray } from "./arrays.ts";
 import { type Binding, type BoundInput, createBinding } from "./binding.ts";
 import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
-import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
+import { checkedShape, type Expectation, toFeed } from "./feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Placed, Session } from "./session.ts";
+import { type Place, Session } from "./session.ts";
 import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
 import type { Address, Port } from "./wasm.ts";
 
@@ -42,13 +42,14 @@ function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
   return Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
+/** @internal */
 export class LoadedModel implements Model {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
   readonly #runtime: Runtime;
   readonly #allInputs: readonly Input[];
   readonly #inputNames: ReadonlySet<string>;
-  readonly #sessions = new Map<string, [Session, Placed[]]>();
+  readonly #sessions = new Map<string, Session>();
   readonly #bindings = new Set<Binding>();
   #address: Address;
 
@@ -63,39 +64,43 @@ export class LoadedModel implements Model {
   }
 
   run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor> {
+    return this.runWith(feeds, options?.outputs);
+  }
+
+  /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
+  runWith(
+    feeds: unknown,
+    outputs: unknown,
+    takeFirst?: (view: Tensor) => DataArray,
+  ): Record<string, Tensor> {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");
     // Everything of the caller's is read before the engine is called, which may grow its memory.
-    const checked: (Feed | undefined)[] = [];
-    for (const input of this.#allInputs) {
+    const checked = this.#allInputs.map((input) => {
       const value = own(given, input.name);
       const feed = value === undefined ? undefined : toFeed(value, input);
       if (feed !== undefined && runtime.holds(feed.data)) feed.data = feed.data.slice();
-      checked.push(feed);
-    }
-    const [session, places] = this.#sessionFor(options?.outputs);
-
+      return feed;
+    });
+    const session = this.#sessionFor(outputs);
     for (let i = 0; i < checked.length; i++) {
       const feed = checked[i];
       if (feed === undefined) {
         session.leaveOut(i);
-        continue;
+      } else {
+        const place = session.stage(i, (this.#allInputs[i] as Input).type, feed.shape);
+        if (feed.data.length > 0) copyInto(place.data, feed.data);
       }
-      const address = session.stage(i, feed.shape);
-      const { type } = this.#allInputs[i] as Input;
-      if (feed.data.length > 0) copyInto(runtime.view(type, address, feed.data.length), feed.data);
     }
-    session.run();
-    session.readOutputs(places);
+    const places = session.run();
 
     const results: Record<string, Tensor> = {};
     for (let i = 0; i < places.length; i++) {
-      const { address, shape } = places[i] as Placed;
-      const { name, type } = session.outputs[i] as TensorInfo;
-      const view = runtime.view(type, address, elementCount(shape));
-      const data = allocating(view.byteLength, () => view.slice());
-      const tensor = { type, shape: shape.slice(), data } as Tensor;
-      if (name !== "__proto__") results[name] = tensor;
+      const { type, shape, data } = places[i] as Place;
+      const tensor = { type, shape: shape.slice(), data };
+      tensor.data = i === 0 && takeFirst ? takeFirst(tensor as Tensor) : copyOf(type, data);
+      const { name } = session.outputs[i] as TensorInfo;
+      if (name !== "__proto__") results[name] = tensor as Tensor;
       else Object.defineProperty(results, name, { value: tensor, enumerable: true });
     }
     return results;
@@ -131,7 +136,7 @@ export class LoadedModel implements Model {
   dispose(): void {
     if (this.#address === 0) return;
     for (const binding of this.#bindings) binding.dispose();
-    for (const [session] of this.#sessions.values()) session.free();
+    for (const session of this.#sessions.values()) session.free();
     this.#sessions.clear();
     if (!this.#runtime.isDisposed) this.#runtime.wasm.freeModel(this.#address);
     this.#address = 0;
@@ -181,17 +186,17 @@ export class LoadedModel implements Model {
     return new Session(this.#runtime, this.#address, this.outputs, outputs);
   }
 
-  #sessionFor(wanted: unknown): [Session, Placed[]] {
+  #sessionFor(wanted: unknown): Session {
     const key = wanted === undefined ? "" : this.#outputPositions(wanted).join();
-    let entry = this.#sessions.get(key);
-    if (entry !== undefined) return entry;
-    entry = [this.#newSession(this.#outputPositions(wanted)), []];
-    for (const [oldest, [session]] of this.#sessions) {
+    let session = this.#sessions.get(key);
+    if (session !== undefined) return session;
+    session = this.#newSession(this.#outputPositions(wanted));
+    for (const [oldest, unused] of this.#sessions) {
       if (this.#sessions.size < sessionsKept) break;
-      session.free();
+      unused.free();
       this.#sessions.delete(oldest);
     }
-    this.#sessions.set(key, entry);
-    return entry;
+    this.#sessions.set(key, session);
+    return session;
   }
 }

@@ -1,12 +1,39 @@
-import { maxRank, sameShape } from "./arrays.ts";
+import { type DataArray, elementCount, maxRank, sameShape } from "./arrays.ts";
 import type { Runtime } from "./runtime.ts";
-import type { TensorInfo } from "./tensor.ts";
+import type { DataType, TensorInfo } from "./tensor.ts";
 import type { Address } from "./wasm.ts";
 
-/** Where a tensor lies in the engine's memory. */
-export interface Placed {
-  address: Address;
-  shape: number[];
+/** A tensor in the engine's memory. */
+export class Place {
+  readonly type: DataType;
+  readonly shape: readonly number[];
+  readonly address: Address;
+  readonly #runtime: Runtime;
+  #data: DataArray | undefined;
+  /** The memory that `#data` is a view of. */
+  #memory: Uint32Array | undefined;
+
+  constructor(runtime: Runtime, type: DataType, shape: readonly number[], address: Address) {
+    this.#runtime = runtime;
+    this.type = type;
+    this.shape = shape;
+    this.address = address;
+  }
+
+  /** The same view each time, until the memory grows. */
+  get data(): DataArray {
+    const { words } = this.#runtime;
+    if (this.#data === undefined || this.#memory !== words) {
+      this.#data = this.#runtime.view(this.type, this.address, elementCount(this.shape));
+      this.#memory = words;
+    }
+    return this.#data;
+  }
+
+  /** Whether the memory has grown since `data` was last read. */
+  get isStale(): boolean {
+    return this.#memory !== undefined && this.#memory !== this.#runtime.words;
+  }
 }
 
 /** The engine's memory and plans for computing some of a model's outputs. */
@@ -14,7 +41,8 @@ export class Session {
   readonly address: Address;
   readonly outputs: readonly TensorInfo[];
   readonly #runtime: Runtime;
-  readonly #staged: (Placed | undefined)[] = [];
+  readonly #staged: (Place | undefined)[] = [];
+  readonly #results: Place[] = [];
 
   constructor(
     runtime: Runtime,
@@ -29,16 +57,15 @@ export class Session {
   }
 
   /** Gives an input its shape, and returns the place for its elements. */
-  stage(input: number, shape: readonly number[]): Address {
+  stage(input: number, type: DataType, shape: readonly number[]): Place {
     const staged = this.#staged[input];
-    if (staged !== undefined && sameShape(staged.shape, shape)) return staged.address;
+    if (staged !== undefined && sameShape(staged.shape, shape)) return staged;
     const runtime = this.#runtime;
     this.#staged[input] = undefined;
-    const address = runtime.check(
-      runtime.wasm.stageInput(this.address, input, runtime.post(shape)),
-    );
-    this.#staged[input] = { address, shape: [...shape] };
-    return address;
+    const address = runtime.check(runtime.wasm.stageInput(this.address, input, runtime.post(shape)));
+    const place = new Place(runtime, type, [...shape], address);
+    this.#staged[input] = place;
+    return place;
   }
 
   leaveOut(input: number): void {
@@ -47,28 +74,35 @@ export class Session {
     this.#runtime.wasm.clearInput(this.address, input);
   }
 
-  run(): void {
+  /** Returns the outputs, always in the same array. */
+  run(): readonly Place[] {
     this.#runtime.check(this.#runtime.wasm.run(this.address));
+    return this.#readOutputs();
   }
 
-  /** Updates `places` from what the last call has posted, making new shapes only for changes. */
-  readOutputs(places: Placed[]): void {
+  /** Gives the outputs lasting places, and returns those unless it takes a run to know them. */
+  pinOutputs(): readonly Place[] | undefined {
+    const hasPosted = this.#runtime.check(this.#runtime.wasm.pinOutputs(this.address)) > 1;
+    return hasPosted ? this.#readOutputs() : undefined;
+  }
+
+  /** Reads what the last call has posted. Only an output that has changed gets a new place. */
+  #readOutputs(): readonly Place[] {
     const { words } = this.#runtime;
     let at = this.#runtime.mailbox;
     for (let i = 0; i < this.outputs.length; i++) {
       const address = words[at++] as number;
       const rank = words[at++] as number;
-      let place = places[i];
+      const place = this.#results[i];
       let isSame = place?.address === address && place.shape.length === rank;
-      for (let axis = 0; isSame && axis < rank; axis++) {
-        isSame = place?.shape[axis] === words[at + axis];
-      }
+      for (let axis = 0; isSame && axis < rank; axis++) isSame = place?.shape[axis] === words[at + axis];
       if (!isSame) {
-        place = { address, shape: Array.from(words.subarray(at, at + rank)) };
-        places[i] = place;
+        const { type } = this.outputs[i] as TensorInfo;
+        this.#results[i] = new Place(this.#runtime, type, [...words.subarray(at, at + rank)], address);
       }
       at += rank;
     }
+    return this.#results;
   }
 
   free(): void {

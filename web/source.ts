@@ -1,5 +1,5 @@
 // Gets the bytes of a model, wherever they are.
-import { allocating } from "./arrays.ts";
+import { newArray } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 
@@ -131,7 +131,7 @@ async function readBody(response: Response, { signal, onProgress }: ReadOptions)
     reader?.cancel().catch(() => {});
     throw error;
   }
-  const bytes = allocating(loaded, () => new Uint8Array(loaded));
+  const bytes = newArray("uint8", loaded);
   let at = 0;
   for (const chunk of chunks) {
     bytes.set(chunk, at);

@@ -1,4 +1,4 @@
-// The other side of wasm/bindings.cpp.
+// The other side of wasm/.
 import type { ErrorCode } from "./errors.ts";
 import type { TensorInfo } from "./tensor.ts";
 
@@ -8,6 +8,13 @@ export type Address = number;
 export interface Port extends TensorInfo {
   readonly hasDefault: boolean;
 }
+
+/** The kinds are the letters of Attribute::Kind. A tensor is passed by `newTensor`. */
+export type WasmAttribute = { name: string } & (
+  | { kind: "i" | "I"; values: bigint[] }
+  | { kind: "f" | "F"; values: number[] }
+  | { kind: "s" | "S" | "t"; values: string[] }
+);
 
 export interface WasmExports {
   readonly wasmMemory: WebAssembly.Memory;
@@ -25,4 +32,12 @@ export interface WasmExports {
   pinOutputs(session: Address): number;
   retireSession(session: Address): number;
   freeSession(session: Address): void;
+  createGraph(): Address;
+  freeGraph(graph: Address): void;
+  addInput(graph: Address, name: string, type: number, shape: TensorInfo["shape"]): number;
+  newTensor(graph: Address, type: number, rank: number): Address;
+  addConstant(graph: Address): number;
+  addOp(graph: Address, opType: string, inputCount: number, attributes: WasmAttribute[], outputCount: number): number;
+  describeValue(graph: Address, value: number): Port;
+  buildModel(graph: Address, names: string[]): Address;
 }

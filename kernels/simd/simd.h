@@ -51,6 +51,8 @@ inline Ints select(Mask mask, Ints yes, Ints no) {
   return bits(select(mask, from_bits(yes), from_bits(no)));
 }
 
+inline Ints ones_where(Mask mask) { return select(mask, Ints(1), Ints(0)); }
+
 // Loads 0 < count <= lanes values.
 inline Floats load(const float* from, size_t count) {
   return count == lanes ? load(from) : load_first(from, count);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,9 +12,16 @@ namespace fourlane {
 
 // One axis of a declared shape: a fixed size, or free and perhaps named.
 struct Dimension {
+  Dimension() = default;
+  Dimension(std::integral auto fixed) : size(static_cast<int64_t>(fixed)) {}
+  Dimension(const char* free) : name(free) {}
+
   std::optional<int64_t> size;
   std::string name;
 };
+
+// Such as "batch, 3, ?".
+std::string describe(const std::vector<Dimension>& shape);
 
 // An input or an output of a model.
 struct Port {

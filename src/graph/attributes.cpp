@@ -38,6 +38,17 @@ Declaration take_declaration(std::string_view& declared) {
   return {word.substr(0, colon), static_cast<Attribute::Kind>(word[colon + 1]), word.back() == '!'};
 }
 
+void make_real_if_declared(Attribute& attribute, Attribute::Kind declared) {
+  using Kind = Attribute::Kind;
+  if ((attribute.kind == Kind::integer && declared == Kind::real) ||
+      (attribute.kind == Kind::integers && declared == Kind::reals)) {
+    attribute.kind = declared;
+    attribute.reals.clear();
+    for (const int64_t number : attribute.integers)
+      attribute.reals.push_back(static_cast<float>(number));
+  }
+}
+
 }  // namespace
 
 // Out of line, since a copy of each in every caller costs kilobytes.
@@ -120,11 +131,13 @@ Attribute& Attributes::reset(std::string_view name, Attribute::Kind kind) {
   return attribute;
 }
 
-void Attributes::check(std::string_view declared) const {
-  for (const Attribute& attribute : list_) {
+void Attributes::check(std::string_view declared) {
+  for (Attribute& attribute : list_) {
     bool known = false;
     for (std::string_view rest = declared; !rest.empty() && !known;) {
-      known = take_declaration(rest).name == attribute.name;
+      const Declaration declaration = take_declaration(rest);
+      known = declaration.name == attribute.name;
+      if (known) make_real_if_declared(attribute, declaration.kind);
     }
     if (!known) fail(ErrorCode::unsupported, "attribute {}", Quoted{attribute.name});
   }

@@ -5,32 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/tensor.h"
+#include "base/attribute.h"
 
 namespace fourlane {
 
 using Integers = std::vector<int64_t>;
-
-struct Attribute {
-  // The letters are those of Operator::attributes.
-  enum class Kind : char {
-    integer = 'i',
-    integers = 'I',
-    real = 'f',
-    reals = 'F',
-    text = 's',
-    texts = 'S',
-    tensor = 't',
-    block = 'g',  // `integers` holds its position among the node's blocks.
-  };
-
-  std::string name;
-  Kind kind = Kind::integer;
-  Integers integers;
-  std::vector<float> reals;
-  std::vector<std::string> texts;
-  Tensor tensor;
-};
 
 // The getters expect the kind that the operator declares, which the builder has checked.
 class Attributes {
@@ -61,7 +40,8 @@ class Attributes {
   void remove(std::string_view name);
 
   // Throws unless these are among `declared`, a list in the form of Operator::attributes.
-  void check(std::string_view declared) const;
+  // Integers become floats where those are declared.
+  void check(std::string_view declared);
 
  private:
   Attribute& reset(std::string_view name, Attribute::Kind kind);

@@ -122,4 +122,17 @@ std::string Planning::describe_node() const {
   return text;
 }
 
+void check_input_shape(const Planning& p, size_t i, const char* name, const Shape& expected) {
+  const Operand& input = p.input(i);
+  if (!input || input.shape == expected) return;
+  if (input.rank() != expected.rank()) {
+    fail(ErrorCode::bad_shape, "{} must have rank {}, but has {}", name, expected.rank(),
+         input.rank());
+  }
+  size_t axis = 0;
+  while (input.shape[axis] == expected[axis]) ++axis;
+  fail(ErrorCode::bad_shape, "axis {} of {} must have size {}, but has {}", axis, name,
+       expected[axis], input.shape[axis]);
+}
+
 }  // namespace fourlane

@@ -99,6 +99,9 @@ class Planning {
     add_step(run, new (table<Work>(1)) Work(work), can_fault);
   }
 
+  // Makes the steps so far run even if every output is empty, for steps that check the inputs.
+  void keep_steps() { first_droppable_step_ = steps_.size(); }
+
   // Plans one of the node's blocks in its place, and makes the block's outputs the node's.
   virtual void inline_block(size_t i) = 0;
 
@@ -131,5 +134,8 @@ class Planning {
   Pool& pool_;
   std::vector<Step>& steps_;
 };
+
+// Throws `badShape` unless input `i`, if it is given, has exactly this shape.
+void check_input_shape(const Planning& p, size_t i, const char* name, const Shape& expected);
 
 }  // namespace fourlane

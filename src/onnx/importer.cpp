@@ -175,12 +175,17 @@ class Importer {
   }
 
   void import_node(const NodeProto& proto, Scope& scope) {
-    Translation t{scope.builder, proto.origin.op_type, model_.opset, {}};
-    const bool is_known =
-        is_default_domain(proto.domain) && can_translate(*graph_.registry, t.op_type);
-    if (!is_known) {
-      lack(fill_in("operator {}{}{}", {proto.domain, proto.domain.empty() ? "" : ".", t.op_type}));
-    }
+    const std::string& op_type = proto.origin.op_type;
+    Translation t{
+        scope.builder,
+        is_default_domain(proto.domain) ? op_type : fill_in("{}.{}", {proto.domain, op_type}),
+        model_.opset,
+        {}};
+    // The engine's own operators are no part of any file format.
+    const bool is_known = (is_default_domain(proto.domain) || proto.domain == "com.microsoft") &&
+                          op_type.find('.') == std::string::npos &&
+                          can_translate(*graph_.registry, t.op_type);
+    if (!is_known) lack(fill_in("operator {}", {t.op_type}));
     for (const std::string& name : proto.inputs) {
       t.node.inputs.push_back(name.empty() ? no_value : resolve(name, scope));
     }
@@ -208,7 +213,7 @@ class Importer {
   }
 
   void translate_node(const NodeProto& proto, Translation& t) {
-    if (model_.opset < 1) {
+    if (model_.opset < 1 && is_default_domain(proto.domain)) {
       fail(ErrorCode::bad_model, "the file names no opset for it, and may be cut short");
     }
     if (!proto.unreadable_attribute.empty()) {

@@ -130,6 +130,19 @@ void lower_upsample(Translation& t) {
       t.builder.op("Resize", {t.node.inputs[0], no_value, t.node.inputs[1]}, attributes);
 }
 
+// Its attribute "opset" says which opset's Softmax is meant.
+void lower_qlinear_softmax(Translation& t) {
+  const Node& node = t.node;
+  const bool is_old = node.attributes.integer("opset") < 13;
+  t.node.outputs[0] =
+      t.builder.op("ai.fourlane.QuantizedSoftmax",
+                   {node.input(0), node.input(1), node.input(2), node.input(3),
+                    node.input(4) != no_value ? node.input(4) : t.builder.integer(0)},
+                   Attributes()
+                       .set_integer("axis", node.attributes.integer("axis", -1))
+                       .set_integer("flatten", is_old));
+}
+
 constexpr Lowering table[] = {
     {"BatchNormalization", 5, 5, 5, "epsilon:f momentum:f spatial:i training_mode:i is_test:i",
      lower_batch_norm},
@@ -142,6 +155,7 @@ constexpr Lowering table[] = {
     {"GlobalMaxPool", 1, 1, 1, "", lower_global_pool},
     {"Identity", 1, 1, 1, "", lower_identity},
     {"Upsample", 2, 2, 1, "mode:s", lower_upsample},
+    {"com.microsoft.QLinearSoftmax", 2, 5, 1, "axis:i opset:i!", lower_qlinear_softmax},
 };
 
 }  // namespace

@@ -134,14 +134,6 @@ void read_node(Message in, size_t depth, NodeProto& node) {
   }
 }
 
-std::string read_tensor_name(Message in) {
-  constexpr uint32_t name = 8;
-  while (in.next()) {
-    if (in.field() == name) return in.text();
-  }
-  return {};
-}
-
 void read_graph(Message in, size_t depth, GraphProto& graph) {
   enum Field : uint8_t { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
   if (depth > max_nesting) {
@@ -174,6 +166,14 @@ void read_opset(Message in, ModelProto& model) {
 }
 
 }  // namespace
+
+std::string read_tensor_name(Message in) {
+  constexpr uint32_t name = 8;
+  while (in.next()) {
+    if (in.field() == name) return in.text();
+  }
+  return {};
+}
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 

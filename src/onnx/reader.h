@@ -53,6 +53,8 @@ bool is_default_domain(std::string_view domain);
 
 ModelProto read_model(File& file);
 
+std::string read_tensor_name(Message in);
+
 // Reads a TensorProto, straight into the tensor's own memory.
 Tensor read_tensor(File& file, ByteRange range);
 

@@ -13,7 +13,7 @@ const Lowering* find_lowering(std::string_view op_type) {
   return nullptr;
 }
 
-void check(const Lowering& lowering, const Node& node) {
+void check(const Lowering& lowering, Node& node) {
   node.attributes.check(lowering.attributes);
   for (size_t i = 0; i < lowering.required_inputs; ++i) {
     if (node.input(i) == no_value) fail(ErrorCode::bad_model, "input {} is missing", i);

@@ -4,6 +4,8 @@
 
 namespace fourlane::onnx {
 
+inline constexpr int64_t latest_opset = 27;
+
 // One node of a file, on its way into the graph.
 struct Translation {
   Builder& builder;
@@ -13,7 +15,7 @@ struct Translation {
   Node node;
 };
 
-// Whether an operator of the default domain can be translated.
+// Outside the default domain, `op_type` starts with its domain and a dot.
 bool can_translate(const Registry& registry, std::string_view op_type);
 
 // Appends the nodes that compute the outputs.

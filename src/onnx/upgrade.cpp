@@ -23,6 +23,9 @@ constexpr Moved moved_attributes[] = {
 ValueId as_constant(Translation& t, const Attribute& attribute) {
   switch (attribute.kind) {
     case Attribute::Kind::integers: return t.builder.integers(attribute.integers);
+    case Attribute::Kind::integer:
+      return t.builder.cast(t.builder.integer(attribute.integers[0]),
+                            t.builder.value(t.node.inputs[0]).type);
     case Attribute::Kind::real:
       return t.builder.real(attribute.reals[0], t.builder.value(t.node.inputs[0]).type);
     case Attribute::Kind::reals:
@@ -61,6 +64,9 @@ void upgrade(Translation& t) {
   if ((t.op_type == "Softmax" || t.op_type == "LogSoftmax") && t.opset < 13) {
     default_to(attributes, "axis", 1);
     attributes.set_integer("flatten", 1);
+  } else if (t.op_type == "Selu" && t.opset < 6) {
+    if (attributes.find("alpha") == nullptr) attributes.set_real("alpha", 1.6732f);
+    if (attributes.find("gamma") == nullptr) attributes.set_real("gamma", 1.0507f);
   } else if (t.op_type == "Concat" && t.opset < 4) {
     default_to(attributes, "axis", 1);
   } else if (t.op_type == "Resize" && t.opset < 11) {

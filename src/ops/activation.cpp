@@ -106,6 +106,36 @@ void plan_leaky_relu(Planning& p) {
   apply_kernel(p, Unary::leaky_relu, p.attributes().real("alpha", 0.01f));
 }
 
+float selu_alpha(const Attributes& attributes) {
+  return attributes.real("alpha", 1.67326319217681884765625f);
+}
+
+float selu_gamma(const Attributes& attributes) {
+  return attributes.real("gamma", 1.05070102214813232421875f);
+}
+
+void infer_selu(Inference& inference) {
+  const Attributes& attributes = inference.attributes();
+  if (!std::isfinite(selu_alpha(attributes)) || !std::isfinite(selu_gamma(attributes))) {
+    fail(ErrorCode::bad_attribute, "alpha and gamma must be finite");
+  }
+  same_rank(inference);
+}
+
+void plan_selu(Planning& p) {
+  apply_kernel(p, Unary::selu, selu_alpha(p.attributes()), selu_gamma(p.attributes()));
+}
+
+void plan_selu_grad(Planning& p) {
+  const Operand& x = p.input(0);
+  check_input_shape(p, 1, "dy", x.shape);
+  p.step([alpha = selu_alpha(p.attributes()), gamma = selu_gamma(p.attributes()), in = x.address,
+          dy = p.input(1).address, dx = p.output_in_place(0, x.shape, 2).address,
+          count = x.elements()](const Memory& m) {
+    m.kernels.selu_grad(alpha, gamma, m.at(in), m.at(dy), m.at(dx), count);
+  });
+}
+
 constexpr Operator unary(const char* name, Unary function, TypeSet types = types::float32) {
   return {
       name, "T", "T", types, "", same_rank, plan_unary, Layout::elementwise, variant_of(function)};
@@ -132,6 +162,10 @@ constexpr Operator operators[] = {
     {"Gelu", "T", "T", types::float32, "approximate:s", infer_gelu, plan_gelu, Layout::elementwise},
     {"HardSigmoid", "T", "T", types::float32, "alpha:f beta:f", same_rank, plan_hard_sigmoid,
      Layout::elementwise},
+    {"Selu", "T", "T", types::float32, "alpha:f gamma:f", infer_selu, plan_selu,
+     Layout::elementwise},
+    {"ai.fourlane.SeluGrad", "TT", "T", types::float32, "alpha:f gamma:f", infer_selu,
+     plan_selu_grad},
     {"LeakyRelu", "T", "T", types::float32, "alpha:f", same_rank, plan_leaky_relu,
      Layout::elementwise},
 };

@@ -9,6 +9,9 @@ namespace fourlane {
 // Also frees the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 
+// Makes DequantizeLinear, Softmax or LogSoftmax, and QuantizeLinear into the quantized kernel.
+void fuse_quantized_softmax(Graph& graph);
+
 // Keeps images channels-last from one convolution or pooling to the next.
 void move_channels_last(Graph& graph);
 

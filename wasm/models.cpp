@@ -1,0 +1,102 @@
+// Loading and running models.
+#include "calls.h"
+
+namespace fourlane::wasm {
+namespace {
+
+class JavaScriptSource final : public ByteSource {
+ public:
+  JavaScriptSource(val read, double size) : read_(std::move(read)), size_(size) {}
+
+  uint64_t size() const override { return static_cast<uint64_t>(size_); }
+  void read(uint64_t offset, size_t count, std::byte* to) override {
+    read_(static_cast<double>(offset), count, address_of(to));
+  }
+
+ private:
+  val read_;
+  double size_;
+};
+
+Result load_model(val read, double size) {
+  return guarded([&] {
+    JavaScriptSource source(std::move(read), size);
+    return address_of(new Model(Model::load(source)));
+  });
+}
+
+val model_ports(uintptr_t model, bool outputs) {
+  val list = val::array();
+  for (const Port& port : outputs ? at<Model>(model).outputs() : at<Model>(model).inputs()) {
+    list.call<void>("push", to_js(port));
+  }
+  return list;
+}
+
+void free_model(uintptr_t model) { delete &at<Model>(model); }
+
+Result create_session(uintptr_t model, size_t output_count) {
+  return guarded(
+      [&] { return address_of(new Session(at<Model>(model), {mailbox().data(), output_count})); });
+}
+
+Result stage_input(uintptr_t session, size_t input, size_t rank) {
+  return guarded([&] { return address_of(at<Session>(session).input(input, posted_shape(rank))); });
+}
+
+void clear_input(uintptr_t session, size_t input) { at<Session>(session).clear_input(input); }
+
+// For each output: its address, its rank and its sizes. The caller has reserved the room.
+void post_outputs(const Session& session) {
+  size_t* word = mailbox().data();
+  for (size_t i = 0; i < session.output_count(); ++i) {
+    const TensorView output = session.output(i);
+    *word++ = address_of(output.data);
+    *word++ = output.shape.rank();
+    for (const size_t size : output.shape) *word++ = size;
+  }
+}
+
+Result run(uintptr_t session) {
+  return guarded([&] {
+    at<Session>(session).run();
+    post_outputs(at<Session>(session));
+    return succeeded;
+  });
+}
+
+// One more than `succeeded` if the outputs have been posted.
+Result pin_outputs(uintptr_t session) {
+  return guarded([&] {
+    if (!at<Session>(session).pin_outputs()) return succeeded;
+    post_outputs(at<Session>(session));
+    return succeeded + 1;
+  });
+}
+
+Result retire_session(uintptr_t session) {
+  return guarded([&] {
+    at<Session>(session).retire();
+    return succeeded;
+  });
+}
+
+void free_session(uintptr_t session) { delete &at<Session>(session); }
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(models) {
+  using emscripten::function;
+  function("loadModel", load_model);
+  function("modelPorts", model_ports);
+  function("freeModel", free_model);
+  function("createSession", create_session);
+  function("stageInput", stage_input);
+  function("clearInput", clear_input);
+  function("run", run);
+  function("pinOutputs", pin_outputs);
+  function("retireSession", retire_session);
+  function("freeSession", free_session);
+}
+
+}  // namespace fourlane::wasm

@@ -1,0 +1,203 @@
+import { checkedType, copyInto, typeNumbers } from "../arrays.ts";
+import { disposeKey, type Resource } from "../disposable.ts";
+import { FourlaneError } from "../errors.ts";
+import { checkedShape, toFeed, typeOf } from "../feeds.ts";
+import { described, quoted, tagOf } from "../messages.ts";
+import { LoadedModel, type Model } from "../model.ts";
+import type { Runtime } from "../runtime.ts";
+import type { DataType, TensorInfo, TensorLike } from "../tensor.ts";
+import type { Address } from "../wasm.ts";
+import { type AttributeValue, toAttribute } from "./attributes.ts";
+import { integer, known } from "./options.ts";
+
+/** A tensor of a graph. It is freed with the graph. */
+export class Value {
+  readonly type: DataType;
+  /** What is known before a run: a free size is its name or null, and an unknown rank is null. */
+  readonly shape: TensorInfo["shape"];
+  readonly #graph: object;
+  readonly #id: number;
+
+  /** @internal */
+  constructor(graph: object, id: number, { type, shape }: TensorInfo) {
+    this.type = type;
+    this.shape = shape && Object.freeze(shape);
+    this.#graph = graph;
+    this.#id = id;
+    Object.freeze(this);
+  }
+
+  /** @internal */
+  static idIn(graph: object, value: unknown, subject: string): number {
+    const isValue = value instanceof Value;
+    if (isValue && value.#graph === graph) return value.#id;
+    const found = isValue ? "belongs to another graph" : `is ${described(value)}`;
+    throw new FourlaneError("badInput", `${subject} must be a value of this graph, but ${found}`);
+  }
+}
+
+/** A value, or a number, which becomes a constant of the other operand's type. */
+export type Operand = Value | number | bigint;
+
+let collected: FinalizationRegistry<[Runtime, Address]> | undefined;
+
+function free([runtime, graph]: [Runtime, Address]): void {
+  if (!runtime.isDisposed) runtime.wasm.freeGraph(graph);
+}
+
+/** The methods that all others are written in. */
+export class GraphBase implements Resource {
+  readonly #runtime: Runtime;
+  #address: Address;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#address = runtime.check(runtime.wasm.createGraph());
+    if (typeof FinalizationRegistry === "function") collected ??= new FinalizationRegistry(free);
+    collected?.register(this, [runtime, this.#address], this);
+  }
+
+  /**
+   * Declares an input, by default of type float32. A size that is a string or null is free, and
+   * without a shape the input takes any.
+   */
+  input(
+    name: string,
+    declaration?: { type?: DataType; dataType?: DataType; shape?: TensorInfo["shape"] },
+  ): Value {
+    if (typeof name !== "string" || name === "") {
+      throw new FourlaneError("badInput", `an input needs a name, but got ${described(name)}`);
+    }
+    const subject = `input ${quoted(name)}`;
+    const { type, dataType, shape = null } = known(declaration, "type shape dataType");
+    const number = typeNumbers[checkedType(type ?? dataType ?? "float32", subject)];
+    const isFree = (size: unknown): size is string | null => size === null || typeof size === "string";
+    let sizes = shape;
+    if (shape !== null) {
+      const ones = Array.isArray(shape) ? shape.map((size) => (isFree(size) ? 1 : size)) : shape;
+      sizes = checkedShape(ones, subject).map((size, axis) => (isFree(shape[axis]) ? shape[axis] : size));
+    }
+    return this.#value(this.#runtime.wasm.addInput(this.#alive, name, number, sizes));
+  }
+
+  /** Copies a tensor into the graph. Plain numbers are float32 unless it names a type. */
+  constant(tensor: TensorLike): Value {
+    this.#postTensor(tensor, "the constant");
+    return this.#value(this.#runtime.wasm.addConstant(this.#alive));
+  }
+
+  /**
+   * Adds any ONNX operator that the engine has, in its latest form. An optional input that is
+   * skipped is null. With `outputs`, the result is an array of that many values.
+   */
+  op(
+    opType: string,
+    inputs: readonly (Value | null | undefined)[],
+    attributes?: Readonly<Record<string, AttributeValue>>,
+  ): Value;
+  op(
+    opType: string,
+    inputs: readonly (Value | null | undefined)[],
+    attributes: Readonly<Record<string, AttributeValue>> | undefined,
+    options: { outputs: number },
+  ): Value[];
+  op(
+    opType: string,
+    inputs: readonly (Value | null | undefined)[],
+    attributes: Readonly<Record<string, AttributeValue>> = {},
+    options?: { outputs: number },
+  ): Value | Value[] {
+    if (typeof opType !== "string" || !Array.isArray(inputs) || tagOf(attributes) !== "Object") {
+      const message = "op takes an operator's name, an array of values, and an object of attributes";
+      throw new FourlaneError("badInput", message);
+    }
+    const outputs = integer(known(options, "outputs").outputs, "outputs");
+    const ids = Array.from(inputs, (value, i) =>
+      value === null || value === undefined ? 0 : Value.idIn(this, value, `input ${i} of ${quoted(opType)}`),
+    );
+    const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
+    const list = given.map(([name, value]) => toAttribute(name, value));
+    const tensors = given.filter((_, i) => list[i]?.kind === "t");
+    if (tensors.length > 1) throw new FourlaneError("badAttribute", "no operator takes two tensors as attributes");
+    for (const [name, tensor] of tensors) this.#postTensor(tensor, `attribute ${quoted(name)}`);
+
+    const runtime = this.#runtime;
+    const count = Math.max(0, Math.min(Number(outputs ?? 1), 2 ** 31));
+    const first = runtime.check(runtime.wasm.addOp(this.#alive, opType, runtime.post(ids), list, count));
+    if (outputs === undefined) return this.#value(first);
+    return Array.from({ length: count }, (_, i) => this.#value(first + i));
+  }
+
+  /**
+   * Compiles a model with these outputs, and the inputs that they need. The graph stays usable, and
+   * the model outlives it.
+   */
+  build(outputs: Readonly<Record<string, Value>>): Model {
+    if (tagOf(outputs) !== "Object" || outputs instanceof Value) {
+      const message = "build takes an object that names each output, such as { y }";
+      throw new FourlaneError("badInput", message);
+    }
+    const entries = Object.entries(outputs);
+    const ids = entries.map(([name, value]) => Value.idIn(this, value, `output ${quoted(name)}`));
+    const runtime = this.#runtime;
+    runtime.post(ids);
+    const model = runtime.wasm.buildModel(this.#alive, entries.map(([name]) => name));
+    return new LoadedModel(runtime, runtime.check(model));
+  }
+
+  /** Frees the graph now. Otherwise that happens some time after nothing refers to it. */
+  dispose(): void {
+    if (this.#address === 0) return;
+    collected?.unregister(this);
+    free([this.#runtime, this.#address]);
+    this.#address = 0;
+  }
+
+  /** The same as `dispose`, for `using`. */
+  [disposeKey](): void {
+    this.dispose();
+  }
+
+  /** @internal Returns `value`, so that its type and shape can be read. */
+  protected checked(value: Value, subject = "the input"): Value {
+    Value.idIn(this, value, subject);
+    return value;
+  }
+
+  /** @internal */
+  protected scalar(value: number | bigint | undefined, type: DataType): Value | undefined {
+    return value === undefined ? undefined : this.constant({ type, shape: [], data: value });
+  }
+
+  /** @internal */
+  protected list(values: readonly (number | bigint)[]): Value {
+    return this.constant({ type: "int64", data: values });
+  }
+
+  /** @internal */
+  protected rankOf(value: Value): number {
+    const { shape } = this.checked(value);
+    if (shape !== null) return shape.length;
+    throw new FourlaneError("badShape", "this needs an input whose rank is known");
+  }
+
+  get #alive(): Address {
+    if (this.#address === 0) throw new FourlaneError("disposed", "the graph is disposed");
+    return this.#address;
+  }
+
+  #value(result: number): Value {
+    const id = this.#runtime.check(result);
+    return new Value(this, id, this.#runtime.wasm.describeValue(this.#address, id));
+  }
+
+  #postTensor(tensor: unknown, subject: string): void {
+    const runtime = this.#runtime;
+    const type = typeOf(tensor, subject, "float32");
+    const { shape, data } = toFeed(tensor, { subject, type, shape: null });
+    const kept = runtime.holds(data) ? data.slice() : data;
+    const address = runtime.check(runtime.wasm.newTensor(this.#alive, typeNumbers[type], runtime.post(shape)));
+    if (kept.length > 0) copyInto(runtime.view(type, address, kept.length), kept);
+  }
+}

@@ -1,0 +1,170 @@
+import { FourlaneError } from "../errors.ts";
+import type { AttributeValue } from "./attributes.ts";
+import { AxisMethods } from "./axes.ts";
+import type { Value } from "./base.ts";
+import { flag, integer, integers, known, oneOf, real } from "./options.ts";
+
+type Layout = "nchw" | "nhwc";
+
+export interface WindowOptions {
+  /** [top, bottom, left, right] */
+  padding?: readonly number[] | undefined;
+  /** [height, width] */
+  strides?: readonly number[] | undefined;
+  /** [height, width] */
+  dilations?: readonly number[] | undefined;
+}
+
+export interface ConvOptions<FilterLayout> extends WindowOptions {
+  groups?: number | undefined;
+  /** One for each output channel. */
+  bias?: Value | undefined;
+  /** The default is "nchw". */
+  inputLayout?: Layout | undefined;
+  /** The order of the filter's output, input, height and width axes. */
+  filterLayout?: FilterLayout | undefined;
+}
+
+export interface PoolOptions extends WindowOptions {
+  /** [height, width]. The default is the whole image. */
+  windowDimensions?: readonly number[] | undefined;
+  /** The default is "nchw". */
+  layout?: Layout | undefined;
+  /** The default is "floor". */
+  outputShapeRounding?: "floor" | "ceil" | undefined;
+}
+
+const windowOptions = "padding strides dilations";
+const convOptions = `${windowOptions} groups bias inputLayout filterLayout`;
+
+function pair(values: readonly number[] | undefined, name: string): readonly number[] | undefined {
+  return values && integers(values, name, 2);
+}
+
+function windowAttributes(options: WindowOptions): Record<string, AttributeValue> {
+  const padding = integers(options.padding ?? [0, 0, 0, 0], "padding", 4);
+  return {
+    pads: [0, 2, 1, 3].map((side) => padding[side] as number),
+    strides: pair(options.strides, "strides"),
+    dilations: pair(options.dilations, "dilations"),
+  };
+}
+
+/**
+ * A graph under construction. The methods have the names and the options of WebNN's
+ * `MLGraphBuilder`. One whose types or shapes cannot fit throws, and leaves the graph usable.
+ */
+export class Graph extends AxisMethods {
+  /** The matrix product over the last two axes. The axes before them broadcast. */
+  matmul(a: Value, b: Value): Value {
+    return this.op("MatMul", [a, b]);
+  }
+
+  /** alpha * a * b + beta * c, for matrices that may each be transposed first. */
+  gemm(a: Value, b: Value, options?: { c?: Value; alpha?: number; beta?: number; aTranspose?: boolean; bTranspose?: boolean }): Value {
+    const given = known(options, "c alpha beta aTranspose bTranspose");
+    return this.op("Gemm", [a, b, given.c], {
+      alpha: real(given.alpha, "alpha"),
+      beta: real(given.beta, "beta"),
+      transA: flag(given.aTranspose, "aTranspose"),
+      transB: flag(given.bTranspose, "bTranspose"),
+    });
+  }
+
+  /** Convolves images. The filter is "oihw" by default. */
+  conv2d(x: Value, filter: Value, options?: ConvOptions<"oihw" | "hwio" | "ohwi" | "ihwo">): Value {
+    return this.#convolve("Conv", x, filter, known(options, convOptions), ["oihw", "hwio", "ohwi", "ihwo"]);
+  }
+
+  /** The transpose of `conv2d`, which enlarges images. The filter is "iohw" by default. */
+  convTranspose2d(x: Value, filter: Value, options?: ConvOptions<"iohw" | "hwoi" | "ohwi"> & { outputPadding?: readonly number[] }): Value {
+    const given = known(options, `${convOptions} outputPadding`);
+    return this.#convolve("ConvTranspose", x, filter, given, ["iohw", "hwoi", "ohwi"], {
+      output_padding: pair(given.outputPadding, "outputPadding"),
+    });
+  }
+
+  /** The mean of each window. Padding does not count. */
+  averagePool2d(x: Value, options?: PoolOptions): Value {
+    return this.#pool("AveragePool", x, options);
+  }
+
+  /** The largest element of each window. */
+  maxPool2d(x: Value, options?: PoolOptions): Value {
+    return this.#pool("MaxPool", x, options);
+  }
+
+  /** Resizes two axes, by default 2 and 3, by `scales` or to `sizes`. */
+  resample2d(x: Value, options?: { mode?: "nearest-neighbor" | "linear"; scales?: readonly number[]; sizes?: readonly number[]; axes?: readonly number[] }): Value {
+    const { mode, scales = [1, 1], sizes, axes = [2, 3] } = known(options, "mode scales sizes axes");
+    const isLinear = oneOf(mode, "mode", ["nearest-neighbor", "linear"]) === "linear";
+    const target = sizes ? [null, this.list(integers(sizes, "sizes", 2))] : [this.constant({ type: "float32", data: scales })];
+    return this.op("Resize", [x, null, ...target], { mode: isLinear ? "linear" : "nearest", axes: pair(axes, "axes") });
+  }
+
+  /** (x - mean) / sqrt(variance + epsilon) * scale + bias, with one of each for an axis, by default 1. */
+  batchNormalization(x: Value, mean: Value, variance: Value, options?: { scale?: Value; bias?: Value; axis?: number; epsilon?: number }): Value {
+    const { scale, bias, axis = 1, epsilon = 1e-5 } = known(options, "scale bias axis epsilon");
+    const rank = this.rankOf(x);
+    const position = this.#position(axis, rank);
+    const shape = [-1, ...new Array<number>(rank - 1 - position).fill(1)];
+    const spread = (list: Value): Value => this.reshape(list, shape);
+    const deviation = this.sqrt(this.add(variance, real(epsilon, "epsilon")));
+    const y = this.mul(this.sub(x, spread(mean)), spread(this.div(scale ?? 1, deviation)));
+    return bias ? this.add(y, spread(bias)) : y;
+  }
+
+  /** Gives mean 0 and variance 1 over `axes`, by default all but the first, then scales and shifts. */
+  layerNormalization(x: Value, options?: { scale?: Value; bias?: Value; axes?: readonly number[]; epsilon?: number }): Value {
+    const { scale, bias, axes, epsilon } = known(options, "scale bias axes epsilon");
+    const rank = this.rankOf(x);
+    const all = Array.from({ length: rank }, (_, axis) => axis);
+    const over = axes ? integers(axes, "axes").map((axis) => this.#position(axis, rank)) : all.slice(1);
+    if (over.length === 0 || new Set(over).size < over.length) {
+      throw new FourlaneError("badAxis", "layerNormalization needs one or more different axes");
+    }
+    // The operator normalizes the last axes.
+    const order = [...all.filter((axis) => !over.includes(axis)), ...over];
+    const inputs = [this.#reordered(x, all, order), scale ?? this.scalar(1, x.type), bias];
+    const y = this.op("LayerNormalization", inputs, { axis: rank - over.length, epsilon: real(epsilon, "epsilon") });
+    return this.#reordered(y, order, all);
+  }
+
+  #position(axis: number, rank: number): number {
+    if (integer(axis, "axis", "badAxis") >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+    throw new FourlaneError("badAxis", `axis ${axis} does not exist in a tensor of rank ${rank}`);
+  }
+
+  /** Transposes between two orders of the same labels. */
+  #reordered<Label>(x: Value, from: Iterable<Label>, to: Iterable<Label>): Value {
+    const permutation = Array.from(to, (label) => [...from].indexOf(label));
+    return permutation.every((axis, i) => axis === i) ? x : this.transpose(x, { permutation });
+  }
+
+  #onImages(x: Value, given: Layout | undefined, apply: (images: Value) => Value): Value {
+    const layout = oneOf(given, "the layout", ["nchw", "nhwc"]) ?? "nchw";
+    return this.#reordered(apply(this.#reordered(x, layout, "nchw")), "nchw", layout);
+  }
+
+  /** The first of `layouts` is the operator's own. */
+  #convolve(opType: string, x: Value, filter: Value, options: ConvOptions<string>, layouts: [string, ...string[]], more?: Record<string, AttributeValue>): Value {
+    const layout = oneOf(options.filterLayout, "filterLayout", layouts) ?? layouts[0];
+    const weights = this.#reordered(filter, layout, layouts[0]);
+    const attributes = { ...windowAttributes(options), group: integer(options.groups, "groups"), ...more };
+    return this.#onImages(x, options.inputLayout, (images) => this.op(opType, [images, weights, options.bias], attributes));
+  }
+
+  #pool(opType: string, x: Value, options: PoolOptions | undefined): Value {
+    const given = known(options, `${windowOptions} windowDimensions layout outputShapeRounding`);
+    const rounding = oneOf(given.outputShapeRounding, "outputShapeRounding", ["floor", "ceil"]);
+    return this.#onImages(x, given.layout, (images) => {
+      if (!(given.windowDimensions ?? given.padding ?? given.dilations)) return this.op(`Global${opType}`, [images]);
+      const window = given.windowDimensions ?? (this.checked(images).shape?.slice(2) as number[]);
+      return this.op(opType, [images], {
+        ...windowAttributes(given),
+        kernel_shape: integers(window, "windowDimensions", 2),
+        ceil_mode: rounding === "ceil",
+      });
+    });
+  }
+}

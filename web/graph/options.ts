@@ -1,0 +1,62 @@
+// Checks on the options of a method, so that a slip of the pen is an error and not a default.
+import { type ErrorCode, FourlaneError } from "../errors.ts";
+import { described, quoted, quotedList, tagOf } from "../messages.ts";
+
+function refuse(name: string, expected: string, value: unknown, code?: ErrorCode): never {
+  const message = `${name} must be ${expected}, but is ${described(value)}`;
+  throw new FourlaneError(code ?? "badAttribute", message);
+}
+
+/** Returns the options, once they are known to be among the space-separated `names`. */
+export function known<Options extends object>(
+  options: Options | undefined,
+  names: string,
+): Partial<Options> {
+  if (options === undefined) return {};
+  if (tagOf(options) !== "Object") refuse("the options", "an object", options);
+  // WebNN gives every method a label.
+  const accepted = names.split(" ");
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined || name === "label" || accepted.includes(name)) continue;
+    const message = `there is no option ${quoted(name)} here, only ${accepted.join(", ")}`;
+    throw new FourlaneError("badAttribute", message);
+  }
+  return options;
+}
+
+export function required<Given>(value: Given | undefined, name: string): Given {
+  if (value === undefined) throw new FourlaneError("badAttribute", `${name} is required`);
+  return value;
+}
+
+export function oneOf<Choice extends string>(
+  value: Choice | undefined,
+  name: string,
+  choices: readonly Choice[],
+): Choice | undefined {
+  if (value === undefined || choices.includes(value)) return value;
+  return refuse(name, `one of ${quotedList(choices)}`, value);
+}
+
+export function flag(value: boolean | undefined, name: string): boolean {
+  return value === undefined || typeof value === "boolean" ? !!value : refuse(name, "true or false", value);
+}
+
+export function real<Given extends number | undefined>(value: Given, name: string): Given {
+  return value === undefined || typeof value === "number" ? value : refuse(name, "a number", value);
+}
+
+export function integer<Given extends number | bigint | undefined>(
+  value: Given,
+  name: string,
+  code?: ErrorCode,
+): Given {
+  if (value === undefined || typeof value === "bigint" || Number.isInteger(value)) return value;
+  return refuse(name, "a whole number", value, code);
+}
+
+export function integers(value: readonly number[], name: string, length?: number): readonly number[] {
+  const fits = Array.isArray(value) && (length ?? value.length) === value.length;
+  if (fits && Array.from(value).every(Number.isInteger)) return value;
+  return refuse(name, `an array of ${length === undefined ? "" : `${length} `}whole numbers`, value);
+}

@@ -1,0 +1,216 @@
+import { arrayClasses, copyInto, type DataArray, elementCount, sameShape } from "./arrays.ts";
+import { FourlaneError } from "./errors.ts";
+import { type Feed, isTypedArray, toFeed, typeOf } from "./feeds.ts";
+import { Value } from "./graph/base.ts";
+import {
+  type AxisOptions,
+  CoreMethods,
+  type LogSoftmaxGradOptions,
+  type LossOptions,
+  type QuantizedSoftmaxOptions,
+  type SeluOptions,
+  type SequencePoolGradOptions,
+  type SequencePoolOptions,
+  type SoftmaxGradOptions,
+} from "./graph/core.ts";
+import { described, shapeText, tagOf } from "./messages.ts";
+import type { LoadedModel } from "./model.ts";
+import type { Runtime } from "./runtime.ts";
+import type { DataType, Tensor, TensorLike } from "./tensor.ts";
+
+export interface OutOption {
+  /** Receives the result, and may be an input. It is written only if the call succeeds. */
+  out?: Extract<TensorLike, { data: unknown }> | ArrayBufferView | undefined;
+}
+
+type ArrayLossOptions = LossOptions<TensorLike> & OutOption;
+type Results = Record<string, Tensor>;
+type Method = (...args: unknown[]) => Value | Record<string, Value>;
+
+/** The types of plain numbers. For other tensors, they have the type of the first. */
+const indexTypes: Readonly<Record<string, DataType>> = { labels: "int64", offsets: "int32", maxIndex: "int32" };
+const tensorOptions = ["weights", "maxIndex"];
+
+/** A model is kept for each recent kind of call, unless that would hold on to much memory. */
+const modelsKept = 16;
+const bytesKept = 1 << 24;
+
+/** Where `out` takes a result of this type and shape. */
+function destination(out: unknown, { type, shape }: Tensor): DataArray {
+  const given = (isTypedArray(out) ? { data: out } : Object(out)) as Partial<Tensor & { dims: number[] }>;
+  const { data } = given;
+  const isHalves = type === "float16" && tagOf(data) === "Float16Array";
+  if (!isTypedArray(data) || (given.type ?? type) !== type || !(isHalves || tagOf(data) === arrayClasses[type].name)) {
+    const message = `out must be ${type} in a ${arrayClasses[type].name}, but is ${described(given.type ?? data ?? out)}`;
+    throw new FourlaneError("badType", message);
+  }
+  const givenShape = given.shape ?? given.dims;
+  if (data.length !== elementCount(shape) || !sameShape(givenShape ?? shape, shape)) {
+    const found = Array.isArray(givenShape) ? `shape ${shapeText(givenShape)} and ` : "";
+    const message = `out must have shape ${shapeText(shape)}, but has ${found}${data.length} elements`;
+    throw new FourlaneError("badShape", message);
+  }
+  return isHalves ? new Uint16Array(data.buffer, data.byteOffset, data.length) : data;
+}
+
+/**
+ * The core operators on arrays. Floats are float32, float16 or bfloat16, the same for all tensors
+ * of a call. A tensor without a type has that of its typed array, and plain numbers are float32.
+ */
+export class Operators {
+  readonly #runtime: Runtime;
+  readonly #models = new Map<string, LoadedModel>();
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  /** exp(x) over its sum along an axis. -Infinity masks an element. */
+  softmax(x: TensorLike, options?: AxisOptions & OutOption): Tensor {
+    return this.#call("softmax", { x }, options);
+  }
+
+  /** The logarithm of `softmax`, exact far below the maximum too. */
+  logSoftmax(x: TensorLike, options?: AxisOptions & OutOption): Tensor {
+    return this.#call("logSoftmax", { x }, options);
+  }
+
+  /** The gradient of `softmax` with respect to x, from that of its result. */
+  softmaxGrad(x: TensorLike, dy: TensorLike, options?: SoftmaxGradOptions & OutOption): Tensor {
+    return this.#call("softmaxGrad", { x, dy }, options);
+  }
+
+  /** The gradient of `logSoftmax` with respect to x, from that of its result. */
+  logSoftmaxGrad(x: TensorLike, dy: TensorLike, options?: LogSoftmaxGradOptions & OutOption): Tensor {
+    return this.#call("logSoftmaxGrad", { x, dy }, options);
+  }
+
+  /** `softmax` from uint8 or int8 codes to codes of the same type. */
+  quantizedSoftmax(x: TensorLike, options: QuantizedSoftmaxOptions & OutOption): Tensor {
+    return this.#call("quantizedSoftmax", { x }, options);
+  }
+
+  /** `logSoftmax` from uint8 or int8 codes to codes of the same type. */
+  quantizedLogSoftmax(x: TensorLike, options: QuantizedSoftmaxOptions & OutOption): Tensor {
+    return this.#call("quantizedLogSoftmax", { x }, options);
+  }
+
+  /** gamma * x above 0, and otherwise gamma * alpha * (exp(x) - 1). */
+  selu(x: TensorLike, options?: SeluOptions & OutOption): Tensor {
+    return this.#call("selu", { x }, options);
+  }
+
+  /** The gradient of `selu` with respect to x, from that of its result. */
+  seluGrad(x: TensorLike, dy: TensorLike, options?: SeluOptions & OutOption): Tensor {
+    return this.#call("seluGrad", { x, dy }, options);
+  }
+
+  /**
+   * The cross-entropy of scores [batch, classes, ...] against int32 or int64 labels [batch, ...].
+   * With `logProb`, it also gives the log-softmax of the scores.
+   */
+  softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options: ArrayLossOptions & { logProb: true }): { loss: Tensor; logProb: Tensor };
+  softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options?: ArrayLossOptions & { logProb?: false }): Tensor;
+  softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options?: object): Tensor | Results {
+    return this.#call("softmaxCrossEntropy", { x, labels }, options);
+  }
+
+  /** As `softmaxCrossEntropy`, for an x that holds log-probabilities already. */
+  nllLoss(x: TensorLike, labels: TensorLike, options?: ArrayLossOptions): Tensor {
+    return this.#call("nllLoss", { x, labels }, options);
+  }
+
+  /** The gradient of `softmaxCrossEntropy` with respect to x, from that of the loss. */
+  softmaxCrossEntropyGrad(x: TensorLike, labels: TensorLike, dLoss: TensorLike, options?: ArrayLossOptions): Tensor {
+    return this.#call("softmaxCrossEntropyGrad", { x, labels, dLoss }, options);
+  }
+
+  /** The gradient of `nllLoss` with respect to x, from that of the loss. */
+  nllLossGrad(x: TensorLike, labels: TensorLike, dLoss: TensorLike, options?: ArrayLossOptions): Tensor {
+    return this.#call("nllLossGrad", { x, labels, dLoss }, options);
+  }
+
+  /**
+   * Pools each sequence of rows of x into one row. Sequence i runs from `offsets[i]` up to
+   * `offsets[i + 1]`. With `withIndex`, mode "max" also gives the winning rows.
+   */
+  sequencePool(x: TensorLike, offsets: TensorLike, options: SequencePoolOptions & OutOption & { withIndex: true }): { y: Tensor; maxIndex: Tensor<"int32"> };
+  sequencePool(x: TensorLike, offsets: TensorLike, options: SequencePoolOptions & OutOption & { withIndex?: false }): Tensor;
+  sequencePool(x: TensorLike, offsets: TensorLike, options: object): Tensor | Results {
+    return this.#call("sequencePool", { x, offsets }, options);
+  }
+
+  /** The gradient of `sequencePool` with respect to x, from that of its result. */
+  sequencePoolGrad(dy: TensorLike, offsets: TensorLike, options: SequencePoolGradOptions<TensorLike> & OutOption): Tensor {
+    return this.#call("sequencePoolGrad", { dy, offsets }, options);
+  }
+
+  /** Runs a model of the one graph method, so that both have one meaning and one set of checks. */
+  #call<Result = Tensor>(method: keyof CoreMethods & string, positional: Record<string, unknown>, options: unknown = {}): Result {
+    if (tagOf(options) !== "Object") {
+      throw new FourlaneError("badAttribute", `the options must be an object, but are ${described(options)}`);
+    }
+    const { out, ...settings } = options as Record<string, unknown>;
+    const tensors = { ...positional };
+    let key: string = method;
+    for (const [name, value] of Object.entries(settings)) {
+      if (value === undefined) continue;
+      if (tensorOptions.includes(name)) tensors[name] = value;
+      else key += `,${name}=${typeof value}:${Object(value) === value ? "" : String(value)}`;
+    }
+
+    const feeds: Record<string, Feed & { type: DataType }> = {};
+    let firstType: DataType | undefined;
+    let bytes = 0;
+    for (const [subject, tensor] of Object.entries(tensors)) {
+      const plainType = indexTypes[subject] ?? firstType ?? (method.startsWith("quantized") ? "uint8" : "float32");
+      const type = typeOf(tensor, subject, plainType);
+      const { shape, data } = toFeed(tensor, { subject, type, shape: null });
+      feeds[subject] = { type, shape, data };
+      firstType ??= type;
+      bytes += data.byteLength;
+      key += `,${subject}:${type}`;
+    }
+
+    const model = this.#models.get(key) ?? this.#build(method, feeds, Object.keys(positional), settings);
+    this.#models.delete(key);
+    try {
+      const results = model.runWith(feeds, undefined, out === undefined ? undefined : (result) => {
+        const data = destination(out, result);
+        copyInto(data, result.data);
+        return data;
+      });
+      return (results.result ?? results) as Result;
+    } finally {
+      this.#keep(key, model, bytes);
+    }
+  }
+
+  #build(method: keyof CoreMethods, feeds: Record<string, { type: DataType }>, positional: string[], settings: Record<string, unknown>): LoadedModel {
+    const graph = new CoreMethods(this.#runtime);
+    try {
+      const options = { ...settings };
+      const values: Value[] = [];
+      for (const [name, { type }] of Object.entries(feeds)) {
+        const input = graph.input(name, { type });
+        if (positional.includes(name)) values.push(input);
+        else options[name] = input;
+      }
+      const result = (graph[method] as Method)(...values, options);
+      return graph.build(result instanceof Value ? { result } : result) as LoadedModel;
+    } finally {
+      graph.dispose();
+    }
+  }
+
+  #keep(key: string, model: LoadedModel, bytes: number): void {
+    if (bytes > bytesKept) model.dispose();
+    else this.#models.set(key, model);
+    for (const [oldest, unused] of this.#models) {
+      if (this.#models.size <= modelsKept) break;
+      unused.dispose();
+      this.#models.delete(oldest);
+    }
+  }
+}
