@@ -1,0 +1,43 @@
+// Configures and builds the presets of CMakePresets.json.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { root } from "./paths.mjs";
+import { capture, run } from "./process.mjs";
+import { buildTools, emscripten } from "./toolchain.mjs";
+
+/** @typedef {"native" | "sanitize" | "neon" | "wasm"} Preset */
+
+/** @param {Preset} preset */
+export const buildFolder = (preset) => join(root, "build", preset);
+
+/** @param {Preset} preset */
+async function environmentOf(preset) {
+  return preset === "wasm" ? (await emscripten()).env : {};
+}
+
+/**
+ * Without `tests`, doctest is not needed.
+ * @param {Preset} preset
+ * @param {{ tests: boolean }} options
+ */
+export async function configure(preset, { tests }) {
+  // Switching the tests off again would make Ninja forget that it has built them.
+  if (!tests && existsSync(join(buildFolder(preset), "build.ninja"))) return;
+  const { cmake, ninja } = await buildTools();
+  const { prefix } = await emscripten();
+  const command = [cmake, "--preset", preset, `-DCMAKE_MAKE_PROGRAM=${ninja}`];
+  command.push(`-DFOURLANE_TESTS=${tests ? "ON" : "OFF"}`);
+  if (tests && prefix) command.push(`-Ddoctest_DIR=${join(prefix, "lib", "cmake", "doctest")}`);
+  if (preset === "wasm") command.unshift("emcmake");
+  await capture(command, { env: await environmentOf(preset) });
+}
+
+/**
+ * With no targets, builds all of them.
+ * @param {Preset} preset
+ * @param {string[]} targets
+ */
+export async function compile(preset, ...targets) {
+  const { ninja } = await buildTools();
+  await run([ninja, ...targets], { cwd: buildFolder(preset), env: await environmentOf(preset) });
+}

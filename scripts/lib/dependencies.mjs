@@ -1,0 +1,21 @@
+// A fresh clone has no node_modules, so the scripts import packages only after calling this.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { root } from "./paths.mjs";
+import { npm, run } from "./process.mjs";
+
+/** @param {string} path @returns {Record<string, { version: string, optional?: boolean }>} */
+function lockedPackages(path) {
+  return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")).packages : {};
+}
+
+/** Installs the locked packages, unless they are there. */
+export async function installDependencies() {
+  // npm writes this record last, so an interrupted install leaves none.
+  const installed = lockedPackages(join(root, "node_modules", ".package-lock.json"));
+  const isStale = Object.entries(lockedPackages(join(root, "package-lock.json"))).some(
+    ([path, { version, optional }]) => path && !optional && installed[path]?.version !== version,
+  );
+  // With scripts, npm would start the build again through `prepare`.
+  if (isStale) await run(npm("ci", "--ignore-scripts", "--include=dev"));
+}
