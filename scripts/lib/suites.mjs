@@ -1,0 +1,83 @@
+// What `npm test` runs. A part throws Unavailable when a tool that it needs cannot be had.
+// Models are fetched here, ahead of the tests, whose runner would hide the progress.
+import { buildPackage } from "./dist.mjs";
+import { modelNames, modelPaths } from "./models.mjs";
+import { runCtest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
+import { chromium, systemProgram } from "./system.mjs";
+import { node } from "./toolchain.mjs";
+
+/**
+ * @typedef {object} Part
+ * @property {string} suite
+ * @property {string} [variant]
+ * @property {"in CI" | "by name"} [only] When a slow suite runs. Naming it always works.
+ * @property {() => Promise<import("./runners.mjs").Counts>} run
+ */
+
+/** @type {Promise<void> | undefined} */
+let built;
+
+/** @param {string} program @param {string[]} files @param {NodeJS.ProcessEnv} [env] */
+async function testPackage(program, files, env) {
+  built ??= buildPackage();
+  await built;
+  return runNodeTests(program, files, env);
+}
+
+/** @param {string[]} files @param {string[]} models */
+async function testInChromium(files, models) {
+  await chromium();
+  await modelPaths(models);
+  return testPackage(process.execPath, files);
+}
+
+/** @param {"native" | "sanitize"} preset */
+async function testNative(preset) {
+  if (!process.env.CXX) await systemProgram("g++", "c++", "g++", "clang++");
+  return runCtest(preset);
+}
+
+async function testNeon() {
+  await systemProgram("g++-aarch64-linux-gnu", "aarch64-linux-gnu-g++");
+  await systemProgram("qemu-user", "qemu-aarch64");
+  return runCtest("neon");
+}
+
+/** Node 20 has no relaxed SIMD. */
+const hosts = /** @type {const} */ ([
+  [20, "simd128"],
+  [26, "simd128"],
+  [26, "relaxed"],
+]);
+
+/** @param {string} suite @param {string[]} models @returns {Part[]} */
+function onEachHost(suite, models) {
+  return hosts.map(([major, simd]) => ({
+    suite,
+    variant: `Node ${major}, ${simd}`,
+    async run() {
+      const program = await node(major);
+      await modelPaths(models);
+      return testPackage(program, testFiles(suite), { FOURLANE_SIMD: simd });
+    },
+  }));
+}
+
+/** @type {Part[]} */
+export const parts = [
+  { suite: "scripts", run: () => runNodeTests(process.execPath, testFiles("scripts")) },
+  { suite: "native", run: () => testNative("native") },
+  { suite: "neon", run: testNeon },
+  { suite: "wasm", variant: "simd128", run: () => runWasmDoctest(process.execPath, "simd128") },
+  { suite: "wasm", variant: "relaxed", run: async () => runWasmDoctest(await node(26), "relaxed") },
+  ...onEachHost("api", []),
+  ...onEachHost("models", modelNames),
+  { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
+  { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
+  {
+    suite: "git",
+    only: "in CI",
+    run: () => runNodeTests(process.execPath, testFiles("package/git")),
+  },
+  { suite: "sanitize", only: "by name", run: () => testNative("sanitize") },
+];
