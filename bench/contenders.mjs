@@ -1,0 +1,19 @@
+// The engines that run every case.
+import { loadInFourlane, loadInOnnxRuntime } from "../tests/models/engines.mjs";
+
+/**
+ * @typedef {import("../tests/models/engines.mjs").Loaded} Loaded
+ * @typedef {(model: Uint8Array) => Promise<Loaded>} Contender
+ */
+
+/**
+ * Fourlane comes first.
+ * @param {import("../tests/models/engines.mjs").Simd} simd
+ * @returns {Record<string, Contender>}
+ */
+export function contenders(simd) {
+  return {
+    Fourlane: (model) => loadInFourlane(model, simd),
+    "onnxruntime-web": loadInOnnxRuntime,
+  };
+}

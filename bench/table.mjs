@@ -1,0 +1,42 @@
+/** @typedef {{ name: string, times: Record<string, number> }} Result Fourlane is first. */
+
+/** @param {number} milliseconds */
+function duration(milliseconds) {
+  const [value, unit] = milliseconds < 1 ? [milliseconds * 1000, "µs"] : [milliseconds, "ms"];
+  return `${value < 99.95 ? value.toPrecision(3) : Math.round(value)} ${unit}`;
+}
+
+/** @param {number} ratio */
+const factor = (ratio) => `${ratio.toFixed(2)}x`;
+
+/** @param {number[]} values */
+function geometricMean(values) {
+  return Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+}
+
+/**
+ * Markdown, with each peer's time and Fourlane's speed-up over it.
+ * @param {Result[]} results
+ */
+export function table(results) {
+  const [ours, ...peers] = new Set(results.flatMap(({ times }) => Object.keys(times)));
+  const header = ["Case", ours, ...peers.flatMap((peer) => [peer, "Speed-up"])];
+  const rows = results.map(({ name, times }) => [
+    name,
+    duration(times[ours]),
+    ...peers.flatMap((peer) =>
+      peer in times ? [duration(times[peer]), factor(times[peer] / times[ours])] : ["", ""],
+    ),
+  ]);
+  const means = peers.flatMap((peer) => {
+    const raced = results.filter(({ times }) => peer in times);
+    return [
+      "",
+      `**${factor(geometricMean(raced.map(({ times }) => times[peer] / times[ours])))}**`,
+    ];
+  });
+  const alignment = header.map((_, column) => (column === 0 ? "---" : "--:"));
+  return [header, alignment, ...rows, ["**Geometric mean**", "", ...means]]
+    .map((cells) => `| ${cells.join(" | ")} |`)
+    .join("\n");
+}
