@@ -1,0 +1,136 @@
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+void check_refused(std::string_view file, std::string_view parts) {
+  check_mentions(error_of([&] { load_bytes(file); }), parts);
+}
+
+const char* const small_model = R"(
+    input x float32[1,2,3] as [batch,2,3]
+    c = Conv x float32[2,2,2] pads=[1,0]
+    y = If bool[]:1 then_branch={ t = Relu c } else_branch={ e = Slice c [0] [2] [-1] })";
+
+TEST_CASE("a file of another kind is named for what it is") {
+  using namespace std::string_view_literals;
+  check_refused("", "badModel...empty");
+  check_refused("<!DOCTYPE html><html></html>", "badModel...HTML");
+  check_refused("\n  <html>Not found</html>", "badModel...HTML");
+  check_refused("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "badModel...Git LFS");
+  check_refused(R"({"error": "no such model"})", "badModel...JSON");
+  check_refused("Entry not found", "badModel...Entry not found");
+  check_refused("\x1f\x8b\x08\0\0\0\0\0"sv, "badModel...gzip");
+  check_refused("PK\x03\x04\x14\0\0\0"sv, "badModel...zip");
+  check_refused("\x1c\0\0\0TFL3\0\0"sv, "badModel...TFLite");
+  check_refused("\x08\x01\0\0\0\0\0\0{\"a\":{}}"sv, "badModel...safetensors");
+}
+
+TEST_CASE("a file cut short anywhere is refused as that") {
+  const std::string file = write_onnx(small_model).bytes;
+  for (size_t size = 1; size < file.size(); ++size) {
+    CAPTURE(size);
+    check_refused(file.substr(0, size), "badModel...cut short");
+  }
+}
+
+TEST_CASE("a file with any one byte damaged runs or is refused, and never crashes") {
+  const OnnxFile file = write_onnx(small_model);
+  size_t refused = 0;
+  for (size_t at = 0; at < file.bytes.size(); ++at) {
+    for (const int flipped : {0x01, 0x02, 0x80}) {
+      std::string damaged = file.bytes;
+      damaged[at] = static_cast<char>(damaged[at] ^ flipped);
+      refused += "no error" != error_of([&] {
+                   Session session(load_bytes(damaged));
+                   session.set_input(0, file.feeds[0].view());
+                   session.run();
+                 });
+    }
+  }
+  CHECK_GT(refused, file.bytes.size());
+}
+
+TEST_CASE("everything that is unsupported is listed once, at load") {
+  const std::string error = error_of([] {
+    load_text(R"(
+        a = NoSuchOperator [1.0]
+        b = NoSuchOperator a
+        c = com.example:Custom b
+        d = Relu c novelty=1
+        e = Exp int32[1]:1
+        f = If bool[]:1 then_branch={ t = InBranch d } else_branch={ return d }
+        return f e)");
+  });
+  check_mentions(error,
+                 "unsupported...NoSuchOperator...com.example.Custom...novelty...InBranch..."
+                 "Exp with type int32");
+  CHECK_EQ(error.find("NoSuchOperator"), error.rfind("NoSuchOperator"));
+  check_fails("fourlane.MatMul [1.0] [1.0]", "unsupported...fourlane.MatMul");
+}
+
+TEST_CASE("nodes may come in any order, and those that nothing needs are ignored") {
+  check_gives("y = Neg t; unused = NoSuchOperator t; t = Abs [-2]; return y", "int64[1]:-2");
+  check_gives("input x float32[1]:3; constant c [4]; return x c x",
+              "float32[1]:3 int64[1]:4 float32[1]:3");
+}
+
+TEST_CASE("a broken graph is refused with the name at fault") {
+  check_fails("Neg ghost", R"(badModel...nothing defines "ghost")");
+  check_fails("a = Neg b; b = Neg a", "badModel...depends on itself");
+  check_fails("a = Neg [1]; a = Abs [1]", R"(badModel..."a" is defined twice)");
+  check_fails("Add [1]", "badModel...Add...input 1 is missing");
+  check_fails("Concat [1] [2]", R"(badAttribute..."axis" is missing)");
+  check_fails("Concat [1] [2] axis=0.5", "badAttribute...must be an integer");
+  check_fails("If bool[]:1 then_branch={ a = Neg [1] } else_branch={ b = Neg [1.0] }", "badType");
+}
+
+TEST_CASE("a long chain loads without recursion, and deep nesting is a limit") {
+  std::string chain = "input v0 int64[]:1";
+  for (int i = 0; i < 5001; ++i) {
+    chain += "; v" + std::to_string(i + 1) + " = Neg v" + std::to_string(i);
+  }
+  Session session(load_text(chain));
+  CHECK_EQ(run(session, "1"), "int64[]:-1");
+
+  const auto nested = [](int depth) {
+    std::string model = "return c";
+    while (depth-- > 0) model = "y = If c else_branch={ return c } then_branch={ " + model + " }";
+    return "input c bool[]:1; " + model;
+  };
+  check_gives(nested(32), "bool[]:1");
+  check_fails(nested(33), "limit...nested");
+}
+
+TEST_CASE("Constant takes each kind of value") {
+  check_gives("Constant value=int8[1,2]:1,2", "int8[1,2]:1,2");
+  check_gives("Constant value_float=0.5", "float32[]:0.5");
+  check_gives("Constant value_ints=[1,2]", "int64[2]:1,2");
+}
+
+// A model whose output is an initializer of two elements, which `fields` hold.
+std::string with_initializer(DataType type, const std::string& fields) {
+  const std::string tensor = number_field(1, 2) + number_field(2, static_cast<uint64_t>(type)) +
+                             bytes_field(8, "w") + fields;
+  return bytes_field(7, bytes_field(5, tensor) + bytes_field(12, bytes_field(1, "w")));
+}
+
+TEST_CASE("a tensor may be stored in typed fields, but must fill its shape") {
+  const auto read = [](DataType type, const std::string& fields) {
+    Session session(load_bytes(with_initializer(type, fields)));
+    return run(session);
+  };
+  CHECK_EQ(read(DataType::int8, number_field(5, -3) + number_field(5, 4)), "int8[2]:-3,4");
+  CHECK_EQ(read(DataType::int64, bytes_field(7, "\x81\x01\x02")), "int64[2]:129,2");
+  CHECK_EQ(read(DataType::float32, bytes_field(4, {"\0\0\x80\x3f\0\0\0\xc0", 8})),
+           "float32[2]:1,-2");
+  CHECK_EQ(read(DataType::boolean, bytes_field(9, {"\0\7", 2})), "bool[2]:0,1");
+  check_refused(with_initializer(DataType::int8, bytes_field(9, "abc")),
+                "badModel...does not fill");
+  check_refused(with_initializer(DataType::int8, bytes_field(5, "abc")),
+                "badModel...does not fill");
+  check_refused(with_initializer(DataType::int8, number_field(1, uint64_t{1} << 32)), "limit");
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,58 @@
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+TEST_CASE("Transpose moves elements of every width") {
+  for (const std::string type : {"uint8", "int16", "float32", "int64"}) {
+    check_gives("Transpose " + type + "[2,3]:1,2,3,4,5,6", type + "[3,2]:1,4,2,5,3,6");
+    const std::string cube = "Transpose " + type + "[2,2,2]:0,1,2,3,4,5,6,7 perm=";
+    check_gives(cube + "[1,0,2]", type + "[2,2,2]:0,1,4,5,2,3,6,7");
+    check_gives(cube + "[2,1,0]", type + "[2,2,2]:0,4,2,6,1,5,3,7");
+    check_gives(cube + "[1,2,0]", type + "[2,2,2]:0,4,1,5,2,6,3,7");
+  }
+  check_gives("Transpose float32[0,3]", "float32[3,0]");
+  check_fails("Transpose float32[2,3] perm=[1,1]", "badAxis...twice");
+}
+
+TEST_CASE("Slice clamps its bounds, in both directions") {
+  const std::string slice = "Slice [0.0,1,2,3,4] ";
+  check_gives(slice + "[1] [-1]", "float32[3]:1,2,3");
+  check_gives(slice + "[-100] [9223372036854775807] _ [2]", "float32[3]:0,2,4");
+  check_gives(slice + "[-1] [-9223372036854775808] [0] [-1]", "float32[5]:4,3,2,1,0");
+  check_gives(slice + "[100] [0] [0] [-3]", "float32[2]:4,1");
+  check_gives(slice + "[4] [0] [0] [-9223372036854775808]", "float32[1]:4");
+  check_gives(slice + "[1] [5] [0] [4294967297]", "float32[1]:1");
+  check_gives(slice + "[3] [2]", "float32[0]");
+  check_gives("Slice float32[2,3]:1,2,3,4,5,6 [1,1] [3,-3] [-1,0] [1,-1]", "float32[2,2]:5,6,2,3");
+  check_fails(slice + "[0] [1] [0] [0]", "badAttribute...step");
+  check_fails(slice + "[0] [1] [1]", "badAxis...axis 1...rank 1");
+  check_fails(slice + "[0] [1,2]", "badShape...one length");
+}
+
+TEST_CASE("Concat joins along any axis, empty parts too") {
+  check_gives("Concat int8[2,1]:1,2 int8[2,0] int8[2,2]:3,4,5,6 axis=-1", "int8[2,3]:1,3,4,2,5,6");
+  check_gives("Concat float32[0,2] float32[1,2]:1,2 axis=0", "float32[1,2]:1,2");
+  check_fails("Concat float32[2,1] float32[3,1] axis=1", "badShape...input 1 differs");
+  check_fails("Concat float32[2,1] float32[2] axis=1", "badShape...input 1 differs");
+}
+
+TEST_CASE("Split cuts by sizes or evenly") {
+  check_gives("a b = Split int8[2,3]:1,2,3,4,5,6 [1,2] axis=1", "int8[2,1]:1,4 int8[2,2]:2,3,5,6");
+  check_gives("a b c = Split [1,2,3,4,5] num_outputs=3", "int64[2]:1,2 int64[2]:3,4 int64[1]:5");
+  check_gives("a b = Split [1,2] [0,2]", "int64[0] int64[2]:1,2");
+  check_fails("a b = Split [1,2,3] [1,1]", "badShape...[1, 1] do not split 3");
+}
+
+TEST_CASE("Expand and Tile repeat") {
+  check_gives("Expand float32[2,1]:1,2 [2,1,2]", "float32[2,2,2]:1,1,2,2,1,1,2,2");
+  check_gives("Expand [1,2] [1]", "int64[2]:1,2");
+  check_gives("Expand [1] [0]", "int64[0]");
+  check_gives("Tile float32[2,2]:1,2,3,4 [2,2]", "float32[4,4]:1,2,1,2,3,4,3,4,1,2,1,2,3,4,3,4");
+  check_gives("Tile float32[2,2] [0,1]", "float32[0,2]");
+  check_fails("Expand [1] [65536,65536]", "limit");
+  check_fails("Tile [1,2] [2147483647]", "limit");
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,46 @@
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+TEST_CASE("linear Resize follows each coordinate mode") {
+  const std::string resize = "Resize [0.0,12] _ [2.0] mode=linear coordinate_transformation_mode=";
+  check_gives(resize + "half_pixel", "float32[4]:0,3,9,12");
+  check_gives(resize + "asymmetric", "float32[4]:0,6,12,12");
+  check_gives(resize + "align_corners", "float32[4]:0,4,8,12");
+  const std::string to_one = "Resize [2.0,4] _ _ [1] mode=linear coordinate_transformation_mode=";
+  check_gives(to_one + "half_pixel", "float32[1]:3");
+  check_gives(to_one + "pytorch_half_pixel", "float32[1]:2");
+  check_gives(to_one + "align_corners", "float32[1]:2");
+  check_gives("Resize float32[2,2]:0,4,8,12 _ _ [3,3] mode=linear",
+              "float32[3,3]:0,2,4,4,6,8,8,10,12");
+  check_gives("Resize float32[2]:inf,1 _ [2.0] mode=linear", "float32[4]:inf,inf,inf,1");
+}
+
+TEST_CASE("nearest Resize follows each rounding mode") {
+  const std::string resize =
+      "Resize [1,2] _ [4.0] coordinate_transformation_mode=asymmetric nearest_mode=";
+  check_gives(resize + "round_prefer_floor", "int64[8]:1,1,1,2,2,2,2,2");
+  check_gives(resize + "round_prefer_ceil", "int64[8]:1,1,2,2,2,2,2,2");
+  check_gives(resize + "floor", "int64[8]:1,1,1,1,2,2,2,2");
+  check_gives(resize + "ceil", "int64[8]:1,2,2,2,2,2,2,2");
+}
+
+TEST_CASE("Resize takes axes, an aspect policy and empty tensors") {
+  check_gives("Resize int8[2,1]:1,2 _ _ [2] axes=[-1]", "int8[2,2]:1,1,2,2");
+  check_gives("Resize int8[1,2]:1,2 _ _ [2,9] keep_aspect_ratio_policy=not_larger",
+              "int8[2,4]:1,1,2,2,1,1,2,2");
+  check_gives("Resize [1,2] float32[0] float32[0] [4]", "int64[4]:1,1,2,2");
+  check_gives("Resize float32[0,2] _ [1.0,2]", "float32[0,4]");
+}
+
+TEST_CASE("Resize refuses bad scales and sizes") {
+  check_fails("Resize [1,2] _ [0.0]", "badAttribute...positive");
+  check_fails("Resize [1,2] _ float32[1]:nan", "badAttribute...positive");
+  check_fails("Resize [1,2] _ float32[1]:1e30", "limit");
+  check_fails("Resize [1,2] _ [2.0] [4]", "badShape...either scales or sizes");
+  check_fails("Resize float32[0] _ _ [4]", "badShape...empty");
+}
+
+}  // namespace
+}  // namespace fourlane::test

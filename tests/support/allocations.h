@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace fourlane::test {
+
+// How often this thread has called operator new, as making any plan does.
+size_t allocation_count();
+
+}  // namespace fourlane::test

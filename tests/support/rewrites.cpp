@@ -1,0 +1,73 @@
+#include "tests/support/rewrites.h"
+
+#include "graph/operator.h"
+#include "onnx/importer.h"
+#include "ops/registry.h"
+
+namespace fourlane::test {
+namespace {
+
+class StringSource final : public ByteSource {
+ public:
+  explicit StringSource(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  uint64_t size() const override { return bytes_.size(); }
+  void read(uint64_t offset, size_t count, std::byte* to) override {
+    bytes_.copy(reinterpret_cast<char*>(to), count, static_cast<size_t>(offset));
+  }
+
+ private:
+  std::string bytes_;
+};
+
+std::string operators_of(const Block& block) {
+  std::string text;
+  for (const Node& node : block.nodes) {
+    text.append(text.empty() ? "" : " ").append(node.op->name);
+    for (const Block& inner : node.blocks) text.append("{").append(operators_of(inner)).append("}");
+  }
+  return text;
+}
+
+void check_same(const TensorView& actual, const TensorView& expected) {
+  if (expected.type != DataType::float32) {
+    CHECK_EQ(to_text(actual), to_text(expected));
+    return;
+  }
+  const Tensor found(actual);
+  CHECK(actual.shape == expected.shape);
+  CHECK_CLOSE(found.elements<float>(), to_doubles(Tensor(expected).elements<float>()),
+              {1e-5, 1e-5});
+}
+
+}  // namespace
+
+void compile_text(std::string_view model, Program& program) {
+  StringSource source(write_onnx(model).bytes);
+  program.graph.registry = &builtin_operators();
+  onnx::import_model(source, program.graph);
+  compile(program, {});
+}
+
+void check_rewrite(std::string_view model, std::string_view operators) {
+  INFO(model);
+  Program program;
+  compile_text(model, program);
+  CHECK_EQ(operators_of(program.graph.body), operators);
+
+  const OnnxFile file = write_onnx(model);
+  for (const std::string& set : instruction_sets()) {
+    CAPTURE(set);
+    Session plain(load_bytes(file.bytes, {set, false}));
+    Session rewritten(load_bytes(file.bytes, {set, true}));
+    for (Session* session : {&plain, &rewritten}) {
+      for (size_t i = 0; i < file.feeds.size(); ++i) session->set_input(i, file.feeds[i].view());
+      session->run();
+    }
+    for (size_t i = 0; i < plain.output_count(); ++i) {
+      check_same(rewritten.output(i), plain.output(i));
+    }
+  }
+}
+
+}  // namespace fourlane::test

@@ -1,0 +1,16 @@
+// A look at the graph that the rewrites leave.
+#pragma once
+
+#include "program.h"
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+
+// Does what Model::load() does, but leaves the program open to view.
+void compile_text(std::string_view model, Program& program);
+
+// Checks the operators that are left, such as "Relu If{Neg}{Abs}", and that on every instruction
+// set the outputs are those of the graph as it was written.
+void check_rewrite(std::string_view model, std::string_view operators);
+
+}  // namespace fourlane::test
