@@ -1,12 +1,15 @@
 // What is raced. This module loads in Node and in a page.
 import { audioFrame, noise, printedText, sentences, speech } from "../tests/models/inputs.mjs";
+import { operatorCases } from "./operator_cases.mjs";
 
 /**
  * @typedef {object} Case
  * @property {string} name
+ * @property {string} [group] Each group has a table and a mean. The default is "Models".
  * @property {string | (() => Uint8Array)} model A name in scripts/lib/models.mjs, or its bytes.
  * @property {() => import("../tests/models/engines.mjs").Tensors} feeds
  * @property {Record<string, import("./contenders.mjs").Contender>} [peers] Besides the usual one.
+ * @property {typeof import("../tests/models/engines.mjs").loadInFourlane} [ours] In place of run().
  */
 
 const image = () => ({ input: noise(1, 3, 224, 224) });
@@ -32,4 +35,5 @@ export const cases = [
     model: "ocr_recognition",
     feeds: () => ({ x: printedText(1, 48, 320) }),
   },
+  ...operatorCases,
 ];

@@ -11,9 +11,9 @@ import { loadInFourlane, loadInOnnxRuntime } from "../tests/models/engines.mjs";
  * @param {import("../tests/models/engines.mjs").Simd} simd
  * @returns {Record<string, Contender>}
  */
-export function contenders(simd) {
+export function contenders(simd, ours = loadInFourlane) {
   return {
-    Fourlane: (model) => loadInFourlane(model, simd),
+    Fourlane: (model) => ours(model, simd),
     "onnxruntime-web": loadInOnnxRuntime,
   };
 }

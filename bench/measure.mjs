@@ -27,7 +27,7 @@ export async function measure({ name, models, simd, rounds }) {
     /** @type {Record<string, () => unknown>} */
     const runs = {};
     let ours;
-    for (const [contender, load] of Object.entries({ ...contenders(simd), ...peers })) {
+    for (const [contender, load] of Object.entries({ ...contenders(simd, found.ours), ...peers })) {
       const engine = await load(bytes);
       loaded.push(engine);
       const job = engine.prepare(feeds());

@@ -128,7 +128,7 @@ using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
 // Along an axis
 
 // Where the axis is not the last, kernels take at most this many neighbouring lines at a time.
-inline constexpr size_t max_strip_width = 64;
+inline constexpr size_t max_strip_width = 512;
 
 enum class Reduction : uint8_t { sum, mean, product, max, min };
 // y is [outer, inner]. A NaN anywhere along the axis gives NaN.

@@ -1,5 +1,4 @@
-// Elementary functions on vectors. Every coefficient comes from a minimax fit of the relative
-// error over the stated interval; docs/operators.md gives the bounds that the tests hold.
+// Elementary functions on vectors. docs/core-operators.md gives the errors that the tests hold.
 #pragma once
 
 #include <limits>
@@ -11,17 +10,32 @@ namespace fourlane::kernels::FOURLANE_TARGET {
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
-// Horner's rule, from the highest power down.
-template <class... Coefficients>
-Floats polynomial(Floats x, float highest, Coefficients... rest) {
-  Floats sum = highest;
-  ((sum = mul_add(sum, x, rest)), ...);
+// Defined in another file, so that the compiler loads each once before a loop. V8 builds a vector
+// literal anew on every turn, with three instructions.
+struct MathConstants {
+  float one;
+  float log2_e;
+  // -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
+  float minus_ln2_high, minus_ln2_low;
+  // 1.5 * 2^23 + 127. A sum with it is rounded to an integer, which its low bits then hold.
+  float octave_rounder;
+  // Here n is -127, for which power_of_two() gives exactly 0.
+  float exp_vanishes;
+  float exp[6];          // exp(r), for |r| <= ln 2 / 2
+  float expm1[5];        // (exp(r) - 1 - r) / r^2, likewise
+  float log1p[9];        // (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2)
+  float erf_above[6];    // erf(x) / x as a fraction in x^2, up to where it rounds to 1
+  float erf_below[6];
+  float normal_tail[8];  // See normal_cdf().
+};
+extern const MathConstants math;
+
+template <size_t Count>
+Floats polynomial(Floats x, const float (&coefficients)[Count]) {
+  Floats sum = coefficients[0];
+  for (size_t i = 1; i < Count; ++i) sum = mul_add(sum, x, coefficients[i]);
   return sum;
 }
-
-// ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
-inline constexpr float ln2_high = 0.693359375f;
-inline constexpr float ln2_low = -2.12194440e-4f;
 
 // x = n ln 2 + remainder, with |remainder| <= ln 2 / 2.
 struct Octaves {
@@ -30,26 +44,17 @@ struct Octaves {
 };
 
 inline Octaves split_octaves(Floats x) {
-  // A sum with 1.5 * 2^23 is rounded to an integer, which its low bits then hold.
-  constexpr float rounder = 12582912.0f + 127;
-  const Floats shifted = mul_add(x, 1.44269504f, rounder);
-  const Floats n = shifted - rounder;
-  return {mul_add(n, -ln2_low, mul_add(n, -ln2_high, x)), bits(shifted)};
+  const Floats shifted = mul_add(x, math.log2_e, math.octave_rounder);
+  const Floats n = shifted - math.octave_rounder;
+  return {mul_add(n, math.minus_ln2_low, mul_add(n, math.minus_ln2_high, x)), bits(shifted)};
 }
 
 inline Floats power_of_two(Ints biased_n) { return from_bits(biased_n << 23); }
 
-// exp(r) for |r| <= ln 2 / 2.
-inline Floats exp_near_zero(Floats r) {
-  return polynomial(r, 0.00829028338f, 0.0418980978f, 0.166676372f, 0.499991477f, 0.999999702f,
-                    1.0f);
-}
-
 // exp(x) for x <= 0. Results under 1e-38 may be 0.
 inline Floats exp_of_nonpositive(Floats x) {
-  // From -87.7 down, n is -127, for which power_of_two() gives exactly 0.
-  const Octaves split = split_octaves(max(x, -88.0f));
-  return exp_near_zero(split.remainder) * power_of_two(split.biased_n);
+  const Octaves split = split_octaves(max(x, math.exp_vanishes));
+  return polynomial(split.remainder, math.exp) * power_of_two(split.biased_n);
 }
 
 inline Floats exp(Floats x) {
@@ -57,17 +62,17 @@ inline Floats exp(Floats x) {
   // 2^n in two factors reaches both the subnormals and infinity.
   const Ints twice_biased = (split.biased_n + 127) & 511;
   const Ints half = twice_biased >> 1;
-  return exp_near_zero(split.remainder) * power_of_two(half) * power_of_two(twice_biased - half);
+  return polynomial(split.remainder, math.exp) * power_of_two(half) * power_of_two(twice_biased - half);
 }
 
 // exp(x) - 1 for x <= 0, with no cancellation near 0.
 inline Floats expm1_of_nonpositive(Floats x) {
-  const Octaves split = split_octaves(max(x, -20.0f));
+  const Octaves split = split_octaves(max(x, math.exp_vanishes));
   const Floats r = split.remainder;
   const Floats curve =
-      polynomial(r, 0.00138825178f, 0.00836653821f, 0.0416672006f, 0.166665435f, 0.49999997f);
+      polynomial(r, math.expm1);
   const Floats scale = power_of_two(split.biased_n);
-  return mul_add(mul_add(r * r, curve, r), scale, scale - 1.0f);
+  return mul_add(mul_add(r * r, curve, r), scale, scale - math.one);
 }
 
 inline Floats log(Floats x) {
@@ -79,9 +84,8 @@ inline Floats log(Floats x) {
   const Floats f = from_bits(bits(normal) - (exponent << 23)) - 1.0f;
   const Floats n = to_floats(exponent) - select(subnormal, Floats(23.0f), Floats(0.0f));
   const Floats curve =
-      polynomial(f, -0.0762185603f, 0.129044935f, -0.132429853f, 0.141818136f, -0.166090816f,
-                 0.200019747f, -0.250015825f, 0.333333254f, -0.499999881f);
-  const Floats finite = mul_add(n, ln2_high, mul_add(n, ln2_low, mul_add(f * f, curve, f)));
+      polynomial(f, math.log1p);
+  const Floats finite = mul_add(-n, math.minus_ln2_high, mul_add(-n, math.minus_ln2_low, mul_add(f * f, curve, f)));
   const Floats at_ends = select(x == 0.0f, -infinity, select(x < 0.0f, not_a_number, x));
   return select((x > 0.0f) & (x < infinity), finite, at_ends);
 }
@@ -99,25 +103,22 @@ inline Floats tanh(Floats x) {
 
 inline Floats sigmoid(Floats x) {
   const Floats e = exp_of_nonpositive(-abs(x));
-  return select(x > 0.0f, 1.0f, e) / (e + 1.0f);
+  return select(x > 0.0f, math.one, e) / (e + math.one);
 }
 
 inline Floats erf(Floats x) {
   constexpr float rounds_to_one = 3.92f;
   const Floats a = abs(x);
   const Floats s = a * a;
-  const Floats above = polynomial(s, 2.05008678e-06f, 0.000284883572f, 0.00376564171f,
-                                  0.0527487993f, 0.190407008f, 1.12837911f);
-  const Floats below = polynomial(s, 3.80917554e-05f, 0.00116254203f, 0.014969266f, 0.114109337f,
-                                  0.502076566f, 1.0f);
+  const Floats above = polynomial(s, math.erf_above);
+  const Floats below = polynomial(s, math.erf_below);
   return with_sign_of(select(a >= rounds_to_one, 1.0f, min(a * above / below, 1.0f)), x);
 }
 
 // The standard normal distribution function. Unlike (1 + erf) / 2, it keeps its left tail.
 inline Floats normal_cdf(Floats x) {
   const Floats t = 1.0f / mul_add(abs(x), 0.3f, 1.0f);
-  const Floats curve = polynomial(t, 0.0359317362f, -0.158276007f, 0.208206624f, -0.055393856f,
-                                  0.129469201f, 0.0996374935f, 0.120798357f, 0.119626388f);
+  const Floats curve = polynomial(t, math.normal_tail);
   const Floats tail = t * curve * exp_of_nonpositive(x * x * -0.5f);
   return select(x > 0.0f, 1.0f - tail, tail);
 }

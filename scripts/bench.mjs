@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import { arch, availableParallelism, cpus, type } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { cases } from "../bench/cases.mjs";
 import { hosts } from "../bench/hosts.mjs";
 import { table } from "../bench/table.mjs";
 import { buildPackage } from "./lib/dist.mjs";
@@ -11,7 +10,7 @@ import { Failure, main } from "./lib/failure.mjs";
 import { modelPaths } from "./lib/models.mjs";
 import { root } from "./lib/paths.mjs";
 
-const usage = `npm run bench -- [part of a case's name ...] [--host ${Object.keys(hosts).join("|")}]
+const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
                  [--simd relaxed|simd128] [--rounds 30]`;
 
 /** @param {string} problem */
@@ -32,7 +31,7 @@ function parseCommandLine() {
   }
 }
 
-function readOptions() {
+async function readOptions() {
   const { values, positionals } = parseCommandLine();
   const rounds = Number(values.rounds);
   const simd = /** @type {const} */ (["relaxed", "simd128"]).find((name) => name === values.simd);
@@ -40,9 +39,12 @@ function readOptions() {
   if (!Number.isInteger(rounds) || rounds < 1) throw misuse("--rounds takes a positive count");
   const unknown = values.host.find((host) => !Object.hasOwn(hosts, host));
   if (unknown !== undefined) throw misuse(`no host is called "${unknown}"`);
+  await buildPackage();
+  // The cases import the package.
+  const { cases } = await import("../bench/cases.mjs");
   const parts = positionals.length > 0 ? positionals.map((part) => part.toLowerCase()) : [""];
-  const chosen = cases.filter(({ name }) =>
-    parts.some((part) => name.toLowerCase().includes(part)),
+  const chosen = cases.filter(({ name, group = "Models" }) =>
+    parts.some((part) => `${group} ${name}`.toLowerCase().includes(part)),
   );
   if (chosen.length === 0) {
     throw misuse(`no case matches. They are: ${cases.map(({ name }) => name).join("; ")}`);
@@ -57,20 +59,21 @@ function describeSetup() {
 }
 
 await main(async () => {
-  const { chosen, hostNames, simd, rounds } = readOptions();
-  await buildPackage();
+  const { chosen, hostNames, simd, rounds } = await readOptions();
   const models = await modelPaths(
     chosen.map(({ model }) => model).filter((m) => typeof m === "string"),
   );
   for (const hostName of hostNames) {
     const host = await hosts[hostName](models);
     try {
-      const results = [];
-      for (const { name } of chosen) {
-        console.error(`${host.title}: ${name}`);
-        results.push({ name, times: await host.measure({ name, simd, rounds }) });
+      for (const group of new Set(chosen.map((each) => each.group))) {
+        const results = [];
+        for (const { name } of chosen.filter((each) => each.group === group)) {
+          console.error(`${host.title}: ${name}`);
+          results.push({ name, times: await host.measure({ name, simd, rounds }) });
+        }
+        console.log(`\n### ${group ?? "Models"}: ${host.title}, ${simd} build\n\n${table(results)}\n`);
       }
-      console.log(`\n### ${host.title}, ${simd} build\n\n${table(results)}\n`);
     } finally {
       await host.close?.();
     }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./paths.mjs";
 import { capture, run } from "./process.mjs";
+import { cppLibraries } from "./system.mjs";
 import { buildTools, emscripten } from "./toolchain.mjs";
 
 /** @typedef {"native" | "sanitize" | "neon" | "wasm"} Preset */
@@ -16,13 +17,14 @@ async function environmentOf(preset) {
 }
 
 /**
- * Without `tests`, doctest is not needed.
+ * Without `tests`, no C++ library is needed.
  * @param {Preset} preset
  * @param {{ tests: boolean }} options
  */
 export async function configure(preset, { tests }) {
   // Switching the tests off again would make Ninja forget that it has built them.
   if (!tests && existsSync(join(buildFolder(preset), "build.ninja"))) return;
+  if (tests) await cppLibraries();
   const { cmake, ninja } = await buildTools();
   const { prefix } = await emscripten();
   const command = [cmake, "--preset", preset, `-DCMAKE_MAKE_PROGRAM=${ninja}`];

@@ -1,7 +1,9 @@
 // What `npm test` runs. A part throws Unavailable when a tool that it needs cannot be had.
 // Models are fetched here, ahead of the tests, whose runner would hide the progress.
+import { join } from "node:path";
+import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
-import { modelNames, modelPaths } from "./models.mjs";
+import { modelNames, modelPaths, onnxCasesFolder } from "./models.mjs";
 import { runCtest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
 import { chromium, systemProgram } from "./system.mjs";
 import { node } from "./toolchain.mjs";
@@ -31,10 +33,23 @@ async function testInChromium(files, models) {
   return testPackage(process.execPath, files);
 }
 
+async function findCompiler() {
+  if (!process.env.CXX) await systemProgram("g++", "c++", "g++", "clang++");
+}
+
 /** @param {"native" | "sanitize"} preset */
 async function testNative(preset) {
-  if (!process.env.CXX) await systemProgram("g++", "c++", "g++", "clang++");
+  await findCompiler();
   return runCtest(preset);
+}
+
+async function testHarness() {
+  await findCompiler();
+  await onnxCasesFolder();
+  await configure("native", { tests: true });
+  await compile("native", "fourlane-harness");
+  const FOURLANE_HARNESS = join(buildFolder("native"), "harness", "fourlane-harness");
+  return runNodeTests(process.execPath, testFiles("harness"), { FOURLANE_HARNESS });
 }
 
 async function testNeon() {
@@ -50,14 +65,14 @@ const hosts = /** @type {const} */ ([
   [26, "relaxed"],
 ]);
 
-/** @param {string} suite @param {string[]} models @returns {Part[]} */
-function onEachHost(suite, models) {
+/** @param {string} suite @param {() => Promise<unknown>} [fetchData] @returns {Part[]} */
+function onEachHost(suite, fetchData) {
   return hosts.map(([major, simd]) => ({
     suite,
     variant: `Node ${major}, ${simd}`,
     async run() {
       const program = await node(major);
-      await modelPaths(models);
+      await fetchData?.();
       return testPackage(program, testFiles(suite), { FOURLANE_SIMD: simd });
     },
   }));
@@ -67,11 +82,13 @@ function onEachHost(suite, models) {
 export const parts = [
   { suite: "scripts", run: () => runNodeTests(process.execPath, testFiles("scripts")) },
   { suite: "native", run: () => testNative("native") },
+  { suite: "harness", run: testHarness },
   { suite: "neon", run: testNeon },
   { suite: "wasm", variant: "simd128", run: () => runWasmDoctest(process.execPath, "simd128") },
   { suite: "wasm", variant: "relaxed", run: async () => runWasmDoctest(await node(26), "relaxed") },
-  ...onEachHost("api", []),
-  ...onEachHost("models", modelNames),
+  ...onEachHost("api"),
+  ...onEachHost("backend", onnxCasesFolder),
+  ...onEachHost("models", () => modelPaths(modelNames)),
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
   {

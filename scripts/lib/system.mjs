@@ -1,4 +1,5 @@
 // Programs that come from the system's own packages.
+import { existsSync } from "node:fs";
 import { Unavailable } from "./failure.mjs";
 import { attempt, which } from "./process.mjs";
 
@@ -26,6 +27,18 @@ export async function systemProgram(debianPackage, ...programs) {
   const found = which(...programs);
   if (found) return found;
   throw new Unavailable(`put ${programs[0]} on PATH (on Debian: apt install ${debianPackage})`);
+}
+
+/** Where these cannot be installed, CMake downloads them. */
+export async function cppLibraries() {
+  const headers = {
+    "nlohmann-json3-dev": "nlohmann/json.hpp",
+    "libcli11-dev": "CLI/CLI.hpp",
+    "libbenchmark-dev": "benchmark/benchmark.h",
+  };
+  for (const [name, header] of Object.entries(headers)) {
+    if (!existsSync(`/usr/include/${header}`)) await tryToInstall(name);
+  }
 }
 
 export async function chromium() {

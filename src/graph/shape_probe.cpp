@@ -22,27 +22,27 @@ class ShapeProbe final : public Planning {
   }
 
   void run() {
-    // Larger than most windows and divisible by most factors; then sizes that broadcast or are
-    // small.
-    std::vector<Trial> trials{{160, 64}, {480, 96}, {96}, {1}, {2}};
+    // The first are ordinary sizes: larger than most windows, and divisible by most factors. Errors
+    // of the later ones, which broadcast or are small, may be their own fault.
+    std::vector<Trial> trials{{64, 32}, {192, 64}, {96}, {1}, {2}};
+    constexpr size_t ordinary_trials = 3;
     if (!survey_inputs(trials)) return;
     if (free_count_ == 0) trials.resize(1);
 
     std::optional<Error> first_error;
-    bool always_that_error = true;
-    for (const Trial& trial : trials) {
+    bool is_certain = true;
+    for (size_t i = 0; i < trials.size(); ++i) {
       try {
-        attempt(trial);
+        attempt(trials[i]);
       } catch (const NeedsData&) {
         return;
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::limit && free_count_ > 0) continue;
         if (!first_error) first_error = error;
-        always_that_error =
-            always_that_error && error.what() == std::string_view(first_error->what());
+        const bool is_same = error.what() == std::string_view(first_error->what());
+        is_certain = is_certain && (is_same || i >= ordinary_trials);
       }
     }
-    if (successes_ == 0 && first_error && always_that_error) {
+    if (successes_ == 0 && first_error && is_certain) {
       fail(first_error->code(), "{}{}: {}", node_->origin.describe(), describe_inputs(),
            first_error->what());
     }

@@ -51,7 +51,8 @@ export function integer<Given extends number | bigint | undefined>(
   name: string,
   code?: ErrorCode,
 ): Given {
-  if (value === undefined || typeof value === "bigint" || Number.isInteger(value)) return value;
+  const isInteger = code === "badAxis" ? Number.isSafeInteger : Number.isInteger;
+  if (value === undefined || typeof value === "bigint" || isInteger(value)) return value;
   return refuse(name, "a whole number", value, code);
 }
 

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <iostream>
+#include <map>
+
+#include "commands.h"
+#include "tensors.h"
+
+namespace harness {
+namespace {
+
+using Sizes = std::map<std::string, size_t>;
+
+Sizes parse_sizes(const Names& settings, const fourlane::Model& model) {
+  Sizes sizes;
+  for (const fourlane::Port& input : model.inputs()) {
+    if (!input.shape) continue;
+    for (const fourlane::Dimension& dimension : *input.shape) sizes[dimension.name] = 1;
+  }
+  for (const std::string& setting : settings) {
+    const size_t equals = setting.rfind('=');
+    const auto size = sizes.find(setting.substr(0, equals));
+    if (equals == std::string::npos || size == sizes.end()) {
+      throw std::runtime_error("--dim " + setting + " does not set a free size of the model");
+    }
+    const char* const end = setting.data() + setting.size();
+    const auto [stop, error] = std::from_chars(setting.data() + equals + 1, end, size->second);
+    if (error != std::errc() || stop != end) throw std::runtime_error("--dim " + setting + " has no valid size");
+  }
+  return sizes;
+}
+
+void feed(const fourlane::Model& model, fourlane::Session& session, const RunOptions& options) {
+  const Sizes sizes = parse_sizes(options.dimensions, model);
+  std::vector<bool> is_fed(model.inputs().size());
+  for (size_t i = 0; i < options.inputs.size(); ++i) {
+    is_fed[feed_file(model, session, options.inputs[i], i)] = true;
+  }
+  for (size_t i = 0; i < is_fed.size(); ++i) {
+    const fourlane::Port& input = model.inputs()[i];
+    if (is_fed[i] || input.has_default) continue;
+    if (!input.shape) throw std::runtime_error("input " + input.name + " has no shape: pass a file for it");
+    fourlane::Shape shape;
+    for (const auto& [size, name] : *input.shape) {
+      shape.push_back(size ? static_cast<size_t>(*size) : sizes.at(name));
+    }
+    session.set_input(i, sample_tensor(input.type, shape).view());
+  }
+}
+
+void show(const std::string& name, const fourlane::TensorView& tensor) {
+  constexpr size_t most_shown = 8;
+  const fourlane::Tensor doubles = as_doubles(tensor);
+  const auto values = doubles.elements<double>();
+  std::cout << "  " << printable(name) << ": " << describe(tensor);
+  for (size_t i = 0; i < std::min(most_shown, values.size()); ++i) std::cout << ' ' << values[i];
+  std::cout << (values.size() > most_shown ? " ...\n" : "\n");
+}
+
+}  // namespace
+
+bool run_model(const RunOptions& options, const Names& instruction_sets) {
+  const std::vector<std::byte> bytes = read_file(options.model);
+  for (const std::string& set : instruction_sets) {
+    const auto model = fourlane::Model::load(bytes, {.instruction_set = set});
+    fourlane::Session session(model);
+    feed(model, session, options);
+    session.run();
+    const auto start = std::chrono::steady_clock::now();
+    session.run();
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    std::cout << set << ": " << time.count() << " ms for the second run\n";
+    for (size_t i = 0; i < session.output_count(); ++i) show(model.outputs()[i].name, session.output(i));
+  }
+  return true;
+}
+
+}  // namespace harness

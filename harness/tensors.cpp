@@ -1,0 +1,79 @@
+#include "tensors.h"
+
+#include <fstream>
+#include <random>
+#include <stdexcept>
+
+namespace harness {
+namespace {
+
+using fourlane::DataType;
+using fourlane::Tensor;
+using fourlane::TensorView;
+
+Tensor cast(const TensorView& tensor, DataType type) {
+  fourlane::GraphBuilder g;
+  const auto y = g.op("Cast", {g.constant(tensor)}, {{"to", static_cast<int64_t>(type)}});
+  fourlane::Session session(g.build({{"y", y}}));
+  session.run();
+  return Tensor(session.output(0));
+}
+
+}  // namespace
+
+std::vector<std::byte> read_file(const std::filesystem::path& path) {
+  std::vector<std::byte> bytes(std::filesystem::file_size(path));
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
+    throw std::runtime_error("could not read " + path.string());
+  }
+  return bytes;
+}
+
+size_t feed_file(const fourlane::Model& model, fourlane::Session& session,
+                 const std::filesystem::path& path, size_t position) {
+  const auto [name, tensor] = fourlane::read_onnx_tensor(read_file(path));
+  size_t required = 0;
+  for (size_t i = 0; i < model.inputs().size(); ++i) {
+    const fourlane::Port& input = model.inputs()[i];
+    if (name.empty() ? !input.has_default && required++ == position : input.name == name) {
+      session.set_input(i, tensor.view());
+      return i;
+    }
+  }
+  throw std::runtime_error("the model has no input \"" + name + "\" for " + path.string());
+}
+
+Tensor sample_tensor(DataType type, const fourlane::Shape& shape) {
+  const bool is_bytes = type == DataType::uint8 || type == DataType::int8;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same data on every run
+  std::uniform_real_distribution<float> uniform(is_bytes ? 0 : -1, is_bytes ? 256 : 1);
+  const Tensor floats(DataType::float32, shape);
+  for (float& x : floats.elements<float>()) x = is_bytes || is_floating(type) ? uniform(random) : 1;
+  return cast(floats.view(), type);
+}
+
+Tensor as_doubles(const TensorView& tensor) { return cast(tensor, DataType::float64); }
+
+std::string printable(const std::string& text) {
+  std::string shown;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    // In UTF-8, the controls from 0x80 follow the byte 0xc2.
+    const bool is_high_control = byte >= 0x80 && byte < 0xa0 && (i == 0 || text[i - 1] == '\xc2');
+    shown += byte < 0x20 || byte == 0x7f || is_high_control ? '?' : text[i];
+  }
+  return shown;
+}
+
+std::string describe(const TensorView& tensor) {
+  const std::vector<fourlane::Dimension> sizes(tensor.shape.begin(), tensor.shape.end());
+  return name_of(tensor.type) + ("[" + fourlane::describe(sizes) + "]");
+}
+
+std::string describe(const std::exception& error) {
+  const auto* ours = dynamic_cast<const fourlane::Error*>(&error);
+  return printable(ours != nullptr ? name_of(ours->code()) + std::string(": ") + error.what() : error.what());
+}
+
+}  // namespace harness

@@ -1,0 +1,32 @@
+// Reading, making and showing tensors.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "fourlane.h"
+
+namespace harness {
+
+std::vector<std::byte> read_file(const std::filesystem::path& path);
+
+// Feeds a .pb file to the input of its name, or if it has none, to the input at `position` among
+// those without a default. Returns that input.
+size_t feed_file(const fourlane::Model& model, fourlane::Session& session,
+                 const std::filesystem::path& path, size_t position);
+
+// Seeded random floats from -1 to 1, random bytes, or else ones.
+fourlane::Tensor sample_tensor(fourlane::DataType type, const fourlane::Shape& shape);
+
+// A tensor of any type, as float64.
+fourlane::Tensor as_doubles(const fourlane::TensorView& tensor);
+
+// Replaces control characters, so that a name cannot steer the terminal.
+std::string printable(const std::string& text);
+// Such as "float32[2, 3]".
+std::string describe(const fourlane::TensorView& tensor);
+// With its code, if it has one.
+std::string describe(const std::exception& error);
+
+}  // namespace harness

@@ -1,0 +1,118 @@
+// A case is a folder with model.onnx, and test_data_set_N/ folders of input_I.pb and output_I.pb.
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "commands.h"
+#include "tensors.h"
+
+namespace harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Tolerance {
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+Tolerance tolerance_of(const fs::path& folder, const TestOptions& options) {
+  Tolerance own;
+  if (std::ifstream file{folder / "data.json"}) {
+    const auto settings = nlohmann::json::parse(file);
+    own = {settings.value("rtol", own.relative), settings.value("atol", own.absolute)};
+  }
+  return {options.relative.value_or(own.relative), options.absolute.value_or(own.absolute)};
+}
+
+// The entries from `prefix`0`suffix` on, up to the first that is missing.
+Paths numbered(const fs::path& folder, const std::string& prefix, const std::string& suffix) {
+  Paths paths;
+  for (;;) {
+    const fs::path path = folder / (prefix + std::to_string(paths.size()).append(suffix));
+    if (!fs::exists(path)) return paths;
+    paths.push_back(path);
+  }
+}
+
+// Integers must be equal. NaN matches only NaN, and an infinity only itself.
+void compare(const std::string& name, const fourlane::TensorView& actual,
+             const fourlane::TensorView& expected, Tolerance tolerance) {
+  if (describe(actual) != describe(expected)) {
+    throw std::runtime_error(name + " is " + describe(actual) + ", not " + describe(expected));
+  }
+  const fourlane::Tensor got = as_doubles(actual);
+  const fourlane::Tensor wanted = as_doubles(expected);
+  const size_t width = size_of(actual.type);
+  for (size_t i = 0; i < actual.shape.elements(); ++i) {
+    const double a = got.elements<double>()[i];
+    const double b = wanted.elements<double>()[i];
+    const auto element = [&](const void* data) { return static_cast<const char*>(data) + i * width; };
+    if (std::memcmp(element(actual.data), element(expected.data), width) == 0) continue;
+    const bool is_close = std::isfinite(b) && std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
+    if (is_floating(actual.type) && (is_close || (std::isnan(a) && std::isnan(b)))) continue;
+    std::ostringstream message;
+    message.precision(9);
+    message << name << '[' << i << "] is " << a << ", not " << b;
+    throw std::runtime_error(message.str());
+  }
+}
+
+void run_case(const fs::path& folder, const std::string& set, Tolerance tolerance) {
+  const auto model = fourlane::Model::load(read_file(folder / "model.onnx"), {.instruction_set = set});
+  const Paths data_sets = numbered(folder, "test_data_set_", "");
+  if (data_sets.empty()) throw std::runtime_error("it has no test_data_set_0");
+  for (const fs::path& data : data_sets) {
+    fourlane::Session session(model);
+    const Paths inputs = numbered(data, "input_", ".pb");
+    for (size_t i = 0; i < inputs.size(); ++i) feed_file(model, session, inputs[i], i);
+    session.run();
+    const Paths outputs = numbered(data, "output_", ".pb");
+    if (outputs.size() != session.output_count()) {
+      throw std::runtime_error(data.filename().string() + " does not have a file for each output");
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto expected = fourlane::read_onnx_tensor(read_file(outputs[i]));
+      compare(model.outputs()[i].name, session.output(i), expected.tensor.view(), tolerance);
+    }
+  }
+}
+
+Paths cases_in(const fs::path& folder) {
+  if (fs::exists(folder / "model.onnx")) return {folder};
+  Paths cases;
+  for (const fs::path entry : fs::directory_iterator(folder)) {
+    if (fs::is_directory(entry) && fs::exists(entry / "model.onnx")) cases.push_back(entry);
+  }
+  if (cases.empty()) throw std::runtime_error(folder.string() + " holds no model.onnx, nor folders with one");
+  std::sort(cases.begin(), cases.end());
+  return cases;
+}
+
+}  // namespace
+
+bool test_folders(const TestOptions& options, const Names& instruction_sets) {
+  size_t passed = 0;
+  size_t failed = 0;
+  for (const fs::path& folder : options.folders) {
+    for (const fs::path& one : cases_in(folder)) {
+      for (const std::string& set : instruction_sets) {
+        try {
+          run_case(one, set, tolerance_of(one, options));
+          ++passed;
+        } catch (const std::exception& error) {
+          std::cout << printable(one.string()) << " on " << set << ": " << describe(error) << '\n';
+          ++failed;
+        }
+      }
+    }
+  }
+  std::cout << passed << " passed, " << failed << " failed\n";
+  return failed == 0;
+}
+
+}  // namespace harness

@@ -1,0 +1,95 @@
+// Writes small ONNX files, in Node and in a page. The field numbers are those of onnx.proto.
+
+/**
+ * @typedef {import("fourlane").Tensor} Tensor
+ * @typedef {[type: string, shape?: (number | string | null)[]]} Declaration
+ * @typedef {number | string | number[] | { float: number } | Graph} Attribute
+ *
+ * @typedef {object} Node
+ * @property {string} op With its domain and a dot before it, if it has one.
+ * @property {string[]} inputs
+ * @property {string[]} outputs
+ * @property {Record<string, Attribute>} [attributes]
+ * @property {string} [name]
+ *
+ * @typedef {object} Graph
+ * @property {Record<string, Declaration>} [inputs]
+ * @property {Record<string, Declaration>} outputs
+ * @property {Node[]} nodes
+ * @property {Record<string, Tensor>} [constants]
+ */
+
+const types =
+  "? float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 ? ? bfloat16";
+
+/** @param {string} type */
+const typeNumber = (type) => types.split(" ").indexOf(type);
+
+/** @param {number} value */
+function varint(value) {
+  const bytes = [];
+  let rest = BigInt.asUintN(64, BigInt(value));
+  for (; rest > 127n; rest >>= 7n) bytes.push(Number(rest & 127n) | 128);
+  return [...bytes, Number(rest)];
+}
+
+/** @param {number} field @param {number} value */
+const number = (field, value) => [...varint(field * 8), ...varint(value)];
+
+/** @param {number} field @param {...(number[] | Uint8Array)} parts */
+function bytes(field, ...parts) {
+  const body = parts.flatMap((part) => Array.from(part));
+  return varint(field * 8 + 2).concat(varint(body.length), body);
+}
+
+/** @param {number} field @param {string} value */
+const text = (field, value) => bytes(field, new TextEncoder().encode(value));
+
+/** @param {number} field @param {Record<string, Declaration>} declarations */
+function valueInfos(field, declarations) {
+  return Object.entries(declarations).map(([name, [type, shape]]) => {
+    const sizes = shape?.map((size) =>
+      bytes(1, size === null ? [] : typeof size === "number" ? number(1, size) : text(2, size)),
+    );
+    const tensorType = bytes(1, number(1, typeNumber(type)), sizes ? bytes(2, ...sizes) : []);
+    return bytes(field, text(1, name), bytes(2, tensorType));
+  });
+}
+
+/** @param {Attribute} value @returns {number[][]} */
+function attributeValue(value) {
+  if (typeof value === "number") return [number(20, 2), number(3, value)];
+  if (typeof value === "string") return [number(20, 3), text(4, value)];
+  if (Array.isArray(value)) return [number(20, 7), ...value.map((each) => number(8, each))];
+  if ("nodes" in value) return [number(20, 5), graph(6, value)];
+  return [number(20, 1), [2 * 8 + 5, ...new Uint8Array(Float32Array.of(value.float).buffer)]];
+}
+
+/** @param {Node} node */
+function nodeBytes({ op, inputs, outputs, attributes = {}, name = "" }) {
+  const dot = op.lastIndexOf(".");
+  return bytes(
+    1,
+    ...inputs.map((input) => text(1, input)),
+    ...outputs.map((output) => text(2, output)),
+    text(3, name),
+    text(4, op.slice(dot + 1)),
+    ...Object.entries(attributes).map(([key, value]) => bytes(5, text(1, key), ...attributeValue(value))),
+    text(7, op.slice(0, Math.max(dot, 0))),
+  );
+}
+
+/** @param {number} field @param {Graph} description */
+function graph(field, { inputs = {}, outputs, nodes, constants = {} }) {
+  const initializers = Object.entries(constants).map(([name, { type, shape, data }]) => {
+    const raw = bytes(9, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+    return bytes(5, ...shape.map((size) => number(1, size)), number(2, typeNumber(type)), text(8, name), raw);
+  });
+  return bytes(field, ...nodes.map(nodeBytes), text(2, "graph"), ...initializers, ...valueInfos(11, inputs), ...valueInfos(12, outputs));
+}
+
+/** @param {Graph & { opset?: number }} description */
+export function writeOnnx(description) {
+  const opsets = [bytes(8, number(2, description.opset ?? 17)), bytes(8, text(1, "com.microsoft"), number(2, 1))];
+  return Uint8Array.from([number(1, 8), graph(7, description), ...opsets].flat());
+}
