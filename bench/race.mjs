@@ -3,6 +3,9 @@
 
 const roundMilliseconds = 20;
 
+// V8 optimizes in the background, which takes a while for a module as large as a peer's.
+const warmUp = { rounds: 5, milliseconds: 3000 };
+
 /**
  * The mean time of a call, over one round.
  * @param {() => unknown} run
@@ -27,17 +30,18 @@ function median(values) {
 /**
  * Returns each contender's median time for a call, in milliseconds.
  * @param {Record<string, () => unknown>} runs
- * @param {number} rounds Timed after a third as many that let V8 optimize the code.
+ * @param {number} rounds
  */
 export async function race(runs, rounds) {
   const lanes = Object.entries(runs).map(([name, run]) => {
     return { name, run, times: /** @type {number[]} */ ([]) };
   });
-  for (let round = -Math.ceil(rounds / 3); round < rounds; round++) {
-    for (const { run, times } of lanes) {
-      const time = await timeRound(run);
-      if (round >= 0) times.push(time);
-    }
+  const warmAt = performance.now() + warmUp.milliseconds;
+  for (let round = 0; round < warmUp.rounds || performance.now() < warmAt; round++) {
+    for (const { run } of lanes) await timeRound(run);
+  }
+  for (let round = 0; round < rounds; round++) {
+    for (const { run, times } of lanes) times.push(await timeRound(run));
   }
   return Object.fromEntries(lanes.map(({ name, times }) => [name, median(times)]));
 }
