@@ -19,7 +19,7 @@ async function outcomeOf({ suite, only, run }, title) {
   try {
     const { passed, failed } = await run();
     const seconds = Math.round((performance.now() - start) / 1000);
-    const verdict = failed > 0 ? `FAILED ${failed} of ${passed + failed}` : `ok, ${passed} tests`;
+    const verdict = failed > 0 ? `FAILED ${failed} of ${passed + failed}` : `passed ${passed}`;
     return { passed, failed, note: `${verdict} in ${seconds} s` };
   } catch (error) {
     if (error instanceof Unavailable && !isCi) {

@@ -28,6 +28,14 @@ function numberIn(text, pattern) {
   return Number([...text.matchAll(pattern)].at(-1)?.[1] ?? 0);
 }
 
+/** @param {string} output */
+function doctestCounts(output) {
+  return {
+    passed: numberIn(output, /test cases:.*?(\d+) passed/g),
+    failed: numberIn(output, /test cases:.*?(\d+) failed/g),
+  };
+}
+
 const reportFile = join(root, "build", `test-report-${process.pid}`);
 
 /**
@@ -52,8 +60,15 @@ export async function runCtest(preset) {
   const { ctest } = await buildTools();
   const options = ["--parallel", `${availableParallelism()}`, "--output-junit", reportFile];
   const { ok, report } = await withReport([ctest, "--preset", preset, ...options]);
-  const passed = report.match(/<testcase [^>]*status="run"/g)?.length ?? 0;
-  return counted(ok, { passed, failed: numberIn(report, /failures="(\d+)"/g) });
+  const total = { passed: 0, failed: 0 };
+  // A doctest program counts as its cases, and any other test as one.
+  for (const entry of report.split("<testcase ").slice(1)) {
+    const { passed, failed } = doctestCounts(entry);
+    const succeeded = /^[^>]*status="run"/.test(entry);
+    total.passed += succeeded ? Math.max(passed, 1) : passed;
+    total.failed += succeeded ? failed : Math.max(failed, 1);
+  }
+  return counted(ok, total);
 }
 
 /**
@@ -68,10 +83,7 @@ export async function runWasmDoctest(node, simd) {
   const { ok, output } = await attempt([node, program]);
   // An uncaught error makes Node print the glue's whole minified line.
   console.log(output.replace(/^(.{400}).+$/gm, "$1..."));
-  return counted(ok, {
-    passed: numberIn(output, /test cases:.*?(\d+) passed/g),
-    failed: numberIn(output, /test cases:.*?(\d+) failed/g),
-  });
+  return counted(ok, doctestCounts(output));
 }
 
 /**

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { condaEnvironment, findConda, programsOf } from "./environments.mjs";
 import { Unavailable } from "./failure.mjs";
+import { cache } from "./paths.mjs";
 import { onPath, run, versionOf, which } from "./process.mjs";
 
 const emscriptenVersion = "4.0.9";
@@ -45,7 +46,9 @@ async function fromEmsdk() {
 
 /** @returns {Promise<Emscripten>} */
 async function chooseEmscripten() {
-  if ((await versionOf(which("emcc"))).major === 4) return { env: {} };
+  const emcc = which("emcc");
+  // Ours, put on PATH by hand, still needs its settings.
+  if (!emcc?.startsWith(cache) && (await versionOf(emcc)).major === 4) return { env: {} };
   return findConda() ? fromConda() : fromEmsdk();
 }
 
