@@ -57,8 +57,10 @@ struct Session::State {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Operand& output = executor->output(i);
       outputs[i] = {output.type, output.shape, executor->pointer_to(output.address)};
-      // A constant or an input is not the caller's to write to, and other data takes other paths.
-      if (pins_outputs && (output.address.space != Address::arena || executor->depends_on_data())) {
+      // An input can be fed again while the outputs are still read.
+      const bool is_input = output.address.space >= Address::first_input;
+      // A constant is not the caller's to write to, and other data takes other paths.
+      if (is_input || (pins_outputs && (output.is_known() || executor->depends_on_data()))) {
         pin(i, output.bytes());
       }
     }

@@ -95,5 +95,15 @@ TEST_CASE("pinned outputs stay in place whichever branch gives them") {
   CHECK_EQ(to_text(y), "float32[1]:1000");
 }
 
+TEST_CASE("an output that only passes an input on survives the feeding of that input") {
+  Session session(load_text(
+      "input x float32[1]; input before float32[1]; y = Sub x before; latest = Identity x\n"
+      "return y latest"));
+  CHECK_EQ(run(session, "[5.0] [0.0]"), "float32[1]:5 float32[1]:5");
+  session.set_input(0, parse_tensor("[7.0,8]").view());
+  session.set_input(1, session.output(1));
+  CHECK_EQ(run(session), "float32[2]:2,3 float32[2]:7,8");
+}
+
 }  // namespace
 }  // namespace fourlane::test
