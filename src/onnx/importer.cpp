@@ -1,9 +1,11 @@
 #include "onnx/importer.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "base/fail.h"
+#include "graph/operator.h"
 #include "onnx/reader.h"
 #include "onnx/translate.h"
 
@@ -218,6 +220,13 @@ class Importer {
     }
     if (!proto.unreadable_attribute.empty()) {
       fail(ErrorCode::unsupported, "attribute {}", Quoted{proto.unreadable_attribute});
+    }
+    // An attribute that is repeated or obsolete is dropped unchecked, but its block would stay.
+    if (!proto.graphs.empty()) {
+      const Operator* op = graph_.registry->find(t.op_type);
+      if (op == nullptr || std::strstr(op->attributes, ":g") == nullptr) {
+        fail(ErrorCode::unsupported, "a subgraph");
+      }
     }
     t.node.attributes = proto.attributes;
     for (const StoredTensor& stored : proto.tensors) {

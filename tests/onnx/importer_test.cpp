@@ -132,5 +132,12 @@ TEST_CASE("a tensor may be stored in typed fields, but must fill its shape") {
   check_refused(with_initializer(DataType::int8, number_field(1, uint64_t{1} << 32)), "limit");
 }
 
+TEST_CASE("a subgraph is refused on an operator that takes none") {
+  check_fails("constant c [1]; Add int32[0,2,3] int32[2,1]:1,2 consumed_inputs={ return c }",
+              "unsupported...Add with a subgraph");
+  check_fails("constant c [1]; Mod [1] [1] fmod={ return c } fmod=1",
+              "unsupported...Mod with a subgraph");
+}
+
 }  // namespace
 }  // namespace fourlane::test
