@@ -42,5 +42,11 @@ TEST_CASE("Resize refuses bad scales and sizes") {
   check_fails("Resize float32[0] _ _ [4]", "badShape...empty");
 }
 
+// As in onnxruntime and PyTorch. ONNX's own reference aligns to the length before it is rounded.
+TEST_CASE("align_corners aligns the corners even where the scale gives no whole length") {
+  check_gives("Resize [1.0,2,3,4] _ [0.6] mode=linear coordinate_transformation_mode=align_corners",
+              "float32[2]:1,4");
+}
+
 }  // namespace
 }  // namespace fourlane::test
