@@ -147,6 +147,8 @@ const Axes geometries[] = {
     {{1, 3, 1, 1, 1, 1}, {1, 3, 2, 1, 1, 1}},
     {{3, 2, 1, 1, 1, 0}, {3, 2, 2}, {4, 2, 1, 2, 0, 1}},
     {{1, 1}, {2, 2}, {3, 2}},
+    {{5, 2, 1, 3, 0, 1}, {4, 2, 2}},
+    {{5, 2, 2, 2}, {4, 2, 1, 2}, {2, 1}},
 };
 
 TEST_CASE("Conv and ConvTranspose match their definitions, from 1-D to 3-D") {
