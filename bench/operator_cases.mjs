@@ -13,7 +13,11 @@ const group = "Operators";
 
 /** Scores as a classifier gives them, from -4 to 4. @param {number[]} shape @returns {Tensor} */
 function scores(shape) {
-  return { type: "float32", shape, data: Float32Array.from(noise(...shape).data, (x) => 4 * Number(x)) };
+  return {
+    type: "float32",
+    shape,
+    data: Float32Array.from(noise(...shape).data, (x) => 4 * Number(x)),
+  };
 }
 
 /**
@@ -52,7 +56,11 @@ const quantized = {
     writeOnnx({
       inputs: { x: ["uint8", rows] },
       outputs: { y: ["uint8", rows] },
-      constants: { from: scale(0.1), to: scale(1 / 256), zero: { type: "uint8", shape: [], data: Uint8Array.of(0) } },
+      constants: {
+        from: scale(0.1),
+        to: scale(1 / 256),
+        zero: { type: "uint8", shape: [], data: Uint8Array.of(0) },
+      },
       nodes: [
         {
           op: "com.microsoft.QLinearSoftmax",
@@ -80,9 +88,15 @@ const crossEntropy = {
     }),
   feeds: () => ({
     x: scores(rows),
-    labels: { type: "int32", shape: [256], data: Int32Array.from({ length: 256 }, (_, i) => (i * 37) % 1000) },
+    labels: {
+      type: "int32",
+      shape: [256],
+      data: Int32Array.from({ length: 256 }, (_, i) => (i * 37) % 1000),
+    },
   }),
-  peers: inTensorFlow((tf, { x, labels }) => tf.losses.softmaxCrossEntropy(tf.oneHot(labels, 1000), x)),
+  peers: inTensorFlow((tf, { x, labels }) =>
+    tf.losses.softmaxCrossEntropy(tf.oneHot(labels, 1000), x),
+  ),
 };
 
 /** @type {import("./tensorflow.mjs").Formula} */
@@ -116,5 +130,9 @@ export const operatorCases = [
   crossEntropy,
   unary("Softmax on axis 1, 1x21x128x128", "Softmax", [1, 21, 128, 128], { axis: 1 }),
   unary("Softmax, 1x10", "Softmax", [1, 10], {}, softmax),
-  { ...unary("Softmax, 1x10, through bind", "Softmax", [1, 10], {}), group: "Without copies", ours: throughBinding },
+  {
+    ...unary("Softmax, 1x10, through bind", "Softmax", [1, 10], {}),
+    group: "Without copies",
+    ours: throughBinding,
+  },
 ];

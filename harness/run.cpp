@@ -26,7 +26,8 @@ Sizes parse_sizes(const Names& settings, const fourlane::Model& model) {
     }
     const char* const end = setting.data() + setting.size();
     const auto [stop, error] = std::from_chars(setting.data() + equals + 1, end, size->second);
-    if (error != std::errc() || stop != end) throw std::runtime_error("--dim " + setting + " has no valid size");
+    if (error != std::errc() || stop != end)
+      throw std::runtime_error("--dim " + setting + " has no valid size");
   }
   return sizes;
 }
@@ -40,7 +41,8 @@ void feed(const fourlane::Model& model, fourlane::Session& session, const RunOpt
   for (size_t i = 0; i < is_fed.size(); ++i) {
     const fourlane::Port& input = model.inputs()[i];
     if (is_fed[i] || input.has_default) continue;
-    if (!input.shape) throw std::runtime_error("input " + input.name + " has no shape: pass a file for it");
+    if (!input.shape)
+      throw std::runtime_error("input " + input.name + " has no shape: pass a file for it");
     fourlane::Shape shape;
     for (const auto& [size, name] : *input.shape) {
       shape.push_back(size ? static_cast<size_t>(*size) : sizes.at(name));
@@ -71,7 +73,8 @@ bool run_model(const RunOptions& options, const Names& instruction_sets) {
     session.run();
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
     std::cout << set << ": " << time.count() << " ms for the second run\n";
-    for (size_t i = 0; i < session.output_count(); ++i) show(model.outputs()[i].name, session.output(i));
+    for (size_t i = 0; i < session.output_count(); ++i)
+      show(model.outputs()[i].name, session.output(i));
   }
   return true;
 }

@@ -73,7 +73,8 @@ std::string describe(const TensorView& tensor) {
 
 std::string describe(const std::exception& error) {
   const auto* ours = dynamic_cast<const fourlane::Error*>(&error);
-  return printable(ours != nullptr ? name_of(ours->code()) + std::string(": ") + error.what() : error.what());
+  return printable(ours != nullptr ? name_of(ours->code()) + std::string(": ") + error.what()
+                                   : error.what());
 }
 
 }  // namespace harness

@@ -51,9 +51,12 @@ void compare(const std::string& name, const fourlane::TensorView& actual,
   for (size_t i = 0; i < actual.shape.elements(); ++i) {
     const double a = got.elements<double>()[i];
     const double b = wanted.elements<double>()[i];
-    const auto element = [&](const void* data) { return static_cast<const char*>(data) + i * width; };
+    const auto element = [&](const void* data) {
+      return static_cast<const char*>(data) + i * width;
+    };
     if (std::memcmp(element(actual.data), element(expected.data), width) == 0) continue;
-    const bool is_close = std::isfinite(b) && std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
+    const bool is_close = std::isfinite(b) &&
+                          std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
     if (is_floating(actual.type) && (is_close || (std::isnan(a) && std::isnan(b)))) continue;
     std::ostringstream message;
     message.precision(9);
@@ -63,7 +66,8 @@ void compare(const std::string& name, const fourlane::TensorView& actual,
 }
 
 void run_case(const fs::path& folder, const std::string& set, Tolerance tolerance) {
-  const auto model = fourlane::Model::load(read_file(folder / "model.onnx"), {.instruction_set = set});
+  const auto model =
+      fourlane::Model::load(read_file(folder / "model.onnx"), {.instruction_set = set});
   const Paths data_sets = numbered(folder, "test_data_set_", "");
   if (data_sets.empty()) throw std::runtime_error("it has no test_data_set_0");
   for (const fs::path& data : data_sets) {
@@ -88,7 +92,8 @@ Paths cases_in(const fs::path& folder) {
   for (const fs::path entry : fs::directory_iterator(folder)) {
     if (fs::is_directory(entry) && fs::exists(entry / "model.onnx")) cases.push_back(entry);
   }
-  if (cases.empty()) throw std::runtime_error(folder.string() + " holds no model.onnx, nor folders with one");
+  if (cases.empty())
+    throw std::runtime_error(folder.string() + " holds no model.onnx, nor folders with one");
   std::sort(cases.begin(), cases.end());
   return cases;
 }

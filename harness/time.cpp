@@ -1,7 +1,6 @@
 // Times each kernel as a graph of one node, whose inputs stay in place between runs.
 #include <benchmark/benchmark.h>
 
-
 #include "commands.h"
 #include "tensors.h"
 
@@ -36,11 +35,16 @@ std::vector<Kernel> kernels() {
       {"softmax_axis1/1x21x128x128", "Softmax", {floats({1, 21, 128, 128})}, {{"axis", 1}}},
       {"softmax_grad/256x1000", "ai.fourlane.SoftmaxGrad", {rows, rows}},
       {"log_softmax/256x1000", "LogSoftmax", {rows}},
-      {"quantized_softmax/256x1000", "ai.fourlane.QuantizedSoftmax", {sample_tensor(DataType::uint8, rows.shape()), scale}},
+      {"quantized_softmax/256x1000",
+       "ai.fourlane.QuantizedSoftmax",
+       {sample_tensor(DataType::uint8, rows.shape()), scale}},
       {"selu/256x1000", "Selu", {rows}},
       {"selu_grad/256x1000", "ai.fourlane.SeluGrad", {rows, rows}},
       {"cross_entropy/256x1000", "SoftmaxCrossEntropyLoss", {rows, labels}},
-      {"sequence_average/256x1000", "ai.fourlane.SequencePool", {rows, offsets}, {{"mode", "average"}}},
+      {"sequence_average/256x1000",
+       "ai.fourlane.SequencePool",
+       {rows, offsets},
+       {{"mode", "average"}}},
       {"sequence_max/256x1000", "ai.fourlane.SequencePool", {rows, offsets}, {{"mode", "max"}}},
       {"gemm/128x384x1536", "MatMul", {floats({128, 384}), floats({384, 1536})}},
       {"gemv/1x1024x1024", "MatMul", {floats({1, 1024}), floats({1024, 1024})}},

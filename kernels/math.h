@@ -11,24 +11,23 @@ inline constexpr float infinity = std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 // Defined in another file, so that the compiler loads each once before a loop. V8 builds a vector
-// literal anew on every turn, with three instructions.
-struct MathConstants {
-  float one;
-  float log2_e;
-  // -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
-  float minus_ln2_high, minus_ln2_low;
-  // 1.5 * 2^23 + 127. A sum with it is rounded to an integer, which its low bits then hold.
-  float octave_rounder;
-  // Here n is -127, for which power_of_two() gives exactly 0.
-  float exp_vanishes;
-  float exp[6];          // exp(r), for |r| <= ln 2 / 2
-  float expm1[5];        // (exp(r) - 1 - r) / r^2, likewise
-  float log1p[9];        // (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2)
-  float erf_above[6];    // erf(x) / x as a fraction in x^2, up to where it rounds to 1
-  float erf_below[6];
-  float normal_tail[8];  // See normal_cdf().
-};
-extern const MathConstants math;
+// literal anew on every turn, with three instructions. Members of a struct would be loaded inside.
+namespace math {
+extern const float one;
+extern const float log2_e;
+// -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
+extern const float minus_ln2_high, minus_ln2_low;
+// 1.5 * 2^23 + 127. A sum with it is rounded to an integer, which its low bits then hold.
+extern const float octave_rounder;
+// Here n is -127, for which power_of_two() gives exactly 0.
+extern const float exp_vanishes;
+extern const float exp[6];        // exp(r), for |r| <= ln 2 / 2
+extern const float expm1[5];      // (exp(r) - 1 - r) / r^2, likewise
+extern const float log1p[9];      // (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2)
+extern const float erf_above[6];  // erf(x) / x as a fraction in x^2, up to where it rounds to 1
+extern const float erf_below[6];
+extern const float normal_tail[8];  // See normal_cdf().
+}  // namespace math
 
 template <size_t Count>
 Floats polynomial(Floats x, const float (&coefficients)[Count]) {
@@ -44,17 +43,17 @@ struct Octaves {
 };
 
 inline Octaves split_octaves(Floats x) {
-  const Floats shifted = mul_add(x, math.log2_e, math.octave_rounder);
-  const Floats n = shifted - math.octave_rounder;
-  return {mul_add(n, math.minus_ln2_low, mul_add(n, math.minus_ln2_high, x)), bits(shifted)};
+  const Floats shifted = mul_add(x, math::log2_e, math::octave_rounder);
+  const Floats n = shifted - math::octave_rounder;
+  return {mul_add(n, math::minus_ln2_low, mul_add(n, math::minus_ln2_high, x)), bits(shifted)};
 }
 
 inline Floats power_of_two(Ints biased_n) { return from_bits(biased_n << 23); }
 
 // exp(x) for x <= 0. Results under 1e-38 may be 0.
 inline Floats exp_of_nonpositive(Floats x) {
-  const Octaves split = split_octaves(max(x, math.exp_vanishes));
-  return polynomial(split.remainder, math.exp) * power_of_two(split.biased_n);
+  const Octaves split = split_octaves(max(x, math::exp_vanishes));
+  return polynomial(split.remainder, math::exp) * power_of_two(split.biased_n);
 }
 
 inline Floats exp(Floats x) {
@@ -62,17 +61,17 @@ inline Floats exp(Floats x) {
   // 2^n in two factors reaches both the subnormals and infinity.
   const Ints twice_biased = (split.biased_n + 127) & 511;
   const Ints half = twice_biased >> 1;
-  return polynomial(split.remainder, math.exp) * power_of_two(half) * power_of_two(twice_biased - half);
+  return polynomial(split.remainder, math::exp) * power_of_two(half) *
+         power_of_two(twice_biased - half);
 }
 
 // exp(x) - 1 for x <= 0, with no cancellation near 0.
 inline Floats expm1_of_nonpositive(Floats x) {
-  const Octaves split = split_octaves(max(x, math.exp_vanishes));
+  const Octaves split = split_octaves(max(x, math::exp_vanishes));
   const Floats r = split.remainder;
-  const Floats curve =
-      polynomial(r, math.expm1);
+  const Floats curve = polynomial(r, math::expm1);
   const Floats scale = power_of_two(split.biased_n);
-  return mul_add(mul_add(r * r, curve, r), scale, scale - math.one);
+  return mul_add(mul_add(r * r, curve, r), scale, scale - math::one);
 }
 
 inline Floats log(Floats x) {
@@ -83,9 +82,9 @@ inline Floats log(Floats x) {
   const Ints exponent = (bits(normal) - sqrt_half_bits) >> 23;
   const Floats f = from_bits(bits(normal) - (exponent << 23)) - 1.0f;
   const Floats n = to_floats(exponent) - select(subnormal, Floats(23.0f), Floats(0.0f));
-  const Floats curve =
-      polynomial(f, math.log1p);
-  const Floats finite = mul_add(-n, math.minus_ln2_high, mul_add(-n, math.minus_ln2_low, mul_add(f * f, curve, f)));
+  const Floats curve = polynomial(f, math::log1p);
+  const Floats finite =
+      mul_add(-n, math::minus_ln2_high, mul_add(-n, math::minus_ln2_low, mul_add(f * f, curve, f)));
   const Floats at_ends = select(x == 0.0f, -infinity, select(x < 0.0f, not_a_number, x));
   return select((x > 0.0f) & (x < infinity), finite, at_ends);
 }
@@ -103,22 +102,22 @@ inline Floats tanh(Floats x) {
 
 inline Floats sigmoid(Floats x) {
   const Floats e = exp_of_nonpositive(-abs(x));
-  return select(x > 0.0f, math.one, e) / (e + math.one);
+  return select(x > 0.0f, math::one, e) / (e + math::one);
 }
 
 inline Floats erf(Floats x) {
   constexpr float rounds_to_one = 3.92f;
   const Floats a = abs(x);
   const Floats s = a * a;
-  const Floats above = polynomial(s, math.erf_above);
-  const Floats below = polynomial(s, math.erf_below);
+  const Floats above = polynomial(s, math::erf_above);
+  const Floats below = polynomial(s, math::erf_below);
   return with_sign_of(select(a >= rounds_to_one, 1.0f, min(a * above / below, 1.0f)), x);
 }
 
 // The standard normal distribution function. Unlike (1 + erf) / 2, it keeps its left tail.
 inline Floats normal_cdf(Floats x) {
   const Floats t = 1.0f / mul_add(abs(x), 0.3f, 1.0f);
-  const Floats curve = polynomial(t, math.normal_tail);
+  const Floats curve = polynomial(t, math::normal_tail);
   const Floats tail = t * curve * exp_of_nonpositive(x * x * -0.5f);
   return select(x > 0.0f, 1.0f - tail, tail);
 }

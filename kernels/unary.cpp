@@ -52,7 +52,8 @@ Floats selu(Floats x, Floats alpha, Floats gamma) {
     const Floats given = load(dy + i, n);
     // In two halves, since a large dy can lift an exp(x) that float32 cannot hold.
     const Floats root = exp_of_nonpositive(at * 0.5f);
-    store(dx + i, select(at > 0.0f, given * gamma, given * root * times_both(root, alpha, gamma)), n);
+    store(dx + i, select(at > 0.0f, given * gamma, given * root * times_both(root, alpha, gamma)),
+          n);
   });
 }
 

@@ -55,7 +55,7 @@ async function readOptions() {
 function describeSetup() {
   const { version, devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, ${type()} ${arch()}`;
-  return `Fourlane ${version}, onnxruntime-web ${devDependencies["onnxruntime-web"]}. ${machine}.`;
+  return `Fourlane ${version}, onnxruntime-web ${devDependencies["onnxruntime-web"]}, TensorFlow.js ${devDependencies["@tensorflow/tfjs-core"]}. ${machine}.`;
 }
 
 await main(async () => {
@@ -72,7 +72,9 @@ await main(async () => {
           console.error(`${host.title}: ${name}`);
           results.push({ name, times: await host.measure({ name, simd, rounds }) });
         }
-        console.log(`\n### ${group ?? "Models"}: ${host.title}, ${simd} build\n\n${table(results)}\n`);
+        console.log(
+          `\n### ${group ?? "Models"}: ${host.title}, ${simd} build\n\n${table(results)}\n`,
+        );
       }
     } finally {
       await host.close?.();

@@ -76,7 +76,7 @@ class Session {
   size_t output_count() const;
 
   // From now on the outputs are in memory that the caller may write to, and that moves only when
-  // their shapes change. Returns whether output() describes them already: if their shapes depend
+  // a shape changes. Returns whether output() describes them already: if their shapes depend
   // on the values of the inputs, that takes a run.
   bool pin_outputs();
   // Lets go of the model, but keeps the memory that input() and output() have handed out. The

@@ -29,8 +29,19 @@ export const arrayClasses: Readonly<Record<DataType, ArrayClass>> = {
 
 /** The number of each type in ONNX, and in the engine. */
 export const typeNumbers: Readonly<Record<DataType, number>> = {
-  float32: 1, uint8: 2, int8: 3, uint16: 4, int16: 5, int32: 6, int64: 7, bool: 9, float16: 10,
-  float64: 11, uint32: 12, uint64: 13, bfloat16: 16,
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  uint16: 4,
+  int16: 5,
+  int32: 6,
+  int64: 7,
+  bool: 9,
+  float16: 10,
+  float64: 11,
+  uint32: 12,
+  uint64: 13,
+  bfloat16: 16,
 };
 
 export function checkedType(type: unknown, subject: string): DataType {

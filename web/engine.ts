@@ -64,7 +64,10 @@ function checkedReadOptions(options: ReadOptions | null | undefined): ReadOption
   const signal = options?.signal ?? undefined;
   const onProgress = options?.onProgress ?? undefined;
   if (signal !== undefined && typeof signal.addEventListener !== "function") {
-    throw new FourlaneError("badInput", `signal must be an AbortSignal, but is ${described(signal)}`);
+    throw new FourlaneError(
+      "badInput",
+      `signal must be an AbortSignal, but is ${described(signal)}`,
+    );
   }
   if (onProgress !== undefined && typeof onProgress !== "function") {
     const message = `onProgress must be a function, but is ${described(onProgress)}`;
@@ -116,7 +119,10 @@ class WasmEngine implements Engine {
 
   graph(...source: unknown[]): Graph {
     if (source[0] !== undefined) {
-      throw new FourlaneError("unsupported", "a graph starts empty, and cannot be made from a file");
+      throw new FourlaneError(
+        "unsupported",
+        "a graph starts empty, and cannot be made from a file",
+      );
     }
     return new Graph(this.#runtime);
   }

@@ -1,5 +1,12 @@
 // Takes a tensor in any of the forms that people have, and checks it.
-import { checkedType, type DataArray, elementCount, maxElements, maxRank, sameShape } from "./arrays.ts";
+import {
+  checkedType,
+  type DataArray,
+  elementCount,
+  maxElements,
+  maxRank,
+  sameShape,
+} from "./arrays.ts";
 import { toArray } from "./elements.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, shapeText, tagOf } from "./messages.ts";
@@ -94,12 +101,20 @@ function onlyShape(count: number, { subject, shape: declared }: Expectation): nu
 
 /** The type that a tensor names, or else that its typed array has, or else `fallback`. */
 export function typeOf(value: unknown, subject: string, fallback: DataType): DataType {
-  const tensor = (isList(value) ? { data: value } : Object(value)) as { type?: unknown; data?: unknown };
+  const tensor = (isList(value) ? { data: value } : Object(value)) as {
+    type?: unknown;
+    data?: unknown;
+  };
   if (tensor.type !== undefined) return checkedType(tensor.type, subject);
   const { data } = tensor;
   if (!isTypedArray(data)) return fallback;
   // Such as "BigInt64Array" or "Uint8ClampedArray".
-  return checkedType(tagOf(data).replace(/Big|Clamped|Array/g, "").toLowerCase(), subject);
+  return checkedType(
+    tagOf(data)
+      .replace(/Big|Clamped|Array/g, "")
+      .toLowerCase(),
+    subject,
+  );
 }
 
 /** Checks the type, and that the data fills the shape. The engine checks the shape itself. */

@@ -3,9 +3,6 @@ export type { Engine, EngineInfo, InitOptions, LoadOptions } from "./engine.ts";
 export { init, initSync, load } from "./engine.ts";
 export type { ErrorCode } from "./errors.ts";
 export { FourlaneError } from "./errors.ts";
-export type { Model, RunOptions } from "./model.ts";
-export type { ModelSource, Progress, ReadOptions } from "./source.ts";
-export type { DataType, Tensor, TensorInfo, TensorLike } from "./tensor.ts";
 export type { AttributeValue } from "./graph/attributes.ts";
 export type { Operand, Value } from "./graph/base.ts";
 export type {
@@ -16,4 +13,7 @@ export type {
   SequenceMode,
 } from "./graph/core.ts";
 export type { Graph } from "./graph/graph.ts";
+export type { Model, RunOptions } from "./model.ts";
 export type { Operators } from "./operators.ts";
+export type { ModelSource, Progress, ReadOptions } from "./source.ts";
+export type { DataType, Tensor, TensorInfo, TensorLike } from "./tensor.ts";

@@ -28,11 +28,17 @@ function initFailed(problem: string, cause?: unknown): FourlaneError {
 function explained(cause: unknown, origin: string): FourlaneError {
   if (cause instanceof FourlaneError) {
     if (cause.code === "initFailed") return cause;
-    return initFailed(`${cause.message}. If the file is elsewhere, pass it as init({ wasm })`, cause);
+    return initFailed(
+      `${cause.message}. If the file is elsewhere, pass it as init({ wasm })`,
+      cause,
+    );
   }
   const reason = reasonOf(cause);
   if (/Content.Security.Policy|CSP|unsafe-eval/i.test(reason)) {
-    return initFailed("the page's Content Security Policy needs 'wasm-unsafe-eval' in script-src", cause);
+    return initFailed(
+      "the page's Content Security Policy needs 'wasm-unsafe-eval' in script-src",
+      cause,
+    );
   }
   return initFailed(`${origin} did not load as Fourlane's wasm: ${reason}`, cause);
 }

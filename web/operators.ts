@@ -28,7 +28,11 @@ type Results = Record<string, Tensor>;
 type Method = (...args: unknown[]) => Value | Record<string, Value>;
 
 /** The types of plain numbers. For other tensors, they have the type of the first. */
-const indexTypes: Readonly<Record<string, DataType>> = { labels: "int64", offsets: "int32", maxIndex: "int32" };
+const indexTypes: Readonly<Record<string, DataType>> = {
+  labels: "int64",
+  offsets: "int32",
+  maxIndex: "int32",
+};
 const tensorOptions = ["weights", "maxIndex"];
 
 /** A model is kept for each recent kind of call, unless that would hold on to much memory. */
@@ -37,10 +41,16 @@ const bytesKept = 1 << 24;
 
 /** Where `out` takes a result of this type and shape. */
 function destination(out: unknown, { type, shape }: Tensor): DataArray {
-  const given = (isTypedArray(out) ? { data: out } : Object(out)) as Partial<Tensor & { dims: number[] }>;
+  const given = (isTypedArray(out) ? { data: out } : Object(out)) as Partial<
+    Tensor & { dims: number[] }
+  >;
   const { data } = given;
   const isHalves = type === "float16" && tagOf(data) === "Float16Array";
-  if (!isTypedArray(data) || (given.type ?? type) !== type || !(isHalves || tagOf(data) === arrayClasses[type].name)) {
+  if (
+    !isTypedArray(data) ||
+    (given.type ?? type) !== type ||
+    !(isHalves || tagOf(data) === arrayClasses[type].name)
+  ) {
     const message = `out must be ${type} in a ${arrayClasses[type].name}, but is ${described(given.type ?? data ?? out)}`;
     throw new FourlaneError("badType", message);
   }
@@ -82,7 +92,11 @@ export class Operators {
   }
 
   /** The gradient of `logSoftmax` with respect to x, from that of its result. */
-  logSoftmaxGrad(x: TensorLike, dy: TensorLike, options?: LogSoftmaxGradOptions & OutOption): Tensor {
+  logSoftmaxGrad(
+    x: TensorLike,
+    dy: TensorLike,
+    options?: LogSoftmaxGradOptions & OutOption,
+  ): Tensor {
     return this.#call("logSoftmaxGrad", { x, dy }, options);
   }
 
@@ -110,8 +124,16 @@ export class Operators {
    * The cross-entropy of scores [batch, classes, ...] against int32 or int64 labels [batch, ...].
    * With `logProb`, it also gives the log-softmax of the scores.
    */
-  softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options: ArrayLossOptions & { logProb: true }): { loss: Tensor; logProb: Tensor };
-  softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options?: ArrayLossOptions & { logProb?: false }): Tensor;
+  softmaxCrossEntropy(
+    x: TensorLike,
+    labels: TensorLike,
+    options: ArrayLossOptions & { logProb: true },
+  ): { loss: Tensor; logProb: Tensor };
+  softmaxCrossEntropy(
+    x: TensorLike,
+    labels: TensorLike,
+    options?: ArrayLossOptions & { logProb?: false },
+  ): Tensor;
   softmaxCrossEntropy(x: TensorLike, labels: TensorLike, options?: object): Tensor | Results {
     return this.#call("softmaxCrossEntropy", { x, labels }, options);
   }
@@ -122,12 +144,22 @@ export class Operators {
   }
 
   /** The gradient of `softmaxCrossEntropy` with respect to x, from that of the loss. */
-  softmaxCrossEntropyGrad(x: TensorLike, labels: TensorLike, dLoss: TensorLike, options?: ArrayLossOptions): Tensor {
+  softmaxCrossEntropyGrad(
+    x: TensorLike,
+    labels: TensorLike,
+    dLoss: TensorLike,
+    options?: ArrayLossOptions,
+  ): Tensor {
     return this.#call("softmaxCrossEntropyGrad", { x, labels, dLoss }, options);
   }
 
   /** The gradient of `nllLoss` with respect to x, from that of the loss. */
-  nllLossGrad(x: TensorLike, labels: TensorLike, dLoss: TensorLike, options?: ArrayLossOptions): Tensor {
+  nllLossGrad(
+    x: TensorLike,
+    labels: TensorLike,
+    dLoss: TensorLike,
+    options?: ArrayLossOptions,
+  ): Tensor {
     return this.#call("nllLossGrad", { x, labels, dLoss }, options);
   }
 
@@ -135,21 +167,40 @@ export class Operators {
    * Pools each sequence of rows of x into one row. Sequence i runs from `offsets[i]` up to
    * `offsets[i + 1]`. With `withIndex`, mode "max" also gives the winning rows.
    */
-  sequencePool(x: TensorLike, offsets: TensorLike, options: SequencePoolOptions & OutOption & { withIndex: true }): { y: Tensor; maxIndex: Tensor<"int32"> };
-  sequencePool(x: TensorLike, offsets: TensorLike, options: SequencePoolOptions & OutOption & { withIndex?: false }): Tensor;
+  sequencePool(
+    x: TensorLike,
+    offsets: TensorLike,
+    options: SequencePoolOptions & OutOption & { withIndex: true },
+  ): { y: Tensor; maxIndex: Tensor<"int32"> };
+  sequencePool(
+    x: TensorLike,
+    offsets: TensorLike,
+    options: SequencePoolOptions & OutOption & { withIndex?: false },
+  ): Tensor;
   sequencePool(x: TensorLike, offsets: TensorLike, options: object): Tensor | Results {
     return this.#call("sequencePool", { x, offsets }, options);
   }
 
   /** The gradient of `sequencePool` with respect to x, from that of its result. */
-  sequencePoolGrad(dy: TensorLike, offsets: TensorLike, options: SequencePoolGradOptions<TensorLike> & OutOption): Tensor {
+  sequencePoolGrad(
+    dy: TensorLike,
+    offsets: TensorLike,
+    options: SequencePoolGradOptions<TensorLike> & OutOption,
+  ): Tensor {
     return this.#call("sequencePoolGrad", { dy, offsets }, options);
   }
 
   /** Runs a model of the one graph method, so that both have one meaning and one set of checks. */
-  #call<Result = Tensor>(method: keyof CoreMethods & string, positional: Record<string, unknown>, options: unknown = {}): Result {
+  #call<Result = Tensor>(
+    method: keyof CoreMethods & string,
+    positional: Record<string, unknown>,
+    options: unknown = {},
+  ): Result {
     if (tagOf(options) !== "Object") {
-      throw new FourlaneError("badAttribute", `the options must be an object, but are ${described(options)}`);
+      throw new FourlaneError(
+        "badAttribute",
+        `the options must be an object, but are ${described(options)}`,
+      );
     }
     const { out, ...settings } = options as Record<string, unknown>;
     const tensors = { ...positional };
@@ -164,7 +215,8 @@ export class Operators {
     let firstType: DataType | undefined;
     let bytes = 0;
     for (const [subject, tensor] of Object.entries(tensors)) {
-      const plainType = indexTypes[subject] ?? firstType ?? (method.startsWith("quantized") ? "uint8" : "float32");
+      const plainType =
+        indexTypes[subject] ?? firstType ?? (method.startsWith("quantized") ? "uint8" : "float32");
       const type = typeOf(tensor, subject, plainType);
       const { shape, data } = toFeed(tensor, { subject, type, shape: null });
       feeds[subject] = { type, shape, data };
@@ -173,21 +225,33 @@ export class Operators {
       key += `,${subject}:${type}`;
     }
 
-    const model = this.#models.get(key) ?? this.#build(method, feeds, Object.keys(positional), settings);
+    const model =
+      this.#models.get(key) ?? this.#build(method, feeds, Object.keys(positional), settings);
     this.#models.delete(key);
     try {
-      const results = model.runWith(feeds, undefined, out === undefined ? undefined : (result) => {
-        const data = destination(out, result);
-        copyInto(data, result.data);
-        return data;
-      });
+      const results = model.runWith(
+        feeds,
+        undefined,
+        out === undefined
+          ? undefined
+          : (result) => {
+              const data = destination(out, result);
+              copyInto(data, result.data);
+              return data;
+            },
+      );
       return (results.result ?? results) as Result;
     } finally {
       this.#keep(key, model, bytes);
     }
   }
 
-  #build(method: keyof CoreMethods, feeds: Record<string, { type: DataType }>, positional: string[], settings: Record<string, unknown>): LoadedModel {
+  #build(
+    method: keyof CoreMethods,
+    feeds: Record<string, { type: DataType }>,
+    positional: string[],
+    settings: Record<string, unknown>,
+  ): LoadedModel {
     const graph = new CoreMethods(this.#runtime);
     try {
       const options = { ...settings };

@@ -62,7 +62,9 @@ export class Session {
     if (staged !== undefined && sameShape(staged.shape, shape)) return staged;
     const runtime = this.#runtime;
     this.#staged[input] = undefined;
-    const address = runtime.check(runtime.wasm.stageInput(this.address, input, runtime.post(shape)));
+    const address = runtime.check(
+      runtime.wasm.stageInput(this.address, input, runtime.post(shape)),
+    );
     const place = new Place(runtime, type, [...shape], address);
     this.#staged[input] = place;
     return place;
@@ -95,10 +97,16 @@ export class Session {
       const rank = words[at++] as number;
       const place = this.#results[i];
       let isSame = place?.address === address && place.shape.length === rank;
-      for (let axis = 0; isSame && axis < rank; axis++) isSame = place?.shape[axis] === words[at + axis];
+      for (let axis = 0; isSame && axis < rank; axis++)
+        isSame = place?.shape[axis] === words[at + axis];
       if (!isSame) {
         const { type } = this.outputs[i] as TensorInfo;
-        this.#results[i] = new Place(this.#runtime, type, [...words.subarray(at, at + rank)], address);
+        this.#results[i] = new Place(
+          this.#runtime,
+          type,
+          [...words.subarray(at, at + rank)],
+          address,
+        );
       }
       at += rank;
     }

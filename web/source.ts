@@ -107,10 +107,16 @@ export async function open(
   if (response.ok) return response;
   response.body?.cancel().catch(() => {});
   const place = response.url || (response === location ? "the response" : String(location));
-  throw new FourlaneError("fetchFailed", `could not read ${quoted(place)}: status ${response.status}`);
+  throw new FourlaneError(
+    "fetchFailed",
+    `could not read ${quoted(place)}: status ${response.status}`,
+  );
 }
 
-async function readBody(response: Response, { signal, onProgress }: ReadOptions): Promise<Uint8Array> {
+async function readBody(
+  response: Response,
+  { signal, onProgress }: ReadOptions,
+): Promise<Uint8Array> {
   const place = response.url || "the response";
   const reader = await reading(place, signal, async () => response.body?.getReader());
   // The header of a compressed response counts other bytes than those that arrive here.

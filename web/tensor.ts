@@ -25,11 +25,7 @@ export type Tensor<Type extends DataType = DataType> = {
 
 /** Elements as people have them: a typed array, plain or nested arrays, or one value. */
 export type Elements =
-  | (ArrayBufferView & ArrayLike<number | bigint>)
-  | number
-  | bigint
-  | boolean
-  | readonly Elements[];
+  (ArrayBufferView & ArrayLike<number | bigint>) | number | bigint | boolean | readonly Elements[];
 
 /** What an input accepts. Whatever is left out is taken from the input's declaration. */
 export type TensorLike =

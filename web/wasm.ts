@@ -37,7 +37,13 @@ export interface WasmExports {
   addInput(graph: Address, name: string, type: number, shape: TensorInfo["shape"]): number;
   newTensor(graph: Address, type: number, rank: number): Address;
   addConstant(graph: Address): number;
-  addOp(graph: Address, opType: string, inputCount: number, attributes: WasmAttribute[], outputCount: number): number;
+  addOp(
+    graph: Address,
+    opType: string,
+    inputCount: number,
+    attributes: WasmAttribute[],
+    outputCount: number,
+  ): number;
   describeValue(graph: Address, value: number): Port;
   buildModel(graph: Address, names: string[]): Address;
 }

@@ -2,9 +2,9 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { programsOf } from "./environments.mjs";
 import { cachedFolder } from "./cache.mjs";
 import { download } from "./download.mjs";
+import { programsOf } from "./environments.mjs";
 import { Failure } from "./failure.mjs";
 import { cache, root } from "./paths.mjs";
 import { capture, npm } from "./process.mjs";
@@ -67,8 +67,12 @@ async function exportedFolder() {
 
 /** The folder of ONNX's own operator tests, which come with its Python package. */
 export async function onnxCasesFolder() {
-  const bin = await programsOf("onnx-1.22", { conda: ["python=3.12", "onnx=1.22"], pip: ["onnx==1.22.*"] });
-  const locate = "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])";
+  const bin = await programsOf("onnx-1.22", {
+    conda: ["python=3.12", "onnx=1.22"],
+    pip: ["onnx==1.22.*"],
+  });
+  const locate =
+    "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])";
   const folder = (await capture([join(bin, "python"), "-c", locate])).trim();
   return join(folder, "backend", "test", "data", "node");
 }

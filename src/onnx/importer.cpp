@@ -198,7 +198,6 @@ class Importer {
       import_subgraph(graph, scope, t.node.blocks.emplace_back(), is_known);
     }
     ValueIds results = t.node.outputs;
-    while (t.node.outputs.back() == no_value) t.node.outputs.pop_back();
 
     if (is_known) {
       try {

@@ -34,6 +34,7 @@ bool can_translate(const Registry& registry, std::string_view op_type) {
 void translate(Translation& translation) {
   upgrade(translation);
   Node& node = translation.node;
+  while (!node.outputs.empty() && node.outputs.back() == no_value) node.outputs.pop_back();
   if (const Lowering* lowering = find_lowering(translation.op_type)) {
     check(*lowering, node);
     return lowering->lower(translation);

@@ -53,6 +53,20 @@ void default_to(Attributes& attributes, const char* name, int64_t value) {
   if (attributes.find(name) == nullptr) attributes.set_integer(name, value);
 }
 
+// Before opset 7 a list of slopes ran along axis 1, so [C] becomes [C, 1, ...].
+void align_slopes_with_channels(Translation& t) {
+  Builder& g = t.builder;
+  if (t.node.input(0) == no_value || t.node.input(1) == no_value) return;
+  const int rank = g.value(t.node.inputs[0]).rank;
+  ValueId& slopes = t.node.inputs[1];
+  if (g.value(slopes).rank > 1 || rank == 0 || rank == 1 || rank == 2) return;
+  const ValueId x_rank = g.op("Size", {g.op("Shape", {t.node.inputs[0]})});
+  const ValueId last = rank == unknown_rank ? x_rank : g.integer(rank);
+  const ValueId axes =
+      g.op("Range", {g.integer(1), g.op("Sub", {last, g.integer(1)}), g.integer(1)});
+  slopes = g.op("Unsqueeze", {g.op("Reshape", {slopes, g.integers({-1})}), axes});
+}
+
 }  // namespace
 
 void upgrade(Translation& t) {
@@ -67,6 +81,11 @@ void upgrade(Translation& t) {
   } else if (t.op_type == "Selu" && t.opset < 6) {
     if (attributes.find("alpha") == nullptr) attributes.set_real("alpha", 1.6732f);
     if (attributes.find("gamma") == nullptr) attributes.set_real("gamma", 1.0507f);
+  } else if (t.op_type == "PRelu" && t.opset < 7) {
+    align_slopes_with_channels(t);
+  } else if (t.op_type == "Split") {
+    // Outputs that are left out still take their share.
+    default_to(attributes, "num_outputs", std::ssize(t.node.outputs));
   } else if (t.op_type == "Concat" && t.opset < 4) {
     default_to(attributes, "axis", 1);
   } else if (t.op_type == "Resize" && t.opset < 11) {

@@ -42,8 +42,9 @@ bool Executor::plan_ahead() {
   } catch (const NeedsData&) {
     return false;
   }
-  run_until(*plans_.front(), 0);
-  return !depends_on_data();
+  if (depends_on_data()) return false;
+  run_until(*plans_.front(), 0, plans_.front()->arena_bytes);
+  return true;
 }
 
 void Executor::run() {
@@ -54,13 +55,13 @@ void Executor::run() {
   } else {
     for (size_t i = 0; i < plans_.front()->guards.size(); ++i) {
       const Guard& guard = plans_.front()->guards[i];
-      run_until(*plans_.front(), guard.steps_before);
+      run_until(*plans_.front(), guard.steps_before, guard.arena_bytes);
       if (holds(guard, pointer_to(guard.address)) || select_plan(i + 1)) continue;
       plan_anew(i);
       break;
     }
   }
-  run_until(*plans_.front(), plans_.front()->steps.size());
+  run_until(*plans_.front(), plans_.front()->steps.size(), plans_.front()->arena_bytes);
 }
 
 // Brings to the front a plan for these shapes whose first `guard_count` guards hold. All but the
@@ -97,12 +98,12 @@ const std::byte* Executor::observe(const Plan& plan, Address address) {
   // The run is already past these, and their memory may have been reused.
   const size_t guard = plan.guards.size();
   if (guard < guards_passed_) return plans_.front()->guards[guard].expected.data();
-  run_until(plan, plan.steps.size());
+  run_until(plan, plan.steps.size(), plan.arena_bytes);
   return pointer_to(address);
 }
 
-void Executor::run_until(const Plan& plan, size_t step_count) {
-  arena_.reserve(plan.arena_bytes, steps_done_ > 0);
+void Executor::run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes) {
+  arena_.reserve(arena_bytes, steps_done_ > 0);
   spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
   run_steps(std::span(plan.steps).subspan(steps_done_, step_count - steps_done_), kernels_,
             spaces_.data());

@@ -35,7 +35,7 @@ class Executor final : private Observer {
   const std::byte* observe(const Plan& plan, Address address) override;
   bool select_plan(size_t guard_count);
   void plan_anew(size_t guards_passed);
-  void run_until(const Plan& plan, size_t step_count);
+  void run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes);
 
   const Graph& graph_;
   const kernels::KernelSet& kernels_;

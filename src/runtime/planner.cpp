@@ -42,7 +42,8 @@ class Planner final : public Planning {
       if (bytes > 0) {
         plan_.arena_bytes = layout_.size();
         std::memcpy(copy, observer_.observe(plan_, operand.address), bytes);
-        plan_.guards.push_back({plan_.steps.size(), operand.address, {copy, bytes}});
+        plan_.guards.push_back(
+            {plan_.steps.size(), plan_.arena_bytes, operand.address, {copy, bytes}});
         first_droppable_step_ = plan_.steps.size();
       }
       operand.address = operands_[node_->inputs[i]].address = Address::of(copy);

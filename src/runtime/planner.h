@@ -11,6 +11,8 @@ namespace fourlane {
 // the data. The steps after it hold only for runs that find the same bytes.
 struct Guard {
   size_t steps_before;
+  // What those steps need. Other data may lead to a plan that needs far less than this one.
+  uint64_t arena_bytes;
   Address address;
   std::span<const std::byte> expected;
 };

@@ -64,7 +64,10 @@ test("where the data chooses a branch, a held view still gets the result", async
   const branch = (...nodes) => ({ outputs: { out: ["float32"] }, nodes });
   const attributes = {
     then_branch: branch({ op: "Neg", inputs: ["x"], outputs: ["out"] }),
-    else_branch: branch({ op: "Add", inputs: ["x", "x"], outputs: ["t"] }, { op: "Mul", inputs: ["t", "t"], outputs: ["out"] }),
+    else_branch: branch(
+      { op: "Add", inputs: ["x", "x"], outputs: ["t"] },
+      { op: "Mul", inputs: ["t", "t"], outputs: ["out"] },
+    ),
   };
   const bytes = writeOnnx({
     inputs: { x: ["float32", [1]], flag: ["bool", []] },

@@ -24,7 +24,11 @@ function valuesOf({ type, data }) {
 function call({ op, attrs, inputs, outputs }) {
   const tensors = Object.entries(inputs).map(([name, { type, shape, data }]) => [
     name,
-    { type: typeOf(type), shape, data: data.map((each) => (type === "int64" ? BigInt(each) : Number(each))) },
+    {
+      type: typeOf(type),
+      shape,
+      data: data.map((each) => (type === "int64" ? BigInt(each) : Number(each))),
+    },
   ]);
   const { x, y, dy, labels, dLoss, offsets, ...optional } = Object.fromEntries(tensors);
   const options = { ...attrs, ...optional };

@@ -8,14 +8,23 @@ const engine = await startEngine();
 
 test("the example prints its probabilities and loss", () => {
   const example = fileURLToPath(new URL("../../examples/graph.mjs", import.meta.url));
-  assert.equal(execFileSync(process.execPath, [example], { encoding: "utf8" }), "first point: 0.879 0.013 0.108\nloss: 0.1587\n");
+  assert.equal(
+    execFileSync(process.execPath, [example], { encoding: "utf8" }),
+    "first point: 0.879 0.013 0.108\nloss: 0.1587\n",
+  );
 });
 
 test("a built model has the inputs that it needs, and the graph stays usable", () => {
   const g = engine.graph();
   const x = g.input("x", { type: "float32", shape: ["batch", 2] });
   const labels = g.input("labels", { type: "int32", shape: ["batch"] });
-  const logits = g.matmul(x, g.constant([[1, 0, 0], [0, 1, 0]]));
+  const logits = g.matmul(
+    x,
+    g.constant([
+      [1, 0, 0],
+      [0, 1, 0],
+    ]),
+  );
   const first = g.build({ logits });
   assert.deepEqual(first.inputs, [{ name: "x", type: "float32", shape: ["batch", 2] }]);
   assert.deepEqual(first.outputs, [{ name: "logits", type: "float32", shape: ["batch", 3] }]);
@@ -30,13 +39,20 @@ test("what cannot fit throws on its own line, and adds nothing", () => {
   const g = engine.graph();
   const x = g.input("x", { shape: ["batch", 784] });
   const ids = g.input("ids", { type: "int32", shape: ["batch", 3] });
-  const zeros = (...shape) => g.constant({ shape, data: new Float32Array(shape.reduce((a, b) => a * b)) });
-  assert.throws(() => g.matmul(x, zeros(100, 10)), error("badShape", /MatMul node.*\[batch, 784\], float32\[100, 10\].*784 and 100/));
+  const zeros = (...shape) =>
+    g.constant({ shape, data: new Float32Array(shape.reduce((a, b) => a * b)) });
+  assert.throws(
+    () => g.matmul(x, zeros(100, 10)),
+    error("badShape", /MatMul node.*\[batch, 784\], float32\[100, 10\].*784 and 100/),
+  );
   assert.throws(() => g.add(x, zeros(5)), error("badShape", /784 and 5/));
   assert.throws(() => g.softmaxCrossEntropy(x, ids), error("badShape", /labels must have rank 1/));
   assert.throws(() => g.concat([x, zeros(2, 3)], 0), error("badShape"));
   assert.throws(() => g.reshape(zeros(2, 3), [4]), error("badShape"));
-  assert.throws(() => g.conv2d(g.input("image", { shape: [null, 3, "h", "w"] }), zeros(8, 4, 3, 3)), error("badShape", /4 input channels/));
+  assert.throws(
+    () => g.conv2d(g.input("image", { shape: [null, 3, "h", "w"] }), zeros(8, 4, 3, 3)),
+    error("badShape", /4 input channels/),
+  );
   assert.throws(() => g.softmax(x, { axis: 2 }), error("badAxis"));
   assert.throws(() => g.add(x, ids), error("badType", /float32.*int32/));
   assert.throws(() => g.softmax(ids), error("badType", /int32/));
@@ -52,7 +68,10 @@ test("what cannot fit throws on its own line, and adds nothing", () => {
   assert.throws(() => g.input("y", { shape: [-1] }), error("badShape"));
   assert.throws(() => g.build({}), error("badInput"));
   assert.throws(() => g.build(x), error("badInput", /names each output/));
-  assert.deepEqual(plain(g.build({ y: g.reduceSum(x) }).run({ x: new Float32Array(784).fill(1) }).y), ["float32", [], [784]]);
+  assert.deepEqual(
+    plain(g.build({ y: g.reduceSum(x) }).run({ x: new Float32Array(784).fill(1) }).y),
+    ["float32", [], [784]],
+  );
 });
 
 test("what fits for some free sizes is accepted, and checked by the run", () => {
@@ -61,7 +80,10 @@ test("what fits for some free sizes is accepted, and checked by the run", () => 
   const five = g.constant({ shape: [5, 3], data: new Float32Array(15) });
   assert.deepEqual(g.transpose(x).shape, ["m", "n"]);
   assert.deepEqual(g.add(g.input("row", { shape: ["n", 3] }), five).shape, [5, 3]);
-  assert.deepEqual(g.op("Slice", [x, g.constant(Int32Array.of(0)), g.constant(Int32Array.of(5))]).shape, [null, "m"]);
+  assert.deepEqual(
+    g.op("Slice", [x, g.constant(Int32Array.of(0)), g.constant(Int32Array.of(5))]).shape,
+    [null, "m"],
+  );
   assert.equal(g.relu(g.input("any")).shape, null);
   g.reshape(x, [7, 11]);
   g.concat([x, five], 1);
@@ -84,7 +106,10 @@ test("op takes every kind of attribute, skipped inputs and several outputs", () 
       padded: g.op("Pad", [x], { pads: [1, 0], mode: "edge" }),
     })
     .run({});
-  assert.deepEqual(Object.values(results).map(({ data }) => [...data]), [[-2], [4], [-4, 4], [-2, 1], [7, 7], [-2, -2, 4]]);
+  assert.deepEqual(
+    Object.values(results).map(({ data }) => [...data]),
+    [[-2], [4], [-4, 4], [-2, 1], [7, 7], [-2, -2, 4]],
+  );
 });
 
 test("a constant is a copy", () => {

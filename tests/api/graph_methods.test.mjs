@@ -10,7 +10,9 @@ const values = [-1.5, 0.5, 2, 4];
 function check(method, shape, expected) {
   const g = engine.graph();
   const x = g.input("x", { shape: [2, 2] });
-  const y = method(g, x, (data, ...sizes) => g.constant(sizes.length > 0 ? { shape: sizes, data } : data));
+  const y = method(g, x, (data, ...sizes) =>
+    g.constant(sizes.length > 0 ? { shape: sizes, data } : data),
+  );
   assert.deepEqual(y.shape, shape, String(method));
   const result = g.build({ y, x }).run({ x: values }).y;
   assert.deepEqual(result.shape, shape);
@@ -20,7 +22,8 @@ function check(method, shape, expected) {
 const each = (method, formula) => check(method, [2, 2], values.map(formula));
 
 test("functions of one element", () => {
-  for (const name of ["abs", "sign", "ceil", "floor", "sqrt", "exp", "log", "tanh"]) each((g, x) => g[name](x), Math[name]);
+  for (const name of ["abs", "sign", "ceil", "floor", "sqrt", "exp", "log", "tanh"])
+    each((g, x) => g[name](x), Math[name]);
   const formulas = {
     identity: (v) => v,
     neg: (v) => -v,
@@ -36,12 +39,24 @@ test("functions of one element", () => {
     gelu: (_, i) => [-0.1002108, 0.3457312, 1.9544997, 3.9998733][i],
   };
   for (const [name, formula] of Object.entries(formulas)) each((g, x) => g[name](x), formula);
-  each((g, x) => g.linear(x, { alpha: 2, beta: 1 }), (v) => 2 * v + 1);
-  each((g, x) => g.clamp(x, { maxValue: 1 }), (v) => Math.min(v, 1));
+  each(
+    (g, x) => g.linear(x, { alpha: 2, beta: 1 }),
+    (v) => 2 * v + 1,
+  );
+  each(
+    (g, x) => g.clamp(x, { maxValue: 1 }),
+    (v) => Math.min(v, 1),
+  );
   each((g, x) => g.cast(x, "int64"), Math.trunc);
-  each((g, x) => g.isNaN(g.sqrt(x)), (v) => v < 0);
+  each(
+    (g, x) => g.isNaN(g.sqrt(x)),
+    (v) => v < 0,
+  );
   const zero = Uint8Array.of(1);
-  each((g, x, c) => g.dequantizeLinear(g.quantizeLinear(x, c(0.5), c(zero)), c(0.5), c(zero)), (v) => Math.max(v, -0.5));
+  each(
+    (g, x, c) => g.dequantizeLinear(g.quantizeLinear(x, c(0.5), c(zero)), c(0.5), c(zero)),
+    (v) => Math.max(v, -0.5),
+  );
 });
 
 test("functions of two, with a number on either side", () => {
@@ -61,14 +76,35 @@ test("functions of two, with a number on either side", () => {
     lesserOrEqual: (a, b) => a <= b,
   };
   for (const [name, formula] of Object.entries(formulas)) {
-    each((g, x) => g[name](x, 2), (v) => formula(v, 2));
-    each((g, x) => g[name](2, x), (v) => formula(2, v));
+    each(
+      (g, x) => g[name](x, 2),
+      (v) => formula(v, 2),
+    );
+    each(
+      (g, x) => g[name](2, x),
+      (v) => formula(2, v),
+    );
   }
-  each((g, x) => g.prelu(x, 2), (v) => (v < 0 ? 2 * v : v));
-  each((g, x) => g.where(g.greater(x, 1), x, 0), (v) => (v > 1 ? v : 0));
-  each((g, x) => g.logicalAnd(g.greater(x, 0), g.lesser(x, 3)), (v) => v > 0 && v < 3);
-  each((g, x) => g.logicalOr(g.lesser(x, 0), g.greater(x, 3)), (v) => v < 0 || v > 3);
-  each((g, x) => g.logicalXor(g.greater(x, 0), g.greater(x, 3)), (v) => v > 0 && v <= 3);
+  each(
+    (g, x) => g.prelu(x, 2),
+    (v) => (v < 0 ? 2 * v : v),
+  );
+  each(
+    (g, x) => g.where(g.greater(x, 1), x, 0),
+    (v) => (v > 1 ? v : 0),
+  );
+  each(
+    (g, x) => g.logicalAnd(g.greater(x, 0), g.lesser(x, 3)),
+    (v) => v > 0 && v < 3,
+  );
+  each(
+    (g, x) => g.logicalOr(g.lesser(x, 0), g.greater(x, 3)),
+    (v) => v < 0 || v > 3,
+  );
+  each(
+    (g, x) => g.logicalXor(g.greater(x, 0), g.greater(x, 3)),
+    (v) => v > 0 && v <= 3,
+  );
 });
 
 test("reductions and movement", () => {
@@ -94,16 +130,51 @@ test("reductions and movement", () => {
 
 test("products, windows and normalizations", () => {
   const image = (g, x) => g.reshape(x, [1, 1, 2, 2]);
-  check((g, x, c) => g.gemm(x, c([[1, 2]]), { aTranspose: true, bTranspose: true, alpha: 2, c: c(1) }), [2, 1], [6, 18]);
-  check((g, x, c) => g.conv2d(image(g, x), c([1, 2], 1, 1, 1, 2), { padding: [0, 1, 0, 0], bias: c([1]) }), [1, 1, 3, 1], [0.5, 11, 1]);
-  check((g, x, c) => g.conv2d(image(g, x), c([1, 2], 1, 1, 2, 1), { inputLayout: "nhwc", filterLayout: "hwio" }), [1, 1, 2, 1], [-0.5, 10]);
-  check((g, x, c) => g.convTranspose2d(image(g, x), c([1], 1, 1, 1, 1), { strides: [1, 2] }), [1, 1, 2, 3], [-1.5, 0, 0.5, 2, 0, 4]);
+  check(
+    (g, x, c) => g.gemm(x, c([[1, 2]]), { aTranspose: true, bTranspose: true, alpha: 2, c: c(1) }),
+    [2, 1],
+    [6, 18],
+  );
+  check(
+    (g, x, c) =>
+      g.conv2d(image(g, x), c([1, 2], 1, 1, 1, 2), { padding: [0, 1, 0, 0], bias: c([1]) }),
+    [1, 1, 3, 1],
+    [0.5, 11, 1],
+  );
+  check(
+    (g, x, c) =>
+      g.conv2d(image(g, x), c([1, 2], 1, 1, 2, 1), { inputLayout: "nhwc", filterLayout: "hwio" }),
+    [1, 1, 2, 1],
+    [-0.5, 10],
+  );
+  check(
+    (g, x, c) => g.convTranspose2d(image(g, x), c([1], 1, 1, 1, 1), { strides: [1, 2] }),
+    [1, 1, 2, 3],
+    [-1.5, 0, 0.5, 2, 0, 4],
+  );
   check((g, x) => g.averagePool2d(image(g, x)), [1, 1, 1, 1], [1.25]);
   check((g, x) => g.maxPool2d(image(g, x), { windowDimensions: [2, 1] }), [1, 1, 1, 2], [2, 4]);
   check((g, x) => g.averagePool2d(image(g, x), { layout: "nhwc" }), [1, 1, 1, 2], [0.25, 2.25]);
-  check((g, x) => g.resample2d(image(g, x), { sizes: [1, 1], mode: "linear" }), [1, 1, 1, 1], [1.25]);
-  check((g, x) => g.resample2d(image(g, x), { scales: [2, 1] }), [1, 1, 4, 2], [-1.5, 0.5, -1.5, 0.5, 2, 4, 2, 4]);
-  check((g, x, c) => g.batchNormalization(x, c([0, 1]), c([1, 4]), { axis: 0, epsilon: 0, bias: c([1, 0]) }), [2, 2], [-0.5, 1.5, 0.5, 1.5]);
+  check(
+    (g, x) => g.resample2d(image(g, x), { sizes: [1, 1], mode: "linear" }),
+    [1, 1, 1, 1],
+    [1.25],
+  );
+  check(
+    (g, x) => g.resample2d(image(g, x), { scales: [2, 1] }),
+    [1, 1, 4, 2],
+    [-1.5, 0.5, -1.5, 0.5, 2, 4, 2, 4],
+  );
+  check(
+    (g, x, c) =>
+      g.batchNormalization(x, c([0, 1]), c([1, 4]), { axis: 0, epsilon: 0, bias: c([1, 0]) }),
+    [2, 2],
+    [-0.5, 1.5, 0.5, 1.5],
+  );
   check((g, x) => g.layerNormalization(x, { epsilon: 0 }), [2, 2], [-1, 1, -1, 1]);
-  check((g, x, c) => g.layerNormalization(x, { axes: [0], epsilon: 0, scale: c([1, 2]) }), [2, 2], [-1, -1, 2, 2]);
+  check(
+    (g, x, c) => g.layerNormalization(x, { axes: [0], epsilon: 0, scale: c([1, 2]) }),
+    [2, 2],
+    [-1, -1, 2, 2],
+  );
 });

@@ -23,10 +23,12 @@ const assertWorks = (model) => assert.equal(model.run({ x: 2 }).y.data[0], -2);
 
 const routes = {
   "/model": (response) => response.end(bytes),
-  "/compressed": (response) => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(bytes)),
+  "/compressed": (response) =>
+    response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(bytes)),
   "/page": (response) => response.end("<!doctype html><title>Sign in</title>"),
   "/stalls": (response) => response.writeHead(200, { "content-length": 1000 }).write(bytes),
-  "/breaks": (response) => response.writeHead(200, { "content-length": 1000 }).write(bytes, () => response.destroy()),
+  "/breaks": (response) =>
+    response.writeHead(200, { "content-length": 1000 }).write(bytes, () => response.destroy()),
   "/wasm": (response) => response.end(wasm),
 };
 const server = createServer((request, response) =>
@@ -72,7 +74,10 @@ test("a source that cannot be read is named, with the reason", async () => {
   await used.arrayBuffer();
   await assert.rejects(load(`${site}/absent`), error("fetchFailed", /\/absent.*404/));
   await assert.rejects(load(`${site}/breaks`), error("fetchFailed", /\/breaks/));
-  await assert.rejects(load(join(folder, "absent.onnx")), error("fetchFailed", /absent\.onnx.*ENOENT/));
+  await assert.rejects(
+    load(join(folder, "absent.onnx")),
+    error("fetchFailed", /absent\.onnx.*ENOENT/),
+  );
   await assert.rejects(load(used), error("fetchFailed"));
   await assert.rejects(load(`${site}/page`), error("badModel", /HTML page/));
   await assert.rejects(load(bytes.subarray(0, 20)), error("badModel", /cut short/));
@@ -85,7 +90,10 @@ test("a signal stops a download", async () => {
   await assert.rejects(load(bytes, { signal: AbortSignal.abort() }), error("aborted"));
   const controller = new AbortController();
   const onProgress = ({ total }) => total === 1000 && controller.abort();
-  await assert.rejects(load(`${site}/stalls`, { signal: controller.signal, onProgress }), error("aborted"));
+  await assert.rejects(
+    load(`${site}/stalls`, { signal: controller.signal, onProgress }),
+    error("aborted"),
+  );
 });
 
 test("everything unsupported is listed at once", async () => {
@@ -95,7 +103,10 @@ test("everything unsupported is listed at once", async () => {
     { op: "ai.fourlane.SeluGrad", inputs: ["u", "u"], outputs: ["y"] },
   ];
   const model = writeOnnx({ inputs: { x: ["string"] }, outputs: { y: ["float32"] }, nodes });
-  await assert.rejects(load(model), error("unsupported", /string.*Frobnicate.*my\.domain\.Custom.*SeluGrad/));
+  await assert.rejects(
+    load(model),
+    error("unsupported", /string.*Frobnicate.*my\.domain\.Custom.*SeluGrad/),
+  );
 });
 
 test("the build is chosen by what the host has, or by the caller", async () => {
@@ -130,7 +141,12 @@ test("disposing an engine ends its models and graphs, and no others", async () =
   const [model, graph, kept] = [engine.loadSync(bytes), engine.graph(), other.loadSync(bytes)];
   engine[Symbol.dispose]();
   engine.dispose();
-  for (const use of [() => model.run({ x: 1 }), () => graph.input("x"), () => engine.loadSync(bytes), () => engine.ops.selu([1])]) {
+  for (const use of [
+    () => model.run({ x: 1 }),
+    () => graph.input("x"),
+    () => engine.loadSync(bytes),
+    () => engine.ops.selu([1]),
+  ]) {
     assert.throws(use, error("disposed"));
   }
   await assert.rejects(engine.load(bytes), error("disposed"));

@@ -13,7 +13,11 @@ test("plain, nested and typed arrays are tensors", () => {
   assert.deepEqual(plain(ops.softmax([[5], [7]], { axis: 1 })), ["float32", [2, 1], [1, 1]]);
   assertClose(ops.softmaxCrossEntropy([[1, 2, 3]], [2]).data, [0.40760596]);
   assertClose(ops.nllLossGrad([[1, 2]], [1], 3).data, [0, -3]);
-  assert.deepEqual(plain(ops.quantizedSoftmax(Int8Array.of(100, 0), { inputScale: 1 })), ["int8", [2], [127, -128]]);
+  assert.deepEqual(plain(ops.quantizedSoftmax(Int8Array.of(100, 0), { inputScale: 1 })), [
+    "int8",
+    [2],
+    [127, -128],
+  ]);
 });
 
 test("a result is the caller's own", () => {
@@ -35,7 +39,10 @@ test("a call that fails leaves out as it was", () => {
   const out = Float32Array.of(7, 7, 7);
   const x = [[1, 2, 3]];
   assert.throws(() => ops.softmax(x, { axis: 2, out }), error("badAxis", /axis 2/));
-  assert.throws(() => ops.softmaxCrossEntropyGrad(x, [3], 1, { out }), error("badLabel", /label 3/));
+  assert.throws(
+    () => ops.softmaxCrossEntropyGrad(x, [3], 1, { out }),
+    error("badLabel", /label 3/),
+  );
   assert.throws(() => ops.sequencePool(x, [0, 2], { mode: "sum", out }), error("badOffsets"));
   assert.throws(() => ops.softmax([1, 2], { out }), error("badShape", /out must have shape \[2\]/));
   assert.throws(() => ops.softmax(x, { out: { shape: [3, 1], data: out } }), error("badShape"));
@@ -115,7 +122,14 @@ test("QLinearSoftmax follows the axis rule of the opset that it names", () => {
     const bytes = writeOnnx({
       inputs: { x: ["int8", [1, 2, 2]], scale: ["float32", []], zero: ["int8", []] },
       outputs: { y: ["int8"] },
-      nodes: [{ op: "com.microsoft.QLinearSoftmax", inputs: ["x", "scale", "", "scale", "zero"], outputs: ["y"], attributes: { axis: 1, opset } }],
+      nodes: [
+        {
+          op: "com.microsoft.QLinearSoftmax",
+          inputs: ["x", "scale", "", "scale", "zero"],
+          outputs: ["y"],
+          attributes: { axis: 1, opset },
+        },
+      ],
     });
     return [...engine.loadSync(bytes).run({ x: [3, 3, 3, 3], scale: 1 / 256, zero: -128 }).y.data];
   };

@@ -11,7 +11,11 @@ export async function coreCases() {
     .map((name) => join(folder, name));
 }
 
-const kinds = { 1: ["float32", Float32Array], 6: ["int32", Int32Array], 7: ["int64", BigInt64Array] };
+const kinds = {
+  1: ["float32", Float32Array],
+  6: ["int32", Int32Array],
+  7: ["int64", BigInt64Array],
+};
 
 /** Reads a TensorProto with raw data, whose other fields are all numbers or strings. */
 export function readTensor(path) {

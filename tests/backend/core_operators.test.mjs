@@ -13,7 +13,9 @@ for (const folder of cases) {
   test(basename(folder), async () => {
     const model = await engine.load(join(folder, "model.onnx"));
     const stored = (kind, i) => readTensor(join(folder, "test_data_set_0", `${kind}_${i}.pb`));
-    const results = model.run(Object.fromEntries(model.inputs.map(({ name }, i) => [name, stored("input", i)])));
+    const results = model.run(
+      Object.fromEntries(model.inputs.map(({ name }, i) => [name, stored("input", i)])),
+    );
     for (const [i, { name }] of model.outputs.entries()) {
       const { type, shape, data } = stored("output", i);
       assert.deepEqual([results[name].type, results[name].shape], [type, shape]);

@@ -30,7 +30,10 @@ test("a wrong expected value fails, unless data.json allows it", () => {
   const output = join("test_data_set_0", "output_0.pb");
   copyFileSync(join(named("test_softmax_axis_1"), output), join(folder, output));
   const args = ["test", "--isa", "scalar", join(scratch, "cases")];
-  assert.match(harness(1, ...args), /wrong on scalar: y\[0\] is 0\.\d+, not 0\.\d+\n0 passed, 1 failed/);
+  assert.match(
+    harness(1, ...args),
+    /wrong on scalar: y\[0\] is 0\.\d+, not 0\.\d+\n0 passed, 1 failed/,
+  );
   writeFileSync(join(folder, "data.json"), '{"atol": 1}');
   harness(0, ...args);
   harness(1, ...args, "--atol", "0");
@@ -38,15 +41,26 @@ test("a wrong expected value fails, unless data.json allows it", () => {
 
 test("run shows the outputs for given inputs", () => {
   const folder = named("test_softmax_example");
-  const printed = harness(0, "run", join(folder, "model.onnx"), join(folder, "test_data_set_0", "input_0.pb"));
-  assert.match(printed, /scalar: [\d.e-]+ ms.*\n {2}y: float32\[1, 3\] 0\.0900\d* 0\.2447\d* 0\.6652/);
+  const printed = harness(
+    0,
+    "run",
+    join(folder, "model.onnx"),
+    join(folder, "test_data_set_0", "input_0.pb"),
+  );
+  assert.match(
+    printed,
+    /scalar: [\d.e-]+ ms.*\n {2}y: float32\[1, 3\] 0\.0900\d* 0\.2447\d* 0\.6652/,
+  );
 });
 
 test("run makes inputs of the sizes asked for, and shows names as text", () => {
   const model = join(scratch, "free.onnx");
   const y = "y\u001b[2J";
   const nodes = [{ op: "Shape", inputs: ["x"], outputs: [y] }];
-  writeFileSync(model, writeOnnx({ inputs: { x: ["float32", ["n", 2]] }, outputs: { [y]: ["int64"] }, nodes }));
+  writeFileSync(
+    model,
+    writeOnnx({ inputs: { x: ["float32", ["n", 2]] }, outputs: { [y]: ["int64"] }, nodes }),
+  );
   assert.match(harness(0, "run", model, "--dim", "n=5"), /y\?\[2J: int64\[2\] 5 2\n/);
   assert.match(harness(1, "run", model, "--dim", "m=5"), /m=5 does not set a free size/);
   assert.match(harness(1, "run", model, "--dim", "n=five"), /no valid size/);

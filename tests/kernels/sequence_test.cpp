@@ -11,7 +11,8 @@ using Rows = std::vector<int32_t>;
 constexpr float pad = 7;
 
 // The row that a mode takes, or -1 if it takes them all.
-int32_t chosen_row(SequenceMode mode, const Floats& x, size_t width, size_t column, int32_t begin, int32_t end) {
+int32_t chosen_row(SequenceMode mode, const Floats& x, size_t width, size_t column, int32_t begin,
+                   int32_t end) {
   if (mode == SequenceMode::first) return begin;
   if (mode == SequenceMode::last) return end - 1;
   if (mode != SequenceMode::max) return -1;
@@ -22,7 +23,8 @@ int32_t chosen_row(SequenceMode mode, const Floats& x, size_t width, size_t colu
   return best;
 }
 
-void check_pooling(const kernels::KernelSet& set, SequenceMode mode, const Rows& offsets, size_t width, const Floats& x, double absolute) {
+void check_pooling(const kernels::KernelSet& set, SequenceMode mode, const Rows& offsets,
+                   size_t width, const Floats& x, double absolute) {
   const size_t count = offsets.size() - 1;
   const Floats dy = random_floats(count * width, 2);
   Doubles y(dy.size(), pad);
@@ -33,7 +35,9 @@ void check_pooling(const kernels::KernelSet& set, SequenceMode mode, const Rows&
     const int32_t end = offsets[i / width + 1];
     if (begin == end) continue;
     const double n = end - begin;
-    const double divisor = mode == SequenceMode::average ? n : mode == SequenceMode::sqrt ? std::sqrt(n) : 1;
+    const double divisor = mode == SequenceMode::average ? n
+                           : mode == SequenceMode::sqrt  ? std::sqrt(n)
+                                                         : 1;
     winners[i] = chosen_row(mode, x, width, i % width, begin, end);
     y[i] = 0;
     for (int32_t row = begin; row < end; ++row) {
@@ -63,7 +67,8 @@ TEST_CASE("the six sequence poolings and their gradients") {
     for (const size_t width : widths) {
       for (int mode = 0; mode <= static_cast<int>(SequenceMode::max); ++mode) {
         INFO("mode ", mode, ", width ", width);
-        check_pooling(set, static_cast<SequenceMode>(mode), offsets, width, random_floats(107 * width, 1), 1e-5);
+        check_pooling(set, static_cast<SequenceMode>(mode), offsets, width,
+                      random_floats(107 * width, 1), 1e-5);
       }
     }
   });

@@ -24,7 +24,8 @@ void check_forward(const KernelSet& set, const AxisView& view, const Floats& val
   const Guarded peaks(view.outer * view.inner);
   const Guarded log_totals(peaks.size());
   set.log_sum_exp(view, x.data(), peaks.data(), log_totals.data());
-  for_each_element(view, [&](size_t i, size_t line) { y[i] = x[i] - peaks[line] - log_totals[line]; });
+  for_each_element(view,
+                   [&](size_t i, size_t line) { y[i] = x[i] - peaks[line] - log_totals[line]; });
   CHECK_CLOSE(y, logs, {1e-6, 1e-5});
 
   for (const bool logarithm : {false, true}) {
@@ -80,7 +81,9 @@ TEST_CASE("the log-probability of an almost certain class keeps its digits") {
 
 Doubles gradient_of(const AxisView& view, SoftmaxGrad kind, const Doubles& p, const Floats& dy) {
   Doubles sums(view.outer * view.inner);
-  for_each_element(view, [&](size_t i, size_t line) { sums[line] += dy[i] * (kind == SoftmaxGrad::full ? p[i] : 1); });
+  for_each_element(view, [&](size_t i, size_t line) {
+    sums[line] += dy[i] * (kind == SoftmaxGrad::full ? p[i] : 1);
+  });
   Doubles dx(p.size());
   for_each_element(view, [&](size_t i, size_t line) {
     dx[i] = kind == SoftmaxGrad::full       ? p[i] * (dy[i] - sums[line])
@@ -101,7 +104,8 @@ TEST_CASE("the softmax gradients, from the input and from the output") {
       const Doubles expected = gradient_of(view, kind, p, dy);
       for (const bool from_output : {false, true}) {
         const Guarded in_place(from_output ? Floats(output.begin(), output.end()) : x);
-        set.softmax_grad(view, kind, from_output, in_place.data(), Guarded(dy).data(), in_place.data());
+        set.softmax_grad(view, kind, from_output, in_place.data(), Guarded(dy).data(),
+                         in_place.data());
         CHECK_CLOSE(in_place, expected, {1e-6, 1e-5});
       }
     }
@@ -134,7 +138,9 @@ TEST_CASE("the cross-entropy gradient is exactly 0 at an ignored position, whate
 void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) {
   const Floats random = random_floats(size_of(op.view), 7, 0, 255.9f);
   const Guarded codes(std::vector<uint8_t>(random.begin(), random.end()));
-  const auto value = [&](size_t i) { return op.is_signed ? static_cast<int8_t>(codes[i]) : int{codes[i]}; };
+  const auto value = [&](size_t i) {
+    return op.is_signed ? static_cast<int8_t>(codes[i]) : int{codes[i]};
+  };
   Doubles reals(codes.size());
   for (size_t i = 0; i < reals.size(); ++i) reals[i] = value(i) * double{op.input_scale};
   const Doubles logs = log_softmax_of(op.view, reals);
@@ -145,7 +151,8 @@ void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) 
   const double near_tie = std::max(0.01, 1e-6 / op.output_scale);
   double worst = 0;
   for (size_t i = 0; i < logs.size(); ++i) {
-    const double exact = (op.logarithm ? logs[i] : std::exp(logs[i])) / op.output_scale + op.output_zero_point;
+    const double exact =
+        (op.logarithm ? logs[i] : std::exp(logs[i])) / op.output_scale + op.output_zero_point;
     worst = std::max(worst, std::abs(value(i) - std::clamp(exact, lowest, lowest + 255)));
   }
   CHECK_LE(worst, 0.5 + near_tie);

@@ -24,14 +24,13 @@ TEST_CASE("old defaults and old forms of Resize keep their meaning") {
   check_gives("opset 12; y mask = Dropout [3.0] 0.5", "float32[1]:3 bool[1]:1");
 }
 
-TEST_CASE("before opset 7, a list of PRelu slopes runs along the channels" *
-          doctest::should_fail()) {
+TEST_CASE("before opset 7, a list of PRelu slopes runs along the channels") {
   check_gives("opset 6; PRelu float32[1,2,2]:-1,-1,-1,-1 [2.0,3]", "float32[1,2,2]:-2,-2,-3,-3");
   check_gives("opset 6; PRelu float32[1,2]:-1,-1 [2.0,3]", "float32[1,2]:-2,-3");
   check_gives("opset 6; PRelu [-1.0,-1] [2.0]", "float32[2]:-2,-2");
 }
 
-TEST_CASE("an even Split counts the outputs that are left out" * doctest::should_fail()) {
+TEST_CASE("an even Split counts the outputs that are left out") {
   check_gives("opset 13; a _ = Split [1,2,3,4]", "int64[2]:1,2");
 }
 

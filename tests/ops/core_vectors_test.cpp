@@ -32,7 +32,8 @@ Call call_for(const std::string& op) {
       {"seluGrad", {"ai.fourlane.SeluGrad", "x dy"}},
       {"softmaxCrossEntropy", {"SoftmaxCrossEntropyLoss", "x labels weights"}},
       {"nllLoss", {"NegativeLogLikelihoodLoss", "x labels weights"}},
-      {"softmaxCrossEntropyGrad", {"ai.fourlane.SoftmaxCrossEntropyGrad", "x labels weights dLoss"}},
+      {"softmaxCrossEntropyGrad",
+       {"ai.fourlane.SoftmaxCrossEntropyGrad", "x labels weights dLoss"}},
       {"nllLossGrad", {"ai.fourlane.NllLossGrad", "x labels weights dLoss"}},
       {"sequencePool", {"ai.fourlane.SequencePool", "x offsets"}},
       {"sequencePoolGrad", {"ai.fourlane.SequencePoolGrad", "dy offsets maxIndex"}},
@@ -41,12 +42,14 @@ Call call_for(const std::string& op) {
 }
 
 double number_in(const Json& value) {
-  return value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr) : value.get<double>();
+  return value.is_string() ? std::strtod(value.get<std::string>().c_str(), nullptr)
+                           : value.get<double>();
 }
 
 Tensor cast(const TensorView& tensor, DataType type) {
   GraphBuilder g;
-  Session session(g.build({{"y", g.op("Cast", {g.constant(tensor)}, {{"to", static_cast<int>(type)}})}}));
+  Session session(
+      g.build({{"y", g.op("Cast", {g.constant(tensor)}, {{"to", static_cast<int>(type)}})}}));
   session.run();
   return Tensor(session.output(0));
 }
@@ -76,10 +79,12 @@ std::vector<Attribute> attributes_of(const Json& one) {
     if (name == "axis") attributes.emplace_back(name, value.get<int64_t>());
     if (name == "ignoreIndex") attributes.emplace_back("ignore_index", value.get<int64_t>());
     if (name == "flatten") attributes.emplace_back(name, value.get<bool>());
-    if (name == "jacobian") attributes.emplace_back("diagonal", value.get<std::string>() == "diagonal");
+    if (name == "jacobian")
+      attributes.emplace_back("diagonal", value.get<std::string>() == "diagonal");
     if (name == "alpha" || name == "gamma") attributes.emplace_back(name, number_in(value));
     if (name == "padValue") attributes.emplace_back("pad_value", number_in(value));
-    if (name == "mode" || name == "reduction") attributes.emplace_back(name, value.get<std::string>());
+    if (name == "mode" || name == "reduction")
+      attributes.emplace_back(name, value.get<std::string>());
   }
   if (one["inputs"].contains("y")) attributes.emplace_back("from_output", 1);
   return attributes;
@@ -93,7 +98,8 @@ void check_output(const TensorView& actual, const Json& expected) {
   const bool is_copy = tolerance.absolute == 0 && tolerance.relative == 0;
   const Tensor wanted = is_copy ? cast(stored.view(), DataType::float64) : exact_tensor(expected);
   const auto values = wanted.elements<double>();
-  CHECK_CLOSE(cast(actual, DataType::float32).elements<float>(), Doubles(values.begin(), values.end()), tolerance);
+  CHECK_CLOSE(cast(actual, DataType::float32).elements<float>(),
+              Doubles(values.begin(), values.end()), tolerance);
 }
 
 void run_case(const Json& one, const std::string& set) {
@@ -108,7 +114,8 @@ void run_case(const Json& one, const std::string& set) {
       input = g.input(name, feeds.emplace_back(stored_tensor(one["inputs"][name])).type());
     } else if (one["attrs"].contains(name)) {
       const double number = number_in(one["attrs"][name]);
-      input = g.constant(cast({DataType::float64, {}, &number}, name.ends_with("Scale") ? DataType::float32 : DataType::int32));
+      input = g.constant(cast({DataType::float64, {}, &number},
+                              name.ends_with("Scale") ? DataType::float32 : DataType::int32));
     }
   }
   std::vector<std::string> names;
@@ -117,13 +124,15 @@ void run_case(const Json& one, const std::string& set) {
   }
   REQUIRE_EQ(names.size(), one["outputs"].size());
   std::vector<GraphBuilder::Output> outputs;
-  for (const Value value : g.op(call.op_type, inputs, attributes_of(one), std::max<size_t>(names.size(), 1))) {
+  for (const Value value :
+       g.op(call.op_type, inputs, attributes_of(one), std::max<size_t>(names.size(), 1))) {
     outputs.push_back({std::to_string(outputs.size()), value});
   }
   Session session(g.build(outputs, {.instruction_set = set}));
   for (size_t i = 0; i < feeds.size(); ++i) session.set_input(i, feeds[i].view());
   session.run();
-  for (size_t i = 0; i < names.size(); ++i) check_output(session.output(i), one["outputs"][names[i]]);
+  for (size_t i = 0; i < names.size(); ++i)
+    check_output(session.output(i), one["outputs"][names[i]]);
 }
 
 TEST_CASE("the core operators' test vectors") {

@@ -23,7 +23,9 @@ export function assertClose(actual, expected, rtol = 1e-5, atol = 1e-7) {
   assert.equal(actual.length, expected.length);
   for (let i = 0; i < expected.length; i++) {
     const [a, b] = [Number(actual[i]), Number(expected[i])];
-    const isClose = Number.isFinite(b) ? Math.abs(a - b) <= rtol * Math.abs(b) + atol : Object.is(a, b);
+    const isClose = Number.isFinite(b)
+      ? Math.abs(a - b) <= rtol * Math.abs(b) + atol
+      : Object.is(a, b);
     assert.ok(isClose, `element ${i} is ${a}, not ${b}`);
   }
 }

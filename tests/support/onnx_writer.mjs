@@ -74,7 +74,9 @@ function nodeBytes({ op, inputs, outputs, attributes = {}, name = "" }) {
     ...outputs.map((output) => text(2, output)),
     text(3, name),
     text(4, op.slice(dot + 1)),
-    ...Object.entries(attributes).map(([key, value]) => bytes(5, text(1, key), ...attributeValue(value))),
+    ...Object.entries(attributes).map(([key, value]) =>
+      bytes(5, text(1, key), ...attributeValue(value)),
+    ),
     text(7, op.slice(0, Math.max(dot, 0))),
   );
 }
@@ -83,13 +85,29 @@ function nodeBytes({ op, inputs, outputs, attributes = {}, name = "" }) {
 function graph(field, { inputs = {}, outputs, nodes, constants = {} }) {
   const initializers = Object.entries(constants).map(([name, { type, shape, data }]) => {
     const raw = bytes(9, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
-    return bytes(5, ...shape.map((size) => number(1, size)), number(2, typeNumber(type)), text(8, name), raw);
+    return bytes(
+      5,
+      ...shape.map((size) => number(1, size)),
+      number(2, typeNumber(type)),
+      text(8, name),
+      raw,
+    );
   });
-  return bytes(field, ...nodes.map(nodeBytes), text(2, "graph"), ...initializers, ...valueInfos(11, inputs), ...valueInfos(12, outputs));
+  return bytes(
+    field,
+    ...nodes.map(nodeBytes),
+    text(2, "graph"),
+    ...initializers,
+    ...valueInfos(11, inputs),
+    ...valueInfos(12, outputs),
+  );
 }
 
 /** @param {Graph & { opset?: number }} description */
 export function writeOnnx(description) {
-  const opsets = [bytes(8, number(2, description.opset ?? 17)), bytes(8, text(1, "com.microsoft"), number(2, 1))];
+  const opsets = [
+    bytes(8, number(2, description.opset ?? 17)),
+    bytes(8, text(1, "com.microsoft"), number(2, 1)),
+  ];
   return Uint8Array.from([number(1, 8), graph(7, description), ...opsets].flat());
 }

@@ -18,8 +18,10 @@ Doubles log_softmax_of(const AxisView& view, const Doubles& x) {
   Doubles totals(peaks.size());
   Doubles y(x.size());
   for_each_element(view, [&](size_t i, size_t line) { peaks[line] = std::max(peaks[line], x[i]); });
-  for_each_element(view, [&](size_t i, size_t line) { totals[line] += std::exp(x[i] - peaks[line]); });
-  for_each_element(view, [&](size_t i, size_t line) { y[i] = x[i] - peaks[line] - std::log(totals[line]); });
+  for_each_element(view,
+                   [&](size_t i, size_t line) { totals[line] += std::exp(x[i] - peaks[line]); });
+  for_each_element(
+      view, [&](size_t i, size_t line) { y[i] = x[i] - peaks[line] - std::log(totals[line]); });
   return y;
 }
 
@@ -28,9 +30,10 @@ Doubles exp_of(Doubles x) {
   return x;
 }
 
-void for_each_set_and_view(const std::function<void(const kernels::KernelSet&, const AxisView&)>& check) {
+void for_each_set_and_view(
+    const std::function<void(const kernels::KernelSet&, const AxisView&)>& check) {
   constexpr size_t strip = kernels::max_strip_width;
-  std::vector<AxisView> views{{2, 255, 1}, {2, 257, 1},   {2, 513, 1},      {1, 33, 9},
+  std::vector<AxisView> views{{2, 255, 1}, {2, 257, 1},   {2, 513, 1},       {1, 33, 9},
                               {1, 65, 5},  {2, 3, strip}, {1, 2, strip - 1}, {2, 3, strip + 1}};
   for (const size_t length : edge_lengths) {
     if (length > 0) views.push_back({5, length, 1});

@@ -17,16 +17,21 @@ export type AttributeValue =
 
 function isInteger(value: unknown): value is number | bigint | boolean {
   if (typeof value === "number") return Number.isInteger(value) && Math.abs(value) < 2 ** 63;
-  return typeof value === "boolean" || (typeof value === "bigint" && BigInt.asIntN(64, value) === value);
+  return (
+    typeof value === "boolean" || (typeof value === "bigint" && BigInt.asIntN(64, value) === value)
+  );
 }
 
 /** @internal Whole numbers go as integers, which the engine takes where it wants floats too. */
 export function toAttribute(name: string, value: unknown): WasmAttribute {
   const isList = Array.isArray(value) || isTypedArray(value);
   const values: unknown[] = isList ? Array.from(value as ArrayLike<unknown>) : [value];
-  if (values.every(isInteger)) return { name, kind: isList ? "I" : "i", values: values.map(BigInt) };
-  if (values.every((each) => typeof each === "number")) return { name, kind: isList ? "F" : "f", values };
-  if (values.every((each) => typeof each === "string")) return { name, kind: isList ? "S" : "s", values };
+  if (values.every(isInteger))
+    return { name, kind: isList ? "I" : "i", values: values.map(BigInt) };
+  if (values.every((each) => typeof each === "number"))
+    return { name, kind: isList ? "F" : "f", values };
+  if (values.every((each) => typeof each === "string"))
+    return { name, kind: isList ? "S" : "s", values };
   if (!isList && Object(value).data !== undefined) return { name, kind: "t", values: [] };
   throw new FourlaneError(
     "badAttribute",

@@ -72,7 +72,12 @@ export class AxisMethods extends ElementwiseMethods {
   }
 
   /** The block of `sizes` elements from `starts` on each axis, taking every `strides`-th. */
-  slice(x: Value, starts: readonly number[], sizes: readonly number[], options?: { strides?: readonly number[] }): Value {
+  slice(
+    x: Value,
+    starts: readonly number[],
+    sizes: readonly number[],
+    options?: { strides?: readonly number[] },
+  ): Value {
     const rank = this.rankOf(x);
     const { strides } = known(options, "strides");
     integers(sizes, "sizes", rank);
@@ -80,9 +85,13 @@ export class AxisMethods extends ElementwiseMethods {
       const end = start + (sizes[axis] as number);
       const length = x.shape?.[axis];
       if (start >= 0 && end >= start && (typeof length !== "number" || end <= length)) return end;
-      throw new FourlaneError("badShape", `elements ${start} up to ${end} are not all on axis ${axis}`);
+      throw new FourlaneError(
+        "badShape",
+        `elements ${start} up to ${end} are not all on axis ${axis}`,
+      );
     });
-    if (strides?.some((stride) => stride < 1)) throw new FourlaneError("badAttribute", "strides must be 1 or more");
+    if (strides?.some((stride) => stride < 1))
+      throw new FourlaneError("badAttribute", "strides must be 1 or more");
     const steps = strides && this.list(integers(strides, "strides", rank));
     return this.op("Slice", [x, this.list(starts), this.list(ends), null, steps]);
   }
@@ -98,12 +107,22 @@ export class AxisMethods extends ElementwiseMethods {
   }
 
   /** Adds so many elements before and after each axis: by default `value`, or 0. */
-  pad(x: Value, before: readonly number[], after: readonly number[], options?: { mode?: "constant" | "edge" | "reflection"; value?: number | bigint }): Value {
+  pad(
+    x: Value,
+    before: readonly number[],
+    after: readonly number[],
+    options?: { mode?: "constant" | "edge" | "reflection"; value?: number | bigint },
+  ): Value {
     const given = known(options, "mode value");
     const mode = oneOf(given.mode, "mode", ["constant", "edge", "reflection"]);
-    const pads = [...integers(before, "the padding"), ...integers(after, "the padding", before.length)];
+    const pads = [
+      ...integers(before, "the padding"),
+      ...integers(after, "the padding", before.length),
+    ];
     const fill = this.scalar(given.value, this.checked(x).type);
-    return this.op("Pad", [x, this.list(pads), fill], { mode: mode === "reflection" ? "reflect" : mode });
+    return this.op("Pad", [x, this.list(pads), fill], {
+      mode: mode === "reflection" ? "reflect" : mode,
+    });
   }
 
   /** Picks slices along an axis, by default the first. An index outside it is `badIndex`. */

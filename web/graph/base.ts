@@ -72,11 +72,14 @@ export class GraphBase implements Resource {
     const subject = `input ${quoted(name)}`;
     const { type, dataType, shape = null } = known(declaration, "type shape dataType");
     const number = typeNumbers[checkedType(type ?? dataType ?? "float32", subject)];
-    const isFree = (size: unknown): size is string | null => size === null || typeof size === "string";
+    const isFree = (size: unknown): size is string | null =>
+      size === null || typeof size === "string";
     let sizes = shape;
     if (shape !== null) {
       const ones = Array.isArray(shape) ? shape.map((size) => (isFree(size) ? 1 : size)) : shape;
-      sizes = checkedShape(ones, subject).map((size, axis) => (isFree(shape[axis]) ? shape[axis] : size));
+      sizes = checkedShape(ones, subject).map((size, axis) =>
+        isFree(shape[axis]) ? shape[axis] : size,
+      );
     }
     return this.#value(this.#runtime.wasm.addInput(this.#alive, name, number, sizes));
   }
@@ -109,22 +112,28 @@ export class GraphBase implements Resource {
     options?: { outputs: number },
   ): Value | Value[] {
     if (typeof opType !== "string" || !Array.isArray(inputs) || tagOf(attributes) !== "Object") {
-      const message = "op takes an operator's name, an array of values, and an object of attributes";
+      const message =
+        "op takes an operator's name, an array of values, and an object of attributes";
       throw new FourlaneError("badInput", message);
     }
     const outputs = integer(known(options, "outputs").outputs, "outputs");
     const ids = Array.from(inputs, (value, i) =>
-      value === null || value === undefined ? 0 : Value.idIn(this, value, `input ${i} of ${quoted(opType)}`),
+      value === null || value === undefined
+        ? 0
+        : Value.idIn(this, value, `input ${i} of ${quoted(opType)}`),
     );
     const given = Object.entries(attributes).filter(([, value]) => value !== undefined);
     const list = given.map(([name, value]) => toAttribute(name, value));
     const tensors = given.filter((_, i) => list[i]?.kind === "t");
-    if (tensors.length > 1) throw new FourlaneError("badAttribute", "no operator takes two tensors as attributes");
+    if (tensors.length > 1)
+      throw new FourlaneError("badAttribute", "no operator takes two tensors as attributes");
     for (const [name, tensor] of tensors) this.#postTensor(tensor, `attribute ${quoted(name)}`);
 
     const runtime = this.#runtime;
     const count = Math.max(0, Math.min(Number(outputs ?? 1), 2 ** 31));
-    const first = runtime.check(runtime.wasm.addOp(this.#alive, opType, runtime.post(ids), list, count));
+    const first = runtime.check(
+      runtime.wasm.addOp(this.#alive, opType, runtime.post(ids), list, count),
+    );
     if (outputs === undefined) return this.#value(first);
     return Array.from({ length: count }, (_, i) => this.#value(first + i));
   }
@@ -142,7 +151,10 @@ export class GraphBase implements Resource {
     const ids = entries.map(([name, value]) => Value.idIn(this, value, `output ${quoted(name)}`));
     const runtime = this.#runtime;
     runtime.post(ids);
-    const model = runtime.wasm.buildModel(this.#alive, entries.map(([name]) => name));
+    const model = runtime.wasm.buildModel(
+      this.#alive,
+      entries.map(([name]) => name),
+    );
     return new LoadedModel(runtime, runtime.check(model));
   }
 
@@ -197,7 +209,9 @@ export class GraphBase implements Resource {
     const type = typeOf(tensor, subject, "float32");
     const { shape, data } = toFeed(tensor, { subject, type, shape: null });
     const kept = runtime.holds(data) ? data.slice() : data;
-    const address = runtime.check(runtime.wasm.newTensor(this.#alive, typeNumbers[type], runtime.post(shape)));
+    const address = runtime.check(
+      runtime.wasm.newTensor(this.#alive, typeNumbers[type], runtime.post(shape)),
+    );
     if (kept.length > 0) copyInto(runtime.view(type, address, kept.length), kept);
   }
 }

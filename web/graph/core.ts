@@ -66,7 +66,10 @@ export interface SequencePoolGradOptions<Index = Value> {
 type Attributes = Record<string, AttributeValue>;
 
 function axisAttributes(options: AxisOptions): Attributes {
-  return { axis: integer(options.axis, "axis", "badAxis"), flatten: flag(options.flatten, "flatten") };
+  return {
+    axis: integer(options.axis, "axis", "badAxis"),
+    flatten: flag(options.flatten, "flatten"),
+  };
 }
 
 function gradAttributes(options: LogSoftmaxGradOptions): Attributes {
@@ -86,7 +89,10 @@ function lossAttributes(options: LossOptions): Attributes {
   return {
     reduction: oneOf(options.reduction, "reduction", ["mean", "sum", "none"]),
     // No label can equal one that is beyond 64 bits.
-    ignore_index: ignored === undefined || ignored < -(2 ** 63) || ignored >= 2 ** 63 ? undefined : BigInt(ignored),
+    ignore_index:
+      ignored === undefined || ignored < -(2 ** 63) || ignored >= 2 ** 63
+        ? undefined
+        : BigInt(ignored),
   };
 }
 
@@ -142,12 +148,25 @@ export class CoreMethods extends GraphBase {
    * The cross-entropy of scores [batch, classes, ...] against int32 or int64 labels [batch, ...].
    * With `logProb`, it also gives the log-softmax of the scores.
    */
-  softmaxCrossEntropy(x: Value, labels: Value, options: LossOptions & { logProb: true }): { loss: Value; logProb: Value };
+  softmaxCrossEntropy(
+    x: Value,
+    labels: Value,
+    options: LossOptions & { logProb: true },
+  ): { loss: Value; logProb: Value };
   softmaxCrossEntropy(x: Value, labels: Value, options?: LossOptions & { logProb?: false }): Value;
-  softmaxCrossEntropy(x: Value, labels: Value, options?: LossOptions & { logProb?: boolean }): Value | { loss: Value; logProb: Value } {
+  softmaxCrossEntropy(
+    x: Value,
+    labels: Value,
+    options?: LossOptions & { logProb?: boolean },
+  ): Value | { loss: Value; logProb: Value } {
     const given = known(options, `${lossOptions} logProb`);
     const outputs = flag(given.logProb, "logProb") ? 2 : 1;
-    const [loss, logProb] = this.op("SoftmaxCrossEntropyLoss", [x, labels, given.weights], lossAttributes(given), { outputs }) as [Value, Value?];
+    const [loss, logProb] = this.op(
+      "SoftmaxCrossEntropyLoss",
+      [x, labels, given.weights],
+      lossAttributes(given),
+      { outputs },
+    ) as [Value, Value?];
     return logProb === undefined ? loss : { loss, logProb };
   }
 
@@ -170,13 +189,27 @@ export class CoreMethods extends GraphBase {
    * Pools each sequence of rows of x into one row. Sequence i runs from `offsets[i]` up to
    * `offsets[i + 1]`. With `withIndex`, mode "max" also gives the winning rows.
    */
-  sequencePool(x: Value, offsets: Value, options: SequencePoolOptions & { withIndex: true }): { y: Value; maxIndex: Value };
-  sequencePool(x: Value, offsets: Value, options: SequencePoolOptions & { withIndex?: false }): Value;
-  sequencePool(x: Value, offsets: Value, options: SequencePoolOptions & { withIndex?: boolean }): Value | { y: Value; maxIndex: Value } {
+  sequencePool(
+    x: Value,
+    offsets: Value,
+    options: SequencePoolOptions & { withIndex: true },
+  ): { y: Value; maxIndex: Value };
+  sequencePool(
+    x: Value,
+    offsets: Value,
+    options: SequencePoolOptions & { withIndex?: false },
+  ): Value;
+  sequencePool(
+    x: Value,
+    offsets: Value,
+    options: SequencePoolOptions & { withIndex?: boolean },
+  ): Value | { y: Value; maxIndex: Value } {
     const { mode, padValue, withIndex } = known(options, "mode padValue withIndex");
     const attributes = { mode: modeOf(mode), pad_value: real(padValue, "padValue") };
     const outputs = flag(withIndex, "withIndex") ? 2 : 1;
-    const [y, maxIndex] = this.op("ai.fourlane.SequencePool", [x, offsets], attributes, { outputs }) as [Value, Value?];
+    const [y, maxIndex] = this.op("ai.fourlane.SequencePool", [x, offsets], attributes, {
+      outputs,
+    }) as [Value, Value?];
     return maxIndex === undefined ? y : { y, maxIndex };
   }
 
@@ -192,19 +225,31 @@ export class CoreMethods extends GraphBase {
     return this.op(opType, [x], axisAttributes(given));
   }
 
-  #loss(opType: string, x: Value, labels: Value, more: Value[], options: LossOptions | undefined): Value {
+  #loss(
+    opType: string,
+    x: Value,
+    labels: Value,
+    more: Value[],
+    options: LossOptions | undefined,
+  ): Value {
     const given = known(options, lossOptions);
     return this.op(opType, [x, labels, given.weights, ...more], lossAttributes(given));
   }
 
   #quantized(opType: string, x: Value, options: QuantizedSoftmaxOptions): Value {
-    const given = known(options, "axis flatten inputScale inputZeroPoint outputScale outputZeroPoint");
+    const given = known(
+      options,
+      "axis flatten inputScale inputZeroPoint outputScale outputZeroPoint",
+    );
     required(given.inputScale, "inputScale");
     const parameters = (["input", "output"] as const).flatMap((side) => {
       const scale = real(given[`${side}Scale`], `${side}Scale`);
       const zeroPoint = integer(given[`${side}ZeroPoint`], `${side}ZeroPoint`);
       if (Math.abs(Number(zeroPoint ?? 0)) > 255) {
-        throw new FourlaneError("badAttribute", `${side}ZeroPoint ${zeroPoint} is not an 8-bit code`);
+        throw new FourlaneError(
+          "badAttribute",
+          `${side}ZeroPoint ${zeroPoint} is not an 8-bit code`,
+        );
       }
       return [this.scalar(scale && Math.fround(scale), "float32"), this.scalar(zeroPoint, "int32")];
     });

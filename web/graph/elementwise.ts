@@ -232,12 +232,20 @@ export class ElementwiseMethods extends CoreMethods {
 
   /** round(x / scale) + zeroPoint in the type of `zeroPoint`. Both have one element. */
   quantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
-    return this.op("QuantizeLinear", [x, this.#single(scale), zeroPoint && this.#single(zeroPoint)]);
+    return this.op("QuantizeLinear", [
+      x,
+      this.#single(scale),
+      zeroPoint && this.#single(zeroPoint),
+    ]);
   }
 
   /** (x - zeroPoint) * scale. Both have one element. */
   dequantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
-    return this.op("DequantizeLinear", [x, this.#single(scale), zeroPoint && this.#single(zeroPoint)]);
+    return this.op("DequantizeLinear", [
+      x,
+      this.#single(scale),
+      zeroPoint && this.#single(zeroPoint),
+    ]);
   }
 
   #single(value: Value): Value {

@@ -61,7 +61,17 @@ export class Graph extends AxisMethods {
   }
 
   /** alpha * a * b + beta * c, for matrices that may each be transposed first. */
-  gemm(a: Value, b: Value, options?: { c?: Value; alpha?: number; beta?: number; aTranspose?: boolean; bTranspose?: boolean }): Value {
+  gemm(
+    a: Value,
+    b: Value,
+    options?: {
+      c?: Value;
+      alpha?: number;
+      beta?: number;
+      aTranspose?: boolean;
+      bTranspose?: boolean;
+    },
+  ): Value {
     const given = known(options, "c alpha beta aTranspose bTranspose");
     return this.op("Gemm", [a, b, given.c], {
       alpha: real(given.alpha, "alpha"),
@@ -73,11 +83,20 @@ export class Graph extends AxisMethods {
 
   /** Convolves images. The filter is "oihw" by default. */
   conv2d(x: Value, filter: Value, options?: ConvOptions<"oihw" | "hwio" | "ohwi" | "ihwo">): Value {
-    return this.#convolve("Conv", x, filter, known(options, convOptions), ["oihw", "hwio", "ohwi", "ihwo"]);
+    return this.#convolve("Conv", x, filter, known(options, convOptions), [
+      "oihw",
+      "hwio",
+      "ohwi",
+      "ihwo",
+    ]);
   }
 
   /** The transpose of `conv2d`, which enlarges images. The filter is "iohw" by default. */
-  convTranspose2d(x: Value, filter: Value, options?: ConvOptions<"iohw" | "hwoi" | "ohwi"> & { outputPadding?: readonly number[] }): Value {
+  convTranspose2d(
+    x: Value,
+    filter: Value,
+    options?: ConvOptions<"iohw" | "hwoi" | "ohwi"> & { outputPadding?: readonly number[] },
+  ): Value {
     const given = known(options, `${convOptions} outputPadding`);
     return this.#convolve("ConvTranspose", x, filter, given, ["iohw", "hwoi", "ohwi"], {
       output_padding: pair(given.outputPadding, "outputPadding"),
@@ -95,15 +114,38 @@ export class Graph extends AxisMethods {
   }
 
   /** Resizes two axes, by default 2 and 3, by `scales` or to `sizes`. */
-  resample2d(x: Value, options?: { mode?: "nearest-neighbor" | "linear"; scales?: readonly number[]; sizes?: readonly number[]; axes?: readonly number[] }): Value {
-    const { mode, scales = [1, 1], sizes, axes = [2, 3] } = known(options, "mode scales sizes axes");
+  resample2d(
+    x: Value,
+    options?: {
+      mode?: "nearest-neighbor" | "linear";
+      scales?: readonly number[];
+      sizes?: readonly number[];
+      axes?: readonly number[];
+    },
+  ): Value {
+    const {
+      mode,
+      scales = [1, 1],
+      sizes,
+      axes = [2, 3],
+    } = known(options, "mode scales sizes axes");
     const isLinear = oneOf(mode, "mode", ["nearest-neighbor", "linear"]) === "linear";
-    const target = sizes ? [null, this.list(integers(sizes, "sizes", 2))] : [this.constant({ type: "float32", data: scales })];
-    return this.op("Resize", [x, null, ...target], { mode: isLinear ? "linear" : "nearest", axes: pair(axes, "axes") });
+    const target = sizes
+      ? [null, this.list(integers(sizes, "sizes", 2))]
+      : [this.constant({ type: "float32", data: scales })];
+    return this.op("Resize", [x, null, ...target], {
+      mode: isLinear ? "linear" : "nearest",
+      axes: pair(axes, "axes"),
+    });
   }
 
   /** (x - mean) / sqrt(variance + epsilon) * scale + bias, with one of each for an axis, by default 1. */
-  batchNormalization(x: Value, mean: Value, variance: Value, options?: { scale?: Value; bias?: Value; axis?: number; epsilon?: number }): Value {
+  batchNormalization(
+    x: Value,
+    mean: Value,
+    variance: Value,
+    options?: { scale?: Value; bias?: Value; axis?: number; epsilon?: number },
+  ): Value {
     const { scale, bias, axis = 1, epsilon = 1e-5 } = known(options, "scale bias axis epsilon");
     const rank = this.rankOf(x);
     const position = this.#position(axis, rank);
@@ -115,23 +157,32 @@ export class Graph extends AxisMethods {
   }
 
   /** Gives mean 0 and variance 1 over `axes`, by default all but the first, then scales and shifts. */
-  layerNormalization(x: Value, options?: { scale?: Value; bias?: Value; axes?: readonly number[]; epsilon?: number }): Value {
+  layerNormalization(
+    x: Value,
+    options?: { scale?: Value; bias?: Value; axes?: readonly number[]; epsilon?: number },
+  ): Value {
     const { scale, bias, axes, epsilon } = known(options, "scale bias axes epsilon");
     const rank = this.rankOf(x);
     const all = Array.from({ length: rank }, (_, axis) => axis);
-    const over = axes ? integers(axes, "axes").map((axis) => this.#position(axis, rank)) : all.slice(1);
+    const over = axes
+      ? integers(axes, "axes").map((axis) => this.#position(axis, rank))
+      : all.slice(1);
     if (over.length === 0 || new Set(over).size < over.length) {
       throw new FourlaneError("badAxis", "layerNormalization needs one or more different axes");
     }
     // The operator normalizes the last axes.
     const order = [...all.filter((axis) => !over.includes(axis)), ...over];
     const inputs = [this.#reordered(x, all, order), scale ?? this.scalar(1, x.type), bias];
-    const y = this.op("LayerNormalization", inputs, { axis: rank - over.length, epsilon: real(epsilon, "epsilon") });
+    const y = this.op("LayerNormalization", inputs, {
+      axis: rank - over.length,
+      epsilon: real(epsilon, "epsilon"),
+    });
     return this.#reordered(y, order, all);
   }
 
   #position(axis: number, rank: number): number {
-    if (integer(axis, "axis", "badAxis") >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+    if (integer(axis, "axis", "badAxis") >= -rank && axis < rank)
+      return axis < 0 ? axis + rank : axis;
     throw new FourlaneError("badAxis", `axis ${axis} does not exist in a tensor of rank ${rank}`);
   }
 
@@ -147,18 +198,32 @@ export class Graph extends AxisMethods {
   }
 
   /** The first of `layouts` is the operator's own. */
-  #convolve(opType: string, x: Value, filter: Value, options: ConvOptions<string>, layouts: [string, ...string[]], more?: Record<string, AttributeValue>): Value {
+  #convolve(
+    opType: string,
+    x: Value,
+    filter: Value,
+    options: ConvOptions<string>,
+    layouts: [string, ...string[]],
+    more?: Record<string, AttributeValue>,
+  ): Value {
     const layout = oneOf(options.filterLayout, "filterLayout", layouts) ?? layouts[0];
     const weights = this.#reordered(filter, layout, layouts[0]);
-    const attributes = { ...windowAttributes(options), group: integer(options.groups, "groups"), ...more };
-    return this.#onImages(x, options.inputLayout, (images) => this.op(opType, [images, weights, options.bias], attributes));
+    const attributes = {
+      ...windowAttributes(options),
+      group: integer(options.groups, "groups"),
+      ...more,
+    };
+    return this.#onImages(x, options.inputLayout, (images) =>
+      this.op(opType, [images, weights, options.bias], attributes),
+    );
   }
 
   #pool(opType: string, x: Value, options: PoolOptions | undefined): Value {
     const given = known(options, `${windowOptions} windowDimensions layout outputShapeRounding`);
     const rounding = oneOf(given.outputShapeRounding, "outputShapeRounding", ["floor", "ceil"]);
     return this.#onImages(x, given.layout, (images) => {
-      if (!(given.windowDimensions ?? given.padding ?? given.dilations)) return this.op(`Global${opType}`, [images]);
+      if (!(given.windowDimensions ?? given.padding ?? given.dilations))
+        return this.op(`Global${opType}`, [images]);
       const window = given.windowDimensions ?? (this.checked(images).shape?.slice(2) as number[]);
       return this.op(opType, [images], {
         ...windowAttributes(given),

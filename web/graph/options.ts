@@ -39,7 +39,9 @@ export function oneOf<Choice extends string>(
 }
 
 export function flag(value: boolean | undefined, name: string): boolean {
-  return value === undefined || typeof value === "boolean" ? !!value : refuse(name, "true or false", value);
+  return value === undefined || typeof value === "boolean"
+    ? !!value
+    : refuse(name, "true or false", value);
 }
 
 export function real<Given extends number | undefined>(value: Given, name: string): Given {
@@ -56,8 +58,16 @@ export function integer<Given extends number | bigint | undefined>(
   return refuse(name, "a whole number", value, code);
 }
 
-export function integers(value: readonly number[], name: string, length?: number): readonly number[] {
+export function integers(
+  value: readonly number[],
+  name: string,
+  length?: number,
+): readonly number[] {
   const fits = Array.isArray(value) && (length ?? value.length) === value.length;
   if (fits && Array.from(value).every(Number.isInteger)) return value;
-  return refuse(name, `an array of ${length === undefined ? "" : `${length} `}whole numbers`, value);
+  return refuse(
+    name,
+    `an array of ${length === undefined ? "" : `${length} `}whole numbers`,
+    value,
+  );
 }
