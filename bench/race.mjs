@@ -12,12 +12,17 @@ const warmUp = { rounds: 5, milliseconds: 3000 };
  */
 async function timeRound(run) {
   const start = performance.now();
-  for (let calls = 1; ; calls++) {
-    const result = run();
-    // An engine that answers at once must not pay for a turn of the event loop.
-    if (result instanceof Promise) await result;
+  for (let calls = 0, batch = 1; ; ) {
+    for (let i = 0; i < batch; i++) {
+      const result = run();
+      // An engine that answers at once must not pay for a turn of the event loop.
+      if (result instanceof Promise) await result;
+    }
+    calls += batch;
     const elapsed = performance.now() - start;
     if (elapsed >= roundMilliseconds) return elapsed / calls;
+    // In a page, reading the clock takes about as long as a small call.
+    if (elapsed < roundMilliseconds / 20) batch *= 2;
   }
 }
 

@@ -89,8 +89,8 @@ void run_case(const fs::path& folder, const std::string& set, Tolerance toleranc
 Paths cases_in(const fs::path& folder) {
   if (fs::exists(folder / "model.onnx")) return {folder};
   Paths cases;
-  for (const fs::path entry : fs::directory_iterator(folder)) {
-    if (fs::is_directory(entry) && fs::exists(entry / "model.onnx")) cases.push_back(entry);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.is_directory() && fs::exists(entry.path() / "model.onnx")) cases.push_back(entry);
   }
   if (cases.empty())
     throw std::runtime_error(folder.string() + " holds no model.onnx, nor folders with one");

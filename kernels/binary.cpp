@@ -9,7 +9,7 @@ constexpr size_t call_length = 8192;
 
 void put(float* to, Floats value, size_t count) { store(to, value, count); }
 
-void put(uint8_t* to, Mask value, size_t count) { store_narrowed(to, ones_where(value), count); }
+void put(uint8_t* to, Mask value, size_t count) { store_narrowed(to, bits(value) & 1, count); }
 
 template <auto Function, class Result = float>
 void combine(const BinaryRows shape, const float* a, const float* b, Result* y) {

@@ -44,7 +44,7 @@ class Row {
 
     void count(Place at, Mask holds) {
       if (at.count < lanes) holds = holds & first_lanes(at.count);
-      counts_ = counts_ + ones_where(holds);
+      counts_ = counts_ - bits(holds);
     }
     PerLine totals() const { return {sum_of_lanes(to_floats(counts_))}; }
 
@@ -53,6 +53,10 @@ class Row {
   };
 
   explicit Row(size_t length) : length_(length) {}
+
+  // The number of lines.
+  static size_t width() { return 1; }
+  static PerLine per_line(const float* values) { return {*values}; }
 
   template <class Body>
   void each(Body body) const {
@@ -105,7 +109,7 @@ class Strip {
     explicit Counter(const Strip& lines) : counts_(lines.filled(0)) {}
 
     void count(Place at, Mask holds) {
-      store(counts_.each + at.line, from_bits(bits(counts_[at]) + ones_where(holds)));
+      store(counts_.each + at.line, from_bits(bits(counts_[at]) - bits(holds)));
     }
     PerLine totals() const {
       return counts_.map([](Floats counts) { return to_floats(bits(counts)); });
@@ -119,6 +123,11 @@ class Strip {
       : length_(length), stride_(stride), width_(width) {}
 
   size_t width() const { return width_; }
+  PerLine per_line(const float* values) const {
+    PerLine result = filled(0);
+    std::copy_n(values, width_, result.each);
+    return result;
+  }
 
   template <class Body>
   void each(Body body) const {

@@ -20,7 +20,7 @@ template <class Lines, class Shifted>
     const Floats below = shifted(at);
     const Mask is_maximum = below == 0.0f;
     maxima.count(at, is_maximum);
-    return select(is_maximum, 0.0f, exp_of_nonpositive(below));
+    return zero_where(is_maximum, exp_of_nonpositive(below));
   });
   return others.map(maxima.totals(),
                     [](Floats sum, Floats count) { return log1p(count - 1.0f + sum); });

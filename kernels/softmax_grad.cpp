@@ -22,28 +22,27 @@ template <class Lines>
   }
 }
 
-[[gnu::noinline]] void cross_entropy_lines(Row row, size_t /*stride*/, const float* x,
-                                           const int32_t* label, const float* factor, float* dx) {
-  if (*label < 0) return row.each([&](Place at) { store(dx, at, 0.0f); });
-  softmax_lines(row, x, dx);
-  dx[*label] -= 1;
-  const Floats scale = *factor;
-  row.each([&](Place at) { store(dx, at, load(dx, at) * scale); });
-}
-
-[[gnu::noinline]] void cross_entropy_lines(Strip strip, size_t stride, const float* x,
+// p - 1 would cancel where the class is almost certain, so it is minus the sum of the other p.
+template <class Lines>
+[[gnu::noinline]] void cross_entropy_lines(const Lines lines, size_t stride, const float* x,
                                            const int32_t* classes, const float* factors,
                                            float* dx) {
-  softmax_lines(strip, x, dx);
+  softmax_lines(lines, x, dx);
   float is_live[max_strip_width];
-  for (size_t i = 0; i < strip.width(); ++i) {
+  for (size_t i = 0; i < lines.width(); ++i) {
     is_live[i] = classes[i] >= 0 ? 1 : 0;
-    if (classes[i] >= 0) dx[classes[i] * stride + i] -= 1;
+    // A product, so that a NaN stays.
+    if (classes[i] >= 0) dx[classes[i] * stride + i] *= 0;
   }
-  strip.each([&](Place at) {
-    const Floats scaled = load(dx, at) * load(factors + at.line, at.count);
-    store(dx, at, select(load(is_live + at.line, at.count) > 0.0f, scaled, 0.0f));
-  });
+  float others[max_strip_width];
+  lines.sum([&](Place at) { return load(dx, at); }).store_to(others);
+  for (size_t i = 0; i < lines.width(); ++i) {
+    if (classes[i] >= 0) dx[classes[i] * stride + i] = -others[i];
+  }
+  const auto factor = lines.per_line(factors);
+  const auto live = lines.per_line(is_live);
+  lines.each(
+      [&](Place at) { store(dx, at, zero_where(live[at] == 0.0f, load(dx, at) * factor[at])); });
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/rows.h"
 #include "kernels/target.h"
 
@@ -51,7 +53,7 @@ Floats selu(Floats x, Floats alpha, Floats gamma) {
     const Floats at = load(x + i, n);
     const Floats given = load(dy + i, n);
     // In two halves, since a large dy can lift an exp(x) that float32 cannot hold.
-    const Floats root = exp_of_nonpositive(at * 0.5f);
+    const Floats root = exp(at * 0.5f);
     store(dx + i, select(at > 0.0f, given * gamma, given * root * times_both(root, alpha, gamma)),
           n);
   });
@@ -110,6 +112,13 @@ void unary(Unary function, float alpha, float beta, const float* x, float* y, si
 }
 
 void selu_grad(float alpha, float gamma, const float* x, const float* dy, float* dx, size_t count) {
+  // With constants this far from 1, no order of the products stays within float32.
+  if (const double both = double{alpha} * gamma; std::fabs(both) > 1e3 || std::fabs(both) < 1e-3) {
+    for (size_t i = 0; i < count; ++i) {
+      dx[i] = static_cast<float>(dy[i] * (x[i] > 0 ? gamma : both * std::exp(double{x[i]})));
+    }
+    return;
+  }
   for (size_t i = 0; i < count; i += call_length) {
     selu_grad_part(alpha, gamma, x + i, dy + i, dx + i, std::min(call_length, count - i));
   }

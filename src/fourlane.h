@@ -80,8 +80,8 @@ class Session {
   // on the values of the inputs, that takes a run.
   bool pin_outputs();
   // Lets go of the model, but keeps the memory that input() and output() have handed out. The
-  // session can then only be destroyed.
-  void retire();
+  // session can then only be destroyed. Returns the bytes that it keeps.
+  size_t retire();
 
  private:
   struct State;

@@ -149,10 +149,15 @@ bool Session::pin_outputs() {
   return state_->has_outputs;
 }
 
-void Session::retire() {
+size_t Session::retire() {
   state_->abandoned.push_back(state_->executor->take_arena());
   state_->executor.reset();
   state_->program.reset();
+  size_t bytes = 0;
+  for (const auto* buffers : {&state_->inputs, &state_->output_copies, &state_->abandoned}) {
+    for (const Buffer& buffer : *buffers) bytes += buffer.size();
+  }
+  return bytes;
 }
 
 }  // namespace fourlane

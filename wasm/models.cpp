@@ -74,11 +74,10 @@ Result pin_outputs(uintptr_t session) {
   });
 }
 
+// About the bytes that it keeps.
 Result retire_session(uintptr_t session) {
-  return guarded([&] {
-    at<Session>(session).retire();
-    return succeeded;
-  });
+  constexpr size_t overhead = 1024;
+  return guarded([&] { return at<Session>(session).retire() + overhead; });
 }
 
 void free_session(uintptr_t session) { delete &at<Session>(session); }

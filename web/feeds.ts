@@ -24,12 +24,26 @@ export interface Feed {
   data: DataArray;
 }
 
+/** The fields that a tensor may come with. `dims` is onnxruntime's name, and `dataType` WebNN's. */
+type Fields = Partial<Record<"data" | "type" | "dataType" | "shape" | "dims", unknown>>;
+
 export function isTypedArray(value: unknown): value is DataArray {
   return ArrayBuffer.isView(value) && "length" in value;
 }
 
 function isList(value: unknown): value is ArrayLike<unknown> {
   return Array.isArray(value) || isTypedArray(value);
+}
+
+/** A detached array has no elements, and must not pass for an empty tensor. */
+function checkAttached(array: ArrayLike<unknown>, subject: string): void {
+  if (array.length > 0 || !isTypedArray(array)) return;
+  try {
+    new Uint8Array(array.buffer, 0, 0);
+  } catch {
+    const message = `the data of ${subject} is detached: it was transferred, or its memory has grown`;
+    throw new FourlaneError("staleView", message);
+  }
 }
 
 /** Returns `given` as a list of sizes, which may be `given` itself. */
@@ -101,13 +115,11 @@ function onlyShape(count: number, { subject, shape: declared }: Expectation): nu
 
 /** The type that a tensor names, or else that its typed array has, or else `fallback`. */
 export function typeOf(value: unknown, subject: string, fallback: DataType): DataType {
-  const tensor = (isList(value) ? { data: value } : Object(value)) as {
-    type?: unknown;
-    data?: unknown;
-  };
-  if (tensor.type !== undefined) return checkedType(tensor.type, subject);
-  const { data } = tensor;
+  const tensor: Fields = isList(value) ? { data: value } : Object(value);
+  const { data, type = tensor.dataType } = tensor;
+  if (type !== undefined) return checkedType(type, subject);
   if (!isTypedArray(data)) return fallback;
+  if (tagOf(data) === "Uint16Array" && fallback.endsWith("float16")) return fallback;
   // Such as "BigInt64Array" or "Uint8ClampedArray".
   return checkedType(
     tagOf(data)
@@ -123,8 +135,8 @@ export function toFeed(value: unknown, expected: Expectation): Feed {
   let data = value;
   let shape: readonly number[] | undefined;
   if (typeof value === "object" && value !== null && !isList(value) && "data" in value) {
-    const tensor = value as { data: unknown; type?: unknown; shape?: unknown; dims?: unknown };
-    const givenType = tensor.type ?? type;
+    const tensor: Fields = value;
+    const givenType = tensor.type ?? tensor.dataType ?? type;
     if (givenType !== type && !(givenType === "int32" && type === "int64")) {
       const message = `${subject} must be ${type}, but its type is ${described(givenType)}`;
       throw new FourlaneError("badType", message);
@@ -143,6 +155,7 @@ export function toFeed(value: unknown, expected: Expectation): Feed {
     }
     [values, shape] = [flat, nesting];
   } else if (isList(data)) {
+    checkAttached(data, subject);
     values = data;
   } else if (typeof data === "number" || typeof data === "bigint" || typeof data === "boolean") {
     values = [data];

@@ -2,7 +2,7 @@ import { copyInto, copyOf, type DataArray } from "./arrays.ts";
 import { type Binding, type BoundInput, createBinding } from "./binding.ts";
 import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
-import { checkedShape, type Expectation, toFeed } from "./feeds.ts";
+import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Place, Session } from "./session.ts";
@@ -76,19 +76,23 @@ export class LoadedModel implements Model {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");
     // Everything of the caller's is read before the engine is called, which may grow its memory.
-    const checked = this.#allInputs.map((input) => {
+    const inputs = this.#allInputs;
+    const checked = new Array<Feed | undefined>(inputs.length);
+    for (let i = 0; i < inputs.length; i++) {
+      const input = inputs[i] as Input;
       const value = own(given, input.name);
-      const feed = value === undefined ? undefined : toFeed(value, input);
-      if (feed !== undefined && runtime.holds(feed.data)) feed.data = feed.data.slice();
-      return feed;
-    });
+      if (value === undefined) continue;
+      const feed = toFeed(value, input);
+      if (runtime.holds(feed.data)) feed.data = feed.data.slice();
+      checked[i] = feed;
+    }
     const session = this.#sessionFor(outputs);
     for (let i = 0; i < checked.length; i++) {
       const feed = checked[i];
       if (feed === undefined) {
         session.leaveOut(i);
       } else {
-        const place = session.stage(i, (this.#allInputs[i] as Input).type, feed.shape);
+        const place = session.stage(i, (inputs[i] as Input).type, feed.shape);
         if (feed.data.length > 0) copyInto(place.data, feed.data);
       }
     }
@@ -153,14 +157,18 @@ export class LoadedModel implements Model {
 
   #checkedNames(record: unknown, what: string): Readonly<Record<string, unknown>> {
     this.#checkAlive();
-    let problem: string | undefined;
     if ((record as object)?.constructor !== Object && tagOf(record) !== "Object") {
-      problem = `${what} must be an object with an entry for each input, not ${described(record)}`;
-    } else {
-      const unknown = Object.keys(record as object).find((name) => !this.#inputNames.has(name));
-      if (unknown === undefined) return record as Record<string, unknown>;
-      problem = `there is no input ${quoted(unknown)}`;
+      this.#refuseInputs(
+        `${what} must be an object with an entry for each input, not ${described(record)}`,
+      );
     }
+    for (const name in record as object) {
+      if (!this.#inputNames.has(name)) this.#refuseInputs(`there is no input ${quoted(name)}`);
+    }
+    return record as Record<string, unknown>;
+  }
+
+  #refuseInputs(problem: string): never {
     const names = quotedList(this.inputs.map((input) => input.name));
     throw new FourlaneError("badInput", `${problem}. The model's inputs are ${names}`);
   }

@@ -1,6 +1,5 @@
-import { arrayClasses, copyInto, type DataArray, elementCount, sameShape } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
-import { type Feed, isTypedArray, toFeed, typeOf } from "./feeds.ts";
+import { type Feed, toFeed, typeOf } from "./feeds.ts";
 import { Value } from "./graph/base.ts";
 import {
   type AxisOptions,
@@ -13,8 +12,9 @@ import {
   type SequencePoolOptions,
   type SoftmaxGradOptions,
 } from "./graph/core.ts";
-import { described, shapeText, tagOf } from "./messages.ts";
+import { described, tagOf } from "./messages.ts";
 import type { LoadedModel } from "./model.ts";
+import { writerTo } from "./out.ts";
 import type { Runtime } from "./runtime.ts";
 import type { DataType, Tensor, TensorLike } from "./tensor.ts";
 
@@ -39,28 +39,12 @@ const tensorOptions = ["weights", "maxIndex"];
 const modelsKept = 16;
 const bytesKept = 1 << 24;
 
-/** Where `out` takes a result of this type and shape. */
-function destination(out: unknown, { type, shape }: Tensor): DataArray {
-  const given = (isTypedArray(out) ? { data: out } : Object(out)) as Partial<
-    Tensor & { dims: number[] }
-  >;
-  const { data } = given;
-  const isHalves = type === "float16" && tagOf(data) === "Float16Array";
-  if (
-    !isTypedArray(data) ||
-    (given.type ?? type) !== type ||
-    !(isHalves || tagOf(data) === arrayClasses[type].name)
-  ) {
-    const message = `out must be ${type} in a ${arrayClasses[type].name}, but is ${described(given.type ?? data ?? out)}`;
-    throw new FourlaneError("badType", message);
-  }
-  const givenShape = given.shape ?? given.dims;
-  if (data.length !== elementCount(shape) || !sameShape(givenShape ?? shape, shape)) {
-    const found = Array.isArray(givenShape) ? `shape ${shapeText(givenShape)} and ` : "";
-    const message = `out must have shape ${shapeText(shape)}, but has ${found}${data.length} elements`;
-    throw new FourlaneError("badShape", message);
-  }
-  return isHalves ? new Uint16Array(data.buffer, data.byteOffset, data.length) : data;
+/** The options of a class's instance would not all be seen. */
+function isPlainObject(value: unknown): boolean {
+  return (
+    tagOf(value) === "Object" &&
+    Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null
+  );
 }
 
 /**
@@ -74,6 +58,10 @@ export class Operators {
   /** @internal */
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    // So that `const { softmax } = engine.ops` works.
+    for (const name of Object.getOwnPropertyNames(Operators.prototype)) {
+      if (name !== "constructor") Reflect.set(this, name, Reflect.get(this as object, name).bind(this));
+    }
   }
 
   /** exp(x) over its sum along an axis. -Infinity masks an element. */
@@ -196,17 +184,15 @@ export class Operators {
     positional: Record<string, unknown>,
     options: unknown = {},
   ): Result {
-    if (tagOf(options) !== "Object") {
-      throw new FourlaneError(
-        "badAttribute",
-        `the options must be an object, but are ${described(options)}`,
-      );
+    if (!isPlainObject(options)) {
+      const message = `the options must be a plain object, but are ${described(options)}`;
+      throw new FourlaneError("badAttribute", message);
     }
     const { out, ...settings } = options as Record<string, unknown>;
     const tensors = { ...positional };
     let key: string = method;
     for (const [name, value] of Object.entries(settings)) {
-      if (value === undefined) continue;
+      if (value === undefined || value === null) continue;
       if (tensorOptions.includes(name)) tensors[name] = value;
       else key += `,${name}=${typeof value}:${Object(value) === value ? "" : String(value)}`;
     }
@@ -219,27 +205,18 @@ export class Operators {
         indexTypes[subject] ?? firstType ?? (method.startsWith("quantized") ? "uint8" : "float32");
       const type = typeOf(tensor, subject, plainType);
       const { shape, data } = toFeed(tensor, { subject, type, shape: null });
-      feeds[subject] = { type, shape, data };
+      feeds[subject] = { type, shape, data: this.#runtime.holds(data) ? data.slice() : data };
       firstType ??= type;
       bytes += data.byteLength;
       key += `,${subject}:${type}`;
     }
 
+    const takeResult = out === undefined || out === null ? undefined : writerTo(out, this.#runtime);
     const model =
       this.#models.get(key) ?? this.#build(method, feeds, Object.keys(positional), settings);
     this.#models.delete(key);
     try {
-      const results = model.runWith(
-        feeds,
-        undefined,
-        out === undefined
-          ? undefined
-          : (result) => {
-              const data = destination(out, result);
-              copyInto(data, result.data);
-              return data;
-            },
-      );
+      const results = model.runWith(feeds, undefined, takeResult);
       return (results.result ?? results) as Result;
     } finally {
       this.#keep(key, model, bytes);

@@ -13,8 +13,10 @@ export class Runtime {
 
   #hasBound = false;
   #openBindings = 0;
-  /** Sessions of disposed bindings, and the buffer that views of their memory belong to. */
-  #retired: [Address, ArrayBuffer][] = [];
+  /** Sessions of disposed bindings, their size, and the memory that views of them belong to. */
+  #retired: Address[] = [];
+  #retiredBytes = 0;
+  #retiredIn: Uint32Array | undefined;
 
   constructor(wasm: WasmExports) {
     this.#wasm = wasm;
@@ -78,23 +80,27 @@ export class Runtime {
 
   /**
    * A view that outlives its binding must not reach memory that has a new use. So the memory waits
-   * until the views are detached: by growth, or on purpose once no other binding would suffer.
+   * until the views are detached: by growth, or on purpose once no other binding would suffer, or
+   * so much is waiting that the memory would soon grow anyway.
    */
   closeBinding(session: Address): void {
     if (this.isDisposed) return;
-    this.wasm.retireSession(session);
-    this.#retired.push([session, this.words.buffer]);
-    if (--this.#openBindings === 0) this.wasm.detachViews();
-    this.#retired = this.#retired.filter(([retired, buffer]) => {
-      if (buffer === this.words.buffer) return true;
-      this.wasm.freeSession(retired);
-      return false;
-    });
+    if (this.#retiredIn !== this.words) this.#freeRetired();
+    this.#retiredBytes += this.wasm.retireSession(session);
+    this.#retired.push(session);
+    this.#retiredIn = this.words;
+    if (--this.#openBindings > 0 && this.#retiredBytes < this.words.byteLength / 4) return;
+    this.wasm.detachViews();
+    this.#freeRetired();
+  }
+
+  #freeRetired(): void {
+    for (const session of this.#retired.splice(0)) this.wasm.freeSession(session);
+    this.#retiredBytes = 0;
   }
 
   dispose(): void {
     this.#wasm = undefined;
     this.#words = new Uint32Array(0);
-    this.#retired = [];
   }
 }

@@ -100,6 +100,7 @@ inline void transpose(Floats (&rows)[lanes]) {
 }
 
 inline Ints bits(Floats a) { return Ints(_mm256_castps_si256(a.v)); }
+inline Ints bits(Mask a) { return Ints(_mm256_castps_si256(a.v)); }
 inline Floats from_bits(Ints a) { return Floats(_mm256_castsi256_ps(a.v)); }
 inline Floats to_floats(Ints a) { return Floats(_mm256_cvtepi32_ps(a.v)); }
 

@@ -88,6 +88,7 @@ inline void transpose(Floats (&rows)[lanes]) {
 }
 
 inline Ints bits(Floats a) { return Ints(vreinterpretq_s32_f32(a.v)); }
+inline Ints bits(Mask a) { return Ints(a.v); }
 inline Floats from_bits(Ints a) { return Floats(vreinterpretq_f32_s32(a.v)); }
 inline Floats to_floats(Ints a) { return Floats(vcvtq_f32_s32(a.v)); }
 

@@ -64,6 +64,7 @@ inline float first_lane(Floats a) { return a.v; }
 inline void transpose(Floats (& /*rows*/)[lanes]) {}
 
 inline Ints bits(Floats a) { return Ints(std::bit_cast<uint32_t>(a.v)); }
+inline Ints bits(Mask a) { return a.v ? -1 : 0; }
 inline Floats from_bits(Ints a) { return std::bit_cast<float>(a.v); }
 inline Floats to_floats(Ints a) { return static_cast<float>(static_cast<int32_t>(a.v)); }
 

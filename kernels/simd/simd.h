@@ -8,6 +8,7 @@
 //   max(a, b), min(a, b) NaN where `a` is NaN. Where only `b` is NaN, the result is unspecified.
 //   round(a)             To the nearest integer, ties to even.
 //   load_first(p, n)     Reads 0 < n < lanes values and nothing past them; the other lanes are 0.
+//   bits(mask)           -1 where it holds, and 0 elsewhere.
 //   a >> n               Keeps the sign. shift_right_unsigned() does not.
 //   load_widened(p)      Zero-extends `lanes` narrow values. store_narrowed() needs values that
 //   fit.
@@ -51,7 +52,7 @@ inline Ints select(Mask mask, Ints yes, Ints no) {
   return bits(select(mask, from_bits(yes), from_bits(no)));
 }
 
-inline Ints ones_where(Mask mask) { return select(mask, Ints(1), Ints(0)); }
+inline Floats zero_where(Mask mask, Floats a) { return from_bits(bits(a) & (bits(mask) ^ -1)); }
 
 // Loads 0 < count <= lanes values.
 inline Floats load(const float* from, size_t count) {

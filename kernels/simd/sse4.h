@@ -79,6 +79,7 @@ inline void transpose(Floats (&rows)[lanes]) {
 }
 
 inline Ints bits(Floats a) { return Ints(_mm_castps_si128(a.v)); }
+inline Ints bits(Mask a) { return Ints(_mm_castps_si128(a.v)); }
 inline Floats from_bits(Ints a) { return Floats(_mm_castsi128_ps(a.v)); }
 inline Floats to_floats(Ints a) { return Floats(_mm_cvtepi32_ps(a.v)); }
 

@@ -98,6 +98,7 @@ inline void transpose(Floats (&rows)[lanes]) {
 }
 
 inline Ints bits(Floats a) { return Ints(a.v); }
+inline Ints bits(Mask a) { return Ints(a.v); }
 inline Floats from_bits(Ints a) { return Floats(a.v); }
 inline Floats to_floats(Ints a) { return Floats(wasm_f32x4_convert_i32x4(a.v)); }
 

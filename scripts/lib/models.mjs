@@ -68,7 +68,7 @@ async function exportedFolder() {
 /** The folder of ONNX's own operator tests, which come with its Python package. */
 export async function onnxCasesFolder() {
   const bin = await programsOf("onnx-1.22", {
-    conda: ["python=3.12", "onnx=1.22"],
+    conda: ["python=3.11", "onnx=1.22"],
     pip: ["onnx==1.22.*"],
   });
   const locate =

@@ -7,11 +7,13 @@ namespace {
 
 struct NeedsData {};
 
-// The sizes that stand in for the free ones: `first`, and `step` more for each further name.
-struct Trial {
-  size_t first;
-  size_t step = 0;
-};
+// A size for each free one of the inputs.
+using Trial = std::vector<size_t>;
+
+// Larger than most windows, and divisible by most factors.
+constexpr size_t ordinary_size = 96;
+// These show a size that stays put only up to some length, as after a slice or a wide stride.
+constexpr size_t large_sizes[] = {960, 15360, 245760};
 
 class ShapeProbe final : public Planning {
  public:
@@ -22,32 +24,24 @@ class ShapeProbe final : public Planning {
   }
 
   void run() {
-    // The first are ordinary sizes: larger than most windows, and divisible by most factors. Errors
-    // of the later ones, which broadcast or are small, may be their own fault.
-    std::vector<Trial> trials{{64, 32}, {192, 64}, {96}, {1}, {2}};
-    constexpr size_t ordinary_trials = 3;
-    if (!survey_inputs(trials)) return;
-    if (free_count_ == 0) trials.resize(1);
-
-    std::optional<Error> first_error;
-    bool is_certain = true;
-    for (size_t i = 0; i < trials.size(); ++i) {
-      try {
-        attempt(trials[i]);
-      } catch (const NeedsData&) {
-        return;
-      } catch (const Error& error) {
-        if (!first_error) first_error = error;
-        const bool is_same = error.what() == std::string_view(first_error->what());
-        is_certain = is_certain && (is_same || i >= ordinary_trials);
+    list_free_sizes();
+    const std::optional<Error> error = attempt(spread(64, 32));
+    bool is_certain = error.has_value();
+    if (!free_sizes_.empty()) {
+      for (const Trial& ordinary : {spread(192, 64), spread(ordinary_size, 0)}) {
+        const std::optional<Error> other = attempt(ordinary);
+        is_certain = is_certain && other && std::string_view(other->what()) == error->what();
       }
+      try_special_sizes();
+      if (!fits_.empty()) vary_each_size();
     }
-    if (successes_ == 0 && first_error && is_certain) {
-      fail(first_error->code(), "{}{}: {}", node_->origin.describe(), describe_inputs(),
-           first_error->what());
+    if (!fits_.empty()) {
+      for (size_t i = 0; i < node_->outputs.size(); ++i) {
+        if (wants_output(i)) shapes_[node_->outputs[i]] = common_shape(i);
+      }
+    } else if (is_certain) {
+      fail(error->code(), "{}{}: {}", node_->origin.describe(), describe_inputs(), error->what());
     }
-    // One size that fits says nothing of which results follow from it.
-    if (successes_ == 1 && free_count_ > 0) forget_sizes();
   }
 
   const std::byte* contents(size_t i) override {
@@ -59,84 +53,126 @@ class ShapeProbe final : public Planning {
   void inline_block(size_t /*i*/) override { throw NeedsData(); }
 
  private:
+  struct Fit {
+    Trial trial;
+    std::vector<Operand> outputs;
+  };
+
   void allocate(Operand& operand, size_t /*bytes*/) override { operand.address = {Address::arena}; }
   bool may_overwrite(size_t /*input*/) const override { return false; }
 
-  // A free size may have to equal a fixed one, so each of those is tried too.
-  bool survey_inputs(std::vector<Trial>& trials) {
-    for (const ValueId id : node_->inputs) {
-      if (id == no_value) continue;
-      if (!shapes_[id]) return false;
-      for (const Dimension& dimension : *shapes_[id]) {
-        if (!dimension.size) {
-          ++free_count_;
-          if (std::count(names_.begin(), names_.end(), dimension.name) == 0) {
-            names_.push_back(dimension.name);
-          }
-          continue;
-        }
-        const auto size = static_cast<size_t>(*dimension.size);
-        const auto is_tried = [&](const Trial& trial) {
-          return trial.first == size && trial.step == 0;
-        };
-        if (size > 0 && std::none_of(trials.begin(), trials.end(), is_tried))
-          trials.push_back({size});
-      }
+  // Calls visit(input, axes from the end, dimension) for every axis of every input.
+  template <class Visit>
+  void for_each_dimension(Visit visit) const {
+    for (size_t i = 0; i < node_->inputs.size(); ++i) {
+      if (node_->inputs[i] == no_value) continue;
+      const DeclaredShape& shape = shapes_[node_->inputs[i]];
+      if (!shape) throw NeedsData();
+      size_t from_end = shape->size();
+      for (const Dimension& dimension : *shape) visit(i, --from_end, dimension);
     }
-    return true;
   }
 
-  size_t stand_in(const Trial& trial, std::string_view name) const {
-    return trial.first +
-           trial.step * (std::find(names_.begin(), names_.end(), name) - names_.begin());
+  // Sizes of one name are one size. Each unnamed one is its own.
+  size_t position_of(const Dimension& free) const {
+    const auto is_same = [&](const Dimension* other) {
+      return other == &free || (!free.name.empty() && other->name == free.name);
+    };
+    return std::find_if(free_sizes_.begin(), free_sizes_.end(), is_same) - free_sizes_.begin();
   }
 
-  void attempt(const Trial& trial) {
-    inputs_.clear();
-    for (const ValueId id : node_->inputs) {
-      Operand& operand = inputs_.emplace_back();
-      if (const Tensor& constant = graph().constant(id)) {
-        operand = constant_operand(constant);
-      } else if (id != no_value) {
-        operand.type = graph().values[id].type;
-        for (const Dimension& dimension : *shapes_[id]) {
-          operand.shape.push_back(dimension.size ? static_cast<size_t>(*dimension.size)
-                                                 : stand_in(trial, dimension.name));
-        }
-        allocate(operand, byte_size(operand.type, operand.shape));
+  void list_free_sizes() {
+    for_each_dimension([&](size_t, size_t, const Dimension& dimension) {
+      if (!dimension.size && position_of(dimension) == free_sizes_.size())
+        free_sizes_.push_back(&dimension);
+    });
+  }
+
+  Trial spread(size_t first, size_t step) const {
+    Trial trial(free_sizes_.size());
+    for (size_t i = 0; i < trial.size(); ++i) trial[i] = first + i * step;
+    return trial;
+  }
+
+  // A free size may have to be 1, or equal a fixed one: most likely that of another input's same
+  // axis.
+  void try_special_sizes() {
+    Trial sizes{1, 2, large_sizes[0], large_sizes[1], large_sizes[2]};
+    Trial by_axis(max_rank, ordinary_size);
+    for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
+      const auto size = static_cast<size_t>(dimension.size.value_or(0));
+      if (size == 0) return;
+      by_axis[from_end] = size;
+      if (std::count(sizes.begin(), sizes.end(), size) == 0) sizes.push_back(size);
+    });
+    Trial matching(free_sizes_.size());
+    for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
+      if (!dimension.size) matching[position_of(dimension)] = by_axis[from_end];
+    });
+    attempt(matching);
+    for (const size_t size : sizes) attempt(spread(size, 0));
+  }
+
+  void vary_each_size() {
+    const Trial base = fits_[0].trial;
+    for (size_t i = 0; i < base.size(); ++i) {
+      Trial trial = base;
+      for (const size_t size : {2 * base[i], large_sizes[0], large_sizes[1], large_sizes[2]}) {
+        trial[i] = size;
+        attempt(trial);
       }
     }
+  }
+
+  std::optional<Error> attempt(const Trial& trial) {
+    own_pool_ = Pool();
+    inputs_.assign(node_->inputs.size(), Operand());
     outputs_.assign(node_->outputs.size(), Operand());
-    node_->op->plan(*this);
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (wants_output(i)) merge(shapes_[node_->outputs[i]], outputs_[i].shape, trial);
-    }
-    ++successes_;
-  }
-
-  // Keeps of `known` what also holds for `shape`.
-  void merge(DeclaredShape& known, const Shape& shape, const Trial& trial) const {
-    if (successes_ == 0) known.emplace(shape.rank());
-    if (known && known->size() != shape.rank()) known.reset();
-    for (size_t axis = 0; known && axis < shape.rank(); ++axis) {
-      Dimension& dimension = (*known)[axis];
-      const auto size = static_cast<int64_t>(shape[axis]);
-      if (successes_ == 0) {
-        dimension.size = size;
-        for (const std::string_view name : names_) {
-          const bool is_unambiguous = trial.step > 0 || names_.size() == 1;
-          if (is_unambiguous && stand_in(trial, name) == shape[axis]) dimension.name = name;
+    for_each_dimension([&](size_t i, size_t, const Dimension& dimension) {
+      inputs_[i].shape.push_back(dimension.size ? static_cast<size_t>(*dimension.size)
+                                                : trial[position_of(dimension)]);
+    });
+    try {
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        const ValueId id = node_->inputs[i];
+        if (const Tensor& constant = graph().constant(id)) {
+          inputs_[i] = constant_operand(constant);
+        } else if (id != no_value) {
+          inputs_[i] = scratch(graph().values[id].type, inputs_[i].shape);
         }
       }
-      if (stand_in(trial, dimension.name) != shape[axis]) dimension.name.clear();
-      if (dimension.size != size) dimension.size.reset();
+      node_->op->plan(*this);
+    } catch (const Error& error) {
+      return error;
     }
+    fits_.push_back({trial, outputs_});
+    return std::nullopt;
   }
 
-  void forget_sizes() {
-    for (const ValueId id : node_->outputs) {
-      if (id != no_value && shapes_[id]) shapes_[id].emplace(shapes_[id]->size());
+  // What holds of an output for every trial that fitted.
+  DeclaredShape common_shape(size_t output) const {
+    const auto always = [&](auto holds) {
+      return std::all_of(fits_.begin(), fits_.end(), [&](const Fit& fit) {
+        return holds(fit.outputs[output].shape, fit.trial);
+      });
+    };
+    const Shape& first = fits_[0].outputs[output].shape;
+    if (!always([&](const Shape& shape, const Trial&) { return shape.rank() == first.rank(); }))
+      return std::nullopt;
+    std::vector<Dimension> common(first.rank());
+    for (size_t axis = 0; axis < first.rank(); ++axis) {
+      if (always([&](const Shape& shape, const Trial&) { return shape[axis] == first[axis]; })) {
+        common[axis].size = first[axis];
+        continue;
+      }
+      for (size_t i = 0; i < free_sizes_.size() && common[axis].name.empty(); ++i) {
+        if (always(
+                [&](const Shape& shape, const Trial& trial) { return shape[axis] == trial[i]; })) {
+          common[axis].name = free_sizes_[i]->name;
+        }
+      }
     }
+    return common;
   }
 
   std::string describe_inputs() const {
@@ -144,7 +180,7 @@ class ShapeProbe final : public Planning {
     for (const ValueId id : node_->inputs) {
       if (id == no_value) continue;
       text += fill_in("{}{}[{}]", {text.empty() ? " with " : ", ", graph().values[id].type,
-                                   describe(*shapes_[id])});
+                                   describe(shapes_[id].value_or(std::vector<Dimension>()))});
     }
     return text;
   }
@@ -152,20 +188,24 @@ class ShapeProbe final : public Planning {
   Pool own_pool_;
   std::vector<Step> own_steps_;
   std::vector<DeclaredShape>& shapes_;
-  std::vector<std::string_view> names_;
-  size_t free_count_ = 0;
-  size_t successes_ = 0;
+  // The first axis that has each free size.
+  std::vector<const Dimension*> free_sizes_;
+  std::vector<Fit> fits_;
 };
 
 }  // namespace
 
 void probe_shapes(const Graph& graph, const kernels::KernelSet& kernels, const Node& node,
                   std::vector<DeclaredShape>& shapes) {
-  for (const ValueId id : node.outputs) {
-    if (id == no_value || graph.values[id].rank == unknown_rank) continue;
-    shapes[id].emplace(static_cast<size_t>(graph.values[id].rank));
+  try {
+    for (const ValueId id : node.outputs) {
+      if (id == no_value || graph.values[id].rank == unknown_rank) continue;
+      shapes[id].emplace(static_cast<size_t>(graph.values[id].rank));
+    }
+    ShapeProbe(graph, kernels, node, shapes).run();
+  } catch (const NeedsData&) {
+    return;  // Only the ranks are known.
   }
-  ShapeProbe(graph, kernels, node, shapes).run();
 }
 
 }  // namespace fourlane

@@ -115,3 +115,21 @@ test("a view of a disposed binding reaches nothing that is in use", async () => 
   assert.deepEqual([stale.length, kept.length], [0, 0]);
   assert.equal(doubling(engine).run({ x: [1] }).y.data[0], 2);
 });
+
+test("bindings that come and go beside a lasting one do not pile up", async () => {
+  const engine = await startEngine();
+  const model = doubling(engine);
+  model.bind({ x: [1] });
+  for (let i = 0; i < 500; i++) model.bind({ x: [65536] }).dispose();
+  assert.ok(engine.info.heapBytes < 16e6, `${engine.info.heapBytes} bytes`);
+});
+
+test("a bound view can be the out of a call that grows the memory, and is stale afterwards", async () => {
+  const engine = await startEngine();
+  const model = doubling(engine);
+  const { inputs } = model.bind({ x: [2 ** 20] });
+  const view = inputs.x.data;
+  engine.ops.softmax(view, { out: view });
+  assert.equal(inputs.x.data[0], 2 ** -20);
+  assert.throws(() => model.run({ x: view }), error("staleView", /"x" is detached/));
+});

@@ -119,3 +119,32 @@ test("a constant is a copy", () => {
   data[0] = 2;
   assert.equal(g.build({ y }).run({}).y.data[0], 1);
 });
+
+test("a size is reported as fixed only if it is so at any length", () => {
+  const g = engine.graph();
+  const ones = (...shape) =>
+    g.constant({ shape, data: new Float32Array(shape.reduce((a, b) => a * b)).fill(1) });
+  const rows = g.input("rows", { shape: ["t", 4] });
+  const audio = g.input("audio", { shape: [1, 1, 1, "t"] });
+  const image = g.input("image", { shape: [1, 1, "h", "w"] });
+  assert.deepEqual(g.slice(rows, [300, 0], [10, 4]).shape, [null, 4]);
+  assert.deepEqual(g.slice(rows, [0, 0], [512, 4]).shape, [null, 4]);
+  assert.deepEqual(g.split(rows, 200)[0].shape, [null, 4]);
+  assert.deepEqual(g.conv2d(audio, ones(2, 1, 1, 3), { strides: [1, 256] }).shape, [1, 2, 1, null]);
+  assert.deepEqual(g.resample2d(image, { scales: [1 / 256, 1 / 256] }).shape, [1, 1, null, null]);
+  assert.deepEqual(g.reshape(rows, [2, 2]).shape, [2, 2]);
+  assert.deepEqual(g.matmul(g.input("free", { shape: ["b", "k"] }), ones(5, 10)).shape, ["b", 10]);
+  assert.deepEqual(g.concat([image, ones(1, 2, 30, 40)], 1).shape, [1, 3, 30, 40]);
+});
+
+test("options may be null, and a constant may use WebNN's dataType", () => {
+  const g = engine.graph();
+  const x = g.constant({ dataType: "int32", data: [1, 2] });
+  assert.deepEqual(plain(g.build({ y: g.reduceSum(x, { axes: null }) }).run({}).y), [
+    "int32",
+    [],
+    [3],
+  ]);
+  assert.throws(() => g.slice(x, [0], [1], { strides: 2 }), error("badAttribute", /strides/));
+  assert.equal(g.split(x, 2, { axis: 0n }).length, 2);
+});

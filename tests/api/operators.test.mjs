@@ -136,3 +136,13 @@ test("QLinearSoftmax follows the axis rule of the opset that it names", () => {
   assert.deepEqual(run(11), [-64, -64, -64, -64]);
   assert.deepEqual(run(13), [0, 0, 0, 0]);
 });
+
+test("methods work on their own, and bit patterns take the call's half type", () => {
+  const { seluGrad } = ops;
+  const dx = seluGrad({ type: "bfloat16", data: [1] }, Uint16Array.of(0x3f80), { gamma: 2 });
+  assert.deepEqual(plain(dx), ["bfloat16", [1], [0x4000]]);
+  assert.throws(
+    () => ops.softmax([1], Object.create({ axis: 0 })),
+    error("badAttribute", /plain object/),
+  );
+});

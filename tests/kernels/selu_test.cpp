@@ -41,6 +41,7 @@ TEST_CASE("SELU and its gradient at the ends of the range") {
   for_each_kernel_set([&](const kernels::KernelSet& set) {
     check_selu(set, 1.6732632f, 1.050701f, x, Floats(x.size(), 1e37f));
     check_selu(set, 1e-30f, 1e30f, x, Floats(x.size(), 1));
+    check_selu(set, 1e-25f, 1e-25f, {-1}, {1e30f});
     check_selu(set, 1e25f, -1e25f, {-100, -120}, {1e-30f, 1});
   });
 }

@@ -135,6 +135,20 @@ TEST_CASE("the cross-entropy gradient is exactly 0 at an ignored position, whate
   });
 }
 
+TEST_CASE("the cross-entropy gradient of an almost certain class keeps its digits") {
+  for_each_kernel_set([](const KernelSet& set) {
+    for (const AxisView view : {AxisView{2, 2, 1}, AxisView{1, 2, 2}}) {
+      const Floats x{20, 0, 0, 20};
+      const int32_t classes[] = {0, 1};
+      const Floats factors{1, 1};
+      const Guarded dx(4);
+      set.cross_entropy_grad(view, x.data(), classes, factors.data(), dx.data());
+      const double p = std::exp(-20.0);
+      CHECK_CLOSE(dx, {-p, p, p, -p}, {0, 1e-6});
+    }
+  });
+}
+
 void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) {
   const Floats random = random_floats(size_of(op.view), 7, 0, 255.9f);
   const Guarded codes(std::vector<uint8_t>(random.begin(), random.end()));

@@ -11,7 +11,7 @@ export interface ReduceOptions {
 }
 
 function axisIn(options: { axis?: number } | undefined): number {
-  return integer(known(options, "axis").axis, "axis", "badAxis") ?? 0;
+  return Number(integer(known(options, "axis").axis, "axis", "badAxis") ?? 0);
 }
 
 /** Methods that work on axes: reductions, and those that move elements. */
@@ -90,9 +90,9 @@ export class AxisMethods extends ElementwiseMethods {
         `elements ${start} up to ${end} are not all on axis ${axis}`,
       );
     });
-    if (strides?.some((stride) => stride < 1))
+    if (strides !== undefined && integers(strides, "strides", rank).some((stride) => stride < 1))
       throw new FourlaneError("badAttribute", "strides must be 1 or more");
-    const steps = strides && this.list(integers(strides, "strides", rank));
+    const steps = strides && this.list(strides);
     return this.op("Slice", [x, this.list(starts), this.list(ends), null, steps]);
   }
 

@@ -181,8 +181,8 @@ export class Graph extends AxisMethods {
   }
 
   #position(axis: number, rank: number): number {
-    if (integer(axis, "axis", "badAxis") >= -rank && axis < rank)
-      return axis < 0 ? axis + rank : axis;
+    const given = Number(integer(axis, "axis", "badAxis"));
+    if (given >= -rank && given < rank) return given < 0 ? given + rank : given;
     throw new FourlaneError("badAxis", `axis ${axis} does not exist in a tensor of rank ${rank}`);
   }
 

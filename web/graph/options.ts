@@ -12,7 +12,7 @@ export function known<Options extends object>(
   options: Options | undefined,
   names: string,
 ): Partial<Options> {
-  if (options === undefined) return {};
+  if (options === undefined || options === null) return {};
   if (tagOf(options) !== "Object") refuse("the options", "an object", options);
   // WebNN gives every method a label.
   const accepted = names.split(" ");
@@ -21,7 +21,9 @@ export function known<Options extends object>(
     const message = `there is no option ${quoted(name)} here, only ${accepted.join(", ")}`;
     throw new FourlaneError("badAttribute", message);
   }
-  return options;
+  // null means the default, as undefined does.
+  const given = accepted.map((name) => [name, Reflect.get(options, name) ?? undefined]);
+  return Object.fromEntries(given);
 }
 
 export function required<Given>(value: Given | undefined, name: string): Given {
