@@ -27,6 +27,10 @@ add_library(fourlane_engine OBJECT ${engine_sources})
 target_include_directories(fourlane_engine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 
 if(EMSCRIPTEN)
+  # What runs only while a model is loaded or built is made as small as it can be.
+  list(FILTER engine_sources INCLUDE REGEX "/src/(graph|onnx|passes)[/_][a-z_]+\\.cpp$")
+  set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+
   # A module cannot hold instructions that its host lacks, so each has one kernel set.
   fourlane_library(fourlane_simd128 simd128)
   fourlane_library(fourlane_relaxed relaxed)

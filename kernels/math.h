@@ -12,6 +12,7 @@ inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 // Defined in another file, so that the compiler loads each once before a loop. V8 builds a vector
 // literal anew on every turn, with three instructions. Members of a struct would be loaded inside.
+// NOLINTBEGIN(bugprone-dynamic-static-initializers): math.cpp gives each a literal.
 namespace math {
 extern const float one;
 extern const float log2_e;
@@ -28,6 +29,7 @@ extern const float erf_above[6];  // erf(x) / x as a fraction in x^2, up to wher
 extern const float erf_below[6];
 extern const float normal_tail[8];  // See normal_cdf().
 }  // namespace math
+// NOLINTEND(bugprone-dynamic-static-initializers)
 
 template <size_t Count>
 Floats polynomial(Floats x, const float (&coefficients)[Count]) {

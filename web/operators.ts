@@ -60,7 +60,8 @@ export class Operators {
     this.#runtime = runtime;
     // So that `const { softmax } = engine.ops` works.
     for (const name of Object.getOwnPropertyNames(Operators.prototype)) {
-      if (name !== "constructor") Reflect.set(this, name, Reflect.get(this as object, name).bind(this));
+      if (name !== "constructor")
+        Reflect.set(this, name, Reflect.get(this as object, name).bind(this));
     }
   }
 

@@ -44,6 +44,10 @@ export async function buildPackage() {
     bundle: true,
     format: "esm",
     target: "es2022",
+    // Names stay, for stack traces. Lines are short, since Node prints the whole one that throws.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 100,
     outdir: dist,
   });
   for (const [target, file] of Object.entries(wasmFiles)) {

@@ -25,12 +25,12 @@ class ShapeProbe final : public Planning {
 
   void run() {
     list_free_sizes();
-    const std::optional<Error> error = attempt(spread(64, 32));
-    bool is_certain = error.has_value();
+    std::optional<Error> certain = attempt(spread(64, 32));
     if (!free_sizes_.empty()) {
       for (const Trial& ordinary : {spread(192, 64), spread(ordinary_size, 0)}) {
         const std::optional<Error> other = attempt(ordinary);
-        is_certain = is_certain && other && std::string_view(other->what()) == error->what();
+        if (certain && (!other || std::string_view(other->what()) != certain->what()))
+          certain.reset();
       }
       try_special_sizes();
       if (!fits_.empty()) vary_each_size();
@@ -39,8 +39,9 @@ class ShapeProbe final : public Planning {
       for (size_t i = 0; i < node_->outputs.size(); ++i) {
         if (wants_output(i)) shapes_[node_->outputs[i]] = common_shape(i);
       }
-    } else if (is_certain) {
-      fail(error->code(), "{}{}: {}", node_->origin.describe(), describe_inputs(), error->what());
+    } else if (certain) {
+      fail(certain->code(), "{}{}: {}", node_->origin.describe(), describe_inputs(),
+           certain->what());
     }
   }
 

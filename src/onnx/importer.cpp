@@ -162,6 +162,7 @@ class Importer {
     for (const std::string& name : node.inputs) reads.push_back(name);
     for (const GraphProto& graph : node.graphs) {
       std::vector<std::string_view> inside;
+      inside.reserve(graph.outputs.size());
       std::map<std::string_view, Definition> own;
       for (const StoredTensor& tensor : graph.initializers) own[tensor.name];
       for (const ValueInfo& input : graph.inputs) own[input.port.name];

@@ -17,7 +17,7 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
 class Epilogue {
  public:
   // The kernel takes a residual only if it can, and only one of the product's own shape.
-  Epilogue(Planning& p, const Shape& product, size_t columns, bool kernel_adds_residual = true);
+  Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual = true);
 
   // Where the kernel writes, and what it is left to apply.
   Operand product;

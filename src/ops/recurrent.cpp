@@ -55,13 +55,6 @@ Operand pack_weights(Planning& p, const Operand& weights) {
   return packed(p, weights, packing, weights.shape[0], packing.depth * packing.columns);
 }
 
-void check_shape(const Planning& p, Input i, const char* name, const Shape& expected) {
-  if (p.input(i) && p.input(i).shape != expected) {
-    fail(ErrorCode::bad_shape, "{} must have shape {}, but has {}", name, expected,
-         p.input(i).shape);
-  }
-}
-
 // One direction, over time-major data.
 struct Pass {
   size_t steps, batch, depth, size, directions;
@@ -128,13 +121,13 @@ void plan_lstm(Planning& p) {
   const size_t width = byte_size(DataType::uint8, {gate_count, size});
   const Shape state{directions, batch, size};
   const Shape given_state = batch_first ? Shape{batch, directions, size} : state;
-  check_shape(p, input_weights, "W", {directions, width, x.shape[2]});
-  check_shape(p, recurrent_weights, "R", {directions, width, size});
-  check_shape(p, biases, "B", {directions, 2 * width});
-  check_shape(p, lengths, "sequence_lens", {batch});
-  check_shape(p, initial_hidden, "initial_h", given_state);
-  check_shape(p, initial_cell, "initial_c", given_state);
-  check_shape(p, peepholes, "P", {directions, 3 * size});
+  check_input_shape(p, input_weights, "W", {directions, width, x.shape[2]});
+  check_input_shape(p, recurrent_weights, "R", {directions, width, size});
+  check_input_shape(p, biases, "B", {directions, 2 * width});
+  check_input_shape(p, lengths, "sequence_lens", {batch});
+  check_input_shape(p, initial_hidden, "initial_h", given_state);
+  check_input_shape(p, initial_cell, "initial_c", given_state);
+  check_input_shape(p, peepholes, "P", {directions, 3 * size});
 
   const auto initial = [&](Input i) {
     const Operand copy = p.scratch(x.type, state);

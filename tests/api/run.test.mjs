@@ -72,7 +72,8 @@ test("half floats are bit patterns in a Uint16Array, and values in anything else
     [0x3c00, 0x8000, 0x6800, 0x6802, 0x7bff, 1, 0, 0xfc00],
   );
   assert.deepEqual([...echo("bfloat16", [null])([1, 257, 2 ** -133]).data], [0x3f80, 0x4380, 1]);
-  if (globalThis.Float16Array) assert.deepEqual([...half(Float16Array.of(2)).data], [0x4000]);
+  if (globalThis.Float16Array)
+    assert.deepEqual([...half(globalThis.Float16Array.of(2)).data], [0x4000]);
 });
 
 test("a value that the type cannot hold is an error", () => {

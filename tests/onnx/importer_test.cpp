@@ -95,7 +95,8 @@ TEST_CASE("a long chain loads without recursion, and deep nesting is a limit") {
 
   const auto nested = [](int depth) {
     std::string model = "return c";
-    while (depth-- > 0) model = "y = If c else_branch={ return c } then_branch={ " + model + " }";
+    while (depth-- > 0)
+      model.insert(0, "y = If c else_branch={ return c } then_branch={ ").append(" }");
     return "input c bool[]:1; " + model;
   };
   check_gives(nested(32), "bool[]:1");

@@ -10,10 +10,13 @@ const std::string conv = R"(
 )";
 const std::string pool = "; out = MaxPool y kernel_shape=[2,2]";
 
+std::string between_windows(const std::string& node) { return conv + node + pool; }
+
 TEST_CASE("images stay channels-last through elementwise operators") {
   check_rewrite(conv + "Sigmoid c" + pool, "Transpose Conv Sigmoid MaxPool Transpose");
   for (const char* operand : {"0.5", "float32[5]", "float32[4,1]", "float32[3,1,1]", "x"}) {
-    check_rewrite(conv + "Sub c " + operand + pool, "Transpose Conv Sub MaxPool Transpose");
+    check_rewrite(between_windows(std::string("Sub c ") + operand),
+                  "Transpose Conv Sub MaxPool Transpose");
   }
   check_rewrite(conv + "Sub other c" + pool, "Transpose Conv Transpose Sub MaxPool Transpose");
   check_rewrite(conv + "input row float32[5]; Sub c row" + pool,
@@ -25,7 +28,7 @@ TEST_CASE("operators that name axes follow, with their axes renamed") {
                            "Slice c [-1,1] [-9,3] [1,3] [-1,1]", "Pad c [0,1,2,0,1,0,0,3]",
                            "Pad c [1,2] _ [2] mode=reflect", "Resize c _ [1.0,1,2,1.5] mode=linear",
                            "Resize c _ _ [7] axes=[2]", "ReduceMax c [1]", "ReduceSum c [0,1]"}) {
-    check_rewrite(conv + node + pool,
+    check_rewrite(between_windows(node),
                   "Transpose Conv " + split(node, " ")[0] + " MaxPool Transpose");
   }
   check_rewrite(conv + "a y = Split c [1,2] axis=1" + pool + "; return a out",

@@ -15,8 +15,7 @@ TEST_CASE("a model describes its inputs and outputs") {
   REQUIRE_EQ(model.inputs().size(), 2);
   REQUIRE_EQ(model.outputs().size(), 2);
   CHECK_EQ(model.inputs()[0].name, "a");
-  CHECK_EQ(model.inputs()[0].shape.value()[0].name, "batch");
-  CHECK(model.inputs()[0].shape.value()[1].size == 2);
+  CHECK_EQ(describe(model.inputs()[0].shape.value_or(std::vector<Dimension>())), "batch, 2");
   CHECK_FALSE(model.inputs()[1].shape.has_value());
   CHECK_EQ(model.outputs()[1].name, "q");
   CHECK(model.outputs()[1].type == DataType::int64);
