@@ -3,7 +3,6 @@ project(fourlane VERSION 0.1.0 LANGUAGES CXX)
 
 option(FOURLANE_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(FOURLANE_HARNESS "Build fourlane-harness, except in a cross build" ${PROJECT_IS_TOP_LEVEL})
-option(FOURLANE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -11,7 +10,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${FOURLANE_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(EMSCRIPTEN)
   set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
   add_compile_options(-msimd128 -fwasm-exceptions -fno-rtti)
@@ -27,7 +26,7 @@ add_library(fourlane_engine OBJECT ${engine_sources})
 target_include_directories(fourlane_engine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 
 if(EMSCRIPTEN)
-  # What runs only while a model is loaded or built is made as small as it can be.
+  # These hold no loop over elements, so they are made as small as they can be.
   list(FILTER engine_sources INCLUDE REGEX "/src/(graph|onnx|passes)[/_][a-z_]+\\.cpp$")
   set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 
@@ -45,6 +44,7 @@ endif()
 
 if(NOT EMSCRIPTEN)
   include(cmake/install.cmake)
+  # Here for editors and linters. The tests build it against the installed library.
   add_executable(graph_example EXCLUDE_FROM_ALL examples/graph.cpp)
   target_link_libraries(graph_example PRIVATE fourlane::fourlane)
 endif()

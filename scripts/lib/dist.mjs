@@ -44,10 +44,7 @@ export async function buildPackage() {
     bundle: true,
     format: "esm",
     target: "es2022",
-    // Names stay, for stack traces. Lines are short, since Node prints the whole one that throws.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 100,
+    // Not minified: that rewrites the `new URL` expressions by which bundlers find the wasm.
     outdir: dist,
   });
   for (const [target, file] of Object.entries(wasmFiles)) {
