@@ -25,9 +25,16 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(fourlane_engine OBJECT ${engine_sources})
 target_include_directories(fourlane_engine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 
+# Reading the standard headers is most of the work of compiling a small file.
+set(standard_headers <algorithm> <array> <cmath> <cstring> <deque> <functional> <memory> <optional>
+                     <span> <string> <vector>)
+if(PROJECT_IS_TOP_LEVEL)
+  target_precompile_headers(fourlane_engine PRIVATE ${standard_headers})
+endif()
+
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  list(FILTER engine_sources INCLUDE REGEX "/src/(graph|onnx|passes)[/_][a-z_]+\\.cpp$")
+  list(FILTER engine_sources INCLUDE REGEX "/src/(graph|onnx|passes)[/_][a-z_/]+\\.cpp$")
   set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 
   # A module cannot hold instructions that its host lacks, so each has one kernel set.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "commands.h"
+#include "models.h"
 #include "tensors.h"
 
 namespace harness {
@@ -63,9 +64,8 @@ void show(const std::string& name, const fourlane::TensorView& tensor) {
 }  // namespace
 
 bool run_model(const RunOptions& options, const Names& instruction_sets) {
-  const std::vector<std::byte> bytes = read_file(options.model);
   for (const std::string& set : instruction_sets) {
-    const auto model = fourlane::Model::load(bytes, {.instruction_set = set});
+    const auto model = load_model(options.model, set);
     fourlane::Session session(model);
     feed(model, session, options);
     session.run();

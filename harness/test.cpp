@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "commands.h"
+#include "models.h"
 #include "tensors.h"
 
 namespace harness {
@@ -67,7 +68,7 @@ void compare(const std::string& name, const fourlane::TensorView& actual,
 
 void run_case(const fs::path& folder, const std::string& set, Tolerance tolerance) {
   const auto model =
-      fourlane::Model::load(read_file(folder / "model.onnx"), {.instruction_set = set});
+      load_model(folder / "model.onnx", set);
   const Paths data_sets = numbered(folder, "test_data_set_", "");
   if (data_sets.empty()) throw std::runtime_error("it has no test_data_set_0");
   for (const fs::path& data : data_sets) {

@@ -169,6 +169,8 @@ struct LayerNorm {
   const float* bias = nullptr;
   float* means = nullptr;  // One per row, as are the inverse deviations.
   float* inverse_deviations = nullptr;
+  // Without this the mean is taken as 0, which makes it the root-mean-square normalization.
+  bool is_centered = true;
 };
 using LayerNormKernel = void(const LayerNorm&, const float* x, float* y);
 
@@ -192,6 +194,10 @@ using SequencePoolKernel = void(const Sequences&, float pad, const float* x, flo
                                 int32_t* max_rows);
 using SequencePoolGradKernel = void(const Sequences&, const float* dy, const int32_t* max_rows,
                                     float* dx);
+
+// y = the sum of weights[i] * row rows[i] of x, for rows of `width`. With no rows, y is 0.
+using MixKernel = void(size_t count, const uint32_t* rows, const double* weights, const float* x,
+                       size_t width, float* y);
 
 // Data movement
 
@@ -224,6 +230,7 @@ struct KernelSet {
   LstmCellKernel* lstm_cell;
   SequencePoolKernel* sequence_pool;
   SequencePoolGradKernel* sequence_pool_grad;
+  MixKernel* mix_rows;
   MoveKernel* copy_matrix;
   MoveKernel* transpose_matrix;
 };

@@ -10,11 +10,13 @@ namespace {
 [[gnu::noinline]] void normalize_row(const LayerNorm norm, size_t row, const float* x, float* y) {
   const auto length = static_cast<double>(norm.length);
   const auto mean_of = [&](auto term) { return sum_row(norm.length, term) / length; };
-  const auto rough_mean =
-      static_cast<float>(mean_of([&](size_t i, size_t n) { return load(x + i, n); }));
+  const auto mean_beyond = [&](float known) {
+    if (!norm.is_centered) return 0.0f;
+    return static_cast<float>(mean_of([&](size_t i, size_t n) { return load(x + i, n) - known; }));
+  };
+  const float rough_mean = mean_beyond(0);
   // What float32 lost of the mean is kept apart, since it can be as large as the deviations.
-  const auto rest_of_mean =
-      static_cast<float>(mean_of([&](size_t i, size_t n) { return load(x + i, n) - rough_mean; }));
+  const float rest_of_mean = mean_beyond(rough_mean);
   const auto deviation = [&](size_t i, size_t n) {
     return load(x + i, n) - rough_mean - rest_of_mean;
   };

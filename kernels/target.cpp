@@ -26,6 +26,7 @@ extern const KernelSet kernel_set = {
     .lstm_cell = lstm_cell,
     .sequence_pool = sequence_pool,
     .sequence_pool_grad = sequence_pool_grad,
+    .mix_rows = mix_rows,
     .copy_matrix = copy_matrix,
     .transpose_matrix = transpose_matrix,
 };

@@ -29,6 +29,7 @@ LayerNormKernel layer_norm;
 LstmCellKernel lstm_cell;
 SequencePoolKernel sequence_pool;
 SequencePoolGradKernel sequence_pool_grad;
+MixKernel mix_rows;
 MoveKernel copy_matrix;
 MoveKernel transpose_matrix;
 

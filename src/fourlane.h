@@ -23,6 +23,8 @@ struct ModelOptions {
   std::string instruction_set;
   // Without this the graph runs as it is written, which serves to check the rewrites.
   bool optimize = true;
+  // For a model whose weights lie in other files.
+  ExternalData external_data = {};
 };
 
 struct NamedTensor {

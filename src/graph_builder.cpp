@@ -15,7 +15,7 @@ uint32_t next_serial() {
   return ++last;
 }
 
-void check_type(DataType type) { data_type_from_onnx(static_cast<int64_t>(type)); }
+void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type)); }
 
 // In a file, a type that an operator lacks is something missing from the engine. In a program it
 // is the caller's mistake.
@@ -70,7 +70,7 @@ GraphBuilder::~GraphBuilder() = default;
 GraphBuilder::Value GraphBuilder::input(const std::string& name, DataType type,
                                         const std::optional<std::vector<Dimension>>& shape) {
   Graph& graph = state_->graph;
-  check_type(type);
+  check_exists(type);
   for (const GraphInput& other : graph.inputs) {
     if (other.port.name == name)
       fail(ErrorCode::bad_input, "input {} exists already", Quoted{name});
@@ -88,12 +88,12 @@ GraphBuilder::Value GraphBuilder::input(const std::string& name, DataType type,
 }
 
 GraphBuilder::Value GraphBuilder::constant(const TensorView& tensor) {
-  check_type(tensor.type);
+  check_exists(tensor.type);
   return constant(Tensor(tensor));
 }
 
 GraphBuilder::Value GraphBuilder::constant(const Tensor& tensor) {
-  check_type(tensor.type());
+  check_exists(tensor.type());
   const ValueId id = state_->graph.add_constant(tensor);
   state_->follow(state_->graph.body.nodes.size());
   return {state_->serial, id};
@@ -157,6 +157,10 @@ Model GraphBuilder::build(const std::vector<Output>& outputs, const ModelOptions
   Graph& graph = program->graph = state_->graph;
   for (const Output& output : outputs) {
     graph.body.outputs.push_back(state_->id_of(output.value));
+    if (const Container kind = graph.values[output.value.id].container; kind != Container::none) {
+      fail(ErrorCode::bad_type, "output {} must be a tensor, but is {}", Quoted{output.name},
+           name_of(kind));
+    }
     graph.outputs.push_back(describe(output.value));
     graph.outputs.back().name = output.name;
   }

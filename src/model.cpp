@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "onnx/importer.h"
-#include "onnx/reader.h"
+#include "onnx/tensor_reader.h"
 #include "ops/registry.h"
 #include "program.h"
 
@@ -27,13 +27,14 @@ NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
   BytesInMemory source(bytes);
   onnx::File file(source);
   const onnx::ByteRange all{0, file.size()};
-  return {onnx::read_tensor_name({file, all}), onnx::read_tensor(file, all)};
+  std::vector<std::string> external_files;
+  return {onnx::scan_tensor({file, all}, false, external_files), onnx::read_tensor(file, all, {})};
 }
 
 Model Model::load(ByteSource& onnx, const ModelOptions& options) {
   auto program = std::make_shared<Program>();
   program->graph.registry = &builtin_operators();
-  onnx::import_model(onnx, program->graph);
+  onnx::import_model(onnx, options.external_data, program->graph);
   compile(*program, options);
   return Model(std::move(program));
 }

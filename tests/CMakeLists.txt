@@ -22,6 +22,7 @@ target_include_directories(fourlane_test_objects SYSTEM PRIVATE ${CMAKE_CURRENT_
 target_compile_definitions(fourlane_test_objects PRIVATE
   FOURLANE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(fourlane_test_objects PRIVATE -O1)
+target_precompile_headers(fourlane_test_objects PRIVATE ${standard_headers} <ostream>)
 target_link_libraries(fourlane_test_objects PRIVATE fourlane_json)
 
 function(fourlane_test_program name library)

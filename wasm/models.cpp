@@ -4,24 +4,33 @@
 namespace fourlane::wasm {
 namespace {
 
+// One of the ModelFiles of web/wasm.ts.
 class JavaScriptSource final : public ByteSource {
  public:
-  JavaScriptSource(val read, double size) : read_(std::move(read)), size_(size) {}
+  explicit JavaScriptSource(val files) : files_(std::move(files)) {}
 
-  uint64_t size() const override { return static_cast<uint64_t>(size_); }
+  // Turns to a file of weights.
+  ByteSource* open(const std::string& name) {
+    number_ = files_.call<size_t>("find", name);
+    return number_ != 0 ? this : nullptr;
+  }
+
+  uint64_t size() const override { return static_cast<uint64_t>(files_.call<double>("size", number_)); }
   void read(uint64_t offset, size_t count, std::byte* to) override {
-    read_(static_cast<double>(offset), count, address_of(to));
+    files_.call<void>("read", number_, static_cast<double>(offset), count, address_of(to));
   }
 
  private:
-  val read_;
-  double size_;
+  val files_;
+  size_t number_ = 0;
 };
 
-Result load_model(val read, double size) {
+Result load_model(const val& files) {
   return guarded([&] {
-    JavaScriptSource source(std::move(read), size);
-    return address_of(new Model(Model::load(source)));
+    JavaScriptSource model(files);
+    JavaScriptSource weights(files);
+    const auto open = [&](const std::string& name) { return weights.open(name); };
+    return address_of(new Model(Model::load(model, {.external_data = open})));
   });
 }
 

@@ -1,13 +1,14 @@
 import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
+import { type ExternalData, filesByName } from "./external_data.ts";
 import { Graph } from "./graph/graph.ts";
+import { importSync, importWithFiles } from "./import.ts";
 import { startRuntime, startRuntimeSync } from "./loader.ts";
 import { described } from "./messages.ts";
-import { LoadedModel, type Model } from "./model.ts";
+import type { Model } from "./model.ts";
 import { Operators } from "./operators.ts";
 import type { Runtime } from "./runtime.ts";
 import {
-  asBytes,
   type Bytes,
   checkNotAborted,
   type ModelSource,
@@ -39,6 +40,11 @@ export interface LoadOptions extends ReadOptions {
   threads?: number | "auto" | undefined;
 }
 
+export interface LoadSyncOptions {
+  /** The files that the model keeps its weights in. */
+  externalData?: ExternalData<Bytes> | undefined;
+}
+
 /** An instance of the engine, with its own memory. Disposing it disposes its models. */
 export interface Engine extends Resource {
   /** Always current. */
@@ -46,7 +52,7 @@ export interface Engine extends Resource {
   /** Loads an ONNX model. */
   load(source: ModelSource, options?: ReadOptions): Promise<Model>;
   /** Loads an ONNX model from bytes, without waiting. */
-  loadSync(bytes: Bytes): Model;
+  loadSync(bytes: Bytes, options?: LoadSyncOptions): Model;
   /** Softmax, SELU, the losses and sequence pooling, and their gradients, straight on arrays. */
   readonly ops: Operators;
   /** Starts an empty graph, to build models from. */
@@ -74,7 +80,7 @@ function checkedReadOptions(options: ReadOptions | null | undefined): ReadOption
     throw new FourlaneError("badInput", message);
   }
   checkNotAborted(signal);
-  return { signal, onProgress };
+  return { signal, onProgress, externalData: filesByName(options?.externalData) as ExternalData };
 }
 
 class WasmEngine implements Engine {
@@ -97,24 +103,12 @@ class WasmEngine implements Engine {
   async load(source: ModelSource, options?: ReadOptions): Promise<Model> {
     this.#runtime.checkAlive();
     const checked = checkedReadOptions(options);
-    const bytes = await readSource(source, checked);
-    checkNotAborted(checked.signal);
-    return this.loadSync(bytes);
+    return importWithFiles(this.#runtime, await readSource(source, checked), source, checked);
   }
 
-  loadSync(source: Bytes): Model {
-    const runtime = this.#runtime;
-    runtime.checkAlive();
-    const given = asBytes(source);
-    if (given === undefined) {
-      const message = `loadSync takes the bytes of a model, but got ${described(source)}`;
-      throw new FourlaneError("badModel", message);
-    }
-    const bytes = runtime.holds(given) ? given.slice() : given;
-    const read = (offset: number, count: number, to: number): void => {
-      new Uint8Array(runtime.words.buffer, to, count).set(bytes.subarray(offset, offset + count));
-    };
-    return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(read, bytes.length)));
+  loadSync(source: Bytes, options?: LoadSyncOptions): Model {
+    this.#runtime.checkAlive();
+    return importSync(this.#runtime, source, options?.externalData);
   }
 
   graph(...source: unknown[]): Graph {
@@ -150,20 +144,19 @@ export function initSync(options: { wasm: Bytes | WebAssembly.Module }): Engine 
   return new WasmEngine(startRuntimeSync(options?.wasm));
 }
 
-let sharedEngine: Promise<Engine> | undefined;
+let sharedRuntime: Promise<Runtime> | undefined;
 
 /** Loads an ONNX model into the shared engine, which starts while the model downloads. */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
   checkThreads(options?.threads);
   const checked = checkedReadOptions(options);
-  sharedEngine ??= init().catch((error: unknown) => {
-    sharedEngine = undefined;
+  sharedRuntime ??= startRuntime(undefined, undefined).catch((error: unknown) => {
+    sharedRuntime = undefined;
     throw error;
   });
-  const [engine, bytes] = await Promise.all([
-    untilAborted(sharedEngine, checked.signal),
+  const [runtime, bytes] = await Promise.all([
+    untilAborted(sharedRuntime, checked.signal),
     readSource(source, checked),
   ]);
-  checkNotAborted(checked.signal);
-  return engine.loadSync(bytes);
+  return importWithFiles(runtime, bytes, source, checked);
 }

@@ -1,8 +1,9 @@
 export type { Binding } from "./binding.ts";
-export type { Engine, EngineInfo, InitOptions, LoadOptions } from "./engine.ts";
+export type { Engine, EngineInfo, InitOptions, LoadOptions, LoadSyncOptions } from "./engine.ts";
 export { init, initSync, load } from "./engine.ts";
 export type { ErrorCode } from "./errors.ts";
 export { FourlaneError } from "./errors.ts";
+export type { ExternalData } from "./external_data.ts";
 export type { AttributeValue } from "./graph/attributes.ts";
 export type { Operand, Value } from "./graph/base.ts";
 export type {

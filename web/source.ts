@@ -1,6 +1,7 @@
 // Gets the bytes of a model, wherever they are.
 import { newArray } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
+import type { ExternalData } from "./external_data.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 
 /** The contents of a file. */
@@ -12,7 +13,10 @@ export type ModelSource = string | URL | Bytes | Blob | Response;
 export interface Progress {
   /** Bytes so far. */
   loaded: number;
-  /** Bytes in all, or null while that is not known. It is known in the last call. */
+  /**
+   * Bytes in all, or null while that is not known. It is known in the last call, and grows if the
+   * model turns out to have external data.
+   */
   total: number | null;
 }
 
@@ -21,6 +25,8 @@ export interface ReadOptions {
   signal?: AbortSignal | undefined;
   /** Called as the bytes arrive, and at least once. */
   onProgress?: ((progress: Progress) => void) | undefined;
+  /** The files that the model keeps its weights in. Any others are looked for beside the model. */
+  externalData?: ExternalData | undefined;
 }
 
 interface NodeFiles {
@@ -86,6 +92,10 @@ async function reading<Result>(
   }
 }
 
+export function isNodePath(place: string): boolean {
+  return nodeFiles() !== undefined && !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:|file:)/i.test(place);
+}
+
 /** Fetches a URL, or in Node reads a path. A response has a successful status. */
 export async function open(
   location: string | URL | Response,
@@ -96,8 +106,7 @@ export async function open(
     const place = String(location);
     const files = nodeFiles();
     const isFileUrl = /^file:/i.test(place);
-    const isPath = !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:)/i.test(place);
-    if (files !== undefined && (isFileUrl || isPath)) {
+    if (files !== undefined && (isFileUrl || isNodePath(place))) {
       return reading(place, signal, async () =>
         files.readFile(isFileUrl ? new URL(place) : place, { signal }),
       );
@@ -150,7 +159,7 @@ export function isLocation(source: unknown): source is string | URL | Response {
   return typeof source === "string" || tagOf(source) === "URL" || tagOf(source) === "Response";
 }
 
-export async function readSource(source: unknown, options: ReadOptions): Promise<Uint8Array> {
+export async function readSource(source: unknown, options: ReadOptions, what = "a model"): Promise<Uint8Array> {
   const { signal, onProgress } = options;
   let opened: Response | Uint8Array | undefined = asBytes(source);
   if (isLocation(source)) {
@@ -160,7 +169,7 @@ export async function readSource(source: unknown, options: ReadOptions): Promise
     opened = new Response((source as Blob).stream(), { headers });
   }
   if (opened === undefined) {
-    const message = "a model must be a URL, a path, bytes, a Blob or a Response, but is";
+    const message = `${what} must be a URL, a path, bytes, a Blob or a Response, but is`;
     throw new FourlaneError("badModel", `${message} ${described(source)}`);
   }
   const bytes = ArrayBuffer.isView(opened) ? opened : await readBody(opened, options);

@@ -16,13 +16,21 @@ export type WasmAttribute = { name: string } & (
   | { kind: "s" | "S" | "t"; values: string[] }
 );
 
+/** File 0 is the model, and any others hold its weights. */
+export interface ModelFiles {
+  /** The number of a file of weights, or 0 if it is not there. */
+  find(name: string): number;
+  size(file: number): number;
+  read(file: number, offset: number, count: number, to: Address): void;
+}
+
 export interface WasmExports {
   readonly wasmMemory: WebAssembly.Memory;
   detachViews(): void;
   takeError(): { code: ErrorCode; message: string };
   instructionSet(): "relaxed" | "simd128";
   reserveMailbox(words: number): Address;
-  loadModel(read: (offset: number, count: number, to: Address) => void, size: number): Address;
+  loadModel(files: ModelFiles): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
   freeModel(model: Address): void;
   createSession(model: Address, outputCount: number): Address;

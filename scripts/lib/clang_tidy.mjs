@@ -24,7 +24,12 @@ async function entriesOf(preset, flags) {
   const entries = JSON.parse(
     readFileSync(join(buildFolder(preset), "compile_commands.json"), "utf8"),
   );
-  return entries.map((entry) => ({ ...entry, command: `${entry.command} ${flags}` }));
+  // A precompiled header suits only the compiler that made it.
+  const precompiled = /(-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*/g;
+  return entries.map((entry) => ({
+    ...entry,
+    command: `${entry.command.replace(precompiled, "")} ${flags}`,
+  }));
 }
 
 async function writeDatabase() {

@@ -17,6 +17,7 @@ const allowed = {
   "src/graph": [base],
   "src/ops": [graph, kernelTable],
   "src/onnx": [graph],
+  "src/onnx/lower": [graph, /^src\/onnx\/translate\.h$/],
   "src/autodiff": [graph],
   "src/passes": [graph],
   "src/runtime": [graph],

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
 
 namespace fourlane {
 
@@ -13,5 +15,10 @@ class ByteSource {
   // The range lies within size().
   virtual void read(uint64_t offset, size_t count, std::byte* to) = 0;
 };
+
+// Gives the file that a model names for its weights, or null if there is none. The name is a path
+// that stays inside the model's folder. It is asked for anew for each tensor, and the result is used
+// only until the next call.
+using ExternalData = std::function<ByteSource*(const std::string& name)>;
 
 }  // namespace fourlane

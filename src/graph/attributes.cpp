@@ -51,6 +51,13 @@ void make_real_if_declared(Attribute& attribute, Attribute::Kind declared) {
 
 }  // namespace
 
+size_t position_among(std::string_view choices, std::string_view text, std::string_view what) {
+  for (size_t position = 0; !choices.empty(); ++position) {
+    if (take_word(choices) == text) return position;
+  }
+  fail(ErrorCode::unsupported, "{} {}", what, Quoted{text});
+}
+
 // Out of line, since a copy of each in every caller costs kilobytes.
 Attributes::Attributes() = default;
 Attributes::Attributes(const Attributes&) = default;
@@ -85,10 +92,11 @@ const Integers& Attributes::integers(std::string_view name) const {
 size_t Attributes::choice(std::string_view name, std::string_view choices) const {
   const Attribute* attribute = find(name);
   if (attribute == nullptr || attribute->texts[0].empty()) return 0;
-  for (size_t position = 0; !choices.empty(); ++position) {
-    if (take_word(choices) == attribute->texts[0]) return position;
-  }
-  fail(ErrorCode::unsupported, "{} {}", name, Quoted{attribute->texts[0]});
+  return position_among(choices, attribute->texts[0], name);
+}
+
+void Attributes::merge(const Attributes& other) {
+  for (const Attribute& attribute : other.list_) set(attribute);
 }
 
 Attributes& Attributes::set(Attribute attribute) {

@@ -11,6 +11,9 @@ namespace fourlane {
 
 using Integers = std::vector<int64_t>;
 
+// The position of `text` among space-separated `choices`. Any other text is `unsupported`.
+size_t position_among(std::string_view choices, std::string_view text, std::string_view what);
+
 // The getters expect the kind that the operator declares, which the builder has checked.
 class Attributes {
  public:
@@ -31,6 +34,8 @@ class Attributes {
   // and any other text is `unsupported`.
   size_t choice(std::string_view name, std::string_view choices) const;
 
+  // Those of `other` replace these.
+  void merge(const Attributes& other);
   // Each replaces an attribute of the same name.
   Attributes& set(Attribute attribute);
   Attributes& set_integer(std::string_view name, int64_t value);

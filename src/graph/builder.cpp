@@ -47,6 +47,12 @@ DataType fixed_type(char letter) {
   }
 }
 
+Container container_of(char letter) {
+  return letter == 'S' ? Container::sequence : Container::none;
+}
+
+bool is_shared(char letter) { return letter == 'T' || letter == 'S'; }
+
 }  // namespace
 
 // Returns the type that T stands for.
@@ -59,8 +65,13 @@ DataType Builder::check_inputs(const Node& node) const {
     const DataType type = value(node.inputs[i]).type;
     if (type == DataType::unknown) continue;
     const char letter = signature.letter(i);
-    if (letter == 'T' && shared == DataType::unknown) shared = type;
-    const DataType expected = letter == 'T' ? shared : fixed_type(letter);
+    if (const Container given = value(node.inputs[i]).container;
+        letter != 'V' && given != container_of(letter)) {
+      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, name_of(container_of(letter)),
+           name_of(given));
+    }
+    if (is_shared(letter) && shared == DataType::unknown) shared = type;
+    const DataType expected = is_shared(letter) ? shared : fixed_type(letter);
     if (expected != DataType::unknown && type != expected) {
       fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, expected, type);
     }
@@ -90,7 +101,7 @@ void Builder::add(Node node) {
   Inference inference(graph_, node);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const char letter = outputs.letter(i);
-    inference.set_type(letter == 'T' ? shared : fixed_type(letter), i);
+    inference.set_type(is_shared(letter) ? shared : fixed_type(letter), i, container_of(letter));
   }
   if (op.infer != nullptr) op.infer(inference);
   node.origin = origin_;

@@ -16,6 +16,7 @@ class Builder {
 
   // Given to the nodes that follow.
   void set_origin(const Origin& origin) { origin_ = origin; }
+  const Origin& origin() const { return origin_; }
 
   // Appends `node`, whose outputs are values without a producer, and sets their types and ranks.
   // An input of unknown type passes every check, and its results are of unknown type.

@@ -5,6 +5,12 @@
 
 namespace fourlane {
 
+const char* name_of(Container container) {
+  static constexpr const char* names[] = {"a tensor", "a sequence", "an optional",
+                                          "an optional sequence"};
+  return names[static_cast<size_t>(container)];
+}
+
 std::string Origin::describe() const { return fill_in("{} node {}", {op_type, Quoted{name}}); }
 
 // Out of line, since a copy of each in every caller costs kilobytes.

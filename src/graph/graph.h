@@ -21,12 +21,22 @@ using ValueIds = std::vector<ValueId>;
 inline constexpr ValueId no_value = UINT32_MAX;
 inline constexpr int unknown_rank = -1;
 
-// Blocks nest no deeper than this, which bounds the only recursion over a graph.
+// Subgraphs and functions nest no deeper than this, which bounds the only recursion over a graph.
 inline constexpr size_t max_nesting = 32;
 
+// What a value is, besides a tensor. At run time each is one flat tensor: see ops/containers.cpp.
+enum class Container : uint8_t { none, sequence, optional, optional_sequence };
+
+// Such as "a sequence".
+const char* name_of(Container container);
+
+inline bool is_optional(Container container) { return container >= Container::optional; }
+
 struct Value {
+  // For a container, that of the tensors inside.
   DataType type = DataType::unknown;
   int rank = unknown_rank;
+  Container container = Container::none;
   Tensor constant;
   // Stands for a tensor whose axis 1 has been moved to the end.
   bool channels_last = false;
@@ -47,6 +57,8 @@ struct Node;
 
 // Nodes in an order that they can run in. They may read any value of an enclosing block.
 struct Block {
+  // Only the body of a loop has any.
+  ValueIds inputs;
   std::vector<Node> nodes;
   ValueIds outputs;
 };

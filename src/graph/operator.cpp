@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+
 namespace fourlane {
 
 int Inference::constant_length(size_t i) const {
@@ -16,8 +18,17 @@ void Inference::set_rank(int rank, size_t output) {
   if (id != no_value) graph_.values[id].rank = possible ? rank : unknown_rank;
 }
 
-void Inference::set_type(DataType type, size_t output) {
-  if (const ValueId id = node_.output(output); id != no_value) graph_.values[id].type = type;
+void Inference::set_type(DataType type, size_t output, Container container) {
+  const ValueId id = node_.output(output);
+  if (id == no_value) return;
+  graph_.values[id].type = type;
+  graph_.values[id].container = container;
+}
+
+void check_type(DataType type, TypeSet accepted) {
+  if (type != DataType::unknown && (only(type) & accepted) == 0) {
+    fail(ErrorCode::unsupported, "type {}", type);
+  }
 }
 
 void same_rank(Inference& inference) {

@@ -20,6 +20,7 @@ namespace types {
 inline constexpr TypeSet float32 = only(DataType::float32);
 inline constexpr TypeSet halves = only(DataType::float16) | only(DataType::bfloat16);
 inline constexpr TypeSet reals = float32 | only(DataType::float64);
+inline constexpr TypeSet floats = reals | halves;
 inline constexpr TypeSet boolean = only(DataType::boolean);
 inline constexpr TypeSet indices = only(DataType::int32) | only(DataType::int64);
 inline constexpr TypeSet bytes = only(DataType::int8) | only(DataType::uint8);
@@ -44,7 +45,7 @@ class Inference {
 
   // A negative rank is unknown, as is that of an output that is not set.
   void set_rank(int rank, size_t output = 0);
-  void set_type(DataType type, size_t output = 0);
+  void set_type(DataType type, size_t output = 0, Container container = Container::none);
 
  private:
   Graph& graph_;
@@ -54,6 +55,14 @@ class Inference {
 // The usual values of Operator::infer.
 void same_rank(Inference& inference);
 void broadcast_rank(Inference& inference);
+
+template <int Rank>
+void fixed_rank(Inference& inference) {
+  inference.set_rank(Rank);
+}
+
+// Throws `unsupported` for a type that is known, and is not among `accepted`.
+void check_type(DataType type, TypeSet accepted);
 
 // How an operator takes to channels-last data.
 enum class Layout : uint8_t {
@@ -69,6 +78,7 @@ struct Operator {
   // A letter for each input and each output. Lower case is optional, and "+" repeats the last.
   //   T  one type, from `types`    A  any type    B  bool     F  float32
   //   I  int32 or int64            L  int64       N  int32    O  an output type that `infer` sets
+  //   S  a sequence of T           V  any tensor or container
   const char* inputs;
   const char* outputs;
   // Half floats that are not listed are computed in float32, between casts, if that is listed.
@@ -89,7 +99,13 @@ struct Operator {
   // Lays weights out for the kernel. It runs once for a constant among `weight_inputs`, a mask.
   Operand (*pack)(Planning&, const Operand& weights) = nullptr;
   uint8_t weight_inputs = 0;
+
+  // Its results differ from run to run, so it is never computed ahead.
+  bool is_random = false;
 };
+
+// Whether the node may be computed once, before any run, if its inputs are known by then.
+inline bool can_run_ahead(const Node& node) { return node.blocks.empty() && !node.op->is_random; }
 
 template <class Enum>
 constexpr uint8_t variant_of(Enum value) {

@@ -44,11 +44,15 @@ size_t Planning::axis(int64_t axis, size_t rank) const {
 }
 
 Operand Planning::output(size_t i, const Shape& shape) {
-  return outputs_[i] = scratch(graph_.values[node_->outputs[i]].type, shape);
+  return outputs_[i] = scratch(output_type(i), shape);
+}
+
+Address Planning::optional_output(size_t i, const Shape& shape) {
+  return wants_output(i) ? output(i, shape).address : Address();
 }
 
 Operand Planning::output_in_place(size_t i, const Shape& shape, size_t candidates) {
-  const DataType type = graph_.values[node_->outputs[i]].type;
+  const DataType type = output_type(i);
   const size_t bytes = byte_size(type, shape);
   for (size_t k = 0; k < candidates; ++k) {
     const Operand& old = input(k);
@@ -122,13 +126,16 @@ std::string Planning::describe_node() const {
   return text;
 }
 
+void check_input_rank(const Planning& p, size_t i, const char* name, size_t rank) {
+  if (p.input(i) && p.input(i).rank() != rank) {
+    fail(ErrorCode::bad_shape, "{} must have rank {}, but has {}", name, rank, p.input(i).rank());
+  }
+}
+
 void check_input_shape(const Planning& p, size_t i, const char* name, const Shape& expected) {
   const Operand& input = p.input(i);
   if (!input || input.shape == expected) return;
-  if (input.rank() != expected.rank()) {
-    fail(ErrorCode::bad_shape, "{} must have rank {}, but has {}", name, expected.rank(),
-         input.rank());
-  }
+  check_input_rank(p, i, name, expected.rank());
   size_t axis = 0;
   while (input.shape[axis] == expected[axis]) ++axis;
   fail(ErrorCode::bad_shape, "axis {} of {} must have size {}, but has {}", axis, name,

@@ -29,6 +29,11 @@ struct Operand {
   // Whether its elements exist while planning.
   bool is_known() const { return address.space == Address::constant; }
 
+  // The elements of an operand that is known.
+  const std::byte* known_data() const {
+    return reinterpret_cast<const std::byte*>(address.offset);  // NOLINT(performance-no-int-to-ptr)
+  }
+
   // The same memory in another shape, from element `first` on.
   Operand view(const Shape& new_shape, size_t first = 0) const;
 };
@@ -49,12 +54,15 @@ class Planning {
 
   size_t input_count() const { return inputs_.size(); }
   const Operand& input(size_t i) const;
+  std::span<const Operand> inputs() const { return inputs_; }
   // Input `i` as the operator's `pack` lays it out: packed already, or else by steps emitted now.
   Operand packed_input(size_t i);
 
   // The elements of input `i`, for an input that decides shapes. If they depend on the data, the
   // steps so far are run, and the plan holds only for runs that find the same elements there.
   virtual const std::byte* contents(size_t i) = 0;
+  // As contents(), for what this node's own steps have computed, such as the size of its output.
+  virtual const std::byte* observe(const Operand& operand) = 0;
   // The contents of an int32 or int64 input. Empty if it is left out.
   Integers integers(size_t i);
 
@@ -64,7 +72,10 @@ class Planning {
   // Outputs
 
   bool wants_output(size_t i) const { return node_->output(i) != no_value; }
+  DataType output_type(size_t i = 0) const { return graph_.values[node_->outputs[i]].type; }
   Operand output(size_t i, const Shape& shape);
+  // The address of output(), or null if that output is left out.
+  Address optional_output(size_t i, const Shape& shape);
   // As output(), but in the memory of an input that dies here, if one of the first `candidates`
   // has as many elements of the same size. The steps must read each element before they write it.
   Operand output_in_place(size_t i, const Shape& shape, size_t candidates = 1);
@@ -104,6 +115,8 @@ class Planning {
 
   // Plans one of the node's blocks in its place, and makes the block's outputs the node's.
   virtual void inline_block(size_t i) = 0;
+  // Emits the steps that run the node's block as a loop, and sets the outputs: see runtime/loop.h.
+  virtual void repeat_block() = 0;
 
  protected:
   Planning(const Graph& graph, const kernels::KernelSet& kernels, Pool& pool,
@@ -135,6 +148,8 @@ class Planning {
   std::vector<Step>& steps_;
 };
 
+// Throws `badShape` unless input `i`, if it is given, has this many axes.
+void check_input_rank(const Planning& p, size_t i, const char* name, size_t rank);
 // Throws `badShape` unless input `i`, if it is given, has exactly this shape.
 void check_input_shape(const Planning& p, size_t i, const char* name, const Shape& expected);
 

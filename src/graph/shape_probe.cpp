@@ -51,7 +51,9 @@ class ShapeProbe final : public Planning {
     return constant.data();
   }
 
+  const std::byte* observe(const Operand& /*operand*/) override { throw NeedsData(); }
   void inline_block(size_t /*i*/) override { throw NeedsData(); }
+  void repeat_block() override { throw NeedsData(); }
 
  private:
   struct Fit {

@@ -4,9 +4,7 @@
 
 namespace fourlane {
 
-void run_steps(std::span<const Step> steps, const kernels::KernelSet& kernels,
-               const uintptr_t* spaces) {
-  Memory memory{kernels, spaces};
+void run_steps(std::span<const Step> steps, Memory memory) {
   for (const Step& step : steps) {
     step.run(step.parameters, memory);
     if (const Fault& fault = memory.fault; fault.pattern != nullptr) {
@@ -18,7 +16,7 @@ void run_steps(std::span<const Step> steps, const kernels::KernelSet& kernels,
 
 void run_constant_steps(std::span<const Step> steps, const kernels::KernelSet& kernels) {
   const uintptr_t no_offset = 0;
-  run_steps(steps, kernels, &no_offset);
+  run_steps(steps, {kernels, &no_offset});
 }
 
 }  // namespace fourlane

@@ -39,6 +39,8 @@ struct Fault {
 struct Memory {
   const kernels::KernelSet& kernels;
   const uintptr_t* spaces;
+  // Counts the runs, so that random operators draw anew in each.
+  uint64_t run_number = 0;
   Fault fault = {};
 
   template <class Element = float>
@@ -67,8 +69,7 @@ struct LocatedError : Error {
 };
 
 // Runs the steps in order, and throws at the first fault.
-void run_steps(std::span<const Step> steps, const kernels::KernelSet& kernels,
-               const uintptr_t* spaces);
+void run_steps(std::span<const Step> steps, Memory memory);
 
 // As run_steps(), for steps whose addresses are all constants.
 void run_constant_steps(std::span<const Step> steps, const kernels::KernelSet& kernels);

@@ -1,41 +1,18 @@
 #include "onnx/importer.h"
 
 #include <algorithm>
-#include <cstring>
-#include <map>
 
 #include "base/fail.h"
 #include "graph/operator.h"
-#include "onnx/reader.h"
+#include "onnx/scope.h"
+#include "onnx/tensor_reader.h"
 #include "onnx/translate.h"
 
 namespace fourlane::onnx {
 namespace {
 
-// What a name stands for: a value, or where to get one.
-struct Definition {
-  ValueId value = no_value;
-  const StoredTensor* tensor = nullptr;
-  const NodeProto* node = nullptr;
-  bool in_progress = false;
-};
-
-// One graph or subgraph, while it is imported.
-struct Scope {
-  Scope* outer;
-  Builder builder;
-  std::map<std::string_view, Definition> names;
-
-  Definition* find(std::string_view name) {
-    const auto found = names.find(name);
-    return found != names.end() ? &found->second : nullptr;
-  }
-
-  void define(std::string_view name, const Definition& definition) {
-    if (find(name) != nullptr) fail(ErrorCode::bad_model, "{} is defined twice", Quoted{name});
-    names[name] = definition;
-  }
-};
+// Functions that call each other can make far more than a file holds.
+constexpr size_t max_values = 1 << 22;
 
 [[noreturn]] void throw_in(const std::string& place, const Error& error) {
   throw Error(error.code(), fill_in("{}: {}", {place, error.what()}));
@@ -43,18 +20,22 @@ struct Scope {
 
 class Importer {
  public:
-  Importer(ByteSource& source, Graph& graph)
-      : file_(source), model_(read_model(file_)), graph_(graph) {}
+  Importer(ByteSource& source, const ExternalData& external_data, Graph& graph)
+      : file_(source), external_data_(external_data), model_(read_model(file_)), graph_(graph) {}
 
   void run() {
     const GraphProto& proto = model_.graph;
     if (proto.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
-    Scope scope{nullptr, {graph_, graph_.body}, {}};
-    define_names(proto, scope);
+    check_external_files();
+    Builder builder(graph_, graph_.body);
+    const Attributes no_call;
+    Scope scope(proto, builder, {nullptr, 0, model_.opset, &no_call});
     for (const ValueInfo& input : proto.inputs) add_input(input, scope);
     for (const ValueInfo& output : proto.outputs) {
-      if (output.other_kind != nullptr) lack(fill_in("an output of type {}", {output.other_kind}));
-      const ValueId id = resolve(output.port.name, scope);
+      const ValueId id = required(resolve(output.port.name, scope));
+      if (output.other_kind != nullptr || graph_.values[id].container != Container::none) {
+        lack(fill_in("output {}, which is not a tensor", {Quoted{output.port.name}}));
+      }
       graph_.body.outputs.push_back(id);
       graph_.outputs.push_back(output.port);
       graph_.outputs.back().type = graph_.values[id].type;
@@ -66,16 +47,54 @@ class Importer {
   }
 
  private:
-  static void define_names(const GraphProto& proto, Scope& scope) {
-    for (const StoredTensor& tensor : proto.initializers) {
-      // Exporters do repeat initializers; the last one counts, as in other engines.
-      scope.names[tensor.name] = {.tensor = &tensor};
+  class NodeSubgraphs final : public Subgraphs {
+   public:
+    NodeSubgraphs(Importer& importer, const NodeProto& node, Scope& scope)
+        : importer_(importer), node_(node), scope_(scope) {}
+
+    ValueIds import(size_t i, Builder& builder, const ValueIds& arguments) override {
+      was_used = true;
+      const GraphProto& graph = node_.graphs[i];
+      Scope inner(graph, builder, scope_.inside());
+      const size_t count = inner.bind_inputs(arguments);
+      if (count != arguments.size()) {
+        fail(ErrorCode::bad_model, "its subgraph must have {} inputs, but has {}", arguments.size(),
+             count);
+      }
+      const Origin origin = builder.origin();
+      ValueIds results;
+      for (const ValueInfo& output : graph.outputs) {
+        results.push_back(required(importer_.resolve(output.port.name, inner)));
+      }
+      builder.set_origin(origin);
+      return results;
     }
-    for (const NodeProto& node : proto.nodes) {
-      for (const std::string& name : node.outputs) {
-        if (!name.empty()) scope.define(name, {.node = &node});
+
+    bool was_used = false;
+
+   private:
+    Importer& importer_;
+    const NodeProto& node_;
+    Scope& scope_;
+  };
+
+  static ValueId required(ValueId id) {
+    if (id == no_value) fail(ErrorCode::bad_model, "an output is an input that was left out");
+    return id;
+  }
+
+  // Asks for every file before it fails, so that a caller can fetch them together.
+  void check_external_files() const {
+    const std::string* missing = nullptr;
+    for (const std::string& name : model_.external_files) {
+      if ((!external_data_ || external_data_(name) == nullptr) && missing == nullptr) {
+        missing = &name;
       }
     }
+    if (missing == nullptr) return;
+    fail(ErrorCode::bad_model,
+         "the model keeps weights in the file {}, which must be given as external data",
+         Quoted{*missing});
   }
 
   void add_input(const ValueInfo& info, Scope& scope) {
@@ -86,7 +105,7 @@ class Importer {
       if (model_.ir_version < 4) return;
       input.default_value = load(*known->tensor);
       input.port.has_default = true;
-      scope.names.erase(info.port.name);
+      scope.forget(info.port.name);
     }
     attempt(fill_in("input {}", {Quoted{info.port.name}}), [&] {
       if (info.other_kind != nullptr) fail(ErrorCode::unsupported, "type {}", info.other_kind);
@@ -112,153 +131,140 @@ class Importer {
 
   // The value of a name, after importing all that it needs. Nodes may come in any order.
   ValueId resolve(std::string_view name, Scope& innermost) {
-    Scope* scope = &innermost;
-    while (scope != nullptr && scope->find(name) == nullptr) scope = scope->outer;
-    if (scope == nullptr) fail(ErrorCode::bad_model, "nothing defines {}", Quoted{name});
-    Definition& definition = *scope->find(name);
-    if (definition.value != no_value) return definition.value;
+    Scope& scope = innermost.holder_of(name);
+    Definition& definition = *scope.find(name);
     if (definition.tensor != nullptr) {
       const Tensor tensor = load(*definition.tensor);
-      return definition.value = tensor ? graph_.add_constant(tensor) : graph_.add_value();
+      definition = {.value = tensor ? graph_.add_constant(tensor) : graph_.add_value()};
     }
-    import_with_producers(name, *scope);
+    for (NodeOrder order(scope, name); const NodeProto* node = order.next();) {
+      const ValueIds results = import_node(*node, scope);
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (!node->outputs[i].empty()) *scope.find(node->outputs[i]) = {.value = results[i]};
+      }
+    }
     return definition.value;
   }
 
-  // Depth first, with a stack of its own, since a chain of nodes can be very long.
-  void import_with_producers(std::string_view wanted, Scope& scope) {
-    std::vector<std::string_view> stack{wanted};
-    while (!stack.empty()) {
-      Definition& definition = *scope.find(stack.back());
-      if (definition.value != no_value) {
-        stack.pop_back();
-      } else if (definition.in_progress) {
-        import_node(*definition.node, scope);
-      } else {
-        for (const std::string& name : definition.node->outputs) {
-          if (!name.empty()) scope.find(name)->in_progress = true;
-        }
-        const auto first = std::ssize(stack);
-        push_unresolved_reads(*definition.node, scope, stack);
-        std::reverse(stack.begin() + first, stack.end());
-      }
+  // Returns a value for each output.
+  ValueIds import_node(const NodeProto& proto, Scope& scope) {
+    if (graph_.values.size() > max_values) {
+      fail(ErrorCode::limit, "the model has more values than the limit of {}", max_values);
     }
-  }
-
-  static void push_unresolved_reads(const NodeProto& node, Scope& scope,
-                                    std::vector<std::string_view>& stack) {
-    std::vector<std::string_view> reads;
-    collect_reads(node, reads);
-    for (const std::string_view name : reads) {
-      const Definition* read = scope.find(name);
-      if (read == nullptr || read->node == nullptr || read->value != no_value) continue;
-      if (read->in_progress) fail(ErrorCode::bad_model, "{} depends on itself", Quoted{name});
-      stack.push_back(name);
-    }
-  }
-
-  // The names that a node takes from around it, through its subgraphs too.
-  static void collect_reads(const NodeProto& node, std::vector<std::string_view>& reads) {
-    for (const std::string& name : node.inputs) reads.push_back(name);
-    for (const GraphProto& graph : node.graphs) {
-      std::vector<std::string_view> inside;
-      inside.reserve(graph.outputs.size());
-      std::map<std::string_view, Definition> own;
-      for (const StoredTensor& tensor : graph.initializers) own[tensor.name];
-      for (const ValueInfo& input : graph.inputs) own[input.port.name];
-      for (const ValueInfo& output : graph.outputs) inside.push_back(output.port.name);
-      for (const NodeProto& inner : graph.nodes) {
-        collect_reads(inner, inside);
-        for (const std::string& name : inner.outputs) own[name];
-      }
-      for (const std::string_view name : inside) {
-        if (!own.contains(name)) reads.push_back(name);
-      }
-    }
-  }
-
-  void import_node(const NodeProto& proto, Scope& scope) {
     const std::string& op_type = proto.origin.op_type;
+    NodeSubgraphs subgraphs(*this, proto, scope);
     Translation t{
-        scope.builder,
+        scope.builder(),
         is_default_domain(proto.domain) ? op_type : fill_in("{}.{}", {proto.domain, op_type}),
-        model_.opset,
-        {}};
+        scope.context().opset,
+        {},
+        &subgraphs};
     // The engine's own operators are no part of any file format.
     const bool is_known = (is_default_domain(proto.domain) || proto.domain == "com.microsoft") &&
                           op_type.find('.') == std::string::npos &&
                           can_translate(*graph_.registry, t.op_type);
-    if (!is_known) lack(fill_in("operator {}", {t.op_type}));
+    const FunctionProto* function = is_known ? nullptr : find_function(proto);
+    if (!is_known && function == nullptr) lack(fill_in("operator {}", {t.op_type}));
     for (const std::string& name : proto.inputs) {
       t.node.inputs.push_back(name.empty() ? no_value : resolve(name, scope));
     }
     for (const std::string& name : proto.outputs) {
       t.node.outputs.push_back(name.empty() ? no_value : graph_.add_value());
     }
-    for (const GraphProto& graph : proto.graphs) {
-      import_subgraph(graph, scope, t.node.blocks.emplace_back(), is_known);
-    }
     ValueIds results = t.node.outputs;
 
-    if (is_known) {
-      try {
-        translate_node(proto, t);
+    try {
+      if (is_known || function != nullptr) {
+        t.node.attributes = attributes_of(proto, scope);
+        if (is_known) translate_node(proto, t);
+        if (!is_known) inline_function(*function, proto, scope, t.node);
         std::copy(t.node.outputs.begin(), t.node.outputs.end(), results.begin());
-      } catch (const Error& error) {
-        if (error.code() != ErrorCode::unsupported) throw_in(proto.origin.describe(), error);
-        lack(fill_in("{} with {}", {proto.origin.op_type, error.what()}));
       }
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unsupported) throw_in(proto.origin.describe(), error);
+      lack(fill_in("{} with {}", {proto.origin.op_type, error.what()}));
     }
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (!proto.outputs[i].empty()) scope.find(proto.outputs[i])->value = results[i];
-    }
+    if (!subgraphs.was_used) list_lacks_of_subgraphs(proto, scope);
+    return results;
   }
 
-  void translate_node(const NodeProto& proto, Translation& t) {
-    if (model_.opset < 1 && is_default_domain(proto.domain)) {
-      fail(ErrorCode::bad_model, "the file names no opset for it, and may be cut short");
-    }
+  Attributes attributes_of(const NodeProto& proto, const Scope& scope) {
     if (!proto.unreadable_attribute.empty()) {
       fail(ErrorCode::unsupported, "attribute {}", Quoted{proto.unreadable_attribute});
     }
-    // An attribute that is repeated or obsolete is dropped unchecked, but its block would stay.
-    if (!proto.graphs.empty()) {
-      const Operator* op = graph_.registry->find(t.op_type);
-      if (op == nullptr || std::strstr(op->attributes, ":g") == nullptr) {
-        fail(ErrorCode::unsupported, "a subgraph");
+    Attributes attributes = proto.attributes;
+    for (const StoredTensor& stored : proto.tensors) attributes.set({stored.name, read(stored)});
+    for (const AttributeReference& reference : proto.references) {
+      if (const Attribute* given = scope.context().call->find(reference.source)) {
+        Attribute attribute = *given;
+        attribute.name = reference.name;
+        attributes.set(std::move(attribute));
       }
     }
-    t.node.attributes = proto.attributes;
-    for (const StoredTensor& stored : proto.tensors) {
-      Attribute attribute;
-      attribute.name = stored.name;
-      attribute.kind = Attribute::Kind::tensor;
-      attribute.tensor = read_tensor(file_, stored.range);
-      t.node.attributes.set(std::move(attribute));
+    return attributes;
+  }
+
+  void translate_node(const NodeProto& proto, Translation& t) {
+    if (t.opset < 1 && is_default_domain(proto.domain)) {
+      fail(ErrorCode::bad_model, "the file names no opset for it, and may be cut short");
     }
     t.builder.set_origin(proto.origin);
     translate(t);
   }
 
-  // The subgraph of an unknown operator is imported only to learn what else is lacking.
-  void import_subgraph(const GraphProto& proto, Scope& outer, Block& block, bool will_run) {
-    Scope scope{&outer, {graph_, block}, {}};
-    define_names(proto, scope);
-    for (const ValueInfo& input : proto.inputs) {
-      if (scope.find(input.port.name) != nullptr) continue;
-      if (will_run)
-        fail(ErrorCode::bad_model, "a branch has an input, {}", Quoted{input.port.name});
-      scope.define(input.port.name, {.value = graph_.add_value()});
+  const FunctionProto* find_function(const NodeProto& call) const {
+    for (const FunctionProto& function : model_.functions) {
+      const NodeProto& defined = function.signature;
+      if (defined.origin.op_type == call.origin.op_type && defined.domain == call.domain &&
+          defined.overload == call.overload) {
+        return &function;
+      }
     }
-    for (const ValueInfo& output : proto.outputs) {
-      block.outputs.push_back(resolve(output.port.name, scope));
+    return nullptr;
+  }
+
+  // Replaces the outputs of `call` with those of a copy of the function's body.
+  void inline_function(const FunctionProto& function, const NodeProto& proto, Scope& caller,
+                       Node& call) {
+    const GraphProto& body = function.body;
+    if (!proto.graphs.empty() || !function.signature.graphs.empty()) {
+      fail(ErrorCode::unsupported, "a subgraph");
     }
+    if (call.inputs.size() > body.inputs.size() || call.outputs.size() > body.outputs.size()) {
+      fail(ErrorCode::bad_model, "it has {} inputs and {} outputs, but takes at most {} and {}",
+           call.inputs.size(), call.outputs.size(), body.inputs.size(), body.outputs.size());
+    }
+    Attributes attributes = attributes_of(function.signature, caller);
+    attributes.merge(call.attributes);
+    Scope scope(body, caller.builder(),
+                {nullptr, caller.context().depth + 1,
+                 function.opset != 0 ? function.opset : model_.opset, &attributes});
+    scope.bind_inputs(call.inputs);
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      ValueId& output = call.outputs[i];
+      if (output != no_value) output = required(resolve(body.outputs[i].port.name, scope));
+    }
+  }
+
+  void list_lacks_of_subgraphs(const NodeProto& proto, Scope& outer) {
+    for (const GraphProto& graph : proto.graphs) {
+      Block unused;
+      Builder builder(graph_, unused);
+      Scope scope(graph, builder, outer.inside());
+      scope.bind_inputs(ValueIds(graph.inputs.size(), graph_.add_value()));
+      for (const ValueInfo& output : graph.outputs) resolve(output.port.name, scope);
+    }
+  }
+
+  Tensor read(const StoredTensor& stored) {
+    return (stored.is_sparse ? read_sparse_tensor : read_tensor)(file_, stored.range,
+                                                                 external_data_);
   }
 
   // Empty if the tensor is of a kind that the engine lacks.
   Tensor load(const StoredTensor& stored) {
     try {
-      return read_tensor(file_, stored.range);
+      return read(stored);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) {
         throw_in(fill_in("initializer {}", {Quoted{stored.name}}), error);
@@ -286,6 +292,7 @@ class Importer {
   }
 
   File file_;
+  const ExternalData& external_data_;
   ModelProto model_;
   Graph& graph_;
   std::vector<std::string> lacking_;
@@ -293,6 +300,8 @@ class Importer {
 
 }  // namespace
 
-void import_model(ByteSource& source, Graph& graph) { Importer(source, graph).run(); }
+void import_model(ByteSource& source, const ExternalData& external_data, Graph& graph) {
+  Importer(source, external_data, graph).run();
+}
 
 }  // namespace fourlane::onnx

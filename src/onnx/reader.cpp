@@ -5,11 +5,22 @@
 
 #include "base/fail.h"
 #include "onnx/file_kind.h"
+#include "onnx/tensor_reader.h"
 
 namespace fourlane::onnx {
 namespace {
 
-void read_graph(Message in, size_t depth, GraphProto& graph);
+// Where in the model a message lies.
+struct Place {
+  ModelProto& model;
+  size_t depth;
+};
+
+void read_graph(Message in, Place place, GraphProto& graph);
+
+StoredTensor note_tensor(Message in, ByteRange range, bool is_sparse, Place place) {
+  return {scan_tensor(in.part(range), is_sparse, place.model.external_files), range, is_sparse};
+}
 
 Dimension read_dimension(Message in) {
   enum Field : uint8_t { value = 1, parameter = 2 };
@@ -34,26 +45,49 @@ void read_tensor_type(Message in, ValueInfo& info) {
   }
 }
 
+enum TypeField : uint8_t {
+  tensor_type = 1,
+  sequence_type = 4,
+  map_type = 5,
+  sparse_type = 8,
+  optional_type = 9,
+};
+
+// A tensor's type as [element type], and a sequence's as [element type, 1]. Any other is empty.
+Integers read_type(Message in, bool may_be_sequence) {
+  constexpr uint32_t element = 1;
+  Integers type;
+  while (in.next()) {
+    const bool is_sequence = in.field() == sequence_type && may_be_sequence;
+    if (in.field() != tensor_type && !is_sequence) continue;
+    for (Message inner = in.message(); inner.next();) {
+      if (inner.field() != element) continue;
+      type = is_sequence ? read_type(inner.message(), false) : Integers{inner.integer()};
+      if (is_sequence && !type.empty()) type.push_back(1);
+    }
+  }
+  return type;
+}
+
 void read_value_info(Message in, ValueInfo& info) {
   enum Field : uint8_t { name = 1, type = 2 };
-  enum TypeField : uint8_t { tensor = 1, sequence = 4, map = 5, sparse_tensor = 8, optional = 9 };
   while (in.next()) {
     if (in.field() == name) info.port.name = in.text();
     if (in.field() != type) continue;
     for (Message kind = in.message(); kind.next();) {
       switch (kind.field()) {
-        case tensor: read_tensor_type(kind.message(), info); break;
-        case sequence: info.other_kind = "sequence"; break;
-        case map: info.other_kind = "map"; break;
-        case sparse_tensor: info.other_kind = "sparse tensor"; break;
-        case optional: info.other_kind = "optional"; break;
+        case tensor_type: read_tensor_type(kind.message(), info); break;
+        case sequence_type: info.other_kind = "sequence"; break;
+        case map_type: info.other_kind = "map"; break;
+        case sparse_type: info.other_kind = "sparse tensor"; break;
+        case optional_type: info.other_kind = "optional"; break;
         default: break;
       }
     }
   }
 }
 
-void read_attribute(Message in, size_t depth, NodeProto& node) {
+void read_attribute(Message in, Place place, NodeProto& node) {
   enum Field : uint8_t {
     name = 1,
     real,
@@ -64,7 +98,10 @@ void read_attribute(Message in, size_t depth, NodeProto& node) {
     reals,
     integers,
     texts,
+    type_proto = 14,
     type = 20,
+    reference,
+    sparse_tensor,
   };
   using Kind = Attribute::Kind;
   // In the order of the fields above, which is also that of AttributeProto.AttributeType.
@@ -74,6 +111,8 @@ void read_attribute(Message in, size_t depth, NodeProto& node) {
   int64_t declared_type = 0;
   int64_t type_by_field = 0;
   ByteRange nested;
+  uint32_t nested_field = 0;
+  std::string source;
   while (in.next()) {
     switch (in.field()) {
       case name: attribute.name = in.text(); break;
@@ -93,12 +132,24 @@ void read_attribute(Message in, size_t depth, NodeProto& node) {
       case text:
       case texts: attribute.texts.push_back(in.text()); break;
       case tensor:
-      case graph: nested = in.bytes(); break;
+      case sparse_tensor:
+      case type_proto:
+      case graph:
+        nested = in.bytes();
+        nested_field = in.field();
+        break;
+      case reference: source = in.text(); break;
       default: break;
     }
     if (in.field() >= real && in.field() <= texts) type_by_field = in.field() - 1;
   }
-  const int64_t number = declared_type != 0 ? declared_type : type_by_field;
+  if (!source.empty()) return node.references.push_back({attribute.name, source});
+  int64_t number = declared_type != 0 ? declared_type : type_by_field;
+  if (nested_field == sparse_tensor) number = tensor - 1;
+  if (nested_field == type_proto) {
+    attribute.integers = read_type(in.part(nested), true);
+    number = attribute.integers.empty() ? 0 : integers - 1;
+  }
   if (number < 1 || number > std::ssize(kinds)) {
     node.unreadable_attribute = attribute.name.empty() ? "?" : attribute.name;
     return;
@@ -108,24 +159,29 @@ void read_attribute(Message in, size_t depth, NodeProto& node) {
   if (attribute.kind == Kind::real) attribute.reals.resize(1);
   if (attribute.kind == Kind::integer) attribute.integers.resize(1);
   if (attribute.kind == Kind::text) attribute.texts.resize(1);
-  if (attribute.kind == Kind::tensor) return node.tensors.push_back({attribute.name, nested});
+  if (attribute.kind == Kind::tensor) {
+    node.tensors.push_back(note_tensor(in, nested, nested_field == sparse_tensor, place));
+    node.tensors.back().name = attribute.name;
+    return;
+  }
   if (attribute.kind == Kind::block) {
     attribute.integers.assign(1, std::ssize(node.graphs));
-    read_graph(in.part(nested), depth + 1, node.graphs.emplace_back());
+    read_graph(in.part(nested), {place.model, place.depth + 1}, node.graphs.emplace_back());
   }
   node.attributes.set(std::move(attribute));
 }
 
-void read_node(Message in, size_t depth, NodeProto& node) {
-  enum Field : uint8_t { input = 1, output, name, op_type, attribute, domain = 7 };
+void read_node(Message in, Place place, NodeProto& node) {
+  enum Field : uint8_t { input = 1, output, name, op_type, attribute, domain = 7, overload };
   while (in.next()) {
     switch (in.field()) {
       case input: node.inputs.push_back(in.text()); break;
       case output: node.outputs.push_back(in.text()); break;
       case name: node.origin.name = in.text(); break;
       case op_type: node.origin.op_type = in.text(); break;
-      case attribute: read_attribute(in.message(), depth, node); break;
+      case attribute: read_attribute(in.message(), place, node); break;
       case domain: node.domain = in.text(); break;
+      case overload: node.overload = in.text(); break;
       default: break;
     }
   }
@@ -134,27 +190,26 @@ void read_node(Message in, size_t depth, NodeProto& node) {
   }
 }
 
-void read_graph(Message in, size_t depth, GraphProto& graph) {
+void read_graph(Message in, Place place, GraphProto& graph) {
   enum Field : uint8_t { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
-  if (depth > max_nesting) {
+  if (place.depth > max_nesting) {
     fail(ErrorCode::limit, "subgraphs are nested deeper than the limit of {}", max_nesting);
   }
   while (in.next()) {
     switch (in.field()) {
-      case node: read_node(in.message(), depth, graph.nodes.emplace_back()); break;
+      case node: read_node(in.message(), place, graph.nodes.emplace_back()); break;
       case initializer:
-        graph.initializers.push_back({read_tensor_name(in.message()), in.bytes()});
+      case sparse_initializer:
+        graph.initializers.push_back(note_tensor(in, in.bytes(), in.field() != initializer, place));
         break;
       case input: read_value_info(in.message(), graph.inputs.emplace_back()); break;
       case output: read_value_info(in.message(), graph.outputs.emplace_back()); break;
-      case sparse_initializer:
-        fail(ErrorCode::unsupported, "the model needs what Fourlane lacks: sparse initializers");
       default: break;
     }
   }
 }
 
-void read_opset(Message in, ModelProto& model) {
+void read_opset(Message in, int64_t& opset) {
   enum Field : uint8_t { domain = 1, version = 2 };
   bool is_default = true;
   int64_t number = 0;
@@ -162,30 +217,50 @@ void read_opset(Message in, ModelProto& model) {
     if (in.field() == domain) is_default = is_default_domain(in.text());
     if (in.field() == version) number = in.integer();
   }
-  if (is_default) model.opset = number;
+  if (is_default) opset = number;
+}
+
+void read_function(Message in, Place place, FunctionProto& function) {
+  enum Field : uint8_t {
+    name = 1,
+    input = 4,
+    output,
+    node = 7,
+    opset_import = 9,
+    domain,
+    default_attribute,
+    overload = 13,
+  };
+  while (in.next()) {
+    switch (in.field()) {
+      case name: function.signature.origin.op_type = in.text(); break;
+      case input: function.body.inputs.emplace_back().port.name = in.text(); break;
+      case output: function.body.outputs.emplace_back().port.name = in.text(); break;
+      case node: read_node(in.message(), place, function.body.nodes.emplace_back()); break;
+      case opset_import: read_opset(in.message(), function.opset); break;
+      case domain: function.signature.domain = in.text(); break;
+      case default_attribute: read_attribute(in.message(), place, function.signature); break;
+      case overload: function.signature.overload = in.text(); break;
+      default: break;
+    }
+  }
 }
 
 }  // namespace
 
-std::string read_tensor_name(Message in) {
-  constexpr uint32_t name = 8;
-  while (in.next()) {
-    if (in.field() == name) return in.text();
-  }
-  return {};
-}
-
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 ModelProto read_model(File& file) {
-  enum Field : uint8_t { ir_version = 1, graph = 7, opset_import = 8 };
+  enum Field : uint8_t { ir_version = 1, graph = 7, opset_import = 8, function = 25 };
   ModelProto model;
   try {
     bool has_graph = false;
     for (Message in(file, {0, file.size()}); in.next();) {
       if (in.field() == ir_version) model.ir_version = in.integer();
-      if (in.field() == opset_import) read_opset(in.message(), model);
-      if (in.field() == graph) read_graph(in.message(), 0, model.graph);
+      if (in.field() == opset_import) read_opset(in.message(), model.opset);
+      if (in.field() == function)
+        read_function(in.message(), {model, 0}, model.functions.emplace_back());
+      if (in.field() == graph) read_graph(in.message(), {model, 0}, model.graph);
       has_graph = has_graph || in.field() == graph;
     }
     if (!has_graph) {

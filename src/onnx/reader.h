@@ -10,6 +10,7 @@ namespace fourlane::onnx {
 struct StoredTensor {
   std::string name;
   ByteRange range;
+  bool is_sparse = false;
 };
 
 struct ValueInfo {
@@ -22,15 +23,23 @@ struct ValueInfo {
 
 struct GraphProto;
 
+// In the body of a function, an attribute that takes its value from one of the call.
+struct AttributeReference {
+  std::string name;
+  std::string source;
+};
+
 struct NodeProto {
   Origin origin;
   std::string domain;
+  std::string overload;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   // Without the tensors, which are listed apart under their attributes' names.
   Attributes attributes;
   std::vector<StoredTensor> tensors;
   std::vector<GraphProto> graphs;
+  std::vector<AttributeReference> references;
   // The name of an attribute of a kind that the engine cannot hold, if there is one.
   std::string unreadable_attribute;
 };
@@ -42,20 +51,26 @@ struct GraphProto {
   std::vector<ValueInfo> outputs;
 };
 
+struct FunctionProto {
+  // The operator that it defines, and the default values of its attributes.
+  NodeProto signature;
+  // Of the default domain, or 0 if that is not imported.
+  int64_t opset = 0;
+  GraphProto body;
+};
+
 struct ModelProto {
   int64_t ir_version = 0;
   // Of the default domain, or 0 if that is not imported.
   int64_t opset = 0;
   GraphProto graph;
+  std::vector<FunctionProto> functions;
+  // The files that tensors lie in. A name may be repeated.
+  std::vector<std::string> external_files;
 };
 
 bool is_default_domain(std::string_view domain);
 
 ModelProto read_model(File& file);
-
-std::string read_tensor_name(Message in);
-
-// Reads a TensorProto, straight into the tensor's own memory.
-Tensor read_tensor(File& file, ByteRange range);
 
 }  // namespace fourlane::onnx

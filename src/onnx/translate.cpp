@@ -1,49 +1,127 @@
 #include "onnx/translate.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
-#include "graph/operator.h"
 
 namespace fourlane::onnx {
+
+// Each is defined in the file of its family, in lower/.
+using Family = std::span<const Lowering>();
+Family activation_lowerings;
+Family basic_lowerings;
+Family control_lowerings;
+Family float64_lowerings;
+Family fused_lowerings;
+Family normalization_lowerings;
+Family random_lowerings;
+Family reduction_lowerings;
+
 namespace {
 
 const Lowering* find_lowering(std::string_view op_type) {
-  for (const Lowering& lowering : lowerings()) {
-    if (lowering.op_type == op_type) return &lowering;
+  for (const Lowering* lowering : lowerings()) {
+    if (lowering->op_type[0] == op_type[0] && lowering->op_type == op_type) return lowering;
   }
   return nullptr;
 }
 
-void check(const Lowering& lowering, Node& node) {
-  node.attributes.check(lowering.attributes);
+void check_arity(const Lowering& lowering, const Node& node) {
   for (size_t i = 0; i < lowering.required_inputs; ++i) {
     if (node.input(i) == no_value) fail(ErrorCode::bad_model, "input {} is missing", i);
   }
-  if (node.inputs.size() > lowering.most_inputs || node.outputs.size() > lowering.most_outputs) {
+  const auto exceeds = [](const ValueIds& ids, uint8_t most) {
+    return most != any_number && ids.size() > most;
+  };
+  if (exceeds(node.inputs, lowering.most_inputs) || exceeds(node.outputs, lowering.most_outputs)) {
     fail(ErrorCode::bad_model, "it has {} inputs and {} outputs, but takes at most {} and {}",
          node.inputs.size(), node.outputs.size(), lowering.most_inputs, lowering.most_outputs);
   }
 }
 
+void cast_each(Builder& builder, ValueIds& ids, DataType from, DataType to) {
+  for (ValueId& id : ids) {
+    if (id != no_value && builder.value(id).type == from) id = builder.cast(id, to);
+  }
+}
+
+void lower(const Lowering& lowering, Translation& t) {
+  t.node.attributes.check(lowering.attributes);
+  check_arity(lowering, t.node);
+  // The model is refused anyway, for what should have given this input.
+  const auto is_lacking = [&](ValueId id) {
+    return id != no_value && t.builder.value(id).type == DataType::unknown;
+  };
+  if (std::any_of(t.node.inputs.begin(), t.node.inputs.end(), is_lacking)) return;
+
+  const DataType type = t.has_input(0) ? t.type() : DataType::unknown;
+  const bool widens =
+      is_half(type) && (lowering.types & (types::halves | types::float32)) == types::float32;
+  if (!widens) check_type(type, lowering.types);
+  if (widens) cast_each(t.builder, t.node.inputs, type, DataType::float32);
+  lowering.lower(t);
+  if (widens) cast_each(t.builder, t.node.outputs, DataType::float32, type);
+}
+
 }  // namespace
 
+int64_t Translation::integer(std::string_view attribute, int64_t fallback) const {
+  return node.attributes.integer(attribute, fallback);
+}
+
+ValueId Translation::real(std::string_view attribute, float fallback) const {
+  return builder.real(node.attributes.real(attribute, fallback), type());
+}
+
+void Translation::give(ValueId value, size_t output) {
+  if (wants(output)) node.outputs[output] = value;
+}
+
+const std::vector<const Lowering*>& lowerings() {
+  static const std::vector<const Lowering*> all = [] {
+    std::vector<const Lowering*> list;
+    for (Family* family :
+         {activation_lowerings, basic_lowerings, control_lowerings, float64_lowerings,
+          fused_lowerings, normalization_lowerings, random_lowerings, reduction_lowerings}) {
+      for (const Lowering& lowering : family()) list.push_back(&lowering);
+    }
+    return list;
+  }();
+  return all;
+}
+
 bool can_translate(const Registry& registry, std::string_view op_type) {
-  if (op_type.starts_with(Registry::internal_prefix)) return false;
+  if (op_type.empty() || op_type.starts_with(Registry::internal_prefix)) return false;
   return registry.find(op_type) != nullptr || find_lowering(op_type) != nullptr;
 }
 
-void translate(Translation& translation) {
-  upgrade(translation);
-  Node& node = translation.node;
+void translate(Translation& t) {
+  upgrade(t);
+  Node& node = t.node;
   while (!node.outputs.empty() && node.outputs.back() == no_value) node.outputs.pop_back();
-  if (const Lowering* lowering = find_lowering(translation.op_type)) {
-    check(*lowering, node);
-    return lowering->lower(translation);
+  const Operator* const op = t.builder.graph().registry->find(t.op_type);
+  if (const Lowering* lowering = find_lowering(t.op_type)) {
+    if (op == nullptr || (t.has_input(0) && (only(t.type()) & lowering->types) != 0)) {
+      return lower(*lowering, t);
+    }
   }
   const ValueIds outputs = node.outputs;
-  node.op = translation.builder.graph().registry->find(translation.op_type);
-  translation.builder.add(std::move(node));
+  node.op = op;
+  t.builder.add(std::move(node));
   node = Node();
   node.outputs = outputs;
+}
+
+ValueIds call(Builder& builder, std::string_view op_type, const ValueIds& inputs,
+              const Attributes& attributes, size_t output_count) {
+  Translation t{builder, std::string(op_type), latest_opset, {}};
+  t.node.inputs = inputs;
+  t.node.attributes = attributes;
+  while (t.node.outputs.size() < output_count) {
+    t.node.outputs.push_back(builder.graph().add_value());
+  }
+  translate(t);
+  return t.node.outputs;
 }
 
 }  // namespace fourlane::onnx

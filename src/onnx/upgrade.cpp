@@ -17,7 +17,8 @@ constexpr Moved moved_attributes[] = {
     {"Pad", "value", 2},       {"Reduce", "axes", 1},  {"Reshape", "shape", 1},
     {"Slice", "starts", 1},    {"Slice", "ends", 2},   {"Slice", "axes", 3},
     {"Split", "split", 1},     {"Squeeze", "axes", 1}, {"Unsqueeze", "axes", 1},
-    {"Upsample", "scales", 1},
+    {"Upsample", "scales", 1}, {"TopK", "k", 1},       {"DFT", "axis", 2},
+    {"Dropout", "ratio", 1},
 };
 
 ValueId as_constant(Translation& t, const Attribute& attribute) {
@@ -25,9 +26,8 @@ ValueId as_constant(Translation& t, const Attribute& attribute) {
     case Attribute::Kind::integers: return t.builder.integers(attribute.integers);
     case Attribute::Kind::integer:
       return t.builder.cast(t.builder.integer(attribute.integers[0]),
-                            t.builder.value(t.node.inputs[0]).type);
-    case Attribute::Kind::real:
-      return t.builder.real(attribute.reals[0], t.builder.value(t.node.inputs[0]).type);
+                            t.op_type == "Clip" || t.op_type == "Pad" ? t.type() : DataType::int64);
+    case Attribute::Kind::real: return t.builder.real(attribute.reals[0], t.type());
     case Attribute::Kind::reals:
       return t.builder.graph().add_constant(
           Tensor({DataType::float32, {attribute.reals.size()}, attribute.reals.data()}));
@@ -73,9 +73,11 @@ void upgrade(Translation& t) {
   Attributes& attributes = t.node.attributes;
   // A hint about memory, from before opset 6.
   attributes.remove("consumed_inputs");
+  if (t.op_type == "DFT" && t.opset < 20) default_to(attributes, "axis", 1);
   move_attributes_to_inputs(t);
 
-  if ((t.op_type == "Softmax" || t.op_type == "LogSoftmax") && t.opset < 13) {
+  if ((t.op_type == "Softmax" || t.op_type == "LogSoftmax" || t.op_type == "Hardmax") &&
+      t.opset < 13) {
     default_to(attributes, "axis", 1);
     attributes.set_integer("flatten", 1);
   } else if (t.op_type == "Selu" && t.opset < 6) {
@@ -90,6 +92,10 @@ void upgrade(Translation& t) {
     default_to(attributes, "axis", 1);
   } else if (t.op_type == "Resize" && t.opset < 11) {
     t.op_type = "Upsample";
+  } else if (t.op_type == "RoiAlign" && t.opset < 16) {
+    if (attributes.find("coordinate_transformation_mode") == nullptr) {
+      attributes.set_text("coordinate_transformation_mode", "output_half_pixel");
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // Functions of one tensor, element by element.
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "ops/copy.h"
 #include "ops/elementwise.h"
@@ -14,27 +15,49 @@ using kernels::Unary;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-double apply(Unary function, double x) {
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+// NaN passes, and `high` wins over `low`.
+double clamped(double x, double low, double high) {
+  x = x < low ? low : x;
+  return x > high ? high : x;
+}
+
+double apply(Unary function, double x, double alpha, double beta) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   switch (function) {
     case Unary::abs: return std::fabs(x);
     case Unary::negate: return -x;
+    case Unary::sign: return std::fabs(x) > 0 ? std::copysign(1.0, x) : x;
     case Unary::floor: return std::floor(x);
     case Unary::ceil: return std::ceil(x);
     case Unary::round: return std::nearbyint(x);
     case Unary::sqrt: return std::sqrt(x);
+    case Unary::square: return x * x;
     case Unary::reciprocal: return 1 / x;
-    default: return std::fabs(x) > 0 ? std::copysign(1.0, x) : x;
+    case Unary::exp: return std::exp(x);
+    case Unary::log: return std::log(x);
+    case Unary::tanh: return std::tanh(x);
+    case Unary::erf: return std::erf(x);
+    case Unary::sigmoid: return sigmoid(x);
+    case Unary::softplus: return (x > 0 ? x : 0) + std::log1p(std::exp(-std::fabs(x)));
+    case Unary::gelu: return x * std::erfc(-x / sqrt2) / 2;
+    case Unary::gelu_tanh: return x * sigmoid(2 * sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x));
+    case Unary::hard_swish: return x * clamped(x / 6 + 0.5, 0, 1);
+    case Unary::clamp: return clamped(x, alpha, beta);
+    case Unary::hard_sigmoid: return clamped(alpha * x + beta, 0, 1);
+    case Unary::leaky_relu: return x < 0 ? alpha * x : x;
+    case Unary::selu: break;
   }
+  return beta * (x > 0 ? x : alpha * std::expm1(x));
 }
 
 // The second operand names the function.
-Fault wide_unary(Domain domain, Domain /*unused*/, Wide* x, const Wide* function, size_t count) {
+Fault integer_unary(Domain domain, Domain /*unused*/, Wide* x, const Wide* function, size_t count) {
   const auto which = static_cast<Unary>(function->bits);
   for (size_t i = 0; i < count; ++i) {
     const bool negative = is_less(domain, x[i], {});
-    if (domain == Domain::real) {
-      x[i].real = apply(which, x[i].real);
-    } else if (which == Unary::sign) {
+    if (which == Unary::sign) {
       x[i].bits = negative ? UINT64_MAX : x[i].bits != 0;
     } else if (which == Unary::negate || negative) {
       x[i].bits = 0 - x[i].bits;
@@ -50,9 +73,9 @@ void apply_kernel(Planning& p, Unary function, float alpha = 0, float beta = 0) 
 }
 
 void plan_unary(Planning& p) {
-  if (p.input(0).type == DataType::float32) return apply_kernel(p, p.variant<Unary>());
+  if (is_floating(p.input(0).type)) return apply_kernel(p, p.variant<Unary>());
   const Operand function{DataType::uint8, {}, Address::of(&p.node().op->variant)};
-  emit_wide(p, wide_unary, p.input(0), function, same_shape_output(p));
+  emit_wide(p, integer_unary, p.input(0), function, same_shape_output(p));
 }
 
 void plan_relu(Planning& p) {
@@ -136,7 +159,7 @@ void plan_selu_grad(Planning& p) {
   });
 }
 
-constexpr Operator unary(const char* name, Unary function, TypeSet types = types::float32) {
+constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals) {
   return {
       name, "T", "T", types, "", same_rank, plan_unary, Layout::elementwise, variant_of(function)};
 }
@@ -145,11 +168,11 @@ constexpr Operator operators[] = {
     unary("Abs", Unary::abs, types::numbers),
     unary("Neg", Unary::negate, types::numbers),
     unary("Sign", Unary::sign, types::numbers),
-    unary("Floor", Unary::floor, types::reals),
-    unary("Ceil", Unary::ceil, types::reals),
-    unary("Round", Unary::round, types::reals),
-    unary("Sqrt", Unary::sqrt, types::reals),
-    unary("Reciprocal", Unary::reciprocal, types::reals),
+    unary("Floor", Unary::floor),
+    unary("Ceil", Unary::ceil),
+    unary("Round", Unary::round),
+    unary("Sqrt", Unary::sqrt),
+    unary("Reciprocal", Unary::reciprocal),
     unary("Exp", Unary::exp),
     unary("Log", Unary::log),
     unary("Tanh", Unary::tanh),
@@ -159,14 +182,13 @@ constexpr Operator operators[] = {
     unary("HardSwish", Unary::hard_swish),
     {"Relu", "T", "T", types::numbers, "", same_rank, plan_relu, Layout::elementwise},
     {"Clip", "Ttt", "T", types::numbers, "", same_rank, plan_clip, Layout::axes},
-    {"Gelu", "T", "T", types::float32, "approximate:s", infer_gelu, plan_gelu, Layout::elementwise},
-    {"HardSigmoid", "T", "T", types::float32, "alpha:f beta:f", same_rank, plan_hard_sigmoid,
+    {"Gelu", "T", "T", types::reals, "approximate:s", infer_gelu, plan_gelu, Layout::elementwise},
+    {"HardSigmoid", "T", "T", types::reals, "alpha:f beta:f", same_rank, plan_hard_sigmoid,
      Layout::elementwise},
-    {"Selu", "T", "T", types::float32, "alpha:f gamma:f", infer_selu, plan_selu,
-     Layout::elementwise},
+    {"Selu", "T", "T", types::reals, "alpha:f gamma:f", infer_selu, plan_selu, Layout::elementwise},
     {"ai.fourlane.SeluGrad", "TT", "T", types::float32, "alpha:f gamma:f", infer_selu,
      plan_selu_grad},
-    {"LeakyRelu", "T", "T", types::float32, "alpha:f", same_rank, plan_leaky_relu,
+    {"LeakyRelu", "T", "T", types::reals, "alpha:f", same_rank, plan_leaky_relu,
      Layout::elementwise},
 };
 
@@ -174,9 +196,21 @@ constexpr Operator operators[] = {
 
 void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
                 float beta) {
-  p.step([=, in = x.address, out = y.address, count = x.elements()](const Memory& m) {
-    m.kernels.unary(function, alpha, beta, m.at(in), m.at(out), count);
-  });
+  p.step(
+      [=, type = x.type, in = x.address, out = y.address, count = x.elements()](const Memory& m) {
+        if (type == DataType::float32) {
+          return m.kernels.unary(function, alpha, beta, m.at(in), m.at(out), count);
+        }
+        for (size_t i = 0; i < count; ++i) {
+          m.at<double>(out)[i] = apply(function, m.at<double>(in)[i], alpha, beta);
+        }
+      });
+}
+
+void emit_saturation(Planning& p, const Operand& x, DataType type) {
+  const float codes = size_of(type) == 1 ? 256 : 65536;
+  const float lowest = is_signed_integer(type) ? -codes / 2 : 0;
+  emit_unary(p, Unary::clamp, x, x, lowest, lowest + codes - 1);
 }
 
 std::span<const Operator> activation_operators() { return operators; }

@@ -146,6 +146,7 @@ void plan_pow(Planning& p) {
   } else if (x.type == DataType::float32 && exponent.is_known() && exponent.elements() == 1) {
     const double power = to_real(domain_of(exponent.type), wide_contents(p, 1));
     if (power == 2) return emit_unary(p, kernels::Unary::square, x, broadcast_output(p));
+    if (power == 1) return emit_broadcast(p, x, p.output(0, broadcast(x.shape, exponent.shape)));
     if (power == 3) {
       const Operand square = p.scratch(x.type, x.shape);
       emit_unary(p, kernels::Unary::square, x, square);
@@ -201,6 +202,12 @@ void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& 
       m.kernels.binary(function, loops.rows, m.at(a) + at[0], m.at(b) + at[1], m.at(y) + at[2]);
     });
   });
+}
+
+Operand combined(Planning& p, Binary function, const Operand& a, const Operand& b) {
+  const Operand y = p.scratch(a.type, broadcast(a.shape, b.shape));
+  emit_binary(p, function, a, b, y);
+  return y;
 }
 
 std::span<const Operator> arithmetic_operators() { return operators; }

@@ -1,5 +1,6 @@
 // Convolution. The weights are [outputs, inputs per group, kernel sizes...].
 #include "ops/copy.h"
+#include "ops/elementwise.h"
 #include "ops/product.h"
 #include "ops/window.h"
 
@@ -40,19 +41,6 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
                           m.at(out) + n * window.y.output * window.x.output * window.channels);
     }
   });
-}
-
-// With the padding written out, every window has the same offsets, and the kernel has no edges.
-Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x) {
-  Shape before{0};
-  Shape after{0};
-  for (size_t i = 0; i < geometry.rank; ++i) {
-    before.push_back(geometry.axis(i).pad_begin);
-    after.push_back(geometry.axis(i).pad_end);
-  }
-  before.push_back(0);
-  after.push_back(0);
-  return padded(p, x, before, after, zero(x.type));
 }
 
 void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded, size_t groups,
@@ -114,11 +102,13 @@ void plan_conv(Planning& p) {
   const Shape& weights = p.input(1).shape;
   const size_t groups = group_count(p, weights);
   const Operand x = channels_last_input(p);
-  const Geometry geometry = read_geometry(p, x.shape, weights.part(2, weights.rank()));
-  if (x.shape.back() != uint64_t{weights[1]} * groups) {
-    fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}",
-         uint64_t{weights[1]} * groups, x.shape.back());
+  if (x.type != DataType::float32) {
+    const Operand y = plain_convolution(p, x, p.input(1));
+    check_input_shape(p, 2, "the bias", {weights[0]});
+    if (p.input(2)) emit_binary(p, kernels::Binary::add, y, p.input(2), y);
+    return set_channels_last_output(p, y);
   }
+  const Geometry geometry = convolution_geometry(p, x.shape, weights);
   const Address panels = p.packed_input(1).address;
   const bool depthwise = is_depthwise(weights, groups);
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0], !depthwise);
@@ -133,7 +123,7 @@ void plan_conv(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"Conv", "TTt", "T", types::float32,
+    {"Conv", "TTt", "T", types::reals,
      "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", infer_convolution, plan_conv,
      Layout::spatial, 0, pack_weights, 0b10},
     {"fourlane.Conv", "TTtt", "T", types::float32,

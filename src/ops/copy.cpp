@@ -99,6 +99,50 @@ Operand transposed(Planning& p, const Operand& x, const Shape& permutation) {
   return strided_view(p, x, shape, strides);
 }
 
+Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to) {
+  Shape order;
+  for (size_t axis = 0, next = 0; axis < x.rank(); ++axis) {
+    if (axis != to && next == from) ++next;
+    order.push_back(axis == to ? from : next++);
+  }
+  return transposed(p, x, order);
+}
+
+Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count) {
+  const Strides strides = strides_of(x.shape);
+  Shape shape = x.shape;
+  shape[axis] = count;
+  return strided_view(p, x, shape, strides, first * strides[axis]);
+}
+
+Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis) {
+  Shape shape = parts[0].shape;
+  int64_t total = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    shape[axis] = parts[i].shape[axis];
+    if (parts[i].shape != shape) {
+      fail(ErrorCode::bad_shape,
+           "input {} differs from input 0 on an axis other than the one to join", i);
+    }
+    total += static_cast<int64_t>(shape[axis]);
+  }
+  if (parts.size() == 1) return parts[0];
+  shape[axis] = checked_size(total);
+  const Operand y = p.scratch(parts[0].type, shape);
+  Strided to{y.address, strides_of(shape)};
+  for (const Operand& part : parts) {
+    emit_copy(p, part.type, part.shape, {part.address, strides_of(part.shape)}, to);
+    to.address = to.address + part.shape[axis] * to.strides[axis] * size_of(part.type);
+  }
+  return y;
+}
+
+Operand expanded(Planning& p, const Operand& x, const Shape& shape) {
+  const Operand y = p.scratch(x.type, shape);
+  emit_broadcast(p, x, y);
+  return y;
+}
+
 Operand padded(Planning& p, const Operand& x, const Shape& before, const Shape& after,
                const Operand& fill) {
   Shape shape = x.shape;

@@ -26,6 +26,13 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
                      size_t first = 0);
 // Axis i of the result is axis permutation[i] of `x`.
 Operand transposed(Planning& p, const Operand& x, const Shape& permutation);
+// Axis `from` of `x` is axis `to` of the result.
+Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to);
+Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count);
+// The parts agree on their other axes.
+Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis);
+// Always a scratch tensor.
+Operand expanded(Planning& p, const Operand& x, const Shape& shape);
 // Surrounds `x` with copies of the scalar `fill`.
 Operand padded(Planning& p, const Operand& x, const Shape& before, const Shape& after,
                const Operand& fill);

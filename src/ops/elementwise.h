@@ -5,13 +5,19 @@
 
 namespace fourlane {
 
-// float32 only. `y` may be `x`.
+// float32 or float64. `y` may be `x`.
 void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
                 float alpha = 0, float beta = 0);
+
+// Clamps reals, in place, to the range of an integer type of 8 or 16 bits.
+void emit_saturation(Planning& p, const Operand& x, DataType type);
 
 // Any number type. `a` and `b` broadcast to the shape of `y`, which may be either of them.
 void emit_binary(Planning& p, kernels::Binary function, const Operand& a, const Operand& b,
                  const Operand& y);
+
+// As emit_binary(), into a scratch tensor of the shape that both broadcast to.
+Operand combined(Planning& p, kernels::Binary function, const Operand& a, const Operand& b);
 
 // The loops of y = f(a, b), and the last two of them as a kernel takes them.
 struct BinaryLoops {

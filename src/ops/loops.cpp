@@ -1,6 +1,7 @@
 #include "ops/loops.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fourlane {
 
@@ -40,6 +41,31 @@ void check_broadcasts_to(const Shape& shape, const Shape& to, const char* what) 
   if (broadcast(shape, to) != to) fail(ErrorCode::bad_shape, "{} is larger than the data", what);
 }
 
+Shape with_axis(const Shape& shape, size_t axis, size_t size) {
+  Shape result = shape.part(0, axis);
+  result.push_back(size);
+  result.append(shape.part(axis, shape.rank()));
+  return result;
+}
+
+Shape without_axis(const Shape& shape, size_t axis) {
+  Shape result = shape.part(0, axis);
+  result.append(shape.part(axis + 1, shape.rank()));
+  return result;
+}
+
+Operand along_axis(const Operand& list, size_t axis, size_t rank) {
+  Shape shape{list.elements()};
+  while (axis + shape.rank() < rank) shape.push_back(1);
+  return list.view(shape);
+}
+
+size_t positive_attribute(const Planning& p, const char* name, int64_t fallback) {
+  const int64_t count = p.attributes().integer(name, fallback);
+  if (count < 1) fail(ErrorCode::bad_attribute, "{} must be at least 1, but is {}", name, count);
+  return checked_size(count);
+}
+
 Shape shape_in(Planning& p, size_t i) {
   Shape shape;
   for (const int64_t size : p.integers(i)) shape.push_back(checked_size(size));
@@ -48,6 +74,14 @@ Shape shape_in(Planning& p, size_t i) {
 
 kernels::AxisView view_around(const Shape& shape, size_t axis) {
   return {shape.elements(0, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
+}
+
+kernels::AxisView softmax_lines(const Planning& p) {
+  const Shape& shape = p.input(0).shape;
+  kernels::AxisView view =
+      view_around(shape, p.axis(p.attributes().integer("axis", -1), shape.rank()));
+  if (p.attributes().integer("flatten") != 0) view.length *= std::exchange(view.inner, 1);
+  return view;
 }
 
 uint32_t axis_mask(const Planning& p, const Integers& axes, size_t rank) {

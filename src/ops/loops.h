@@ -20,10 +20,20 @@ Strides broadcast_strides(const Shape& shape, const Shape& to);
 // Throws `badShape` unless `shape` broadcasts to exactly `to`.
 void check_broadcasts_to(const Shape& shape, const Shape& to, const char* what);
 
+Shape with_axis(const Shape& shape, size_t axis, size_t size);
+Shape without_axis(const Shape& shape, size_t axis);
+// `list`, shaped to broadcast along `axis` of a tensor of `rank`.
+Operand along_axis(const Operand& list, size_t axis, size_t rank);
+
+// An attribute that counts something, from 1 up.
+size_t positive_attribute(const Planning& p, const char* name, int64_t fallback = 0);
 // The shape that input `i` holds.
 Shape shape_in(Planning& p, size_t i);
 
 kernels::AxisView view_around(const Shape& shape, size_t axis);
+// Input 0 around the attribute "axis". With "flatten", a line spans that axis and all later ones,
+// as it did before opset 13.
+kernels::AxisView softmax_lines(const Planning& p);
 // The axes as a mask of stored positions. Throws `badAxis` on a repeat.
 uint32_t axis_mask(const Planning& p, const Integers& axes, size_t rank);
 // The stored positions of `axes`, in their order, or of the first `count` axes if it is empty.

@@ -69,26 +69,8 @@ void plan_slice(Planning& p) {
 }
 
 void plan_concat(Planning& p) {
-  Shape shape = p.input(0).shape;
-  const size_t axis = p.axis(p.attributes().integer("axis"), shape.rank());
-  int64_t total = 0;
-  for (size_t i = 0; i < p.input_count(); ++i) {
-    const Shape& part = p.input(i).shape;
-    shape[axis] = part[axis];
-    if (part != shape) {
-      fail(ErrorCode::bad_shape, "input {} differs from input 0 on an axis other than {}", i,
-           p.attributes().integer("axis"));
-    }
-    total += static_cast<int64_t>(part[axis]);
-  }
-  if (p.input_count() == 1) return p.set_output(0, p.input(0));
-  shape[axis] = checked_size(total);
-  Strided to{p.output(0, shape).address, strides_of(shape)};
-  for (size_t i = 0; i < p.input_count(); ++i) {
-    const Operand& part = p.input(i);
-    emit_copy(p, part.type, part.shape, {part.address, strides_of(part.shape)}, to);
-    to.address = to.address + part.shape[axis] * to.strides[axis] * size_of(part.type);
-  }
+  const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
+  p.set_output(0, concatenated(p, p.inputs(), axis));
 }
 
 void infer_split(Inference& inference) {
@@ -112,13 +94,11 @@ void plan_split(Planning& p) {
   }
   const size_t parts =
       checked_size(p.attributes().integer("num_outputs", static_cast<int64_t>(count)));
-  const Strides strides = strides_of(x.shape);
-  Shape shape = x.shape;
-  for (size_t i = 0, first = 0; i < count; ++i, first += shape[axis]) {
-    shape[axis] = sizes.empty() ? std::min((length + parts - 1) / parts, length - first)
-                                : static_cast<size_t>(sizes[i]);
-    if (p.wants_output(i))
-      p.set_output(i, strided_view(p, x, shape, strides, first * strides[axis]));
+  for (size_t i = 0, first = 0; i < count; ++i) {
+    const size_t size = sizes.empty() ? std::min((length + parts - 1) / parts, length - first)
+                                      : static_cast<size_t>(sizes[i]);
+    if (p.wants_output(i)) p.set_output(i, sliced(p, x, axis, first, size));
+    first += size;
   }
 }
 

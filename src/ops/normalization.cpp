@@ -3,7 +3,10 @@
 namespace fourlane {
 namespace {
 
+enum class Center : uint8_t { mean, zero };
+
 void plan_layer_norm(Planning& p) {
+  const bool is_centered = p.variant<Center>() == Center::mean;
   const Operand& x = p.input(0);
   const Operand& scale = p.input(1);
   const Operand& bias = p.input(2);
@@ -21,21 +24,19 @@ void plan_layer_norm(Planning& p) {
 
   Shape per_row = x.shape;
   for (size_t k = axis; k < x.rank(); ++k) per_row[k] = 1;
-  const auto statistic = [&](size_t i) {
-    return p.wants_output(i) ? p.output(i, per_row).address : Address();
-  };
   const Operand y = p.output_in_place(0, x.shape);
   p.step([rows = per_row.elements(), length = row.elements(),
           epsilon = p.attributes().real("epsilon", 1e-5f), in = x.address, out = y.address,
           scale = in_kernel ? scale.address : Address(),
-          bias = in_kernel ? bias.address : Address(), means = statistic(1),
-          deviations = statistic(2)](const Memory& m) {
-    m.kernels.layer_norm(
-        {rows, length, epsilon, m.at(scale), m.at(bias), m.at(means), m.at(deviations)}, m.at(in),
-        m.at(out));
+          bias = in_kernel ? bias.address : Address(), is_centered,
+          means = is_centered ? p.optional_output(1, per_row) : Address(),
+          deviations = p.optional_output(is_centered ? 2 : 1, per_row)](const Memory& m) {
+    m.kernels.layer_norm({rows, length, epsilon, m.at(scale), m.at(bias), m.at(means),
+                          m.at(deviations), is_centered},
+                         m.at(in), m.at(out));
   });
   if (in_kernel) return;
-  emit_binary(p, kernels::Binary::multiply, y, scale, y);
+  if (scale) emit_binary(p, kernels::Binary::multiply, y, scale, y);
   if (bias) emit_binary(p, kernels::Binary::add, y, bias, y);
 }
 
@@ -48,8 +49,10 @@ void infer_layer_norm(Inference& inference) {
 }
 
 constexpr Operator operators[] = {
-    {"LayerNormalization", "TTt", "Tff", types::float32, "axis:i epsilon:f stash_type:i",
+    {"LayerNormalization", "Ttt", "Tff", types::float32, "axis:i epsilon:f stash_type:i",
      infer_layer_norm, plan_layer_norm},
+    {"fourlane.RmsNormalization", "TT", "Tf", types::float32, "axis:i epsilon:f", same_rank,
+     plan_layer_norm, Layout::fixed, variant_of(Center::zero)},
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "ops/wide.h"
 #include "ops/window.h"
@@ -7,11 +9,14 @@ namespace fourlane {
 namespace {
 
 using kernels::Pooling;
+using kernels::WindowAxis;
+
+enum class Result : uint8_t { max, average, sum };
 
 void infer_pool(Inference& inference) {
-  if (inference.node().output(1) != no_value) fail(ErrorCode::unsupported, "the Indices output");
   const size_t spatial_rank = inference.attributes().integers("kernel_shape").size();
   infer_window(inference, static_cast<int>(std::min(spatial_rank, max_rank)) + 2);
+  inference.set_rank(static_cast<int>(spatial_rank) + 2, 1);
 }
 
 Operand pooled(Planning& p, Pooling pooling, const Operand& x, size_t images,
@@ -27,16 +32,82 @@ Operand pooled(Planning& p, Pooling pooling, const Operand& x, size_t images,
   return y;
 }
 
-void plan_pool(Planning& p) {
-  Shape kernel;
-  for (const int64_t size : p.attributes().integers("kernel_shape")) {
-    kernel.push_back(checked_size(size));
+// Pools float64, one window at a time, and can tell where each maximum is.
+struct PlainPool {
+  Geometry geometry;
+  size_t batch, channels;
+  Result result;
+  bool counts_padding, is_column_major;
+  Address in, out, indices;
+
+  void pool(const Memory& m, size_t n, size_t channel, size_t pixel, size_t at) const {
+    const auto& [z, y, x] = geometry.axes;
+    const size_t pixels = z.input * y.input * x.input;
+    double total = result == Result::max ? -std::numeric_limits<double>::infinity() : 0;
+    size_t count = 0;
+    int64_t best = -1;
+    for (size_t tap = 0; tap < z.kernel * y.kernel * x.kernel; ++tap) {
+      std::array<size_t, max_spatial_rank> place{};
+      bool is_inside = true;
+      bool is_in_padding = true;
+      for (size_t i = max_spatial_rank, taps = tap, outputs = pixel; i-- > 0;) {
+        const WindowAxis& axis = geometry.axes[i];
+        const size_t padded =
+            outputs % axis.output * axis.stride + taps % axis.kernel * axis.dilation;
+        place[i] = padded - axis.pad_begin;
+        is_inside = is_inside && place[i] < axis.input;
+        is_in_padding = is_in_padding && padded < axis.pad_begin + axis.input + axis.pad_end;
+        taps /= axis.kernel;
+        outputs /= axis.output;
+      }
+      if (counts_padding ? is_in_padding : is_inside) ++count;
+      if (!is_inside) continue;
+      const size_t source = (place[0] * y.input + place[1]) * x.input + place[2];
+      const double value = m.at<double>(in)[(n * pixels + source) * channels + channel];
+      if (result != Result::max) {
+        total += value;
+      } else if (best < 0 || value > total || (std::isnan(value) && !std::isnan(total))) {
+        total = value;
+        best = static_cast<int64_t>(
+            (n * channels + channel) * pixels +
+            (is_column_major ? (place[2] * y.input + place[1]) * z.input + place[0] : source));
+      }
+    }
+    m.at<double>(out)[at] = result == Result::average ? total / static_cast<double>(count) : total;
+    m.at<int64_t>(indices)[at] = best;
   }
-  const Pooling pooling = p.attributes().integer("count_include_pad") != 0
+
+  void operator()(const Memory& m) const {
+    const size_t pixels =
+        geometry.axes[0].output * geometry.axes[1].output * geometry.axes[2].output;
+    for (size_t at = 0; at < batch * pixels * channels; ++at) {
+      pool(m, at / channels / pixels, at % channels, at / channels % pixels, at);
+    }
+  }
+};
+
+void plan_plain_pool(Planning& p) {
+  const Operand image = converted(p, channels_last_input(p), DataType::float64);
+  const Geometry geometry = read_geometry(p, image.shape, kernel_shape_of(p));
+  const Operand y =
+      p.scratch(image.type, geometry.output_shape(image.shape[0], image.shape.back()));
+  const Operand indices = p.scratch(DataType::int64, y.shape);
+  p.step(PlainPool{geometry, image.shape[0], image.shape.back(), p.variant<Result>(),
+                   p.attributes().integer("count_include_pad") != 0,
+                   p.attributes().integer("storage_order") != 0, image.address, y.address,
+                   indices.address});
+  set_channels_last_output(p, converted(p, y, p.input(0).type));
+  if (p.wants_output(1)) set_channels_last_output(p, indices, 1);
+}
+
+void plan_pool(Planning& p) {
+  if (p.input(0).type == DataType::float64 || p.wants_output(1)) return plan_plain_pool(p);
+  const Pooling pooling = p.variant<Result>() == Result::max ? Pooling::max
+                          : p.attributes().integer("count_include_pad") != 0
                               ? Pooling::average_with_padding
-                              : p.variant<Pooling>();
+                              : Pooling::average;
   const Operand image = converted(p, channels_last_input(p), DataType::float32);
-  const Geometry geometry = read_geometry(p, image.shape, kernel);
+  const Geometry geometry = read_geometry(p, image.shape, kernel_shape_of(p));
   const auto& [z, y, x] = geometry.axes;
   const size_t batch = image.shape[0];
   const size_t channels = image.shape.back();
@@ -50,14 +121,16 @@ void plan_pool(Planning& p) {
   set_channels_last_output(p, converted(p, result, p.input(0).type));
 }
 
-// `storage_order` concerns only the Indices output.
 constexpr Operator operators[] = {
-    {"MaxPool", "T", "Tl", types::float32 | types::bytes,
+    {"MaxPool", "T", "Tl", types::reals | types::bytes,
      "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! pads:I storage_order:i strides:I",
-     infer_pool, plan_pool, Layout::spatial, variant_of(Pooling::max)},
-    {"AveragePool", "T", "T", types::float32,
+     infer_pool, plan_pool, Layout::spatial, variant_of(Result::max)},
+    {"AveragePool", "T", "T", types::reals,
      "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I! pads:I strides:I",
-     infer_pool, plan_pool, Layout::spatial, variant_of(Pooling::average)},
+     infer_pool, plan_pool, Layout::spatial, variant_of(Result::average)},
+    {"fourlane.SumPool", "T", "T", types::reals,
+     "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! pads:I strides:I", infer_pool,
+     plan_plain_pool, Layout::spatial, variant_of(Result::sum)},
 };
 
 }  // namespace

@@ -12,6 +12,13 @@ size_t packed_size(const Planning& p, const kernels::Packing& packing);
 Operand packed(Planning& p, const Operand& weights, const kernels::Packing& packing, size_t count,
                size_t stride);
 
+// The rank of a matrix product, which is unknown if that of a factor is.
+int product_rank(int a, int b);
+
+// [batch..., rows, depth] times [batch..., depth, columns], in a scratch tensor. The batches
+// broadcast. Any number type will do; only float32 is vectorized.
+Operand multiplied(Planning& p, const Operand& a, const Operand& b);
+
 // The end of a product: y = clamp(product + bias + residual). The bias is input 2, the residual
 // input 3, and the bounds are the attributes "low" and "high". All are optional.
 class Epilogue {

@@ -1,6 +1,13 @@
-// Between integer codes and reals: real = scale * (code - zero point), per tensor or per axis.
+// Between integer codes and reals: real = scale * (code - zero point), with one of each for the
+// tensor, for each place along an axis, or for each block.
+#include "ops/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/copy.h"
 #include "ops/elementwise.h"
-#include "ops/wide.h"
+#include "ops/reduce.h"
 
 namespace fourlane {
 namespace {
@@ -11,18 +18,13 @@ enum Input : uint8_t { data, scale, zero_point };
 
 constexpr TypeSet code_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
 
-void check_type(DataType type, TypeSet accepted) {
-  if (type != DataType::unknown && (only(type) & accepted) == 0) {
-    fail(ErrorCode::unsupported, "type {}", type);
-  }
-}
+constexpr TypeSet real_types = types::float32 | types::halves | only(DataType::int32);
 
 // Checks what both directions share, for the type of the codes and that of the reals.
 void infer_quantization(Inference& inference, DataType codes, DataType reals, TypeSet accepted) {
-  if (inference.attributes().integer("block_size") != 0) fail(ErrorCode::unsupported, "block_size");
   check_type(codes, accepted);
-  check_type(reals, types::float32 | types::halves);
-  check_type(inference.input(scale).type, types::float32 | types::halves);
+  check_type(reals, real_types);
+  check_type(inference.input(scale).type, real_types);
   same_rank(inference);
 }
 
@@ -42,55 +44,108 @@ void infer_quantize(Inference& inference) {
   const bool has_zero_point = inference.node().input(zero_point) != no_value;
   const DataType type =
       has_zero_point ? inference.input(zero_point).type : output_type(inference, DataType::uint8);
+  if (const DataType asked = output_type(inference, type);
+      type != DataType::unknown && asked != type) {
+    fail(ErrorCode::bad_type, "output_dtype is {}, but the zero point is {}", asked, type);
+  }
+  if (const int64_t precision = inference.attributes().integer("precision"); precision != 0) {
+    check_type(data_type_from_onnx(precision), types::floats);
+  }
   infer_quantization(inference, type, inference.input(data).type, code_types);
   inference.set_type(type);
 }
 
-// The scale or the zero point in float32, shaped to broadcast over the data.
-Operand parameter(Planning& p, Input i) {
-  const Operand floats = converted(p, p.input(i), DataType::float32);
-  if (floats.elements() == 1) return floats.view({});
+// The scale or the zero point as `type`, shaped to broadcast over the data.
+Operand parameter(Planning& p, Input i, DataType type) {
+  if (!p.input(i)) return {};
+  const Operand given = converted(p, p.input(i), type);
+  if (given.elements() == 1) return given.view({});
+  const char* const name = i == scale ? "the scale" : "the zero point";
   const Shape& shape = p.input(data).shape;
   const size_t axis = p.axis(p.attributes().integer("axis", 1), shape.rank());
-  check_input_shape(p, i, i == scale ? "the scale" : "the zero point", {shape[axis]});
-  Shape along_axis{shape[axis]};
-  for (size_t k = axis + 1; k < shape.rank(); ++k) along_axis.push_back(1);
-  return floats.view(along_axis);
-}
-
-void set_converted_output(Planning& p, const Operand& y) {
-  p.set_output(0, converted(p, y, p.graph().values[p.node().output()].type));
+  if (p.attributes().integer("block_size") == 0) {
+    check_input_shape(p, i, name, {shape[axis]});
+    return along_axis(given, axis, shape.rank());
+  }
+  const size_t block = positive_attribute(p, "block_size");
+  Shape blocks = shape;
+  blocks[axis] = (shape[axis] + block - 1) / block;
+  check_input_shape(p, i, name, blocks);
+  auto* const positions = p.table<uint32_t>(shape[axis]);
+  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block);
+  return gathered(p, given, axis, Address::of(positions), shape[axis]);
 }
 
 void plan_dequantize(Planning& p) {
-  const Operand y = converted(p, p.input(data), DataType::float32);
-  if (p.input(zero_point)) emit_binary(p, Binary::subtract, y, parameter(p, zero_point), y);
-  emit_binary(p, Binary::multiply, y, parameter(p, scale), y);
-  set_converted_output(p, y);
+  Operand y = p.input(data);
+  // float32 does not hold every int32, so their difference is taken first.
+  const DataType exact =
+      y.type == DataType::int32 && p.input(zero_point) ? DataType::int64 : DataType::float32;
+  y = converted(p, y, exact);
+  if (p.input(zero_point)) emit_binary(p, Binary::subtract, y, parameter(p, zero_point, exact), y);
+  y = converted(p, y, DataType::float32);
+  emit_binary(p, Binary::multiply, y, parameter(p, scale, y.type), y);
+  p.set_output(0, converted(p, y, p.output_type()));
 }
 
+// The quotient is float32, unless "precision" names another type.
 void plan_quantize(Planning& p) {
-  const Operand x = converted(p, p.input(data), DataType::float32);
-  const Operand y = p.scratch(DataType::float32, x.shape);
-  emit_binary(p, Binary::divide, x, parameter(p, scale), y);
-  emit_unary(p, kernels::Unary::round, y, y);
-  if (p.input(zero_point)) emit_binary(p, Binary::add, y, parameter(p, zero_point), y);
-  const DataType type = p.graph().values[p.node().output()].type;
-  const float codes = size_of(type) == 1 ? 256 : 65536;
-  const float lowest = is_signed_integer(type) ? -codes / 2 : 0;
-  emit_unary(p, kernels::Unary::clamp, y, y, lowest, lowest + codes - 1);
-  set_converted_output(p, y);
+  const auto precision =
+      static_cast<DataType>(std::max<int64_t>(p.attributes().integer("precision"), 1));
+  const DataType type = is_half(precision) ? DataType::float32 : precision;
+  const auto rounded = [&](const Operand& x) {
+    return converted(p, converted(p, x, precision), type);
+  };
+  const Operand steps =
+      combined(p, Binary::divide, rounded(p.input(data)), rounded(parameter(p, scale, type)));
+  p.set_output(0, to_codes(p, rounded(steps), parameter(p, zero_point, type), p.output_type()));
+}
+
+void infer_dynamic(Inference& inference) {
+  inference.set_type(DataType::uint8, 0);
+  inference.set_type(DataType::uint8, 2);
+  inference.set_rank(inference.input(0).rank, 0);
+  inference.set_rank(0, 1);
+  inference.set_rank(0, 2);
+}
+
+// The range always holds 0. Where it holds nothing else, the scale is 1.
+void plan_dynamic(Planning& p) {
+  const Operand& x = p.input(0);
+  const auto extreme = [&](kernels::Reduction which) {
+    return reduced(p, which, x, {1, x.elements(), 1}).view({});
+  };
+  const Operand lowest_then_zero = extreme(kernels::Reduction::min);
+  const Operand highest_then_scale = extreme(kernels::Reduction::max);
+  p.step([first = lowest_then_zero.address, second = highest_then_scale.address](const Memory& m) {
+    const float low = std::min(*m.at(first), 0.0f);
+    const float high = std::max(*m.at(second), 0.0f);
+    *m.at(second) = low == high ? 1 : (high - low) / 255;
+    *m.at(first) = std::nearbyint(std::min(0 - low / *m.at(second), 255.0f));
+  });
+  p.set_output(0, to_codes(p, combined(p, Binary::divide, x, highest_then_scale), lowest_then_zero,
+                           DataType::uint8));
+  p.set_output(1, highest_then_scale);
+  p.set_output(2, converted(p, lowest_then_zero, DataType::uint8));
 }
 
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
     {"DequantizeLinear", "TAt", "O", code_types | only(DataType::int32),
      "axis:i block_size:i output_dtype:i", infer_dequantize, plan_dequantize},
-    {"QuantizeLinear", "TAa", "O", types::float32 | types::halves,
-     "axis:i block_size:i output_dtype:i saturate:i", infer_quantize, plan_quantize},
+    {"QuantizeLinear", "TAa", "O", real_types,
+     "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize},
+    {"DynamicQuantizeLinear", "T", "ofo", types::float32, "", infer_dynamic, plan_dynamic},
 };
 
 }  // namespace
+
+Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type) {
+  emit_unary(p, kernels::Unary::round, steps, steps);
+  if (zero_point) emit_binary(p, Binary::add, steps, converted(p, zero_point, steps.type), steps);
+  emit_saturation(p, steps, type);
+  return converted(p, steps, type);
+}
 
 std::span<const Operator> quantize_operators() { return operators; }
 

@@ -1,8 +1,9 @@
-// LSTM. One product applies the input weights to all time steps; each step adds the recurrent one.
+// RNN, GRU and LSTM. One product applies the input weights to all time steps; each step adds the
+// recurrent one.
 #include <cstring>
 
+#include "ops/cells.h"
 #include "ops/copy.h"
-#include "ops/elementwise.h"
 #include "ops/product.h"
 
 namespace fourlane {
@@ -20,47 +21,66 @@ enum Input : uint8_t {
 };
 enum class Direction : uint8_t { forward, reverse, both };
 
-constexpr size_t gate_count = 4;
-
 Direction direction_of(const Attributes& attributes) {
   return static_cast<Direction>(attributes.choice("direction", "forward reverse bidirectional"));
 }
 
-void infer_lstm(Inference& inference) {
-  const Attributes& attributes = inference.attributes();
-  direction_of(attributes);
-  if (attributes.integer("input_forget") != 0) fail(ErrorCode::unsupported, "input_forget");
-  if (const Attribute* activations = attributes.find("activations")) {
-    for (size_t i = 0; i < activations->texts.size(); ++i) {
-      if (activations->texts[i] != (i % 3 == 0 ? "Sigmoid" : "Tanh")) {
-        fail(ErrorCode::unsupported, "activation {} in place {}", Quoted{activations->texts[i]}, i);
-      }
-    }
-  }
+size_t direction_count(const Attributes& attributes) {
+  return direction_of(attributes) == Direction::both ? 2 : 1;
+}
+
+void infer_recurrent(Inference& inference) {
+  const size_t directions = direction_count(inference.attributes());
+  static_cast<void>(Cell(inference.node(), directions - 1, directions));
   inference.set_rank(4, 0);
   inference.set_rank(3, 1);
   inference.set_rank(3, 2);
 }
 
-// The weights are [directions, gates x hidden, depth].
-kernels::Packing packing_of(const Shape& weights) {
+// The weights are [directions, gates x hidden, depth]. Each direction is cut into `parts` matrices.
+kernels::Packing packing_of(const Shape& weights, size_t parts) {
   if (weights.rank() != 3) {
     fail(ErrorCode::bad_shape, "weights must have 3 axes, but have {}", weights.rank());
   }
-  return {weights[2], weights[1], 1, weights[2]};
+  return {weights[2], weights[1] / parts, 1, weights[2]};
 }
 
+// A GRU's last gate may take another state than the first two, so each has its own matrix.
+constexpr size_t parts_of(CellKind kind) { return kind == CellKind::gru ? 3 : 1; }
+
+template <size_t Parts>
 Operand pack_weights(Planning& p, const Operand& weights) {
-  const kernels::Packing packing = packing_of(weights.shape);
-  return packed(p, weights, packing, weights.shape[0], packing.depth * packing.columns);
+  const kernels::Packing packing = packing_of(weights.shape, Parts);
+  return packed(p, weights, packing, weights.shape[0] * Parts, packing.depth * packing.columns);
 }
+
+// One direction's packed weights, with their bias.
+struct Weights {
+  size_t depth, columns, parts, part_size;
+  Address panels, bias;
+
+  // Writes the parts from `first` up to `last` of each row of y = x W + bias + residual.
+  void apply(const Memory& m, size_t rows, const float* x, const float* residual, float* y,
+             size_t first, size_t last) const {
+    for (size_t part = first; part < last; ++part) {
+      m.kernels.gemm({rows, columns, depth, depth, columns * parts}, x,
+                     m.at(panels) + part * part_size, m.optional(bias, part * columns), residual,
+                     y + part * columns);
+    }
+  }
+};
 
 // One direction, over time-major data.
 struct Pass {
-  size_t steps, batch, depth, size, directions;
+  Cell unit;
+  size_t steps, batch, size, directions;
   bool backwards;
-  Address x, input_panels, recurrent_panels, bias, lengths, peepholes;
+  Weights from_input, from_state;
+  Address x, lengths, peepholes;
+  // `cell` is an LSTM's cell state, or a GRU's state after the reset.
   Address projected, gates, hidden, cell, y;
+
+  size_t width() const { return static_cast<size_t>(unit.kind()) * size; }
 
   Fault operator()(const Memory& m) const {
     const int32_t* const given = m.at<const int32_t>(lengths);
@@ -70,28 +90,48 @@ struct Pass {
                 static_cast<int64_t>(steps)};
       }
     }
-    const size_t width = gate_count * size;
-    m.kernels.gemm({steps * batch, width, depth, depth, width}, m.at(x), m.at(input_panels),
-                   m.at(bias), nullptr, m.at(projected));
+    from_input.apply(m, steps * batch, m.at(x), nullptr, m.at(projected), 0, from_input.parts);
     for (size_t step = 0; step < steps; ++step) {
       const size_t time = backwards ? steps - 1 - step : step;
-      m.kernels.gemm({batch, width, size, size, width}, m.at(hidden), m.at(recurrent_panels),
-                     nullptr, m.at(projected) + time * batch * width, m.at(gates));
+      float* const sums = m.at(projected) + time * batch * width();
+      if (unit.kind() == CellKind::gru) {
+        open_gru(m, sums);
+      } else {
+        from_state.apply(m, batch, m.at(hidden), sums, m.at(gates), 0, 1);
+      }
       for (size_t n = 0; n < batch; ++n) {
-        advance(m, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]));
+        advance(m, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]),
+                sums + n * width());
       }
     }
     return {};
   }
 
+  void open_gru(const Memory& m, float* sums) const {
+    from_state.apply(m, batch, m.at(hidden), nullptr, m.at(gates), 0, 2);
+    for (size_t n = 0; n < batch; ++n) {
+      unit.open_gru(m.kernels, size, sums + n * width(), m.at(gates) + n * width(),
+                    m.at(hidden) + n * size, m.at(cell) + n * size);
+    }
+    from_state.apply(m, batch, m.at(unit.resets_after_product() ? hidden : cell), nullptr,
+                     m.at(gates), 2, 3);
+  }
+
   // Past its length, a sequence keeps its state and gives zeros. An empty one has no state.
-  void advance(const Memory& m, size_t time, size_t n, size_t length) const {
+  void advance(const Memory& m, size_t time, size_t n, size_t length, float* sums) const {
     float* const h = m.at(hidden) + n * size;
     float* const c = m.at(cell) + n * size;
+    float* const own_gates = m.at(gates) + n * width();
     float* const out = m.optional(y, (time * directions * batch + n) * size);
     const size_t bytes = size * sizeof(float);
     if (time < length) {
-      m.kernels.lstm_cell(size, m.at(gates) + n * gate_count * size, m.at(peepholes), c, h);
+      switch (unit.kind()) {
+        case CellKind::plain: unit.advance_plain(m.kernels, size, own_gates, h); break;
+        case CellKind::gru: unit.advance_gru(m.kernels, size, sums, own_gates, h); break;
+        case CellKind::lstm:
+          unit.advance_lstm(m.kernels, size, own_gates, m.at(peepholes), c, h);
+          break;
+      }
       if (out != nullptr) std::memcpy(out, h, bytes);
       return;
     }
@@ -102,7 +142,7 @@ struct Pass {
   }
 };
 
-void plan_lstm(Planning& p) {
+void plan_recurrent(Planning& p) {
   const bool batch_first = p.attributes().integer("layout") != 0;
   const auto swap_layout = [&](const Operand& operand) {
     return batch_first ? transposed(p, operand, {1, 0, 2}) : operand;
@@ -112,13 +152,14 @@ void plan_lstm(Planning& p) {
   }
   const Operand x = swap_layout(p.input(data));
   const Direction direction = direction_of(p.attributes());
-  const size_t directions = direction == Direction::both ? 2 : 1;
+  const size_t directions = direction_count(p.attributes());
+  const size_t parts = parts_of(p.variant<CellKind>());
   const size_t steps = x.shape[0];
   const size_t batch = x.shape[1];
-  const kernels::Packing recurrent = packing_of(p.input(recurrent_weights).shape);
+  const kernels::Packing recurrent = packing_of(p.input(recurrent_weights).shape, parts);
   const size_t size =
       checked_size(p.attributes().integer("hidden_size", static_cast<int64_t>(recurrent.depth)));
-  const size_t width = byte_size(DataType::uint8, {gate_count, size});
+  const size_t width = byte_size(DataType::uint8, {p.variant<size_t>(), size});
   const Shape state{directions, batch, size};
   const Shape given_state = batch_first ? Shape{batch, directions, size} : state;
   check_input_shape(p, input_weights, "W", {directions, width, x.shape[2]});
@@ -130,9 +171,7 @@ void plan_lstm(Planning& p) {
   check_input_shape(p, peepholes, "P", {directions, 3 * size});
 
   const auto initial = [&](Input i) {
-    const Operand copy = p.scratch(x.type, state);
-    emit_broadcast(p, p.input(i) ? swap_layout(p.input(i)) : zero(x.type), copy);
-    return copy;
+    return expanded(p, p.input(i) ? swap_layout(p.input(i)) : zero(x.type), state);
   };
   const Operand hidden = initial(initial_hidden);
   const Operand cell = initial(initial_cell);
@@ -142,28 +181,32 @@ void plan_lstm(Planning& p) {
   const Operand recurrent_panels = p.packed_input(recurrent_weights);
   const Operand projected = p.scratch(x.type, {steps, batch, width});
   const Operand gates = p.scratch(x.type, {batch, width});
-  const Operand& both_biases = p.input(biases);
-  const Operand bias = both_biases ? p.scratch(x.type, {width}) : Operand();
 
   for (size_t d = 0; d < directions; ++d) {
     const auto share = [&](const Operand& operand, size_t floats) {
       return operand ? operand.address + d * floats * sizeof(float) : Address();
     };
-    if (bias) {
-      emit_binary(p, kernels::Binary::add, both_biases.view({width}, 2 * d * width),
-                  both_biases.view({width}, (2 * d + 1) * width), bias);
-    }
+    const auto weights = [&](const Operand& panels, size_t bias_half) {
+      const kernels::Packing packing = packing_of(panels.shape, parts);
+      const size_t part_size = packed_size(p, packing);
+      const Operand& both = p.input(biases);
+      return Weights{packing.depth,
+                     packing.columns,
+                     parts,
+                     part_size,
+                     share(panels, parts * part_size),
+                     both ? both.view({width}, (2 * d + bias_half) * width).address : Address()};
+    };
     p.step(Pass{
+        .unit = Cell(p.node(), d, directions),
         .steps = steps,
         .batch = batch,
-        .depth = x.shape[2],
         .size = size,
         .directions = directions,
         .backwards = direction == Direction::reverse || d == 1,
+        .from_input = weights(input_panels, 0),
+        .from_state = weights(recurrent_panels, 1),
         .x = x.address,
-        .input_panels = share(input_panels, packed_size(p, packing_of(input_panels.shape))),
-        .recurrent_panels = share(recurrent_panels, packed_size(p, recurrent)),
-        .bias = bias.address,
         .lengths = p.input(lengths).address,
         .peepholes = share(p.input(peepholes), 3 * size),
         .projected = projected.address,
@@ -178,12 +221,29 @@ void plan_lstm(Planning& p) {
   p.set_output(2, swap_layout(cell));
 }
 
-// The default activations, the only ones accepted, have no alpha or beta.
+#define RECURRENT_ATTRIBUTES \
+  "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i"
+
+template <CellKind Kind>
+constexpr Operator recurrent(const char* name, const char* inputs, const char* outputs,
+                             const char* attributes) {
+  return {name,
+          inputs,
+          outputs,
+          types::float32,
+          attributes,
+          infer_recurrent,
+          plan_recurrent,
+          Layout::fixed,
+          variant_of(Kind),
+          pack_weights<parts_of(Kind)>,
+          0b110};
+}
+
 constexpr Operator operators[] = {
-    {"LSTM", "TTTtnttt", "ttt", types::float32,
-     "activation_alpha:F activation_beta:F activations:S direction:s hidden_size:i input_forget:i "
-     "layout:i",
-     infer_lstm, plan_lstm, Layout::fixed, 0, pack_weights, 0b110},
+    recurrent<CellKind::plain>("RNN", "TTTtnt", "tt", RECURRENT_ATTRIBUTES),
+    recurrent<CellKind::gru>("GRU", "TTTtnt", "tt", RECURRENT_ATTRIBUTES " linear_before_reset:i"),
+    recurrent<CellKind::lstm>("LSTM", "TTTtnttt", "ttt", RECURRENT_ATTRIBUTES " input_forget:i"),
 };
 
 }  // namespace

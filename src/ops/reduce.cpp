@@ -1,40 +1,16 @@
+#include "ops/reduce.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "ops/copy.h"
-#include "ops/wide.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::AxisView;
 using kernels::Reduction;
-
-// The result for an empty axis.
-Wide identity(Reduction reduction, DataType type) {
-  const bool is_extreme = reduction == Reduction::max || reduction == Reduction::min;
-  const bool lowest = reduction == Reduction::max;
-  const uint64_t neutral = reduction == Reduction::product ? 1 : 0;
-  if (is_floating(type)) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    return {.real = !is_extreme ? static_cast<double>(neutral) : lowest ? -infinity : infinity};
-  }
-  if (!is_extreme) return {neutral};
-  const uint64_t highest = UINT64_MAX >> (64 - 8 * size_of(type) + is_signed_integer(type));
-  return {!lowest ? highest : is_signed_integer(type) ? ~highest : 0};
-}
-
-Wide combine(Reduction reduction, Domain domain, Wide a, Wide b) {
-  const bool is_real = domain == Domain::real;
-  if (is_real && std::isnan(b.real)) return b;
-  switch (reduction) {
-    case Reduction::max: return is_less(domain, a, b) ? b : a;
-    case Reduction::min: return is_less(domain, b, a) ? b : a;
-    case Reduction::product: return is_real ? Wide{.real = a.real * b.real} : Wide{a.bits * b.bits};
-    default: return is_real ? Wide{.real = a.real + b.real} : Wide{a.bits + b.bits};
-  }
-}
 
 Wide divide(Domain domain, Wide sum, size_t count) {
   if (domain == Domain::real) return {.real = sum.real / static_cast<double>(count)};
@@ -60,15 +36,6 @@ void reduce_wide(Reduction reduction, DataType type, const AxisView& view, const
     if (reduction == Reduction::mean) result = divide(domain, result, view.length);
     store_wide(domain, &result, 1, type, y + at * width);
   }
-}
-
-Operand reduced(Planning& p, Reduction reduction, const Operand& x, const AxisView& view) {
-  const Operand y = p.scratch(x.type, {view.outer, view.inner});
-  p.step([=, type = x.type, in = x.address, out = y.address](const Memory& m) {
-    if (type == DataType::float32) return m.kernels.reduce(reduction, view, m.at(in), m.at(out));
-    reduce_wide(reduction, type, view, m.at<std::byte>(in), m.at<std::byte>(out));
-  });
-  return y;
 }
 
 bool keeps_axes(const Attributes& attributes) { return attributes.integer("keepdims", 1) != 0; }
@@ -127,6 +94,39 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+Wide identity(Reduction reduction, DataType type) {
+  const bool is_extreme = reduction == Reduction::max || reduction == Reduction::min;
+  const bool lowest = reduction == Reduction::max;
+  const uint64_t neutral = reduction == Reduction::product ? 1 : 0;
+  if (is_floating(type)) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    return {.real = !is_extreme ? static_cast<double>(neutral) : lowest ? -infinity : infinity};
+  }
+  if (!is_extreme) return {neutral};
+  const uint64_t highest = UINT64_MAX >> (64 - 8 * size_of(type) + is_signed_integer(type));
+  return {!lowest ? highest : is_signed_integer(type) ? ~highest : 0};
+}
+
+Wide combine(Reduction reduction, Domain domain, Wide a, Wide b) {
+  const bool is_real = domain == Domain::real;
+  if (is_real && std::isnan(b.real)) return b;
+  switch (reduction) {
+    case Reduction::max: return is_less(domain, a, b) ? b : a;
+    case Reduction::min: return is_less(domain, b, a) ? b : a;
+    case Reduction::product: return is_real ? Wide{.real = a.real * b.real} : Wide{a.bits * b.bits};
+    default: return is_real ? Wide{.real = a.real + b.real} : Wide{a.bits + b.bits};
+  }
+}
+
+Operand reduced(Planning& p, Reduction reduction, const Operand& x, const AxisView& view) {
+  const Operand y = p.scratch(x.type, {view.outer, view.inner});
+  p.step([=, type = x.type, in = x.address, out = y.address](const Memory& m) {
+    if (type == DataType::float32) return m.kernels.reduce(reduction, view, m.at(in), m.at(out));
+    reduce_wide(reduction, type, view, m.at<std::byte>(in), m.at<std::byte>(out));
+  });
+  return y;
+}
 
 std::span<const Operator> reduce_operators() { return operators; }
 

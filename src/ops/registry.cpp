@@ -6,38 +6,90 @@ namespace fourlane {
 using Family = std::span<const Operator>();
 Family activation_operators;
 Family arithmetic_operators;
+Family attention_operators;
+Family bitwise_operators;
 Family cast_operators;
+Family containers_operators;
 Family control_operators;
 Family conv_operators;
 Family conv_transpose_operators;
+Family cumulative_operators;
+Family determinant_operators;
+Family einsum_operators;
+Family fused_attention_operators;
 Family gather_operators;
+Family integer_product_operators;
 Family logic_operators;
 Family loss_operators;
 Family matmul_operators;
 Family movement_operators;
+Family ngrams_operators;
 Family normalization_operators;
 Family pack_operators;
 Family pad_operators;
 Family pool_operators;
 Family quantize_operators;
+Family random_operators;
+Family ranking_operators;
+Family rearrange_operators;
 Family recurrent_operators;
 Family reduce_operators;
+Family regions_operators;
 Family resize_operators;
+Family sampling_operators;
+Family scatter_operators;
+Family selection_operators;
 Family sequence_operators;
 Family shape_operators;
+Family signal_operators;
 Family softmax_operators;
+Family state_space_operators;
+Family trigonometry_operators;
 
 const Registry& builtin_operators() {
   static const Registry registry = [] {
     Registry all;
-    for (Family* family : {activation_operators, arithmetic_operators, cast_operators,
-                           control_operators,    conv_operators,       conv_transpose_operators,
-                           gather_operators,     logic_operators,      loss_operators,
-                           matmul_operators,     movement_operators,   normalization_operators,
-                           pack_operators,       pad_operators,        pool_operators,
-                           quantize_operators,   recurrent_operators,  reduce_operators,
-                           resize_operators,     sequence_operators,   shape_operators,
-                           softmax_operators}) {
+    for (Family* family : {activation_operators,
+                           arithmetic_operators,
+                           attention_operators,
+                           bitwise_operators,
+                           cast_operators,
+                           containers_operators,
+                           control_operators,
+                           conv_operators,
+                           conv_transpose_operators,
+                           cumulative_operators,
+                           determinant_operators,
+                           einsum_operators,
+                           fused_attention_operators,
+                           gather_operators,
+                           integer_product_operators,
+                           logic_operators,
+                           loss_operators,
+                           matmul_operators,
+                           movement_operators,
+                           ngrams_operators,
+                           normalization_operators,
+                           pack_operators,
+                           pad_operators,
+                           pool_operators,
+                           quantize_operators,
+                           random_operators,
+                           ranking_operators,
+                           rearrange_operators,
+                           recurrent_operators,
+                           reduce_operators,
+                           regions_operators,
+                           resize_operators,
+                           sampling_operators,
+                           scatter_operators,
+                           selection_operators,
+                           sequence_operators,
+                           shape_operators,
+                           signal_operators,
+                           softmax_operators,
+                           state_space_operators,
+                           trigonometry_operators}) {
       all.add(family());
     }
     return all;

@@ -8,11 +8,6 @@
 namespace fourlane {
 namespace {
 
-template <int Rank>
-void fixed_rank(Inference& inference) {
-  inference.set_rank(Rank);
-}
-
 void output_sizes(Planning& p, const Shape& sizes, const Shape& shape) {
   auto* values = p.table<int64_t>(sizes.rank());
   std::copy(sizes.begin(), sizes.end(), values);

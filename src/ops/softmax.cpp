@@ -10,19 +10,10 @@ namespace {
 // The variant of a row.
 enum class Form : uint8_t { plain, logarithm };
 
-// With `flatten`, a line spans the axis and all later ones, as it did before opset 13.
-kernels::AxisView lines_of(const Planning& p) {
-  const Shape& shape = p.input(0).shape;
-  kernels::AxisView view =
-      view_around(shape, p.axis(p.attributes().integer("axis", -1), shape.rank()));
-  if (p.attributes().integer("flatten") != 0) view.length *= std::exchange(view.inner, 1);
-  return view;
-}
-
 bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarithm; }
 
 void plan_softmax(Planning& p) {
-  p.step([view = lines_of(p), logarithm = is_logarithm(p), x = p.input(0).address,
+  p.step([view = softmax_lines(p), logarithm = is_logarithm(p), x = p.input(0).address,
           y = p.output_in_place(0, p.input(0).shape).address](const Memory& m) {
     m.kernels.softmax(view, logarithm, m.at(x), m.at(y));
   });
@@ -36,7 +27,7 @@ void plan_gradient(Planning& p) {
                            : p.attributes().integer("diagonal") != 0 ? SoftmaxGrad::diagonal
                                                                      : SoftmaxGrad::full;
   const bool from_output = p.attributes().integer("from_output") != 0;
-  p.step([=, view = lines_of(p), in = given.address, dy = p.input(1).address,
+  p.step([=, view = softmax_lines(p), in = given.address, dy = p.input(1).address,
           dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address](const Memory& m) {
     m.kernels.softmax_grad(view, kind, from_output, m.at(in), m.at(dy), m.at(dx));
   });
@@ -76,7 +67,7 @@ void plan_quantized(Planning& p) {
   // It cancels out, but must be valid.
   zero_point_in(p, input_zero, "the input zero point", 0);
   const kernels::QuantizedSoftmax op{
-      lines_of(p),
+      softmax_lines(p),
       logarithm,
       is_signed,
       scale_in(p, input_scale, "the input scale", 1),

@@ -128,8 +128,13 @@ void store_wide(Domain domain, const Wide* from, size_t count, DataType type, st
 
 Wide wide_contents(Planning& p, size_t i, size_t index) {
   const DataType type = p.input(i).type;
+  const std::byte* const element = p.contents(i) + index * size_of(type);
   Wide value{};
-  load_wide(type, p.contents(i) + index * size_of(type), 1, 1, &value);
+  if (is_half(type)) {
+    convert(p.kernels(), type, element, DataType::float64, reinterpret_cast<std::byte*>(&value), 1);
+  } else {
+    load_wide(type, element, 1, 1, &value);
+  }
   return value;
 }
 
@@ -137,6 +142,22 @@ void check_scalar(const Planning& p, size_t i, const char* what) {
   if (p.input(i) && p.input(i).elements() != 1) {
     fail(ErrorCode::bad_shape, "{} must be one value, but has {}", what, p.input(i).elements());
   }
+}
+
+int64_t scalar_integer(Planning& p, size_t i, const char* what, int64_t fallback) {
+  if (!p.input(i)) return fallback;
+  check_scalar(p, i, what);
+  int64_t value = 0;
+  convert(p.kernels(), p.input(i).type, p.contents(i), DataType::int64,
+          reinterpret_cast<std::byte*>(&value), 1);
+  return value;
+}
+
+Operand scalar(Planning& p, double value, DataType type) {
+  auto* const place = p.table<std::byte>(sizeof(Wide));
+  const Wide wide{.real = value};
+  store_wide(Domain::real, &wide, 1, type, place);
+  return {type, {}, Address::of(place)};
 }
 
 double to_real(Domain domain, Wide value) {

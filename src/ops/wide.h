@@ -31,6 +31,18 @@ Wide wide_contents(Planning& p, size_t i, size_t index = 0);
 // Throws `badShape` unless input `i` has one element.
 void check_scalar(const Planning& p, size_t i, const char* what);
 
+// The one element of input `i`, of any number type, cut to a whole number. It decides the plan.
+int64_t scalar_integer(Planning& p, size_t i, const char* what, int64_t fallback = 0);
+// A known scalar of `type`, which is no half float.
+Operand scalar(Planning& p, double value, DataType type);
+
+// Calls body(Real{}) with float, or with double for float64.
+template <class Body>
+void by_real(DataType type, Body body) {
+  if (type == DataType::float64) return body(double{});
+  body(float{});
+}
+
 double to_real(Domain domain, Wide value);
 bool is_less(Domain domain, Wide a, Wide b);
 

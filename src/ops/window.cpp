@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/copy.h"
+#include "ops/product.h"
 
 namespace fourlane {
 namespace {
@@ -130,6 +131,14 @@ Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kerne
   return geometry;
 }
 
+Shape kernel_shape_of(const Planning& p) {
+  Shape kernel;
+  for (const int64_t size : p.attributes().integers("kernel_shape"))
+    kernel.push_back(checked_size(size));
+  check_rank(kernel.rank() + 2);
+  return kernel;
+}
+
 void infer_window(Inference& inference, int rank) {
   auto_pad_of(inference.attributes());
   if (rank != unknown_rank) check_rank(rank);
@@ -145,17 +154,71 @@ Operand channels_last_input(Planning& p) {
   const Operand& x = p.input(0);
   check_rank(x.rank());
   if (p.node().channels_last) return x;
-  Shape order{0};
-  for (size_t axis = 2; axis < x.rank(); ++axis) order.push_back(axis);
-  order.push_back(1);
-  return transposed(p, x, order);
+  return moved_axis(p, x, 1, x.rank() - 1);
 }
 
-void set_channels_last_output(Planning& p, const Operand& y) {
-  if (p.node().channels_last) return p.set_output(0, y);
-  Shape order{0, y.rank() - 1};
-  for (size_t axis = 1; axis + 1 < y.rank(); ++axis) order.push_back(axis);
-  p.set_output(0, transposed(p, y, order));
+void set_channels_last_output(Planning& p, const Operand& y, size_t output) {
+  p.set_output(output, p.node().channels_last ? y : moved_axis(p, y, y.rank() - 1, 1));
+}
+
+Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x) {
+  Shape before{0};
+  Shape after{0};
+  for (size_t i = 0; i < geometry.rank; ++i) {
+    before.push_back(geometry.axis(i).pad_begin);
+    after.push_back(geometry.axis(i).pad_end);
+  }
+  before.push_back(0);
+  after.push_back(0);
+  return padded(p, x, before, after, zero(x.type));
+}
+
+Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape& weights) {
+  const uint64_t channels = uint64_t{weights[1]} * group_count(p, weights);
+  const Geometry geometry = read_geometry(p, image, weights.part(2, weights.rank()));
+  if (image.back() != channels) {
+    fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}", channels,
+         image.back());
+  }
+  return geometry;
+}
+
+Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights) {
+  const size_t groups = windows.shape[0];
+  const size_t depth = windows.shape.back();
+  const size_t columns = weights.shape[0] / groups;
+  Shape shape = without_axis(windows.shape, 0);
+  shape[shape.rank() - 1] = weights.shape[0];
+  const Operand by_tap =
+      weights.view({groups, columns, weights.shape[1], weights.shape.elements(2, weights.rank())});
+  const Operand y =
+      multiplied(p, windows.view({groups, shape.elements(0, shape.rank() - 1), depth}),
+                 transposed(p, by_tap, {0, 3, 2, 1}).view({groups, depth, columns}));
+  return transposed(p, y, {1, 0, 2}).view(shape);
+}
+
+Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights) {
+  const Geometry geometry = convolution_geometry(p, x.shape, weights.shape);
+  const Operand image = with_padding(p, geometry, x);
+  const Strides own = strides_of(image.shape);
+  Shape shape{group_count(p, weights.shape), x.shape[0]};
+  Strides strides{static_cast<ptrdiff_t>(weights.shape[1]), own[0]};
+  for (const bool is_tap : {false, true}) {
+    for (size_t i = 0; i < geometry.rank; ++i) {
+      const kernels::WindowAxis& axis = geometry.axis(i);
+      strides[shape.rank()] =
+          static_cast<ptrdiff_t>(own[i + 1] * (is_tap ? axis.dilation : axis.stride));
+      shape.push_back(is_tap ? axis.kernel : axis.output);
+    }
+  }
+  strides[shape.rank()] = 1;
+  shape.push_back(weights.shape[1]);
+  const Operand windows = strided_view(p, image, shape, strides);
+  const size_t first_tap = geometry.rank + 2;
+  return weighted_windows(p,
+                          windows.view(with_axis(shape.part(0, first_tap), first_tap,
+                                                 shape.elements(first_tap, shape.rank()))),
+                          weights);
 }
 
 size_t group_count(const Planning& p, const Shape& weights) {

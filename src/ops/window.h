@@ -23,14 +23,29 @@ enum class Sliding : uint8_t { forward, transposed };
 Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kernel,
                        Sliding sliding = Sliding::forward);
 
+// The attribute "kernel_shape", which has from 1 to max_spatial_rank entries.
+Shape kernel_shape_of(const Planning& p);
+
 // The part of `infer` that all window operators share, for tensors of `rank` if it is known.
 void infer_window(Inference& inference, int rank);
 // The `infer` of both convolutions.
 void infer_convolution(Inference& inference);
 
-// Input 0 as channels-last, and output 0 from channels-last, whichever way the node's data lies.
+// Input 0 as channels-last, and an output from channels-last, whichever way the node's data lies.
 Operand channels_last_input(Planning& p);
-void set_channels_last_output(Planning& p, const Operand& y);
+void set_channels_last_output(Planning& p, const Operand& y, size_t output = 0);
+
+// A channels-last image with zeros around it, so that every window has the same offsets.
+Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x);
+
+// The geometry of a convolution of a channels-last image, once the channels are known to fit.
+Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape& weights);
+
+// Multiplies windows, [groups, positions..., taps x channels of a group], by a convolution's
+// weights. The result is [positions..., outputs].
+Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights);
+// The convolution of a channels-last image of any number type, with each window written out.
+Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights);
 
 // The attribute "group", once it is known to divide the first axis of weights of a valid rank.
 size_t group_count(const Planning& p, const Shape& weights);

@@ -31,8 +31,9 @@ class EpilogueRewrite {
   void run() {
     for (Node& node : std::exchange(block_.nodes, {})) {
       if (absorb(node, 0) || absorb(node, 1)) continue;
-      if (node.is("MatMul") ||
-          (node.channels_last && (node.is("Conv") || node.is("ConvTranspose")))) {
+      const bool is_product = node.is("MatMul") ||
+                              (node.channels_last && (node.is("Conv") || node.is("ConvTranspose")));
+      if (is_product && graph_.values[node.output()].type == DataType::float32) {
         products_[node.output()] = describe(node);
       }
       block_.nodes.push_back(std::move(node));

@@ -24,7 +24,9 @@ void pack_weights(Graph& graph) {
     for (Node& node : std::exchange(block.nodes, {})) {
       for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
-        if ((node.op->weight_inputs >> i & 1) == 0 || !graph.constant(weights)) continue;
+        if ((node.op->weight_inputs >> i & 1) == 0 ||
+            graph.constant(weights).type() != DataType::float32)
+          continue;
         const int64_t group = node.attributes.integer("group", 1);
         Packed& packed = packings[weights];
         if (packed.block != &block || packed.pack != node.op->pack || packed.group != group) {

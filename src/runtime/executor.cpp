@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/loop.h"
+
 namespace fourlane {
 namespace {
 
@@ -19,9 +21,22 @@ bool holds(const Guard& guard, const std::byte* actual) {
 Executor::Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs)
     : graph_(graph),
       kernels_(kernels),
-      schedule_(make_schedule(graph, outputs, is_read_)),
-      input_shapes_(graph.inputs.size()),
-      spaces_(Address::first_input + graph.inputs.size()) {}
+      inputs_(graph.inputs),
+      own_schedule_(make_schedule(graph, outputs, is_read_)),
+      schedule_(own_schedule_),
+      input_shapes_(inputs_.size()),
+      spaces_(Address::first_input + inputs_.size()) {}
+
+Executor::Executor(const Graph& graph, const kernels::KernelSet& kernels,
+                   std::span<const GraphInput> inputs, const Schedule& schedule)
+    : graph_(graph),
+      kernels_(kernels),
+      inputs_(inputs),
+      schedule_(schedule),
+      input_shapes_(inputs.size()),
+      spaces_(Address::first_input + inputs.size()) {}
+
+Executor::~Executor() = default;
 
 void Executor::set_input(size_t i, const Shape& shape, const void* data) {
   input_shapes_[i] = shape;
@@ -50,6 +65,7 @@ bool Executor::plan_ahead() {
 void Executor::run() {
   steps_done_ = 0;
   may_run_ = true;
+  ++run_number_;
   if (!select_plan(0)) {
     plan_anew(0);
   } else {
@@ -88,7 +104,7 @@ void Executor::plan_anew(size_t guards_passed) {
   guards_passed_ = guards_passed;
   auto plan = std::make_unique<Plan>();
   plan->input_shapes = input_shapes_;
-  make_plan(graph_, kernels_, schedule_, *this, *plan);
+  make_plan(graph_, kernels_, inputs_, schedule_, *this, *plan);
   if (plans_.size() == plans_kept) plans_.pop_back();
   plans_.insert(plans_.begin(), std::move(plan));
 }
@@ -102,11 +118,18 @@ const std::byte* Executor::observe(const Plan& plan, Address address) {
   return pointer_to(address);
 }
 
+LoopRunner& Executor::loop_of(const ScheduledNode& node) {
+  for (const auto& loop : loops_) {
+    if (loop->runs(node)) return *loop;
+  }
+  return *loops_.emplace_back(std::make_unique<LoopRunner>(graph_, kernels_, node));
+}
+
 void Executor::run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes) {
   arena_.reserve(arena_bytes, steps_done_ > 0);
   spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
-  run_steps(std::span(plan.steps).subspan(steps_done_, step_count - steps_done_), kernels_,
-            spaces_.data());
+  run_steps(std::span(plan.steps).subspan(steps_done_, step_count - steps_done_),
+            {kernels_, spaces_.data(), run_number_});
   steps_done_ = step_count;
 }
 

@@ -11,6 +11,10 @@ namespace fourlane {
 class Executor final : private Observer {
  public:
   Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs);
+  // For the body of a loop. The inputs must outlive the executor.
+  Executor(const Graph& graph, const kernels::KernelSet& kernels,
+           std::span<const GraphInput> inputs, const Schedule& schedule);
+  ~Executor();
 
   bool reads(ValueId id) const { return is_read_[id] != 0; }
 
@@ -33,14 +37,18 @@ class Executor final : private Observer {
 
  private:
   const std::byte* observe(const Plan& plan, Address address) override;
+  LoopRunner& loop_of(const ScheduledNode& node) override;
   bool select_plan(size_t guard_count);
   void plan_anew(size_t guards_passed);
   void run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes);
 
   const Graph& graph_;
   const kernels::KernelSet& kernels_;
+  std::span<const GraphInput> inputs_;
   std::vector<uint8_t> is_read_;
-  Schedule schedule_;
+  const Schedule own_schedule_;
+  const Schedule& schedule_;
+  std::vector<std::unique_ptr<LoopRunner>> loops_;
 
   InputShapes input_shapes_;
   std::vector<uintptr_t> spaces_;
@@ -48,6 +56,7 @@ class Executor final : private Observer {
   std::vector<std::unique_ptr<Plan>> plans_;  // The most recently used comes first.
 
   // The run in progress.
+  uint64_t run_number_ = 0;
   size_t steps_done_ = 0;
   size_t guards_passed_ = 0;
   bool may_run_ = false;

@@ -5,6 +5,8 @@
 namespace fourlane {
 namespace {
 
+struct OverBudget {};
+
 // Plans and runs one node on constants.
 class Evaluation final : public Planning {
  public:
@@ -23,9 +25,12 @@ class Evaluation final : public Planning {
 
   // Returns false, having done nothing, for a node that would make a large tensor from little.
   bool run() {
-    plan_node();
-    if (over_budget_) return false;
-    run_constant_steps(own_steps_, kernels());
+    try {
+      plan_node();
+      catch_up();
+    } catch (const OverBudget&) {
+      return false;
+    }
     return true;
   }
 
@@ -35,20 +40,26 @@ class Evaluation final : public Planning {
       const std::shared_ptr<Buffer>& buffer = buffers_[operand.storage];
       if (packed || buffer->size() == operand.bytes()) return {operand.type, operand.shape, buffer};
     }
-    return Tensor({operand.type, operand.shape, pointer_to(operand)});
+    return Tensor({operand.type, operand.shape, operand.known_data()});
   }
 
-  const std::byte* contents(size_t i) override { return pointer_to(inputs_[i]); }
+  const std::byte* contents(size_t i) override { return inputs_[i].known_data(); }
+  const std::byte* observe(const Operand& operand) override {
+    catch_up();
+    return operand.known_data();
+  }
   // A node with blocks is never evaluated.
   void inline_block(size_t /*i*/) override { __builtin_unreachable(); }
+  void repeat_block() override { __builtin_unreachable(); }
 
  private:
   // Packing pads a single column to a whole panel, of up to this many.
   static constexpr uint64_t growth_allowed = 16;
 
-  static const std::byte* pointer_to(const Operand& operand) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return reinterpret_cast<const std::byte*>(operand.address.offset);
+  void catch_up() {
+    run_constant_steps(own_steps_, kernels());
+    own_steps_.clear();
+    first_droppable_step_ = 0;
   }
 
   void adopt(Operand& operand, std::shared_ptr<Buffer> buffer) {
@@ -58,8 +69,8 @@ class Evaluation final : public Planning {
   }
 
   void allocate(Operand& operand, size_t bytes) override {
-    over_budget_ = over_budget_ || bytes > budget_;
-    if (!over_budget_) adopt(operand, std::make_shared<Buffer>(bytes));
+    if (bytes > budget_) throw OverBudget();
+    adopt(operand, std::make_shared<Buffer>(bytes));
   }
 
   bool may_overwrite(size_t /*input*/) const override { return false; }
@@ -68,7 +79,6 @@ class Evaluation final : public Planning {
   std::vector<Step> own_steps_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   uint64_t budget_ = 1 << 20;
-  bool over_budget_ = false;
 };
 
 class Folder {
@@ -88,7 +98,7 @@ class Folder {
  private:
   bool try_to_fold(const Node& node, bool always_runs) {
     const auto is_ready = [&](ValueId id) { return id == no_value || graph_.constant(id); };
-    if (!node.blocks.empty() || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ready)) {
+    if (!can_run_ahead(node) || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ready)) {
       return false;
     }
     Evaluation evaluation(graph_, kernels_, node);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runtime/arena.h"
+#include "runtime/loop.h"
 
 namespace fourlane {
 namespace {
@@ -11,6 +13,8 @@ namespace {
 // A node whose inputs are known runs while planning, if it needs no tensor larger than this. That
 // takes in all shape arithmetic, and keeps a plan small.
 constexpr size_t largest_known_tensor = 16 * 1024;
+
+struct TooLarge {};
 
 class Planner final : public Planning {
  public:
@@ -20,9 +24,9 @@ class Planner final : public Planning {
         plan_(plan),
         operands_(graph.values.size()) {}
 
-  void plan_graph(const Schedule& schedule) {
-    for (uint32_t i = 0; i < graph().inputs.size(); ++i) {
-      const GraphInput& input = graph().inputs[i];
+  void plan_graph(std::span<const GraphInput> inputs, const Schedule& schedule) {
+    for (uint32_t i = 0; i < inputs.size(); ++i) {
+      const GraphInput& input = inputs[i];
       if (const auto& shape = plan_.input_shapes[i]) {
         operands_[input.value] = {input.port.type, *shape, {Address::first_input + i, 0}};
       } else if (input.default_value) {
@@ -37,19 +41,31 @@ class Planner final : public Planning {
   const std::byte* contents(size_t i) override {
     Operand& operand = inputs_[i];
     if (!operand.is_known()) {
-      const size_t bytes = operand.bytes();
-      auto* copy = table<std::byte>(bytes);
-      if (bytes > 0) {
-        plan_.arena_bytes = layout_.size();
-        std::memcpy(copy, observer_.observe(plan_, operand.address), bytes);
-        plan_.guards.push_back(
-            {plan_.steps.size(), plan_.arena_bytes, operand.address, {copy, bytes}});
-        first_droppable_step_ = plan_.steps.size();
-      }
-      operand.address = operands_[node_->inputs[i]].address = Address::of(copy);
+      operand.address = operands_[node_->inputs[i]].address = Address::of(observe(operand));
     }
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return reinterpret_cast<const std::byte*>(operand.address.offset);
+    return operand.known_data();
+  }
+
+  const std::byte* observe(const Operand& operand) override {
+    if (evaluating_) run_pending_steps();
+    if (operand.is_known()) return operand.known_data();
+    const size_t bytes = operand.bytes();
+    auto* copy = table<std::byte>(bytes);
+    if (bytes > 0) {
+      plan_.arena_bytes = layout_.size();
+      std::memcpy(copy, observer_.observe(plan_, operand.address), bytes);
+      plan_.guards.push_back(
+          {plan_.steps.size(), plan_.arena_bytes, operand.address, {copy, bytes}});
+      first_droppable_step_ = plan_.steps.size();
+    }
+    return copy;
+  }
+
+  void repeat_block() override {
+    LoopRunner& loop = observer_.loop_of(*entry_);
+    std::vector<Operand> given = inputs_;
+    for (const ValueId id : loop.captures()) given.push_back(operand_of(id));
+    loop.plan(*this, given);
   }
 
   void inline_block(size_t i) override {
@@ -96,23 +112,31 @@ class Planner final : public Planning {
 
   bool evaluate_now() {
     const auto is_known = [](const Operand& operand) { return operand.is_known(); };
-    if (!node_->blocks.empty() || !std::all_of(inputs_.begin(), inputs_.end(), is_known)) {
+    if (!can_run_ahead(*node_) || !std::all_of(inputs_.begin(), inputs_.end(), is_known)) {
       return false;
     }
-    const size_t first_step = plan_.steps.size();
+    first_pending_step_ = plan_.steps.size();
     evaluating_ = true;
-    too_large_ = false;
-    plan_node();
-    evaluating_ = false;
-    if (!too_large_) run_constant_steps(std::span(plan_.steps).subspan(first_step), kernels());
-    plan_.steps.resize(first_step);
-    return !too_large_;
+    try {
+      plan_node();
+      run_pending_steps();
+    } catch (const TooLarge&) {
+      plan_.steps.resize(first_pending_step_);
+      evaluating_ = false;
+    }
+    return std::exchange(evaluating_, false);
+  }
+
+  void run_pending_steps() {
+    run_constant_steps(std::span(plan_.steps).subspan(first_pending_step_), kernels());
+    plan_.steps.resize(first_pending_step_);
+    first_droppable_step_ = first_pending_step_;
   }
 
   void allocate(Operand& operand, size_t bytes) override {
     if (evaluating_) {
-      too_large_ = too_large_ || bytes > largest_known_tensor;
-      if (!too_large_) operand.address = Address::of(table<std::byte>(bytes));
+      if (bytes > largest_known_tensor) throw TooLarge();
+      operand.address = Address::of(table<std::byte>(bytes));
       return;
     }
     const ArenaLayout::Range range = layout_.allocate(bytes);
@@ -151,14 +175,15 @@ class Planner final : public Planning {
   std::vector<uint32_t> held_by_node_;
   const ScheduledNode* entry_ = nullptr;
   bool evaluating_ = false;
-  bool too_large_ = false;
+  size_t first_pending_step_ = 0;
 };
 
 }  // namespace
 
-void make_plan(const Graph& graph, const kernels::KernelSet& kernels, const Schedule& schedule,
-               Observer& observer, Plan& plan) {
-  Planner(graph, kernels, observer, plan).plan_graph(schedule);
+void make_plan(const Graph& graph, const kernels::KernelSet& kernels,
+               std::span<const GraphInput> inputs, const Schedule& schedule, Observer& observer,
+               Plan& plan) {
+  Planner(graph, kernels, observer, plan).plan_graph(inputs, schedule);
 }
 
 }  // namespace fourlane

@@ -30,11 +30,15 @@ struct Plan {
   Pool pool;
 };
 
+class LoopRunner;
+
 // Gives the planner the values that depend on the data.
 class Observer {
  public:
   // The bytes at `address` once the steps of the unfinished `plan` have run.
   virtual const std::byte* observe(const Plan& plan, Address address) = 0;
+  // The same for every plan, since a run may change plans between a loop and its results.
+  virtual LoopRunner& loop_of(const ScheduledNode& node) = 0;
 
  protected:
   ~Observer() = default;
@@ -42,7 +46,8 @@ class Observer {
 
 // Fills `plan` for its input_shapes. Equal shapes and equal observations give equal steps and
 // addresses, so a run can change plans at a guard.
-void make_plan(const Graph& graph, const kernels::KernelSet& kernels, const Schedule& schedule,
-               Observer& observer, Plan& plan);
+void make_plan(const Graph& graph, const kernels::KernelSet& kernels,
+               std::span<const GraphInput> inputs, const Schedule& schedule, Observer& observer,
+               Plan& plan);
 
 }  // namespace fourlane

@@ -8,7 +8,6 @@ TEST_CASE("QuantizeLinear rounds ties to even and saturates") {
   check_gives("QuantizeLinear [1.0,-400.0,400.0] 2.0 int8[]:1", "int8[3]:1,-128,127");
   check_gives("QuantizeLinear float32[2,2]:2,2,4,4 [1.0,2.0] axis=0", "uint8[2,2]:2,2,2,2");
   check_fails("QuantizeLinear float32[2,2] [1.0,2.0,3.0]", "badShape...scale");
-  check_fails("QuantizeLinear float32[2,2] float32[2,1] block_size=2", "unsupported...block_size");
 }
 
 TEST_CASE("DequantizeLinear, per tensor and per axis") {

@@ -91,7 +91,6 @@ TEST_CASE("LSTM takes empty sequences, and refuses what does not fit") {
   check_gives("LSTM float32[2,1,2]" + weights + " _ int32[1]:0", "float32[2,1,1,1]:0,0");
   check_fails("LSTM float32[2,1,2]" + weights + " _ int32[1]:3", "badIndex...length 3");
   check_fails("LSTM float32[2,1,3]" + weights, "badShape...axis 2 of W must have size 3, but has");
-  check_fails("LSTM float32[2,1,2]" + weights + " clip=1.0", "unsupported...clip");
 }
 
 }  // namespace

@@ -215,7 +215,6 @@ TEST_CASE("window operators refuse what does not fit") {
   check_fails(conv + "dilations=[2]", "badShape...a window of 5 does not fit an axis of 4");
   check_fails(conv + "pads=[2147483647,2147483647]", "limit");
   check_fails("MaxPool float32[1,1,4] kernel_shape=[0]", "badShape...empty");
-  check_fails("y i = MaxPool float32[1,1,4] kernel_shape=[2]", "unsupported...Indices");
 }
 
 }  // namespace

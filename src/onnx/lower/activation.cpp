@@ -1,0 +1,68 @@
+// Activations that others can spell.
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+void lower_elu(Translation& t) {
+  t.node.attributes.set_real("alpha", t.node.attributes.real("alpha", 1));
+  define(t, "x => Selu(x, ..., gamma=1)", {t.input(0)});
+}
+
+void lower_celu(Translation& t) {
+  define(t, "x alpha => Where(Greater(x, 0), x, Mul(alpha, fourlane.Expm1(Div(x, alpha))))",
+         {t.input(0), t.real("alpha", 1)});
+}
+
+void lower_mish(Translation& t) { define(t, "x => Mul(x, Tanh(Softplus(x)))", {t.input(0)}); }
+
+void lower_softsign(Translation& t) { define(t, "x => Div(x, Add(1, Abs(x)))", {t.input(0)}); }
+
+void lower_swish(Translation& t) {
+  const bool is_quick_gelu = t.op_type != "Swish";
+  define(t, "x alpha => Mul(x, Sigmoid(Mul(x, alpha)))",
+         {t.input(0), t.real("alpha", is_quick_gelu ? 1.702f : 1)});
+}
+
+void lower_thresholded_relu(Translation& t) {
+  define(t, "x alpha => Where(Greater(x, alpha), x, 0)", {t.input(0), t.real("alpha", 1)});
+}
+
+// The bounds of integers need not be whole.
+void lower_shrink(Translation& t) {
+  Builder& g = t.builder;
+  const DataType type = t.type();
+  if (!is_floating(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float64);
+  const ValueId y = spell(g,
+                          "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
+                          "Where(Less(x, Neg(bound)), Add(x, bias), above)",
+                          {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
+  t.give(g.cast(y, type));
+}
+
+// Gelu, FastGelu and BiasGelu.
+void lower_microsoft_gelu(Translation& t) {
+  const ValueId x = t.has_input(1) ? t.builder.op("Add", {t.input(0), t.input(1)}) : t.input(0);
+  if (t.op_type.ends_with("FastGelu")) t.node.attributes.set_text("approximate", "tanh");
+  define(t, "x => Gelu(x, ...)", {x});
+}
+
+constexpr Lowering table[] = {
+    {"Celu", 1, 1, 1, types::reals, "alpha:f", lower_celu},
+    {"Elu", 1, 1, 1, types::reals, "alpha:f", lower_elu},
+    {"Mish", 1, 1, 1, types::reals, "", lower_mish},
+    {"Shrink", 1, 1, 1, types::numbers, "bias:f lambd:f", lower_shrink},
+    {"Softsign", 1, 1, 1, types::reals, "", lower_softsign},
+    {"Swish", 1, 1, 1, types::reals, "alpha:f", lower_swish},
+    {"ThresholdedRelu", 1, 1, 1, types::reals, "alpha:f", lower_thresholded_relu},
+    {"com.microsoft.BiasGelu", 2, 2, 1, types::reals, "", lower_microsoft_gelu},
+    {"com.microsoft.FastGelu", 1, 2, 1, types::reals, "", lower_microsoft_gelu},
+    {"com.microsoft.Gelu", 1, 1, 1, types::reals, "", lower_microsoft_gelu},
+    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:f", lower_swish},
+};
+
+}  // namespace
+
+std::span<const Lowering> activation_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,113 @@
+// Constants, other names for an operator, and short combinations.
+#include <limits>
+
+#include "base/fail.h"
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+void lower_identity(Translation& t) { t.give(t.input(0)); }
+
+void lower_constant(Translation& t) {
+  const Attributes& attributes = t.node.attributes;
+  Tensor tensor;
+  for (const char* name : {"value", "sparse_value"}) {
+    if (const Attribute* value = attributes.find(name)) tensor = value->tensor;
+  }
+  for (const char* name : {"value_int", "value_ints", "value_float", "value_floats"}) {
+    const Attribute* value = attributes.find(name);
+    if (value == nullptr) continue;
+    using Kind = Attribute::Kind;
+    const bool is_real = value->kind == Kind::real || value->kind == Kind::reals;
+    TensorView view{DataType::int64, {value->integers.size()}, value->integers.data()};
+    if (is_real) view = {DataType::float32, {value->reals.size()}, value->reals.data()};
+    if (value->kind == Kind::real || value->kind == Kind::integer) view.shape = {};
+    tensor = Tensor(view);
+  }
+  if (!tensor) fail(ErrorCode::bad_attribute, "it has no value");
+  t.give(t.builder.graph().add_constant(tensor));
+}
+
+void lower_cast_like(Translation& t) { t.give(t.builder.cast(t.input(0), t.type(1))); }
+
+void lower_is_inf(Translation& t) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  // Nothing equals NaN.
+  const auto end = [&](const char* attribute, float value) {
+    return t.builder.real(
+        t.integer(attribute, 1) != 0 ? value : std::numeric_limits<float>::quiet_NaN(), t.type());
+  };
+  define(t, "x low high => Or(Equal(x, low), Equal(x, high))",
+         {t.input(0), end("detect_negative", -infinity), end("detect_positive", infinity)});
+}
+
+void lower_mean(Translation& t) {
+  const ValueId count = t.builder.real(static_cast<float>(t.node.inputs.size()), t.type());
+  define(t, "sum count => Div(sum, count)", {call(t.builder, "Sum", t.node.inputs, {})[0], count});
+}
+
+void lower_bitwise_not(Translation& t) { define(t, "x => BitwiseXor(x, -1)", {t.input(0)}); }
+
+void lower_scatter(Translation& t) {
+  t.give(call(t.builder, "ScatterElements", t.node.inputs, t.node.attributes)[0]);
+}
+
+void lower_compress(Translation& t) {
+  const bool is_flat = t.node.attributes.find("axis") == nullptr;
+  const ValueId x = is_flat ? spell(t.builder, "x => Reshape(x, [-1])", {t.input(0)}) : t.input(0);
+  define(t, "x keep => Gather(x, Squeeze(NonZero(keep), [0]), ...)", {x, t.input(1)});
+}
+
+void lower_gemm(Translation& t) {
+  Builder& g = t.builder;
+  const auto matrix = [&](size_t i, const char* flag) {
+    if (t.integer(flag) != 0) return g.transpose(t.input(i), {1, 0});
+    // This one only checks the rank.
+    return t.rank(i) == 2 ? t.input(i) : g.transpose(t.input(i), {0, 1});
+  };
+  const auto factor = [&](const char* name) { return t.node.attributes.real(name, 1); };
+  // A factor for integers need not be whole.
+  const DataType type = is_floating(t.type()) || (factor("alpha") == 1 && factor("beta") == 1)
+                            ? t.type()
+                            : DataType::float64;
+  const auto scaled = [&](ValueId x, const char* name) {
+    x = g.cast(x, type);
+    return factor(name) == 1 ? x : g.op("Mul", {x, g.real(factor(name), type)});
+  };
+  ValueId y = scaled(g.op("MatMul", {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
+  if (t.has_input(2) && factor("beta") != 0) y = g.op("Add", {y, scaled(t.input(2), "beta")});
+  t.give(g.cast(y, t.type()));
+}
+
+// Its attribute "opset" says which opset's Softmax is meant.
+void lower_qlinear_softmax(Translation& t) {
+  t.give(t.builder.op("ai.fourlane.QuantizedSoftmax",
+                      {t.input(0), t.input(1), t.input(2), t.input(3),
+                       t.has_input(4) ? t.input(4) : t.builder.integer(0)},
+                      Attributes()
+                          .set_integer("axis", t.integer("axis", -1))
+                          .set_integer("flatten", t.integer("opset") < 13)));
+}
+
+constexpr Lowering table[] = {
+    {"BitwiseNot", 1, 1, 1, types::integers, "", lower_bitwise_not},
+    {"CastLike", 2, 2, 1, types::all, "saturate:i round_mode:s", lower_cast_like},
+    {"Compress", 2, 2, 1, types::all, "axis:i", lower_compress},
+    {"Constant", 0, 0, 1, types::all,
+     "sparse_value:t value:t value_float:f value_floats:F value_int:i value_ints:I",
+     lower_constant},
+    {"Gemm", 2, 3, 1, types::numbers, "alpha:f beta:f transA:i transB:i broadcast:i", lower_gemm},
+    {"Identity", 1, 1, 1, types::all, "", lower_identity},
+    {"IsInf", 1, 1, 1, types::reals, "detect_negative:i detect_positive:i", lower_is_inf},
+    {"Mean", 1, any_number, 1, types::reals, "", lower_mean},
+    {"Scatter", 3, 3, 1, types::all, "axis:i", lower_scatter},
+    {"com.microsoft.QLinearSoftmax", 2, 5, 1, types::bytes, "axis:i opset:i!",
+     lower_qlinear_softmax},
+};
+
+}  // namespace
+
+std::span<const Lowering> basic_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

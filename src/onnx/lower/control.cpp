@@ -1,0 +1,237 @@
+// Operators with subgraphs. All that repeat become the one loop of runtime/loop.h.
+#include <algorithm>
+
+#include "base/fail.h"
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+ValueIds import_subgraph(Translation& t, const char* attribute, Builder& builder,
+                         const ValueIds& arguments) {
+  if (t.subgraphs == nullptr) fail(ErrorCode::unsupported, "a subgraph");
+  return t.subgraphs->import(static_cast<size_t>(t.integer(attribute)), builder, arguments);
+}
+
+void give_all(Translation& t, const ValueIds& results) {
+  if (t.node.outputs.size() > results.size()) {
+    fail(ErrorCode::bad_model, "it has {} outputs, but its body gives {}", t.node.outputs.size(),
+         results.size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) t.give(results[i], i);
+}
+
+void check_all_given(const Translation& t, size_t first) {
+  for (size_t i = first; i < t.node.inputs.size(); ++i) {
+    if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
+  }
+}
+
+ValueIds part_of(const ValueIds& ids, size_t first, size_t last) {
+  return {ids.data() + std::min(first, ids.size()), ids.data() + std::min(last, ids.size())};
+}
+
+// A loop node while its body is made.
+class Loop {
+ public:
+  // `turns` and `condition` may be left out.
+  Loop(Builder& outer, ValueId turns, ValueId condition, const ValueIds& initial)
+      : outer_(outer), block_(node_.blocks.emplace_back()), body_(outer.graph(), block_) {
+    body_.set_origin(outer.origin());
+    node_.op = outer.graph().registry->find("fourlane.Loop");
+    outer.graph().values[carry(turns != no_value ? turns : outer.integer(INT64_MAX))].rank = 0;
+    carry(condition != no_value ? condition : outer.real(1, DataType::boolean));
+    for (const ValueId id : initial) carry(id);
+  }
+
+  // Returns the body's input for one more carried value, whose rank may change from turn to turn.
+  ValueId carry(ValueId initial) {
+    Graph& graph = outer_.graph();
+    const ValueId input = graph.add_value(graph.values[initial].type);
+    graph.values[input].container = graph.values[initial].container;
+    node_.inputs.push_back(initial);
+    block_.inputs.push_back(input);
+    return input;
+  }
+
+  Builder& body() { return body_; }
+  const ValueIds& inputs() const { return block_.inputs; }
+  ValueId turn() const { return inputs()[0]; }
+  ValueId condition() const { return inputs()[1]; }
+  ValueIds carried() const { return part_of(inputs(), 2, SIZE_MAX); }
+
+  // `results` are the next carried values, and then those to stack. Returns the loop's outputs.
+  ValueIds finish(ValueId next_condition, const ValueIds& results) {
+    block_.outputs = {next_condition};
+    for (const ValueId id : results) {
+      block_.outputs.push_back(id);
+      node_.outputs.push_back(outer_.graph().add_value());
+    }
+    ValueIds outputs = node_.outputs;
+    outer_.add(std::move(node_));
+    return outputs;
+  }
+
+ private:
+  Builder& outer_;
+  Node node_;
+  Block& block_;
+  Builder body_;
+};
+
+void lower_if(Translation& t) {
+  Node node;
+  node.op = t.builder.graph().registry->find("fourlane.If");
+  node.inputs = t.node.inputs;
+  node.outputs = t.node.outputs;
+  for (const char* branch : {"then_branch", "else_branch"}) {
+    Block& block = node.blocks.emplace_back();
+    Builder builder(t.builder.graph(), block);
+    block.outputs = import_subgraph(t, branch, builder, {});
+  }
+  t.builder.add(std::move(node));
+}
+
+void lower_loop(Translation& t) {
+  check_all_given(t, 2);
+  Loop loop(t.builder, t.input(0), t.input(1), part_of(t.node.inputs, 2, SIZE_MAX));
+  const ValueIds given = import_subgraph(t, "body", loop.body(), loop.inputs());
+  if (given.empty()) fail(ErrorCode::bad_model, "its body gives no condition");
+  // A body may take an optional and give back what is inside, as the loop then does.
+  const ValueIds carried = loop.carried();
+  const auto unwraps = [&](size_t i) {
+    return i < carried.size() && is_optional(t.builder.value(carried[i]).container) &&
+           !is_optional(t.builder.value(given[i + 1]).container);
+  };
+  ValueIds results = part_of(given, 1, SIZE_MAX);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (unwraps(i)) results[i] = loop.body().op("Optional", {results[i]});
+  }
+  results = loop.finish(given[0], results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (unwraps(i)) results[i] = t.builder.op("OptionalGetElement", {results[i]});
+  }
+  give_all(t, results);
+}
+
+// Entry `i` of a list attribute of `count` entries, which are 0 by default.
+int64_t entry(const Translation& t, const char* name, size_t i, size_t count) {
+  const Integers& list = t.node.attributes.integers(name);
+  if (list.empty()) return 0;
+  if (list.size() != count)
+    fail(ErrorCode::bad_attribute, "{} {} must have {} entries", name, list, count);
+  return list[i];
+}
+
+ValueId reversed(Builder& g, ValueId x) {
+  return spell(g, "x before_start => Slice(x, [-1], before_start, [0], [-1])",
+               {x, g.integers({INT64_MIN})});
+}
+
+ValueId common_length(Builder& g, const ValueIds& tensors) {
+  return call(g, "fourlane.CommonLength", tensors, {})[0];
+}
+
+ValueIds rows_of(Loop& loop, const ValueIds& tensors) {
+  ValueIds rows;
+  for (const ValueId id : tensors) rows.push_back(loop.body().op("Gather", {id, loop.turn()}));
+  return rows;
+}
+
+// The inputs are `states` initial states, and then the tensors to scan.
+ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states) {
+  ValueIds scanned = part_of(inputs, states, SIZE_MAX);
+  const char* const directions = t.opset < 9 ? "directions" : "scan_input_directions";
+  for (size_t i = 0; i < scanned.size(); ++i) {
+    scanned[i] = move_axis(g, scanned[i], entry(t, "scan_input_axes", i, scanned.size()), 0);
+    if (entry(t, directions, i, scanned.size()) != 0) scanned[i] = reversed(g, scanned[i]);
+  }
+  Loop loop(g, common_length(g, scanned), no_value, part_of(inputs, 0, states));
+  ValueIds arguments = loop.carried();
+  for (const ValueId row : rows_of(loop, scanned)) arguments.push_back(row);
+  ValueIds results =
+      loop.finish(loop.condition(), import_subgraph(t, "body", loop.body(), arguments));
+  for (size_t i = states; i < results.size(); ++i) {
+    const auto setting = [&](const char* name) {
+      return entry(t, name, i - states, results.size() - states);
+    };
+    if (setting("scan_output_directions") != 0) results[i] = reversed(g, results[i]);
+    results[i] = move_axis(g, results[i], 0, setting("scan_output_axes"));
+  }
+  return results;
+}
+
+// In opset 8 every tensor has a batch axis first, and input 0 may give each sequence's length.
+ValueIds scan_batch(Translation& t, const ValueIds& inputs, size_t states) {
+  Loop batch(t.builder, common_length(t.builder, inputs), no_value, {});
+  Builder& g = batch.body();
+  const ValueIds whole = rows_of(batch, inputs);
+  ValueIds rows = whole;
+  for (size_t i = states; t.has_input(0) && i < rows.size(); ++i) {
+    rows[i] = spell(g, "x lengths n => Gather(x, Range(#0, Gather(lengths, n), #1))",
+                    {rows[i], t.input(0), batch.turn()});
+  }
+  ValueIds results = scan(t, g, rows, states);
+  for (size_t i = states; t.has_input(0) && i < results.size(); ++i) {
+    results[i] = spell(
+        g, "y x => Pad(y, Concat([0], Sub(Shape(x, end=1), Shape(y, end=1)), axis=0), _, [0])",
+        {results[i], whole.back()});
+  }
+  return batch.finish(batch.condition(), results);
+}
+
+void lower_scan(Translation& t) {
+  const size_t first = t.opset < 9 ? 1 : 0;
+  check_all_given(t, first);
+  const ValueIds inputs = part_of(t.node.inputs, first, SIZE_MAX);
+  const int64_t scanned = t.integer("num_scan_inputs");
+  if (scanned < 1 || scanned > std::ssize(inputs)) {
+    fail(ErrorCode::bad_attribute, "num_scan_inputs must be from 1 to {}, but is {}", inputs.size(),
+         scanned);
+  }
+  const size_t states = inputs.size() - static_cast<size_t>(scanned);
+  give_all(t, t.opset < 9 ? scan_batch(t, inputs, states) : scan(t, t.builder, inputs, states));
+}
+
+void lower_sequence_map(Translation& t) {
+  Builder& g = t.builder;
+  check_all_given(t, 0);
+  ValueIds sequences{t.input(0)};
+  for (const ValueId id : t.node.inputs) {
+    if (g.value(id).container == Container::sequence) sequences.push_back(id);
+  }
+  ValueIds as_lists;
+  for (const ValueId id : sequences)
+    as_lists.push_back(spell(g, "s => Range(#0, SequenceLength(s), #1)", {id}));
+  Loop loop(g, common_length(g, as_lists), no_value, {});
+  ValueIds arguments = t.node.inputs;
+  for (ValueId& id : arguments) {
+    if (g.value(id).container == Container::sequence)
+      id = loop.body().op("SequenceAt", {id, loop.turn()});
+  }
+  ValueIds results = import_subgraph(t, "body", loop.body(), arguments);
+  for (ValueId& id : results) {
+    const DataType type = g.value(id).type;
+    if (type == DataType::unknown) return;
+    const ValueId empty =
+        g.op("SequenceEmpty", {}, Attributes().set_integer("dtype", static_cast<int64_t>(type)));
+    id = loop.body().op("SequenceInsert", {loop.carry(empty), id});
+  }
+  give_all(t, loop.finish(loop.condition(), results));
+}
+
+constexpr Lowering table[] = {
+    {"If", 1, 1, any_number, types::all, "then_branch:g! else_branch:g!", lower_if},
+    {"Loop", 0, any_number, any_number, types::all, "body:g!", lower_loop},
+    {"Scan", 0, any_number, any_number, types::all,
+     "body:g! directions:I num_scan_inputs:i! scan_input_axes:I scan_input_directions:I "
+     "scan_output_axes:I scan_output_directions:I",
+     lower_scan},
+    {"SequenceMap", 1, any_number, any_number, types::all, "body:g!", lower_sequence_map},
+};
+
+}  // namespace
+
+std::span<const Lowering> control_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

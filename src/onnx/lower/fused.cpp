@@ -1,0 +1,169 @@
+// The operators that onnxruntime's optimizer fuses, taken apart again for our own rewrites.
+#include "base/fail.h"
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+void lower_fused_matmul(Translation& t) {
+  Builder& g = t.builder;
+  const auto operand = [&](size_t i, const char* batch_flag, const char* flag) {
+    ValueId x = t.input(i);
+    if (t.integer(batch_flag) != 0) x = move_axis(g, x, 0, -2);
+    return t.integer(flag) != 0 && t.rank(i) != 1 ? move_axis(g, x, -1, -2) : x;
+  };
+  const ValueId y =
+      g.op("MatMul", {operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")});
+  t.give(t.node.attributes.real("alpha", 1) == 1 ? y : g.op("Mul", {y, t.real("alpha", 1)}));
+}
+
+void lower_fused_conv(Translation& t) {
+  Builder& g = t.builder;
+  Attributes& attributes = t.node.attributes;
+  static constexpr const char* names[] = {"Identity",  "Relu",      "Tanh",        "Sigmoid",
+                                          "HardSwish", "LeakyRelu", "HardSigmoid", "Clip"};
+  static constexpr const char* parameter_names[][2] = {
+      {"alpha"}, {"alpha", "beta"}, {"min", "max"}};
+  constexpr size_t first_with_parameters = 5;
+  const size_t activation = attributes.choice(
+      "activation", "Identity Relu Tanh Sigmoid HardSwish LeakyRelu HardSigmoid Clip");
+  Attributes parameters;
+  for (size_t i = 0; activation >= first_with_parameters && i < 2; ++i) {
+    const char* const name = parameter_names[activation - first_with_parameters][i];
+    const Attribute* const given = attributes.find("activation_params");
+    if (name == nullptr) break;
+    if (given == nullptr || i >= given->reals.size()) {
+      fail(ErrorCode::bad_attribute, "activation_params lacks the {} of {}", name,
+           names[activation]);
+    }
+    parameters.set_real(name, given->reals[i]);
+  }
+  attributes.remove("activation");
+  attributes.remove("activation_params");
+  ValueId y = g.op("Conv", {t.input(0), t.input(1), t.input(2)}, attributes);
+  if (t.has_input(3)) y = g.op("Add", {y, t.input(3)});
+  t.give(call(g, names[activation], {y}, parameters)[0]);
+}
+
+Attributes with_epsilon(const Translation& t) {
+  return Attributes().set_real("epsilon", t.node.attributes.real("epsilon", 1e-12f));
+}
+
+void lower_skip_norm(Translation& t) {
+  Builder& g = t.builder;
+  const bool is_centered = t.op_type.ends_with("SkipLayerNormalization");
+  const ValueId bias = t.input(is_centered ? 4 : 3);
+  // The bias first, so that both can join a product that gives the input.
+  const ValueId biased = bias != no_value ? g.op("Add", {t.input(0), bias}) : t.input(0);
+  const ValueId sum = g.op("Add", {biased, t.input(1)});
+  t.give(sum, 3);
+  const size_t statistics = t.wants(1) || t.wants(2) ? 1 : 0;
+  if (is_centered) {
+    const ValueIds results = call(g, "LayerNormalization", {sum, t.input(2), t.input(3)},
+                                  with_epsilon(t), 1 + 2 * statistics);
+    for (size_t i = 0; i < results.size(); ++i) t.give(results[i], i);
+    return;
+  }
+  const ValueIds results =
+      call(g, "fourlane.RmsNormalization", {sum, t.input(2)}, with_epsilon(t), 1 + statistics);
+  t.give(results[0]);
+  // Its mean is 0 by definition.
+  if (t.wants(1)) t.give(spell(g, "like => Expand(0, Shape(like))", {results[1]}), 1);
+  if (t.wants(2)) t.give(results[1], 2);
+}
+
+void lower_embed_norm(Translation& t) {
+  enum Input : uint8_t {
+    ids,
+    segment_ids,
+    words,
+    positions,
+    segments,
+    scale,
+    bias,
+    mask,
+    position_ids
+  };
+  Builder& g = t.builder;
+  for (const size_t i : {words, positions, scale, bias}) {
+    if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
+  }
+  if (t.has_input(segment_ids) != t.has_input(segments)) {
+    fail(ErrorCode::bad_model, "segment_ids and segment_embedding must be given together");
+  }
+  const DataType type = t.type(words);
+  const DataType working = is_half(type) ? DataType::float32 : type;
+  const auto looked_up = [&](Input table, ValueId rows) {
+    return g.cast(g.op("Gather", {t.input(table), rows}), working);
+  };
+  const ValueId places =
+      t.has_input(position_ids)
+          ? t.input(position_ids)
+          : spell(g, "ids => Range(#0, Gather(Shape(ids), #1), #1)", {t.input(ids)});
+  ValueId sum = g.op("Add", {looked_up(words, t.input(ids)), looked_up(positions, places)});
+  if (t.has_input(segments)) sum = g.op("Add", {sum, looked_up(segments, t.input(segment_ids))});
+  t.give(g.cast(sum, type), 2);
+  t.give(g.cast(call(g, "LayerNormalization",
+                     {sum, g.cast(t.input(scale), working), g.cast(t.input(bias), working)},
+                     with_epsilon(t))[0],
+                type));
+  t.give(t.has_input(mask)
+             ? spell(g, "mask => ReduceSum(Cast(Equal(mask, 1), to=6), [1], keepdims=0)",
+                     {t.input(mask)})
+             : spell(g, "ids => Expand(0, Shape(ids, end=1))", {t.input(ids)}),
+         1);
+}
+
+// A projection, and then MultiHeadAttention. Its past and present stack the keys and the values.
+void lower_attention(Translation& t) {
+  enum Input : uint8_t { data, weights, bias, mask, past, attention_bias, past_length };
+  Builder& g = t.builder;
+  Attributes& attributes = t.node.attributes;
+  if (t.has_input(past_length)) fail(ErrorCode::unsupported, "past_sequence_length");
+  for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
+    if (t.integer(flag) != 0) fail(ErrorCode::unsupported, "{}", flag);
+    attributes.remove(flag);
+  }
+  attributes.remove("rotary_embedding_dim");
+  ValueId projected = g.op("MatMul", {t.input(data), t.input(weights)});
+  if (t.has_input(bias)) projected = g.op("Add", {projected, t.input(bias)});
+  const Integers sizes = attributes.integers("qkv_hidden_sizes");
+  attributes.remove("qkv_hidden_sizes");
+  ValueIds inputs = call(g, "Split", {projected, sizes.empty() ? no_value : g.integers(sizes)},
+                         Attributes().set_integer("axis", 2), 3);
+  for (const ValueId id : {no_value, t.input(mask), t.input(attention_bias)}) inputs.push_back(id);
+  for (int64_t half = 0; t.has_input(past) && half < 2; ++half) {
+    inputs.push_back(g.op("Gather", {t.input(past), g.integer(half)}));
+  }
+  const ValueIds results =
+      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants(1) ? 3 : 1);
+  t.give(results[0]);
+  if (!t.wants(1)) return;
+  t.give(spell(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
+               {results[1], results[2]}),
+         1);
+}
+
+constexpr Lowering table[] = {
+    {"com.microsoft.Attention", 2, 7, 2, types::float32,
+     "do_rotary:i mask_filter_value:f num_heads:i! past_present_share_buffer:i qkv_hidden_sizes:I "
+     "rotary_embedding_dim:i scale:f unidirectional:i",
+     lower_attention},
+    {"com.microsoft.EmbedLayerNormalization", 1, 9, 3, types::indices,
+     "epsilon:f mask_index_type:i", lower_embed_norm},
+    {"com.microsoft.FusedConv", 2, 4, 1, types::reals,
+     "activation:s activation_params:F auto_pad:s dilations:I group:i kernel_shape:I pads:I "
+     "strides:I",
+     lower_fused_conv},
+    {"com.microsoft.FusedMatMul", 2, 2, 1, types::reals,
+     "alpha:f transA:i transB:i transBatchA:i transBatchB:i", lower_fused_matmul},
+    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::reals, "epsilon:f", lower_skip_norm},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::reals, "epsilon:f",
+     lower_skip_norm},
+};
+
+}  // namespace
+
+std::span<const Lowering> fused_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,175 @@
+// The normalizations, in terms of the layer normalization and of plain arithmetic.
+#include "base/fail.h"
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+// Makes a list [C] into [C, 1, ...], which broadcasts along axis 1 of input 0.
+ValueId per_channel(Translation& t, ValueId list) {
+  Builder& g = t.builder;
+  list = g.cast(list, t.type());
+  if (t.rank() == 1 || t.rank() == 2) return list;
+  if (t.rank() == unknown_rank) {
+    return spell(g, "list axes => Unsqueeze(list, Sub(axes, #1))",
+                 {list, axes_from(g, t.input(0), 2)});
+  }
+  Integers new_axes;
+  for (int axis = 1; axis + 1 < t.rank(); ++axis) new_axes.push_back(axis);
+  return g.op("Unsqueeze", {list, g.integers(new_axes)});
+}
+
+// Normalizes with the batch's own statistics, and gives the running ones after it.
+void lower_training_batch_norm(Translation& t) {
+  Builder& g = t.builder;
+  const ValueId x = t.input(0);
+  const ValueId axes = spell(g, "rest => Concat([0], rest, axis=0)", {axes_from(g, x, 2)});
+  const ValueId mean = g.op("ReduceMean", {x, axes});
+  const ValueId deviations = g.op("Sub", {x, mean});
+  const ValueId variance = spell(g, "d axes => ReduceMean(Mul(d, d), axes)", {deviations, axes});
+  define(t,
+         "d variance epsilon scale bias => Add(Mul(Div(d, Sqrt(Add(variance, epsilon))), scale), "
+         "bias)",
+         {deviations, variance, t.real("epsilon", 1e-5f), per_channel(t, t.input(1)),
+          per_channel(t, t.input(2))});
+  for (const size_t i : {1, 2}) {
+    t.give(spell(g,
+                 "now before momentum => rest = Mul(Reshape(now, [-1]), Sub(1, momentum));"
+                 "CastLike(Add(Mul(CastLike(before, now), momentum), rest), before)",
+                 {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}),
+           i);
+  }
+}
+
+void lower_batch_norm(Translation& t) {
+  Builder& g = t.builder;
+  const DataType type = t.type();
+  if (is_half(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float32);
+  const bool is_spatial = t.integer("spatial", 1) != 0;
+  if (t.node.outputs.size() > 3 || (t.node.outputs.size() > 1 && !is_spatial)) {
+    fail(ErrorCode::unsupported, "the training outputs of opsets before 14");
+  }
+  if (t.integer("training_mode") != 0 || t.node.outputs.size() > 1) {
+    lower_training_batch_norm(t);
+  } else {
+    const auto parameter = [&](size_t i) { return g.cast(t.input(i), t.type()); };
+    const auto spread = [&](ValueId list) { return is_spatial ? per_channel(t, list) : list; };
+    const ValueId scale =
+        spell(g, "scale variance epsilon => Div(scale, Sqrt(Add(variance, epsilon)))",
+              {parameter(1), parameter(4), t.real("epsilon", 1e-5f)});
+    const ValueId shift = spell(g, "bias mean scale => Sub(bias, Mul(mean, scale))",
+                                {parameter(2), parameter(3), scale});
+    define(t, "x scale shift => Add(Mul(x, scale), shift)",
+           {t.input(0), spread(scale), spread(shift)});
+  }
+  if (t.wants(0)) t.give(g.cast(t.node.output(), type));
+}
+
+Attributes with_epsilon(const Translation& t) {
+  return Attributes().set_real("epsilon", t.node.attributes.real("epsilon", 1e-5f));
+}
+
+void give_scaled(Translation& t, ValueId normalized) {
+  define(t, "y scale bias => Add(Mul(y, scale), bias)",
+         {normalized, per_channel(t, t.input(1)), per_channel(t, t.input(2))});
+}
+
+void lower_instance_norm(Translation& t) {
+  give_scaled(t, spell(t.builder, "x => LayerNormalization(x, ..., axis=2)", {t.input(0)},
+                       with_epsilon(t)));
+}
+
+void lower_group_norm(Translation& t) {
+  Builder& g = t.builder;
+  const int64_t groups = t.integer("num_groups");
+  if (groups < 1)
+    fail(ErrorCode::bad_attribute, "num_groups must be at least 1, but is {}", groups);
+  // With an axis for the channels of a group, the first reshape checks that the groups divide them.
+  const ValueId grouped =
+      spell(g,
+            "x groups => size = Div(Shape(x, start=1, end=2), groups);"
+            "shape = Concat(Shape(x, end=1), groups, size, Shape(x, start=2), axis=0);"
+            "Reshape(x, shape, allowzero=1)",
+            {t.input(0), g.integers({groups})});
+  const ValueId normalized = spell(
+      g, "grouped x => Reshape(LayerNormalization(grouped, ..., axis=2), Shape(x), allowzero=1)",
+      {grouped, t.input(0)}, with_epsilon(t));
+  g.graph().values[normalized].rank = t.rank();
+  // Before opset 21, the scale and the bias had one value for each group.
+  for (size_t i = 1; t.opset < 21 && i < 3; ++i) {
+    t.node.inputs[i] = spell(g,
+                             "list grouped => Reshape(Expand(Unsqueeze(list, [1]), Shape(grouped, "
+                             "start=1, end=3)), [-1])",
+                             {t.input(i), grouped});
+  }
+  give_scaled(t, normalized);
+}
+
+// Also SimplifiedLayerNormalization. The result has the type of the scale.
+void lower_rms_norm(Translation& t) {
+  Builder& g = t.builder;
+  const DataType type = is_half(t.type()) ? DataType::float32 : t.type();
+  t.node.attributes.remove("stash_type");
+  const ValueIds results =
+      call(g, "fourlane.RmsNormalization", {g.cast(t.input(0), type), g.cast(t.input(1), type)},
+           t.node.attributes, t.node.outputs.size());
+  t.give(g.cast(results[0], t.type(1)));
+  if (t.wants(1)) t.give(results[1], 1);
+}
+
+void lower_lp_norm(Translation& t) {
+  const int64_t power = t.integer("p", 2);
+  if (power != 1 && power != 2)
+    fail(ErrorCode::bad_attribute, "p must be 1 or 2, but is {}", power);
+  const ValueId norm = call(t.builder, power == 1 ? "ReduceL1" : "ReduceL2",
+                            {t.input(0), t.builder.integers({t.integer("axis", -1)})}, {})[0];
+  define(t, "x norm => Div(x, Where(Equal(norm, 0), 1, norm))", {t.input(0), norm});
+}
+
+void lower_mean_variance_norm(Translation& t) {
+  const Integers& axes = t.node.attributes.integers("axes");
+  define(t,
+         "x axes epsilon => d = Sub(x, ReduceMean(x, axes));"
+         "Div(d, Add(Sqrt(ReduceMean(Mul(d, d), axes)), epsilon))",
+         {t.input(0), t.builder.integers(axes.empty() ? Integers{0, 2, 3} : axes),
+          t.builder.real(1e-9f, t.type())});
+}
+
+// The window runs along the channels, so they become the rows of an image.
+void lower_lrn(Translation& t) {
+  const int64_t size = t.integer("size");
+  if (size < 1) fail(ErrorCode::bad_attribute, "size must be at least 1, but is {}", size);
+  t.give(
+      spell(t.builder,
+            "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
+            "mean = Reshape(AveragePool(image, ..., count_include_pad=1), Shape(x), allowzero=1);"
+            "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
+            {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
+            Attributes()
+                .set_integers("kernel_shape", {size, 1})
+                .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
+}
+
+constexpr const char* rms_attributes = "axis:i epsilon:f stash_type:i";
+
+constexpr Lowering table[] = {
+    {"BatchNormalization", 5, 5, 5, types::floats,
+     "epsilon:f momentum:f spatial:i training_mode:i is_test:i", lower_batch_norm},
+    {"GroupNormalization", 3, 3, 1, types::reals, "epsilon:f num_groups:i! stash_type:i",
+     lower_group_norm},
+    {"InstanceNormalization", 3, 3, 1, types::reals, "epsilon:f", lower_instance_norm},
+    {"LpNormalization", 1, 1, 1, types::reals, "axis:i p:i", lower_lp_norm},
+    {"LRN", 1, 1, 1, types::reals, "alpha:f beta:f bias:f size:i!", lower_lrn},
+    {"MeanVarianceNormalization", 1, 1, 1, types::reals, "axes:I", lower_mean_variance_norm},
+    {"RMSNormalization", 2, 2, 1, types::floats, rms_attributes, lower_rms_norm},
+    // onnxruntime puts this one in the default domain.
+    {"SimplifiedLayerNormalization", 2, 2, 2, types::floats, rms_attributes, lower_rms_norm},
+    {"com.microsoft.SimplifiedLayerNormalization", 2, 2, 2, types::floats, rms_attributes,
+     lower_rms_norm},
+};
+
+}  // namespace
+
+std::span<const Lowering> normalization_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

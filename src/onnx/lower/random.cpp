@@ -1,0 +1,104 @@
+// Random operators, as functions of uniform and normal noise.
+#include "onnx/lower/formula.h"
+
+namespace fourlane::onnx {
+namespace {
+
+// Noise of `shape`, from the node's seed if it has one.
+ValueId noise(Translation& t, ValueId shape, DataType type, bool is_normal = false) {
+  Attributes attributes;
+  if (const Attribute* seed = t.node.attributes.find("seed")) attributes.set(*seed);
+  attributes.set_integer("to", static_cast<int64_t>(type)).set_integer("normal", is_normal);
+  return t.builder.op("fourlane.Random", {shape}, attributes);
+}
+
+ValueId noise_like(Translation& t, DataType type) {
+  const ValueId y = noise(t, t.builder.op("Shape", {t.input(0)}), type);
+  t.builder.graph().values[y].rank = t.rank();
+  return y;
+}
+
+DataType result_type(const Translation& t, DataType fallback) {
+  return data_type_from_onnx(t.integer("dtype", static_cast<int64_t>(fallback)));
+}
+
+void lower_random(Translation& t) {
+  Builder& g = t.builder;
+  const Attributes& attributes = t.node.attributes;
+  const bool is_like = t.has_input(0);
+  const bool is_normal = t.op_type.starts_with("RandomNormal");
+  const DataType type = result_type(t, is_like ? t.type() : DataType::float32);
+  check_type(type, types::floats);
+  const DataType working = is_half(type) ? DataType::float32 : type;
+  const ValueId shape =
+      is_like ? g.op("Shape", {t.input(0)}) : g.integers(attributes.integers("shape"));
+  const ValueId drawn = noise(t, shape, working, is_normal);
+  if (is_like) g.graph().values[drawn].rank = t.rank();
+  const float offset = attributes.real(is_normal ? "mean" : "low", 0);
+  const float scale = is_normal ? attributes.real("scale", 1) : attributes.real("high", 1) - offset;
+  t.give(g.cast(spell(g, "x scale offset => Add(Mul(x, scale), offset)",
+                      {drawn, g.real(scale, working), g.real(offset, working)}),
+                type));
+}
+
+void lower_bernoulli(Translation& t) {
+  Builder& g = t.builder;
+  const ValueId chances = g.cast(t.input(0), DataType::float64);
+  t.give(
+      g.cast(g.op("Less", {noise_like(t, DataType::float64), chances}), result_type(t, t.type())));
+}
+
+// The class is the first whose cumulative weight is above a uniform share of the total.
+void lower_multinomial(Translation& t) {
+  Builder& g = t.builder;
+  const ValueId shape = spell(g, "x count => Concat(Shape(x, end=1), count, [1], axis=0)",
+                              {t.input(0), g.integers({t.integer("sample_size", 1)})});
+  const ValueId classes = spell(
+      g,
+      "x uniform => sums = Unsqueeze(CumSum(Softmax(Transpose(x, perm=[0,1])), #1), [1]);"
+      "ArgMax(Cast(Less(Mul(uniform, ReduceMax(sums, [2])), sums), to=2), axis=2, keepdims=0)",
+      {g.cast(t.input(0), DataType::float64), noise(t, shape, DataType::float64)});
+  t.give(g.cast(classes, result_type(t, DataType::int32)));
+}
+
+bool is_constant_false(const Tensor& flag) {
+  return flag && flag.type() == DataType::boolean && flag.shape().elements() == 1 &&
+         flag.elements<uint8_t>()[0] == 0;
+}
+
+void lower_dropout(Translation& t) {
+  Builder& g = t.builder;
+  if (!t.has_input(2) || is_constant_false(g.graph().constant(t.input(2)))) {
+    if (t.wants(1)) {
+      const ValueId kept = g.real(1, t.opset < 10 ? t.type() : DataType::boolean);
+      t.give(spell(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}), 1);
+    }
+    return t.give(t.input(0));
+  }
+  const DataType type = is_half(t.type()) ? DataType::float32 : t.type();
+  const ValueId ratio =
+      spell(g, "ratio training => Reshape(Where(training, ratio, 0), [])",
+            {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
+  const ValueId kept = g.op("GreaterOrEqual", {noise_like(t, type), ratio});
+  t.give(kept, 1);
+  t.give(g.cast(spell(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",
+                      {g.cast(t.input(0), type), ratio, kept}),
+                t.type()));
+}
+
+constexpr Lowering table[] = {
+    {"Bernoulli", 1, 1, 1, types::floats, "dtype:i seed:f", lower_bernoulli},
+    {"Dropout", 1, 3, 2, types::floats, "seed:f is_test:i", lower_dropout},
+    {"Multinomial", 1, 1, 1, types::floats, "dtype:i sample_size:i seed:f", lower_multinomial},
+    {"RandomNormal", 0, 0, 1, types::floats, "dtype:i mean:f scale:f seed:f shape:I!",
+     lower_random},
+    {"RandomNormalLike", 1, 1, 1, types::all, "dtype:i mean:f scale:f seed:f", lower_random},
+    {"RandomUniform", 0, 0, 1, types::floats, "dtype:i high:f low:f seed:f shape:I!", lower_random},
+    {"RandomUniformLike", 1, 1, 1, types::all, "dtype:i high:f low:f seed:f", lower_random},
+};
+
+}  // namespace
+
+std::span<const Lowering> random_lowerings() { return table; }
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,270 @@
+#include "ops/attend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ops/copy.h"
+#include "ops/product.h"
+#include "ops/wide.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+
+constexpr float hidden = -std::numeric_limits<float>::infinity();
+
+// The scores of this many queries are held at a time, so that they stay in the cache.
+constexpr size_t tile_rows = 30;
+
+// A new tensor of `rank`, with heads of this shape.
+Heads new_heads(Planning& p, const Shape& shape, size_t rank) {
+  byte_size(DataType::float32, shape);
+  return heads_of(p.scratch(DataType::float32,
+                            rank == 4 ? shape : Shape{shape[0], shape[2], shape[1] * shape[3]}),
+                  shape[1], "");
+}
+
+struct Attend {
+  size_t batch, heads, group, queries, keys, depth, value_depth;
+  float scale, cap;
+  bool is_causal, follows_key_counts, bias_repeats;
+  size_t past, window;
+  Stage shown_stage;
+  HeadRows q, k, v, bias, y, shown;
+  Address key_counts, sinks, key_panels, value_panels, scores;
+
+  // One head's queries from `first`, against `count` keys of which `real` are no padding.
+  struct Tile {
+    size_t n, head, first, rows, count, real;
+  };
+
+  // Each row of scores has one more place, for the sink.
+  float* scores_of(const Memory& m, const Tile& tile, size_t row) const {
+    return m.at(scores) + row * (tile.count + 1);
+  }
+
+  void show(const Memory& m, const Tile& tile, Stage stage) const {
+    float* const to = shown.row(m, tile.n, tile.head, tile.first);
+    if (to == nullptr || stage != shown_stage) return;
+    m.kernels.copy_matrix(tile.rows, keys, m.at(scores), keys + 1, to, keys);
+  }
+
+  void combine(const Memory& m, const Tile& tile, Binary function, const float* other,
+               size_t row_stride, bool repeats) const {
+    if (tile.count == 0) return;
+    const size_t stride = tile.count + 1;
+    m.kernels.binary(function, {tile.rows, tile.count, stride, row_stride, stride, false, repeats},
+                     m.at(scores), other, m.at(scores));
+  }
+
+  // Hides what a query may not see, and returns whether anything is left.
+  bool mask(const Tile& tile, size_t query, float* row) const {
+    size_t begin = 0;
+    size_t end = tile.real;
+    if (is_causal) {
+      const size_t reach = query + 1 + (follows_key_counts ? tile.real - queries : past);
+      end = std::min(end, reach);
+      begin = std::min(end, reach - std::min(reach, window));
+    }
+    std::fill(row, row + begin, hidden);
+    std::fill(row + end, row + tile.count, hidden);
+    return std::any_of(row + begin, row + end, [](float score) { return score != hidden; });
+  }
+
+  void attend(const Memory& m, const Tile& tile) const {
+    const size_t stride = tile.count + 1;
+    m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
+                   q.row(m, tile.n, tile.head, tile.first), m.at(key_panels), nullptr, nullptr,
+                   m.at(scores));
+    combine(m, tile, Binary::multiply, &scale, 0, true);
+    show(m, tile, Stage::product);
+    const float* const sink = m.optional(sinks, tile.head);
+    for (size_t i = 0; i < tile.rows; ++i) scores_of(m, tile, i)[tile.count] = 0;
+    if (cap > 0) {
+      combine(m, tile, Binary::divide, &cap, 0, true);
+      m.kernels.unary(kernels::Unary::tanh, 0, 0, m.at(scores), m.at(scores), tile.rows * stride);
+      combine(m, tile, Binary::multiply, &cap, 0, true);
+    }
+    show(m, tile, Stage::capped);
+    if (const float* added = bias.row(m, tile.n, tile.head, tile.first))
+      combine(m, tile, Binary::add, added, bias.row_stride, bias_repeats);
+    for (size_t i = 0; i < tile.rows; ++i) {
+      float* const row = scores_of(m, tile, i);
+      // Where no key is seen, the last place takes all the weight.
+      row[tile.count] = !mask(tile, tile.first + i, row) ? 0 : sink != nullptr ? *sink : hidden;
+    }
+    show(m, tile, Stage::masked);
+    m.kernels.softmax({tile.rows, stride, 1}, false, m.at(scores), m.at(scores));
+    show(m, tile, Stage::weights);
+    m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, m.at(scores),
+                   m.at(value_panels), nullptr, nullptr, y.row(m, tile.n, tile.head, tile.first));
+  }
+
+  Fault operator()(const Memory& m) const {
+    for (size_t n = 0; n < batch; ++n) {
+      const auto* const counts = m.at<const int64_t>(key_counts);
+      const int64_t given = counts != nullptr ? counts[n] : static_cast<int64_t>(keys);
+      if (given < (follows_key_counts ? static_cast<int64_t>(queries) : 0) ||
+          given > static_cast<int64_t>(keys)) {
+        return {ErrorCode::bad_index,
+                "a sequence length of {} does not fit the queries and {} keys", given,
+                static_cast<int64_t>(keys)};
+      }
+      // Padding may hold anything, so it is not read unless its scores are asked for.
+      const auto real = static_cast<size_t>(given);
+      const size_t count = m.at(shown.address) != nullptr ? keys : real;
+      for (size_t head = 0; head < heads; ++head) {
+        if (head % group == 0) {
+          m.kernels.pack({depth, count, 1, k.row_stride}, k.row(m, n, head / group),
+                         m.at(key_panels));
+          m.kernels.pack({real, value_depth, v.row_stride, 1}, v.row(m, n, head / group),
+                         m.at(value_panels));
+        }
+        for (size_t first = 0; first < queries; first += tile_rows) {
+          attend(m, {n, head, first, std::min(tile_rows, queries - first), count, real});
+        }
+      }
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+Heads Heads::part(size_t first, size_t count) const {
+  return {tensor.view({}, first * strides[1]), {batch(), count, length(), depth()}, strides};
+}
+
+Operand Heads::dense(Planning& p) const { return strided_view(p, tensor, shape, strides); }
+
+Heads heads_of(const Operand& x, size_t count, const char* name) {
+  if (x.rank() == 4 && (count == 0 || count == x.shape[1]))
+    return {x, x.shape, strides_of(x.shape)};
+  if (x.rank() != 3 || count == 0 || x.shape[2] % count != 0) {
+    fail(ErrorCode::bad_shape, "{} of shape {} cannot be cut into {} heads", name, x.shape, count);
+  }
+  const size_t depth = x.shape[2] / count;
+  const Strides own = strides_of(x.shape);
+  return {x,
+          {x.shape[0], count, x.shape[1], depth},
+          {own[0], static_cast<ptrdiff_t>(depth), own[1], 1}};
+}
+
+HeadRows::HeadRows(const Heads& heads)
+    : address(heads.tensor.address),
+      batch_stride(heads.strides[0]),
+      head_stride(heads.strides[1]),
+      row_stride(heads.strides[2]) {}
+
+Operand attended(Planning& p, const Attention& attention, size_t rank) {
+  const Heads& q = attention.queries;
+  const Heads& k = attention.keys;
+  const Heads& v = attention.values;
+  if (k.batch() != q.batch() || k.depth() != q.depth() || k.count() == 0 ||
+      q.count() % k.count() != 0 || v.shape.part(0, 3) != k.shape.part(0, 3)) {
+    fail(ErrorCode::bad_shape,
+         "as [batch, heads, length, depth], queries {}, keys {} and values {} do not fit", q.shape,
+         k.shape, v.shape);
+  }
+  const Shape scores{q.batch(), q.count(), q.length(), k.length()};
+  const Operand& bias = attention.bias;
+  check_broadcasts_to(bias.shape, scores, "the mask");
+  const Heads y = new_heads(p, {q.batch(), q.count(), q.length(), v.depth()}, rank);
+  const bool shows = p.wants_output(attention.scores_output);
+  const auto floats = [&](const Shape& shape) {
+    return p.scratch(DataType::float32, shape).address;
+  };
+  p.step(Attend{
+      .batch = q.batch(),
+      .heads = q.count(),
+      .group = q.count() / k.count(),
+      .queries = q.length(),
+      .keys = k.length(),
+      .depth = q.depth(),
+      .value_depth = v.depth(),
+      .scale =
+          attention.scale != 0 ? attention.scale : 1 / std::sqrt(static_cast<float>(q.depth())),
+      .cap = attention.cap,
+      .is_causal = attention.is_causal,
+      .follows_key_counts = attention.follows_key_counts,
+      .bias_repeats = bias.rank() == 0 || bias.shape.back() == 1,
+      .past = attention.past,
+      .window = attention.window,
+      .shown_stage = attention.scores_stage,
+      .q = HeadRows(q),
+      .k = HeadRows(k),
+      .v = HeadRows(v),
+      .bias = HeadRows({bias, scores, broadcast_strides(bias.shape, scores)}),
+      .y = HeadRows(y),
+      .shown =
+          shows ? HeadRows(heads_of(p.output(attention.scores_output, scores), 0, "")) : HeadRows(),
+      .key_counts = attention.key_counts.address,
+      .sinks = attention.sinks.address,
+      .key_panels = floats({packed_size(p, {q.depth(), k.length()})}),
+      .value_panels = floats({packed_size(p, {k.length(), v.depth()})}),
+      .scores = floats({std::min(tile_rows, q.length()), k.length() + 1}),
+  });
+  return y.tensor;
+}
+
+Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t output) {
+  if (!past && !p.wants_output(output)) return fresh;
+  Operand all = fresh.dense(p);
+  if (past) {
+    if (past.rank() != 4 || without_axis(past.shape, 2) != without_axis(all.shape, 2)) {
+      fail(ErrorCode::bad_shape, "a past of {} cannot be followed by {}", past.shape, all.shape);
+    }
+    all = concatenated(p, std::array{past, all}, 2);
+  }
+  p.set_output(output, all);
+  return heads_of(all, 0, "");
+}
+
+Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
+  const Operand bias = p.scratch(DataType::float32, mask.shape);
+  p.step([masked, count = mask.elements(), in = converted(p, mask, DataType::boolean).address,
+          out = bias.address](const Memory& m) {
+    const float kept = 0;
+    m.kernels.where(count, m.at<uint8_t>(in), &kept, true, &masked, true, m.at(out));
+  });
+  return bias;
+}
+
+Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& sin,
+              bool is_interleaved, size_t rank) {
+  const size_t pairs = cos.shape.back();
+  const Shape angles{x.batch(), x.length(), pairs};
+  if (sin.shape != cos.shape || pairs > x.depth() / 2) {
+    fail(ErrorCode::bad_shape, "cosines {} and sines {} do not fit heads of {}", cos.shape,
+         sin.shape, x.depth());
+  }
+  check_broadcasts_to(cos.shape, angles, "the table of angles");
+  const Heads y = new_heads(p, x.shape, rank);
+  p.step([=, shape = x.shape, in = HeadRows(x), out = HeadRows(y),
+          strides = broadcast_strides(cos.shape, angles), cos = cos.address,
+          sin = sin.address](const Memory& m) {
+    const size_t step = is_interleaved ? 2 : 1;
+    const size_t apart = is_interleaved ? 1 : pairs;
+    for (size_t line = 0; line < shape.elements(0, 3); ++line) {
+      const size_t n = line / shape[2] / shape[1];
+      const size_t head = line / shape[2] % shape[1];
+      const size_t i = line % shape[2];
+      const float* const from = in.row(m, n, head, i);
+      float* const to = out.row(m, n, head, i);
+      const size_t at = n * strides[0] + i * strides[1];
+      for (size_t pair = 0; pair < pairs; ++pair) {
+        const float c = m.at(cos)[at + pair];
+        const float s = m.at(sin)[at + pair];
+        const size_t first = pair * step;
+        to[first] = c * from[first] - s * from[first + apart];
+        to[first + apart] = s * from[first] + c * from[first + apart];
+      }
+      std::copy(from + 2 * pairs, from + shape[3], to + 2 * pairs);
+    }
+  });
+  return y;
+}
+
+}  // namespace fourlane

@@ -1,0 +1,167 @@
+#include "runtime/loop.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace fourlane {
+namespace {
+
+void mark_defined(const Block& block, std::vector<uint8_t>& is_known) {
+  for (const ValueId id : block.inputs) is_known[id] = 1;
+  for (const Node& node : block.nodes) {
+    for (const ValueId id : node.outputs) {
+      if (id != no_value) is_known[id] = 1;
+    }
+    for (const Block& inner : node.blocks) mark_defined(inner, is_known);
+  }
+}
+
+ValueIds captures_of(const Graph& graph, const Node& node) {
+  Node body_only;
+  body_only.blocks = node.blocks;
+  std::vector<uint8_t> is_known(graph.values.size());
+  mark_defined(node.blocks[0], is_known);
+  ValueIds captures;
+  for_each_read(body_only, [&](ValueId id) {
+    if (is_known[id] == 0 && !graph.constant(id)) captures.push_back(id);
+    is_known[id] = 1;
+  });
+  return captures;
+}
+
+std::vector<GraphInput> inputs_of(const Graph& graph, const Block& body, const ValueIds& captures) {
+  std::vector<GraphInput> inputs;
+  for (const ValueIds* ids : {&body.inputs, &captures}) {
+    for (const ValueId id : *ids) {
+      GraphInput& input = inputs.emplace_back();
+      input.port.type = graph.values[id].type;
+      input.value = id;
+    }
+  }
+  return inputs;
+}
+
+}  // namespace
+
+LoopRunner::LoopRunner(const Graph& graph, const kernels::KernelSet& kernels,
+                       const ScheduledNode& node)
+    : graph_(graph),
+      node_(node),
+      carried_count_(node.node->inputs.size() - 1),
+      captures_(captures_of(graph, *node.node)),
+      inputs_(inputs_of(graph, node.node->blocks[0], captures_)),
+      body_(graph, kernels, inputs_, node.blocks[0]),
+      results_(node.blocks[0].outputs.size()) {}
+
+// The shapes of the results are a guard, after which they are copied to where the plan has them.
+void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
+  const std::span kept(p.table<Operand>(given.size()), given.size());
+  std::uninitialized_copy(given.begin(), given.end(), kept.begin());
+  const Operand shapes = p.scratch(DataType::uint8, {results_.size(), sizeof(Shape)});
+  p.step([this, kept, out = shapes.address](const Memory& m) {
+    const Fault fault = run(m, kept);
+    for (size_t i = 0; i < results_.size(); ++i) m.at<Shape>(out)[i] = results_[i].shape;
+    return fault;
+  });
+  const auto* found = reinterpret_cast<const Shape*>(p.observe(shapes));
+  for (size_t i = 1; i < results_.size(); ++i) {
+    if (!p.wants_output(i - 1)) continue;
+    const Operand y = p.output(i - 1, found[i]);
+    if (y.elements() == 0) continue;
+    p.step([result = &results_[i], out = y.address](const Memory& m) {
+      std::memcpy(m.at<std::byte>(out), result->data.data(), result->bytes);
+    });
+  }
+}
+
+Fault LoopRunner::run(const Memory& m, std::span<const Operand> given) {
+  for (size_t i = 1; i < given.size(); ++i) {
+    const Operand& operand = given[i];
+    const auto* data = m.at<const std::byte>(operand.address);
+    if (i <= carried_count_) {
+      carry(i - 1, operand.shape, data, operand.bytes());
+    } else if (operand) {
+      body_.set_input(i, operand.shape, data);
+    }
+  }
+  body_.set_input(0, {}, &turn_);
+  const int64_t most_turns = *m.at<int64_t>(given[0].address);
+  for (turn_ = 0;; ++turn_) {
+    feed_carried();
+    if (const size_t count = results_[0].bytes; count != 1) {
+      return {ErrorCode::bad_shape, "the condition must be one value, but has {}",
+              static_cast<int64_t>(count)};
+    }
+    if (turn_ >= most_turns || *results_[0].data.data() == std::byte{0}) break;
+    body_.run();
+    for (size_t i = 0; i < results_.size(); ++i) {
+      const Operand& y = body_.output(i);
+      if (i < carried_count_) {
+        carry(i, y.shape, body_.pointer_to(y.address), y.bytes());
+      } else if (const Fault fault = stack(i, checked_size(turn_)); fault.pattern != nullptr) {
+        return fault;
+      }
+    }
+  }
+  if (turn_ == 0 && results_.size() > carried_count_) shape_empty_stacks();
+  return {};
+}
+
+void LoopRunner::carry(size_t i, const Shape& shape, const std::byte* data, size_t bytes) {
+  Result& result = results_[i];
+  result.shape = shape;
+  result.bytes = bytes;
+  result.next.reserve(bytes);
+  if (bytes > 0) std::memcpy(result.next.data(), data, bytes);
+}
+
+void LoopRunner::feed_carried() {
+  for (size_t i = 0; i < carried_count_; ++i) {
+    Result& result = results_[i];
+    std::swap(result.data, result.next);
+    body_.set_input(i + 1, result.shape, result.data.data());
+  }
+}
+
+Fault LoopRunner::stack(size_t i, size_t turn) {
+  const Operand& y = body_.output(i);
+  Result& result = results_[i];
+  Shape shape{turn};
+  shape.append(y.shape);
+  if (turn > 0 && shape != result.shape) {
+    return {ErrorCode::bad_shape, "output {} of the body changes its shape in turn {}",
+            static_cast<int64_t>(i), turn_};
+  }
+  shape[0] = turn + 1;
+  result.shape = shape;
+  result.bytes = byte_size(y.type, shape);
+  if (result.bytes > result.data.size()) {
+    result.data.reserve(uint64_t{result.bytes} + result.bytes / 2, turn > 0);
+  }
+  if (y.elements() > 0) {
+    std::memcpy(result.data.data() + turn * y.bytes(), body_.pointer_to(y.address), y.bytes());
+  }
+  return {};
+}
+
+// The sizes that a first turn would give, where planning tells them, and otherwise 0.
+void LoopRunner::shape_empty_stacks() {
+  bool is_planned = false;
+  try {
+    is_planned = body_.plan_ahead();
+  } catch (const Error& error) {
+    // A body that never runs need not fit its inputs.
+    if (error.code() == ErrorCode::out_of_memory) throw;
+  }
+  for (size_t i = carried_count_; i < results_.size(); ++i) {
+    Shape& shape = results_[i].shape = {0};
+    if (is_planned) {
+      shape.append(body_.output(i).shape);
+      continue;
+    }
+    const int rank = graph_.values[node_.blocks[0].outputs[i]].rank;
+    for (int axis = 0; axis < rank; ++axis) shape.push_back(0);
+  }
+}
+
+}  // namespace fourlane

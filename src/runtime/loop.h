@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/executor.h"
+
+namespace fourlane {
+
+// Runs a loop node, whose body has an executor of its own.
+//
+// The node's inputs are the most turns, the condition and the carried values. The body takes the
+// turn's number, the condition and the carried values, and gives the next condition, the next
+// carried values and any more. The node gives the last carried values, and the rest stacked.
+class LoopRunner {
+ public:
+  LoopRunner(const Graph& graph, const kernels::KernelSet& kernels, const ScheduledNode& node);
+
+  bool runs(const ScheduledNode& node) const { return &node == &node_; }
+  // The values of enclosing blocks that the body reads.
+  const ValueIds& captures() const { return captures_; }
+  // `given` is the node's inputs, and then the captures.
+  void plan(Planning& p, std::span<const Operand> given);
+
+ private:
+  // One output of the body, as far as the loop has come.
+  struct Result {
+    Shape shape;
+    size_t bytes = 0;
+    Buffer data;
+    // The body may pass one carried value on as another, so the next is written apart.
+    Buffer next;
+  };
+
+  Fault run(const Memory& m, std::span<const Operand> given);
+  void carry(size_t i, const Shape& shape, const std::byte* data, size_t bytes);
+  void feed_carried();
+  Fault stack(size_t i, size_t turn);
+  void shape_empty_stacks();
+
+  const Graph& graph_;
+  const ScheduledNode& node_;
+  // The condition counts as one.
+  const size_t carried_count_;
+  const ValueIds captures_;
+  const std::vector<GraphInput> inputs_;
+  Executor body_;
+  std::vector<Result> results_;
+  int64_t turn_ = 0;
+};
+
+}  // namespace fourlane
