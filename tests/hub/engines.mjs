@@ -1,0 +1,39 @@
+// Fourlane and onnxruntime-web behind one interface: `open(path)` gives `{ inputs, run, dispose }`.
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { basename } from "node:path";
+import { init } from "fourlane";
+import * as ort from "onnxruntime-web";
+// Puts onnxruntime-web on one thread, with its local files.
+import "../models/engines.mjs";
+
+export async function openInFourlane(path) {
+  const engine = await init({ simd: process.env.FOURLANE_SIMD });
+  const model = await engine.load(path);
+  return {
+    inputs: model.inputs.map(({ name }) => name),
+    run: async (feeds) => model.run(feeds),
+    dispose: () => engine.dispose(),
+  };
+}
+
+const mapValues = (record, convert) =>
+  Object.fromEntries(Object.entries(record).map(([name, value]) => [name, convert(value)]));
+
+export async function openInOnnxRuntime(path) {
+  const weights = `${path}.data`;
+  const session = await ort.InferenceSession.create(await readFile(path), {
+    executionProviders: ["wasm"],
+    logSeverityLevel: 3,
+    externalData: existsSync(weights)
+      ? [{ path: basename(weights), data: await readFile(weights) }]
+      : [],
+  });
+  const toOrt = ({ type, data, shape }) => new ort.Tensor(type, data, shape);
+  const fromOrt = ({ type, dims, data }) => ({ type, shape: [...dims], data });
+  return {
+    inputs: session.inputNames,
+    run: async (feeds) => mapValues(await session.run(mapValues(feeds, toOrt)), fromOrt),
+    dispose: () => session.release(),
+  };
+}
