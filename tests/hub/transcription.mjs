@@ -19,7 +19,7 @@ function resampled({ samples, rate }) {
 }
 
 /** Without case or punctuation, which speech does not have. */
-export const wordsOf = (text) => text.toLowerCase().match(/[a-z']+/g);
+export const wordsOf = (text) => text.toLowerCase().match(/[a-z']+/g) ?? [];
 
 export async function featuresOf(load, exporter, recording) {
   const extract = await load(join(folder, exporter, "features.onnx"));
