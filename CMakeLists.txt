@@ -54,6 +54,9 @@ if(NOT EMSCRIPTEN)
   # Here for editors and linters. The tests build it against the installed library.
   add_executable(graph_example EXCLUDE_FROM_ALL examples/graph.cpp)
   target_link_libraries(graph_example PRIVATE fourlane::fourlane)
+  # Prints docs/operators.md.
+  add_executable(operator_page EXCLUDE_FROM_ALL scripts/operator_page.cpp)
+  target_link_libraries(operator_page PRIVATE fourlane::fourlane)
 endif()
 
 if(CMAKE_CROSSCOMPILING)

@@ -1,4 +1,4 @@
-// Elementary functions on vectors. docs/operators.md gives the errors that the tests hold.
+// Elementary functions on vectors. docs/onnx.md gives the errors that the tests hold.
 #pragma once
 
 #include <limits>

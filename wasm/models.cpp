@@ -15,7 +15,9 @@ class JavaScriptSource final : public ByteSource {
     return number_ != 0 ? this : nullptr;
   }
 
-  uint64_t size() const override { return static_cast<uint64_t>(files_.call<double>("size", number_)); }
+  uint64_t size() const override {
+    return static_cast<uint64_t>(files_.call<double>("size", number_));
+  }
   void read(uint64_t offset, size_t count, std::byte* to) override {
     files_.call<void>("read", number_, static_cast<double>(offset), count, address_of(to));
   }

@@ -32,7 +32,10 @@ export function filesByName(given: unknown): Map<string, unknown> {
     entries.map(([name, file]) => {
       if (typeof name === "string") return [plainName(name), file];
       const forms = "a record of files by name, a Map, or a list of { path, data }";
-      throw new FourlaneError("badInput", `externalData must be ${forms}, but is ${described(given)}`);
+      throw new FourlaneError(
+        "badInput",
+        `externalData must be ${forms}, but is ${described(given)}`,
+      );
     }),
   );
 }

@@ -36,10 +36,14 @@ export function importSync(runtime: Runtime, model: unknown, externalData: unkno
   const required = (source: unknown, what: string): Uint8Array => {
     const bytes = asBytes(source);
     if (bytes !== undefined) return bytes;
-    throw new FourlaneError("badModel", `loadSync takes the bytes of ${what}, but got ${described(source)}`);
+    throw new FourlaneError(
+      "badModel",
+      `loadSync takes the bytes of ${what}, but got ${described(source)}`,
+    );
   };
   const files = new Map<string, Uint8Array>();
-  for (const [name, file] of filesByName(externalData)) files.set(name, required(file, quoted(name)));
+  for (const [name, file] of filesByName(externalData))
+    files.set(name, required(file, quoted(name)));
   return importModel(runtime, required(model, "a model"), files);
 }
 
@@ -63,7 +67,10 @@ export async function importWithFiles(
   for (const name of missing) {
     const isLast = files.size + 1 === missing.size;
     const report = ({ loaded, total }: Progress): void =>
-      onProgress?.({ loaded: done + loaded, total: isLast && total !== null ? done + total : null });
+      onProgress?.({
+        loaded: done + loaded,
+        total: isLast && total !== null ? done + total : null,
+      });
     const bytes = await readExternalFile(name, given, source, { signal, onProgress: report });
     files.set(name, bytes);
     done += bytes.length;

@@ -235,6 +235,8 @@ export class Operators {
       const options = { ...settings };
       const values: Value[] = [];
       for (const [name, { type }] of Object.entries(feeds)) {
+        // Some of them would run, but not their gradients, nor with the same checks.
+        if (type === "float64") throw new FourlaneError("badType", `${name} must not be float64`);
         const input = graph.input(name, { type });
         if (positional.includes(name)) values.push(input);
         else options[name] = input;

@@ -159,7 +159,11 @@ export function isLocation(source: unknown): source is string | URL | Response {
   return typeof source === "string" || tagOf(source) === "URL" || tagOf(source) === "Response";
 }
 
-export async function readSource(source: unknown, options: ReadOptions, what = "a model"): Promise<Uint8Array> {
+export async function readSource(
+  source: unknown,
+  options: ReadOptions,
+  what = "a model",
+): Promise<Uint8Array> {
   const { signal, onProgress } = options;
   let opened: Response | Uint8Array | undefined = asBytes(source);
   if (isLocation(source)) {

@@ -25,6 +25,7 @@ const allowed = {
   wasm: [publicApi],
   harness: [publicApi],
   examples: [publicApi],
+  scripts: [/^src\//],
 };
 
 /** @param {string} file @param {string} name @param {string | undefined} target */

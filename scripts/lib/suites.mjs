@@ -47,9 +47,13 @@ async function testHarness() {
   await findCompiler();
   await onnxCasesFolder();
   await configure("native", { tests: true });
-  await compile("native", "fourlane-harness");
+  await compile("native", "fourlane-harness", "operator_page");
   const FOURLANE_HARNESS = join(buildFolder("native"), "harness", "fourlane-harness");
-  return runNodeTests(process.execPath, testFiles("harness"), { FOURLANE_HARNESS });
+  const FOURLANE_OPERATOR_PAGE = join(buildFolder("native"), "operator_page");
+  return runNodeTests(process.execPath, testFiles("harness"), {
+    FOURLANE_HARNESS,
+    FOURLANE_OPERATOR_PAGE,
+  });
 }
 
 async function testNeon() {
@@ -88,6 +92,7 @@ export const parts = [
   { suite: "wasm", variant: "relaxed", run: async () => runWasmDoctest(await node(26), "relaxed") },
   ...onEachHost("api"),
   ...onEachHost("backend", onnxCasesFolder),
+  ...onEachHost("peer"),
   ...onEachHost("models", () => modelPaths(modelNames)),
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },

@@ -17,8 +17,8 @@ class ByteSource {
 };
 
 // Gives the file that a model names for its weights, or null if there is none. The name is a path
-// that stays inside the model's folder. It is asked for anew for each tensor, and the result is used
-// only until the next call.
+// that stays inside the model's folder. It is asked for anew for each tensor, and the result is
+// used only until the next call.
 using ExternalData = std::function<ByteSource*(const std::string& name)>;
 
 }  // namespace fourlane

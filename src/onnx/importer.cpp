@@ -70,6 +70,18 @@ class Importer {
       return results;
     }
 
+    Integers declared_shapes(size_t i) const override {
+      Integers shapes;
+      const std::vector<ValueInfo>& outputs = node_.graphs[i].outputs;
+      for (auto output = outputs.rbegin(); output != outputs.rend(); ++output) {
+        const auto& shape = output->port.shape;
+        shapes.push_back(shape ? std::ssize(*shape) : -1);
+        if (!shape) continue;
+        for (const Dimension& dimension : *shape) shapes.push_back(dimension.size.value_or(0));
+      }
+      return shapes;
+    }
+
     bool was_used = false;
 
    private:

@@ -66,8 +66,8 @@ ExternalPlace read_external_place(Message in) {
 void check_stays_in_folder(const std::string& file) {
   std::string path = "/" + file + "/";
   for (char& letter : path) letter = letter == '\\' ? '/' : letter;
-  if (path[1] == '/' || path.find("/../") != path.npos || path.find(':') != path.npos ||
-      path.find('\0') != path.npos) {
+  if (path.find("//") != path.npos || path.find("/../") != path.npos ||
+      path.find(':') != path.npos || path.find('\0') != path.npos) {
     fail(ErrorCode::bad_model, "external data must lie in the model's folder, but is at {}",
          Quoted{file});
   }

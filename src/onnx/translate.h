@@ -12,6 +12,9 @@ class Subgraphs {
  public:
   // Appends the nodes of subgraph `i`, with these values for its inputs, and returns its outputs.
   virtual ValueIds import(size_t i, Builder& builder, const ValueIds& arguments) = 0;
+  // For each of its outputs, from the last: the declared rank or -1, and the sizes, with 0 for any
+  // that is free.
+  virtual Integers declared_shapes(size_t i) const = 0;
 
  protected:
   ~Subgraphs() = default;

@@ -64,7 +64,8 @@ struct Attend {
     size_t begin = 0;
     size_t end = tile.real;
     if (is_causal) {
-      const size_t reach = query + 1 + (follows_key_counts ? tile.real - queries : past);
+      const size_t reach = follows_key_counts ? std::max(query + 1 + tile.real, queries) - queries
+                                              : query + 1 + past;
       end = std::min(end, reach);
       begin = std::min(end, reach - std::min(reach, window));
     }
@@ -106,10 +107,8 @@ struct Attend {
     for (size_t n = 0; n < batch; ++n) {
       const auto* const counts = m.at<const int64_t>(key_counts);
       const int64_t given = counts != nullptr ? counts[n] : static_cast<int64_t>(keys);
-      if (given < (follows_key_counts ? static_cast<int64_t>(queries) : 0) ||
-          given > static_cast<int64_t>(keys)) {
-        return {ErrorCode::bad_index,
-                "a sequence length of {} does not fit the queries and {} keys", given,
+      if (given < 0 || given > static_cast<int64_t>(keys)) {
+        return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", given,
                 static_cast<int64_t>(keys)};
       }
       // Padding may hold anything, so it is not read unless its scores are asked for.
@@ -236,9 +235,10 @@ Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& si
               bool is_interleaved, size_t rank) {
   const size_t pairs = cos.shape.back();
   const Shape angles{x.batch(), x.length(), pairs};
-  if (sin.shape != cos.shape || pairs > x.depth() / 2) {
+  if (sin.shape != cos.shape || pairs > x.depth() / 2 || cos.rank() < 2 ||
+      cos.shape[cos.rank() - 2] != x.length()) {
     fail(ErrorCode::bad_shape, "cosines {} and sines {} do not fit heads of {}", cos.shape,
-         sin.shape, x.depth());
+         sin.shape, x.shape);
   }
   check_broadcasts_to(cos.shape, angles, "the table of angles");
   const Heads y = new_heads(p, x.shape, rank);

@@ -78,7 +78,7 @@ Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t ou
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked);
 
 // Turns the first 2 x `pairs` elements of each head by the angles of `cos` and `sin`, which
-// broadcast to [batch, length, pairs]. The result is laid out as a tensor of `rank`.
+// are [batch or 1, length, pairs]. The result is laid out as a tensor of `rank`.
 Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& sin,
               bool is_interleaved, size_t rank);
 

@@ -55,6 +55,7 @@ void plan_attention(Planning& p) {
   check_input_shape(p, key_counts, "nonpad_kv_seqlen", {attention.queries.batch()});
   attention.key_counts = p.input(key_counts);
   attention.is_causal = attributes.integer("is_causal") != 0;
+  attention.follows_key_counts = p.input(key_counts) && !p.input(past_keys);
   attention.past = p.input(past_keys).shape[2];
   attention.scores_output = 3;
   attention.scores_stage = static_cast<Stage>(attributes.integer("qk_matmul_output_mode"));

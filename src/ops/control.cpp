@@ -73,7 +73,7 @@ void plan_common_length(Planning& p) {
 
 constexpr Operator operators[] = {
     {"fourlane.If", "B", "o+", types::all, "", infer_if, plan_if},
-    {"fourlane.Loop", "LBv+", "o+", types::all, "", infer_loop, plan_loop},
+    {"fourlane.Loop", "LBv+", "o+", types::all, "declared:I", infer_loop, plan_loop},
     {"fourlane.CommonLength", "A+", "L", types::all, "", fixed_rank<0>, plan_common_length},
 };
 

@@ -77,7 +77,8 @@ Operand bias_of(Planning& p, size_t batch, size_t key_count) {
   Operand flags = p.input(mask);
   check_input_rank(p, attention_bias, "attention_bias", 4);
   if (!flags) return p.input(attention_bias);
-  if (flags.rank() == 1) flags = mask_of_lengths(p, batch, key_count);
+  flags = flags.rank() == 1 ? mask_of_lengths(p, batch, key_count)
+                            : combined(p, Binary::max, flags, zero(flags.type));
   if (flags.rank() != 2) check_input_rank(p, mask, "the mask", 3);
   while (flags.rank() < 4) flags.shape = with_axis(flags.shape, 1, 1);
   const Operand padding = mask_as_bias(p, flags, p.attributes().real("mask_filter_value", -10000));
@@ -144,6 +145,10 @@ void infer(Inference& inference) {
       (node.input(cos) == no_value || node.input(sin) == no_value)) {
     fail(ErrorCode::bad_model, "do_rotary needs cos_cache and sin_cache");
   }
+  node.attributes.choice("k_quant_type", "NONE");
+  node.attributes.choice("v_quant_type", "NONE");
+  if (node.attributes.integer("sliding_window_cache") != 0)
+    fail(ErrorCode::unsupported, "sliding_window_cache");
   if (node.output(3) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
   set_attention_ranks(inference);
 }
@@ -231,7 +236,7 @@ void plan(Planning& p) {
   attention.cap = attributes.real("softcap", 0);
   attention.bias = p.input(attention_bias);
   attention.key_counts = counts;
-  attention.is_causal = true;
+  attention.is_causal = attributes.integer("causal", 1) != 0;
   attention.follows_key_counts = !is_first;
   if (const int64_t window = attributes.integer("local_window_size", -1); window >= 0)
     attention.window = checked_size(window);
@@ -279,11 +284,14 @@ void plan_rotary(Planning& p) {
 }
 
 // Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
+// `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
 constexpr Operator operators[] = {
     {"com.microsoft.MultiHeadAttention", "Ttttnttta+", "tttt", types::float32,
      "mask_filter_value:f num_heads:i! scale:f unidirectional:i", multi_head::infer,
      multi_head::plan},
     {"com.microsoft.GroupQueryAttention", "TttttNNttltta+", "tttt", types::float32,
+     "causal:i k_quant_type:s kv_cache_bit_width:i qk_norm_epsilon:f sliding_window_cache:i "
+     "v_quant_type:s "
      "do_rotary:i kv_num_heads:i! local_window_size:i num_heads:i! qk_output:i "
      "rotary_interleaved:i scale:f smooth_softmax:i softcap:f",
      grouped::infer, grouped::plan},

@@ -88,10 +88,11 @@ void plan_dequantize(Planning& p) {
   p.set_output(0, converted(p, y, p.output_type()));
 }
 
-// The quotient is float32, unless "precision" names another type.
+// The quotient has the type of the scale, unless "precision" names another.
 void plan_quantize(Planning& p) {
-  const auto precision =
-      static_cast<DataType>(std::max<int64_t>(p.attributes().integer("precision"), 1));
+  auto precision = static_cast<DataType>(p.attributes().integer("precision"));
+  if (precision == DataType::unknown)
+    precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
   const DataType type = is_half(precision) ? DataType::float32 : precision;
   const auto rounded = [&](const Operand& x) {
     return converted(p, converted(p, x, precision), type);

@@ -89,6 +89,10 @@ struct Pass {
         return {ErrorCode::bad_index, "sequence length {} is not from 0 to {}", given[n],
                 static_cast<int64_t>(steps)};
       }
+      // An empty sequence has no state.
+      if (given[n] > 0) continue;
+      for (const Address state : {hidden, cell})
+        std::memset(m.at(state) + n * size, 0, size * sizeof(float));
     }
     from_input.apply(m, steps * batch, m.at(x), nullptr, m.at(projected), 0, from_input.parts);
     for (size_t step = 0; step < steps; ++step) {
@@ -117,7 +121,7 @@ struct Pass {
                      m.at(gates), 2, 3);
   }
 
-  // Past its length, a sequence keeps its state and gives zeros. An empty one has no state.
+  // Past its length, a sequence keeps its state and gives zeros.
   void advance(const Memory& m, size_t time, size_t n, size_t length, float* sums) const {
     float* const h = m.at(hidden) + n * size;
     float* const c = m.at(cell) + n * size;
@@ -136,9 +140,6 @@ struct Pass {
       return;
     }
     if (out != nullptr) std::memset(out, 0, bytes);
-    if (length > 0) return;
-    std::memset(h, 0, bytes);
-    std::memset(c, 0, bytes);
   }
 };
 

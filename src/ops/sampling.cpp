@@ -108,8 +108,8 @@ struct GridSample {
         const double given = m.at<double>(grid)[(i + 1) * image.rank() - 1 - axis];
         double position = is_single ? scaled(static_cast<float>(given), static_cast<float>(size))
                                     : scaled(given, size);
-        if (mode != Mode::cubic) position = brought_in(position, size);
         if (mode == Mode::nearest) position = std::nearbyint(position);
+        if (mode != Mode::cubic) position = brought_in(position, size);
         around.spread(mode, position, image[axis],
                       [&](double sample) { return brought_in(sample, size); });
       }

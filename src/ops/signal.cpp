@@ -145,8 +145,8 @@ void plan_mel_matrix(Planning& p) {
   const auto edge = [&](size_t i, const char* name) {
     check_scalar(p, i, name);
     const double hertz = wide_contents(p, i).real;
-    if (!(hertz >= 0 && 2 * hertz <= rate + 1 && rate > 0))
-      fail(ErrorCode::bad_input, "{} must be from 0 to half the sample rate", name);
+    if (!(hertz >= 0 && hertz < rate))
+      fail(ErrorCode::bad_input, "{} must be from 0 up to the sample rate", name);
     return std::log1p(hertz / 700);
   };
   const double low = edge(3, "lower_edge_hertz");

@@ -144,7 +144,7 @@ Fault LoopRunner::stack(size_t i, size_t turn) {
   return {};
 }
 
-// The sizes that a first turn would give, where planning tells them, and otherwise 0.
+// The sizes that a first turn would give, where planning or the file tells them, and otherwise 0.
 void LoopRunner::shape_empty_stacks() {
   bool is_planned = false;
   try {
@@ -153,14 +153,17 @@ void LoopRunner::shape_empty_stacks() {
     // A body that never runs need not fit its inputs.
     if (error.code() == ErrorCode::out_of_memory) throw;
   }
-  for (size_t i = carried_count_; i < results_.size(); ++i) {
+  const Integers& declared = node_.node->attributes.integers("declared");
+  for (size_t i = results_.size(), at = 0; i-- > carried_count_;) {
     Shape& shape = results_[i].shape = {0};
-    if (is_planned) {
-      shape.append(body_.output(i).shape);
-      continue;
-    }
+    const int64_t declared_rank = at < declared.size() ? declared[at++] : -1;
+    for (int64_t axis = 0; axis < declared_rank; ++axis)
+      shape.push_back(checked_size(declared[at++]));
     const int rank = graph_.values[node_.blocks[0].outputs[i]].rank;
-    for (int axis = 0; axis < rank; ++axis) shape.push_back(0);
+    if (!is_planned && (rank == unknown_rank || rank == declared_rank)) continue;
+    shape = {0};
+    if (is_planned) shape.append(body_.output(i).shape);
+    for (int axis = 0; !is_planned && axis < rank; ++axis) shape.push_back(0);
   }
 }
 

@@ -1,14 +1,13 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { copyFileSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { coreCases } from "../backend/cases.mjs";
+import { backendFolder, fieldFolder, isCoreCase, notPassing } from "../backend/cases.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 
-const cases = await coreCases();
-const named = (name) => cases.find((folder) => folder.endsWith(name));
+const named = (name) => join(backendFolder, name);
 const scratch = mkdtempSync(join(tmpdir(), "fourlane harness "));
 after(() => rmSync(scratch, { recursive: true }));
 
@@ -18,10 +17,32 @@ function harness(status, ...args) {
   return result.stdout + result.stderr;
 }
 
-test("ONNX's cases for the core operators pass on every instruction set", () => {
-  const sets = Number.parseInt(harness(0, "test", cases[0]), 10);
+const sets = Number.parseInt(harness(0, "test", named("test_abs")), 10);
+
+test("of ONNX's cases, exactly the listed ones fail, on every instruction set", () => {
+  const lines = harness(1, "test", "--atol", "1e-5", backendFolder).trimEnd().split("\n");
+  const [, passed, failed] = lines.pop().match(/^(\d+) passed, (\d+) failed$/);
+  assert.equal(Number(passed) + Number(failed), 1765 * sets);
+  const found = lines
+    .map((line) =>
+      line.slice(backendFolder.length + 1).match(/^(\w+) on \w+: (unsupported|\S+\[\d+\] is)?/),
+    )
+    .filter(([, name]) => notPassing.get(name) !== "random")
+    .map(([, name, cause = ""]) => `${name} ${cause.endsWith(" is") ? "differs" : cause}`);
+  const listed = [...notPassing]
+    .filter(([, outcome]) => outcome !== "random")
+    .flatMap(([name, outcome]) => Array(sets).fill(`${name} ${outcome}`));
+  assert.deepEqual(found.sort(), listed.sort());
+});
+
+test("the core operators' cases pass with a tighter bound", () => {
+  const cases = readdirSync(backendFolder).filter(isCoreCase).map(named);
   assert.equal(harness(0, "test", ...cases), `${69 * sets} passed, 0 failed\n`);
   assert.equal(harness(0, "test", "--isa", "scalar", ...cases), "69 passed, 0 failed\n");
+});
+
+test("the field cases pass on every instruction set", () => {
+  assert.equal(harness(0, "test", fieldFolder), `${67 * sets} passed, 0 failed\n`);
 });
 
 test("a wrong expected value fails, unless data.json allows it", () => {

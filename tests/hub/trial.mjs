@@ -42,13 +42,13 @@ export async function perform(engine, task) {
  * Both engines must do the task, and agree on every output of every run. Each carries its own
  * results from run to run, so that errors can build up.
  */
-export function testOnBothEngines(title, task, compare = compareOutputs) {
+export function testOnBothEngines(title, task) {
   test(title, async (t) => {
     const expected = await perform("onnxruntime", task);
     const actual = await perform("Fourlane", task);
     const errors = expected.map(({ file, outputs }, i) => {
       try {
-        return compare(actual[i].outputs, outputs);
+        return compareOutputs(actual[i].outputs, outputs);
       } catch (cause) {
         throw new Error(`run ${i}, of ${file}: ${cause.message}`, { cause });
       }

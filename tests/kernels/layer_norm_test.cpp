@@ -53,5 +53,14 @@ TEST_CASE("layer_norm keeps NaN and infinity to their rows, and takes a constant
   });
 }
 
+TEST_CASE("layer_norm without centering divides by the root mean square") {
+  for_each_kernel_set([](const KernelSet& set) {
+    const Guarded x(Floats{1, 7, 5, 5, 5});
+    set.layer_norm({.rows = 1, .length = 5, .epsilon = 0, .is_centered = false}, x.data(),
+                   x.data());
+    CHECK_CLOSE(x, {0.2, 1.4, 1, 1, 1}, {2e-7});
+  });
+}
+
 }  // namespace
 }  // namespace fourlane::test

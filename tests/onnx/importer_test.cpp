@@ -134,10 +134,62 @@ TEST_CASE("a tensor may be stored in typed fields, but must fill its shape") {
 }
 
 TEST_CASE("a subgraph is refused on an operator that takes none") {
-  check_fails("constant c [1]; Add int32[0,2,3] int32[2,1]:1,2 consumed_inputs={ return c }",
-              "unsupported...Add with a subgraph");
-  check_fails("constant c [1]; Mod [1] [1] fmod={ return c } fmod=1",
-              "unsupported...Mod with a subgraph");
+  check_fails("constant c [1]; Mod [1] [1] fmod={ return c }", "badAttribute...is a graph");
+}
+
+class Weights final : public ByteSource {
+ public:
+  uint64_t size() const override { return 4; }
+  void read(uint64_t offset, size_t count, std::byte* to) override {
+    for (size_t i = 0; i < count; ++i) to[i] = static_cast<std::byte>(10 + offset + i);
+  }
+};
+
+TEST_CASE("external data is read from where the model says, inside its folder and its file") {
+  const auto read = [](const std::string& file, const std::string& offset,
+                       const std::string& length = "2") {
+    const auto entry = [](const char* key, const std::string& value) {
+      return bytes_field(13, bytes_field(1, key) + bytes_field(2, value));
+    };
+    const std::string model =
+        with_initializer(DataType::int8, number_field(14, 1) + entry("location", file) +
+                                             entry("offset", offset) + entry("length", length));
+    Weights weights;
+    std::string result;
+    const std::string error = error_of([&] {
+      Session session(load_bytes(model, {.external_data = [&](const std::string& name) {
+                                   return name != "lost" ? &weights : nullptr;
+                                 }}));
+      result = run(session);
+    });
+    return result.empty() ? error : result;
+  };
+  CHECK_EQ(read("w..bin", "2"), "int8[2]:12,13");
+  check_mentions(read("lost", "0"), "badModel...\"lost\"...external data");
+  check_mentions(read("w", "3"), "badModel...byte 5...only 4");
+  check_mentions(read("w", "-1"), "badModel...offset");
+  check_mentions(read("w", "0", "3"), "badModel...3 bytes");
+  for (const char* outside : {"", "../w", "a/../../w", "..\\w", "/w", ".//w", ".\\/w", "\\w", "C:w",
+                              "https://example.com/w"}) {
+    check_mentions(read(outside, "0"), "badModel...model's folder");
+  }
+}
+
+TEST_CASE("a sparse initializer is filled in") {
+  const auto read = [](const std::string& index_sizes, const std::string& indices) {
+    const std::string values =
+        number_field(1, 1) + number_field(2, 3) + bytes_field(8, "w") + bytes_field(9, "\7");
+    const std::string sparse =
+        bytes_field(1, values) +
+        bytes_field(2, bytes_field(1, index_sizes) + number_field(2, 7) + bytes_field(7, indices)) +
+        bytes_field(3, "\2\3");
+    Session session(
+        load_bytes(bytes_field(7, bytes_field(15, sparse) + bytes_field(12, bytes_field(1, "w")))));
+    return run(session);
+  };
+  CHECK_EQ(read("\1", "\4"), "int8[2,3]:0,0,0,0,7,0");
+  CHECK_EQ(read("\1\2", "\1\2"), "int8[2,3]:0,0,0,0,0,7");
+  check_mentions(error_of([&] { read("\1\2", "\1\3"); }), "badModel...index 3");
 }
 
 }  // namespace

@@ -20,5 +20,26 @@ TEST_CASE("Selu before opset 6 has shorter constants") {
   check_close("opset 6; Selu [-100.0]", {1}, {-1.6732632 * 1.050701}, {0, 1e-6});
 }
 
+TEST_CASE("blocks may be ragged, and a constant tensor quantizes to its zero point") {
+  check_gives("DequantizeLinear int8[1,3]:1,2,3 float32[1,2]:1,10 block_size=2",
+              "float32[1,3]:1,2,30");
+  check_gives("DequantizeLinear int32[1]:2000000001 1.0 int32[]:2000000000", "float32[1]:1");
+  check_gives("x = Cast [7.45,1.35] to=10; s = Cast 0.1 to=10; QuantizeLinear x s",
+              "uint8[2]:74,14");
+  check_gives("y s z = DynamicQuantizeLinear [0.0,0]", "uint8[2]:0,0 float32[]:1 uint8[]:0");
+  check_fails("QuantizeLinear float32[1,3] float32[1,3] block_size=2", "badShape...the scale");
+}
+
+TEST_CASE("integer products take a zero point for each row, column or filter") {
+  check_gives("MatMulInteger uint8[2,1]:255,0 int8[1,2]:-128,127 uint8[2]:0,255 int8[2]:127,-128",
+              "int32[2,2]:-65025,65025,65025,-65025");
+  check_gives("ConvInteger int8[1,1,1]:5 uint8[2,1,2]:1,2,3,5 int8[]:3 uint8[2]:1,2 pads=[1,0]",
+              "int32[1,2,1]:2,6");
+  check_gives(
+      "QLinearMatMul int8[1,1]:5 0.5 int8[]:0 int8[1,2]:1,100 [1.0,9] int8[]:0 1.0 uint8[]:1",
+      "uint8[1,2]:3,255");
+  check_fails("MatMulInteger uint8[1,1]:1 int8[1,1]:1 _ uint8[]:0", "badType...input 3");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -89,8 +89,31 @@ TEST_CASE("LSTM takes empty sequences, and refuses what does not fit") {
   const std::string weights = " float32[1,4,2] float32[1,4,1]";
   check_gives("y h = LSTM float32[0,1,2]" + weights, "float32[0,1,1,1] float32[1,1,1]:0");
   check_gives("LSTM float32[2,1,2]" + weights + " _ int32[1]:0", "float32[2,1,1,1]:0,0");
+  check_gives("_ h = LSTM float32[0,1,2]" + weights + " _ int32[1]:0 float32[1,1,1]:5",
+              "float32[1,1,1]:0");
   check_fails("LSTM float32[2,1,2]" + weights + " _ int32[1]:3", "badIndex...length 3");
   check_fails("LSTM float32[2,1,3]" + weights, "badShape...axis 2 of W must have size 3, but has");
+}
+
+TEST_CASE("each activation takes the next alpha and beta that it needs") {
+  const std::string weights =
+      " float32[1,1,1]:-3 float32[2,1,1]:1,1 float32[2,1,1]:0,0 direction=bidirectional ";
+  check_gives("RNN" + weights +
+                  "activations=(LeakyRelu,Affine) activation_alpha=[0.5,2] activation_beta=[1.0]",
+              "float32[1,2,1,1]:-1.5,-5");
+  check_gives("RNN" + weights + "activations=(Affine,Softsign) clip=1.0",
+              "float32[1,2,1,1]:-1,-0.5");
+  check_fails("RNN" + weights + "activations=(Tanh,Swish)", "unsupported...swish");
+  check_fails("RNN" + weights + "activations=(Tanh)", "badAttribute...2 activations");
+}
+
+TEST_CASE("a GRU resets its state before or after the product") {
+  // Both gates are half open, and the candidate's recurrent bias is 4.
+  const std::string gru =
+      "GRU float32[1,1,1]:0 float32[1,3,1]:0,0,0 float32[1,3,1]:0,0,1 float32[1,6]:0,0,0,0,0,4 _ "
+      "float32[1,1,1]:2 activations=(Sigmoid,Relu)";
+  check_gives(gru, "float32[1,1,1,1]:3.5");
+  check_gives(gru + " linear_before_reset=1", "float32[1,1,1,1]:2.5");
 }
 
 }  // namespace

@@ -48,5 +48,15 @@ TEST_CASE("align_corners aligns the corners even where the scale gives no whole 
               "float32[2]:1,4");
 }
 
+TEST_CASE("Resize interpolates integers, widens to shrink, and crops") {
+  check_gives("Resize uint8[4]:0,0,255,255 _ [2.0] mode=cubic",
+              "uint8[8]:0,0,0,58,197,255,255,255");
+  check_gives("Resize [0.0,8,0,0] _ [0.5] mode=linear antialias=1", "float32[2]:3,1");
+  check_gives(
+      "Resize [1,2,3] [0.5,1.5] _ [3] coordinate_transformation_mode=tf_crop_and_resize "
+      "extrapolation_value=9.0",
+      "int64[3]:2,3,9");
+}
+
 }  // namespace
 }  // namespace fourlane::test

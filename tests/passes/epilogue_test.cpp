@@ -57,9 +57,9 @@ TEST_CASE("a result that something else reads is kept") {
   check_rewrite(product + "r = Relu p; Sub r p", "MatMul Relu Sub");
   const std::string branch = product + "input c bool[]:1\n";
   check_rewrite(branch + "r = Relu p; If c then_branch={ return p } else_branch={ return r }",
-                "MatMul Relu If{}{}");
+                "MatMul Relu fourlane.If{}{}");
   check_rewrite(branch + "If c then_branch={ t = Relu p } else_branch={ return skip }",
-                "MatMul If{Relu}{}");
+                "MatMul fourlane.If{Relu}{}");
 }
 
 TEST_CASE("nothing is absorbed out of order, or where it would change the result") {

@@ -42,7 +42,7 @@ TEST_CASE("other readers get the image back channels-first") {
   check_rewrite(conv + "input z float32[5] as any; Sub c z", "Transpose Conv Transpose Sub");
   check_rewrite(conv + "Neg c; return c y", "Transpose Conv Transpose Neg Transpose");
   check_rewrite(conv + "input b bool[]:1; If b then_branch={ t = Neg c } else_branch={ return c }",
-                "Transpose Conv Transpose If{Neg}{}");
+                "Transpose Conv Transpose fourlane.If{Neg}{}");
 }
 
 TEST_CASE("errors show shapes as the model has them") {

@@ -7,7 +7,7 @@ TEST_CASE("nodes on constants are folded, in branches too") {
   check_rewrite("input x float32[2]; a = Exp float32[2,2]; b = ReduceSum a [0]; Sub x b", "Sub");
   check_rewrite("a b = Split float32[4]; c = Neg b; return a b c", "");
   check_rewrite("input c bool[]:0; If c then_branch={ t = Neg [1] } else_branch={ e = Abs [-2] }",
-                "If{}{}");
+                "fourlane.If{}{}");
 }
 
 TEST_CASE("folding does not write over a constant that is read again") {

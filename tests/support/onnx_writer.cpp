@@ -34,7 +34,7 @@ std::string tensor_proto(std::string_view name, const Tensor& tensor) {
 std::string input_proto(std::string_view name, const Tensor& tensor, std::string_view shape) {
   std::string sizes;
   for (const std::string& size :
-       shape.empty() ? Words(tensor.shape().rank(), "?") : split(shape, "[,]")) {
+       shape.empty() ? Words(tensor.shape().rank(), "?") : split(shape, "[,]:")) {
     sizes += bytes_field(
         1, is_tensor_text(size) ? number_field(1, std::stoll(size)) : bytes_field(2, size));
   }
@@ -43,12 +43,20 @@ std::string input_proto(std::string_view name, const Tensor& tensor, std::string
   return bytes_field(1, name) + bytes_field(2, bytes_field(1, type));
 }
 
-enum AttributeField : uint8_t { real = 2, integer, text, tensor, graph, reals, integers };
+enum AttributeField : uint8_t { real = 2, integer, text, tensor, graph, reals, integers, texts };
 
 // An attribute's type is numbered one less than the field that holds its value.
 std::string attribute_type(AttributeField field) { return number_field(20, field - 1); }
 
 std::string attribute_value(std::string_view value) {
+  constexpr uint32_t reference = 21;
+  if (value[0] == '@') return bytes_field(reference, value.substr(1));
+  // Such as "(Relu,Tanh)".
+  if (value[0] == '(') {
+    std::string proto = attribute_type(texts);
+    for (const std::string& item : split(value, "(,)")) proto += bytes_field(texts, item);
+    return proto;
+  }
   if (!is_tensor_text(value)) return attribute_type(text) + bytes_field(text, value);
   const Tensor parsed = parse_tensor(value);
   if (value[0] >= 'a')
@@ -78,7 +86,7 @@ class Writer {
     enum Field : uint8_t { ir_version = 1, model_graph = 7, opset_import = 8 };
     const std::string body = graph_proto();
     return {number_field(ir_version, ir_version_) + bytes_field(model_graph, body + shared_) +
-                bytes_field(opset_import, number_field(2, opset_)),
+                bytes_field(opset_import, number_field(2, opset_)) + functions_,
             feeds_};
   }
 
@@ -93,7 +101,22 @@ class Writer {
     return matches;
   }
 
-  std::string graph_proto() {
+  void add_function() {
+    enum Field : uint8_t { name = 1, domain = 10, function_of_model = 25 };
+    const std::string head = bytes_field(name, take()) + bytes_field(domain, "local");
+    take();
+    functions_ += bytes_field(function_of_model, head + graph_proto(true));
+  }
+
+  std::string graph_proto(bool is_function = false) {
+    enum FunctionField : uint8_t { function_input = 4, function_output, function_node = 7 };
+    const auto port = [&](GraphField field, FunctionField in_function, const std::string& name) {
+      const Words parts = split(name, ":");
+      if (parts.size() > 1)
+        return bytes_field(field, input_proto(parts[0], Tensor(), name.substr(parts[0].size())));
+      return is_function ? bytes_field(in_function, name)
+                         : bytes_field(field, bytes_field(1, name));
+    };
     std::string proto;
     Words outputs;
     while (next_ < words_.size() && !take_if("}")) {
@@ -106,6 +129,10 @@ class Writer {
         const std::string& name = take();
         const Tensor feed = parse_tensor(take());
         add_input(name, feed, take_if("as") ? take() : "");
+      } else if (take_if("takes")) {
+        while (!statement_ends()) proto += port(graph_input, function_input, take());
+      } else if (take_if("function")) {
+        add_function();
       } else if (take_if("constant")) {
         const std::string& name = take();
         proto += bytes_field(graph_initializer, tensor_proto(name, parse_tensor(take())));
@@ -113,11 +140,12 @@ class Writer {
         for (outputs.clear(); !statement_ends();) outputs.push_back(take());
       } else {
         outputs = take_results();
-        proto += bytes_field(graph_node, node_proto(outputs));
+        proto += bytes_field(is_function ? uint32_t{function_node} : uint32_t{graph_node},
+                             node_proto(outputs));
       }
     }
     for (const std::string& name : outputs) {
-      if (name != "_") proto += bytes_field(graph_output, bytes_field(1, name));
+      if (name != "_") proto += port(graph_output, function_output, name);
     }
     return proto;
   }
@@ -179,6 +207,7 @@ class Writer {
   uint64_t opset_ = 20;
   uint64_t ir_version_ = 9;
   std::string shared_;  // Fields of the outermost graph, wherever their statements stand.
+  std::string functions_;
   std::vector<Tensor> feeds_;
 };
 

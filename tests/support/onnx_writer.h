@@ -6,7 +6,10 @@
 //   constant w float32[3,4]            an initializer
 //   y z = Split x _ [1,2] axis=1       a node; "_" is left out, and a tensor may stand for a name
 //   y = If c then_branch={ return x } else_branch={ t = Neg x; return t }
+//   y = Loop 3 _ x body={ takes i c a; b = Neg a; return c b }
+//   function Twice { takes a; b = LeakyRelu a alpha=@slope; return b }    called as local:Twice
 //   return y z                         the outputs; without this, those of the last node
+//   return y:2:3                       an output that is declared with this shape
 //
 // A node with no names before it has one output, "y". Tensors are written as in tensor_text.h.
 #pragma once

@@ -45,7 +45,7 @@ void check_same(const TensorView& actual, const TensorView& expected) {
 void compile_text(std::string_view model, Program& program) {
   StringSource source(write_onnx(model).bytes);
   program.graph.registry = &builtin_operators();
-  onnx::import_model(source, program.graph);
+  onnx::import_model(source, {}, program.graph);
   compile(program, {});
 }
 

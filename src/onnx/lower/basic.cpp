@@ -59,6 +59,15 @@ void lower_compress(Translation& t) {
   define(t, "x keep => Gather(x, Squeeze(NonZero(keep), [0]), ...)", {x, t.input(1)});
 }
 
+// Whether Gemm's C is known to be no larger than a row of the product.
+bool is_one_row(const Translation& t) {
+  const Tensor& b = t.builder.graph().constant(t.input(1));
+  const Tensor& c = t.builder.graph().constant(t.input(2));
+  const size_t columns = b ? b.shape()[t.integer("transB") != 0 ? 0 : 1] : 1;
+  return c &&
+         (c.shape() == Shape{} || c.shape() == Shape{columns} || c.shape() == Shape{1, columns});
+}
+
 void lower_gemm(Translation& t) {
   Builder& g = t.builder;
   const auto matrix = [&](size_t i, const char* flag) {
@@ -75,8 +84,19 @@ void lower_gemm(Translation& t) {
     x = g.cast(x, type);
     return factor(name) == 1 ? x : g.op("Mul", {x, g.real(factor(name), type)});
   };
-  ValueId y = scaled(g.op("MatMul", {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
-  if (t.has_input(2) && factor("beta") != 0) y = g.op("Add", {y, scaled(t.input(2), "beta")});
+  const ValueId a = matrix(0, "transA");
+  const ValueId b = matrix(1, "transB");
+  ValueId y = scaled(g.op("MatMul", {a, b}), "alpha");
+  if (t.has_input(2) && factor("beta") != 0) {
+    y = g.op("Add", {y, scaled(t.input(2), "beta")});
+    // This refuses a C that makes the result larger.
+    if (!is_one_row(t)) {
+      y = spell(
+          g, "y a b => Reshape(y, Concat(Shape(a, end=1), Shape(b, start=1), axis=0), allowzero=1)",
+          {y, a, b});
+      g.graph().values[y].rank = 2;
+    }
+  }
   t.give(g.cast(y, t.type()));
 }
 

@@ -60,6 +60,14 @@ class Loop {
   ValueId condition() const { return inputs()[1]; }
   ValueIds carried() const { return part_of(inputs(), 2, SIZE_MAX); }
 
+  // Imports the attribute "body" of a node whose stacked outputs are this loop's.
+  ValueIds import_body(Translation& t, const ValueIds& arguments) {
+    ValueIds results = import_subgraph(t, "body", body_, arguments);
+    node_.attributes.set_integers(
+        "declared", t.subgraphs->declared_shapes(static_cast<size_t>(t.integer("body"))));
+    return results;
+  }
+
   // `results` are the next carried values, and then those to stack. Returns the loop's outputs.
   ValueIds finish(ValueId next_condition, const ValueIds& results) {
     block_.outputs = {next_condition};
@@ -95,7 +103,7 @@ void lower_if(Translation& t) {
 void lower_loop(Translation& t) {
   check_all_given(t, 2);
   Loop loop(t.builder, t.input(0), t.input(1), part_of(t.node.inputs, 2, SIZE_MAX));
-  const ValueIds given = import_subgraph(t, "body", loop.body(), loop.inputs());
+  const ValueIds given = loop.import_body(t, loop.inputs());
   if (given.empty()) fail(ErrorCode::bad_model, "its body gives no condition");
   // A body may take an optional and give back what is inside, as the loop then does.
   const ValueIds carried = loop.carried();
@@ -149,8 +157,7 @@ ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states)
   Loop loop(g, common_length(g, scanned), no_value, part_of(inputs, 0, states));
   ValueIds arguments = loop.carried();
   for (const ValueId row : rows_of(loop, scanned)) arguments.push_back(row);
-  ValueIds results =
-      loop.finish(loop.condition(), import_subgraph(t, "body", loop.body(), arguments));
+  ValueIds results = loop.finish(loop.condition(), loop.import_body(t, arguments));
   for (size_t i = states; i < results.size(); ++i) {
     const auto setting = [&](const char* name) {
       return entry(t, name, i - states, results.size() - states);

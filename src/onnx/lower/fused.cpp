@@ -49,27 +49,28 @@ Attributes with_epsilon(const Translation& t) {
   return Attributes().set_real("epsilon", t.node.attributes.real("epsilon", 1e-12f));
 }
 
+// The statistics stay float32, also for half floats.
 void lower_skip_norm(Translation& t) {
   Builder& g = t.builder;
   const bool is_centered = t.op_type.ends_with("SkipLayerNormalization");
-  const ValueId bias = t.input(is_centered ? 4 : 3);
+  const auto input = [&](size_t i) {
+    return t.has_input(i) && is_half(t.type(i)) ? g.cast(t.input(i), DataType::float32)
+                                                : t.input(i);
+  };
+  const ValueId bias = input(is_centered ? 4 : 3);
   // The bias first, so that both can join a product that gives the input.
-  const ValueId biased = bias != no_value ? g.op("Add", {t.input(0), bias}) : t.input(0);
-  const ValueId sum = g.op("Add", {biased, t.input(1)});
-  t.give(sum, 3);
-  const size_t statistics = t.wants(1) || t.wants(2) ? 1 : 0;
-  if (is_centered) {
-    const ValueIds results = call(g, "LayerNormalization", {sum, t.input(2), t.input(3)},
-                                  with_epsilon(t), 1 + 2 * statistics);
-    for (size_t i = 0; i < results.size(); ++i) t.give(results[i], i);
-    return;
-  }
-  const ValueIds results =
-      call(g, "fourlane.RmsNormalization", {sum, t.input(2)}, with_epsilon(t), 1 + statistics);
-  t.give(results[0]);
-  // Its mean is 0 by definition.
-  if (t.wants(1)) t.give(spell(g, "like => Expand(0, Shape(like))", {results[1]}), 1);
-  if (t.wants(2)) t.give(results[1], 2);
+  const ValueId sum =
+      g.op("Add", {bias != no_value ? g.op("Add", {input(0), bias}) : input(0), input(1)});
+  t.give(g.cast(sum, t.type()), 3);
+  const size_t statistics = !t.wants(1) && !t.wants(2) ? 0 : is_centered ? 2 : 1;
+  const ValueIds results = is_centered ? call(g, "LayerNormalization", {sum, input(2), input(3)},
+                                              with_epsilon(t), 1 + statistics)
+                                       : call(g, "fourlane.RmsNormalization", {sum, input(2)},
+                                              with_epsilon(t), 1 + statistics);
+  t.give(g.cast(results[0], t.type()));
+  if (t.wants(1))
+    t.give(is_centered ? results[1] : spell(g, "like => Expand(0, Shape(like))", {results[1]}), 1);
+  t.give(results.back(), 2);
 }
 
 void lower_embed_norm(Translation& t) {
@@ -157,8 +158,8 @@ constexpr Lowering table[] = {
      lower_fused_conv},
     {"com.microsoft.FusedMatMul", 2, 2, 1, types::reals,
      "alpha:f transA:i transB:i transBatchA:i transBatchB:i", lower_fused_matmul},
-    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::reals, "epsilon:f", lower_skip_norm},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::reals, "epsilon:f",
+    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::floats, "epsilon:f", lower_skip_norm},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::floats, "epsilon:f",
      lower_skip_norm},
 };
 

@@ -1,0 +1,59 @@
+// Runs a folder in the layout of ONNX's backend tests through the package.
+import assert from "node:assert/strict";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { assertClose } from "../support/engine.mjs";
+import { readTensor } from "./tensor_file.mjs";
+
+function fromFloat16(bits) {
+  const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
+  const sign = bits >> 15 ? -1 : 1;
+  if (exponent === 31) return fraction === 0 ? sign * Infinity : Number.NaN;
+  return sign * (exponent === 0 ? fraction * 2 ** -14 : (1 + fraction) * 2 ** (exponent - 15));
+}
+
+function valuesOf({ type, data }) {
+  if (type === "float16") return Array.from(data, fromFloat16);
+  if (type === "bfloat16")
+    return new Float32Array(Uint32Array.from(data, (bits) => bits << 16).buffer);
+  return data;
+}
+
+function stored(folder, kind) {
+  const tensors = [];
+  const next = () => join(folder, `${kind}_${tensors.length}.pb`);
+  while (existsSync(next())) tensors.push(readTensor(next()));
+  return tensors;
+}
+
+/** Checks each output's type and shape, and returns the outputs beside the expected ones. */
+export async function runCase(engine, folder) {
+  const model = await engine.load(join(folder, "model.onnx"));
+  const pairs = [];
+  for (const set of readdirSync(folder).filter((name) => name.startsWith("test_data_set_"))) {
+    const feeds = stored(join(folder, set), "input").map(({ name, tensor }, i) => [
+      name || model.inputs[i].name,
+      tensor,
+    ]);
+    const results = model.run(Object.fromEntries(feeds));
+    const outputs = stored(join(folder, set), "output");
+    assert.equal(outputs.length, model.outputs.length);
+    for (const [i, { tensor: expected }] of outputs.entries()) {
+      const actual = results[model.outputs[i].name];
+      assert.deepEqual([actual.type, actual.shape], [expected.type, expected.shape]);
+      pairs.push([actual, expected]);
+    }
+  }
+  model.dispose();
+  assert.ok(pairs.length > 0);
+  return pairs;
+}
+
+/** Integers must be equal. */
+export function assertValues(pairs, { rtol, atol }) {
+  for (const [actual, expected] of pairs) {
+    if (expected.type.includes("float"))
+      assertClose(valuesOf(actual), valuesOf(expected), rtol, atol);
+    else assert.deepEqual(actual.data, expected.data);
+  }
+}

@@ -1,0 +1,52 @@
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+// With equal keys, a query gives the mean of the values that it sees.
+const std::string uniform =
+    "Attention float32[1,1,2,1] float32[1,1,3,1]:0,0,0 float32[1,1,3,1]:3,6,12 ";
+
+TEST_CASE("each kind of mask hides its keys, and a query that sees none gives zeros") {
+  check_gives(uniform + "is_causal=1", "float32[1,1,2,1]:3,4.5");
+  check_gives(uniform + "bool[2,3]:0,0,0,0,1,1", "float32[1,1,2,1]:0,9");
+  check_gives(uniform + "bool[3]:0,1,1 is_causal=1", "float32[1,1,2,1]:0,6");
+  check_gives(uniform + "float32[2,1]:-inf,0", "float32[1,1,2,1]:0,7");
+  check_gives(uniform + "bool[2]:1,1", "float32[1,1,2,1]:4.5,4.5");
+  check_gives(uniform + "_ _ _ [0]", "float32[1,1,2,1]:0,0");
+  check_gives(uniform + "_ _ _ [3] is_causal=1", "float32[1,1,2,1]:4.5,7");
+  check_gives(uniform + "_ _ _ [1] is_causal=1", "float32[1,1,2,1]:0,3");
+  check_fails(uniform + "_ _ _ [4]", "badIndex...length of 4");
+  check_fails(uniform + "bool[3,3]:1,1,1,1,1,1,1,1,1", "badShape");
+}
+
+TEST_CASE("padding is not read, and an empty past is no past") {
+  check_gives("Attention float32[1,1,1,1] float32[1,1,2,1]:0,nan float32[1,1,2,1]:5,nan _ _ _ [1]",
+              "float32[1,1,1,1]:5");
+  check_gives("y k = " + uniform + "_ float32[1,1,0,1] float32[1,1,0,1]",
+              "float32[1,1,2,1]:7,7 float32[1,1,3,1]:0,0,0");
+}
+
+TEST_CASE("Attention over several tiles matches its definition") {
+  const std::string model = R"(
+      q = Identity float32[2,4,67,5]; k = Identity float32[2,1,71,5]; v = Identity float32[2,1,71,9]
+      bias = Identity float32[4,67,71]
+      fused = Attention q k v bias scale=0.75
+      t = Transpose k perm=[0,1,3,2]; a = MatMul q t; b = Mul a 0.75; c = Add b bias
+      w = Softmax c; plain = MatMul w v
+      d = Sub fused plain; e = Abs d; ReduceMax e keepdims=0)";
+  check_close(model, {}, {0}, {1e-6});
+}
+
+TEST_CASE("a rotary embedding refuses a position outside its tables") {
+  const std::string rotary =
+      "RotaryEmbedding float32[1,1,1,2]:1,2 float32[2,1]:1,0 float32[2,1]:0,1 int64[1,1]:";
+  check_gives(rotary + "1", "float32[1,1,1,2]:-2,1");
+  check_fails("RotaryEmbedding float32[1,1,3,2] float32[2,1] float32[2,1] int64[1,1]:0",
+              "badShape");
+  check_fails(rotary + "2", "badIndex");
+  check_fails(rotary + "-1", "badIndex");
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,63 @@
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+TEST_CASE("a sequence holds tensors of different shapes") {
+  const std::string three =
+      "a = SequenceConstruct [1] [2,3]; s = SequenceInsert a int64[1,1]:4 -1; ";
+  check_gives(three + "n = SequenceLength s; x = SequenceAt s 1; z = SequenceAt s -1; return n x z",
+              "int64[]:3 int64[1,1]:4 int64[2]:2,3");
+  check_gives(three + "t = SequenceErase s 1; ConcatFromSequence t axis=0", "int64[3]:1,2,3");
+  check_fails(three + "SequenceAt s 3", "badIndex...position 3...length 3");
+  check_fails(three + "ConcatFromSequence s axis=0", "badShape");
+  check_fails("s = SequenceEmpty; t = SequenceErase s; SequenceLength t", "badIndex");
+}
+
+TEST_CASE("SplitToSequence takes no size, one, or a list") {
+  check_gives(
+      "s = SplitToSequence int8[2,2]:1,2,3,4 axis=1 keepdims=0; ConcatFromSequence s axis=0 "
+      "new_axis=1",
+      "int8[2,2]:1,3,2,4");
+  check_gives("s = SplitToSequence [1,2,3,4,5] 2; SequenceAt s 2", "int64[1]:5");
+  check_gives("s = SplitToSequence [1,2,3] [0,3]; SequenceAt s 0", "int64[0]");
+  check_fails("s = SplitToSequence [1,2,3] [1,1]; SequenceLength s", "badShape...add up to 3");
+}
+
+TEST_CASE("sequences pass through loops, branches and SequenceMap") {
+  check_gives(
+      "e = SequenceEmpty dtype=7; s = Loop 4 _ e body={ takes i c a; r = Range 0 i 1; b = "
+      "SequenceInsert a r; return c b }; ConcatFromSequence s axis=0",
+      "int64[6]:0,0,1,0,1,2");
+  check_gives(
+      "s = If bool[]:0 then_branch={ a = SequenceConstruct [1] } else_branch={ b = "
+      "SequenceConstruct [2] [3] }; SequenceLength s",
+      "int64[]:2");
+  check_gives(
+      "s = SequenceConstruct [1] [2,3]; t = SequenceMap s 10 body={ takes x k; m = Mul x k; f = "
+      "Cast m to=1 }; ConcatFromSequence t axis=0",
+      "float32[3]:10,20,30");
+}
+
+TEST_CASE("an optional gives back its tensor or its sequence") {
+  check_gives("o = Optional [1,2]; h = OptionalHasElement o; x = OptionalGetElement o; return h x",
+              "bool[]:1 int64[2]:1,2");
+  check_gives(
+      "s = SequenceConstruct [1] [2]; o = Optional s; t = OptionalGetElement o; SequenceAt t 1",
+      "int64[1]:2");
+  check_gives("o = Optional type=[7]; OptionalHasElement o", "bool[]:0");
+  check_fails("o = Optional type=[7]; OptionalGetElement o", "badInput...empty");
+}
+
+TEST_CASE("a container is never taken for a tensor") {
+  check_fails("s = SequenceConstruct [1]; Neg s", "badType...must be a tensor, but is a sequence");
+  check_fails("SequenceLength [1]", "badType...must be a sequence, but is a tensor");
+  check_fails("SequenceConstruct [1]", "unsupported...not a tensor");
+  check_fails(
+      "s = SequenceConstruct [1]; t = Loop 1 _ s body={ takes i c a; x = SequenceAt a 0; return c "
+      "x }; SequenceLength t",
+      "badType...a sequence...a tensor");
+}
+
+}  // namespace
+}  // namespace fourlane::test

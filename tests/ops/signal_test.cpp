@@ -1,0 +1,43 @@
+#include <cmath>
+#include <numbers>
+
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+TEST_CASE("DFT matches its definition at smooth and at prime lengths") {
+  for (const size_t length : {1, 2, 12, 35, 61, 67, 134}) {
+    const std::string signal = "float32[" + std::to_string(length) + ",2]";
+    const Doubles x = to_doubles(parse_tensor(signal).elements<float>());
+    Doubles expected;
+    for (size_t k = 0; k < length; ++k) {
+      double real = 0;
+      double imaginary = 0;
+      for (size_t n = 0; n < length; ++n) {
+        const double angle = -2 * std::numbers::pi * static_cast<double>(k * n % length) /
+                             static_cast<double>(length);
+        real += x[2 * n] * std::cos(angle) - x[2 * n + 1] * std::sin(angle);
+        imaginary += x[2 * n] * std::sin(angle) + x[2 * n + 1] * std::cos(angle);
+      }
+      expected.insert(expected.end(), {real, imaginary});
+    }
+    check_close("DFT " + signal, {length, 2}, expected, {2e-6});
+    check_close("s = DFT " + signal + "; DFT s inverse=1", {length, 2}, x, {2e-6});
+  }
+}
+
+TEST_CASE("a one-sided spectrum gives its signal back") {
+  check_close("s = DFT float32[5,1]:1,2,3,4,9 onesided=1; DFT s 5 onesided=1 inverse=1", {5, 1},
+              {1, 2, 3, 4, 9}, {2e-6});
+  check_fails("DFT float32[4,2] onesided=1", "badShape...real");
+  check_fails("DFT float32[4,2] _ -1", "badAxis");
+}
+
+TEST_CASE("STFT windows each frame") {
+  check_gives("STFT float32[1,4,1]:1,2,3,4 2 [1.0,2]", "float32[1,2,2,2]:5,0,-3,0,11,0,-5,0");
+  check_fails("STFT float32[1,4,1] 0 _ 2", "badShape...step of 0");
+}
+
+}  // namespace
+}  // namespace fourlane::test
