@@ -3,7 +3,7 @@
 /**
  * @typedef {import("fourlane").Tensor} Tensor
  * @typedef {[type: string, shape?: (number | string | null)[]]} Declaration
- * @typedef {number | string | number[] | { float: number } | Graph} Attribute
+ * @typedef {number | string | number[] | string[] | { float: number } | { floats: number[] } | Graph} Attribute
  *
  * @typedef {object} Node
  * @property {string} op With its domain and a dot before it, if it has one.
@@ -45,6 +45,9 @@ function bytes(field, ...parts) {
 /** @param {number} field @param {string} value */
 const text = (field, value) => bytes(field, new TextEncoder().encode(value));
 
+/** @param {number} field @param {number} value */
+const float = (field, value) => [field * 8 + 5, ...new Uint8Array(Float32Array.of(value).buffer)];
+
 /** @param {number} field @param {Record<string, Declaration>} declarations */
 function valueInfos(field, declarations) {
   return Object.entries(declarations).map(([name, [type, shape]]) => {
@@ -60,9 +63,13 @@ function valueInfos(field, declarations) {
 function attributeValue(value) {
   if (typeof value === "number") return [number(20, 2), number(3, value)];
   if (typeof value === "string") return [number(20, 3), text(4, value)];
-  if (Array.isArray(value)) return [number(20, 7), ...value.map((each) => number(8, each))];
+  if (Array.isArray(value)) {
+    const items = value.map((each) => (typeof each === "string" ? text(9, each) : number(8, each)));
+    return [number(20, typeof value[0] === "string" ? 8 : 7), ...items];
+  }
   if ("nodes" in value) return [number(20, 5), graph(6, value)];
-  return [number(20, 1), [2 * 8 + 5, ...new Uint8Array(Float32Array.of(value.float).buffer)]];
+  if ("floats" in value) return [number(20, 6), ...value.floats.map((each) => float(7, each))];
+  return [number(20, 1), float(2, value.float)];
 }
 
 /** @param {Node} node */
