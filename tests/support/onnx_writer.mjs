@@ -88,18 +88,18 @@ function nodeBytes({ op, inputs, outputs, attributes = {}, name = "" }) {
   );
 }
 
+/** A TensorProto, as in a .pb file. @param {string} name @param {Tensor} tensor */
+export function writeTensor(name, { type, shape, data }) {
+  const sizes = shape.map((size) => number(1, size));
+  const raw = bytes(9, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+  return Uint8Array.from([...sizes, number(2, typeNumber(type)), text(8, name), raw].flat());
+}
+
 /** @param {number} field @param {Graph} description */
 function graph(field, { inputs = {}, outputs, nodes, constants = {} }) {
-  const initializers = Object.entries(constants).map(([name, { type, shape, data }]) => {
-    const raw = bytes(9, new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
-    return bytes(
-      5,
-      ...shape.map((size) => number(1, size)),
-      number(2, typeNumber(type)),
-      text(8, name),
-      raw,
-    );
-  });
+  const initializers = Object.entries(constants).map(([name, tensor]) =>
+    bytes(5, writeTensor(name, tensor)),
+  );
   return bytes(
     field,
     ...nodes.map(nodeBytes),
