@@ -24,33 +24,36 @@ export async function launchChromium() {
  * Serves the checkout, and each model as /models/<name>.
  * @param {Record<string, string>} models Paths by name.
  * @param {Record<string, string>} headers
+ * @param {Record<string, string>} [others] More files, by the path of their URL.
  */
-export function serveCheckout(models, headers) {
+export function serveCheckout(models, headers, others) {
   const files = Object.entries(models).map(([name, path]) => [`/models/${name}`, path]);
-  return serve({ folder: root, files: Object.fromEntries(files), headers });
+  return serve({ folder: root, files: { ...Object.fromEntries(files), ...others }, headers });
 }
 
 /**
  * Opens a page in which modules of the checkout import packages by name, as they do in Node.
+ * `openPage` opens another, which shares no cache with it.
  * @param {Record<string, string>} models Paths by name.
+ * @param {Record<string, string>} [others] More files, by the path of their URL.
  */
-export async function openWorkbench(models) {
+export async function openWorkbench(models, others) {
   const browser = await launchChromium();
   // Without cross-origin isolation, the timer ticks only every 100 µs.
-  const server = await serveCheckout(models, {
+  const headers = {
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-embedder-policy": "require-corp",
-  });
+  };
+  const server = await serveCheckout(models, headers, others);
   async function close() {
     await browser.close();
     server.close();
   }
-  try {
+  async function openPage() {
     const page = await browser.newPage();
     await page.goto(`${server.url}/scripts/lib/workbench.html`);
     if (!(await page.evaluate("crossOriginIsolated"))) throw new Error("the page is not isolated");
     return {
-      version: browser.version(),
       /**
        * Calls an export of a module in the page.
        * @param {string} module
@@ -63,8 +66,11 @@ export async function openWorkbench(models) {
           name,
           args,
         }),
-      close,
+      close: () => page.close(),
     };
+  }
+  try {
+    return { version: browser.version(), call: (await openPage()).call, openPage, close };
   } catch (error) {
     await close();
     throw error;
