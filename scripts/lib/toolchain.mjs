@@ -121,6 +121,15 @@ export async function pytorch() {
   return join(bin, "python");
 }
 
+/** A Python with TensorFlow's converter to LiteRT. Only the benchmark needs it. */
+export async function tensorFlow() {
+  const bin = await programsOf("tensorflow", {
+    conda: ["python=3.12", "tensorflow-cpu=2.19.1", "keras=3.10"],
+    pip: ["tensorflow==2.19.1", "keras==3.10.*"],
+  });
+  return join(bin, "python");
+}
+
 /**
  * The path of a Node of that major version.
  * @param {20 | 26} major
