@@ -9,11 +9,12 @@ import { loadInFourlane, loadInOnnxRuntime } from "../tests/models/engines.mjs";
 /**
  * Fourlane comes first.
  * @param {import("../tests/models/engines.mjs").Simd} simd
+ * @param {number} threads
  * @returns {Record<string, Contender>}
  */
-export function contenders(simd, ours = loadInFourlane) {
+export function contenders(simd, threads, ours = loadInFourlane) {
   return {
-    Fourlane: (model) => ours(model, simd),
-    "onnxruntime-web": loadInOnnxRuntime,
+    Fourlane: (model) => ours(model, simd, threads),
+    "onnxruntime-web": (model) => loadInOnnxRuntime(model, threads),
   };
 }

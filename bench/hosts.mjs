@@ -1,42 +1,100 @@
-// The places where a race runs.
+// The places where a case is measured.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { openWorkbench } from "../scripts/lib/browser.mjs";
+import { buildFolder, compile, configure } from "../scripts/lib/cmake.mjs";
+import { onnxRuntimeNodeFolder } from "../scripts/lib/peers.mjs";
 import { capture } from "../scripts/lib/process.mjs";
 import { node } from "../scripts/lib/toolchain.mjs";
 
 /**
- * @typedef {Omit<import("./measure.mjs").Request, "models">} Request
+ * @typedef {object} Task
+ * @property {string} name The case.
+ * @property {import("../tests/models/engines.mjs").Simd} simd
+ * @property {number} threads
+ * @property {number} rounds
+ *
+ * @typedef {object} Files
+ * @property {Record<string, string>} models By name.
+ * @property {string} [liteRt] Its folder, if it is to race.
+ *
+ * @typedef {Task & Files} Request A model is at a path in Node. The other places are URLs.
  *
  * @typedef {object} Host
  * @property {string} title
- * @property {(request: Request) => Promise<Record<string, number>>} measure
+ * @property {string} speedModule The module whose `measureSpeed` races a case here.
+ * @property {<Result>(module: string, name: string, task: Task, ...args: unknown[]) => Promise<Result>} call
+ *   Calls an export of a module of this folder with a Request, in a fresh process or page.
  * @property {() => Promise<void>} [close]
  */
 
 /**
- * Each takes the paths of the models, by name.
- * @type {Record<string, (models: Record<string, string>) => Promise<Host>>}
+ * @param {string} program
+ * @param {object} additions To each task.
+ * @returns {Host["call"]}
+ */
+function callInNode(program, additions) {
+  return async (module, name, task, ...args) => {
+    const argument = JSON.stringify({ module, name, args: [{ ...task, ...additions }, ...args] });
+    const printed = await capture([program, "bench/node_host.mjs", argument]);
+    // A peer may print something of its own first.
+    return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "");
+  };
+}
+
+/** The files of a folder, by their URLs under `prefix`. @param {string} prefix @param {string} folder */
+function servedAt(prefix, folder) {
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  return Object.fromEntries(files.map((file) => [prefix + file, join(folder, file)]));
+}
+
+/**
+ * Each takes the paths of the files, and the name of the wasm build.
+ * @type {Record<string, (files: Files, simd: string) => Promise<Host>>}
  */
 export const hosts = {
-  async node(models) {
+  async node({ models, liteRt }, simd) {
     const program = await node(26);
     return {
-      title: `Node ${(await capture([program, "--version"])).trim().slice(1)}`,
-      async measure(request) {
-        const argument = JSON.stringify({ ...request, models });
-        const printed = await capture([program, "bench/node_host.mjs", argument]);
-        // A peer may print something of its own first.
-        return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "");
-      },
+      title: `Node ${(await capture([program, "--version"])).trim().slice(1)}, ${simd} build`,
+      speedModule: "speed.mjs",
+      call: callInNode(program, { models, liteRt: liteRt && pathToFileURL(`${liteRt}/`).href }),
     };
   },
 
-  async chromium(paths) {
-    const page = await openWorkbench(paths);
-    const models = Object.fromEntries(Object.keys(paths).map((name) => [name, `/models/${name}`]));
+  async chromium({ models, liteRt }, simd) {
+    // The workbench's import map names this place too.
+    const liteRtUrl = "/litert/";
+    const workbench = await openWorkbench(models, liteRt ? servedAt(liteRtUrl, liteRt) : {});
+    const urls = {
+      models: Object.fromEntries(Object.keys(models).map((name) => [name, `/models/${name}`])),
+      liteRt: liteRt && liteRtUrl,
+    };
     return {
-      title: `Chromium ${page.version}`,
-      measure: (request) => page.call("/bench/measure.mjs", "measure", { ...request, models }),
-      close: page.close,
+      title: `Chromium ${workbench.version}, ${simd} build`,
+      speedModule: "speed.mjs",
+      async call(module, name, task, ...args) {
+        const page = await workbench.openPage();
+        try {
+          return await page.call(`/bench/${module}`, name, { ...task, ...urls }, ...args);
+        } finally {
+          await page.close();
+        }
+      },
+      close: workbench.close,
+    };
+  },
+
+  async native({ models }) {
+    await configure("native", { tests: true });
+    await compile("native", "fourlane-harness");
+    const harness = join(buildFolder("native"), "harness", "fourlane-harness");
+    const peerFolder = await onnxRuntimeNodeFolder();
+    return {
+      title: "native, AVX2 build",
+      speedModule: "native_speed.mjs",
+      call: callInNode(await node(26), { models, harness, peerFolder }),
     };
   },
 };

@@ -1,4 +1,10 @@
-// Measures the case that its argument asks for, and prints the times as JSON.
-import { measure } from "./measure.mjs";
+// Calls the export that its argument names, and prints the result as JSON.
+const { module, name, args } = JSON.parse(process.argv[2]);
 
-console.log(JSON.stringify(await measure(JSON.parse(process.argv[2]))));
+try {
+  console.log(JSON.stringify(await (await import(`./${module}`))[name](...args)));
+} catch (error) {
+  // Left uncaught, it would be shown under a whole line of minified code.
+  console.error(error);
+  process.exit(1);
+}

@@ -1,5 +1,6 @@
 // The core operators, each as a model of one node. This module loads in Node and in a page.
-import { init } from "fourlane";
+import * as fourlane from "fourlane";
+import { startFourlane } from "../tests/models/adapters.mjs";
 import { noise } from "../tests/models/inputs.mjs";
 import { writeOnnx } from "../tests/support/onnx_writer.mjs";
 import { inTensorFlow } from "./tensorflow.mjs";
@@ -103,8 +104,8 @@ const crossEntropy = {
 const softmax = (tf, { x }) => tf.softmax(x);
 
 /** @type {NonNullable<Case["ours"]>} */
-async function throughBinding(bytes, simd) {
-  const engine = await init({ threads: 1, simd });
+async function throughBinding(bytes, simd, threads = 1) {
+  const engine = await startFourlane(fourlane, { simd, threads });
   const binding = engine.loadSync(bytes).bind();
   return {
     prepare({ x }) {

@@ -1,5 +1,5 @@
-// A machine's speed can swing twofold within a minute. Short rounds in turn expose every contender
-// to the same swings, so the ratio of two medians holds still when neither of them does.
+// Times calls that run in this process or page.
+import { alternate, letWorkersSleep } from "./alternate.mjs";
 
 const roundMilliseconds = 20;
 
@@ -26,27 +26,23 @@ async function timeRound(run) {
   }
 }
 
-/** @param {number[]} values */
-function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
-
 /**
  * Returns each contender's median time for a call, in milliseconds.
  * @param {Record<string, () => unknown>} runs
- * @param {number} rounds
+ * @param {{ rounds: number, threads: number }} options
  */
-export async function race(runs, rounds) {
-  const lanes = Object.entries(runs).map(([name, run]) => {
-    return { name, run, times: /** @type {number[]} */ ([]) };
-  });
+export async function race(runs, { rounds, threads }) {
   const warmAt = performance.now() + warmUp.milliseconds;
   for (let round = 0; round < warmUp.rounds || performance.now() < warmAt; round++) {
-    for (const { run } of lanes) await timeRound(run);
+    for (const run of Object.values(runs)) await timeRound(run);
   }
-  for (let round = 0; round < rounds; round++) {
-    for (const { run, times } of lanes) times.push(await timeRound(run));
-  }
-  return Object.fromEntries(lanes.map(({ name, times }) => [name, median(times)]));
+  return alternate(Object.keys(runs), rounds, async (contender) => {
+    const run = runs[contender];
+    if (threads > 1) {
+      await letWorkersSleep();
+      // Its own workers slept too, and a round is too short to hide their waking.
+      await run();
+    }
+    return timeRound(run);
+  });
 }

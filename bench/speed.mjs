@@ -1,33 +1,27 @@
 // Races one case on the host that loads this module.
 import { compareOutputs } from "../tests/models/compare.mjs";
-import { readModel } from "../tests/models/engines.mjs";
+import { readModel } from "../tests/models/read_model.mjs";
 import { cases } from "./cases.mjs";
 import { contenders } from "./contenders.mjs";
+import { loadInLiteRt } from "./litert.mjs";
 import { race } from "./race.mjs";
 
 /**
- * @typedef {object} Request
- * @property {string} name The case.
- * @property {Record<string, string>} models Paths or URLs, by name.
- * @property {import("../tests/models/engines.mjs").Simd} simd
- * @property {number} rounds
- */
-
-/**
  * Returns milliseconds by contender, having checked that they agree.
- * @param {Request} request
+ * @param {import("./hosts.mjs").Request} request
  */
-export async function measure({ name, models, simd, rounds }) {
+export async function measureSpeed({ name, models, liteRt, simd, threads, rounds }) {
   const found = cases.find((candidate) => candidate.name === name);
   if (!found) throw new Error(`no case is called "${name}"`);
-  const { model, feeds, peers } = found;
+  const { model, feeds, peers, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
+  const loaders = { ...contenders(simd, threads, found.ours), ...(threads === 1 && peers) };
   const loaded = [];
   try {
     /** @type {Record<string, () => unknown>} */
     const runs = {};
     let ours;
-    for (const [contender, load] of Object.entries({ ...contenders(simd, found.ours), ...peers })) {
+    for (const [contender, load] of Object.entries(loaders)) {
       const engine = await load(bytes);
       loaded.push(engine);
       const job = engine.prepare(feeds());
@@ -36,7 +30,12 @@ export async function measure({ name, models, simd, rounds }) {
       ours ??= outputs;
       runs[contender] = job.run;
     }
-    return await race(runs, rounds);
+    if (tflite && liteRt) {
+      const engine = await loadInLiteRt(liteRt, tflite);
+      loaded.push(engine);
+      runs["LiteRT.js"] = engine.run;
+    }
+    return await race(runs, { rounds, threads });
   } finally {
     for (const engine of loaded) await engine.dispose();
   }

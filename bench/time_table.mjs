@@ -1,13 +1,13 @@
-/** @typedef {{ name: string, times: Record<string, number> }} Result Fourlane is first. */
+// Prints times side by side.
+import { factor, markdownTable } from "./markdown.mjs";
+
+/** @typedef {{ name: string, figures: Record<string, number> }} Result Fourlane is first. */
 
 /** @param {number} milliseconds */
 function duration(milliseconds) {
   const [value, unit] = milliseconds < 1 ? [milliseconds * 1000, "µs"] : [milliseconds, "ms"];
   return `${value < 99.95 ? value.toPrecision(3) : Math.round(value)} ${unit}`;
 }
-
-/** @param {number} ratio */
-const factor = (ratio) => `${ratio.toFixed(2)}x`;
 
 /** @param {number[]} values */
 function geometricMean(values) {
@@ -18,10 +18,10 @@ function geometricMean(values) {
  * Markdown, with each peer's time and Fourlane's speed-up over it.
  * @param {Result[]} results
  */
-export function table(results) {
-  const [ours, ...peers] = new Set(results.flatMap(({ times }) => Object.keys(times)));
+export function timeTable(results) {
+  const [ours, ...peers] = new Set(results.flatMap(({ figures: times }) => Object.keys(times)));
   const header = ["Case", ours, ...peers.flatMap((peer) => [peer, "Speed-up"])];
-  const rows = results.map(({ name, times }) => [
+  const rows = results.map(({ name, figures: times }) => [
     name,
     duration(times[ours]),
     ...peers.flatMap((peer) =>
@@ -29,14 +29,11 @@ export function table(results) {
     ),
   ]);
   const means = peers.flatMap((peer) => {
-    const raced = results.filter(({ times }) => peer in times);
+    const raced = results.filter(({ figures: times }) => peer in times);
     return [
       "",
-      `**${factor(geometricMean(raced.map(({ times }) => times[peer] / times[ours])))}**`,
+      `**${factor(geometricMean(raced.map(({ figures: times }) => times[peer] / times[ours])))}**`,
     ];
   });
-  const alignment = header.map((_, column) => (column === 0 ? "---" : "--:"));
-  return [header, alignment, ...rows, ["**Geometric mean**", "", ...means]]
-    .map((cells) => `| ${cells.join(" | ")} |`)
-    .join("\n");
+  return markdownTable(header, [...rows, ["**Geometric mean**", "", ...means]]);
 }

@@ -1,0 +1,59 @@
+// Races one model in the native build and in onnxruntime-node.
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { inOnnxRuntime } from "../tests/models/adapters.mjs";
+import { alternate, letWorkersSleep, median } from "./alternate.mjs";
+import { prepareHarness } from "./harness.mjs";
+import { readModelCase } from "./model_cases.mjs";
+
+/** Longer than a round in wasm, since each of ours starts a process and loads the model. */
+const round = { milliseconds: 100, leastRuns: 3 };
+
+const warmUpRuns = 10;
+
+/** @param {string} folder @returns {import("../tests/models/adapters.mjs").OnnxRuntime} */
+function requireOnnxRuntime(folder) {
+  // Its native library reports to its makers unless this is set before it starts.
+  process.env.ORT_DISABLE_TELEMETRY = "1";
+  return createRequire(join(folder, "index.js"))("onnxruntime-node");
+}
+
+/**
+ * As the harness times: the median of `runs` runs after a first.
+ * @param {() => unknown} run
+ * @param {number} runs
+ */
+async function timeRuns(run, runs) {
+  await run();
+  const times = [];
+  for (let i = 0; i < runs; i++) {
+    const start = performance.now();
+    await run();
+    times.push(performance.now() - start);
+  }
+  return median(times);
+}
+
+/**
+ * Returns milliseconds by contender, having checked that they agree.
+ * @param {import("./hosts.mjs").Request & { harness: string, peerFolder: string }} request
+ */
+export async function measureSpeed(request) {
+  const { threads, rounds } = request;
+  const { location, bytes, feeds } = await readModelCase(request);
+  const options = { executionProviders: ["cpu"], intraOpNumThreads: threads };
+  const peer = await inOnnxRuntime(requireOnnxRuntime(request.peerFolder), bytes, options);
+  const { run, outputs } = peer.prepare(feeds);
+  const ours = await prepareHarness(request.harness, location, feeds, await outputs());
+  try {
+    const estimate = await timeRuns(run, warmUpRuns);
+    const runs = Math.max(round.leastRuns, Math.ceil(round.milliseconds / estimate));
+    return await alternate(["Fourlane", "onnxruntime-node"], rounds, async (contender) => {
+      if (threads > 1) await letWorkersSleep();
+      return contender === "Fourlane" ? ours.time(runs, threads) : timeRuns(run, runs);
+    });
+  } finally {
+    await ours.dispose();
+    await peer.dispose();
+  }
+}

@@ -1,0 +1,26 @@
+// Times one start. Nothing that this module imports may import an engine.
+import { inFourlane, inOnnxRuntimeWeb } from "../tests/models/adapters.mjs";
+import { pause } from "./alternate.mjs";
+import { readModelCase } from "./model_cases.mjs";
+
+/** A new page is still being set up, and the last one torn down, when its first script runs. */
+const settlingMilliseconds = 200;
+
+/**
+ * The milliseconds from the import of a package to its first answer. It needs a fresh host.
+ * @param {import("./hosts.mjs").Request} request
+ * @param {"Fourlane" | "onnxruntime-web"} contender
+ */
+export async function timeStart(request, contender) {
+  const { bytes, feeds } = await readModelCase(request);
+  await pause(settlingMilliseconds);
+  const start = performance.now();
+  const engine =
+    contender === "Fourlane"
+      ? await inFourlane(await import("fourlane"), bytes, request)
+      : await inOnnxRuntimeWeb(await import("onnxruntime-web"), bytes, request.threads);
+  await engine.prepare(feeds).run();
+  const milliseconds = performance.now() - start;
+  await engine.dispose();
+  return milliseconds;
+}
