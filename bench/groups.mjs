@@ -19,7 +19,7 @@ export const mostStarts = 5;
 /** @type {Group} */
 const speed = {
   hosts: ["node", "chromium"],
-  measure: (host, task) => host.call(host.speedModule, "measureSpeed", task),
+  measure: (host, task) => host.race(task),
   table: timeTable,
 };
 
@@ -32,13 +32,13 @@ export const groups = {
     hosts: ["node", "chromium"],
     measure: (host, task) =>
       alternate(["Fourlane", "onnxruntime-web"], Math.min(task.rounds, mostStarts), (contender) =>
-        host.call("start.mjs", "timeStart", task, contender),
+        host.callFresh("start.mjs", "timeStart", task, contender),
       ),
     table: timeTable,
   },
   Memory: {
     hosts: ["node"],
-    measure: (host, task) => host.call("memory.mjs", "measureMemory", task),
+    measure: (host, task) => host.callFresh("memory.mjs", "measureMemory", task),
     table: memoryTable,
   },
 };

@@ -21,18 +21,20 @@ import { node } from "../scripts/lib/toolchain.mjs";
  *
  * @typedef {Task & Files} Request A model is at a path in Node. The other places are URLs.
  *
+ * @typedef {<Result>(module: string, name: string, task: Task, ...args: unknown[]) => Promise<Result>} Call
+ *   Calls an export of a module of this folder, with the task's Request first.
+ *
  * @typedef {object} Host
  * @property {string} title
- * @property {string} speedModule The module whose `measureSpeed` races a case here.
- * @property {<Result>(module: string, name: string, task: Task, ...args: unknown[]) => Promise<Result>} call
- *   Calls an export of a module of this folder with a Request, in a fresh process or page.
+ * @property {(task: Task) => Promise<Record<string, number>>} race
+ * @property {Call} callFresh In a process or page of its own.
  * @property {() => Promise<void>} [close]
  */
 
 /**
  * @param {string} program
  * @param {object} additions To each task.
- * @returns {Host["call"]}
+ * @returns {Call}
  */
 function callInNode(program, additions) {
   return async (module, name, task, ...args) => {
@@ -56,10 +58,12 @@ function servedAt(prefix, folder) {
 export const hosts = {
   async node({ models, liteRt }, simd) {
     const program = await node(26);
+    const liteRtUrl = liteRt && pathToFileURL(`${liteRt}/`).href;
+    const callFresh = callInNode(program, { models, liteRt: liteRtUrl });
     return {
       title: `Node ${(await capture([program, "--version"])).trim().slice(1)}, ${simd} build`,
-      speedModule: "speed.mjs",
-      call: callInNode(program, { models, liteRt: liteRt && pathToFileURL(`${liteRt}/`).href }),
+      race: (task) => callFresh("speed.mjs", "measureSpeed", task),
+      callFresh,
     };
   },
 
@@ -73,8 +77,8 @@ export const hosts = {
     };
     return {
       title: `Chromium ${workbench.version}, ${simd} build`,
-      speedModule: "speed.mjs",
-      async call(module, name, task, ...args) {
+      race: (task) => workbench.call("/bench/speed.mjs", "measureSpeed", { ...task, ...urls }),
+      async callFresh(module, name, task, ...args) {
         const page = await workbench.openPage();
         try {
           return await page.call(`/bench/${module}`, name, { ...task, ...urls }, ...args);
@@ -91,10 +95,11 @@ export const hosts = {
     await compile("native", "fourlane-harness");
     const harness = join(buildFolder("native"), "harness", "fourlane-harness");
     const peerFolder = await onnxRuntimeNodeFolder();
+    const callFresh = callInNode(await node(26), { models, harness, peerFolder });
     return {
       title: "native, AVX2 build",
-      speedModule: "native_speed.mjs",
-      call: callInNode(await node(26), { models, harness, peerFolder }),
+      race: (task) => callFresh("native_speed.mjs", "measureSpeed", task),
+      callFresh,
     };
   },
 };
