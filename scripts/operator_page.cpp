@@ -44,7 +44,7 @@ std::string describe(TypeSet rest) {
     rest &= ~set;
   };
   for (const auto& [set, name] : groups) take(set, name);
-  for (int number = 0; rest != 0; ++number) {
+  for (int number = 0; number <= static_cast<int>(DataType::bfloat16); ++number) {
     const auto type = static_cast<DataType>(number);
     take(only(type), std::string("`") + name_of(type) + "`");
   }

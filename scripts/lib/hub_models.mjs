@@ -41,7 +41,9 @@ async function exported(name, imports, ...args) {
   for (const file of files) recipe.update(await readFile(file));
   return cachedFolder(join("models", "hub", name), recipe.digest("hex"), async (folder) => {
     await mkdir(folder);
-    await capture([await python(), files[0], folder, ...args]);
+    await capture([await python(), files[0], folder, ...args], {
+      env: { ORT_DISABLE_TELEMETRY: "1" },
+    });
   });
 }
 

@@ -69,7 +69,7 @@ struct PlainPool {
       } else if (best < 0 || value > total || (std::isnan(value) && !std::isnan(total))) {
         total = value;
         best = static_cast<int64_t>(
-            (n * channels + channel) * pixels +
+            uint64_t{n * channels + channel} * pixels +
             (is_column_major ? (place[2] * y.input + place[1]) * z.input + place[0] : source));
       }
     }

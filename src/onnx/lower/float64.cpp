@@ -67,12 +67,14 @@ void lower_loss(Translation& t) {
             "picked = Squeeze(GatherElements(logs, Unsqueeze(classes, [1]), axis=1), [1]);"
             "Where(ignored, 0, Mul(Neg(picked), weights))",
             {logs, classes, weights, ignored});
-  static constexpr const char* reductions[] = {
-      "each weights ignored => Div(ReduceSum(each, keepdims=0), ReduceSum(Where(ignored, 0, "
-      "weights), keepdims=0))",
-      "each weights ignored => ReduceSum(each, keepdims=0)", "each weights ignored => each"};
-  define(t, reductions[t.node.attributes.choice("reduction", "mean sum none")],
-         {each, weights, ignored});
+  enum Reduction : uint8_t { mean, sum, none };
+  const size_t reduction = t.node.attributes.choice("reduction", "mean sum none");
+  const ValueId total =
+      reduction == none ? each : spell(g, "x => ReduceSum(x, keepdims=0)", {each});
+  if (reduction != mean) return t.give(total);
+  define(t,
+         "total weights ignored => Div(total, ReduceSum(Where(ignored, 0, weights), keepdims=0))",
+         {total, weights, ignored});
 }
 
 constexpr TypeSet float64 = only(DataType::float64);
