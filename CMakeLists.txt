@@ -37,6 +37,9 @@ if(EMSCRIPTEN)
   list(FILTER engine_sources INCLUDE REGEX "/src/(graph|onnx|passes)[/_][a-z_/]+\\.cpp$")
   set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 
+  set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics
+                                                                  SKIP_PRECOMPILE_HEADERS ON)
+
   # A module cannot hold instructions that its host lacks, so each has one kernel set.
   fourlane_library(fourlane_simd128 simd128)
   fourlane_library(fourlane_relaxed relaxed)
@@ -50,6 +53,8 @@ else()
 endif()
 
 if(NOT EMSCRIPTEN)
+  find_package(Threads REQUIRED)
+  target_link_libraries(fourlane PRIVATE ${CMAKE_THREAD_LIBS_INIT})
   include(cmake/install.cmake)
   # Here for editors and linters. The tests build it against the installed library.
   add_executable(graph_example EXCLUDE_FROM_ALL examples/graph.cpp)

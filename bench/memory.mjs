@@ -8,7 +8,6 @@ import { readModelCase } from "./model_cases.mjs";
 /**
  * @typedef {import("../tests/models/engines.mjs").Tensors} Tensors
  * @typedef {import("./hosts.mjs").Request} Request
- * @typedef {{ profile(feeds: Tensors): { weightBytes: number, activationBytes: number } }} Profiler
  */
 
 const firstRuns = 2;
@@ -22,7 +21,7 @@ async function repeat(count, run) {
 async function fourlaneMemory(bytes, feeds, request) {
   const engine = await startFourlane(fourlane, request);
   try {
-    const model = /** @type {fourlane.Model & Profiler} */ (engine.loadSync(bytes));
+    const model = engine.loadSync(bytes);
     await repeat(firstRuns, () => model.run(feeds));
     const heap = engine.info.heapBytes;
     await repeat(laterRuns, () => model.run(feeds));

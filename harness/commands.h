@@ -16,6 +16,8 @@ struct RunOptions {
   Paths inputs;
   // Each is "name=size".
   Names dimensions;
+  size_t threads = 0;
+  size_t runs = 3;
 };
 bool run_model(const RunOptions& options, const Names& instruction_sets);
 

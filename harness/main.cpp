@@ -24,6 +24,10 @@ int run_command(int argc, char** argv) {
   run->add_option("--dim", run_options.dimensions, "A free size, as name=size; the default is 1")
       ->allow_extra_args(false);
 
+  run->add_option("--threads", run_options.threads, "The default, 0, chooses for the machine");
+  run->add_option("--runs", run_options.runs, "How many to time; the default is 3")
+      ->check(CLI::PositiveNumber);
+
   harness::TestOptions test_options;
   CLI::App* test = app.add_subcommand("test", "Compare with folders in the ONNX test layout");
   test->add_option("folders", test_options.folders, "Each a case, or a folder of cases")

@@ -27,14 +27,14 @@ class FileSource final : public fourlane::ByteSource {
 
 }  // namespace
 
-fourlane::Model load_model(const std::filesystem::path& path, const std::string& instruction_set) {
+fourlane::Model load_model(const std::filesystem::path& path, fourlane::ModelOptions options) {
   FileSource model(path);
   std::optional<FileSource> weights;
-  const auto open = [&](const std::string& name) -> fourlane::ByteSource* {
+  options.external_data = [&](const std::string& name) -> fourlane::ByteSource* {
     const std::filesystem::path file = path.parent_path() / name;
     return std::filesystem::is_regular_file(file) ? &weights.emplace(file) : nullptr;
   };
-  return fourlane::Model::load(model, {.instruction_set = instruction_set, .external_data = open});
+  return fourlane::Model::load(model, options);
 }
 
 }  // namespace harness

@@ -7,6 +7,6 @@
 namespace harness {
 
 // Reads any external data from the model's folder.
-fourlane::Model load_model(const std::filesystem::path& path, const std::string& instruction_set);
+fourlane::Model load_model(const std::filesystem::path& path, fourlane::ModelOptions options);
 
 }  // namespace harness

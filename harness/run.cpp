@@ -52,6 +52,19 @@ void feed(const fourlane::Model& model, fourlane::Session& session, const RunOpt
   }
 }
 
+double median_milliseconds(fourlane::Session& session, size_t runs) {
+  std::vector<double> times;
+  while (times.size() < runs) {
+    const auto start = std::chrono::steady_clock::now();
+    session.run();
+    times.push_back(
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+  std::sort(times.begin(), times.end());
+  return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+}
+
 void show(const std::string& name, const fourlane::TensorView& tensor) {
   constexpr size_t most_shown = 8;
   const fourlane::Tensor doubles = as_doubles(tensor);
@@ -65,14 +78,13 @@ void show(const std::string& name, const fourlane::TensorView& tensor) {
 
 bool run_model(const RunOptions& options, const Names& instruction_sets) {
   for (const std::string& set : instruction_sets) {
-    const auto model = load_model(options.model, set);
+    const auto model =
+        load_model(options.model, {.instruction_set = set, .threads = options.threads});
     fourlane::Session session(model);
     feed(model, session, options);
     session.run();
-    const auto start = std::chrono::steady_clock::now();
-    session.run();
-    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    std::cout << set << ": " << time.count() << " ms for the second run\n";
+    std::cout << set << ": " << median_milliseconds(session, options.runs) << " ms, the median of "
+              << options.runs << " runs after the first\n";
     for (size_t i = 0; i < session.output_count(); ++i)
       show(model.outputs()[i].name, session.output(i));
   }

@@ -67,7 +67,7 @@ void compare(const std::string& name, const fourlane::TensorView& actual,
 }
 
 void run_case(const fs::path& folder, const std::string& set, Tolerance tolerance) {
-  const auto model = load_model(folder / "model.onnx", set);
+  const auto model = load_model(folder / "model.onnx", {.instruction_set = set});
   const Paths data_sets = numbered(folder, "test_data_set_", "");
   if (data_sets.empty()) throw std::runtime_error("it has no test_data_set_0");
   for (const fs::path& data : data_sets) {

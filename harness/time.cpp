@@ -65,7 +65,7 @@ void time_kernel(benchmark::State& state, const Kernel& kernel, const std::strin
   std::vector values{g.input("x", x.type(), shape)};
   for (size_t i = 1; i < kernel.inputs.size(); ++i) values.push_back(g.constant(kernel.inputs[i]));
   const auto y = g.op(kernel.op_type, values, kernel.attributes);
-  fourlane::Session session(g.build({{"y", y}}, {.instruction_set = set}));
+  fourlane::Session session(g.build({{"y", y}}, {.instruction_set = set, .threads = 1}));
   session.set_input(0, x.view());
   session.run();
   while (state.KeepRunning()) session.run();

@@ -33,6 +33,13 @@ struct Packing {
 };
 using PackKernel = void(const Packing&, const float* from, float* panels);
 
+// How a product holds its sums in registers.
+enum class Tile : uint8_t {
+  for_host,
+  broadcast,  // Loads each element of A into every lane, which x86 does at no cost.
+  by_lane,    // Loads vectors of A and multiplies by their lanes, as Arm does. It needs 4 lanes.
+};
+
 // C = clamp(A B + bias + residual).
 //
 // A convolution is the same product, with the rows of A read in place from the image. They come
@@ -46,10 +53,29 @@ struct Gemm {
   size_t taps = 1;
   const size_t* tap_offsets = nullptr;  // May be null for one tap at 0.
   Clamp clamp = {};
+  // For a part of a product: the row of A at which it starts. C starts where the part does.
+  size_t first_row = 0;
+  Tile tile = Tile::for_host;
 };
 // `bias` (one per column) and `residual` (laid out as C, but apart from it) may be null.
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
+
+// Winograd's convolution by 3x3 filters. A tile of `side` x `side` outputs, where `side` is 2 or 4,
+// takes a product for each of its (side + 2)^2 inputs, instead of 9 for each output. The transforms
+// have a row for each of those places, `stride` apart. They need at least 8 channels.
+
+// The filters are [outputs, inputs, 3, 3]. Each place gets a matrix, as PackKernel lays it out.
+using WinogradPackKernel = void(size_t side, size_t outputs, size_t inputs, const float* filters,
+                                float* panels, size_t stride);
+// `pixels` points at the channels of each input of a tile, row by row.
+using WinogradInputKernel = void(size_t side, size_t channels, const float* const* pixels,
+                                 float* places, size_t stride);
+// Writes clamp(result + bias + residual) at each of the tile's `offsets`, from `residual` and from
+// `image` alike. An offset of SIZE_MAX is outside the image.
+using WinogradOutputKernel = void(size_t side, size_t channels, const float* places, size_t stride,
+                                  const float* bias, const float* residual, Clamp,
+                                  const size_t* offsets, float* image);
 
 // Sliding windows over one [height, width, channels] image
 
@@ -61,6 +87,9 @@ struct WindowAxis {
 struct Window {
   WindowAxis y, x;
   size_t channels;
+  // The rows of the output to compute. The output starts with row 0 all the same.
+  size_t first_row = 0;
+  size_t last_row = std::numeric_limits<size_t>::max();
 };
 
 // `weights` is [kernel height, kernel width, channels]. `bias` may be null.
@@ -95,6 +124,7 @@ enum class Unary : uint8_t {
   hard_sigmoid,  // alpha x + beta, clamped to [0, 1].
   leaky_relu,    // alpha x below 0.
   selu,          // With beta as its gamma.
+  swish,         // x sigmoid(alpha x).
 };
 using UnaryKernel = void(Unary, float alpha, float beta, const float* x, float* y, size_t count);
 
@@ -211,6 +241,9 @@ struct KernelSet {
   size_t panel_width;
   PackKernel* pack;
   GemmKernel* gemm;
+  WinogradPackKernel* winograd_pack;
+  WinogradInputKernel* winograd_input;
+  WinogradOutputKernel* winograd_output;
   DepthwiseKernel* depthwise;
   PoolKernel* pool;
   UnaryKernel* unary;

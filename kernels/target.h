@@ -10,6 +10,9 @@ inline constexpr size_t panel_width = 2 * lanes;
 
 PackKernel pack;
 GemmKernel gemm;
+WinogradPackKernel winograd_pack;
+WinogradInputKernel winograd_input;
+WinogradOutputKernel winograd_output;
 DepthwiseKernel depthwise;
 PoolKernel pool;
 UnaryKernel unary;

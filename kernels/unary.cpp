@@ -63,6 +63,8 @@ Floats hard_sigmoid(Floats x, Floats alpha, Floats beta) {
   return clamp(mul_add(x, alpha, beta), 0.0f, 1.0f);
 }
 
+Floats swish(Floats x, Floats alpha, Floats /*beta*/) { return x * sigmoid(x * alpha); }
+
 Floats leaky_relu(Floats x, Floats alpha, Floats /*beta*/) {
   return select(x < 0.0f, x * alpha, x);
 }
@@ -91,6 +93,7 @@ WholeVectors* loop_for(Unary function) {
     case Unary::hard_sigmoid: return map<hard_sigmoid>;
     case Unary::leaky_relu: return map<leaky_relu>;
     case Unary::selu: return map<selu>;
+    case Unary::swish: return map<swish>;
   }
   __builtin_unreachable();
 }

@@ -113,9 +113,63 @@ template <size_t Pixels, size_t Vectors, class Rule>
   }
 }
 
+// Neighbouring windows of a filter without dilation share most of their pixels, which are loaded
+// once. It takes whole vectors of channels, and the last steps back over finished ones.
+template <size_t Pixels, size_t Width, size_t Stride>
+[[gnu::noinline]] void convolve_neighbours(const Window& window, const Convolve& rule,
+                                           const Taps& y, size_t x, const float* image,
+                                           float* out) {
+  const size_t channels = window.channels;
+  const size_t rows = y.count;
+  const size_t row_step = window.y.dilation * window.x.input * channels;
+  const float* const corner = image + (y.position * window.x.input + x) * channels;
+  const float* const filter = rule.weights + y.first * Width * channels;
+  for (size_t next = 0; next < channels; next += lanes) {
+    const size_t channel = std::min(next, channels - lanes);
+    Floats sums[Pixels];
+    std::fill_n(sums, Pixels, rule.start(channel, lanes));
+    const float* line = corner + channel;
+    const float* taps = filter + channel;
+    for (size_t left = rows; left > 0; --left, line += row_step) {
+      Floats weights[Width];
+      for (size_t k = 0; k < Width; ++k, taps += channels) weights[k] = load(taps);
+      const float* from = line;
+#pragma GCC unroll 32
+      for (size_t i = 0; i < (Pixels - 1) * Stride + Width; ++i, from += channels) {
+        const Floats pixel = load(from);
+        for (size_t p = 0; p < Pixels; ++p) {
+          if (i >= p * Stride && i < p * Stride + Width)
+            sums[p] = mul_add(pixel, weights[i - p * Stride], sums[p]);
+        }
+      }
+    }
+    const Floats low = rule.bounds.low;
+    const Floats high = rule.bounds.high;
+    for (size_t p = 0; p < Pixels; ++p)
+      store(out + p * channels + channel, clamp(sums[p], low, high));
+  }
+}
+
+constexpr size_t group = 5;
+
+template <class Rule>
+void compute_group(const Window& window, const Rule& rule, const Taps& y, const Taps& x,
+                   const float* image, float* out) {
+  if constexpr (Rule::weighted) {
+    static constexpr decltype(&convolve_neighbours<group, 3, 1>) kernels[2][2] = {
+        {convolve_neighbours<group, 3, 1>, convolve_neighbours<group, 3, 2>},
+        {convolve_neighbours<group, 5, 1>, convolve_neighbours<group, 5, 2>}};
+    const WindowAxis& axis = window.x;
+    if ((axis.kernel == 3 || axis.kernel == 5) && axis.stride <= 2 && axis.dilation == 1 &&
+        window.channels >= lanes) {
+      return kernels[axis.kernel / 5][axis.stride - 1](window, rule, y, x.position, image, out);
+    }
+  }
+  all_channels<group, 2>(window, rule, y, x, image, out);
+}
+
 template <class Rule>
 void slide(const Window& window, const Rule& rule, const float* image, float* out) {
-  constexpr size_t group = 4;
   const size_t width = window.x.output;
   // The windows from `begin` up to `end` have all their columns inside the image.
   const auto is_whole = [&](size_t x) { return taps_at(window.x, x).count == window.x.kernel; };
@@ -125,14 +179,15 @@ void slide(const Window& window, const Rule& rule, const float* image, float* ou
   while (end > begin && !is_whole(end - 1)) --end;
   if (end - begin < group) end = begin;
 
-  for (size_t row = 0; row < window.y.output; ++row, out += width * window.channels) {
+  out += window.first_row * width * window.channels;
+  const size_t last_row = std::min(window.last_row, window.y.output);
+  for (size_t row = window.first_row; row < last_row; ++row, out += width * window.channels) {
     const Taps y = taps_at(window.y, row);
     for (size_t x = 0; x < width;) {
       if (x >= begin && x < end) {
         // The last group steps back over finished windows to stay inside.
         x = std::min(x, end - group);
-        all_channels<group, 2>(window, rule, y, taps_at(window.x, x), image,
-                               out + x * window.channels);
+        compute_group(window, rule, y, taps_at(window.x, x), image, out + x * window.channels);
         x += group;
       } else {
         all_channels<1, 4>(window, rule, y, taps_at(window.x, x), image, out + x * window.channels);

@@ -14,13 +14,14 @@ const kilobytes = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
 function measure(file) {
   const bytes = readFileSync(join(dist, file));
   const gzipped = gzipSync(bytes).length;
-  console.log(`${file.padEnd(24)}${kilobytes(bytes.length)}, gzipped ${kilobytes(gzipped)}`);
+  console.log(`${file.padEnd(32)}${kilobytes(bytes.length)}, gzipped ${kilobytes(gzipped)}`);
   return gzipped;
 }
 
 await main(async () => {
   await buildPackage();
-  const total = measure("index.js") + Math.max(...Object.values(wasmFiles).map(measure));
+  const total =
+    measure("index.js") + measure("thread.js") + Math.max(...Object.values(wasmFiles).map(measure));
   const verdict = `a page downloads ${kilobytes(total)} gzipped; the limit is ${kilobytes(limit)}`;
   if (total > limit) throw new Failure(verdict);
   console.log(`At most, ${verdict}.`);

@@ -45,7 +45,7 @@ await main(async () => {
     const outcome = await outcomeOf(part, title);
     passed += outcome.passed;
     failed += outcome.failed;
-    summary.push(`${title.padEnd(28)}${outcome.note}`);
+    summary.push(`${title.padEnd(36)}${outcome.note}`);
   }
   console.log(`\n${summary.join("\n")}\n\n${passed} passed, ${failed} failed`);
   if (failed > 0) process.exitCode = 1;

@@ -25,6 +25,8 @@ struct ModelOptions {
   bool optimize = true;
   // For a model whose weights lie in other files.
   ExternalData external_data = {};
+  // For a run, the caller's included. 0 chooses for the machine. The results do not depend on it.
+  size_t threads = 0;
 };
 
 struct NamedTensor {
@@ -34,6 +36,26 @@ struct NamedTensor {
 
 // Reads a serialized TensorProto, such as a .pb file of the ONNX tests.
 NamedTensor read_onnx_tensor(std::span<const std::byte> bytes);
+
+// Where the time of a run goes.
+struct Profile {
+  // One operator of the optimized graph. Those that take no work, such as a reshape, are left out.
+  struct Step {
+    // The node of the model that it came from. Others may have been fused into it.
+    std::string name;
+    std::string op_type;
+    // What runs for it.
+    std::string kernel;
+    // Of its first result, as it lies in memory.
+    Shape shape;
+    double milliseconds = 0;
+  };
+
+  std::vector<Step> steps;
+  // The constants as they are packed, and the memory for the run's inputs and results.
+  uint64_t weight_bytes = 0;
+  uint64_t activation_bytes = 0;
+};
 
 struct Program;
 
@@ -45,6 +67,8 @@ class Model {
 
   std::span<const Port> inputs() const;
   std::span<const Port> outputs() const;
+  // The graph as it runs, an operator to a line. It is for people, and its form may change.
+  std::string describe() const;
 
  private:
   friend class GraphBuilder;
@@ -73,6 +97,8 @@ class Session {
   void clear_input(size_t i);
 
   void run();
+  // Runs, and times each step. `clock` gives milliseconds.
+  Profile profile(const std::function<double()>& clock);
   // Output `i` of those that this session computes. It is valid until the next run.
   TensorView output(size_t i) const;
   size_t output_count() const;

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "graph/printer.h"
 #include "onnx/importer.h"
 #include "onnx/tensor_reader.h"
 #include "ops/registry.h"
@@ -43,6 +44,8 @@ Model Model::load(std::span<const std::byte> onnx, const ModelOptions& options) 
   BytesInMemory source(onnx);
   return load(source, options);
 }
+
+std::string Model::describe() const { return print(program_->graph); }
 
 std::span<const Port> Model::inputs() const { return program_->inputs; }
 

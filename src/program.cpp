@@ -25,6 +25,7 @@ std::vector<std::string> instruction_sets() {
 void compile(Program& program, const ModelOptions& options) {
   Graph& graph = program.graph;
   program.kernels = &kernel_set_named(options.instruction_set);
+  program.pool = &ThreadPool::shared(options.threads);
   for (const GraphInput& input : graph.inputs) program.inputs.push_back(input.port);
   if (!options.optimize) return;
 
@@ -34,7 +35,8 @@ void compile(Program& program, const ModelOptions& options) {
   };
   tidy();
   for (const auto rewrite :
-       {fuse_quantized_softmax, move_channels_last, fuse_epilogues, pack_weights}) {
+       {fuse_quantized_softmax, recognize_functions, fuse_attention, move_channels_last,
+        fuse_epilogues, fold_transposes, choose_winograd, fuse_chains, pack_weights}) {
     rewrite(graph);
     tidy();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/thread_pool.h"
 #include "fourlane.h"
 #include "graph/graph.h"
 #include "kernels/kernels.h"
@@ -10,6 +11,7 @@ namespace fourlane {
 struct Program {
   Graph graph;
   const kernels::KernelSet* kernels = nullptr;
+  ThreadPool* pool = nullptr;
   std::vector<Port> inputs;
 };
 

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "graph/printer.h"
 #include "program.h"
 #include "runtime/executor.h"
 
@@ -88,7 +89,8 @@ Session::Session(const Model& model, std::span<const size_t> outputs)
     ids.push_back(program.graph.body.outputs[i]);
   }
   state_->program = model.program_;
-  state_->executor = std::make_unique<Executor>(program.graph, *program.kernels, ids);
+  state_->executor =
+      std::make_unique<Executor>(program.graph, Machine{*program.kernels, *program.pool}, ids);
   state_->inputs.resize(program.inputs.size());
   state_->outputs.resize(ids.size());
   state_->output_copies.resize(ids.size());
@@ -130,6 +132,27 @@ void Session::run() {
   state_->check_fed();
   state_->executor->run();
   state_->collect_outputs();
+}
+
+Profile Session::profile(const std::function<double()>& clock) {
+  state_->has_outputs = false;
+  state_->check_fed();
+  const std::vector<double> times = state_->executor->run_timed(clock);
+  state_->collect_outputs();
+
+  const Plan& plan = state_->executor->plan();
+  Profile profile{{}, constant_bytes(state_->program->graph), plan.arena_bytes};
+  for (const Buffer& input : state_->inputs) profile.activation_bytes += input.size();
+  size_t step = 0;
+  for (const NodeRecord& record : plan.records) {
+    Profile::Step& entry = profile.steps.emplace_back();
+    entry.name = record.node->origin.name;
+    entry.op_type = record.node->origin.op_type;
+    entry.kernel = short_name(*record.node->op);
+    entry.shape = record.result;
+    while (step < record.end) entry.milliseconds += times[step++];
+  }
+  return profile;
 }
 
 TensorView Session::output(size_t i) const {

@@ -16,6 +16,10 @@ find_file(doctest_header doctest/doctest.h PATHS ${doctest_folders}
 configure_file(${doctest_header} include/doctest/doctest.h COPYONLY)
 
 file(GLOB test_sources CONFIGURE_DEPENDS main.cpp support/*.cpp */*_test.cpp)
+if(EMSCRIPTEN)
+  # There the package starts the workers, and tests/api tries them.
+  list(FILTER test_sources EXCLUDE REGEX "/threads_test\\.cpp$")
+endif()
 add_library(fourlane_test_objects OBJECT ${test_sources})
 target_include_directories(fourlane_test_objects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 target_include_directories(fourlane_test_objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)

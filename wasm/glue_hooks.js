@@ -8,3 +8,10 @@ Module.detachViews = () => {
   wasmMemory.grow(0);
   updateMemoryViews();
 };
+
+// Growth detaches no view of a shared memory, so web/ is told of it.
+const updateOwnViews = updateMemoryViews;
+updateMemoryViews = () => {
+  updateOwnViews();
+  Module.onGrowth?.();
+};

@@ -44,6 +44,13 @@ val model_ports(uintptr_t model, bool outputs) {
   return list;
 }
 
+Result describe_model(uintptr_t model, val holder) {
+  return guarded([&] {
+    holder.set("text", val(at<Model>(model).describe()));
+    return succeeded;
+  });
+}
+
 void free_model(uintptr_t model) { delete &at<Model>(model); }
 
 Result create_session(uintptr_t model, size_t output_count) {
@@ -76,6 +83,21 @@ Result run(uintptr_t session) {
   });
 }
 
+// `sink` is the ProfileSink of web/wasm.ts.
+Result profile(uintptr_t session, val sink) {
+  return guarded([&] {
+    const Profile found = at<Session>(session).profile([&] { return sink.call<double>("now"); });
+    sink.set("weightBytes", static_cast<double>(found.weight_bytes));
+    sink.set("activationBytes", static_cast<double>(found.activation_bytes));
+    for (const Profile::Step& step : found.steps) {
+      std::copy(step.shape.begin(), step.shape.end(), mailbox().begin());
+      sink.call<void>("add", step.name, step.op_type, step.kernel, step.shape.rank(),
+                      step.milliseconds);
+    }
+    return succeeded;
+  });
+}
+
 // One more than `succeeded` if the outputs have been posted.
 Result pin_outputs(uintptr_t session) {
   return guarded([&] {
@@ -99,6 +121,8 @@ EMSCRIPTEN_BINDINGS(models) {
   using emscripten::function;
   function("loadModel", load_model);
   function("modelPorts", model_ports);
+  function("describeModel", describe_model);
+  function("profile", profile);
   function("freeModel", free_model);
   function("createSession", create_session);
   function("stageInput", stage_input);

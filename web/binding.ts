@@ -8,7 +8,7 @@ import type { Tensor, TensorInfo } from "./tensor.ts";
 
 /**
  * Inputs and outputs that are views of the engine's memory, so that a run copies and allocates
- * nothing. Read `data` anew for each run: when the memory grows, older views are detached.
+ * nothing. Read `data` anew for each run: when the memory grows, older views are stale.
  */
 export interface Binding extends Resource {
   /** Write into their `data`. They start as zeros, and keep their contents from run to run. */
@@ -33,6 +33,7 @@ export function createBinding(
   onDispose: () => void,
 ): Binding {
   let isDisposed = false;
+  let hasViews = false;
   const checkAlive = (): void => {
     if (isDisposed || runtime.isDisposed) {
       throw new FourlaneError("disposed", "the binding, its model or its engine is disposed");
@@ -48,6 +49,7 @@ export function createBinding(
       },
       get data() {
         checkAlive();
+        hasViews = true;
         return locate().data;
       },
     };
@@ -74,7 +76,7 @@ export function createBinding(
   const dispose = (): void => {
     if (isDisposed) return;
     isDisposed = true;
-    runtime.closeBinding(session.address);
+    runtime.closeBinding(session.address, hasViews);
     onDispose();
   };
   runtime.openBinding();
@@ -87,7 +89,7 @@ export function createBinding(
         if (!place.isStale) continue;
         throw new FourlaneError(
           "staleView",
-          `the engine's memory grew, so writes to the old view of input ${quoted(info.name)} were lost. Read its data again, and write to that`,
+          `the engine's memory grew, so writes to the old view of input ${quoted(info.name)} may be lost. Read its data again, and write to that`,
         );
       }
       results = session.run();

@@ -16,6 +16,7 @@ import {
   readSource,
   untilAborted,
 } from "./source.ts";
+import { threadCount } from "./threads.ts";
 
 export interface EngineInfo {
   /** The build that is running. */
@@ -27,7 +28,7 @@ export interface EngineInfo {
 }
 
 export interface InitOptions {
-  /** How many threads to use. For now every value means one. */
+  /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
   threads?: number | "auto" | undefined;
   /** The engine's wasm, where the package's own file cannot be found. */
   wasm?: string | URL | Response | Bytes | WebAssembly.Module | undefined;
@@ -36,7 +37,7 @@ export interface InitOptions {
 }
 
 export interface LoadOptions extends ReadOptions {
-  /** How many threads to use. For now every value means one. */
+  /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
   threads?: number | "auto" | undefined;
 }
 
@@ -57,13 +58,6 @@ export interface Engine extends Resource {
   readonly ops: Operators;
   /** Starts an empty graph, to build models from. */
   graph(): Graph;
-}
-
-function checkThreads(threads: unknown): void {
-  if (threads === undefined || threads === "auto") return;
-  if (typeof threads === "number" && Number.isInteger(threads) && threads >= 0) return;
-  const message = `threads must be "auto" or a whole number, but is ${described(threads)}`;
-  throw new FourlaneError("initFailed", message);
 }
 
 function checkedReadOptions(options: ReadOptions | null | undefined): ReadOptions {
@@ -93,7 +87,7 @@ class WasmEngine implements Engine {
     this.ops = new Operators(runtime);
     this.info = Object.freeze({
       simd: runtime.wasm.instructionSet(),
-      threads: 1,
+      threads: runtime.workers.length + 1,
       get heapBytes() {
         return runtime.isDisposed ? 0 : runtime.words.byteLength;
       },
@@ -132,8 +126,9 @@ class WasmEngine implements Engine {
 
 /** Starts an engine of your own. If that fails, it can be tried again. */
 export async function init(options?: InitOptions): Promise<Engine> {
-  checkThreads(options?.threads);
-  return new WasmEngine(await startRuntime(options?.wasm ?? undefined, options?.simd));
+  return new WasmEngine(
+    await startRuntime(options?.wasm ?? undefined, options?.simd, options?.threads),
+  );
 }
 
 /**
@@ -144,16 +139,16 @@ export function initSync(options: { wasm: Bytes | WebAssembly.Module }): Engine 
   return new WasmEngine(startRuntimeSync(options?.wasm));
 }
 
-let sharedRuntime: Promise<Runtime> | undefined;
+/** By their count of threads. */
+const sharedRuntimes = new Map<number, Promise<Runtime>>();
 
-/** Loads an ONNX model into the shared engine, which starts while the model downloads. */
+/** Loads an ONNX model into a shared engine, which starts while the model downloads. */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
-  checkThreads(options?.threads);
+  const threads = threadCount(options?.threads);
   const checked = checkedReadOptions(options);
-  sharedRuntime ??= startRuntime(undefined, undefined).catch((error: unknown) => {
-    sharedRuntime = undefined;
-    throw error;
-  });
+  const sharedRuntime = sharedRuntimes.get(threads) ?? startRuntime(undefined, undefined, threads);
+  sharedRuntimes.set(threads, sharedRuntime);
+  sharedRuntime.catch(() => sharedRuntimes.delete(threads));
   const [runtime, bytes] = await Promise.all([
     untilAborted(sharedRuntime, checked.signal),
     readSource(source, checked),

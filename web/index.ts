@@ -16,5 +16,6 @@ export type {
 export type { Graph } from "./graph/graph.ts";
 export type { Model, RunOptions } from "./model.ts";
 export type { Operators } from "./operators.ts";
+export type { Profile, ProfileStep } from "./profile.ts";
 export type { ModelSource, Progress, ReadOptions } from "./source.ts";
 export type { DataType, Tensor, TensorInfo, TensorLike } from "./tensor.ts";

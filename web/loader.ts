@@ -4,6 +4,7 @@ import { FourlaneError } from "./errors.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 import { Runtime } from "./runtime.ts";
 import { asBytes, isLocation, open } from "./source.ts";
+import { canShareMemory, startWorkers, threadCount, warnOfOneThread } from "./threads.ts";
 import type { WasmExports } from "./wasm.ts";
 
 export type Simd = "relaxed" | "simd128";
@@ -49,11 +50,33 @@ function checkHost(): void {
   }
 }
 
-/** Bundlers find the two files by these very expressions. */
-function packagedUrl(simd: Simd): URL {
+/** Bundlers find the files by these very expressions. */
+function packagedUrl(simd: Simd, isShared: boolean): URL {
+  if (isShared) {
+    return simd === "relaxed"
+      ? new URL("./fourlane-relaxed-threads.wasm", import.meta.url)
+      : new URL("./fourlane-threads.wasm", import.meta.url);
+  }
   return simd === "relaxed"
     ? new URL("./fourlane-relaxed.wasm", import.meta.url)
     : new URL("./fourlane.wasm", import.meta.url);
+}
+
+/** 2 MB to start with, as wasm/CMakeLists.txt has it, and 4 GB at most. */
+function newMemory(shared: boolean): WebAssembly.Memory {
+  return new WebAssembly.Memory({ initial: 32, maximum: 65536, shared });
+}
+
+/** Undefined for one thread. A phone may refuse the address space that a shared memory reserves. */
+function sharedMemoryFor(threads: number): WebAssembly.Memory | undefined {
+  if (threads === 1) return undefined;
+  try {
+    if (canShareMemory()) return newMemory(true);
+    warnOfOneThread("the page is not cross-origin isolated");
+  } catch (cause) {
+    warnOfOneThread(cause);
+  }
+  return undefined;
 }
 
 function isModule(wasm: unknown): wasm is WebAssembly.Module {
@@ -79,9 +102,10 @@ async function compile(wasm: unknown): Promise<WebAssembly.Module> {
     : WebAssembly.compile(await response.arrayBuffer());
 }
 
-function instantiate(compiled: WebAssembly.Module): Runtime {
+function instantiate(compiled: WebAssembly.Module, wasmMemory: WebAssembly.Memory): Runtime {
   let failure: unknown;
   const module = {
+    wasmMemory,
     instantiate(imports: WebAssembly.Imports): WebAssembly.Instance {
       try {
         return new WebAssembly.Instance(compiled, imports);
@@ -97,10 +121,35 @@ function instantiate(compiled: WebAssembly.Module): Runtime {
   return new Runtime(module as unknown as WasmExports);
 }
 
-/** The package's own modules, compiled once however many engines there are. */
-const packaged: Partial<Record<Simd, Promise<WebAssembly.Module>>> = {};
+/** A caller's own module may be either kind of build, which only linking it tells. */
+function instantiateEither(
+  compiled: WebAssembly.Module,
+  shared: WebAssembly.Memory | undefined,
+): Runtime {
+  try {
+    return instantiate(compiled, shared ?? newMemory(false));
+  } catch (cause) {
+    if (!(cause instanceof WebAssembly.LinkError) || !canShareMemory()) throw cause;
+    return instantiate(compiled, newMemory(shared === undefined));
+  }
+}
 
-export async function startRuntime(wasm: unknown, wanted: unknown): Promise<Runtime> {
+/** The package's own modules by their URLs, compiled once however many engines there are. */
+const packaged = new Map<string, Promise<WebAssembly.Module>>();
+
+function compileOnce(url: URL): Promise<WebAssembly.Module> {
+  const compiled = packaged.get(url.href) ?? compile(url);
+  packaged.set(url.href, compiled);
+  compiled.catch(() => packaged.delete(url.href));
+  return compiled;
+}
+
+export async function startRuntime(
+  wasm: unknown,
+  wanted: unknown,
+  askedThreads: unknown,
+): Promise<Runtime> {
+  const threads = threadCount(askedThreads);
   checkHost();
   if (wanted !== undefined && wanted !== "relaxed" && wanted !== "simd128") {
     throw initFailed(`simd must be "relaxed" or "simd128", but is ${described(wanted)}`);
@@ -109,14 +158,16 @@ export async function startRuntime(wasm: unknown, wanted: unknown): Promise<Runt
     throw initFailed("this JavaScript engine lacks relaxed SIMD. Leave the simd option out");
   }
   const simd = wanted ?? (hasRelaxedSimd() ? "relaxed" : "simd128");
-  let source = wasm;
+  const shared = sharedMemoryFor(threads);
+  const source = wasm ?? packagedUrl(simd, shared !== undefined);
   try {
-    if (wasm !== undefined) return instantiate(await compile(wasm));
-    source = packagedUrl(simd);
-    packaged[simd] ??= compile(source);
-    return instantiate(await packaged[simd]);
+    const compiled = await (wasm === undefined ? compileOnce(source as URL) : compile(wasm));
+    const runtime = instantiateEither(compiled, shared);
+    if (shared !== undefined && runtime.isShared) await startWorkers(runtime, compiled, threads);
+    else if (shared !== undefined && askedThreads === threads)
+      warnOfOneThread("the wasm is not a build for threads");
+    return runtime;
   } catch (cause) {
-    if (wasm === undefined) delete packaged[simd];
     const isNamed = typeof source === "string" || tagOf(source) === "URL";
     throw explained(cause, isNamed ? quoted(String(source)) : "the wasm");
   }
@@ -125,8 +176,10 @@ export async function startRuntime(wasm: unknown, wanted: unknown): Promise<Runt
 export function startRuntimeSync(wasm: unknown): Runtime {
   checkHost();
   try {
-    if (isModule(wasm)) return instantiate(wasm);
-    return instantiate(new WebAssembly.Module(bytesOf(wasm, "bytes or a WebAssembly.Module")));
+    const compiled = isModule(wasm)
+      ? wasm
+      : new WebAssembly.Module(bytesOf(wasm, "bytes or a WebAssembly.Module"));
+    return instantiateEither(compiled, undefined);
   } catch (cause) {
     throw explained(cause, "the wasm");
   }

@@ -4,6 +4,7 @@ import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
 import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
+import { type Profile, profileOf } from "./profile.ts";
 import type { Runtime } from "./runtime.ts";
 import { type Place, Session } from "./session.ts";
 import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
@@ -22,6 +23,10 @@ export interface Model extends Resource {
   readonly outputs: readonly TensorInfo[];
   /** Runs the model, synchronously. The results are copies, and the caller's to keep. */
   run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor>;
+  /** Runs the model once, and times each step. The first runs of a process are slower than the rest. */
+  profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile;
+  /** The graph as it runs, an operator to a line. It is for people, and its form may change. */
+  describe(): string;
   /**
    * Prepares for many runs with the same shapes, without copies. The shape of an input may be left
    * out where the model fixes it.
@@ -67,12 +72,18 @@ export class LoadedModel implements Model {
     return this.runWith(feeds, options?.outputs);
   }
 
-  /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
-  runWith(
-    feeds: unknown,
-    outputs: unknown,
-    takeFirst?: (view: Tensor) => DataArray,
-  ): Record<string, Tensor> {
+  profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
+    return profileOf(this.#runtime, this.#fedSession(feeds, options?.outputs).address);
+  }
+
+  describe(): string {
+    this.#checkAlive();
+    const holder = { text: "" };
+    this.#runtime.check(this.#runtime.wasm.describeModel(this.#address, holder));
+    return holder.text;
+  }
+
+  #fedSession(feeds: unknown, outputs: unknown): Session {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");
     // Everything of the caller's is read before the engine is called, which may grow its memory.
@@ -96,6 +107,16 @@ export class LoadedModel implements Model {
         if (feed.data.length > 0) copyInto(place.data, feed.data);
       }
     }
+    return session;
+  }
+
+  /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
+  runWith(
+    feeds: unknown,
+    outputs: unknown,
+    takeFirst?: (view: Tensor) => DataArray,
+  ): Record<string, Tensor> {
+    const session = this.#fedSession(feeds, outputs);
     const places = session.run();
 
     const results: Record<string, Tensor> = {};

@@ -1,7 +1,10 @@
 import { arrayClasses, type DataArray, maxRank } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
+import { tagOf } from "./messages.ts";
 import type { DataType } from "./tensor.ts";
 import type { Address, WasmExports } from "./wasm.ts";
+
+const mostRetiredBytes = 64e6;
 
 /** One instance of the wasm module: its functions, its memory and its errors. */
 export class Runtime {
@@ -10,6 +13,9 @@ export class Runtime {
   #mailboxWords = 0;
   /** Where the mailbox starts in `words`. */
   mailbox = 0;
+  /** With the caller's own, these are the threads of a run. */
+  workers: readonly { terminate(): unknown }[] = [];
+  readonly isShared: boolean;
 
   #hasBound = false;
   #openBindings = 0;
@@ -21,6 +27,11 @@ export class Runtime {
   constructor(wasm: WasmExports) {
     this.#wasm = wasm;
     this.#words = new Uint32Array(wasm.wasmMemory.buffer);
+    this.isShared = tagOf(wasm.wasmMemory.buffer) === "SharedArrayBuffer";
+    wasm.onGrowth = () => {
+      const { buffer } = wasm.wasmMemory;
+      if (buffer !== this.#words.buffer) this.#words = new Uint32Array(buffer);
+    };
     this.reserveMailbox(maxRank);
   }
 
@@ -37,9 +48,9 @@ export class Runtime {
     return this.#wasm as WasmExports;
   }
 
-  /** The whole memory. Growth detaches the old view, whose length then is 0. */
+  /** The whole memory, as another object after each growth. */
   get words(): Uint32Array<ArrayBuffer> {
-    if (this.#words.length === 0) this.#words = new Uint32Array(this.wasm.wasmMemory.buffer);
+    if (this.#words.length === 0) this.checkAlive();
     return this.#words;
   }
 
@@ -83,13 +94,21 @@ export class Runtime {
    * until the views are detached: by growth, or on purpose once no other binding would suffer, or
    * so much is waiting that the memory would soon grow anyway.
    */
-  closeBinding(session: Address): void {
+  closeBinding(session: Address, hasViews: boolean): void {
     if (this.isDisposed) return;
-    if (this.#retiredIn !== this.words) this.#freeRetired();
+    this.#openBindings--;
+    if (!hasViews && this.isShared) {
+      this.wasm.freeSession(session);
+      return;
+    }
+    // Views of a shared memory are never detached, so there it waits for as long as can be afforded.
+    if (this.isShared ? this.#retiredBytes > mostRetiredBytes : this.#retiredIn !== this.words)
+      this.#freeRetired();
     this.#retiredBytes += this.wasm.retireSession(session);
     this.#retired.push(session);
     this.#retiredIn = this.words;
-    if (--this.#openBindings > 0 && this.#retiredBytes < this.words.byteLength / 4) return;
+    if (this.isShared || (this.#openBindings > 0 && this.#retiredBytes < this.words.byteLength / 4))
+      return;
     this.wasm.detachViews();
     this.#freeRetired();
   }
@@ -100,6 +119,8 @@ export class Runtime {
   }
 
   dispose(): void {
+    if (this.isShared) this.#wasm?.stopWorkers();
+    for (const worker of this.workers) worker.terminate();
     this.#wasm = undefined;
     this.#words = new Uint32Array(0);
   }

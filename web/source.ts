@@ -34,10 +34,12 @@ interface NodeFiles {
 }
 
 /** Asked for at run time, so that a bundler sees no import of Node. */
-function nodeFiles(): NodeFiles | undefined {
-  const { process } = globalThis as { process?: { getBuiltinModule?(name: string): NodeFiles } };
-  return process?.getBuiltinModule?.("node:fs/promises");
+export function nodeModule<Exports>(name: string): Exports | undefined {
+  const { process } = globalThis as { process?: { getBuiltinModule?(name: string): Exports } };
+  return process?.getBuiltinModule?.(name);
 }
+
+const nodeFiles = (): NodeFiles | undefined => nodeModule("node:fs/promises");
 
 /** A view of the same memory, or undefined if `source` is not bytes. */
 export function asBytes(source: unknown): Uint8Array | undefined {

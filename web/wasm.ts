@@ -24,14 +24,29 @@ export interface ModelFiles {
   read(file: number, offset: number, count: number, to: Address): void;
 }
 
+/** Receives a profile. The shape of each step is in the mailbox. */
+export interface ProfileSink {
+  weightBytes: number;
+  activationBytes: number;
+  now(): number;
+  add(name: string, opType: string, kernel: string, rank: number, milliseconds: number): void;
+}
+
 export interface WasmExports {
   readonly wasmMemory: WebAssembly.Memory;
+  onGrowth?: () => void;
   detachViews(): void;
+  workerEntry(): number;
+  newStack(): Address;
+  useThreads(count: number): void;
+  stopWorkers(): void;
   takeError(): { code: ErrorCode; message: string };
   instructionSet(): "relaxed" | "simd128";
   reserveMailbox(words: number): Address;
   loadModel(files: ModelFiles): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
+  describeModel(model: Address, holder: { text: string }): number;
+  profile(session: Address, sink: ProfileSink): number;
   freeModel(model: Address): void;
   createSession(model: Address, outputCount: number): Address;
   stageInput(session: Address, input: number, rank: number): Address;

@@ -78,6 +78,11 @@ Floats across_lanes(Floats a, Combine combine) {
   return combine(a, Floats(_mm256_permute_ps(a.v, _MM_SHUFFLE(2, 3, 0, 1))));
 }
 
+template <size_t Lane>
+Floats lane_of(Floats a) {
+  return Floats(_mm256_permutevar8x32_ps(a.v, _mm256_set1_epi32(Lane)));
+}
+
 inline float first_lane(Floats a) { return _mm256_cvtss_f32(a.v); }
 
 inline void transpose(Floats (&rows)[lanes]) {

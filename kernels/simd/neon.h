@@ -10,7 +10,7 @@
 namespace fourlane::kernels::FOURLANE_TARGET {
 
 inline constexpr size_t lanes = 4;
-inline constexpr size_t accumulators = 16;
+inline constexpr size_t accumulators = 12;
 
 struct Floats {
   float32x4_t v;
@@ -74,6 +74,11 @@ template <class Combine>
 Floats across_lanes(Floats a, Combine combine) {
   a = combine(a, Floats(vextq_f32(a.v, a.v, 2)));
   return combine(a, Floats(vrev64q_f32(a.v)));
+}
+
+template <size_t Lane>
+Floats lane_of(Floats a) {
+  return Floats(vdupq_laneq_f32(a.v, Lane));
 }
 
 inline float first_lane(Floats a) { return vgetq_lane_f32(a.v, 0); }

@@ -60,6 +60,11 @@ Floats across_lanes(Floats a, Combine /*combine*/) {
   return a;
 }
 
+template <size_t Lane>
+Floats lane_of(Floats a) {
+  return a;
+}
+
 inline float first_lane(Floats a) { return a.v; }
 inline void transpose(Floats (& /*rows*/)[lanes]) {}
 

@@ -8,6 +8,7 @@
 //   max(a, b), min(a, b) NaN where `a` is NaN. Where only `b` is NaN, the result is unspecified.
 //   round(a)             To the nearest integer, ties to even.
 //   load_first(p, n)     Reads 0 < n < lanes values and nothing past them; the other lanes are 0.
+//   lane_of<i>(a)        Lane i, in every lane.
 //   bits(mask)           -1 where it holds, and 0 elsewhere.
 //   a >> n               Keeps the sign. shift_right_unsigned() does not.
 //   load_widened(p)      Zero-extends `lanes` narrow values. store_narrowed() needs values that

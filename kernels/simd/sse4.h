@@ -72,6 +72,11 @@ Floats across_lanes(Floats a, Combine combine) {
   return combine(a, Floats(_mm_shuffle_ps(a.v, a.v, _MM_SHUFFLE(2, 3, 0, 1))));
 }
 
+template <size_t Lane>
+Floats lane_of(Floats a) {
+  return Floats(_mm_shuffle_ps(a.v, a.v, Lane * 0x55));
+}
+
 inline float first_lane(Floats a) { return _mm_cvtss_f32(a.v); }
 
 inline void transpose(Floats (&rows)[lanes]) {

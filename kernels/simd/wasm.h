@@ -84,6 +84,11 @@ Floats across_lanes(Floats a, Combine combine) {
   return combine(a, Floats(wasm_i32x4_shuffle(a.v, a.v, 1, 0, 3, 2)));
 }
 
+template <size_t Lane>
+Floats lane_of(Floats a) {
+  return Floats(wasm_i32x4_shuffle(a.v, a.v, Lane, Lane, Lane, Lane));
+}
+
 inline float first_lane(Floats a) { return wasm_f32x4_extract_lane(a.v, 0); }
 
 inline void transpose(Floats (&rows)[lanes]) {

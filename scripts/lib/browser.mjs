@@ -6,6 +6,12 @@ import { chromium } from "./system.mjs";
 /** A policy that forbids eval, inline scripts and every other origin. */
 export const strictPolicy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'";
 
+/** The headers that make a page cross-origin isolated. */
+export const isolation = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
+
 export async function launchChromium() {
   const playwright = await import("playwright-core");
   return playwright.chromium.launch({
@@ -40,10 +46,7 @@ export function serveCheckout(models, headers, others) {
 export async function openWorkbench(models, others) {
   const browser = await launchChromium();
   // Without cross-origin isolation, the timer ticks only every 100 µs.
-  const headers = {
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-embedder-policy": "require-corp",
-  };
+  const headers = isolation;
   const server = await serveCheckout(models, headers, others);
   async function close() {
     await browser.close();

@@ -6,7 +6,7 @@ import { capture, run } from "./process.mjs";
 import { cppLibraries } from "./system.mjs";
 import { buildTools, emscripten } from "./toolchain.mjs";
 
-/** @typedef {"native" | "sanitize" | "neon" | "wasm"} Preset */
+/** @typedef {"native" | "sanitize" | "races" | "neon" | "wasm"} Preset */
 
 /** @param {Preset} preset */
 export const buildFolder = (preset) => join(root, "build", preset);

@@ -10,21 +10,30 @@ import { packageProgram, run } from "./process.mjs";
 export const dist = join(root, "dist");
 
 /** The file that each CMake target ships as. */
-export const wasmFiles = { simd128: "fourlane.wasm", relaxed: "fourlane-relaxed.wasm" };
+export const wasmFiles = {
+  simd128: "fourlane.wasm",
+  relaxed: "fourlane-relaxed.wasm",
+  simd128_threads: "fourlane-threads.wasm",
+  relaxed_threads: "fourlane-relaxed-threads.wasm",
+};
 
 /**
- * One glue starts both modules, so their imports and exports must match.
+ * One glue starts all modules, so their imports and exports must match.
  * @param {string} folder
  */
-export async function checkOneGlueServesBoth(folder) {
-  const [simd128, relaxed] = await Promise.all(
-    ["simd128", "relaxed"].map(async (target) => {
-      const glue = await readFile(join(folder, `${target}.js`), "utf8");
-      return glue.replaceAll(`${target}.wasm`, "");
-    }),
-  );
-  if (simd128 !== relaxed) {
-    throw new Failure(`simd128.js and relaxed.js in ${folder} differ in more than the wasm's name`);
+export async function checkOneGlueServesAll(folder) {
+  /** @param {string} target */
+  async function interfaceOf(target) {
+    const glue = await readFile(join(folder, `${target}.js`), "utf8");
+    const names = glue.match(/wasmImports ?= ?\{[^}]*\}|wasmExports\["\w+"\]/g);
+    if (!names) throw new Failure(`${target}.js in ${folder} names no imports or exports`);
+    return names.join();
+  }
+  for (const target of Object.keys(wasmFiles)) {
+    if ((await interfaceOf(target)) === (await interfaceOf("simd128"))) continue;
+    throw new Failure(
+      `simd128.js and ${target}.js in ${folder} differ in their imports or exports`,
+    );
   }
 }
 
@@ -33,13 +42,13 @@ export async function buildPackage() {
   await configure("wasm", { tests: false });
   await compile("wasm", ...Object.keys(wasmFiles));
   const built = join(buildFolder("wasm"), "wasm");
-  await checkOneGlueServesBoth(built);
+  await checkOneGlueServesAll(built);
 
   await rm(dist, { recursive: true, force: true });
   const esbuild = await import("esbuild");
   await esbuild.build({
     absWorkingDir: root,
-    entryPoints: ["web/index.ts"],
+    entryPoints: ["web/index.ts", "web/thread.ts"],
     alias: { "fourlane:glue": join(built, "simd128.js") },
     bundle: true,
     format: "esm",

@@ -37,7 +37,7 @@ async function findCompiler() {
   if (!process.env.CXX) await systemProgram("g++", "c++", "g++", "clang++");
 }
 
-/** @param {"native" | "sanitize"} preset */
+/** @param {"native" | "sanitize" | "races"} preset */
 async function testNative(preset) {
   await findCompiler();
   return runCtest(preset);
@@ -62,22 +62,26 @@ async function testNeon() {
   return runCtest("neon");
 }
 
-/** Node 20 has no relaxed SIMD. */
+/** One for each wasm build. Node 20 has no relaxed SIMD. */
 const hosts = /** @type {const} */ ([
-  [20, "simd128"],
-  [26, "simd128"],
-  [26, "relaxed"],
+  [20, "simd128", 1],
+  [20, "simd128", 2],
+  [26, "relaxed", 1],
+  [26, "relaxed", 2],
 ]);
 
 /** @param {string} suite @param {() => Promise<unknown>} [fetchData] @returns {Part[]} */
 function onEachHost(suite, fetchData) {
-  return hosts.map(([major, simd]) => ({
+  return hosts.map(([major, simd, threads]) => ({
     suite,
-    variant: `Node ${major}, ${simd}`,
+    variant: `Node ${major}, ${simd}${threads > 1 ? ", threads" : ""}`,
     async run() {
       const program = await node(major);
       await fetchData?.();
-      return testPackage(program, testFiles(suite), { FOURLANE_SIMD: simd });
+      return testPackage(program, testFiles(suite), {
+        FOURLANE_SIMD: simd,
+        FOURLANE_THREADS: `${threads}`,
+      });
     },
   }));
 }
@@ -102,4 +106,5 @@ export const parts = [
     run: () => runNodeTests(process.execPath, testFiles("package/git")),
   },
   { suite: "sanitize", only: "by name", run: () => testNative("sanitize") },
+  { suite: "races", only: "by name", run: () => testNative("races") },
 ];

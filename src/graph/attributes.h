@@ -24,6 +24,7 @@ class Attributes {
   Attributes& operator=(Attributes&&) noexcept;
   ~Attributes();
 
+  const std::vector<Attribute>& all() const { return list_; }
   const Attribute* find(std::string_view name) const;
   int64_t integer(std::string_view name, int64_t fallback = 0) const;
   float real(std::string_view name, float fallback) const;

@@ -46,6 +46,15 @@ const Tensor& Graph::constant(ValueId id) const {
   return id == no_value ? none : values[id].constant;
 }
 
+uint64_t constant_bytes(const Graph& graph) {
+  uint64_t bytes = 0;
+  for (const Value& value : graph.values)
+    bytes += value.constant ? value.constant.buffer()->size() : 0;
+  for (const GraphInput& input : graph.inputs)
+    bytes += input.default_value ? input.default_value.buffer()->size() : 0;
+  return bytes;
+}
+
 std::vector<uint32_t> count_reads(const Graph& graph) {
   std::vector<uint32_t> reads(graph.values.size());
   for (const Node& node : graph.body.nodes) {

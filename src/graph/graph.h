@@ -119,6 +119,9 @@ void for_each_read(const Node& node, Visit&& visit) {
   }
 }
 
+// The memory of all constants, and of the default values of inputs.
+uint64_t constant_bytes(const Graph& graph);
+
 // How often each value is read. Being an output of the graph counts as a read.
 std::vector<uint32_t> count_reads(const Graph& graph);
 

@@ -72,6 +72,13 @@ enum class Layout : uint8_t {
   spatial,      // It works channels-last, and would otherwise transpose for itself.
 };
 
+// How an elementwise operator on float32 joins a chain, which makes one pass over memory.
+enum class Link : uint8_t {
+  none,
+  unary,   // Any inputs after the first must be single constants.
+  binary,  // With two inputs.
+};
+
 struct Operator {
   const char* name;
 
@@ -99,6 +106,8 @@ struct Operator {
   // Lays weights out for the kernel. It runs once for a constant among `weight_inputs`, a mask.
   Operand (*pack)(Planning&, const Operand& weights) = nullptr;
   uint8_t weight_inputs = 0;
+
+  Link link = Link::none;
 
   // Its results differ from run to run, so it is never computed ahead.
   bool is_random = false;

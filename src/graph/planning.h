@@ -45,6 +45,9 @@ class Planning {
   const Attributes& attributes() const { return node_->attributes; }
   const kernels::KernelSet& kernels() const { return kernels_; }
 
+  // How many threads a step may be split over, each of which may need scratch of its own.
+  size_t threads() const { return threads_; }
+
   template <class Enum>
   Enum variant() const {
     return static_cast<Enum>(node_->op->variant);
@@ -132,6 +135,7 @@ class Planning {
   void plan_node();
   static Operand constant_operand(const Tensor& tensor);
 
+  size_t threads_ = 1;
   const Node* node_ = nullptr;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/thread_pool.h"
 
 namespace fourlane {
 
@@ -41,7 +42,24 @@ struct Memory {
   const uintptr_t* spaces;
   // Counts the runs, so that random operators draw anew in each.
   uint64_t run_number = 0;
+  // Null for one thread.
+  ThreadPool* pool = nullptr;
   Fault fault = {};
+
+  size_t threads() const { return pool != nullptr ? pool->size() : 1; }
+
+  // Calls work(first, last, thread) for ranges that cover `count` items, on several threads if that
+  // pays. An item takes about as long as `cost` elements of a simple pass. The results must not
+  // depend on the ranges.
+  template <class Work>
+  void split(size_t count, uint64_t cost, const Work& work) const {
+    split_ranges(count, cost, &work,
+                 [](const void* context, size_t first, size_t last, size_t thread) {
+                   (*static_cast<const Work*>(context))(first, last, thread);
+                 });
+  }
+  using RangeTask = void(const void* context, size_t first, size_t last, size_t thread);
+  void split_ranges(size_t count, uint64_t cost, const void* context, RangeTask* task) const;
 
   template <class Element = float>
   Element* at(Address address) const {

@@ -47,6 +47,7 @@ double apply(Unary function, double x, double alpha, double beta) {
     case Unary::clamp: return clamped(x, alpha, beta);
     case Unary::hard_sigmoid: return clamped(alpha * x + beta, 0, 1);
     case Unary::leaky_relu: return x < 0 ? alpha * x : x;
+    case Unary::swish: return x * sigmoid(alpha * x);
     case Unary::selu: break;
   }
   return beta * (x > 0 ? x : alpha * std::expm1(x));
@@ -73,7 +74,10 @@ void apply_kernel(Planning& p, Unary function, float alpha = 0, float beta = 0) 
 }
 
 void plan_unary(Planning& p) {
-  if (is_floating(p.input(0).type)) return apply_kernel(p, p.variant<Unary>());
+  if (is_floating(p.input(0).type)) {
+    const UnaryCall call = unary_call_of(p.graph(), p.node());
+    return apply_kernel(p, call.function, call.alpha, call.beta);
+  }
   const Operand function{DataType::uint8, {}, Address::of(&p.node().op->variant)};
   emit_wide(p, integer_unary, p.input(0), function, same_shape_output(p));
 }
@@ -118,17 +122,6 @@ void infer_gelu(Inference& inference) {
   same_rank(inference);
 }
 
-void plan_gelu(Planning& p) { apply_kernel(p, gelu_form(p.attributes())); }
-
-void plan_hard_sigmoid(Planning& p) {
-  apply_kernel(p, Unary::hard_sigmoid, p.attributes().real("alpha", 0.2f),
-               p.attributes().real("beta", 0.5f));
-}
-
-void plan_leaky_relu(Planning& p) {
-  apply_kernel(p, Unary::leaky_relu, p.attributes().real("alpha", 0.01f));
-}
-
 float selu_alpha(const Attributes& attributes) {
   return attributes.real("alpha", 1.67326319217681884765625f);
 }
@@ -145,10 +138,6 @@ void infer_selu(Inference& inference) {
   same_rank(inference);
 }
 
-void plan_selu(Planning& p) {
-  apply_kernel(p, Unary::selu, selu_alpha(p.attributes()), selu_gamma(p.attributes()));
-}
-
 void plan_selu_grad(Planning& p) {
   const Operand& x = p.input(0);
   check_input_shape(p, 1, "dy", x.shape);
@@ -159,9 +148,27 @@ void plan_selu_grad(Planning& p) {
   });
 }
 
-constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals) {
-  return {
-      name, "T", "T", types, "", same_rank, plan_unary, Layout::elementwise, variant_of(function)};
+constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals,
+                         const char* attributes = "", void (*infer)(Inference&) = same_rank) {
+  return {name,
+          "T",
+          "T",
+          types,
+          attributes,
+          infer,
+          plan_unary,
+          Layout::elementwise,
+          variant_of(function),
+          nullptr,
+          0,
+          Link::unary};
+}
+
+constexpr Operator clamp(const char* name, const char* inputs, void (*plan)(Planning&),
+                         Layout layout) {
+  return {name,      inputs,     "T",    types::numbers,           "",
+          same_rank, plan,       layout, variant_of(Unary::clamp), nullptr,
+          0,         Link::unary};
 }
 
 constexpr Operator operators[] = {
@@ -180,31 +187,51 @@ constexpr Operator operators[] = {
     unary("Sigmoid", Unary::sigmoid),
     unary("Softplus", Unary::softplus),
     unary("HardSwish", Unary::hard_swish),
-    {"Relu", "T", "T", types::numbers, "", same_rank, plan_relu, Layout::elementwise},
-    {"Clip", "Ttt", "T", types::numbers, "", same_rank, plan_clip, Layout::axes},
-    {"Gelu", "T", "T", types::reals, "approximate:s", infer_gelu, plan_gelu, Layout::elementwise},
-    {"HardSigmoid", "T", "T", types::reals, "alpha:f beta:f", same_rank, plan_hard_sigmoid,
-     Layout::elementwise},
-    {"Selu", "T", "T", types::reals, "alpha:f gamma:f", infer_selu, plan_selu, Layout::elementwise},
+    unary("Gelu", Unary::gelu, types::reals, "approximate:s", infer_gelu),
+    unary("HardSigmoid", Unary::hard_sigmoid, types::reals, "alpha:f beta:f"),
+    unary("LeakyRelu", Unary::leaky_relu, types::reals, "alpha:f"),
+    unary("Selu", Unary::selu, types::reals, "alpha:f gamma:f", infer_selu),
+    unary("Swish", Unary::swish, types::reals, "alpha:f"),
+    clamp("Relu", "T", plan_relu, Layout::elementwise),
+    clamp("Clip", "Ttt", plan_clip, Layout::axes),
     {"ai.fourlane.SeluGrad", "TT", "T", types::float32, "alpha:f gamma:f", infer_selu,
      plan_selu_grad},
-    {"LeakyRelu", "T", "T", types::reals, "alpha:f", same_rank, plan_leaky_relu,
-     Layout::elementwise},
 };
 
 }  // namespace
 
+UnaryCall unary_call_of(const Graph& graph, const Node& node) {
+  const Attributes& attributes = node.attributes;
+  const auto bound = [&](size_t i, float fallback) {
+    return node.input(i) != no_value ? graph.constant(node.inputs[i]).elements<float>()[0]
+                                     : fallback;
+  };
+  switch (const auto function = static_cast<Unary>(node.op->variant)) {
+    case Unary::gelu: return {gelu_form(attributes)};
+    case Unary::hard_sigmoid:
+      return {function, attributes.real("alpha", 0.2f), attributes.real("beta", 0.5f)};
+    case Unary::leaky_relu: return {function, attributes.real("alpha", 0.01f)};
+    case Unary::selu: return {function, selu_alpha(attributes), selu_gamma(attributes)};
+    case Unary::swish: return {function, attributes.real("alpha", 1)};
+    case Unary::clamp:
+      return {function, bound(1, node.is("Relu") ? 0 : -infinity), bound(2, infinity)};
+    default: return {function};
+  }
+}
+
 void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
                 float beta) {
-  p.step(
-      [=, type = x.type, in = x.address, out = y.address, count = x.elements()](const Memory& m) {
-        if (type == DataType::float32) {
-          return m.kernels.unary(function, alpha, beta, m.at(in), m.at(out), count);
-        }
-        for (size_t i = 0; i < count; ++i) {
-          m.at<double>(out)[i] = apply(function, m.at<double>(in)[i], alpha, beta);
-        }
+  p.step([=, type = x.type, in = x.address, out = y.address,
+          count = x.elements()](const Memory& m) {
+    if (type == DataType::float32) {
+      return m.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+        m.kernels.unary(function, alpha, beta, m.at(in) + first, m.at(out) + first, last - first);
       });
+    }
+    for (size_t i = 0; i < count; ++i) {
+      m.at<double>(out)[i] = apply(function, m.at<double>(in)[i], alpha, beta);
+    }
+  });
 }
 
 void emit_saturation(Planning& p, const Operand& x, DataType type) {

@@ -165,7 +165,10 @@ constexpr Operator binary(const char* name, Binary function, const char* inputs 
           broadcast_rank,
           plan_binary,
           Layout::elementwise,
-          variant_of(function)};
+          variant_of(function),
+          nullptr,
+          0,
+          Link::binary};
 }
 
 constexpr Operator operators[] = {
@@ -198,8 +201,14 @@ void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& 
   if (y.type != DataType::float32) return emit_wide(p, wide_function(function), a, b, y);
   const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
   p.step([=, a = a.address, b = b.address, y = y.address](const Memory& m) {
-    for_each_matrix(loops.nest, [&](const Offsets& at) {
-      m.kernels.binary(function, loops.rows, m.at(a) + at[0], m.at(b) + at[1], m.at(y) + at[2]);
+    split_nest(m, loops.nest, [&](const LoopNest& piece, const Offsets& start) {
+      kernels::BinaryRows rows = loops.rows;
+      rows.rows = piece.rows().extent;
+      rows.columns = piece.columns().extent;
+      for_each_matrix(piece, [&](const Offsets& at) {
+        m.kernels.binary(function, rows, m.at(a) + start[0] + at[0], m.at(b) + start[1] + at[1],
+                         m.at(y) + start[2] + at[2]);
+      });
     });
   });
 }

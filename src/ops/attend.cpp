@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
-#include "ops/copy.h"
 #include "ops/product.h"
 #include "ops/wide.h"
 
@@ -16,7 +16,7 @@ using kernels::Binary;
 constexpr float hidden = -std::numeric_limits<float>::infinity();
 
 // The scores of this many queries are held at a time, so that they stay in the cache.
-constexpr size_t tile_rows = 30;
+constexpr size_t tile_rows = 24;
 
 // A new tensor of `rank`, with heads of this shape.
 Heads new_heads(Planning& p, const Shape& shape, size_t rank) {
@@ -32,23 +32,28 @@ struct Attend {
   bool is_causal, follows_key_counts, bias_repeats;
   size_t past, window;
   Stage shown_stage;
+  EmptyRows empty_rows;
   HeadRows q, k, v, bias, y, shown;
-  Address key_counts, sinks, key_panels, value_panels, scores;
+  Address key_counts, sinks;
+  // For each thread: the packed keys, the packed values, and the scores.
+  Address scratch;
+  size_t key_floats, value_floats, scratch_floats;
 
   // One head's queries from `first`, against `count` keys of which `real` are no padding.
   struct Tile {
     size_t n, head, first, rows, count, real;
+    float *key_panels, *value_panels, *scores;
   };
 
   // Each row of scores has one more place, for the sink.
-  float* scores_of(const Memory& m, const Tile& tile, size_t row) const {
-    return m.at(scores) + row * (tile.count + 1);
+  static float* scores_of(const Tile& tile, size_t row) {
+    return tile.scores + row * (tile.count + 1);
   }
 
   void show(const Memory& m, const Tile& tile, Stage stage) const {
     float* const to = shown.row(m, tile.n, tile.head, tile.first);
     if (to == nullptr || stage != shown_stage) return;
-    m.kernels.copy_matrix(tile.rows, keys, m.at(scores), keys + 1, to, keys);
+    m.kernels.copy_matrix(tile.rows, keys, tile.scores, keys + 1, to, keys);
   }
 
   void combine(const Memory& m, const Tile& tile, Binary function, const float* other,
@@ -56,7 +61,7 @@ struct Attend {
     if (tile.count == 0) return;
     const size_t stride = tile.count + 1;
     m.kernels.binary(function, {tile.rows, tile.count, stride, row_stride, stride, false, repeats},
-                     m.at(scores), other, m.at(scores));
+                     tile.scores, other, tile.scores);
   }
 
   // Hides what a query may not see, and returns whether anything is left.
@@ -77,55 +82,80 @@ struct Attend {
   void attend(const Memory& m, const Tile& tile) const {
     const size_t stride = tile.count + 1;
     m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
-                   q.row(m, tile.n, tile.head, tile.first), m.at(key_panels), nullptr, nullptr,
-                   m.at(scores));
+                   q.row(m, tile.n, tile.head, tile.first), tile.key_panels, nullptr, nullptr,
+                   tile.scores);
     combine(m, tile, Binary::multiply, &scale, 0, true);
     show(m, tile, Stage::product);
     const float* const sink = m.optional(sinks, tile.head);
-    for (size_t i = 0; i < tile.rows; ++i) scores_of(m, tile, i)[tile.count] = 0;
+    for (size_t i = 0; i < tile.rows; ++i) scores_of(tile, i)[tile.count] = 0;
     if (cap > 0) {
       combine(m, tile, Binary::divide, &cap, 0, true);
-      m.kernels.unary(kernels::Unary::tanh, 0, 0, m.at(scores), m.at(scores), tile.rows * stride);
+      m.kernels.unary(kernels::Unary::tanh, 0, 0, tile.scores, tile.scores, tile.rows * stride);
       combine(m, tile, Binary::multiply, &cap, 0, true);
     }
     show(m, tile, Stage::capped);
     if (const float* added = bias.row(m, tile.n, tile.head, tile.first))
       combine(m, tile, Binary::add, added, bias.row_stride, bias_repeats);
     for (size_t i = 0; i < tile.rows; ++i) {
-      float* const row = scores_of(m, tile, i);
+      float* const row = scores_of(tile, i);
       // Where no key is seen, the last place takes all the weight.
-      row[tile.count] = !mask(tile, tile.first + i, row) ? 0 : sink != nullptr ? *sink : hidden;
+      const bool is_empty = !mask(tile, tile.first + i, row) && empty_rows == EmptyRows::zero;
+      row[tile.count] = is_empty ? 0 : sink != nullptr ? *sink : hidden;
     }
     show(m, tile, Stage::masked);
-    m.kernels.softmax({tile.rows, stride, 1}, false, m.at(scores), m.at(scores));
+    m.kernels.softmax({tile.rows, stride, 1}, false, tile.scores, tile.scores);
+    for (size_t i = 0; i < tile.rows && empty_rows == EmptyRows::zero_for_nan; ++i) {
+      if (float* const row = scores_of(tile, i); std::isnan(*row))
+        std::fill_n(row, tile.count, 0.0f);
+    }
     show(m, tile, Stage::weights);
-    m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, m.at(scores),
-                   m.at(value_panels), nullptr, nullptr, y.row(m, tile.n, tile.head, tile.first));
+    m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
+                   tile.value_panels, nullptr, nullptr, y.row(m, tile.n, tile.head, tile.first));
+  }
+
+  // Tiles are numbered through the queries, the heads and the batch.
+  void attend_tiles(const Memory& m, size_t first, size_t last, size_t tiles_each,
+                    float* own) const {
+    const auto* const counts = m.at<const int64_t>(key_counts);
+    for (size_t i = first, packed = SIZE_MAX; i < last; ++i) {
+      const size_t n = i / tiles_each / heads;
+      const size_t head = i / tiles_each % heads;
+      const size_t query = i % tiles_each * tile_rows;
+      // Padding may hold anything, so it is not read unless its scores are asked for.
+      const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
+      const Tile tile{n,
+                      head,
+                      query,
+                      std::min(tile_rows, queries - query),
+                      m.at(shown.address) != nullptr ? keys : real,
+                      real,
+                      own,
+                      own + key_floats,
+                      own + key_floats + value_floats};
+      if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
+        m.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
+                       k.row(m, n, head / group), tile.key_panels);
+        m.kernels.pack({real, value_depth, v.row_stride, v.column_stride},
+                       v.row(m, n, head / group), tile.value_panels);
+      }
+      attend(m, tile);
+    }
   }
 
   Fault operator()(const Memory& m) const {
-    for (size_t n = 0; n < batch; ++n) {
-      const auto* const counts = m.at<const int64_t>(key_counts);
-      const int64_t given = counts != nullptr ? counts[n] : static_cast<int64_t>(keys);
-      if (given < 0 || given > static_cast<int64_t>(keys)) {
-        return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", given,
+    const auto* const counts = m.at<const int64_t>(key_counts);
+    for (size_t n = 0; counts != nullptr && n < batch; ++n) {
+      if (counts[n] < 0 || counts[n] > static_cast<int64_t>(keys)) {
+        return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", counts[n],
                 static_cast<int64_t>(keys)};
       }
-      // Padding may hold anything, so it is not read unless its scores are asked for.
-      const auto real = static_cast<size_t>(given);
-      const size_t count = m.at(shown.address) != nullptr ? keys : real;
-      for (size_t head = 0; head < heads; ++head) {
-        if (head % group == 0) {
-          m.kernels.pack({depth, count, 1, k.row_stride}, k.row(m, n, head / group),
-                         m.at(key_panels));
-          m.kernels.pack({real, value_depth, v.row_stride, 1}, v.row(m, n, head / group),
-                         m.at(value_panels));
-        }
-        for (size_t first = 0; first < queries; first += tile_rows) {
-          attend(m, {n, head, first, std::min(tile_rows, queries - first), count, real});
-        }
-      }
     }
+    const size_t tiles_each = (queries + tile_rows - 1) / tile_rows;
+    const uint64_t cost =
+        uint64_t{keys} * (std::min(tile_rows, queries) + 8) * (depth + value_depth + 48) / 8;
+    m.split(batch * heads * tiles_each, cost, [&](size_t first, size_t last, size_t thread) {
+      attend_tiles(m, first, last, tiles_each, m.at(scratch) + thread * scratch_floats);
+    });
     return {};
   }
 };
@@ -133,31 +163,36 @@ struct Attend {
 }  // namespace
 
 Heads Heads::part(size_t first, size_t count) const {
-  return {tensor.view({}, first * strides[1]), {batch(), count, length(), depth()}, strides};
+  return {{tensor.view({}, first * strides[1]), {batch(), count, length(), depth()}, strides}};
 }
 
-Operand Heads::dense(Planning& p) const { return strided_view(p, tensor, shape, strides); }
-
 Heads heads_of(const Operand& x, size_t count, const char* name) {
-  if (x.rank() == 4 && (count == 0 || count == x.shape[1]))
-    return {x, x.shape, strides_of(x.shape)};
+  if (x.rank() == 4 && (count == 0 || count == x.shape[1])) return {permuted(x)};
   if (x.rank() != 3 || count == 0 || x.shape[2] % count != 0) {
     fail(ErrorCode::bad_shape, "{} of shape {} cannot be cut into {} heads", name, x.shape, count);
   }
   const size_t depth = x.shape[2] / count;
   const Strides own = strides_of(x.shape);
-  return {x,
-          {x.shape[0], count, x.shape[1], depth},
-          {own[0], static_cast<ptrdiff_t>(depth), own[1], 1}};
+  return {{x,
+           {x.shape[0], count, x.shape[1], depth},
+           {own[0], static_cast<ptrdiff_t>(depth), own[1], 1}}};
 }
 
 HeadRows::HeadRows(const Heads& heads)
     : address(heads.tensor.address),
       batch_stride(heads.strides[0]),
       head_stride(heads.strides[1]),
-      row_stride(heads.strides[2]) {}
+      row_stride(heads.strides[2]),
+      column_stride(heads.strides[3]) {}
 
 Operand attended(Planning& p, const Attention& attention, size_t rank) {
+  const Heads y = new_heads(
+      p, with_axis(attention.queries.shape.part(0, 3), 3, attention.values.depth()), rank);
+  emit_attention(p, attention, y);
+  return y.tensor;
+}
+
+void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
   const Heads& q = attention.queries;
   const Heads& k = attention.keys;
   const Heads& v = attention.values;
@@ -170,11 +205,13 @@ Operand attended(Planning& p, const Attention& attention, size_t rank) {
   const Shape scores{q.batch(), q.count(), q.length(), k.length()};
   const Operand& bias = attention.bias;
   check_broadcasts_to(bias.shape, scores, "the mask");
-  const Heads y = new_heads(p, {q.batch(), q.count(), q.length(), v.depth()}, rank);
   const bool shows = p.wants_output(attention.scores_output);
-  const auto floats = [&](const Shape& shape) {
-    return p.scratch(DataType::float32, shape).address;
-  };
+  const size_t key_floats = packed_size(p, {q.depth(), k.length()});
+  const size_t value_floats = packed_size(p, {k.length(), v.depth()});
+  const uint64_t score_floats = uint64_t{std::min(tile_rows, q.length())} * (k.length() + 1);
+  // In whole cache lines, so that threads share none.
+  const size_t scratch_floats =
+      checked_size(static_cast<int64_t>((score_floats + key_floats + value_floats + 15) / 16 * 16));
   p.step(Attend{
       .batch = q.batch(),
       .heads = q.count(),
@@ -192,20 +229,21 @@ Operand attended(Planning& p, const Attention& attention, size_t rank) {
       .past = attention.past,
       .window = attention.window,
       .shown_stage = attention.scores_stage,
+      .empty_rows = attention.empty_rows,
       .q = HeadRows(q),
       .k = HeadRows(k),
       .v = HeadRows(v),
-      .bias = HeadRows({bias, scores, broadcast_strides(bias.shape, scores)}),
+      .bias = HeadRows(Heads{{bias, scores, broadcast_strides(bias.shape, scores)}}),
       .y = HeadRows(y),
       .shown =
           shows ? HeadRows(heads_of(p.output(attention.scores_output, scores), 0, "")) : HeadRows(),
       .key_counts = attention.key_counts.address,
       .sinks = attention.sinks.address,
-      .key_panels = floats({packed_size(p, {q.depth(), k.length()})}),
-      .value_panels = floats({packed_size(p, {k.length(), v.depth()})}),
-      .scores = floats({std::min(tile_rows, q.length()), k.length() + 1}),
+      .scratch = p.scratch(DataType::float32, {p.threads(), scratch_floats}).address,
+      .key_floats = key_floats,
+      .value_floats = value_floats,
+      .scratch_floats = scratch_floats,
   });
-  return y.tensor;
 }
 
 Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t output) {

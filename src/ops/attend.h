@@ -1,16 +1,12 @@
 // Scaled dot-product attention, which every attention operator comes down to. It is float32.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/copy.h"
 
 namespace fourlane {
 
-// A tensor seen as [batch, heads, length, depth], wherever its first three axes lie.
-struct Heads {
-  Operand tensor;
-  Shape shape;
-  Strides strides;
-
+// A tensor seen as [batch, heads, length, depth], wherever its axes lie.
+struct Heads : View {
   size_t batch() const { return shape[0]; }
   size_t count() const { return shape[1]; }
   size_t length() const { return shape[2]; }
@@ -18,8 +14,6 @@ struct Heads {
 
   // Some of the heads.
   Heads part(size_t first, size_t count) const;
-  // As a dense tensor of four axes.
-  Operand dense(Planning& p) const;
 };
 
 // Of [batch, heads, length, depth], or of [batch, length, heads x depth] with `count` heads.
@@ -28,7 +22,7 @@ Heads heads_of(const Operand& x, size_t count, const char* name);
 // What a step needs of Heads.
 struct HeadRows {
   Address address;
-  size_t batch_stride = 0, head_stride = 0, row_stride = 0;
+  size_t batch_stride = 0, head_stride = 0, row_stride = 0, column_stride = 0;
 
   HeadRows() = default;
   explicit HeadRows(const Heads& heads);
@@ -42,8 +36,15 @@ struct HeadRows {
 // How far the scores have come.
 enum class Stage : uint8_t { product, capped, masked, weights };
 
+// The weights of a query that sees no key.
+enum class EmptyRows : uint8_t {
+  zero,
+  not_a_number,  // As a plain softmax gives.
+  zero_for_nan,  // As a softmax whose NaNs are replaced, whatever their cause.
+};
+
 struct Attention {
-  // Several query heads may share each head of keys and values.
+  // Several query heads may share each head of keys and values. A query's elements are adjacent.
   Heads queries, keys, values;
   // 0 stands for 1 / sqrt(depth), and for no cap.
   float scale = 0;
@@ -60,6 +61,8 @@ struct Attention {
   // Whether the queries are instead the last of each one's key count.
   bool follows_key_counts = false;
 
+  EmptyRows empty_rows = EmptyRows::zero;
+
   // A score for each head that takes part in the softmax, but has no value.
   Operand sinks;
   // The node's output that receives the scores, and at which stage.
@@ -68,8 +71,10 @@ struct Attention {
 };
 
 // The result is [batch, heads, queries, depth] for `rank` 4, and [batch, queries, heads x depth]
-// for 3. A query that sees no key gives zeros.
+// for 3.
 Operand attended(Planning& p, const Attention& attention, size_t rank);
+// As attended(), into heads of the right shape whose elements are adjacent.
+void emit_attention(Planning& p, const Attention& attention, const Heads& y);
 
 // `fresh` after the `past` of the same heads, if that is given. It becomes `output`, if wanted.
 Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t output);

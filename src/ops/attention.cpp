@@ -1,4 +1,5 @@
-// Attention and rotary embeddings, as ONNX defines them.
+// Attention and rotary embeddings, as ONNX defines them and as models spell them out.
+#include <algorithm>
 #include <limits>
 
 #include "ops/attend.h"
@@ -62,6 +63,56 @@ void plan_attention(Planning& p) {
   p.set_output(0, attended(p, attention, p.input(queries).rank()));
 }
 
+// With leading axes of size 1 up to four.
+Heads as_heads(View view) {
+  for (; view.shape.rank() < 4; view.shape = with_axis(view.shape, 0, 1)) {
+    std::copy_backward(view.strides.begin(), view.strides.begin() + 3, view.strides.begin() + 4);
+  }
+  return {view};
+}
+
+// softmax(scale A B + bias) V, whose nodes are in the block. Each of A, B, V and the result may be
+// transposed. Shapes that the kernel does not take, or that are wrong, are left to the block.
+void plan_spelled_out(Planning& p) {
+  const size_t rank = p.input(queries).rank();
+  Heads heads[3];
+  for (size_t i = 0; i < 3; ++i) {
+    static constexpr const char* orders[] = {"q_order", "k_order", "v_order"};
+    const size_t listed = p.attributes().integers(orders[i]).size();
+    if (rank < 2 || rank > 4 || p.input(i).rank() != rank || (listed != 0 && listed != rank) ||
+        p.input(i).elements() == 0)
+      return p.inline_block(0);
+    heads[i] = as_heads(permuted(p.input(i), order_in(p, orders[i], rank)));
+  }
+  auto& [q, k, v] = heads;
+  std::swap(k.shape[2], k.shape[3]);
+  std::swap(k.strides[2], k.strides[3]);
+  const Shape& bias = p.input(mask).shape;
+  const Shape scores{q.batch(), q.count(), q.length(), k.length()};
+  const size_t listed = p.attributes().integers("y_order").size();
+  bool fits = q.strides[3] == 1 && k.batch() == q.batch() &&
+              (k.count() == q.count() || k.count() == 1) && k.depth() == q.depth() &&
+              v.shape.part(0, 3) == k.shape.part(0, 3) && bias.rank() <= rank &&
+              (listed == 0 || listed == rank);
+  for (size_t axis = 0; fits && axis < bias.rank(); ++axis)
+    fits = bias[axis] == 1 || bias[axis] == scores[4 - bias.rank() + axis];
+  if (!fits) return p.inline_block(0);
+
+  const Shape natural = Shape{q.batch(), q.count(), q.length(), v.depth()}.part(4 - rank, 4);
+  const Shape order = order_in(p, "y_order", rank);
+  Shape shape = natural;
+  Shape back = order;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    shape[axis] = natural[order[axis]];
+    back[order[axis]] = axis;
+  }
+  Attention attention{q, k, v, p.attributes().real("scale", 1)};
+  attention.bias = p.input(mask);
+  attention.empty_rows = p.attributes().integer("replaces_nan") != 0 ? EmptyRows::zero_for_nan
+                                                                     : EmptyRows::not_a_number;
+  emit_attention(p, attention, as_heads(permuted(p.output(0, shape), back)));
+}
+
 void plan_rotary(Planning& p) {
   const Heads x =
       heads_of(p.input(0),
@@ -88,6 +139,8 @@ constexpr Operator operators[] = {
      "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
      "softmax_precision:i",
      infer_attention, plan_attention},
+    {"fourlane.Attention", "TTTt", "T", types::float32,
+     "k_order:I q_order:I replaces_nan:i scale:f v_order:I y_order:I", nullptr, plan_spelled_out},
     {"RotaryEmbedding", "TTTi", "T", types::float32,
      "interleaved:i num_heads:i rotary_embedding_dim:i", same_rank, plan_rotary},
 };

@@ -34,12 +34,15 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
                     const Epilogue& epilogue) {
   const kernels::Window window{geometry.axes[1], geometry.axes[2], x.shape.back()};
   p.step([=, batch = x.shape[0], in = x.address, out = epilogue.product.address,
-          bias = epilogue.bias, clamp = epilogue.clamp](const Memory& m) {
-    for (size_t n = 0; n < batch; ++n) {
-      m.kernels.depthwise(window, m.at(in) + n * window.y.input * window.x.input * window.channels,
-                          m.at(weights), m.at(bias), clamp,
-                          m.at(out) + n * window.y.output * window.x.output * window.channels);
-    }
+          bias = epilogue.bias, clamp = epilogue.clamp,
+          activations = epilogue.activations](const Memory& m) {
+    const size_t line = window.x.output * window.channels;
+    split_rows(m, batch, window, [&](size_t n, const kernels::Window& part) {
+      float* const image = m.at(out) + n * window.y.output * line;
+      m.kernels.depthwise(part, m.at(in) + n * window.y.input * window.x.input * window.channels,
+                          m.at(weights), m.at(bias), clamp, image);
+      activations.apply(m, image + part.first_row * line, (part.last_row - part.first_row) * line);
+    });
   });
 }
 
@@ -84,17 +87,17 @@ void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpad
 
   p.step([=, planes = z.output, plane_step = z.stride * plane, image_size = padded_size(z) * plane,
           group_depth = packing.depth, group_size = packed_size(p, packing), in = image.address,
-          bias = epilogue.bias, residual = epilogue.residual,
+          bias = epilogue.bias, residual = epilogue.residual, activations = epilogue.activations,
           out = epilogue.product.address](const Memory& m) {
-    for (size_t i = 0; i < batch * planes; ++i) {
+    split_products(m, batch * planes * groups, gemm, [&](size_t product) {
+      const size_t i = product / groups;
+      const size_t group = product % groups;
       const float* a = m.at(in) + i / planes * image_size + i % planes * plane_step;
-      for (size_t group = 0; group < groups; ++group) {
-        const size_t column = group * gemm.columns;
-        const size_t at = i * gemm.rows * gemm.c_stride + column;
-        m.kernels.gemm(gemm, a + group * group_depth, m.at(weights) + group * group_size,
-                       m.optional(bias, column), m.optional(residual, at), m.at(out) + at);
-      }
-    }
+      const size_t column = group * gemm.columns;
+      const size_t at = i * gemm.rows * gemm.c_stride + column;
+      run_gemm(m, gemm, a + group * group_depth, m.at(weights) + group * group_size,
+               m.optional(bias, column), m.optional(residual, at), m.at(out) + at, activations);
+    });
   });
 }
 

@@ -88,24 +88,35 @@ void plan_conv_transpose(Planning& p) {
 
   const kernels::Packing packing = packing_of(weights, groups);
   const size_t width = geometry.axes[2].input;
-  const Address shares = p.scratch(y.type, {std::min(width, run_length), packing.columns}).address;
+  // Threads may take lines whose shares land apart.
+  const auto is_apart = [](const WindowAxis& axis) {
+    return (axis.kernel - 1) * axis.dilation < axis.stride;
+  };
+  const bool may_split = is_apart(geometry.axes[0]) && is_apart(geometry.axes[1]);
+  const size_t share_count =
+      byte_size(DataType::uint8, {std::min(width, run_length), packing.columns});
+  const Address scratch = p.scratch(y.type, {p.threads(), share_count}).address;
   if (x.elements() > 0 && y.elements() > 0) {
     p.step([=, scatter = Scatter{geometry, weights[1], outputs}, batch = x.shape[0],
             lines = geometry.axes[0].input * geometry.axes[1].input, inputs = weights[0],
             image_size = y.shape.elements(1, y.rank()), group_size = packed_size(p, packing),
             in = x.address, out = y.address](const Memory& m) {
-      for (size_t line = 0; line < batch * lines; ++line) {
-        for (size_t first = 0; first < width; first += run_length) {
-          const size_t count = std::min(run_length, width - first);
-          for (size_t group = 0; group < groups; ++group) {
-            m.kernels.gemm({count, packing.columns, packing.depth, inputs, packing.columns},
-                           m.at(in) + (line * width + first) * inputs + group * packing.depth,
-                           m.at(panels) + group * group_size, nullptr, nullptr, m.at(shares));
-            scatter.add(m.kernels, m.at(shares), line % lines, first, count,
-                        m.at(out) + line / lines * image_size + group * scatter.group_outputs);
+      const uint64_t cost = may_split ? cost_of({width, packing.columns, inputs}) : 0;
+      m.split(batch * lines, cost, [&](size_t first_line, size_t last_line, size_t thread) {
+        float* const shares = m.at(scratch) + thread * share_count;
+        for (size_t line = first_line; line < last_line; ++line) {
+          for (size_t first = 0; first < width; first += run_length) {
+            const size_t count = std::min(run_length, width - first);
+            for (size_t group = 0; group < groups; ++group) {
+              run_gemm(m, {count, packing.columns, packing.depth, inputs, packing.columns},
+                       m.at(in) + (line * width + first) * inputs + group * packing.depth,
+                       m.at(panels) + group * group_size, nullptr, nullptr, shares, {});
+              scatter.add(m.kernels, shares, line % lines, first, count,
+                          m.at(out) + line / lines * image_size + group * scatter.group_outputs);
+            }
           }
         }
-      }
+      });
     });
   }
   set_channels_last_output(p, epilogue.finish_unclamped());

@@ -1,5 +1,7 @@
 #include "ops/copy.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace fourlane {
@@ -25,6 +27,29 @@ void copy_elements(const LoopNest& nest, size_t width, const std::byte* from, st
       }
     });
   });
+}
+
+void gather_rows(const kernels::KernelSet& kernels, const std::byte* from, const uint32_t* picks,
+                 size_t count, size_t bytes, std::byte* to) {
+  if (std::has_single_bit(bytes) && bytes <= sizeof(uint64_t)) {
+    return by_width(bytes, [&]<class Element>(Element) {
+      for (size_t i = 0; i < count; ++i)
+        std::memcpy(to + i * sizeof(Element), from + picks[i] * sizeof(Element), sizeof(Element));
+    });
+  }
+  const bool holds_floats =
+      (bytes | reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) %
+          sizeof(float) ==
+      0;
+  for (size_t i = 0; i < count && bytes > 0; ++i, to += bytes) {
+    const std::byte* const row = from + picks[i] * bytes;
+    if (holds_floats) {
+      kernels.copy_matrix(1, bytes / sizeof(float), reinterpret_cast<const float*>(row), 0,
+                          reinterpret_cast<float*>(to), 0);
+    } else {
+      std::memcpy(to, row, bytes);
+    }
+  }
 }
 
 // Where the target runs along the columns and the source along another loop, makes that the rows.
@@ -54,17 +79,21 @@ void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& fr
   const bool transposes = width == sizeof(float) && arrange_as_transpose(nest);
   const bool copies_rows = width == sizeof(float) && nest.columns().strides[source] == 1 &&
                            nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
-  p.step([=, in = from.address, out = to.address](const Memory& m) {
-    if (!transposes && !copies_rows) {
-      return copy_elements(nest, width, m.at<std::byte>(in), m.at<std::byte>(out));
-    }
-    const Loop& rows = nest.rows();
-    const Loop& read = transposes ? nest.columns() : rows;
-    const Loop& along = transposes ? rows : nest.columns();
-    const auto move = transposes ? m.kernels.transpose_matrix : m.kernels.copy_matrix;
-    for_each_matrix(nest, [&](const Offsets& at) {
-      move(read.extent, along.extent, m.at(in) + at[source], read.strides[source],
-           m.at(out) + at[target], rows.strides[target]);
+  p.step([=, from = from.address, to = to.address](const Memory& m) {
+    split_nest(m, nest, [&](const LoopNest& piece, const Offsets& start) {
+      const Address in = from + start[source] * width;
+      const Address out = to + start[target] * width;
+      if (!transposes && !copies_rows) {
+        return copy_elements(piece, width, m.at<std::byte>(in), m.at<std::byte>(out));
+      }
+      const Loop& rows = piece.rows();
+      const Loop& read = transposes ? piece.columns() : rows;
+      const Loop& along = transposes ? rows : piece.columns();
+      const auto move = transposes ? m.kernels.transpose_matrix : m.kernels.copy_matrix;
+      for_each_matrix(piece, [&](const Offsets& at) {
+        move(read.extent, along.extent, m.at(in) + at[source], read.strides[source],
+             m.at(out) + at[target], rows.strides[target]);
+      });
     });
   });
 }
@@ -88,15 +117,26 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
   return y;
 }
 
-Operand transposed(Planning& p, const Operand& x, const Shape& permutation) {
+View permuted(const Operand& x, const Shape& permutation) {
   const Strides own = strides_of(x.shape);
-  Shape shape = x.shape;
-  Strides strides{};
-  for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    shape[axis] = x.shape[permutation[axis]];
-    strides[axis] = own[permutation[axis]];
+  View view{x, x.shape, own};
+  for (size_t axis = 0; axis < permutation.rank(); ++axis) {
+    view.shape[axis] = x.shape[permutation[axis]];
+    view.strides[axis] = own[permutation[axis]];
   }
-  return strided_view(p, x, shape, strides);
+  return view;
+}
+
+Shape order_in(const Planning& p, const char* attribute, size_t rank) {
+  const Integers& order = p.attributes().integers(attribute);
+  if (!order.empty() && order.size() != rank) {
+    fail(ErrorCode::bad_shape, "the input must have {} axes, but has {}", order.size(), rank);
+  }
+  return stored_axes(p, order, rank, rank);
+}
+
+Operand transposed(Planning& p, const Operand& x, const Shape& permutation) {
+  return permuted(x, permutation).dense(p);
 }
 
 Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to) {
@@ -177,21 +217,15 @@ Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, 
   p.step([=, width = size_of(x.type), in = x.address, out = y.address](const Memory& m) {
     const auto* picks = m.at<const uint32_t>(positions);
     const size_t row_bytes = view.inner * width;
-    for (size_t outer = 0; outer < view.outer; ++outer) {
-      const auto* from = m.at<const std::byte>(in) + outer * view.length * row_bytes;
-      auto* to = m.at<std::byte>(out) + outer * count * row_bytes;
-      if (view.inner > 1) {
-        for (size_t i = 0; i < count; ++i) {
-          std::memcpy(to + i * row_bytes, from + picks[i] * row_bytes, row_bytes);
-        }
-      } else if (view.inner == 1) {
-        by_width(width, [&]<class Element>(Element) {
-          for (size_t i = 0; i < count; ++i) {
-            reinterpret_cast<Element*>(to)[i] = reinterpret_cast<const Element*>(from)[picks[i]];
-          }
-        });
+    m.split(view.outer * count, view.inner, [&](size_t first, size_t last, size_t /*thread*/) {
+      while (first < last) {
+        const auto* from = m.at<const std::byte>(in) + first / count * view.length * row_bytes;
+        auto* to = m.at<std::byte>(out) + first * row_bytes;
+        const size_t run = std::min(last - first, count - first % count);
+        gather_rows(m.kernels, from, picks + first % count, run, row_bytes, to);
+        first += run;
       }
-    }
+    });
   });
   return y;
 }

@@ -24,6 +24,21 @@ void emit_broadcast(Planning& p, const Operand& from, const Operand& to);
 // Reads a block of `shape` from `x`, starting at element `first`.
 Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
                      size_t first = 0);
+
+// A tensor as it would be read through strides, with nothing moved yet.
+struct View {
+  Operand tensor;
+  Shape shape;
+  Strides strides;
+
+  Operand dense(Planning& p) const { return strided_view(p, tensor, shape, strides); }
+};
+
+// An empty permutation changes nothing.
+View permuted(const Operand& x, const Shape& permutation = {});
+// The permutation in an attribute, checked for `rank`. Without it, the axes stay in their order.
+Shape order_in(const Planning& p, const char* attribute, size_t rank);
+
 // Axis i of the result is axis permutation[i] of `x`.
 Operand transposed(Planning& p, const Operand& x, const Shape& permutation);
 // Axis `from` of `x` is axis `to` of the result.

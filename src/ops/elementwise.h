@@ -5,6 +5,14 @@
 
 namespace fourlane {
 
+struct UnaryCall {
+  kernels::Unary function;
+  float alpha = 0, beta = 0;
+};
+
+// What a node whose link is `unary` does to floats.
+UnaryCall unary_call_of(const Graph& graph, const Node& node);
+
 // float32 or float64. `y` may be `x`.
 void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
                 float alpha = 0, float beta = 0);

@@ -94,6 +94,17 @@ void for_each_row(const LoopNest& nest, Row row) {
   });
 }
 
+// Calls part(nest, offsets) for pieces of a nest, on several threads if that pays.
+using NestTask = void(const void* context, const LoopNest& piece, const Offsets& start);
+void split_nest(const Memory& m, const LoopNest& nest, const void* context, NestTask* task);
+
+template <class Part>
+void split_nest(const Memory& m, const LoopNest& nest, const Part& part) {
+  split_nest(m, nest, &part, [](const void* context, const LoopNest& piece, const Offsets& start) {
+    (*static_cast<const Part*>(context))(piece, start);
+  });
+}
+
 // Calls body(Unsigned{}) with the unsigned integer type of `width` bytes.
 template <class Body>
 void by_width(size_t width, Body body) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ops/copy.h"
 #include "ops/product.h"
 #include "ops/wide.h"
 
@@ -15,72 +16,93 @@ kernels::Packing packing_of(const Shape& b) {
 
 Shape batch_of(const Shape& shape) { return shape.part(0, std::max<size_t>(shape.rank(), 2) - 2); }
 
-Operand pack_matrices(Planning& p, const Operand& b) {
-  const kernels::Packing packing = packing_of(b.shape);
-  return packed(p, b, packing, batch_of(b.shape).elements(), packing.depth * packing.columns);
+// The offset of matrix `i` among those of `batch`.
+size_t offset_of(size_t i, const Shape& batch, const Strides& strides) {
+  size_t offset = 0;
+  for (size_t axis = batch.rank(); axis-- > 0; i /= batch[axis])
+    offset += i % batch[axis] * strides[axis];
+  return offset;
 }
+
+Operand pack_view(Planning& p, const View& b) {
+  kernels::Packing packing = packing_of(b.shape);
+  if (const size_t rank = b.shape.rank(); rank > 1) {
+    packing.depth_stride = b.strides[rank - 2];
+    packing.column_stride = b.strides[rank - 1];
+  }
+  const Shape batch = batch_of(b.shape);
+  const size_t size = packed_size(p, packing);
+  Operand panels = p.scratch(DataType::float32, {batch.elements(), size});
+  panels.shape = b.shape;
+  if (size == 0) return panels;
+  p.step([=, strides = b.strides, in = b.tensor.address, out = panels.address](const Memory& m) {
+    m.split(batch.elements(), size, [&](size_t first, size_t last, size_t /*thread*/) {
+      for (size_t i = first; i < last; ++i)
+        m.kernels.pack(packing, m.at(in) + offset_of(i, batch, strides), m.at(out) + i * size);
+    });
+  });
+  return panels;
+}
+
+Operand pack_matrices(Planning& p, const Operand& b) { return pack_view(p, permuted(b)); }
 
 void infer_matmul(Inference& inference) {
   inference.set_rank(product_rank(inference.input(0).rank, inference.input(1).rank));
 }
 
-// The matrices of a product, and the loops over its batch.
+// The matrices of a product. A's rows may lie apart; B's matrices are counted, not addressed.
 struct Batch {
-  Shape shape;
-  size_t rows, columns, depth;
-  LoopNest nest;
+  Shape shape, batch;
+  size_t rows, columns, depth, row_stride;
+  Strides a_strides{}, b_strides;
 
-  Batch(Planning& p, const Shape& a, const Shape& b) {
+  Batch(const View& a, const Shape& b) {
     const kernels::Packing packing = packing_of(b);
-    if (a.rank() == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
-    if (a.back() != packing.depth) {
-      fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.back(),
+    const size_t rank = a.shape.rank();
+    if (rank == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
+    if (a.shape.back() != packing.depth) {
+      fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.shape.back(),
            packing.depth);
     }
-    const Shape a_batch = batch_of(a);
+    const Shape a_batch = batch_of(a.shape);
     const Shape b_batch = batch_of(b);
-    Shape batch = shape = broadcast(a_batch, b_batch);
-    rows = a.rank() > 1 ? a[a.rank() - 2] : 1;
+    shape = batch = broadcast(a_batch, b_batch);
+    rows = rank > 1 ? a.shape[rank - 2] : 1;
+    row_stride = rank > 1 ? a.strides[rank - 2] : 0;
     columns = packing.columns;
     depth = packing.depth;
-    if (a.rank() > 1) shape.push_back(rows);
+    if (rank > 1) shape.push_back(rows);
     if (b.rank() > 1) shape.push_back(columns);
     byte_size(DataType::uint8, shape);
-    const Strides a_strides = broadcast_strides(a_batch, batch);
-    const Strides b_strides = broadcast_strides(b_batch, batch);
-    // With one B for all, the batch is only more rows.
-    if (b_batch.elements() == 1) rows *= std::exchange(batch, Shape()).elements();
-    nest = make_nest(p, batch, {a_strides, b_strides, strides_of(batch)});
+    for (size_t axis = 0; axis < a_batch.rank(); ++axis) {
+      if (a_batch[axis] != 1) a_strides[batch.rank() - a_batch.rank() + axis] = a.strides[axis];
+    }
+    b_strides = broadcast_strides(b_batch, batch);
+    // With one B for all, the batch of a dense A is only more rows.
+    if (b_batch.elements() == 1 && a.strides == strides_of(a.shape))
+      rows *= std::exchange(batch, Shape()).elements();
   }
 
-  // Calls product(offset of A, number of B, offset of C) for each product.
-  template <class Product>
-  void for_each(Product product) const {
-    const Loop& last = nest.columns();
-    for_each_row(nest, [&](const Offsets& at) {
-      for (size_t i = 0; i < last.extent; ++i) {
-        const auto matrix = [&](size_t k) { return at[k] + i * last.strides[k]; };
-        product(matrix(0) * rows * depth, matrix(1), matrix(2) * rows * columns);
-      }
-    });
-  }
+  size_t a_offset(size_t i) const { return offset_of(i, batch, a_strides); }
+  size_t b_number(size_t i) const { return offset_of(i, batch, b_strides); }
 };
 
 void emit_float_product(Planning& p, const Batch& batch, Address a, const Operand& panels,
                         Address c, Address bias = {}, Address residual = {},
-                        kernels::Clamp clamp = {}) {
+                        kernels::Clamp clamp = {}, Activations activations = {}) {
   if (batch.shape.elements() == 0) return;
   const kernels::Gemm gemm{.rows = batch.rows,
                            .columns = batch.columns,
                            .depth = batch.depth,
-                           .a_stride = batch.depth,
+                           .a_stride = batch.row_stride,
                            .c_stride = batch.columns,
                            .clamp = clamp};
   p.step(
       [=, b_size = packed_size(p, packing_of(panels.shape)), b = panels.address](const Memory& m) {
-        batch.for_each([&](size_t a_at, size_t b_number, size_t c_at) {
-          m.kernels.gemm(gemm, m.at(a) + a_at, m.at(b) + b_number * b_size, m.at(bias),
-                         m.optional(residual, c_at), m.at(c) + c_at);
+        split_products(m, batch.batch.elements(), gemm, [&](size_t i) {
+          const size_t at = i * gemm.rows * gemm.columns;
+          run_gemm(m, gemm, m.at(a) + batch.a_offset(i), m.at(b) + batch.b_number(i) * b_size,
+                   m.at(bias), m.optional(residual, at), m.at(c) + at, activations);
         });
       });
 }
@@ -100,37 +122,48 @@ template <class Number>
 void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, const Operand& y) {
   if (batch.shape.elements() == 0) return;
   p.step([=, type = y.type, c = y.address](const Memory& m) {
-    batch.for_each([&](size_t a_at, size_t b_number, size_t c_at) {
-      const auto multiply = [&]<class Number>(Number) {
-        for (size_t row = 0; row < batch.rows; ++row) {
-          multiply_row(batch, m.at<Number>(a) + a_at + row * batch.depth,
-                       m.at<Number>(b) + b_number * batch.depth * batch.columns,
-                       m.at<Number>(c) + c_at + row * batch.columns);
-        }
-      };
-      if (type == DataType::float64) return multiply(double{});
-      if (size_of(type) == sizeof(uint64_t)) return multiply(uint64_t{});
-      multiply(uint32_t{});
-    });
+    const uint64_t cost = uint64_t{batch.depth} * batch.columns;
+    m.split(batch.batch.elements() * batch.rows, cost,
+            [&](size_t first, size_t last, size_t /*thread*/) {
+              const auto multiply = [&]<class Number>(Number) {
+                for (size_t row = first; row < last; ++row) {
+                  const size_t i = row / batch.rows;
+                  multiply_row(batch,
+                               m.at<Number>(a) + batch.a_offset(i) + row % batch.rows * batch.depth,
+                               m.at<Number>(b) + batch.b_number(i) * batch.depth * batch.columns,
+                               m.at<Number>(c) + row * batch.columns);
+                }
+              };
+              if (type == DataType::float64) return multiply(double{});
+              if (size_of(type) == sizeof(uint64_t)) return multiply(uint64_t{});
+              multiply(uint32_t{});
+            });
   });
 }
 
 void plan_matmul(Planning& p) {
   if (p.input(0).type != DataType::float32)
     return p.set_output(0, multiplied(p, p.input(0), p.input(1)));
-  const Batch batch(p, p.input(0).shape, p.input(1).shape);
-  const Operand panels = p.packed_input(1);
+  // Either factor may have had a Transpose before it.
+  const auto factor = [&](size_t i, const char* order) {
+    return permuted(p.input(i), order_in(p, order, p.input(i).rank()));
+  };
+  const View a = factor(0, "a_order");
+  const View b = factor(1, "b_order");
+  const Batch batch(a, b.shape);
+  const Operand panels =
+      p.attributes().find("b_order") != nullptr ? pack_view(p, b) : p.packed_input(1);
   Epilogue epilogue(p, batch.shape, batch.columns);
-  emit_float_product(p, batch, p.input(0).address, panels, epilogue.product.address, epilogue.bias,
-                     epilogue.residual, epilogue.clamp);
+  emit_float_product(p, batch, a.tensor.address, panels, epilogue.product.address, epilogue.bias,
+                     epilogue.residual, epilogue.clamp, epilogue.activations);
   p.set_output(0, epilogue.finish());
 }
 
 constexpr Operator operators[] = {
     {"MatMul", "TT", "T", types::numbers, "", infer_matmul, plan_matmul, Layout::fixed, 0,
      pack_matrices, 0b10},
-    {"fourlane.MatMul", "TTtt", "T", types::float32, "low:f high:f", nullptr, plan_matmul,
-     Layout::fixed, 0, pack_matrices, 0b10},
+    {"fourlane.MatMul", "TTtt", "T", types::float32, "a_order:I b_order:I low:f high:f", nullptr,
+     plan_matmul, Layout::fixed, 0, pack_matrices, 0b10},
 };
 
 }  // namespace
@@ -145,7 +178,7 @@ Operand multiplied(Planning& p, const Operand& a, const Operand& b) {
         p, multiplied(p, converted(p, a, DataType::int32), converted(p, b, DataType::int32)),
         a.type);
   }
-  const Batch batch(p, a.shape, b.shape);
+  const Batch batch(permuted(a), b.shape);
   const Operand y = p.scratch(a.type, batch.shape);
   if (a.type == DataType::float32) {
     emit_float_product(p, batch, a.address, pack_matrices(p, b), y.address);

@@ -14,12 +14,8 @@ void infer_transpose(Inference& inference) {
 
 void plan_transpose(Planning& p) {
   const Operand& x = p.input(0);
-  const Integers& order = p.attributes().integers("perm");
-  if (!order.empty() && order.size() != x.rank()) {
-    fail(ErrorCode::bad_shape, "the input must have {} axes, but has {}", order.size(), x.rank());
-  }
-  Shape permutation = stored_axes(p, order, x.rank(), x.rank());
-  if (order.empty()) {
+  Shape permutation = order_in(p, "perm", x.rank());
+  if (p.attributes().integers("perm").empty()) {
     for (size_t axis = 0; axis < x.rank(); ++axis) permutation[axis] = x.rank() - 1 - axis;
   }
   p.set_output(0, transposed(p, x, permutation));

@@ -23,11 +23,11 @@ Operand pooled(Planning& p, Pooling pooling, const Operand& x, size_t images,
                const kernels::Window& window) {
   const Operand y = p.scratch(x.type, {images, window.y.output, window.x.output, window.channels});
   p.step([=, in = x.address, out = y.address](const Memory& m) {
-    for (size_t n = 0; n < images; ++n) {
-      m.kernels.pool(window, pooling,
+    split_rows(m, images, window, [&](size_t n, const kernels::Window& part) {
+      m.kernels.pool(part, pooling,
                      m.at(in) + n * window.y.input * window.x.input * window.channels,
                      m.at(out) + n * window.y.output * window.x.output * window.channels);
-    }
+    });
   });
   return y;
 }

@@ -1,7 +1,7 @@
 // What matrix products and convolutions share: packed weights, and what follows the product.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/chain.h"
 
 namespace fourlane {
 
@@ -19,8 +19,8 @@ int product_rank(int a, int b);
 // broadcast. Any number type will do; only float32 is vectorized.
 Operand multiplied(Planning& p, const Operand& a, const Operand& b);
 
-// The end of a product: y = clamp(product + bias + residual). The bias is input 2, the residual
-// input 3, and the bounds are the attributes "low" and "high". All are optional.
+// The end of a product: y = activations(clamp(product + bias + residual)). The bias is input 2, the
+// residual input 3, and the bounds are the attributes "low" and "high". All are optional.
 class Epilogue {
  public:
   // The kernel takes a residual only if it can, and only one of the product's own shape.
@@ -31,6 +31,7 @@ class Epilogue {
   Address bias;
   Address residual;
   kernels::Clamp clamp;
+  Activations activations;
 
   // Emits the rest, once the kernel's steps are planned, and returns y.
   Operand finish();
@@ -40,7 +41,28 @@ class Epilogue {
  private:
   Planning& p_;
   kernels::Clamp late_clamp_;
+  Activations late_activations_;
   bool late_residual_ = false;
 };
+
+// As the kernel, on several threads if that pays, and with the activations on each piece while it
+// is in the cache.
+void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const float* panels,
+              const float* bias, const float* residual, float* c, const Activations& activations);
+// In the units of Memory::split().
+inline uint64_t cost_of(const kernels::Gemm& gemm) {
+  return uint64_t{gemm.rows} * gemm.columns * (gemm.depth * gemm.taps / 8 + 1);
+}
+
+// Calls product(i) for `count` products of one shape. Many are shared out whole; few are left to
+// split themselves.
+template <class Product>
+void split_products(const Memory& m, size_t count, const kernels::Gemm& gemm,
+                    const Product& product) {
+  m.split(count, count >= 2 * m.threads() ? cost_of(gemm) : 0,
+          [&](size_t first, size_t last, size_t /*thread*/) {
+            for (size_t i = first; i < last; ++i) product(i);
+          });
+}
 
 }  // namespace fourlane

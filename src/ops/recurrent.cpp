@@ -63,9 +63,9 @@ struct Weights {
   void apply(const Memory& m, size_t rows, const float* x, const float* residual, float* y,
              size_t first, size_t last) const {
     for (size_t part = first; part < last; ++part) {
-      m.kernels.gemm({rows, columns, depth, depth, columns * parts}, x,
-                     m.at(panels) + part * part_size, m.optional(bias, part * columns), residual,
-                     y + part * columns);
+      run_gemm(m, {rows, columns, depth, depth, columns * parts}, x,
+               m.at(panels) + part * part_size, m.optional(bias, part * columns), residual,
+               y + part * columns, {});
     }
   }
 };

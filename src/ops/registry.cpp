@@ -9,6 +9,7 @@ Family arithmetic_operators;
 Family attention_operators;
 Family bitwise_operators;
 Family cast_operators;
+Family chain_operators;
 Family containers_operators;
 Family control_operators;
 Family conv_operators;
@@ -45,51 +46,33 @@ Family signal_operators;
 Family softmax_operators;
 Family state_space_operators;
 Family trigonometry_operators;
+Family winograd_operators;
 
 const Registry& builtin_operators() {
   static const Registry registry = [] {
     Registry all;
-    for (Family* family : {activation_operators,
-                           arithmetic_operators,
-                           attention_operators,
-                           bitwise_operators,
-                           cast_operators,
-                           containers_operators,
-                           control_operators,
-                           conv_operators,
-                           conv_transpose_operators,
-                           cumulative_operators,
-                           determinant_operators,
-                           einsum_operators,
-                           fused_attention_operators,
-                           gather_operators,
-                           integer_product_operators,
-                           logic_operators,
-                           loss_operators,
-                           matmul_operators,
-                           movement_operators,
-                           ngrams_operators,
-                           normalization_operators,
-                           pack_operators,
-                           pad_operators,
-                           pool_operators,
-                           quantize_operators,
-                           random_operators,
-                           ranking_operators,
-                           rearrange_operators,
-                           recurrent_operators,
-                           reduce_operators,
-                           regions_operators,
-                           resize_operators,
-                           sampling_operators,
-                           scatter_operators,
-                           selection_operators,
-                           sequence_operators,
-                           shape_operators,
-                           signal_operators,
-                           softmax_operators,
-                           state_space_operators,
-                           trigonometry_operators}) {
+    for (Family* family : {activation_operators,  arithmetic_operators,
+                           attention_operators,   bitwise_operators,
+                           cast_operators,        chain_operators,
+                           containers_operators,  control_operators,
+                           conv_operators,        conv_transpose_operators,
+                           cumulative_operators,  determinant_operators,
+                           einsum_operators,      fused_attention_operators,
+                           gather_operators,      integer_product_operators,
+                           logic_operators,       loss_operators,
+                           matmul_operators,      movement_operators,
+                           ngrams_operators,      normalization_operators,
+                           pack_operators,        pad_operators,
+                           pool_operators,        quantize_operators,
+                           random_operators,      ranking_operators,
+                           rearrange_operators,   recurrent_operators,
+                           reduce_operators,      regions_operators,
+                           resize_operators,      sampling_operators,
+                           scatter_operators,     selection_operators,
+                           sequence_operators,    shape_operators,
+                           signal_operators,      softmax_operators,
+                           state_space_operators, trigonometry_operators,
+                           winograd_operators}) {
       all.add(family());
     }
     return all;

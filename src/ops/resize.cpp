@@ -163,12 +163,14 @@ Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& 
   p.step([view, taps = make_taps(p, stretch, options), length = stretch.output,
           in = RowTable{x.type, view.inner, x.address},
           out = RowTable{x.type, view.inner, y.address}](const Memory& m) {
-    for (size_t outer = 0; outer < view.outer; ++outer) {
-      for (size_t i = 0; i < length; ++i) {
-        in.mix(m, outer * view.length, taps.counts[i], taps.rows + i * taps.most,
-               taps.weights + i * taps.most, out.row(m, outer * length + i));
-      }
-    }
+    m.split(view.outer * length, uint64_t{taps.most} * view.inner,
+            [&](size_t first, size_t last, size_t /*thread*/) {
+              for (size_t row = first; row < last; ++row) {
+                const size_t i = row % length;
+                in.mix(m, row / length * view.length, taps.counts[i], taps.rows + i * taps.most,
+                       taps.weights + i * taps.most, out.row(m, row));
+              }
+            });
   });
   return y;
 }

@@ -15,7 +15,11 @@ bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarit
 void plan_softmax(Planning& p) {
   p.step([view = softmax_lines(p), logarithm = is_logarithm(p), x = p.input(0).address,
           y = p.output_in_place(0, p.input(0).shape).address](const Memory& m) {
-    m.kernels.softmax(view, logarithm, m.at(x), m.at(y));
+    const size_t size = view.length * view.inner;
+    m.split(view.outer, uint64_t{4} * size, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.softmax({last - first, view.length, view.inner}, logarithm, m.at(x) + first * size,
+                        m.at(y) + first * size);
+    });
   });
 }
 

@@ -1,6 +1,8 @@
 // The geometry that convolutions and pooling share.
 #pragma once
 
+#include <algorithm>
+
 #include "ops/loops.h"
 
 namespace fourlane {
@@ -30,6 +32,25 @@ Shape kernel_shape_of(const Planning& p);
 void infer_window(Inference& inference, int rank);
 // The `infer` of both convolutions.
 void infer_convolution(Inference& inference);
+
+// Calls rows(image, window) for runs of output rows of `images` images, which the window names.
+template <class Rows>
+void split_rows(const Memory& m, size_t images, const kernels::Window& window, const Rows& rows) {
+  // A run is short enough to be in the cache for whatever follows it.
+  constexpr size_t most_floats = 8192;
+  const size_t height = window.y.output;
+  const size_t row_floats = std::max<size_t>(1, window.x.output * window.channels);
+  m.split(images * height, uint64_t{row_floats} * window.y.kernel * window.x.kernel / 4,
+          [&](size_t first, size_t last, size_t /*thread*/) {
+            for (kernels::Window part = window; first < last;
+                 first += part.last_row - part.first_row) {
+              part.first_row = first % height;
+              part.last_row = part.first_row + std::min({last - first, height - part.first_row,
+                                                         most_floats / row_floats + 1});
+              rows(first / height, part);
+            }
+          });
+}
 
 // Input 0 as channels-last, and an output from channels-last, whichever way the node's data lies.
 Operand channels_last_input(Planning& p);

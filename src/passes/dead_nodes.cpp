@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/passes.h"
+#include "passes/pattern.h"
 
 namespace fourlane {
 namespace {
@@ -18,7 +19,7 @@ void keep_needed(Block& block, std::vector<uint8_t>& is_read) {
       if (id != no_value) is_read[id] = 1;
     }
   }
-  std::erase_if(block.nodes, [](const Node& node) { return node.op == nullptr; });
+  drop_moved_nodes(block);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "graph/builder.h"
 #include "graph/operator.h"
 #include "passes/passes.h"
+#include "passes/pattern.h"
 
 namespace fourlane {
 namespace {
@@ -42,7 +43,7 @@ class EpilogueRewrite {
     for (const Node& node : block_.nodes) {
       if (node.output() < products_.size()) products_[node.output()] = {};
     }
-    std::erase_if(block_.nodes, [](const Node& node) { return node.op == nullptr; });
+    drop_moved_nodes(block_);
   }
 
  private:
@@ -84,9 +85,7 @@ class EpilogueRewrite {
       return false;
     }
 
-    if (!std::string_view(node.op->name).starts_with(Registry::internal_prefix)) {
-      node.op = graph_.registry->find(std::string(Registry::internal_prefix) + node.op->name);
-    }
+    node.op = fused_form(graph_, node.op);
     // It moves to the reader's place, where the residual exists.
     block_.nodes[product.position] = Node();
     node.outputs = reader.outputs;

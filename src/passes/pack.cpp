@@ -1,3 +1,4 @@
+#include <bit>
 #include <utility>
 
 #include "graph/builder.h"
@@ -15,13 +16,28 @@ struct Packed {
   ValueId value = no_value;
 };
 
+// With the largest first, the later ones fit where raw weights have been freed.
+void put_first_by_size(const Graph& graph, Block& packs, Block& block) {
+  std::vector<Node> others = std::exchange(block.nodes, {});
+  for (int bits = std::bit_width(max_elements); bits >= 0; --bits) {
+    for (Node& node : packs.nodes) {
+      if (node.op != nullptr &&
+          std::cmp_equal(std::bit_width(graph.constant(node.inputs[0]).shape().elements()), bits)) {
+        block.nodes.push_back(std::exchange(node, Node()));
+      }
+    }
+  }
+  for (Node& node : others) block.nodes.push_back(std::move(node));
+}
+
 }  // namespace
 
 void pack_weights(Graph& graph) {
   std::vector<Packed> packings(graph.values.size());
   for_each_block(graph.body, [&](Block& block) {
-    Builder builder(graph, block);
-    for (Node& node : std::exchange(block.nodes, {})) {
+    Block packs;
+    Builder builder(graph, packs);
+    for (Node& node : block.nodes) {
       for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
         if ((node.op->weight_inputs >> i & 1) == 0 ||
@@ -39,8 +55,8 @@ void pack_weights(Graph& graph) {
         }
         weights = packed.value;
       }
-      block.nodes.push_back(std::move(node));
     }
+    put_first_by_size(graph, packs, block);
   });
 }
 

@@ -12,19 +12,36 @@ void remove_dead_nodes(Graph& graph);
 // Makes DequantizeLinear, Softmax or LogSoftmax, and QuantizeLinear into the quantized kernel.
 void fuse_quantized_softmax(Graph& graph);
 
+// Finds SiLU, HardSwish, GELU and the layer normalizations where a model spells them out.
+void recognize_functions(Graph& graph);
+
+// Makes a product, a softmax and a product into one node, with the scale, the mask and the
+// transposes around them.
+void fuse_attention(Graph& graph);
+
 // Keeps images channels-last from one convolution or pooling to the next.
 void move_channels_last(Graph& graph);
 
 // Moves a following scale, bias, residual and clamp into a matrix product or a convolution.
 void fuse_epilogues(Graph& graph);
 
+// Lets a matrix product read its factors through the Transpose before them.
+void fold_transposes(Graph& graph);
+
+// Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
+void choose_winograd(Graph& graph);
+
+// Joins elementwise nodes, each the only reader of the one before, to one another or to a product.
+void fuse_chains(Graph& graph);
+
 // Puts a packing node before each constant weight.
 void pack_weights(Graph& graph);
 
-// Calls rewrite(block) for each block, inner ones first.
+// Calls rewrite(block) for each block, inner ones first. Those of fused nodes are left as they are.
 template <class Rewrite>
 void for_each_block(Block& block, Rewrite&& rewrite) {
   for (Node& node : block.nodes) {
+    if (!node.is("fourlane.If") && !node.is("fourlane.Loop")) continue;
     for (Block& inner : node.blocks) for_each_block(inner, rewrite);
   }
   rewrite(block);

@@ -18,19 +18,19 @@ bool holds(const Guard& guard, const std::byte* actual) {
 
 }  // namespace
 
-Executor::Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs)
+Executor::Executor(const Graph& graph, const Machine& machine, const ValueIds& outputs)
     : graph_(graph),
-      kernels_(kernels),
+      machine_(machine),
       inputs_(graph.inputs),
       own_schedule_(make_schedule(graph, outputs, is_read_)),
       schedule_(own_schedule_),
       input_shapes_(inputs_.size()),
       spaces_(Address::first_input + inputs_.size()) {}
 
-Executor::Executor(const Graph& graph, const kernels::KernelSet& kernels,
-                   std::span<const GraphInput> inputs, const Schedule& schedule)
+Executor::Executor(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
+                   const Schedule& schedule)
     : graph_(graph),
-      kernels_(kernels),
+      machine_(machine),
       inputs_(inputs),
       schedule_(schedule),
       input_shapes_(inputs.size()),
@@ -46,7 +46,7 @@ void Executor::set_input(size_t i, const Shape& shape, const void* data) {
 void Executor::clear_input(size_t i) { input_shapes_[i].reset(); }
 
 const std::byte* Executor::pointer_to(Address address) const {
-  return Memory{kernels_, spaces_.data()}.at<const std::byte>(address);
+  return Memory{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
 }
 
 bool Executor::plan_ahead() {
@@ -80,6 +80,19 @@ void Executor::run() {
   run_until(*plans_.front(), plans_.front()->steps.size(), plans_.front()->arena_bytes);
 }
 
+std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
+  times_.clear();
+  clock_ = &clock;
+  try {
+    run();
+  } catch (...) {
+    clock_ = nullptr;
+    throw;
+  }
+  clock_ = nullptr;
+  return std::move(times_);
+}
+
 // Brings to the front a plan for these shapes whose first `guard_count` guards hold. All but the
 // last of them have held for the plan now in front.
 bool Executor::select_plan(size_t guard_count) {
@@ -104,7 +117,7 @@ void Executor::plan_anew(size_t guards_passed) {
   guards_passed_ = guards_passed;
   auto plan = std::make_unique<Plan>();
   plan->input_shapes = input_shapes_;
-  make_plan(graph_, kernels_, inputs_, schedule_, *this, *plan);
+  make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
   if (plans_.size() == plans_kept) plans_.pop_back();
   plans_.insert(plans_.begin(), std::move(plan));
 }
@@ -122,14 +135,20 @@ LoopRunner& Executor::loop_of(const ScheduledNode& node) {
   for (const auto& loop : loops_) {
     if (loop->runs(node)) return *loop;
   }
-  return *loops_.emplace_back(std::make_unique<LoopRunner>(graph_, kernels_, node));
+  return *loops_.emplace_back(std::make_unique<LoopRunner>(graph_, machine_, node));
 }
 
 void Executor::run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes) {
   arena_.reserve(arena_bytes, steps_done_ > 0);
   spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
-  run_steps(std::span(plan.steps).subspan(steps_done_, step_count - steps_done_),
-            {kernels_, spaces_.data(), run_number_});
+  const Memory memory{machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
+  const auto steps = std::span(plan.steps).subspan(steps_done_, step_count - steps_done_);
+  if (clock_ == nullptr) run_steps(steps, memory);
+  for (size_t i = 0; clock_ != nullptr && i < steps.size(); ++i) {
+    const double start = (*clock_)();
+    run_steps(steps.subspan(i, 1), memory);
+    times_.push_back((*clock_)() - start);
+  }
   steps_done_ = step_count;
 }
 

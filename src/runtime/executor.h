@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "runtime/planner.h"
@@ -10,10 +11,10 @@ namespace fourlane {
 // its plan allocates nothing.
 class Executor final : private Observer {
  public:
-  Executor(const Graph& graph, const kernels::KernelSet& kernels, const ValueIds& outputs);
+  Executor(const Graph& graph, const Machine& machine, const ValueIds& outputs);
   // For the body of a loop. The inputs must outlive the executor.
-  Executor(const Graph& graph, const kernels::KernelSet& kernels,
-           std::span<const GraphInput> inputs, const Schedule& schedule);
+  Executor(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
+           const Schedule& schedule);
   ~Executor();
 
   bool reads(ValueId id) const { return is_read_[id] != 0; }
@@ -26,8 +27,11 @@ class Executor final : private Observer {
   // Plans without running. Returns false where that takes the values of the inputs.
   bool plan_ahead();
   void run();
+  // As run(), and returns the time of each step of plan(), by the `clock`.
+  std::vector<double> run_timed(const std::function<double()>& clock);
 
   // These describe the last successful run() or plan_ahead().
+  const Plan& plan() const { return *plans_.front(); }
   const Operand& output(size_t i) const { return plans_.front()->outputs[i]; }
   bool depends_on_data() const { return !plans_.front()->guards.empty(); }
   const std::byte* pointer_to(Address address) const;
@@ -43,7 +47,7 @@ class Executor final : private Observer {
   void run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes);
 
   const Graph& graph_;
-  const kernels::KernelSet& kernels_;
+  const Machine machine_;
   std::span<const GraphInput> inputs_;
   std::vector<uint8_t> is_read_;
   const Schedule own_schedule_;
@@ -60,6 +64,8 @@ class Executor final : private Observer {
   size_t steps_done_ = 0;
   size_t guards_passed_ = 0;
   bool may_run_ = false;
+  const std::function<double()>* clock_ = nullptr;
+  std::vector<double> times_;
 };
 
 }  // namespace fourlane

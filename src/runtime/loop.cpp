@@ -43,14 +43,13 @@ std::vector<GraphInput> inputs_of(const Graph& graph, const Block& body, const V
 
 }  // namespace
 
-LoopRunner::LoopRunner(const Graph& graph, const kernels::KernelSet& kernels,
-                       const ScheduledNode& node)
+LoopRunner::LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node)
     : graph_(graph),
       node_(node),
       carried_count_(node.node->inputs.size() - 1),
       captures_(captures_of(graph, *node.node)),
       inputs_(inputs_of(graph, node.node->blocks[0], captures_)),
-      body_(graph, kernels, inputs_, node.blocks[0]),
+      body_(graph, machine, inputs_, node.blocks[0]),
       results_(node.blocks[0].outputs.size()) {}
 
 // The shapes of the results are a guard, after which they are copied to where the plan has them.

@@ -11,7 +11,7 @@ namespace fourlane {
 // carried values and any more. The node gives the last carried values, and the rest stacked.
 class LoopRunner {
  public:
-  LoopRunner(const Graph& graph, const kernels::KernelSet& kernels, const ScheduledNode& node);
+  LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node);
 
   bool runs(const ScheduledNode& node) const { return &node == &node_; }
   // The values of enclosing blocks that the body reads.

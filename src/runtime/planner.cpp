@@ -18,11 +18,13 @@ struct TooLarge {};
 
 class Planner final : public Planning {
  public:
-  Planner(const Graph& graph, const kernels::KernelSet& kernels, Observer& observer, Plan& plan)
-      : Planning(graph, kernels, plan.pool, plan.steps),
+  Planner(const Graph& graph, const Machine& machine, Observer& observer, Plan& plan)
+      : Planning(graph, machine.kernels, plan.pool, plan.steps),
         observer_(observer),
         plan_(plan),
-        operands_(graph.values.size()) {}
+        operands_(graph.values.size()) {
+    threads_ = machine.pool.size();
+  }
 
   void plan_graph(std::span<const GraphInput> inputs, const Schedule& schedule) {
     for (uint32_t i = 0; i < inputs.size(); ++i) {
@@ -88,6 +90,9 @@ class Planner final : public Planning {
     for (const ScheduledNode& entry : schedule.nodes) {
       begin_node(entry);
       if (!evaluate_now()) plan_node();
+      if (plan_.steps.size() > (plan_.records.empty() ? 0 : plan_.records.back().end)) {
+        plan_.records.push_back({node_, plan_.steps.size(), outputs_[0].shape});
+      }
       for (size_t i = 0; i < node_->outputs.size(); ++i) {
         if (!wants_output(i)) continue;
         operands_[node_->outputs[i]] = outputs_[i];
@@ -180,10 +185,9 @@ class Planner final : public Planning {
 
 }  // namespace
 
-void make_plan(const Graph& graph, const kernels::KernelSet& kernels,
-               std::span<const GraphInput> inputs, const Schedule& schedule, Observer& observer,
-               Plan& plan) {
-  Planner(graph, kernels, observer, plan).plan_graph(inputs, schedule);
+void make_plan(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
+               const Schedule& schedule, Observer& observer, Plan& plan) {
+  Planner(graph, machine, observer, plan).plan_graph(inputs, schedule);
 }
 
 }  // namespace fourlane

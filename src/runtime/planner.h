@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "graph/planning.h"
+#include "runtime/machine.h"
 #include "runtime/schedule.h"
 
 namespace fourlane {
@@ -20,10 +21,18 @@ struct Guard {
 // One for each input of the graph. Absent where the input is not fed.
 using InputShapes = std::vector<std::optional<Shape>>;
 
+// The steps that one node has left in a plan: from the end of the record before, up to `end`.
+struct NodeRecord {
+  const Node* node;
+  size_t end;
+  Shape result;
+};
+
 // Everything that a run does, for some input shapes and one path through the graph.
 struct Plan {
   InputShapes input_shapes;
   std::vector<Step> steps;
+  std::vector<NodeRecord> records;
   std::vector<Guard> guards;
   std::vector<Operand> outputs;
   uint64_t arena_bytes = 0;
@@ -46,8 +55,7 @@ class Observer {
 
 // Fills `plan` for its input_shapes. Equal shapes and equal observations give equal steps and
 // addresses, so a run can change plans at a guard.
-void make_plan(const Graph& graph, const kernels::KernelSet& kernels,
-               std::span<const GraphInput> inputs, const Schedule& schedule, Observer& observer,
-               Plan& plan);
+void make_plan(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
+               const Schedule& schedule, Observer& observer, Plan& plan);
 
 }  // namespace fourlane

@@ -112,7 +112,9 @@ test("a view of a disposed binding reaches nothing that is in use", async () => 
 
   other.dispose();
   next.dispose();
-  assert.deepEqual([stale.length, kept.length], [0, 0]);
+  // Views of a shared memory cannot be detached.
+  if (engine.info.threads === 1) assert.deepEqual([stale.length, kept.length], [0, 0]);
+  else stale.fill(1);
   assert.equal(doubling(engine).run({ x: [1] }).y.data[0], 2);
 });
 
@@ -124,6 +126,17 @@ test("bindings that come and go beside a lasting one do not pile up", async () =
   assert.ok(engine.info.heapBytes < 16e6, `${engine.info.heapBytes} bytes`);
 });
 
+test("nor do bindings whose views were taken", async () => {
+  const engine = await startEngine();
+  const model = doubling(engine);
+  for (let i = 0; i < 200; i++) {
+    const { inputs, dispose } = model.bind({ x: [2 ** 19] });
+    inputs.x.data[0] = 1;
+    dispose();
+  }
+  assert.ok(engine.info.heapBytes < 100e6, `${engine.info.heapBytes} bytes`);
+});
+
 test("a bound view can be the out of a call that grows the memory, and is stale afterwards", async () => {
   const engine = await startEngine();
   const model = doubling(engine);
@@ -131,5 +144,6 @@ test("a bound view can be the out of a call that grows the memory, and is stale 
   const view = inputs.x.data;
   engine.ops.softmax(view, { out: view });
   assert.equal(inputs.x.data[0], 2 ** -20);
-  assert.throws(() => model.run({ x: view }), error("staleView", /"x" is detached/));
+  if (engine.info.threads > 1) assert.equal(model.run({ x: view }).y.data[0], 2 ** -19);
+  else assert.throws(() => model.run({ x: view }), error("staleView", /"x" is detached/));
 });

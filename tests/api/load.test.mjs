@@ -112,7 +112,7 @@ test("everything unsupported is listed at once", async () => {
 test("the build is chosen by what the host has, or by the caller", async () => {
   const hasRelaxed = Number.parseInt(process.versions.node, 10) > 20;
   const { info } = await init({ threads: "auto" });
-  assert.deepEqual([info.simd, info.threads], [hasRelaxed ? "relaxed" : "simd128", 1]);
+  assert.equal(info.simd, hasRelaxed ? "relaxed" : "simd128");
   assert.equal((await init({ simd: "simd128" })).info.simd, "simd128");
   if (!hasRelaxed) await assert.rejects(init({ simd: "relaxed" }), error("initFailed", /relaxed/));
 });

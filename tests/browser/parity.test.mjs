@@ -9,5 +9,6 @@ for (const name of modelNames) {
   test(`${name} agrees with onnxruntime-web in Chromium`, async (t) => {
     const module = "/tests/models/parity.mjs";
     t.diagnostic(await page.call(module, "checkParity", name, `/models/${name}`));
+    t.diagnostic(await page.call(module, "checkParity", name, `/models/${name}`, undefined, 2));
   });
 }

@@ -31,6 +31,7 @@ void check_pack(const KernelSet& set, const Packing& shape) {
 }
 
 size_t a_index(const Gemm& shape, size_t row, size_t tap, size_t k) {
+  row += shape.first_row;
   return row / shape.line_length * shape.line_stride + row % shape.line_length * shape.a_stride +
          (shape.tap_offsets != nullptr ? shape.tap_offsets[tap] : 0) + k;
 }
@@ -48,12 +49,9 @@ void check_gemm(const KernelSet& set, const Gemm& shape, bool with_addends, floa
   const Guarded residual(random_floats(shape.rows * shape.c_stride, 4));
   const Packing packing{depth, shape.columns, shape.columns, 1};
   const Guarded panels(packed_size(set, packing));
-  const Guarded c(residual.size());
   set.pack(packing, b.data(), panels.data());
-  set.gemm(shape, a.data(), panels.data(), with_addends ? bias.data() : nullptr,
-           with_addends ? residual.data() : nullptr, c.data());
 
-  Doubles expected(c.size(), untouched);
+  Doubles expected(residual.size(), untouched);
   for (size_t row = 0; row < shape.rows; ++row) {
     for (size_t n = 0; n < shape.columns; ++n) {
       const size_t at = row * shape.c_stride + n;
@@ -65,7 +63,15 @@ void check_gemm(const KernelSet& set, const Gemm& shape, bool with_addends, floa
       expected[at] = std::clamp<double>(sum, shape.clamp.low, shape.clamp.high);
     }
   }
-  CHECK_CLOSE(c, expected, {2e-7 * static_cast<double>(depth + 2)});
+  for (const Tile tile : {Tile::broadcast, Tile::by_lane}) {
+    CAPTURE(tile);
+    Gemm tiled = shape;
+    tiled.tile = tile;
+    const Guarded c(residual.size());
+    set.gemm(tiled, a.data(), panels.data(), with_addends ? bias.data() : nullptr,
+             with_addends ? residual.data() : nullptr, c.data());
+    CHECK_CLOSE(c, expected, {2e-7 * static_cast<double>(depth + 2)});
+  }
 }
 
 TEST_CASE("pack lays out zero-padded panels from rows, columns and taps") {
@@ -102,6 +108,8 @@ TEST_CASE("gemm takes any depth, and more rows than one block") {
       check_gemm(set, {rows, 17, 2, 2, 17}, true);
     }
     check_gemm(set, {131, 3, 1100, 1100, 3}, true);
+    // Several blocks of columns, which are fetched ahead.
+    for (const size_t rows : {5, 6, 7}) check_gemm(set, {rows, 99, 1100, 1100, 99}, true);
   });
 }
 
@@ -110,7 +118,10 @@ TEST_CASE("gemm reads the rows of a convolution in place") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const size_t lines : {1, 2, 5, 70}) {
       for (const size_t line_length : {1, 3, 7}) {
-        check_gemm(set, {lines * line_length, 18, 6, 4, 20, line_length, 50, 3, offsets}, true);
+        Gemm shape{lines * line_length, 18, 6, 4, 20, line_length, 50, 3, offsets};
+        check_gemm(set, shape, true);
+        shape.first_row = 11;
+        check_gemm(set, shape, true);
       }
     }
   });

@@ -22,7 +22,7 @@ struct Totals {
 
 Totals totals_at(const Window& window, const float* image, const float* weights, size_t row,
                  size_t column) {
-  const auto& [y, x, channels] = window;
+  const auto& [y, x, channels, first_row, last_row] = window;
   Totals totals;
   for (size_t tap = 0; tap < y.kernel * x.kernel; ++tap) {
     const size_t padded_y = row * y.stride + tap / x.kernel * y.dilation;
@@ -44,7 +44,7 @@ Totals totals_at(const Window& window, const float* image, const float* weights,
 
 // `special`, if it is not 0, replaces an element in the middle of the image.
 void check_windows(const KernelSet& set, const Window& window, float special = 0) {
-  const auto& [y, x, channels] = window;
+  const auto& [y, x, channels, first_row, last_row] = window;
   INFO(y.input, " x ", x.input, " x ", channels, ", kernel ", x.kernel, ", stride ", x.stride);
   const Guarded image(random_floats(y.input * x.input * channels, 1));
   if (special != 0) image[image.size() / 2] = special;
@@ -101,6 +101,19 @@ TEST_CASE("NaN and infinity reach exactly the windows that hold them") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const float special : {not_a_number, infinity, -infinity}) {
       check_windows(set, {axis_of(5, 3, 1, 1, 1, 1), axis_of(11, 3, 1, 1, 1, 1), 19}, special);
+    }
+  });
+}
+
+TEST_CASE("depthwise filters of 3 and 5 match float64 at both strides") {
+  for_each_kernel_set([](const KernelSet& set) {
+    for (const size_t kernel : {3, 5}) {
+      for (const size_t stride : {1, 2}) {
+        for (size_t width = 7; width <= 25; width += 3) {
+          check_windows(set, {axis_of(5, kernel, stride, 1, 1, 2),
+                              axis_of(width, kernel, stride, 1, 2, 1), 11});
+        }
+      }
     }
   });
 }

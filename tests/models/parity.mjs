@@ -92,9 +92,9 @@ const trials = {
  * @param {string} location
  * @param {import("./engines.mjs").Simd} [simd]
  */
-export async function checkParity(name, location, simd) {
+export async function checkParity(name, location, simd, threads = 1) {
   const bytes = await readModel(location);
-  const ours = await loadInFourlane(bytes, simd);
+  const ours = await loadInFourlane(bytes, simd, threads);
   const theirs = await loadInOnnxRuntime(bytes);
   let worst = 0;
   try {

@@ -3,7 +3,7 @@ import { copyFile, cp, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import * as vite from "vite";
-import { launchChromium, strictPolicy, visit } from "../../scripts/lib/browser.mjs";
+import { isolation, launchChromium, strictPolicy, visit } from "../../scripts/lib/browser.mjs";
 import { capture, npm, packageProgram } from "../../scripts/lib/process.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 import { checkProbe, probeFeeds, probeModel } from "../models/probe.mjs";
@@ -23,9 +23,10 @@ const browser = await launchChromium();
 after(() => browser.close());
 
 /** @param {string} url */
-async function checkPage(url) {
-  const { result, wasmRequests } = await visit(browser, url);
-  await checkProbe(result);
+async function checkPage(url, threads = 1) {
+  const { result, wasmRequests } = await visit(browser, `${url}?${threads}`);
+  assert.equal(result.threads, threads);
+  await checkProbe(result.state);
   assert.equal(wasmRequests.length, 1);
   assert.match(wasmRequests[0], /fourlane-relaxed/);
 }
@@ -54,17 +55,17 @@ test("a page built by Vite runs a model under a strict policy", async (t) => {
   const logger = vite.createLogger("warn");
   await vite.build({ root: project, customLogger: logger, logLevel: "warn" });
   assert.equal(logger.hasWarned, false);
-  const headers = { "content-security-policy": strictPolicy };
+  const headers = { "content-security-policy": strictPolicy, ...isolation };
   const server = await serve({ folder: join(project, "dist"), headers });
   t.after(() => server.close());
-  await checkPage(server.url);
+  for (const threads of [1, 2]) await checkPage(server.url, threads);
 });
 
 test("a page of Vite's development server runs a model", async (t) => {
-  const address = { host: "127.0.0.1", port: 0 };
+  const address = { host: "127.0.0.1", port: 0, headers: isolation };
   const server = await vite.createServer({ root: project, logLevel: "warn", server: address });
   t.after(() => server.close());
   const { resolvedUrls } = await server.listen();
   assert.ok(resolvedUrls);
-  await checkPage(resolvedUrls.local[0]);
+  for (const threads of [1, 2]) await checkPage(resolvedUrls.local[0], threads);
 });

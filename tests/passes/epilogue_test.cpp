@@ -54,7 +54,7 @@ TEST_CASE("every form of convolution absorbs batch normalization, a residual and
 TEST_CASE("a result that something else reads is kept") {
   check_rewrite(product + "Relu p; return y p", "MatMul Relu");
   check_rewrite(product + "Add p p", "MatMul Add");
-  check_rewrite(product + "r = Relu p; Sub r p", "MatMul Relu Sub");
+  check_rewrite(product + "r = Relu p; Sub r p", "MatMul fourlane.Chain{Relu Sub}");
   const std::string branch = product + "input c bool[]:1\n";
   check_rewrite(branch + "r = Relu p; If c then_branch={ return p } else_branch={ return r }",
                 "MatMul Relu fourlane.If{}{}");
@@ -64,12 +64,13 @@ TEST_CASE("a result that something else reads is kept") {
 
 TEST_CASE("nothing is absorbed out of order, or where it would change the result") {
   check_rewrite(product + "r = Relu p; Add r float32[5]", "fourlane.MatMul Add");
-  check_rewrite(product + "r = Relu p; Clip r -1.0 0.5", "fourlane.MatMul Clip");
-  check_rewrite(product + "a = Add p skip; Mul a 2.0", "fourlane.MatMul Mul");
+  check_rewrite(product + "r = Relu p; Clip r -1.0 0.5", "fourlane.MatMul{Clip}");
+  check_rewrite(product + "a = Add p skip; Mul a 2.0", "fourlane.MatMul{Mul}");
   check_rewrite(product + "Mul p float32[3,1]", "MatMul Mul");
-  check_rewrite(product + "Mul p float32[]:inf", "MatMul Mul");
+  check_rewrite(product + "Mul p float32[]:inf", "fourlane.MatMul{Mul}");
   check_rewrite(product + "input low float32[]:0; Clip p low", "MatMul Clip");
-  check_rewrite(product + "m = Mul p 2.0; q = MatMul x w; return m q", "MatMul Mul MatMul");
+  check_rewrite(product + "m = Mul p 2.0; q = MatMul x w; return m q",
+                "fourlane.MatMul{Mul} MatMul");
 }
 
 }  // namespace

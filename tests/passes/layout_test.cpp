@@ -13,8 +13,9 @@ const std::string pool = "; out = MaxPool y kernel_shape=[2,2]";
 std::string between_windows(const std::string& node) { return conv + node + pool; }
 
 TEST_CASE("images stay channels-last through elementwise operators") {
-  check_rewrite(conv + "Sigmoid c" + pool, "Transpose Conv Sigmoid MaxPool Transpose");
-  for (const char* operand : {"0.5", "float32[5]", "float32[4,1]", "float32[3,1,1]", "x"}) {
+  check_rewrite(conv + "Sigmoid c" + pool, "Transpose fourlane.Conv{Sigmoid} MaxPool Transpose");
+  check_rewrite(between_windows("Sub c 0.5"), "Transpose fourlane.Conv{Sub} MaxPool Transpose");
+  for (const char* operand : {"float32[5]", "float32[4,1]", "float32[3,1,1]", "x"}) {
     check_rewrite(between_windows(std::string("Sub c ") + operand),
                   "Transpose Conv Sub MaxPool Transpose");
   }

@@ -33,7 +33,7 @@ size_t tensors_needed(const std::string& op) {
   }
   Program program;
   compile_text(model, program);
-  Executor executor(program.graph, *program.kernels, program.graph.body.outputs);
+  Executor executor(program.graph, {*program.kernels, *program.pool}, program.graph.body.outputs);
   const Tensor x = parse_tensor("float32[32,32]");
   executor.set_input(0, x.shape(), x.data());
   executor.run();

@@ -104,5 +104,32 @@ TEST_CASE("an output that only passes an input on survives the feeding of that i
   CHECK_EQ(run(session), "float32[2]:2,3 float32[2]:7,8");
 }
 
+TEST_CASE("a profile has each node that does work, with its share of the clock") {
+  Session session(load_text(
+      "input x float32[2,3]; r = Reshape x [3,2]; p = MatMul r float32[2,16]; Softmax p"));
+  run(session, "float32[2,3]");
+  double ticks = 0;
+  const Profile profile = session.profile([&] { return ++ticks; });
+  REQUIRE_EQ(profile.steps.size(), 2);
+  CHECK_EQ(profile.steps[0].name + profile.steps[0].kernel + profile.steps[1].op_type,
+           "pMatMulSoftmax");
+  CHECK(profile.steps[0].shape == Shape{3, 16});
+  CHECK_EQ(profile.steps[1].milliseconds, 1);
+  CHECK_EQ(profile.weight_bytes, 2 * 16 * sizeof(float) + 2 * sizeof(int64_t));
+}
+
+TEST_CASE("a description shows the graph after its rewrites") {
+  CHECK_EQ(load_text("input x float32[1,2]; p = MatMul x float32[2,2]; c = Clip p -0.00001 1250.5; "
+                     "LeakyRelu c alpha=0.01")
+               .describe(),
+           R"(%1 = input "x": float32
+%2 = MatMul(%1, float32[2, 2], low=-1e-5, high=1250.5)  # MatMul node "p"
+  takes %3
+  %4 = LeakyRelu(%3, alpha=0.01)  # LeakyRelu node "y"
+  gives %4
+output "y" = %2
+)");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -11,7 +11,7 @@ after(() => rm(scratch, { recursive: true }));
 // The scripts read this as they load.
 process.env.XDG_CACHE_HOME = scratch;
 const { cachedFolder } = await import("../../scripts/lib/cache.mjs");
-const { checkOneGlueServesBoth } = await import("../../scripts/lib/dist.mjs");
+const { checkOneGlueServesAll, wasmFiles } = await import("../../scripts/lib/dist.mjs");
 const { download } = await import("../../scripts/lib/download.mjs");
 const { serve } = await import("../../scripts/lib/server.mjs");
 
@@ -50,10 +50,11 @@ test("a download leaves a file only if its checksum is right", async (t) => {
   assert.equal(await readFile(path, "utf8"), "weights");
 });
 
-test("the two glue files may differ only in the name of the wasm", async () => {
-  await writeFile(join(scratch, "simd128.js"), 'start("simd128.wasm", exports.a)');
-  await writeFile(join(scratch, "relaxed.js"), 'start("relaxed.wasm", exports.a)');
-  await checkOneGlueServesBoth(scratch);
-  await writeFile(join(scratch, "relaxed.js"), 'start("relaxed.wasm", exports.b)');
-  await assert.rejects(checkOneGlueServesBoth(scratch), /differ/);
+test("all modules must have the same imports and exports", async () => {
+  for (const target of Object.keys(wasmFiles)) {
+    await writeFile(join(scratch, `${target}.js`), `start("${target}.wasm", wasmExports["a"])`);
+  }
+  await checkOneGlueServesAll(scratch);
+  await writeFile(join(scratch, "relaxed.js"), 'start("relaxed.wasm", wasmExports["b"])');
+  await assert.rejects(checkOneGlueServesAll(scratch), /differ/);
 });

@@ -2,9 +2,12 @@
 import assert from "node:assert/strict";
 import { FourlaneError, init } from "fourlane";
 
-/** An engine of the build that FOURLANE_SIMD names. */
+/** An engine of the build that FOURLANE_SIMD names, on FOURLANE_THREADS threads. */
 export function startEngine() {
-  return init({ simd: process.env.FOURLANE_SIMD });
+  return init({
+    simd: process.env.FOURLANE_SIMD,
+    threads: Number(process.env.FOURLANE_THREADS ?? 1),
+  });
 }
 
 /** For assert.throws and assert.rejects. */

@@ -29,15 +29,14 @@ std::string operators_of(const Block& block) {
   return text;
 }
 
-void check_same(const TensorView& actual, const TensorView& expected) {
+void check_same(const TensorView& actual, const TensorView& expected, Tolerance tolerance) {
   if (expected.type != DataType::float32) {
     CHECK_EQ(to_text(actual), to_text(expected));
     return;
   }
   const Tensor found(actual);
   CHECK(actual.shape == expected.shape);
-  CHECK_CLOSE(found.elements<float>(), to_doubles(Tensor(expected).elements<float>()),
-              {1e-5, 1e-5});
+  CHECK_CLOSE(found.elements<float>(), to_doubles(Tensor(expected).elements<float>()), tolerance);
 }
 
 }  // namespace
@@ -51,9 +50,12 @@ void compile_text(std::string_view model, Program& program) {
 
 void check_rewrite(std::string_view model, std::string_view operators) {
   INFO(model);
+  CHECK_EQ(check_same_outputs(model), operators);
+}
+
+std::string check_same_outputs(std::string_view model, Tolerance tolerance) {
   Program program;
   compile_text(model, program);
-  CHECK_EQ(operators_of(program.graph.body), operators);
 
   const OnnxFile file = write_onnx(model);
   for (const std::string& set : instruction_sets()) {
@@ -65,9 +67,10 @@ void check_rewrite(std::string_view model, std::string_view operators) {
       session->run();
     }
     for (size_t i = 0; i < plain.output_count(); ++i) {
-      check_same(rewritten.output(i), plain.output(i));
+      check_same(rewritten.output(i), plain.output(i), tolerance);
     }
   }
+  return operators_of(program.graph.body);
 }
 
 }  // namespace fourlane::test

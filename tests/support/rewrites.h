@@ -12,5 +12,7 @@ void compile_text(std::string_view model, Program& program);
 // Checks the operators that are left, such as "Relu If{Neg}{Abs}", and that on every instruction
 // set the outputs are those of the graph as it was written.
 void check_rewrite(std::string_view model, std::string_view operators);
+// Only the second of those checks. It returns the operators.
+std::string check_same_outputs(std::string_view model, Tolerance tolerance = {1e-5, 1e-5});
 
 }  // namespace fourlane::test

@@ -18,10 +18,9 @@ void lower_mish(Translation& t) { define(t, "x => Mul(x, Tanh(Softplus(x)))", {t
 
 void lower_softsign(Translation& t) { define(t, "x => Div(x, Add(1, Abs(x)))", {t.input(0)}); }
 
-void lower_swish(Translation& t) {
-  const bool is_quick_gelu = t.op_type != "Swish";
-  define(t, "x alpha => Mul(x, Sigmoid(Mul(x, alpha)))",
-         {t.input(0), t.real("alpha", is_quick_gelu ? 1.702f : 1)});
+void lower_quick_gelu(Translation& t) {
+  t.node.attributes.set_real("alpha", t.node.attributes.real("alpha", 1.702f));
+  define(t, "x => Swish(x, ...)", {t.input(0)});
 }
 
 void lower_thresholded_relu(Translation& t) {
@@ -53,12 +52,11 @@ constexpr Lowering table[] = {
     {"Mish", 1, 1, 1, types::reals, "", lower_mish},
     {"Shrink", 1, 1, 1, types::numbers, "bias:f lambd:f", lower_shrink},
     {"Softsign", 1, 1, 1, types::reals, "", lower_softsign},
-    {"Swish", 1, 1, 1, types::reals, "alpha:f", lower_swish},
     {"ThresholdedRelu", 1, 1, 1, types::reals, "alpha:f", lower_thresholded_relu},
     {"com.microsoft.BiasGelu", 2, 2, 1, types::reals, "", lower_microsoft_gelu},
     {"com.microsoft.FastGelu", 1, 2, 1, types::reals, "", lower_microsoft_gelu},
     {"com.microsoft.Gelu", 1, 1, 1, types::reals, "", lower_microsoft_gelu},
-    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:f", lower_swish},
+    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:f", lower_quick_gelu},
 };
 
 }  // namespace

@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "passes/passes.h"
+#include "passes/pattern.h"
+
+namespace fourlane {
+namespace {
+
+// With fewer, the transforms cost more than the products save.
+constexpr size_t least_channels = 16;
+// Wider layers tend to have images too small for large tiles, and weights too large to read again.
+constexpr uint64_t most_filters_for_large_tiles = uint64_t{256} * 256;
+
+bool suits(const Graph& graph, const Node& node) {
+  if (!node.is("Conv") && !node.is("fourlane.Conv")) return false;
+  const Tensor& weights = graph.constant(node.inputs[1]);
+  const Shape& shape = weights.shape();
+  if (weights.type() != DataType::float32 || shape.rank() != 4 || shape[2] != 3 || shape[3] != 3 ||
+      std::min(shape[0], shape[1]) < least_channels || node.attributes.integer("group", 1) != 1) {
+    return false;
+  }
+  for (const char* name : {"strides", "dilations"}) {
+    const Integers& list = node.attributes.integers(name);
+    if (std::count(list.begin(), list.end(), 1) != std::ssize(list)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// Tiles of 2 make 16 weights of 9, and tiles of 4 make 36. The narrowest layers get those first.
+void choose_winograd(Graph& graph) {
+  std::vector<Node*> chosen;
+  for_each_block(graph.body, [&](Block& block) {
+    for (Node& node : block.nodes) {
+      if (suits(graph, node)) chosen.push_back(&node);
+    }
+  });
+  uint64_t spare = constant_bytes(graph) / sizeof(float);
+  const auto filters_of = [&](const Node* node) {
+    return uint64_t{graph.constant(node->inputs[1]).shape().elements(0, 2)};
+  };
+  const auto upgrade = [&](Node* node, const char* op_name, uint64_t more_weights) {
+    if (more_weights * filters_of(node) > spare) return;
+    spare -= more_weights * filters_of(node);
+    node->op = graph.registry->find(op_name);
+  };
+  for (Node* node : chosen) upgrade(node, "fourlane.Winograd2", 16 - 9);
+  for (uint64_t most = 1; most <= most_filters_for_large_tiles; most *= 2) {
+    for (Node* node : chosen) {
+      if (node->is("fourlane.Winograd2") && filters_of(node) <= most)
+        upgrade(node, "fourlane.Winograd4", 36 - 16);
+    }
+  }
+}
+
+}  // namespace fourlane

@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { init } from "fourlane";
+import { noise } from "../models/inputs.mjs";
+import { error } from "../support/engine.mjs";
+
+const simd = process.env.FOURLANE_SIMD;
+const dist = new URL("../../dist/", import.meta.url);
+
+function network(engine) {
+  const g = engine.graph();
+  const x = g.input("x", { type: "float32", shape: ["n", 16, 40, 40] });
+  const image = g.relu(g.conv2d(x, g.constant(noise(32, 16, 3, 3))));
+  const rows = g.op("Flatten", [image], { axis: 3 });
+  return g.build({ y: g.softmax(g.matmul(rows, g.constant(noise(38, 50)))) });
+}
+
+test("threads give the same bits as one, while the memory grows", async () => {
+  const engines = [await init({ simd, threads: 1 }), await init({ simd, threads: 3 })];
+  assert.deepEqual(
+    engines.map(({ info }) => info.threads),
+    [1, 3],
+  );
+  const models = engines.map(network);
+  const before = engines[1].info.heapBytes;
+  for (const batch of [1, 9, 40]) {
+    const x = noise(batch, 16, 40, 40);
+    const [one, many] = models.map((model) => model.run({ x }).y.data);
+    assert.ok(many.buffer instanceof ArrayBuffer);
+    assert.deepEqual(many, one);
+  }
+  assert.ok(engines[1].info.heapBytes > before);
+  for (const engine of engines) engine.dispose();
+});
+
+test("the default follows the machine, and a bad count is refused", async () => {
+  const engine = await init({ simd });
+  assert.equal(engine.info.threads > 1, availableParallelism() > 1);
+  engine.dispose();
+  await assert.rejects(init({ threads: 1.5 }), error("initFailed", /threads/));
+});
+
+test("idle workers use no CPU", async () => {
+  const engine = await init({ simd, threads: 2 });
+  network(engine).run({ x: noise(1, 16, 40, 40) });
+  // The compiler's own threads go on for a while.
+  let share = 1;
+  for (let tries = 0; tries < 30 && share > 0.05; tries++) {
+    const before = process.cpuUsage();
+    await sleep(200);
+    share = process.cpuUsage(before).user / 200e3;
+  }
+  assert.ok(share <= 0.05, `${share} of a core is in use`);
+  engine.dispose();
+});
+
+test("a caller's own wasm runs on the threads that it was built for", async (t) => {
+  const warn = t.mock.method(console, "warn", () => {});
+  for (const [file, threads, expected, warnings] of [
+    ["fourlane-threads.wasm", 2, 2, 0],
+    ["fourlane-threads.wasm", 1, 1, 0],
+    ["fourlane.wasm", "auto", 1, 0],
+    ["fourlane.wasm", 2, 1, 1],
+  ]) {
+    const engine = await init({ wasm: readFileSync(new URL(file, dist)), threads });
+    assert.deepEqual([engine.info.threads, warn.mock.callCount()], [expected, warnings]);
+    assert.deepEqual([...engine.ops.softmax([1, 1]).data], [0.5, 0.5]);
+    engine.dispose();
+  }
+});
+
+const scratch = mkdtempSync(join(tmpdir(), "fourlane threads "));
+after(() => rmSync(scratch, { recursive: true }));
+
+/** Runs a script that never disposes its engine, on a copy of the package with this worker. */
+function runScript(worker) {
+  cpSync(dist, scratch, { recursive: true });
+  writeFileSync(join(scratch, "package.json"), '{ "type": "module" }');
+  if (worker !== undefined) writeFileSync(join(scratch, "thread.js"), worker);
+  const script = `const { init } = await import(${JSON.stringify(pathToFileURL(join(scratch, "index.js")))});
+    const { info, ops } = await init({ threads: 3 });
+    console.log(info.threads, ops.softmax({ shape: [4000, 50], data: new Float32Array(200000) }).data[199999].toFixed(2));`;
+  const options = { encoding: "utf8", timeout: 60_000 };
+  const { status, stdout, stderr } = spawnSync(
+    process.execPath,
+    ["--input-type=module", "-e", script],
+    options,
+  );
+  assert.equal(status, 0, stderr);
+  return { stdout, warnings: stderr.match(/runs on one thread.*/g) ?? [] };
+}
+
+test("a script exits by itself", () => {
+  assert.deepEqual(runScript(), { stdout: "3 0.02\n", warnings: [] });
+});
+
+test("workers that fail or never answer leave one thread and one warning", () => {
+  for (const [worker, cause] of [
+    ['throw new Error("broken")', /broken/],
+    ["setInterval(() => {}, 1000)", /in time/],
+  ]) {
+    const { stdout, warnings } = runScript(worker);
+    assert.deepEqual([stdout, warnings.length], ["1 0.02\n", 1]);
+    assert.match(warnings[0], cause);
+  }
+});

@@ -1,0 +1,79 @@
+#include "tests/support/rewrites.h"
+
+namespace fourlane::test {
+namespace {
+
+const std::string heads = R"(
+    input q0 float32[2,27,3,5]; input k0 float32[2,9,3,5]; input v0 float32[2,9,3,4]
+    q = Transpose q0 perm=[0,2,1,3]; k = Transpose k0 perm=[0,2,3,1]; v = Transpose v0 perm=[0,2,1,3]
+)";
+const std::string ending = "; o = MatMul w v; Transpose o perm=[0,2,1,3]";
+
+void check_fused(const std::string& model, bool is_fused = true) {
+  INFO(model);
+  const std::string operators = check_same_outputs(model);
+  INFO(operators);
+  CHECK_EQ(operators.find("fourlane.Attention") != std::string::npos, is_fused);
+}
+
+TEST_CASE("an attention takes in its scales, its mask and its transposes") {
+  check_rewrite(
+      heads +
+          "input m float32[2,1,1,9]; s = MatMul q k; d = Div s 2.0; a = Add m d; w = Softmax a" +
+          ending,
+      "fourlane.Attention{Transpose Transpose MatMul Div Add Softmax Transpose MatMul Transpose}");
+  check_fused(heads +
+              "a = Mul q 0.5; b = Mul -0.5 k; s = MatMul a b; w = Softmax s axis=3; MatMul w v");
+  check_fused(heads + "s = MatMul q k; a = Add s float32[27,1]; w = Softmax a" + ending +
+              "; return y k");
+  check_fused(
+      "input q float32[3,5]; input t float32[4,5]; input v float32[2,4]; k = Transpose t "
+      "perm=[1,0]; u = Transpose v perm=[1,0]; s = MatMul q k; w = Softmax s; MatMul w u");
+}
+
+TEST_CASE("a row with no key keeps its NaN, unless the model replaces that") {
+  const std::string model =
+      "input q float32[3,2]; input k float32[2,2]; input v float32[2,2]~2; s = MatMul q k; a = Add "
+      "s float32[3,2]:-inf,-inf,0,-inf,nan,0; p = Softmax a; ";
+  check_fused(model + "MatMul p v");
+  check_fused(model + "n = IsNaN p; w = Where n 0.0 p; MatMul w v");
+  check_fused(model + "n = IsNaN p; w = Where n 1.0 p; MatMul w v", false);
+}
+
+TEST_CASE("shapes that the kernel does not take are computed as they are written") {
+  const auto model = [](const char* q, const char* k, const char* v, const char* mask) {
+    return std::string("input q float32") + q + "; input k float32" + k + "; input v float32" + v +
+           "; input m float32" + mask + "; s = MatMul q k; a = Add s m; w = Softmax a; MatMul w v";
+  };
+  check_fused(model("[2,3,4]", "[1,4,5]", "[1,5,2]", "[5]"));
+  check_fused(model("[1,3,4]", "[2,4,5]", "[2,5,2]", "[5]"));
+  check_fused(model("[2,3,4]", "[4,5]", "[5]", "[]"));
+  check_fused(model("[3,4]", "[4,5]", "[5,2]", "[2,3,5]"));
+  check_fused(model("[3,4]", "[4,0]", "[0,2]", "[1]"));
+  check_fails(model("[3,4]", "[4,5]", "[6,2]", "[5]"), "badShape...MatMul node \"y\"...5 and 6");
+}
+
+TEST_CASE("what is not an attention, or is read elsewhere, stays apart") {
+  check_fused(heads + "s = MatMul q k; w = Softmax s axis=2" + ending, false);
+  check_fused("opset 11;" + heads + "s = MatMul q k; w = Softmax s axis=2" + ending, false);
+  check_fused(heads + "s = MatMul q k; w = Softmax s" + ending + "; return y w", false);
+  check_fused(heads + "s = MatMul q k; w = Softmax s" + ending + "; return y s", false);
+  check_fused(heads + "s = MatMul q k; d = Mul s float32[9]; w = Softmax d" + ending, false);
+  check_fused(heads + "s = MatMul q k; d = Mul s 0.0; w = Softmax d" + ending, false);
+  check_fused(heads + "s = MatMul q k; a = Add s float32[9]; d = Mul a 2.0; w = Softmax d" + ending,
+              false);
+}
+
+TEST_CASE("a matrix product reads through a Transpose") {
+  check_rewrite(heads + "MatMul q k", "fourlane.MatMul");
+  check_rewrite(heads + "s = MatMul q k; return s k", "Transpose fourlane.MatMul");
+  check_rewrite(
+      "input a float32[4,3]; input b float32[4,2]; t = Transpose a perm=[1,0]; MatMul t b",
+      "Transpose MatMul");
+  check_rewrite(
+      "input a float32[2,3,4]; input b float32[4,2]; t = Transpose a perm=[1,0,2]; MatMul t b",
+      "fourlane.MatMul");
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,59 @@
+#include "tests/support/rewrites.h"
+
+namespace fourlane::test {
+namespace {
+
+// The outputs are sums of some 150 products of numbers under 1, with a range of about 30.
+constexpr Tolerance tolerance{3e-4};
+
+// A large constant elsewhere in the model leaves room for the weights of large tiles.
+std::string with_room(const std::string& model) {
+  return model + "; input i [0]; far = Gather float32[9000] i; return y far";
+}
+
+void check_convolution(const std::string& model, const std::string& kernel) {
+  INFO(model);
+  check_mentions(check_same_outputs(model, tolerance), kernel + " Transpose");
+}
+
+TEST_CASE("Winograd's method matches the direct one at every edge of a tile") {
+  for (const char* image :
+       {"[1,17,3,3]", "[2,17,5,8]", "[1,17,6,7]", "[1,17,33,70]", "[0,17,4,4]"}) {
+    for (const char* window : {"", " pads=[1,1,1,1]", " pads=[0,3,2,0]", " auto_pad=SAME_LOWER"}) {
+      if (image[6] == '3' && image[7] == '3' && window[0] != '\0') continue;
+      const std::string model = std::string("input x float32") + image +
+                                "; Conv x float32[19,17,3,3] float32[19]" + window;
+      check_convolution(model, "Winograd2");
+      check_convolution(with_room(model), "Winograd4");
+    }
+  }
+}
+
+TEST_CASE("Winograd's method applies a residual, a clamp and activations") {
+  const std::string model =
+      "input x float32[1,17,5,6]; c = Conv x float32[17,17,3,3] pads=[1,1,1,1]; r = Add c x; a = "
+      "Relu r; Tanh a";
+  check_convolution(model, "Winograd2{Tanh}");
+  check_convolution(with_room(model), "Winograd4{Tanh}");
+}
+
+TEST_CASE("other convolutions stay direct") {
+  for (const char* rest : {"[16,16,3,3] strides=[1,2]", "[16,16,3,3] dilations=[2,1]",
+                           "[16,16,3,2]", "[8,16,3,3]", "[32,8,3,3] group=2"}) {
+    check_convolution(std::string("input x float32[1,16,6,6]; Conv x float32") + rest, " Conv");
+  }
+}
+
+TEST_CASE("Winograd's method at most doubles the weights") {
+  Program program;
+  compile_text(
+      "input x float32[1,16,6,6]; a = Conv x float32[16,16,3,3]; b = Conv a float32[64,16,3,3]; "
+      "Conv b float32[64,64,3,3]",
+      program);
+  const uint64_t before = sizeof(float) * 9 * (16 * 16 + 64 * 16 + 64 * 64);
+  CHECK_GT(constant_bytes(program.graph), before * 16 / 9);
+  CHECK_LE(constant_bytes(program.graph), before * 2);
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,43 @@
+// A worker is a second instance of the module on the same memory: see web/threads.ts. It runs only
+// steps, which use neither the C library's state nor JavaScript.
+#include "calls.h"
+#include "fourlane_threads.h"
+
+namespace fourlane::wasm {
+namespace {
+
+// Steps keep a few tens of kilobytes there at most.
+constexpr size_t stack_bytes = 128 * 1024;
+
+// It has no frame of its own, since it starts on the stack of the main thread.
+void worker_main(uintptr_t stack_top, size_t thread) {
+  __asm__ volatile(".globaltype __stack_pointer, i32\nlocal.get %0\nglobal.set __stack_pointer"
+                   :
+                   : "r"(stack_top)
+                   : "memory");
+  ThreadPool::shared(0).serve(thread);
+}
+
+// Its place in the table of functions.
+Result worker_entry() { return reinterpret_cast<uintptr_t>(&worker_main); }
+
+// The top of a stack that lasts as long as the memory.
+Result new_stack() {
+  return guarded([] { return address_of((new Buffer(stack_bytes))->data() + stack_bytes); });
+}
+
+void use_threads(size_t count) { ThreadPool::shared(0).set_size(count); }
+
+void stop_workers() { ThreadPool::shared(0).stop(); }
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(threads) {
+  using emscripten::function;
+  function("workerEntry", worker_entry);
+  function("newStack", new_stack);
+  function("useThreads", use_threads);
+  function("stopWorkers", stop_workers);
+}
+
+}  // namespace fourlane::wasm

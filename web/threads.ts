@@ -1,0 +1,116 @@
+// Starts the workers of an engine.
+import { FourlaneError } from "./errors.ts";
+import { described, reasonOf } from "./messages.ts";
+import type { Runtime } from "./runtime.ts";
+import { nodeModule } from "./source.ts";
+
+/** All that a worker is ever sent. */
+export interface WorkerStart {
+  module: WebAssembly.Module;
+  memory: WebAssembly.Memory;
+  /** The place of the worker's function in the module's table, and its two arguments. */
+  entry: number;
+  stack: number;
+  thread: number;
+}
+
+interface Thread {
+  postMessage(start: WorkerStart): void;
+  terminate(): unknown;
+}
+
+interface NodeThread extends Thread {
+  on(event: string, listener: (value: unknown) => void): void;
+  unref(): void;
+}
+
+const maxThreads = 64;
+const patienceMilliseconds = 5000;
+
+export function canShareMemory(): boolean {
+  return typeof SharedArrayBuffer !== "undefined" && globalThis.crossOriginIsolated !== false;
+}
+
+/** Past four, a machine's threads are mostly second ones of a core, or slow cores. */
+function automaticCount(): number {
+  const os = nodeModule<{ availableParallelism(): number }>("node:os");
+  if (!canShareMemory() || (os === undefined && typeof Worker === "undefined")) return 1;
+  const all = os?.availableParallelism() ?? globalThis.navigator?.hardwareConcurrency ?? 1;
+  return all <= 4 ? all : Math.min(8, Math.max(4, all >> 1));
+}
+
+/** The number that the option asks for. As in onnxruntime, 0 is "auto". */
+export function threadCount(threads: unknown): number {
+  if (threads === undefined || threads === "auto" || threads === 0) return automaticCount();
+  if (typeof threads === "number" && Number.isInteger(threads) && threads > 0)
+    return Math.min(threads, maxThreads);
+  const message = `threads must be "auto" or a whole number, but is ${described(threads)}`;
+  throw new FourlaneError("initFailed", message);
+}
+
+export function warnOfOneThread(cause: unknown): void {
+  console.warn(
+    `Fourlane runs on one thread, since its workers could not start: ${reasonOf(cause)}`,
+  );
+}
+
+function spawn(onReady: () => void, onError: (cause: unknown) => void): Thread {
+  const node = nodeModule<{ Worker: new (url: URL, options: object) => NodeThread }>(
+    "node:worker_threads",
+  );
+  if (node !== undefined) {
+    // Not in the form below, which a bundler would take for a second copy of the file.
+    const { url } = import.meta;
+    // The flags of the main script, such as --input-type, are not for this one.
+    const thread = new node.Worker(new URL("./thread.js", url), { execArgv: [] });
+    thread.on("message", onReady);
+    thread.on("error", onError);
+    thread.unref();
+    return thread;
+  }
+  // Bundlers find the file by this very expression.
+  const worker = new Worker(new URL("./thread.js", import.meta.url), { type: "module" });
+  worker.onmessage = onReady;
+  worker.onerror = (event) => {
+    event.preventDefault();
+    onError(event.message ?? "the script did not load, or the page's policy forbids it");
+  };
+  return worker;
+}
+
+/** Never fails: without all its workers, the engine stays on one thread. */
+export async function startWorkers(
+  runtime: Runtime,
+  module: WebAssembly.Module,
+  threads: number,
+): Promise<void> {
+  const { wasm } = runtime;
+  const workers: Thread[] = [];
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      timer = setTimeout(reject, patienceMilliseconds, "they did not answer in time");
+      let waiting = threads - 1;
+      for (let thread = 1; thread < threads; thread++) {
+        const stack = runtime.check(wasm.newStack());
+        const worker = spawn(() => --waiting === 0 && resolve(), reject);
+        workers.push(worker);
+        worker.postMessage({
+          module,
+          memory: wasm.wasmMemory,
+          entry: wasm.workerEntry(),
+          stack,
+          thread,
+        });
+      }
+    });
+    wasm.useThreads(threads);
+    runtime.workers = workers;
+  } catch (cause) {
+    wasm.stopWorkers();
+    for (const worker of workers) worker.terminate();
+    warnOfOneThread(cause);
+  } finally {
+    clearTimeout(timer);
+  }
+}
