@@ -168,6 +168,12 @@ export async function startRuntime(
       warnOfOneThread("the wasm is not a build for threads");
     return runtime;
   } catch (cause) {
+    // The files for threads may not have been deployed.
+    if (wasm === undefined && shared !== undefined) {
+      const runtime = await startRuntime(undefined, wanted, 1);
+      warnOfOneThread(cause);
+      return runtime;
+    }
     const isNamed = typeof source === "string" || tagOf(source) === "URL";
     throw explained(cause, isNamed ? quoted(String(source)) : "the wasm");
   }

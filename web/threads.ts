@@ -25,7 +25,8 @@ interface NodeThread extends Thread {
 }
 
 const maxThreads = 64;
-const patienceMilliseconds = 5000;
+/** Five seconds, in ticks, so that time for which the caller's thread was busy hardly counts. */
+const patience = { ticks: 50, milliseconds: 100 };
 
 export function canShareMemory(): boolean {
   return typeof SharedArrayBuffer !== "undefined" && globalThis.crossOriginIsolated !== false;
@@ -78,6 +79,31 @@ function spawn(onReady: () => void, onError: (cause: unknown) => void): Thread {
   return worker;
 }
 
+/** Adds each worker to `workers`. Their listeners outlive this, so no runtime is in their reach. */
+function spawnAll(starts: readonly WorkerStart[], workers: Thread[]): Promise<void> {
+  let timer: ReturnType<typeof setInterval> | undefined;
+  return new Promise<void>((resolve, reject) => {
+    let ticks = 0;
+    timer = setInterval(
+      () => ++ticks >= patience.ticks && reject("they did not answer in time"),
+      patience.milliseconds,
+    );
+    let waiting = starts.length;
+    for (const start of starts) {
+      const worker = spawn(() => --waiting === 0 && resolve(), reject);
+      workers.push(worker);
+      worker.postMessage(start);
+    }
+  }).finally(() => clearInterval(timer));
+}
+
+function terminate(workers: readonly Thread[]): void {
+  for (const worker of workers) worker.terminate();
+}
+
+/** Workers would keep the memory of an engine that is dropped without `dispose`. */
+let droppedEngines: FinalizationRegistry<Thread[]> | undefined;
+
 /** Never fails: without all its workers, the engine stays on one thread. */
 export async function startWorkers(
   runtime: Runtime,
@@ -86,31 +112,20 @@ export async function startWorkers(
 ): Promise<void> {
   const { wasm } = runtime;
   const workers: Thread[] = [];
-  let timer: ReturnType<typeof setTimeout> | undefined;
   try {
-    await new Promise<void>((resolve, reject) => {
-      timer = setTimeout(reject, patienceMilliseconds, "they did not answer in time");
-      let waiting = threads - 1;
-      for (let thread = 1; thread < threads; thread++) {
-        const stack = runtime.check(wasm.newStack());
-        const worker = spawn(() => --waiting === 0 && resolve(), reject);
-        workers.push(worker);
-        worker.postMessage({
-          module,
-          memory: wasm.wasmMemory,
-          entry: wasm.workerEntry(),
-          stack,
-          thread,
-        });
-      }
-    });
+    const starts: WorkerStart[] = [];
+    for (let thread = 1; thread < threads; thread++) {
+      const stack = runtime.check(wasm.newStack());
+      starts.push({ module, memory: wasm.wasmMemory, entry: wasm.workerEntry(), stack, thread });
+    }
+    await spawnAll(starts, workers);
+    droppedEngines ??= new FinalizationRegistry(terminate);
+    droppedEngines.register(runtime, workers);
     wasm.useThreads(threads);
     runtime.workers = workers;
   } catch (cause) {
     wasm.stopWorkers();
-    for (const worker of workers) worker.terminate();
+    terminate(workers);
     warnOfOneThread(cause);
-  } finally {
-    clearTimeout(timer);
   }
 }

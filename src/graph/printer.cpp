@@ -16,7 +16,7 @@ std::string real_text(double x) {
   const size_t decimals = 5 - (is_plain ? exponent : 0);
   std::string digits =
       fill_in("{}", {static_cast<int64_t>(std::nearbyint(x * std::pow(10.0, 5 - exponent)))});
-  while (digits.size() <= decimals) digits = "0" + digits;
+  while (digits.size() <= decimals) digits = fill_in("0{}", {digits});
   digits = fill_in("{}.{}", {digits.substr(0, digits.size() - decimals),
                              digits.substr(digits.size() - decimals)});
   while (digits.back() == '0') digits.pop_back();

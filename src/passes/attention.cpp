@@ -48,8 +48,10 @@ class Candidate {
                take_order(take_scales(product->inputs[1]), "k_order"),
                take_order(weighting->inputs[1], "v_order")};
     if (bias != no_value) inputs_.push_back(bias);
+    // The kernel scales after the product, which an extreme scale might have kept from overflowing.
     // Constant weights are better packed once.
-    return std::isnormal(scale_) && !graph_.constant(inputs_[1]) && !graph_.constant(inputs_[2]);
+    return std::fabs(scale_) > 1e-4f && std::fabs(scale_) < 1e4f && !graph_.constant(inputs_[1]) &&
+           !graph_.constant(inputs_[2]);
   }
 
   void fuse(Node& last) {

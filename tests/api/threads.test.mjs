@@ -78,35 +78,50 @@ test("a caller's own wasm runs on the threads that it was built for", async (t) 
 const scratch = mkdtempSync(join(tmpdir(), "fourlane threads "));
 after(() => rmSync(scratch, { recursive: true }));
 
-/** Runs a script that never disposes its engine, on a copy of the package with this worker. */
-function runScript(worker) {
+const softmax = `const { info, ops } = await init({ threads: 3 });
+  const { data } = ops.softmax({ shape: [4000, 50], data: new Float32Array(200000) });
+  console.log(info.threads, data[199999].toFixed(2));`;
+
+/** Runs a script that never disposes an engine, on a copy of the package with these files replaced. */
+function runScript(body, files = {}) {
   cpSync(dist, scratch, { recursive: true });
-  writeFileSync(join(scratch, "package.json"), '{ "type": "module" }');
-  if (worker !== undefined) writeFileSync(join(scratch, "thread.js"), worker);
-  const script = `const { init } = await import(${JSON.stringify(pathToFileURL(join(scratch, "index.js")))});
-    const { info, ops } = await init({ threads: 3 });
-    console.log(info.threads, ops.softmax({ shape: [4000, 50], data: new Float32Array(200000) }).data[199999].toFixed(2));`;
-  const options = { encoding: "utf8", timeout: 60_000 };
-  const { status, stdout, stderr } = spawnSync(
-    process.execPath,
-    ["--input-type=module", "-e", script],
-    options,
-  );
+  for (const [name, text] of Object.entries({ "package.json": '{ "type": "module" }', ...files })) {
+    writeFileSync(join(scratch, name), text);
+  }
+  const script = `const { init } = await import(${JSON.stringify(pathToFileURL(join(scratch, "index.js")))}); ${body}`;
+  const flags = ["--expose-gc", "--input-type=module", "-e", script];
+  const { status, stdout, stderr } = spawnSync(process.execPath, flags, {
+    encoding: "utf8",
+    timeout: 60_000,
+  });
   assert.equal(status, 0, stderr);
   return { stdout, warnings: stderr.match(/runs on one thread.*/g) ?? [] };
 }
 
 test("a script exits by itself", () => {
-  assert.deepEqual(runScript(), { stdout: "3 0.02\n", warnings: [] });
+  assert.deepEqual(runScript(softmax), { stdout: "3 0.02\n", warnings: [] });
 });
 
 test("workers that fail or never answer leave one thread and one warning", () => {
-  for (const [worker, cause] of [
-    ['throw new Error("broken")', /broken/],
-    ["setInterval(() => {}, 1000)", /in time/],
+  for (const [files, cause] of [
+    [{ "thread.js": 'throw new Error("broken")' }, /broken/],
+    [{ "thread.js": "setInterval(() => {}, 1000)" }, /in time/],
+    [{ "fourlane-threads.wasm": "lost", "fourlane-relaxed-threads.wasm": "lost" }, /WebAssembly/],
   ]) {
-    const { stdout, warnings } = runScript(worker);
+    const { stdout, warnings } = runScript(softmax, files);
     assert.deepEqual([stdout, warnings.length], ["1 0.02\n", 1]);
     assert.match(warnings[0], cause);
   }
+});
+
+test("the workers of a dropped engine end once it is collected", () => {
+  const body = `let running = 0;
+    process.on("worker", (worker) => { running++; worker.on("exit", () => running--); });
+    console.log(await init({ threads: 3 }).then(() => running));
+    for (let tries = 0; running > 0 && tries < 400; tries++) {
+      gc();
+      await new Promise((resolve) => setTimeout(resolve, 25));
+    }
+    console.log(running);`;
+  assert.equal(runScript(body).stdout, "2\n0\n");
 });

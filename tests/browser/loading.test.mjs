@@ -48,9 +48,9 @@ test("an isolated page runs on threads, with their build and no other", async ()
 });
 
 test("without isolation, or with workers forbidden, there is one thread and one warning", async () => {
-  for (const [policy, headers, cause] of [
-    [strictPolicy, {}, /not cross-origin isolated/],
-    [`${strictPolicy}; worker-src 'none'`, isolation, /policy/i],
+  for (const { policy, headers, cause } of [
+    { policy: strictPolicy, headers: {}, cause: /not cross-origin isolated/ },
+    { policy: `${strictPolicy}; worker-src 'none'`, headers: isolation, cause: /policy/i },
   ]) {
     const { result } = await startUnder(policy, "threads=3", headers);
     assert.deepEqual([result.error, result.threads, result.warnings.length], [undefined, 1, 1]);

@@ -59,6 +59,7 @@ TEST_CASE("what is not an attention, or is read elsewhere, stays apart") {
   check_fused(heads + "s = MatMul q k; w = Softmax s" + ending + "; return y w", false);
   check_fused(heads + "s = MatMul q k; w = Softmax s" + ending + "; return y s", false);
   check_fused(heads + "s = MatMul q k; d = Mul s float32[9]; w = Softmax d" + ending, false);
+  check_fused(heads + "d = Mul q float32[]:1e-30; s = MatMul d k; w = Softmax s" + ending, false);
   check_fused(heads + "s = MatMul q k; d = Mul s 0.0; w = Softmax d" + ending, false);
   check_fused(heads + "s = MatMul q k; a = Add s float32[9]; d = Mul a 2.0; w = Softmax d" + ending,
               false);

@@ -28,8 +28,8 @@ const char* const split_steps[] = {
     "input x float32[1,16,30,30]; ConvTranspose x float32[16,12,2,2] strides=[2,2]",
     "input x float32[1,16,30,30]; ConvTranspose x float32[16,40,3,3]",
     "input x float32[2,3,50,16]; Attention x x x is_causal=1",
-    "input x float32[301,333]; a = Add x float32[333]; b = Softmax a; c = LayerNormalization b "
-    "float32[333]; d = Exp c; e = Mul d x; f = Transpose e; ReduceSum f [1]",
+    "input x float32[301,333]; a = Add x float32[333]; b = Softmax a; LayerNormalization b",
+    "input x float32[301,333]; d = Exp x; e = Mul d x; f = Transpose e; ReduceSum f [1]",
     "input x float32[90,200,2]; a = Resize x _ [2.0,1,1]; Resize a _ [1.0,1.5,1] mode=linear",
     "input x float32[60,60]; a = Mul x 9.0; i = Cast a to=6; MatMul i i",
 };
