@@ -19,10 +19,14 @@ std::string bytes_of_run(const OnnxFile& file, const Model& model) {
 const char* const split_steps[] = {
     "input x float32[133,70]; p = MatMul x float32[70,50]; a = Add p float32[50]; Gelu a",
     "input x float32[5,300]; p = MatMul x float32[300,333]; Tanh p",
-    "input x float32[7,30,40]; input z float32[7,50,40]; t = Transpose z perm=[0,2,1]; MatMul x t",
+    R"(input x float32[7,30,40]
+       input z float32[7,50,40]
+       t = Transpose z perm=[0,2,1]
+       MatMul x t)",
     "input x float32[2,6,41,37]; Conv x float32[10,3,3,3] group=2 strides=[2,1] pads=[1,1,1,1]",
-    "input x float32[2,12,41,37]; c = Conv x float32[12,1,3,3] group=12; MaxPool c "
-    "kernel_shape=[3,3]",
+    R"(input x float32[2,12,41,37]
+       c = Conv x float32[12,1,3,3] group=12
+       MaxPool c kernel_shape=[3,3])",
     "input x float32[1,32,20,20]; Conv x float32[32,32,3,3]",
     "input x float32[1,16,130,140]; Conv x float32[16,16,3,3]",
     "input x float32[1,16,30,30]; ConvTranspose x float32[16,12,2,2] strides=[2,2]",
