@@ -32,16 +32,16 @@ async function python() {
  * Runs `scripts/hub/export_<name>.py`, unless the cache has what this version of it wrote.
  * @param {string} name
  * @param {string[]} imports The modules beside it that it imports, other than `exporters`.
- * @param {string[]} args What it takes after the folder.
+ * @param {string[]} sources The models that it takes after the folder.
  */
-async function exported(name, imports, ...args) {
+async function exported(name, imports, ...sources) {
   const modules = [`export_${name}`, "exporters", ...imports];
   const files = modules.map((module) => join(root, "scripts", "hub", `${module}.py`));
   const recipe = createHash("sha256").update(packages.join(" "));
-  for (const file of files) recipe.update(await readFile(file));
+  for (const file of [...files, ...sources]) recipe.update(await readFile(file));
   return cachedFolder(join("models", "hub", name), recipe.digest("hex"), async (folder) => {
     await mkdir(folder);
-    await capture([await python(), files[0], folder, ...args], {
+    await capture([await python(), files[0], folder, ...sources], {
       env: { ORT_DISABLE_TELEMETRY: "1" },
     });
   });
@@ -62,15 +62,45 @@ async function piperFolder() {
   return folder;
 }
 
+const fusedMiniLm = async () => exported("minilm", ["fusion"], await modelPath("minilm"));
+const distilGpt2 = () => exported("distilgpt2", ["fusion", "key_value_cache"]);
+const smolLm2 = () =>
+  exported("smollm2", ["graph_writer", "grouped_query_graph", "key_value_cache", "quantization"]);
+
+async function int8MiniLm() {
+  const fused = join(await fusedMiniLm(), "fused", "model.onnx");
+  return exported("minilm_int8", ["quantization"], await modelPath("minilm"), fused);
+}
+
+async function int8Networks() {
+  const sources = [await modelPath("mobilenet_v2"), await modelPath("resnet18")];
+  return exported("networks_int8", ["quantization"], ...sources);
+}
+
+async function int8DistilGpt2() {
+  const source = join(await distilGpt2(), "torchscript", "model.onnx");
+  return exported("distilgpt2_int8", ["export_distilgpt2", "quantization"], source);
+}
+
+/** Only the benchmark runs this one. */
+export const int4ProductsFolder = () => exported("int4_products", ["graph_writer", "quantization"]);
+
 /** Each downloads or exports its model if the cache lacks it, and returns the folder. */
 export const hubFolders = {
   resnet: () => exported("resnet", ["photographs", "image_classifier"]),
   vit: () => exported("vit", ["photographs", "image_classifier"]),
   detr: () => exported("detr", ["photographs"]),
   distilbert: () => exported("distilbert", ["fusion"]),
-  minilm: async () => exported("minilm", ["fusion"], await modelPath("minilm")),
-  distilgpt2: () => exported("distilgpt2", ["fusion", "key_value_cache"]),
+  minilm: fusedMiniLm,
+  distilgpt2: distilGpt2,
   t5: () => exported("t5", ["encoder_decoder", "key_value_cache"]),
   whisper: () => exported("whisper", ["encoder_decoder", "key_value_cache"]),
   piper: piperFolder,
+  minilm_int8: int8MiniLm,
+  networks_int8: int8Networks,
+  resnet_int8: () => exported("resnet_int8", ["photographs", "image_classifier", "quantization"]),
+  distilgpt2_int8: int8DistilGpt2,
+  smollm2: smolLm2,
+  // The example borrows its tokenizer.
+  generate_text: smolLm2,
 };
