@@ -9,20 +9,30 @@ import { cache, root } from "./paths.mjs";
 import { capture } from "./process.mjs";
 import { pytorch } from "./toolchain.mjs";
 
-/** The folder of all-MiniLM-L6-v2 and its tokenizer, laid out as on the hub. */
-export async function miniLmFolder() {
+/** @param {Record<string, string>} checksums By file. */
+async function miniLmFolderWith(checksums) {
   const hub = process.env.HF_ENDPOINT || "https://huggingface.co";
   const folder = join(cache, "models", "all-MiniLM-L6-v2");
-  const files = {
-    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
-    "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
-    "onnx/model.onnx": "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
-  };
-  for (const [file, sha256] of Object.entries(files)) {
+  for (const [file, sha256] of Object.entries(checksums)) {
     const url = `${hub}/Xenova/all-MiniLM-L6-v2/resolve/main/${file}`;
     await download(url, join(folder, file), sha256);
   }
   return folder;
+}
+
+/** The folder of all-MiniLM-L6-v2 and its tokenizer, laid out as on the hub. */
+export function miniLmFolder() {
+  return miniLmFolderWith({
+    "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
+    "onnx/model.onnx": "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
+  });
+}
+
+function int8MiniLmFolder() {
+  return miniLmFolderWith({
+    "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+  });
 }
 
 function sileroFolder() {
@@ -58,6 +68,7 @@ export async function onnxCasesFolder() {
 /** @type {Record<string, [folder: () => Promise<string>, file: string]>} */
 const sources = {
   minilm: [miniLmFolder, "onnx/model.onnx"],
+  minilm_int8: [int8MiniLmFolder, "onnx/model_quantized.onnx"],
   minilm_pytorch: [exportedFolder, "minilm_pytorch.onnx"],
   mobilenet_v2: [exportedFolder, "mobilenet_v2.onnx"],
   resnet18: [exportedFolder, "resnet18.onnx"],

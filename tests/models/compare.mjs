@@ -1,6 +1,9 @@
 /** @typedef {import("./engines.mjs").Tensor} Tensor */
 
-const tolerance = 1e-3;
+const floatTolerance = 1e-3;
+
+/** For whole models in int8: a value that rounds the other way moves many in the layers after it. */
+export const int8Tolerance = 0.1;
 
 /**
  * The largest element less the smallest, or NaN if there is one.
@@ -19,8 +22,8 @@ export function rangeOf({ data }) {
 /** @param {Tensor} tensor */
 const describe = ({ type, shape, data }) => `${type}[${shape}] of ${data.length} elements`;
 
-/** @param {string} name @param {Tensor} actual @param {Tensor} expected */
-function errorOf(name, actual, expected) {
+/** @param {string} name @param {Tensor} actual @param {Tensor} expected @param {number} tolerance */
+function errorOf(name, actual, expected, tolerance) {
   if (describe(actual) !== describe(expected)) {
     throw new Error(`${name} is ${describe(actual)}, but should be ${describe(expected)}`);
   }
@@ -43,13 +46,15 @@ function errorOf(name, actual, expected) {
 }
 
 /**
- * Throws unless names, types and shapes match, and values do within 1e-3 of each output's range.
+ * Throws unless names, types and shapes match, and values do within a share of each output's range.
  * Returns the largest error, as a share of the range.
  * @param {Record<string, Tensor>} actual
  * @param {Record<string, Tensor>} expected
  */
-export function compareOutputs(actual, expected) {
+export function compareOutputs(actual, expected, tolerance = floatTolerance) {
   const [got, wanted] = [actual, expected].map((outputs) => Object.keys(outputs).sort().join());
   if (!wanted || got !== wanted) throw new Error(`the outputs are [${got}], not [${wanted}]`);
-  return Math.max(...Object.keys(expected).map((key) => errorOf(key, actual[key], expected[key])));
+  return Math.max(
+    ...Object.keys(expected).map((key) => errorOf(key, actual[key], expected[key], tolerance)),
+  );
 }

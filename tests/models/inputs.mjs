@@ -25,7 +25,7 @@ export const floats = (shape, data) => ({ type: "float32", shape, data });
  * @param {number[]} values
  * @returns {import("fourlane").Tensor<"int64">}
  */
-const integers = (shape, values) => ({
+export const integers = (shape, values) => ({
   type: "int64",
   shape,
   data: BigInt64Array.from(values, BigInt),

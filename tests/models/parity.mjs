@@ -1,5 +1,5 @@
 // Runs each real model in Fourlane and in onnxruntime-web, and compares. Serves Node and a page.
-import { compareOutputs, rangeOf } from "./compare.mjs";
+import { compareOutputs, int8Tolerance, rangeOf } from "./compare.mjs";
 import { loadInFourlane, loadInOnnxRuntime, readModel } from "./engines.mjs";
 import { audioFrame, floats, noise, printedText, sentences, speech } from "./inputs.mjs";
 
@@ -78,6 +78,7 @@ const reading = (batch, height, width) =>
  */
 const trials = {
   minilm: encoding,
+  minilm_int8: encoding,
   minilm_pytorch: encoding,
   mobilenet_v2: classifying,
   resnet18: classifying,
@@ -96,12 +97,13 @@ export async function checkParity(name, location, simd, threads = 1) {
   const bytes = await readModel(location);
   const ours = await loadInFourlane(bytes, simd, threads);
   const theirs = await loadInOnnxRuntime(bytes);
+  const tolerance = name.endsWith("_int8") ? int8Tolerance : undefined;
   let worst = 0;
   try {
     for (const [title, trial] of Object.entries(trials[name])) {
       try {
         const expected = await trial(theirs);
-        worst = Math.max(worst, compareOutputs(await trial(ours), expected));
+        worst = Math.max(worst, compareOutputs(await trial(ours), expected, tolerance));
       } catch (cause) {
         throw new Error(`${name}, ${title}: ${cause}`, { cause });
       }
