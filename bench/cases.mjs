@@ -1,14 +1,17 @@
 // What is measured. This module loads in Node and in a page.
 import { modelCases } from "./model_cases.mjs";
 import { operatorCases } from "./operator_cases.mjs";
+import { quantizedCases } from "./quantized_cases.mjs";
 
 /**
  * @typedef {object} Case
  * @property {string} name
  * @property {keyof typeof import("./groups.mjs").groups} group Each has a table.
- * @property {string | (() => Uint8Array)} model A name in scripts/lib/models.mjs, or its bytes.
+ * @property {string | (() => Uint8Array)} model A name in scripts/lib/bench_models.mjs, or its bytes.
  * @property {() => import("../tests/models/engines.mjs").Tensors} feeds
  * @property {Record<string, import("./contenders.mjs").Contender>} [peers] More, at one thread.
+ * @property {string} [floatModel] The model that this one was quantized from. Fourlane races it too.
+ * @property {number} [tolerance] How far the engines may differ, as a share of an output's range.
  * @property {string} [tflite] The same network for LiteRT.js, as named in scripts/lib/peers.mjs.
  * @property {typeof import("../tests/models/engines.mjs").loadInFourlane} [ours] In place of run().
  */
@@ -19,6 +22,7 @@ const modelsIn = (group) => modelCases.map((each) => ({ ...each, group }));
 /** @type {Case[]} */
 export const cases = [
   ...modelsIn("Models"),
+  ...quantizedCases,
   ...operatorCases,
   ...modelsIn("Start"),
   ...modelsIn("Memory"),

@@ -1,20 +1,19 @@
 // How each group of cases is measured and shown, and on which hosts.
 import { alternate } from "./alternate.mjs";
+import { decodingTable } from "./decoding_table.mjs";
 import { memoryTable } from "./memory_table.mjs";
 import { timeTable } from "./time_table.mjs";
 
 /**
  * @typedef {object} Group
  * @property {string[]} hosts
+ * @property {number} [mostRounds] Where a round is slow.
  * @property {(host: import("./hosts.mjs").Host, task: Task) => Promise<Figures>} measure
  * @property {(results: import("./time_table.mjs").Result[]) => string} table
  *
  * @typedef {import("./hosts.mjs").Task} Task
  * @typedef {Record<string, number>} Figures
  */
-
-/** Each start costs a process or a page. */
-export const mostStarts = 5;
 
 /** @type {Group} */
 const speed = {
@@ -26,12 +25,22 @@ const speed = {
 /** @satisfies {Record<string, Group>} */
 export const groups = {
   Models: { ...speed, hosts: [...speed.hosts, "native"] },
+  "Quantized, int8": speed,
+  "Quantized, int4 products": { ...speed, mostRounds: 10 },
+  "Quantized, int4 decoding": {
+    hosts: speed.hosts,
+    mostRounds: 8,
+    measure: (host, task) => host.callFresh("decoding.mjs", "measureDecoding", task),
+    table: decodingTable,
+  },
   Operators: speed,
   "Without copies": speed,
   Start: {
     hosts: ["node", "chromium"],
+    // Each start costs a process or a page.
+    mostRounds: 5,
     measure: (host, task) =>
-      alternate(["Fourlane", "onnxruntime-web"], Math.min(task.rounds, mostStarts), (contender) =>
+      alternate(["Fourlane", "onnxruntime-web"], task.rounds, (contender) =>
         host.callFresh("start.mjs", "timeStart", task, contender),
       ),
     table: timeTable,

@@ -1,13 +1,8 @@
 // Prints what memory.mjs measures.
-import { factor, markdownTable } from "./markdown.mjs";
+import { factor, markdownTable, megabyte, share, size } from "./markdown.mjs";
 
 /** The runs over which the heap is watched for growth. */
 export const laterRuns = 20;
-
-const megabyte = 1e6;
-
-/** @param {number} bytes */
-const size = (bytes) => (bytes === 0 ? "0" : `${(bytes / megabyte).toFixed(1)} MB`);
 
 /** @param {import("./time_table.mjs").Result[]} results */
 export function memoryTable(results) {
@@ -18,11 +13,10 @@ export function memoryTable(results) {
   const rows = results.map(({ name, figures }) => {
     const { file, weights, activations, heap, growth, peerHeap } = figures;
     const bound = 1.25 * weights + activations + 8 * megabyte;
-    const share = `${Math.ceil((100 * heap) / bound)}%`;
     return [
       name,
       ...[file, weights, activations, bound, heap].map(size),
-      heap > bound ? `**${share}**` : share,
+      share(heap, bound),
       growth > 0 ? `**${size(growth)}**` : size(growth),
       size(peerHeap),
       factor(peerHeap / heap),

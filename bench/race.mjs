@@ -27,6 +27,18 @@ async function timeRound(run) {
 }
 
 /**
+ * Comes before a contender's round, so that no other's workers are spinning.
+ * @param {() => unknown} run
+ * @param {number} threads
+ */
+export async function wakeOwnWorkers(run, threads) {
+  if (threads === 1) return;
+  await letWorkersSleep();
+  // Its own workers slept too, and a round is too short to hide their waking.
+  await run();
+}
+
+/**
  * Returns each contender's median time for a call, in milliseconds.
  * @param {Record<string, () => unknown>} runs
  * @param {{ rounds: number, threads: number }} options
@@ -38,11 +50,7 @@ export async function race(runs, { rounds, threads }) {
   }
   return alternate(Object.keys(runs), rounds, async (contender) => {
     const run = runs[contender];
-    if (threads > 1) {
-      await letWorkersSleep();
-      // Its own workers slept too, and a round is too short to hide their waking.
-      await run();
-    }
+    await wakeOwnWorkers(run, threads);
     return timeRound(run);
   });
 }

@@ -1,6 +1,6 @@
 // Races one case on the host that loads this module.
 import { compareOutputs } from "../tests/models/compare.mjs";
-import { readModel } from "../tests/models/read_model.mjs";
+import { loadInFourlane, readModel } from "../tests/models/engines.mjs";
 import { cases } from "./cases.mjs";
 import { contenders } from "./contenders.mjs";
 import { loadInLiteRt } from "./litert.mjs";
@@ -13,7 +13,7 @@ import { race } from "./race.mjs";
 export async function measureSpeed({ name, models, liteRt, simd, threads, rounds }) {
   const found = cases.find((candidate) => candidate.name === name);
   if (!found) throw new Error(`no case is called "${name}"`);
-  const { model, feeds, peers, tflite } = found;
+  const { model, feeds, peers, floatModel, tolerance, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
   const loaders = { ...contenders(simd, threads, found.ours), ...(threads === 1 && peers) };
   const loaded = [];
@@ -26,9 +26,14 @@ export async function measureSpeed({ name, models, liteRt, simd, threads, rounds
       loaded.push(engine);
       const job = engine.prepare(feeds());
       const outputs = await job.outputs();
-      if (ours) compareOutputs(ours, outputs);
+      if (ours) compareOutputs(ours, outputs, tolerance);
       ours ??= outputs;
       runs[contender] = job.run;
+    }
+    if (floatModel) {
+      const engine = await loadInFourlane(await readModel(models[floatModel]), simd, threads);
+      loaded.push(engine);
+      runs["Fourlane in float32"] = engine.prepare(feeds()).run;
     }
     if (tflite && liteRt) {
       const engine = await loadInLiteRt(liteRt, tflite);

@@ -1,13 +1,7 @@
 // Prints times side by side.
-import { factor, markdownTable } from "./markdown.mjs";
+import { duration, factor, markdownTable } from "./markdown.mjs";
 
 /** @typedef {{ name: string, figures: Record<string, number> }} Result Fourlane is first. */
-
-/** @param {number} milliseconds */
-function duration(milliseconds) {
-  const [value, unit] = milliseconds < 1 ? [milliseconds * 1000, "µs"] : [milliseconds, "ms"];
-  return `${value < 99.95 ? value.toPrecision(3) : Math.round(value)} ${unit}`;
-}
 
 /** @param {number[]} values */
 function geometricMean(values) {

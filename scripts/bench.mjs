@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { arch, availableParallelism, cpus, type } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { groups, mostStarts } from "../bench/groups.mjs";
+import { groups } from "../bench/groups.mjs";
 import { hosts } from "../bench/hosts.mjs";
+import { benchModelPaths } from "./lib/bench_models.mjs";
 import { buildPackage } from "./lib/dist.mjs";
 import { Failure, main } from "./lib/failure.mjs";
-import { modelPaths } from "./lib/models.mjs";
 import { root } from "./lib/paths.mjs";
 import { liteRtFolder, peerVersions } from "./lib/peers.mjs";
 
@@ -57,6 +57,9 @@ function readOptions() {
 /** @param {Case} each @param {string} hostName */
 const runsOn = ({ group }, hostName) => groups[group].hosts.includes(hostName);
 
+/** @param {import("../bench/groups.mjs").Group} group @param {number} asked */
+const roundsOf = ({ mostRounds = Infinity }, asked) => Math.min(asked, mostRounds);
+
 /** @param {string[]} parts @param {string[]} hostNames */
 async function chooseCases(parts, hostNames) {
   // The cases import the package, which has only now been built.
@@ -79,11 +82,13 @@ async function chooseCases(parts, hostNames) {
  * @param {number} threads
  */
 async function filesFor(cases, hostName, threads) {
-  const names = cases.map(({ model }) => model).filter((model) => typeof model === "string");
+  const names = cases
+    .flatMap(({ model, floatModel }) => [model, floatModel])
+    .filter((model) => typeof model === "string");
   const hasTwin = cases.some(({ group, tflite }) => group === "Models" && tflite);
   const racesLiteRt = hasTwin && threads === 1 && hostName !== "native";
   return {
-    models: await modelPaths(names),
+    models: await benchModelPaths(names),
     liteRt: racesLiteRt ? await liteRtFolder() : undefined,
   };
 }
@@ -106,10 +111,12 @@ function describeSetup({ threads, rounds }, cases, tables) {
     .filter(([name]) => tables.includes(name))
     .map((entry) => entry.join(" "));
   const count = threads === 1 ? "One thread" : `${threads} threads`;
-  const hasStarts = cases.some(({ group }) => group === "Start");
-  const starts = hasStarts && rounds > mostStarts ? ` (${mostStarts} for a start)` : "";
+  const shortened = [...new Set(cases.map(({ group }) => group))]
+    .filter((group) => roundsOf(groups[group], rounds) < rounds)
+    .map((group) => `${roundsOf(groups[group], rounds)} for "${group}"`);
+  const exceptions = shortened.length > 0 ? ` (${shortened.join(", ")})` : "";
   const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, ${type()} ${arch()}`;
-  return `${count}; times are medians of ${rounds} alternating rounds${starts}. ${engines.join(", ")}. ${machine}.`;
+  return `${count}; times are medians of ${rounds} alternating rounds${exceptions}. ${engines.join(", ")}. ${machine}.`;
 }
 
 await main(async () => {
@@ -125,10 +132,11 @@ await main(async () => {
     try {
       for (const group of new Set(cases.map((each) => each.group))) {
         const { measure, table } = groups[group];
+        const rounds = roundsOf(groups[group], settings.rounds);
         const results = [];
         for (const { name } of cases.filter((each) => each.group === group)) {
           console.error(`${group}: ${host.title}: ${name}`);
-          results.push({ name, figures: await measure(host, { name, ...settings }) });
+          results.push({ name, figures: await measure(host, { name, ...settings, rounds }) });
         }
         const section = `\n### ${group}: ${host.title}\n\n${table(results)}\n`;
         console.log(section);

@@ -1,0 +1,29 @@
+// Finds the benchmark's models: those of the tests, and quantized ones that CI has no time to make.
+import { join } from "node:path";
+import { hubFolders, int4ProductsFolder } from "./hub_models.mjs";
+import { modelPath } from "./models.mjs";
+
+/** @type {Record<string, [folder: () => Promise<string>, file: string]>} */
+const quantized = {
+  mobilenet_v2_qdq: [hubFolders.networks_int8, "mobilenet_v2/qdq.onnx"],
+  mobilenet_v2_qlinear: [hubFolders.networks_int8, "mobilenet_v2/qlinear.onnx"],
+  resnet18_qdq: [hubFolders.networks_int8, "resnet18/qdq.onnx"],
+  resnet18_qlinear: [hubFolders.networks_int8, "resnet18/qlinear.onnx"],
+  int4_products: [int4ProductsFolder, "model.onnx"],
+  smollm2_plain: [hubFolders.smollm2, "plain/onnx/model_q4.onnx"],
+  smollm2_gqa: [hubFolders.smollm2, "gqa/onnx/model_q4.onnx"],
+};
+
+/**
+ * The paths of these models, by name. Those that the cache lacks are made first.
+ * @param {string[]} names
+ */
+export async function benchModelPaths(names) {
+  /** @type {Record<string, string>} */
+  const paths = {};
+  for (const name of new Set(names)) {
+    const [folder, file] = quantized[name] ?? [];
+    paths[name] = folder ? join(await folder(), file) : await modelPath(name);
+  }
+  return paths;
+}
