@@ -11,8 +11,9 @@ export async function openInFourlane(path) {
   const engine = await init({ simd: process.env.FOURLANE_SIMD });
   const model = await engine.load(path);
   return {
-    inputs: model.inputs.map(({ name }) => name),
+    inputs: model.inputs,
     run: async (feeds) => model.run(feeds),
+    stateful: (carried) => model.stateful(carried),
     dispose: () => engine.dispose(),
   };
 }
@@ -32,8 +33,18 @@ export async function openInOnnxRuntime(path) {
   const toOrt = ({ type, data, shape }) => new ort.Tensor(type, data, shape);
   const fromOrt = ({ type, dims, data }) => ({ type, shape: [...dims], data });
   return {
-    inputs: session.inputNames,
+    inputs: session.inputMetadata,
     run: async (feeds) => mapValues(await session.run(mapValues(feeds, toOrt)), fromOrt),
     dispose: () => session.release(),
   };
+}
+
+/** Returns what `use` makes of the model, which is then disposed. */
+export async function withModel(open, path, use) {
+  const model = await open(path);
+  try {
+    return await use(model);
+  } finally {
+    await model.dispose();
+  }
 }

@@ -5,7 +5,7 @@ import { argmax, unstack } from "./tensors.mjs";
 import { exporters, testOnBothEngines } from "./trial.mjs";
 
 /** ImageNet has no plain "cat", and more than one of its kinds fits the photograph. */
-const domesticCat = /^(tabby|tiger cat|Egyptian cat)/;
+export const domesticCat = /^(tabby|tiger cat|Egyptian cat)/;
 
 export function testImageClassifier(name, folder) {
   const { labels, cat, catAndCoffee } = readTask(folder);

@@ -4,7 +4,7 @@ import { hubFolders } from "../../scripts/lib/hub_models.mjs";
 import { miniLmFolder } from "../../scripts/lib/models.mjs";
 import { readTokenizer } from "./exported.mjs";
 import { paddedBatch } from "./padded_batch.mjs";
-import { argmax, unstack } from "./tensors.mjs";
+import { argmax, cosine, unstack } from "./tensors.mjs";
 import { testOnBothEngines } from "./trial.mjs";
 
 const folder = await hubFolders.minilm();
@@ -13,11 +13,6 @@ const tokenizer = readTokenizer(await miniLmFolder());
 const question = "How do I make bread?";
 const answer = "Knead the dough and let it rise for an hour before baking.";
 const candidates = ["How do I get to the airport?", answer, "Heavy rain is expected."];
-
-function cosine(a, b) {
-  const dot = a.reduce((sum, value, i) => sum + value * b[i], 0);
-  return dot / Math.hypot(...a) / Math.hypot(...b);
-}
 
 testOnBothEngines("MiniLM (fused) finds the answer in a padded batch", async (load) => {
   const run = await load(join(folder, "fused", "model.onnx"));

@@ -14,3 +14,8 @@ export function unstack({ type, shape: [count, ...shape], data }) {
 
 export const argmax = ({ data }) =>
   data.reduce((best, value, i) => (value > data[best] ? i : best), 0);
+
+export function cosine(a, b) {
+  const dot = a.reduce((sum, value, i) => sum + value * b[i], 0);
+  return dot / Math.hypot(...a) / Math.hypot(...b);
+}

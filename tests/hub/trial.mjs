@@ -22,7 +22,7 @@ export async function perform(engine, task) {
     models.push(model);
     return async (feeds) => {
       // The exporters differ in which unread inputs they drop.
-      const read = Object.fromEntries(model.inputs.map((name) => [name, feeds[name]]));
+      const read = Object.fromEntries(model.inputs.map(({ name }) => [name, feeds[name]]));
       const outputs = await model.run(read);
       runs.push({ file: basename(path), outputs });
       return outputs;
