@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/blocking.h"
 #include "kernels/rows.h"
 #include "kernels/target.h"
 
@@ -159,32 +160,10 @@ void multiply_block(const Block& block, bool by_lane) {
   }
 }
 
-// wasm has no prefetch, and one stream of loads leaves memory half idle. This reads a word of each
-// cache line, from many pages in turn, and returns how far it came.
-[[gnu::noinline]] size_t fetch_ahead(const float* panels, size_t first, size_t wanted,
-                                     size_t size) {
-  constexpr size_t line = 16;
-  constexpr size_t page = 1024;
-  constexpr size_t pages = 16;
-  for (; first < wanted && first + pages * page <= size; first += pages * page) {
-    for (size_t i = first; i < first + page; i += line) {
-      for (size_t k = 0; k < pages; ++k)
-        static_cast<void>(*static_cast<const volatile float*>(panels + i + k * page));
-    }
-  }
-  return first;
-}
-
 // wasm does not say what its host is, but infinity - infinity gives a negative NaN on x86 alone.
 bool is_arm_host() {
   const volatile float huge = infinity;
   return !std::signbit(huge - huge);  // NOLINT(misc-redundant-expression)
-}
-
-// The size of equal parts, in whole units, of which none is much above `most`.
-size_t part_size(size_t size, size_t most, size_t unit) {
-  const size_t parts = (size + most - 1) / most;
-  return ((size + parts - 1) / parts + unit - 1) / unit * unit;
 }
 
 }  // namespace
@@ -195,6 +174,7 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
   const bool by_lane =
       lanes == 4 && (shape.tile == Tile::for_host ? is_arm_host() : shape.tile == Tile::by_lane);
   const size_t depth = shape.taps * shape.depth;
+  const size_t column_bytes = depth * sizeof(float);
   const size_t block_rows = part_size(shape.rows, max_block_rows, 12);
   // One or two rows read each weight once, so nothing is gained by keeping it near.
   const bool streams = shape.rows <= 2;
@@ -202,24 +182,18 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
       streams ? shape.columns
               : part_size(shape.columns, block_floats / (depth + 1) + 1, panel_width);
   const float* a_rows[max_block_rows + by_lane_rows];
-  size_t line_start = shape.first_row / shape.line_length * shape.line_stride;
-  size_t in_line = shape.first_row % shape.line_length;
+  RowWalk walk(shape);
   size_t fetched = 0;
   for (size_t first = 0; first < shape.rows; first += block_rows) {
     const size_t rows = std::min(block_rows, shape.rows - first);
-    for (size_t r = 0; r < rows; ++r) {
-      a_rows[r] = a + line_start + in_line * shape.a_stride;
-      if (++in_line == shape.line_length) {
-        in_line = 0;
-        line_start += shape.line_stride;
-      }
-    }
+    for (size_t r = 0; r < rows; ++r) a_rows[r] = a + walk.next();
     std::fill_n(a_rows + rows, by_lane_rows, a_rows[rows - 1]);
 
     const size_t at = first * shape.c_stride;
     for (size_t column = 0; column < shape.columns; column += block_columns) {
       const size_t end = std::min(shape.columns, column + block_columns);
-      if (!streams) fetched = fetch_ahead(panels, fetched, end * depth, shape.columns * depth);
+      if (!streams)
+        fetched = fetch_ahead(panels, fetched, end * column_bytes, shape.columns * column_bytes);
       multiply_block({shape, a_rows, rows, column, end, panels, bias,
                       residual != nullptr ? residual + at : nullptr, c + at},
                      by_lane);

@@ -8,6 +8,8 @@
 #include <limits>
 #include <span>
 
+#include "kernels/simd/byte_dot.h"
+
 namespace fourlane::kernels {
 
 struct Clamp {
@@ -60,6 +62,101 @@ struct Gemm {
 // `bias` (one per column) and `residual` (laid out as C, but apart from it) may be null.
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
+
+// 8-bit codes, which stand for scale * (code - zero point). They are passed as bytes of either
+// sign.
+
+struct Coding {
+  float scale = 1;
+  int32_t zero_point = 0;
+  bool is_signed = false;
+};
+using DequantizeKernel = void(Coding, const uint8_t* x, float* y, size_t count);
+// Clamps x / scale to `steps`, rounds it with ties to even, and saturates. NaN gives the least
+// code.
+using QuantizeKernel = void(Coding, Clamp steps, const float* x, uint8_t* y, size_t count);
+
+// The weights of CodeGemmKernel: `matrices` matrices, each in panels of KernelSet::panel_width.
+struct CodePacking {
+  Packing shape;
+  size_t matrices = 1, matrix_stride = 0;
+  bool is_signed = true;
+  ByteDot dot = ByteDot::none;
+};
+// Returns the bytes that the packed weights take, and changes `dot` to none where that is faster.
+// `from` may be null, for weights that are not known yet.
+using MeasureCodesKernel = uint64_t(CodePacking&, const uint8_t* from);
+using PackCodesKernel = void(const CodePacking&, const uint8_t* from, std::byte* packed);
+
+// What becomes of exact 32-bit sums. The lists have an entry for each column.
+struct Finish {
+  enum class Kind : uint8_t {
+    sums,   // sum + offset
+    reals,  // clamp((sum + offset) * scale + bias + residual)
+    codes,  // The same without a residual, then rounded, moved by the zero point and saturated.
+  };
+
+  Kind kind = Kind::sums;
+  const int32_t* offsets = nullptr;  // May be null, as may the bias and the residual.
+  const float* scales = nullptr;
+  const float* bias = nullptr;
+  const float* residual = nullptr;  // Laid out as the result, but apart from it.
+  Clamp clamp = {};
+  int32_t zero_point = 0;
+  bool is_signed = false;
+};
+
+// C = finish((A - zero point) (B - weight zero points)). The clamp and the tile of `shape` are
+// unused.
+struct CodeGemm {
+  Gemm shape;
+  // Where its columns start among the packed ones.
+  size_t first_panel = 0;
+  int32_t zero_point = 0;
+  bool is_signed = false;
+  // One for each column, less 128 if the weights are unsigned. May be null for zeros.
+  const int32_t* weight_zero_points = nullptr;
+};
+// The bytes of scratch that each row of A needs, for this many values in it.
+constexpr uint64_t code_row_bytes(uint64_t depth) { return (depth + 15) / 8 * 16; }
+using CodeGemmKernel = void(const CodeGemm&, const uint8_t* a, const std::byte* packed,
+                            const Finish&, std::byte* scratch, void* c);
+
+// A float32 sum of integers that starts from this is exact within 2^22, and its low bits hold it.
+inline constexpr float integer_origin = 12582912.0f;
+// For a dense matrix of such sums.
+using FinishKernel = void(const Finish&, size_t rows, size_t columns, const float* sums, void* c);
+
+// Weights in blocks of 4- or 8-bit codes, laid out as MatMulNBits has them. Each column is a row
+// of whole blocks, with the low bits of a byte first, and has a scale and a zero point for each.
+struct BlockWeights {
+  size_t depth, columns;
+  size_t bits;
+  size_t block_size;  // A power of two from 16.
+  const uint8_t* codes = nullptr;
+  const float* scales = nullptr;
+  // Packed as the codes are, with whole bytes for each column, or else floats. Without either, a
+  // zero point is the middle code.
+  const uint8_t* zero_codes = nullptr;
+  const float* zero_reals = nullptr;
+};
+// The floats that a row takes once it is prepared.
+constexpr uint64_t prepared_row_floats(uint64_t depth) { return (depth + 63) / 64 * 80; }
+// Puts a row of A in the order in which the codes come out of their words.
+using PrepareRowKernel = void(const BlockWeights&, const float* a, float* prepared);
+// One row of the product, from the column `first`, without expanding a weight in memory.
+using BlockRowKernel = void(const BlockWeights&, size_t first, size_t count, const float* prepared,
+                            float* c);
+// Some columns as floats, laid out as by PackKernel.
+using ExpandBlocksKernel = void(const BlockWeights&, size_t first, size_t count, float* panels);
+
+// Products of one row by a matrix that is read once, and so is not worth packing.
+
+// y[i] = x . row i
+using DotRowsKernel = void(size_t rows, size_t width, const float* x, const float* matrix,
+                           size_t stride, float* y);
+// y += the sum of x[i] * row i
+using WeighRowsKernel = DotRowsKernel;
 
 // Winograd's convolution by 3x3 filters. A tile of `side` x `side` outputs, where `side` is 2 or 4,
 // takes a product for each of its (side + 2)^2 inputs, instead of 9 for each output. The transforms
@@ -241,6 +338,18 @@ struct KernelSet {
   size_t panel_width;
   PackKernel* pack;
   GemmKernel* gemm;
+  ByteDot (*byte_dot)();
+  DequantizeKernel* dequantize;
+  QuantizeKernel* quantize;
+  MeasureCodesKernel* measure_codes;
+  PackCodesKernel* pack_codes;
+  CodeGemmKernel* code_gemm;
+  FinishKernel* finish_sums;
+  PrepareRowKernel* prepare_row;
+  BlockRowKernel* block_row;
+  ExpandBlocksKernel* expand_blocks;
+  DotRowsKernel* dot_rows;
+  WeighRowsKernel* weigh_rows;
   WinogradPackKernel* winograd_pack;
   WinogradInputKernel* winograd_input;
   WinogradOutputKernel* winograd_output;

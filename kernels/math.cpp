@@ -4,6 +4,10 @@
 namespace fourlane::kernels::FOURLANE_TARGET::math {
 
 const float one = 1;
+const float rounder = 12582912.0f;
+const int32_t pair_of_ones = 0x10001;
+const int32_t nibble_masks[] = {0xf, 0xf0, 0xf00, 0xf000};
+const int32_t byte_masks[] = {0xff, 0xff00};
 const float log2_e = 1.44269504f;
 const float minus_ln2_high = -0.693359375f;
 const float minus_ln2_low = 2.12194440e-4f;

@@ -15,6 +15,10 @@ inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 // NOLINTBEGIN(bugprone-dynamic-static-initializers): math.cpp gives each a literal.
 namespace math {
 extern const float one;
+extern const float rounder;  // integer_origin
+extern const int32_t pair_of_ones;
+extern const int32_t nibble_masks[4];
+extern const int32_t byte_masks[2];
 extern const float log2_e;
 // -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
 extern const float minus_ln2_high, minus_ln2_low;

@@ -10,6 +10,17 @@ inline constexpr size_t panel_width = 2 * lanes;
 
 PackKernel pack;
 GemmKernel gemm;
+DequantizeKernel dequantize;
+QuantizeKernel quantize;
+MeasureCodesKernel measure_codes;
+PackCodesKernel pack_codes;
+CodeGemmKernel code_gemm;
+FinishKernel finish_sums;
+PrepareRowKernel prepare_row;
+BlockRowKernel block_row;
+ExpandBlocksKernel expand_blocks;
+DotRowsKernel dot_rows;
+WeighRowsKernel weigh_rows;
 WinogradPackKernel winograd_pack;
 WinogradInputKernel winograd_input;
 WinogradOutputKernel winograd_output;

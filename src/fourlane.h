@@ -78,12 +78,22 @@ class Model {
   std::shared_ptr<const Program> program_;
 };
 
+// An output that stays in the session, and is this input of the next run.
+struct Carry {
+  size_t output, input;
+};
+
 // The memory and the plans for running a model, on one thread at a time. Inputs and outputs are
 // named by their positions in the model's lists.
 class Session {
  public:
-  // Computes the listed outputs, or all of them, and skips what they do not need.
-  explicit Session(const Model& model, std::span<const size_t> outputs = {});
+  // Computes the listed outputs, or all that are not carried, and skips what they do not need.
+  //
+  // A carried input starts as its default, or else as zeros, with the batch of the other inputs and
+  // 0 for any other free size. Feeding it replaces its state, and clear_input() starts it anew. A
+  // run that fails leaves every state as it was. A key-value cache grows in place.
+  explicit Session(const Model& model, std::span<const size_t> outputs = {},
+                   std::span<const Carry> carried = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
@@ -102,6 +112,8 @@ class Session {
   // Output `i` of those that this session computes. It is valid until the next run.
   TensorView output(size_t i) const;
   size_t output_count() const;
+  // What a carried input holds for the next run. It is valid until the next call on the session.
+  TensorView state(size_t input);
 
   // From now on the outputs are in memory that the caller may write to, and that moves only when
   // a shape changes. Returns whether output() describes them already: if their shapes depend

@@ -29,17 +29,22 @@ void compile(Program& program, const ModelOptions& options) {
   for (const GraphInput& input : graph.inputs) program.inputs.push_back(input.port);
   if (!options.optimize) return;
 
-  const auto tidy = [&] {
+  const auto tidy = [&](QuantizedWeights quantized) {
     remove_dead_nodes(graph);
-    fold_constants(graph, *program.kernels);
+    fold_constants(graph, *program.kernels, quantized);
   };
-  tidy();
   for (const auto rewrite :
-       {fuse_quantized_softmax, recognize_functions, fuse_attention, move_channels_last,
-        fuse_epilogues, fold_transposes, choose_winograd, fuse_chains, pack_weights}) {
+       {delay_dequantization, fuse_quantized_products, fuse_quantized_softmax, keep_codes}) {
+    tidy(QuantizedWeights::keep);
     rewrite(graph);
-    tidy();
   }
+  for (const auto rewrite :
+       {recognize_functions, fuse_attention, move_channels_last, fuse_epilogues,
+        fuse_requantization, fold_transposes, choose_winograd, fuse_chains, pack_weights}) {
+    tidy(QuantizedWeights::expand);
+    rewrite(graph);
+  }
+  tidy(QuantizedWeights::expand);
 }
 
 }  // namespace fourlane

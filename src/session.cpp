@@ -1,26 +1,14 @@
+#include <algorithm>
 #include <cstring>
 
 #include "base/fail.h"
+#include "carried.h"
 #include "graph/printer.h"
 #include "program.h"
 #include "runtime/executor.h"
 
 namespace fourlane {
 namespace {
-
-// Free sizes of one name need not agree: exporters reuse names, and broadcasting may be meant.
-void check_shape(const Port& port, const Shape& shape) {
-  if (!port.shape) return;
-  bool fits = port.shape->size() == shape.rank();
-  for (size_t axis = 0; fits && axis < shape.rank(); ++axis) {
-    const auto& size = (*port.shape)[axis].size;
-    fits = !size || static_cast<uint64_t>(*size) == shape[axis];
-  }
-  if (!fits) {
-    fail(ErrorCode::bad_shape, "input {} must have shape [{}], but has {}", Quoted{port.name},
-         describe(*port.shape), shape);
-  }
-}
 
 void check_position(size_t i, size_t count, const char* what) {
   if (i >= count) fail(ErrorCode::bad_input, "there is no {} {}, only {} of them", what, i, count);
@@ -32,7 +20,10 @@ struct Session::State {
   std::shared_ptr<const Program> program;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
+  std::optional<CarriedInputs> carried;
+  // Those that are carried come last.
   std::vector<TensorView> outputs;
+  std::vector<CacheOrder> orders;
   bool has_outputs = false;
 
   bool pins_outputs = false;
@@ -40,10 +31,14 @@ struct Session::State {
   // Memory that a caller may still have a view of.
   std::vector<Buffer> abandoned;
 
-  void check_fed() const {
+  size_t shown_outputs() const { return outputs.size() - carried->count(); }
+
+  void begin_run() {
+    has_outputs = false;
+    carried->offer(*executor);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const GraphInput& input = program->graph.inputs[i];
-      if (executor->has_input(i) || input.port.has_default || !executor->reads(input.value))
+      if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
         continue;
       std::string names;
       for (const Port& port : program->inputs) {
@@ -58,13 +53,23 @@ struct Session::State {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Operand& output = executor->output(i);
       outputs[i] = {output.type, output.shape, executor->pointer_to(output.address)};
+      orders[i] = output.order;
+      const bool is_shown = i < shown_outputs();
       // An input can be fed again while the outputs are still read.
       const bool is_input = output.address.space >= Address::first_input;
       // A constant is not the caller's to write to, and other data takes other paths.
-      if (is_input || (pins_outputs && (output.is_known() || executor->depends_on_data()))) {
+      const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
+      if (is_shown ? is_input || could_move || output.order != CacheOrder::plain
+                   : is_input && !carried->is_in_place(i - shown_outputs(), output)) {
         pin(i, output.bytes());
       }
     }
+  }
+
+  void end_run() {
+    collect_outputs();
+    carried->take(std::span(outputs).subspan(shown_outputs()),
+                  std::span(orders).subspan(shown_outputs()));
     has_outputs = true;
   }
 
@@ -75,24 +80,43 @@ struct Session::State {
       Buffer larger(std::max<uint64_t>(bytes, uint64_t{2} * copy.size()));
       abandoned.push_back(std::exchange(copy, std::move(larger)));
     }
-    if (bytes > 0) std::memcpy(copy.data(), outputs[i].data, bytes);
+    const auto* const from = static_cast<const std::byte*>(outputs[i].data);
+    if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
+      reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain,
+                    copy.data());
+    } else if (bytes > 0) {
+      std::memcpy(copy.data(), from, bytes);
+    }
     outputs[i].data = copy.data();
   }
 };
 
-Session::Session(const Model& model, std::span<const size_t> outputs)
+Session::Session(const Model& model, std::span<const size_t> outputs,
+                 std::span<const Carry> carried)
     : state_(std::make_unique<State>()) {
   const Program& program = *model.program_;
-  ValueIds ids = outputs.empty() ? program.graph.body.outputs : ValueIds();
+  ValueIds ids;
+  for (size_t i = 0; outputs.empty() && i < program.graph.outputs.size(); ++i) {
+    if (std::none_of(carried.begin(), carried.end(),
+                     [&](const Carry& pair) { return pair.output == i; }))
+      ids.push_back(program.graph.body.outputs[i]);
+  }
   for (const size_t i : outputs) {
     check_position(i, program.graph.outputs.size(), "output");
     ids.push_back(program.graph.body.outputs[i]);
   }
+  for (const Carry& pair : carried) {
+    check_position(pair.output, program.graph.outputs.size(), "output");
+    check_position(pair.input, program.inputs.size(), "input");
+    ids.push_back(program.graph.body.outputs[pair.output]);
+  }
+  state_->carried.emplace(program, carried, state_->inputs);
   state_->program = model.program_;
   state_->executor =
       std::make_unique<Executor>(program.graph, Machine{*program.kernels, *program.pool}, ids);
   state_->inputs.resize(program.inputs.size());
   state_->outputs.resize(ids.size());
+  state_->orders.resize(ids.size());
   state_->output_copies.resize(ids.size());
 }
 
@@ -101,11 +125,16 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 void* Session::input(size_t i, const Shape& shape) {
-  clear_input(i);
+  check_position(i, state_->inputs.size(), "input");
   const Port& port = state_->program->inputs[i];
+  // A shape that is refused leaves a carried input its state, and any other unfed.
+  state_->executor->clear_input(i);
   check_shape(port, shape);
+  const size_t bytes = byte_size(port.type, shape);
   Buffer& buffer = state_->inputs[i];
-  buffer.reserve(byte_size(port.type, shape));
+  // Plans count on the room of a carried input, so it must keep that even if this fails.
+  buffer.reserve(bytes, state_->carried->count() > 0);
+  state_->carried->set(i, shape);
   state_->executor->set_input(i, shape, buffer.data());
   return buffer.data();
 }
@@ -125,20 +154,19 @@ void Session::set_input(size_t i, const TensorView& tensor) {
 void Session::clear_input(size_t i) {
   check_position(i, state_->inputs.size(), "input");
   state_->executor->clear_input(i);
+  state_->carried->set(i, std::nullopt);
 }
 
 void Session::run() {
-  state_->has_outputs = false;
-  state_->check_fed();
+  state_->begin_run();
   state_->executor->run();
-  state_->collect_outputs();
+  state_->end_run();
 }
 
 Profile Session::profile(const std::function<double()>& clock) {
-  state_->has_outputs = false;
-  state_->check_fed();
+  state_->begin_run();
   const std::vector<double> times = state_->executor->run_timed(clock);
-  state_->collect_outputs();
+  state_->end_run();
 
   const Plan& plan = state_->executor->plan();
   Profile profile{{}, constant_bytes(state_->program->graph), plan.arena_bytes};
@@ -162,14 +190,19 @@ TensorView Session::output(size_t i) const {
   return state_->outputs[i];
 }
 
-size_t Session::output_count() const { return state_->outputs.size(); }
+size_t Session::output_count() const { return state_->shown_outputs(); }
+
+TensorView Session::state(size_t input) {
+  check_position(input, state_->inputs.size(), "input");
+  return state_->carried->view(input);
+}
 
 bool Session::pin_outputs() {
   state_->pins_outputs = true;
-  state_->has_outputs = false;
-  state_->check_fed();
-  if (state_->executor->plan_ahead()) state_->collect_outputs();
-  return state_->has_outputs;
+  state_->begin_run();
+  if (!state_->executor->plan_ahead()) return false;
+  state_->collect_outputs();
+  return state_->has_outputs = true;
 }
 
 size_t Session::retire() {

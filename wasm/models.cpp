@@ -53,9 +53,14 @@ Result describe_model(uintptr_t model, val holder) {
 
 void free_model(uintptr_t model) { delete &at<Model>(model); }
 
-Result create_session(uintptr_t model, size_t output_count) {
-  return guarded(
-      [&] { return address_of(new Session(at<Model>(model), {mailbox().data(), output_count})); });
+// The mailbox has the outputs, and then an output and an input for each that is carried.
+Result create_session(uintptr_t model, size_t output_count, size_t carried_count) {
+  return guarded([&] {
+    const size_t* const pairs = mailbox().data() + output_count;
+    std::vector<Carry> carried(carried_count);
+    for (size_t i = 0; i < carried_count; ++i) carried[i] = {pairs[2 * i], pairs[2 * i + 1]};
+    return address_of(new Session(at<Model>(model), {mailbox().data(), output_count}, carried));
+  });
 }
 
 Result stage_input(uintptr_t session, size_t input, size_t rank) {
@@ -64,15 +69,23 @@ Result stage_input(uintptr_t session, size_t input, size_t rank) {
 
 void clear_input(uintptr_t session, size_t input) { at<Session>(session).clear_input(input); }
 
-// For each output: its address, its rank and its sizes. The caller has reserved the room.
+// Its address, its rank and its sizes. The caller has reserved the room.
+size_t* post_tensor(const TensorView& tensor, size_t* word) {
+  *word++ = address_of(tensor.data);
+  *word++ = tensor.shape.rank();
+  return std::copy(tensor.shape.begin(), tensor.shape.end(), word);
+}
+
 void post_outputs(const Session& session) {
   size_t* word = mailbox().data();
-  for (size_t i = 0; i < session.output_count(); ++i) {
-    const TensorView output = session.output(i);
-    *word++ = address_of(output.data);
-    *word++ = output.shape.rank();
-    for (const size_t size : output.shape) *word++ = size;
-  }
+  for (size_t i = 0; i < session.output_count(); ++i) word = post_tensor(session.output(i), word);
+}
+
+Result post_state(uintptr_t session, size_t input) {
+  return guarded([&] {
+    post_tensor(at<Session>(session).state(input), mailbox().data());
+    return succeeded;
+  });
 }
 
 Result run(uintptr_t session) {
@@ -128,6 +141,7 @@ EMSCRIPTEN_BINDINGS(models) {
   function("stageInput", stage_input);
   function("clearInput", clear_input);
   function("run", run);
+  function("postState", post_state);
   function("pinOutputs", pin_outputs);
   function("retireSession", retire_session);
   function("freeSession", free_session);

@@ -18,4 +18,5 @@ export type { Model, RunOptions } from "./model.ts";
 export type { Operators } from "./operators.ts";
 export type { Profile, ProfileStep } from "./profile.ts";
 export type { ModelSource, Progress, ReadOptions } from "./source.ts";
+export type { StatefulModel } from "./stateful.ts";
 export type { DataType, Tensor, TensorInfo, TensorLike } from "./tensor.ts";

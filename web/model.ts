@@ -6,7 +6,8 @@ import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
 import { type Profile, profileOf } from "./profile.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Place, Session } from "./session.ts";
+import { type Carry, type Place, Session } from "./session.ts";
+import { createStateful, type StatefulModel } from "./stateful.ts";
 import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
 import type { Address, Port } from "./wasm.ts";
 
@@ -32,6 +33,11 @@ export interface Model extends Resource {
    * out where the model fixes it.
    */
   bind(shapes?: Readonly<Record<string, readonly number[]>>, options?: RunOptions): Binding;
+  /**
+   * Keeps some outputs in the engine, to feed the next run: a key-value cache, or a recurrent
+   * state. `carry` names, for each such output, the input that it feeds.
+   */
+  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel;
 }
 
 type Input = Port & Expectation;
@@ -55,7 +61,8 @@ export class LoadedModel implements Model {
   readonly #allInputs: readonly Input[];
   readonly #inputNames: ReadonlySet<string>;
   readonly #sessions = new Map<string, Session>();
-  readonly #bindings = new Set<Binding>();
+  /** Bindings and stateful models, which end with the model. */
+  readonly #dependents = new Set<Resource>();
   #address: Address;
 
   constructor(runtime: Runtime, address: Address) {
@@ -73,7 +80,10 @@ export class LoadedModel implements Model {
   }
 
   profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
-    return profileOf(this.#runtime, this.#fedSession(feeds, options?.outputs).address);
+    return profileOf(
+      this.#runtime,
+      this.#fed(feeds, () => this.#sessionFor(options?.outputs)).address,
+    );
   }
 
   describe(): string {
@@ -83,7 +93,7 @@ export class LoadedModel implements Model {
     return holder.text;
   }
 
-  #fedSession(feeds: unknown, outputs: unknown): Session {
+  #fed(feeds: unknown, getSession: () => Session): Session {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");
     // Everything of the caller's is read before the engine is called, which may grow its memory.
@@ -97,7 +107,7 @@ export class LoadedModel implements Model {
       if (runtime.holds(feed.data)) feed.data = feed.data.slice();
       checked[i] = feed;
     }
-    const session = this.#sessionFor(outputs);
+    const session = getSession();
     for (let i = 0; i < checked.length; i++) {
       const feed = checked[i];
       if (feed === undefined) {
@@ -116,9 +126,14 @@ export class LoadedModel implements Model {
     outputs: unknown,
     takeFirst?: (view: Tensor) => DataArray,
   ): Record<string, Tensor> {
-    const session = this.#fedSession(feeds, outputs);
-    const places = session.run();
+    return this.#resultsOf(
+      this.#fed(feeds, () => this.#sessionFor(outputs)),
+      takeFirst,
+    );
+  }
 
+  #resultsOf(session: Session, takeFirst?: (view: Tensor) => DataArray): Record<string, Tensor> {
+    const places = session.run();
     const results: Record<string, Tensor> = {};
     for (let i = 0; i < places.length; i++) {
       const { type, shape, data } = places[i] as Place;
@@ -148,9 +163,9 @@ export class LoadedModel implements Model {
     const session = this.#newSession(this.#outputPositions(options?.outputs));
     try {
       const binding = createBinding(this.#runtime, session, bound, () => {
-        this.#bindings.delete(binding);
+        this.#dependents.delete(binding);
       });
-      this.#bindings.add(binding);
+      this.#dependents.add(binding);
       return binding;
     } catch (error) {
       session.free();
@@ -158,9 +173,41 @@ export class LoadedModel implements Model {
     }
   }
 
+  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel {
+    this.#checkAlive();
+    if (tagOf(carry) !== "Object") {
+      const message = `carry must be an object that names an input for some outputs, not ${described(carry)}`;
+      throw new FourlaneError("badInput", message);
+    }
+    const carried = Object.entries(carry).map(
+      ([output, input]): Carry => [
+        this.#outputPositions([output])[0] as number,
+        this.#inputPosition(input),
+      ],
+    );
+    const wanted = options?.outputs;
+    const isShown = (i: number): boolean =>
+      wanted !== undefined || carried.every(([output]) => output !== i);
+    const stateful = createStateful(
+      this.#runtime,
+      this.#newSession(this.#outputPositions(wanted).filter(isShown), carried),
+      {
+        feed: (feeds, getSession) => this.#fed(feeds, getSession),
+        run: (session) => this.#resultsOf(session),
+        input: (name) => {
+          const position = this.#inputPosition(name);
+          return { position, type: (this.#allInputs[position] as Input).type };
+        },
+        onDispose: () => this.#dependents.delete(stateful),
+      },
+    );
+    this.#dependents.add(stateful);
+    return stateful;
+  }
+
   dispose(): void {
     if (this.#address === 0) return;
-    for (const binding of this.#bindings) binding.dispose();
+    for (const dependent of this.#dependents) dependent.dispose();
     for (const session of this.#sessions.values()) session.free();
     this.#sessions.clear();
     if (!this.#runtime.isDisposed) this.#runtime.wasm.freeModel(this.#address);
@@ -194,6 +241,11 @@ export class LoadedModel implements Model {
     throw new FourlaneError("badInput", `${problem}. The model's inputs are ${names}`);
   }
 
+  #inputPosition(name: unknown): number {
+    const position = this.#allInputs.findIndex((input) => input.name === name);
+    return position >= 0 ? position : this.#refuseInputs(`there is no input ${described(name)}`);
+  }
+
   #outputPositions(wanted: unknown): number[] {
     const names = this.outputs.map((output) => output.name);
     if (wanted === undefined) return names.map((_, i) => i);
@@ -209,10 +261,10 @@ export class LoadedModel implements Model {
     );
   }
 
-  #newSession(outputs: readonly number[]): Session {
+  #newSession(outputs: readonly number[], carried?: readonly Carry[]): Session {
     // A getter among the caller's arguments may have disposed the model.
     this.#checkAlive();
-    return new Session(this.#runtime, this.#address, this.outputs, outputs);
+    return new Session(this.#runtime, this.#address, this.outputs, outputs, carried);
   }
 
   #sessionFor(wanted: unknown): Session {

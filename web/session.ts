@@ -36,11 +36,15 @@ export class Place {
   }
 }
 
+/** The position of an output, and that of the input which it feeds in the next run. */
+export type Carry = readonly [output: number, input: number];
+
 /** The engine's memory and plans for computing some of a model's outputs. */
 export class Session {
   readonly address: Address;
   readonly outputs: readonly TensorInfo[];
   readonly #runtime: Runtime;
+  readonly #carried: ReadonlySet<number>;
   readonly #staged: (Place | undefined)[] = [];
   readonly #results: Place[] = [];
 
@@ -49,11 +53,14 @@ export class Session {
     model: Address,
     all: readonly TensorInfo[],
     wanted: readonly number[],
+    carried: readonly Carry[] = [],
   ) {
     this.#runtime = runtime;
     this.outputs = wanted.map((i) => all[i] as TensorInfo);
-    runtime.reserveMailbox(wanted.length * (maxRank + 2));
-    this.address = runtime.check(runtime.wasm.createSession(model, runtime.post(wanted)));
+    this.#carried = new Set(carried.map(([, input]) => input));
+    runtime.reserveMailbox((wanted.length + 1) * (maxRank + 2) + 2 * carried.length);
+    runtime.post([...wanted, ...carried.flat()]);
+    this.address = runtime.check(runtime.wasm.createSession(model, wanted.length, carried.length));
   }
 
   /** Gives an input its shape, and returns the place for its elements. */
@@ -66,7 +73,8 @@ export class Session {
       runtime.wasm.stageInput(this.address, input, runtime.post(shape)),
     );
     const place = new Place(runtime, type, [...shape], address);
-    this.#staged[input] = place;
+    // A run changes the shape and the place of a carried input.
+    if (!this.#carried.has(input)) this.#staged[input] = place;
     return place;
   }
 
@@ -74,6 +82,21 @@ export class Session {
     if (this.#staged[input] === undefined) return;
     this.#staged[input] = undefined;
     this.#runtime.wasm.clearInput(this.address, input);
+  }
+
+  /** What a carried input holds, until the next call. */
+  state(input: number, type: DataType): Place {
+    const runtime = this.#runtime;
+    runtime.check(runtime.wasm.postState(this.address, input));
+    const [address = 0, rank = 0, ...sizes] = runtime.words.subarray(
+      runtime.mailbox,
+      runtime.mailbox + maxRank + 2,
+    );
+    return new Place(runtime, type, sizes.slice(0, rank), address);
+  }
+
+  forgetStates(): void {
+    for (const input of this.#carried) this.#runtime.wasm.clearInput(this.address, input);
   }
 
   /** Returns the outputs, always in the same array. */

@@ -48,10 +48,11 @@ export interface WasmExports {
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;
   freeModel(model: Address): void;
-  createSession(model: Address, outputCount: number): Address;
+  createSession(model: Address, outputCount: number, carriedCount: number): Address;
   stageInput(session: Address, input: number, rank: number): Address;
   clearInput(session: Address, input: number): void;
   run(session: Address): number;
+  postState(session: Address, input: number): number;
   pinOutputs(session: Address): number;
   retireSession(session: Address): number;
   freeSession(session: Address): void;

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/simd/byte_dot.h"
+
 namespace fourlane::kernels::FOURLANE_TARGET {
 
 inline constexpr size_t lanes = 8;
@@ -20,6 +22,7 @@ struct Floats {
 
 struct Ints {
   __m256i v;
+  Ints() = default;
   explicit Ints(__m256i native) : v(native) {}
   Ints(int32_t each) : v(_mm256_set1_epi32(each)) {}
 };
@@ -138,5 +141,27 @@ inline void store_narrowed(uint8_t* to, Ints a) {
   const __m128i halves = low_halves(a);
   _mm_storeu_si64(to, _mm_packus_epi16(halves, halves));
 }
+
+inline void store_narrowed(uint8_t* to, Ints a, Ints b, Ints flip) {
+  const __m128i bytes = _mm_packus_epi16(low_halves(a), low_halves(b));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm_xor_si128(bytes, _mm256_castsi256_si128(flip.v)));
+}
+
+inline Ints operator*(Ints a, Ints b) { return Ints(_mm256_mullo_epi32(a.v, b.v)); }
+inline Ints load_words(const void* from) {
+  return Ints(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
+}
+inline void store_words(void* to, Ints a) { _mm256_storeu_si256(static_cast<__m256i*>(to), a.v); }
+inline Ints load_pairs(const int8_t* from) {
+  return Ints(_mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+}
+inline Ints dot_pairs(Ints a, Ints b) { return Ints(_mm256_madd_epi16(a.v, b.v)); }
+inline Ints dot_byte_pairs(Ints data, Ints weights) {
+  return Ints(_mm256_maddubs_epi16(data.v, weights.v));
+}
+
+constexpr bool may_have(ByteDot dot) { return dot <= ByteDot::unsigned_pairs; }
+inline ByteDot host_byte_dot() { return ByteDot::unsigned_pairs; }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -2,10 +2,15 @@
 #pragma once
 
 #include <arm_neon.h>
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+
+#include "kernels/simd/byte_dot.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
@@ -21,6 +26,7 @@ struct Floats {
 
 struct Ints {
   int32x4_t v;
+  Ints() = default;
   explicit Ints(int32x4_t native) : v(native) {}
   explicit Ints(uint32x4_t native) : v(vreinterpretq_s32_u32(native)) {}
   Ints(int32_t each) : v(vdupq_n_s32(each)) {}
@@ -124,6 +130,51 @@ inline void store_narrowed(uint8_t* to, Ints a) {
   const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));
   const uint32_t four = vget_lane_u32(vreinterpret_u32_u8(bytes), 0);
   std::memcpy(to, &four, sizeof four);
+}
+
+inline void store_narrowed(uint8_t* to, Ints a, Ints b, Ints flip) {
+  const uint8x8_t bytes = vmovn_u16(vcombine_u16(vqmovun_s32(a.v), vqmovun_s32(b.v)));
+  vst1_u8(to, veor_u8(bytes, vget_low_u8(vreinterpretq_u8_s32(flip.v))));
+}
+
+inline Ints operator*(Ints a, Ints b) { return Ints(vmulq_s32(a.v, b.v)); }
+inline Ints load_words(const void* from) {
+  return Ints(vreinterpretq_s32_u8(vld1q_u8(static_cast<const uint8_t*>(from))));
+}
+inline void store_words(void* to, Ints a) {
+  vst1q_u8(static_cast<uint8_t*>(to), vreinterpretq_u8_s32(a.v));
+}
+inline Ints load_pairs(const int8_t* from) {
+  return Ints(vreinterpretq_s32_s16(vmovl_s8(vld1_s8(from))));
+}
+
+inline Ints dot_pairs(Ints a, Ints b) {
+  const int16x8_t x = vreinterpretq_s16_s32(a.v);
+  const int16x8_t y = vreinterpretq_s16_s32(b.v);
+  return Ints(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+}
+
+constexpr bool may_have(ByteDot dot) {
+  return dot == ByteDot::none || dot == ByteDot::signed_quads;
+}
+
+// Written out, so that one build serves processors with and without the instruction.
+template <ByteDot Dot>
+Ints add_byte_quads(Ints sum, Ints data, Ints weights) {
+  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.v)
+      : "w"(data.v), "w"(weights.v));
+  return sum;
+}
+
+inline ByteDot host_byte_dot() {
+#if defined(__ARM_FEATURE_DOTPROD)
+  return ByteDot::signed_quads;
+#elif defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? ByteDot::signed_quads : ByteDot::none;
+#else
+  return ByteDot::none;
+#endif
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -12,11 +12,18 @@
 //   bits(mask)           -1 where it holds, and 0 elsewhere.
 //   a >> n               Keeps the sign. shift_right_unsigned() does not.
 //   load_widened(p)      Zero-extends `lanes` narrow values. store_narrowed() needs values that
-//   fit.
+//                        fit. With two vectors, it also flips the bits of `flip` in each byte.
+//   load_words(p)        The bytes of `lanes` words, whatever their type.
+//   load_pairs(p)        Sign-extends 2 x `lanes` bytes to the 16-bit halves of the lanes.
+//   dot_pairs(a, b)      In each lane, the sum of the products of its signed halves.
+//
+// A target has dot_byte_pairs() and add_byte_quads() for the kinds of ByteDot that it may_have().
+// They work as that kind says only if it is the host_byte_dot().
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #if defined(FOURLANE_TARGET_SIMD128) || defined(FOURLANE_TARGET_RELAXED)
 #include "kernels/simd/wasm.h"
@@ -84,6 +91,22 @@ void store_narrowed(Narrow* to, Ints a, size_t count) {
   for (size_t i = 0; i < lanes; ++i) {
     if (i < count) to[i] = all[i];
   }
+}
+
+// Loads 0 < bytes <= 4 x lanes, and leaves the rest 0.
+inline Ints load_words(const void* from, size_t bytes) {
+  if (bytes == 4 * lanes) return load_words(from);
+  uint8_t padded[4 * lanes];
+  for (size_t i = 0; i < 4 * lanes; ++i)
+    padded[i] = i < bytes ? static_cast<const uint8_t*>(from)[i] : 0;
+  return load_words(padded);
+}
+
+// The four bytes at `from`, in every lane.
+inline Ints repeat_word(const void* from) {
+  int32_t word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return word;
 }
 
 // True in the first `count` lanes.

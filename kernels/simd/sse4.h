@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/simd/byte_dot.h"
+
 namespace fourlane::kernels::FOURLANE_TARGET {
 
 inline constexpr size_t lanes = 4;
@@ -20,6 +22,7 @@ struct Floats {
 
 struct Ints {
   __m128i v;
+  Ints() = default;
   explicit Ints(__m128i native) : v(native) {}
   Ints(int32_t each) : v(_mm_set1_epi32(each)) {}
 };
@@ -113,5 +116,24 @@ inline void store_narrowed(uint8_t* to, Ints a) {
   const __m128i halves = _mm_packus_epi32(a.v, a.v);
   _mm_storeu_si32(to, _mm_packus_epi16(halves, halves));
 }
+
+inline void store_narrowed(uint8_t* to, Ints a, Ints b, Ints flip) {
+  const __m128i halves = _mm_packs_epi32(a.v, b.v);
+  _mm_storeu_si64(to, _mm_xor_si128(_mm_packus_epi16(halves, halves), flip.v));
+}
+
+inline Ints operator*(Ints a, Ints b) { return Ints(_mm_mullo_epi32(a.v, b.v)); }
+inline Ints load_words(const void* from) {
+  return Ints(_mm_loadu_si128(static_cast<const __m128i*>(from)));
+}
+inline void store_words(void* to, Ints a) { _mm_storeu_si128(static_cast<__m128i*>(to), a.v); }
+inline Ints load_pairs(const int8_t* from) { return Ints(_mm_cvtepi8_epi16(_mm_loadu_si64(from))); }
+inline Ints dot_pairs(Ints a, Ints b) { return Ints(_mm_madd_epi16(a.v, b.v)); }
+inline Ints dot_byte_pairs(Ints data, Ints weights) {
+  return Ints(_mm_maddubs_epi16(data.v, weights.v));
+}
+
+constexpr bool may_have(ByteDot dot) { return dot <= ByteDot::unsigned_pairs; }
+inline ByteDot host_byte_dot() { return ByteDot::unsigned_pairs; }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

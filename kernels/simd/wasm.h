@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/simd/byte_dot.h"
+
 namespace fourlane::kernels::FOURLANE_TARGET {
 
 inline constexpr size_t lanes = 4;
@@ -21,6 +23,7 @@ struct Floats {
 
 struct Ints {
   v128_t v;
+  Ints() = default;
   explicit Ints(v128_t native) : v(native) {}
   Ints(int32_t each) : v(wasm_i32x4_splat(each)) {}
 };
@@ -131,5 +134,46 @@ inline void store_narrowed(uint8_t* to, Ints a) {
   const v128_t halves = wasm_u16x8_narrow_i32x4(a.v, a.v);
   wasm_v128_store32_lane(to, wasm_u8x16_narrow_i16x8(halves, halves), 0);
 }
+
+inline void store_narrowed(uint8_t* to, Ints a, Ints b, Ints flip) {
+  const v128_t halves = wasm_i16x8_narrow_i32x4(a.v, b.v);
+  wasm_v128_store64_lane(to, wasm_v128_xor(wasm_u8x16_narrow_i16x8(halves, halves), flip.v), 0);
+}
+
+inline Ints operator*(Ints a, Ints b) { return Ints(wasm_i32x4_mul(a.v, b.v)); }
+inline Ints load_words(const void* from) { return Ints(wasm_v128_load(from)); }
+inline void store_words(void* to, Ints a) { wasm_v128_store(to, a.v); }
+inline Ints load_pairs(const int8_t* from) { return Ints(wasm_i16x8_load8x8(from)); }
+inline Ints dot_pairs(Ints a, Ints b) { return Ints(wasm_i32x4_dot_i16x8(a.v, b.v)); }
+
+#ifdef FOURLANE_TARGET_RELAXED
+constexpr bool may_have(ByteDot /*dot*/) { return true; }
+
+inline Ints dot_byte_pairs(Ints data, Ints weights) {
+  return Ints(wasm_i16x8_relaxed_dot_i8x16_i7x16(weights.v, data.v));
+}
+
+template <ByteDot Dot>
+Ints add_byte_quads(Ints sum, Ints data, Ints weights) {
+  return Ints(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(weights.v, data.v, sum.v));
+}
+
+inline ByteDot host_byte_dot() {
+  // Through memory, so that no compiler answers in the host's place.
+  const auto each = [](int byte) {
+    const volatile auto held = static_cast<int8_t>(byte);
+    return Ints(wasm_i8x16_splat(held));
+  };
+  const auto first = [](Ints a) { return wasm_i32x4_extract_lane(a.v, 0); };
+  return classify_byte_dot(
+      [&](int a, int b) {
+        return first(add_byte_quads<ByteDot::signed_quads>(0, each(a), each(b)));
+      },
+      [&](int a, int b) { return first(dot_pairs(dot_byte_pairs(each(a), each(b)), 0x10001)); });
+}
+#else
+constexpr bool may_have(ByteDot dot) { return dot == ByteDot::none; }
+inline ByteDot host_byte_dot() { return ByteDot::none; }
+#endif
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -23,6 +23,10 @@ class Buffer {
 
   // Makes room for `size` bytes. The contents are lost if it must move, unless `keep` is set.
   void reserve(uint64_t size, bool keep = false);
+  // As reserve(), keeping the contents, and with an eighth to spare if it moves.
+  void grow(uint64_t size) {
+    if (!block_ || size > size_) reserve(size + size / 8, true);
+  }
 
  private:
   struct Free {

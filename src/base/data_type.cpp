@@ -9,7 +9,7 @@ namespace {
 
 struct Description {
   const char* name;
-  uint8_t size;  // 0 for a type that the engine lacks.
+  uint8_t size;  // 0 for a type that the engine does not compute in.
 };
 
 constexpr Description descriptions[] = {
@@ -34,7 +34,7 @@ bool is_floating(DataType type) {
 
 bool is_signed_integer(DataType type) {
   return type == DataType::int8 || type == DataType::int16 || type == DataType::int32 ||
-         type == DataType::int64;
+         type == DataType::int64 || type == DataType::int4;
 }
 
 DataType data_type_from_onnx(int64_t number) {

@@ -21,9 +21,12 @@ enum class DataType : uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  // Only for constants. Two share a byte, the first in its low bits.
+  uint4 = 21,
+  int4 = 22,
 };
 
-// Bytes per element.
+// Bytes per element, or 0 for 4 bits.
 size_t size_of(DataType type);
 const char* name_of(DataType type);
 bool is_floating(DataType type);
@@ -33,7 +36,9 @@ inline bool is_half(DataType type) {
   return type == DataType::float16 || type == DataType::bfloat16;
 }
 
-// Throws `unsupported`, with its name, for an ONNX type that is none of the above.
+inline bool is_nibble(DataType type) { return type == DataType::uint4 || type == DataType::int4; }
+
+// Throws `unsupported`, with its name, for an ONNX type of 4 bits or that is none of the above.
 DataType data_type_from_onnx(int64_t number);
 
 }  // namespace fourlane

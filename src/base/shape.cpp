@@ -55,6 +55,7 @@ size_t byte_size(DataType type, const Shape& shape) {
       fail(ErrorCode::limit, "shape {} is over the limit of {} elements", shape, max_elements);
     }
   }
+  if (is_nibble(type)) return (shape.elements() + 1) / 2;
   const uint64_t bytes = uint64_t{shape.elements()} * size_of(type);
   if (bytes > SIZE_MAX) {
     fail(ErrorCode::limit, "{}{} takes {} bytes, over the limit of 4 GB", type, shape, bytes);

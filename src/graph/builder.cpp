@@ -64,6 +64,7 @@ DataType Builder::check_inputs(const Node& node) const {
     if (node.inputs[i] == no_value) continue;
     const DataType type = value(node.inputs[i]).type;
     if (type == DataType::unknown) continue;
+    if (is_nibble(type)) check_type(type, node.op->types);
     const char letter = signature.letter(i);
     if (const Container given = value(node.inputs[i]).container;
         letter != 'V' && given != container_of(letter)) {

@@ -24,6 +24,7 @@ inline constexpr TypeSet floats = reals | halves;
 inline constexpr TypeSet boolean = only(DataType::boolean);
 inline constexpr TypeSet indices = only(DataType::int32) | only(DataType::int64);
 inline constexpr TypeSet bytes = only(DataType::int8) | only(DataType::uint8);
+inline constexpr TypeSet nibbles = only(DataType::int4) | only(DataType::uint4);
 inline constexpr TypeSet integers = indices | bytes | only(DataType::int16) |
                                     only(DataType::uint16) | only(DataType::uint32) |
                                     only(DataType::uint64);
@@ -40,6 +41,8 @@ class Inference {
   const Attributes& attributes() const { return node_.attributes; }
   const Value& value(ValueId id) const { return graph_.values[id]; }
   const Value& input(size_t i) const { return value(node_.inputs[i]); }
+  // Empty unless input `i` is a constant.
+  const Tensor& constant(size_t i) const { return graph_.constant(node_.input(i)); }
   // The number of elements of input `i` if it is a constant, else -1.
   int constant_length(size_t i) const;
 
@@ -89,6 +92,7 @@ struct Operator {
   const char* inputs;
   const char* outputs;
   // Half floats that are not listed are computed in float32, between casts, if that is listed.
+  // No input has 4 bits unless those types are listed.
   TypeSet types;
 
   // Such as "axis:i perm:I!": a name, a letter of Attribute::Kind, and "!" if it is required.
@@ -111,7 +115,15 @@ struct Operator {
 
   // Its results differ from run to run, so it is never computed ahead.
   bool is_random = false;
+
+  // A mask of the inputs that it can read by time: see graph/cache.h.
+  uint8_t cache_inputs = 0;
 };
+
+constexpr Operator with_caches(uint8_t inputs, Operator op) {
+  op.cache_inputs = inputs;
+  return op;
+}
 
 // Whether the node may be computed once, before any run, if its inputs are known by then.
 inline bool can_run_ahead(const Node& node) { return node.blocks.empty() && !node.op->is_random; }

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/pool.h"
+#include "graph/cache.h"
 #include "graph/operator.h"
 #include "graph/step.h"
 
@@ -20,12 +21,16 @@ struct Operand {
   Address address;
   // The allocation that it lies in, which its views share.
   uint32_t storage = no_storage;
+  // An operator meets a cache by time only among its `cache_inputs`.
+  CacheOrder order = CacheOrder::plain;
 
   // False for an optional input that is left out. Its address is null.
   explicit operator bool() const { return type != DataType::unknown; }
   size_t rank() const { return shape.rank(); }
   size_t elements() const { return shape.elements(); }
-  size_t bytes() const { return elements() * size_of(type); }
+  size_t bytes() const {
+    return is_nibble(type) ? (elements() + 1) / 2 : elements() * size_of(type);
+  }
   // Whether its elements exist while planning.
   bool is_known() const { return address.space == Address::constant; }
 
@@ -68,6 +73,10 @@ class Planning {
   virtual const std::byte* observe(const Operand& operand) = 0;
   // The contents of an int32 or int64 input. Empty if it is left out.
   Integers integers(size_t i);
+
+  // If input `i` is a cache that is carried from run to run, gives it by time with room for `more`
+  // along its length, for the node's steps to fill. Otherwise the result is absent.
+  virtual Operand lengthened(size_t /*i*/, size_t /*more*/) { return {}; }
 
   // Where `axis` of a tensor of `rank` is stored. A negative one counts from the end.
   size_t axis(int64_t axis, size_t rank) const;

@@ -64,7 +64,7 @@ class Importer {
       const Origin origin = builder.origin();
       ValueIds results;
       for (const ValueInfo& output : graph.outputs) {
-        results.push_back(required(importer_.resolve(output.port.name, inner)));
+        results.push_back(importer_.required(importer_.resolve(output.port.name, inner)));
       }
       builder.set_origin(origin);
       return results;
@@ -90,8 +90,12 @@ class Importer {
     Scope& scope_;
   };
 
-  static ValueId required(ValueId id) {
+  ValueId required(ValueId id) {
     if (id == no_value) fail(ErrorCode::bad_model, "an output is an input that was left out");
+    if (const DataType type = graph_.values[id].type; is_nibble(type)) {
+      lack(fill_in("an output of type {}", {type}));
+      return graph_.add_value();
+    }
     return id;
   }
 
@@ -113,8 +117,11 @@ class Importer {
     GraphInput input{info.port, no_value, {}};
     const Definition* known = scope.find(info.port.name);
     if (known != nullptr && known->tensor != nullptr) {
-      // Before IR version 4, every initializer had to be listed as an input.
-      if (model_.ir_version < 4) return;
+      // Before IR version 4, every initializer had to be listed as an input. Nobody can feed 4
+      // bits.
+      if (model_.ir_version < 4 || info.element_type == static_cast<int64_t>(DataType::uint4) ||
+          info.element_type == static_cast<int64_t>(DataType::int4))
+        return;
       input.default_value = load(*known->tensor);
       input.port.has_default = true;
       scope.forget(info.port.name);

@@ -139,16 +139,19 @@ uint64_t read_typed(File& file, ByteRange range, DataType type, std::byte* to, s
 Tensor read_elements(File& file, ByteRange range, ByteRange raw, DataType type,
                      const Shape& shape) {
   const size_t bytes = byte_size(type, shape);
+  // An entry of a typed field holds two elements of 4 bits.
+  const size_t entries = is_nibble(type) ? bytes : shape.elements();
   const auto wrong_size = [&] {
     fail(ErrorCode::bad_model, "the stored data does not fill a tensor of {}{}", type, shape);
   };
   // Checked before allocating: even a typed field takes a byte for each element.
-  if (raw.size() > 0 ? raw.size() != bytes : shape.elements() > range.size()) wrong_size();
+  if (raw.size() > 0 ? raw.size() != bytes : entries > range.size()) wrong_size();
 
   Tensor tensor(type, shape);
   if (raw.size() > 0) {
     file.copy(raw, tensor.data());
-  } else if (read_typed(file, range, type, tensor.data(), shape.elements()) != shape.elements()) {
+  } else if (read_typed(file, range, is_nibble(type) ? DataType::uint8 : type, tensor.data(),
+                        entries) != entries) {
     wrong_size();
   }
   return tensor;
@@ -185,7 +188,10 @@ Tensor read_tensor(File& file, ByteRange range, const ExternalData& external_fil
     if (in.field() == raw_data) raw = in.bytes();
     if (in.field() == dims) append_sizes(in, shape);
   }
-  const DataType type = data_type_from_onnx(type_number);
+  const bool has_4_bits = type_number == static_cast<int64_t>(DataType::uint4) ||
+                          type_number == static_cast<int64_t>(DataType::int4);
+  const DataType type =
+      has_4_bits ? static_cast<DataType>(type_number) : data_type_from_onnx(type_number);
   const ExternalPlace place = read_external_place({file, range});
   Tensor tensor = place.is_used ? read_external(place, external_files, type, shape)
                                 : read_elements(file, range, raw, type, shape);
@@ -211,6 +217,8 @@ Tensor read_sparse_tensor(File& file, ByteRange range, const ExternalData& exter
       indices.shape().elements() != uint64_t{count} * axes.rank()) {
     fail(ErrorCode::bad_model, "a sparse tensor needs an int64 index for each of its values");
   }
+  if (is_nibble(values.type()))
+    fail(ErrorCode::unsupported, "a sparse tensor of {}", values.type());
   const size_t width = size_of(values.type());
   Tensor dense(values.type(), shape);
   std::memset(dense.data(), 0, shape.elements() * width);

@@ -14,6 +14,7 @@ Family control_lowerings;
 Family float64_lowerings;
 Family fused_lowerings;
 Family normalization_lowerings;
+Family quantized_lowerings;
 Family random_lowerings;
 Family reduction_lowerings;
 
@@ -80,9 +81,9 @@ void Translation::give(ValueId value, size_t output) {
 const std::vector<const Lowering*>& lowerings() {
   static const std::vector<const Lowering*> all = [] {
     std::vector<const Lowering*> list;
-    for (Family* family :
-         {activation_lowerings, basic_lowerings, control_lowerings, float64_lowerings,
-          fused_lowerings, normalization_lowerings, random_lowerings, reduction_lowerings}) {
+    for (Family* family : {activation_lowerings, basic_lowerings, control_lowerings,
+                           float64_lowerings, fused_lowerings, normalization_lowerings,
+                           quantized_lowerings, random_lowerings, reduction_lowerings}) {
       for (const Lowering& lowering : family()) list.push_back(&lowering);
     }
     return list;
@@ -105,9 +106,13 @@ void translate(Translation& t) {
       return lower(*lowering, t);
     }
   }
-  const ValueIds outputs = node.outputs;
+  ValueIds outputs = node.outputs;
+  const ValueId first_input = node.input(0);
   node.op = op;
   t.builder.add(std::move(node));
+  // Exporters leave casts that change nothing, which would hide patterns from the rewrites.
+  if (t.op_type == "Cast" && t.builder.value(first_input).type == t.builder.value(outputs[0]).type)
+    outputs[0] = first_input;
   node = Node();
   node.outputs = outputs;
 }

@@ -30,6 +30,8 @@ struct Attend {
   size_t batch, heads, group, queries, keys, depth, value_depth;
   float scale, cap;
   bool is_causal, follows_key_counts, bias_repeats;
+  // For one query, packing the keys and the values would take longer than using them.
+  bool reads_in_place;
   size_t past, window;
   Stage shown_stage;
   EmptyRows empty_rows;
@@ -42,7 +44,7 @@ struct Attend {
   // One head's queries from `first`, against `count` keys of which `real` are no padding.
   struct Tile {
     size_t n, head, first, rows, count, real;
-    float *key_panels, *value_panels, *scores;
+    float* scores;
   };
 
   // Each row of scores has one more place, for the sink.
@@ -79,11 +81,9 @@ struct Attend {
     return std::any_of(row + begin, row + end, [](float score) { return score != hidden; });
   }
 
-  void attend(const Memory& m, const Tile& tile) const {
+  // From products to weights, in place.
+  void normalize(const Memory& m, const Tile& tile) const {
     const size_t stride = tile.count + 1;
-    m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
-                   q.row(m, tile.n, tile.head, tile.first), tile.key_panels, nullptr, nullptr,
-                   tile.scores);
     combine(m, tile, Binary::multiply, &scale, 0, true);
     show(m, tile, Stage::product);
     const float* const sink = m.optional(sinks, tile.head);
@@ -109,36 +109,70 @@ struct Attend {
         std::fill_n(row, tile.count, 0.0f);
     }
     show(m, tile, Stage::weights);
-    m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
-                   tile.value_panels, nullptr, nullptr, y.row(m, tile.n, tile.head, tile.first));
+  }
+
+  Tile tile_of(const Memory& m, size_t n, size_t head, size_t query, float* scores) const {
+    // Padding may hold anything, so it is not read unless its scores are asked for.
+    const auto* const counts = m.at<const int64_t>(key_counts);
+    const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
+    return {n,
+            head,
+            query,
+            std::min(tile_rows, queries - query),
+            m.at(shown.address) != nullptr ? keys : real,
+            real,
+            scores};
   }
 
   // Tiles are numbered through the queries, the heads and the batch.
   void attend_tiles(const Memory& m, size_t first, size_t last, size_t tiles_each,
                     float* own) const {
-    const auto* const counts = m.at<const int64_t>(key_counts);
+    float* const key_panels = own;
+    float* const value_panels = own + key_floats;
     for (size_t i = first, packed = SIZE_MAX; i < last; ++i) {
       const size_t n = i / tiles_each / heads;
       const size_t head = i / tiles_each % heads;
-      const size_t query = i % tiles_each * tile_rows;
-      // Padding may hold anything, so it is not read unless its scores are asked for.
-      const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
-      const Tile tile{n,
-                      head,
-                      query,
-                      std::min(tile_rows, queries - query),
-                      m.at(shown.address) != nullptr ? keys : real,
-                      real,
-                      own,
-                      own + key_floats,
-                      own + key_floats + value_floats};
+      const Tile tile =
+          tile_of(m, n, head, i % tiles_each * tile_rows, value_panels + value_floats);
       if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
         m.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
-                       k.row(m, n, head / group), tile.key_panels);
-        m.kernels.pack({real, value_depth, v.row_stride, v.column_stride},
-                       v.row(m, n, head / group), tile.value_panels);
+                       k.row(m, n, head / group), key_panels);
+        m.kernels.pack({tile.real, value_depth, v.row_stride, v.column_stride},
+                       v.row(m, n, head / group), value_panels);
       }
-      attend(m, tile);
+      const size_t stride = tile.count + 1;
+      m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
+                     q.row(m, n, head, tile.first), key_panels, nullptr, nullptr, tile.scores);
+      normalize(m, tile);
+      m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
+                     value_panels, nullptr, nullptr, y.row(m, n, head, tile.first));
+    }
+  }
+
+  // For one query. All these heads take a few keys before any goes on, since a cache by time has
+  // their rows side by side, and memory is fastest in one sweep.
+  void attend_in_place(const Memory& m, size_t n, size_t first, size_t last, float* own) const {
+    constexpr size_t sweep_rows = 16;
+    const auto tile = [&](size_t head) {
+      return tile_of(m, n, head, 0, own + (head - first) * (keys + 1));
+    };
+    for (size_t key = 0, count = tile(first).count; key < count; key += sweep_rows) {
+      for (size_t head = first; head < last; ++head) {
+        m.kernels.dot_rows(std::min(sweep_rows, count - key), depth, q.row(m, n, head),
+                           k.row(m, n, head / group, key), k.row_stride,
+                           own + (head - first) * (keys + 1) + key);
+      }
+    }
+    for (size_t head = first; head < last; ++head) {
+      normalize(m, tile(head));
+      std::fill_n(y.row(m, n, head), value_depth, 0.0f);
+    }
+    for (size_t key = 0, count = tile(first).real; key < count; key += sweep_rows) {
+      for (size_t head = first; head < last; ++head) {
+        m.kernels.weigh_rows(std::min(sweep_rows, count - key), value_depth,
+                             own + (head - first) * (keys + 1) + key,
+                             v.row(m, n, head / group, key), v.row_stride, y.row(m, n, head));
+      }
     }
   }
 
@@ -154,7 +188,11 @@ struct Attend {
     const uint64_t cost =
         uint64_t{keys} * (std::min(tile_rows, queries) + 8) * (depth + value_depth + 48) / 8;
     m.split(batch * heads * tiles_each, cost, [&](size_t first, size_t last, size_t thread) {
-      attend_tiles(m, first, last, tiles_each, m.at(scratch) + thread * scratch_floats);
+      float* const own = m.at(scratch) + thread * scratch_floats;
+      if (!reads_in_place) return attend_tiles(m, first, last, tiles_each, own);
+      for (size_t n = first / heads; n * heads < last; ++n)
+        attend_in_place(m, n, std::max(first, n * heads) - n * heads,
+                        std::min(last - n * heads, heads), own);
     });
     return {};
   }
@@ -206,9 +244,11 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
   const Operand& bias = attention.bias;
   check_broadcasts_to(bias.shape, scores, "the mask");
   const bool shows = p.wants_output(attention.scores_output);
-  const size_t key_floats = packed_size(p, {q.depth(), k.length()});
-  const size_t value_floats = packed_size(p, {k.length(), v.depth()});
-  const uint64_t score_floats = uint64_t{std::min(tile_rows, q.length())} * (k.length() + 1);
+  const bool reads_in_place = q.length() == 1 && k.strides[3] == 1 && v.strides[3] == 1;
+  const size_t key_floats = reads_in_place ? 0 : packed_size(p, {q.depth(), k.length()});
+  const size_t value_floats = reads_in_place ? 0 : packed_size(p, {k.length(), v.depth()});
+  const uint64_t score_floats =
+      uint64_t{reads_in_place ? q.count() : std::min(tile_rows, q.length())} * (k.length() + 1);
   // In whole cache lines, so that threads share none.
   const size_t scratch_floats =
       checked_size(static_cast<int64_t>((score_floats + key_floats + value_floats + 15) / 16 * 16));
@@ -226,6 +266,7 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
       .is_causal = attention.is_causal,
       .follows_key_counts = attention.follows_key_counts,
       .bias_repeats = bias.rank() == 0 || bias.shape.back() == 1,
+      .reads_in_place = reads_in_place,
       .past = attention.past,
       .window = attention.window,
       .shown_stage = attention.scores_stage,
@@ -246,15 +287,12 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
   });
 }
 
-Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t output) {
+Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
+  const Operand& past = p.input(input);
   if (!past && !p.wants_output(output)) return fresh;
-  Operand all = fresh.dense(p);
-  if (past) {
-    if (past.rank() != 4 || without_axis(past.shape, 2) != without_axis(all.shape, 2)) {
-      fail(ErrorCode::bad_shape, "a past of {} cannot be followed by {}", past.shape, all.shape);
-    }
-    all = concatenated(p, std::array{past, all}, 2);
-  }
+  if (past && (past.rank() != 4 || without_axis(past.shape, 2) != without_axis(fresh.shape, 2)))
+    fail(ErrorCode::bad_shape, "a past of {} cannot be followed by {}", past.shape, fresh.shape);
+  const Operand all = past ? appended(p, input, fresh) : fresh.dense(p);
   p.set_output(output, all);
   return heads_of(all, 0, "");
 }

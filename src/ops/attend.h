@@ -76,8 +76,9 @@ Operand attended(Planning& p, const Attention& attention, size_t rank);
 // As attended(), into heads of the right shape whose elements are adjacent.
 void emit_attention(Planning& p, const Attention& attention, const Heads& y);
 
-// `fresh` after the `past` of the same heads, if that is given. It becomes `output`, if wanted.
-Heads after_past(Planning& p, const Operand& past, const Heads& fresh, size_t output);
+// `fresh` after the past in `input` of the same heads, if that is given. It becomes `output`, if
+// wanted.
+Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output);
 
 // The bias that adds `masked` where `mask`, of any type, is 0.
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked);

@@ -46,8 +46,8 @@ void plan_attention(Planning& p) {
   };
   Attention attention;
   attention.queries = heads(queries, "q_num_heads", "Q");
-  attention.keys = after_past(p, p.input(past_keys), heads(keys, "kv_num_heads", "K"), 1);
-  attention.values = after_past(p, p.input(past_values), heads(values, "kv_num_heads", "V"), 2);
+  attention.keys = after_past(p, past_keys, heads(keys, "kv_num_heads", "K"), 1);
+  attention.values = after_past(p, past_values, heads(values, "kv_num_heads", "V"), 2);
   // Here a scale of 0 means 0.
   attention.scale = attributes.real("scale", 0);
   if (attributes.real("scale", 1) == 0) attention.scale = std::numeric_limits<float>::denorm_min();
@@ -71,18 +71,43 @@ Heads as_heads(View view) {
   return {view};
 }
 
+// Keys or values of four axes may come with the shapes of an Expand and a Reshape, which follow an
+// Unsqueeze after the heads. Gives how often those repeat each head, or 0 if they do anything else.
+size_t repeats_of(Planning& p, Input i, const Shape& order) {
+  const size_t first = 2 + 2 * i;
+  if (!p.input(first)) return 1;
+  const Shape& x = p.input(i).shape;
+  const Integers expanded = p.integers(first);
+  const Integers reshaped = p.integers(first + 1);
+  if (x.rank() != 4 || order[1] != 1 || expanded.size() != 5 || reshaped.size() != 4 ||
+      expanded[2] < 1 || expanded[2] > int64_t{max_elements} ||
+      std::count(reshaped.begin(), reshaped.end(), -1) > 1)
+    return 0;
+  for (size_t axis = 0; axis < 4; ++axis) {
+    const auto size = static_cast<int64_t>(x[axis]);
+    const int64_t given = expanded[axis < 2 ? axis : axis + 1];
+    if ((given != size && given != 1) ||
+        (reshaped[axis] != -1 && reshaped[axis] != (axis == 1 ? size * expanded[2] : size)))
+      return 0;
+  }
+  return static_cast<size_t>(expanded[2]);
+}
+
 // softmax(scale A B + bias) V, whose nodes are in the block. Each of A, B, V and the result may be
 // transposed. Shapes that the kernel does not take, or that are wrong, are left to the block.
 void plan_spelled_out(Planning& p) {
   const size_t rank = p.input(queries).rank();
   Heads heads[3];
+  uint64_t repeats[3] = {1};
   for (size_t i = 0; i < 3; ++i) {
     static constexpr const char* orders[] = {"q_order", "k_order", "v_order"};
     const size_t listed = p.attributes().integers(orders[i]).size();
     if (rank < 2 || rank > 4 || p.input(i).rank() != rank || (listed != 0 && listed != rank) ||
         p.input(i).elements() == 0)
       return p.inline_block(0);
-    heads[i] = as_heads(permuted(p.input(i), order_in(p, orders[i], rank)));
+    const Shape order = order_in(p, orders[i], rank);
+    heads[i] = as_heads(permuted(p.input(i), order));
+    if (i != queries) repeats[i] = repeats_of(p, static_cast<Input>(i), order);
   }
   auto& [q, k, v] = heads;
   std::swap(k.shape[2], k.shape[3]);
@@ -90,10 +115,10 @@ void plan_spelled_out(Planning& p) {
   const Shape& bias = p.input(mask).shape;
   const Shape scores{q.batch(), q.count(), q.length(), k.length()};
   const size_t listed = p.attributes().integers("y_order").size();
-  bool fits = q.strides[3] == 1 && k.batch() == q.batch() &&
-              (k.count() == q.count() || k.count() == 1) && k.depth() == q.depth() &&
-              v.shape.part(0, 3) == k.shape.part(0, 3) && bias.rank() <= rank &&
-              (listed == 0 || listed == rank);
+  bool fits = q.strides[3] == 1 && k.batch() == q.batch() && repeats[keys] == repeats[values] &&
+              (k.count() * repeats[keys] == q.count() || k.count() * repeats[keys] == 1) &&
+              k.depth() == q.depth() && v.shape.part(0, 3) == k.shape.part(0, 3) &&
+              bias.rank() <= rank && (listed == 0 || listed == rank);
   for (size_t axis = 0; fits && axis < bias.rank(); ++axis)
     fits = bias[axis] == 1 || bias[axis] == scores[4 - bias.rank() + axis];
   if (!fits) return p.inline_block(0);
@@ -135,12 +160,15 @@ void plan_rotary(Planning& p) {
 
 // The softmax is always in float32, whatever `softmax_precision` allows.
 constexpr Operator operators[] = {
-    {"Attention", "TTTattl", "tttt", types::float32,
-     "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
-     "softmax_precision:i",
-     infer_attention, plan_attention},
-    {"fourlane.Attention", "TTTt", "T", types::float32,
-     "k_order:I q_order:I replaces_nan:i scale:f v_order:I y_order:I", nullptr, plan_spelled_out},
+    with_caches(
+        0b110000,
+        {"Attention", "TTTattl", "tttt", types::float32,
+         "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
+         "softmax_precision:i",
+         infer_attention, plan_attention}),
+    with_caches(0b110, {"fourlane.Attention", "TTTtiiii", "T", types::float32,
+                        "k_order:I q_order:I replaces_nan:i scale:f v_order:I y_order:I", nullptr,
+                        plan_spelled_out}),
     {"RotaryEmbedding", "TTTi", "T", types::float32,
      "interleaved:i num_heads:i rotary_embedding_dim:i", same_rank, plan_rotary},
 };

@@ -35,8 +35,8 @@ void plan_bit_cast(Planning& p) {
 
 // `saturate` and `round_mode` concern only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
-    {"Cast", "T", "O", types::all, "to:i! saturate:i round_mode:s", infer_cast, plan_cast,
-     Layout::elementwise},
+    {"Cast", "T", "O", types::all | types::nibbles, "to:i! saturate:i round_mode:s", infer_cast,
+     plan_cast, Layout::elementwise},
     {"BitCast", "T", "O", types::all, "to:i!", infer_bit_cast, plan_bit_cast, Layout::elementwise},
 };
 

@@ -135,6 +135,12 @@ void Activations::apply(const Memory& m, float* y, size_t count) const {
   }
 }
 
+void Activations::apply(const Memory& m, float* y, size_t rows, size_t columns,
+                        size_t stride) const {
+  if (columns == stride) return apply(m, y, rows * columns);
+  for (size_t i = 0; i < rows && !empty(); ++i) apply(m, y + i * stride, columns);
+}
+
 std::span<const Operator> chain_operators() { return operators; }
 
 }  // namespace fourlane

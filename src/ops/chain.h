@@ -25,6 +25,7 @@ class Activations {
   bool empty() const { return links_.empty(); }
   // In place.
   void apply(const Memory& m, float* y, size_t count) const;
+  void apply(const Memory& m, float* y, size_t rows, size_t columns, size_t stride) const;
 
  private:
   std::span<const ChainLink> links_;

@@ -1,8 +1,9 @@
 // Convolution. The weights are [outputs, inputs per group, kernel sizes...].
+#include "ops/conv.h"
+
 #include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/product.h"
-#include "ops/window.h"
 
 namespace fourlane {
 namespace {
@@ -11,23 +12,11 @@ bool is_depthwise(const Shape& weights, size_t groups) {
   return groups > 1 && weights[0] == groups && weights[1] == 1 && weights.rank() <= 4;
 }
 
-kernels::Packing packing_of(const Shape& weights, size_t groups) {
-  const size_t taps = weights.elements(2, weights.rank());
-  return {.depth = weights[1],
-          .columns = weights[0] / groups,
-          .depth_stride = taps,
-          .column_stride = weights[1] * taps,
-          .taps = taps,
-          .tap_stride = 1};
-}
-
 Operand pack_weights(Planning& p, const Operand& weights) {
   const size_t groups = group_count(p, weights.shape);
-  const kernels::Packing packing = packing_of(weights.shape, groups);
-  if (is_depthwise(weights.shape, groups)) {
-    return transposed(p, weights.view({groups, packing.taps}), {1, 0}).view(weights.shape);
-  }
-  return packed(p, weights, packing, groups, weights.elements() / groups);
+  if (is_depthwise(weights.shape, groups)) return packed_depthwise(p, weights);
+  return packed(p, weights, filter_packing(weights.shape, groups), groups,
+                weights.elements() / groups);
 }
 
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
@@ -46,57 +35,20 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
   });
 }
 
-void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded, size_t groups,
+void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded,
                      Address weights, const Epilogue& epilogue) {
   const Operand image = with_padding(p, geometry, unpadded);
-  const auto& [z, y, x] = geometry.axes;
-  const auto padded_size = [](const kernels::WindowAxis& axis) {
-    return axis.pad_begin + axis.input + axis.pad_end;
-  };
-  const size_t pixel = image.shape.back();
-  const size_t line = padded_size(x) * pixel;
-  const size_t plane = padded_size(y) * line;
-  const kernels::Packing packing = packing_of(p.input(1).shape, groups);
-
-  // The taps of one line of the window are one run, if nothing lies between them.
-  const size_t joined = groups == 1 && x.dilation == 1 ? x.kernel : 1;
-  const size_t taps = packing.taps / joined;
-  auto* offsets = p.table<size_t>(taps);
-  for (size_t i = 0; i < taps; ++i) {
-    const size_t tap = i * joined;
-    offsets[i] = tap / (y.kernel * x.kernel) * z.dilation * plane +
-                 tap / x.kernel % y.kernel * y.dilation * line +
-                 tap % x.kernel * x.dilation * pixel;
-  }
-
-  kernels::Gemm gemm{.rows = y.output * x.output,
-                     .columns = packing.columns,
-                     .depth = packing.depth * joined,
-                     .a_stride = x.stride * pixel,
-                     .c_stride = packing.columns * groups,
-                     .line_length = x.output,
-                     .line_stride = y.stride * line,
-                     .taps = taps,
-                     .tap_offsets = offsets,
-                     .clamp = epilogue.clamp};
-  size_t batch = image.shape[0];
-  // Where the lines run on evenly from one image into the next, the batch is one product.
-  if (padded_size(z) == 1 && y.output * gemm.line_stride == plane) {
-    gemm.rows *= std::exchange(batch, 1);
-  }
-
-  p.step([=, planes = z.output, plane_step = z.stride * plane, image_size = padded_size(z) * plane,
-          group_depth = packing.depth, group_size = packed_size(p, packing), in = image.address,
-          bias = epilogue.bias, residual = epilogue.residual, activations = epilogue.activations,
-          out = epilogue.product.address](const Memory& m) {
-    split_products(m, batch * planes * groups, gemm, [&](size_t product) {
-      const size_t i = product / groups;
-      const size_t group = product % groups;
-      const float* a = m.at(in) + i / planes * image_size + i % planes * plane_step;
-      const size_t column = group * gemm.columns;
-      const size_t at = i * gemm.rows * gemm.c_stride + column;
-      run_gemm(m, gemm, a + group * group_depth, m.at(weights) + group * group_size,
-               m.optional(bias, column), m.optional(residual, at), m.at(out) + at, activations);
+  WindowProducts products(p, geometry, image.shape, p.input(1).shape);
+  products.gemm.clamp = epilogue.clamp;
+  p.step([=, group_size = packed_size(p, filter_packing(p.input(1).shape, products.groups)),
+          in = image.address, bias = epilogue.bias, residual = epilogue.residual,
+          activations = epilogue.activations, out = epilogue.product.address](const Memory& m) {
+    split_products(m, products.count, products.gemm, [&](size_t i) {
+      const size_t group = products.group(i);
+      const size_t at = products.c_offset(i);
+      run_gemm(m, products.gemm, m.at(in) + products.a_offset(i),
+               m.at(weights) + group * group_size, m.optional(bias, group * products.gemm.columns),
+               m.optional(residual, at), m.at(out) + at, activations);
     });
   });
 }
@@ -119,7 +71,7 @@ void plan_conv(Planning& p) {
     if (depthwise) {
       emit_depthwise(p, geometry, x, panels, epilogue);
     } else {
-      emit_as_product(p, geometry, x, groups, panels, epilogue);
+      emit_as_product(p, geometry, x, panels, epilogue);
     }
   }
   set_channels_last_output(p, epilogue.finish());
@@ -135,6 +87,66 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+kernels::Packing filter_packing(const Shape& weights, size_t groups) {
+  const size_t taps = weights.elements(2, weights.rank());
+  return {.depth = weights[1],
+          .columns = weights[0] / groups,
+          .depth_stride = taps,
+          .column_stride = weights[1] * taps,
+          .taps = taps,
+          .tap_stride = 1};
+}
+
+Operand packed_depthwise(Planning& p, const Operand& weights) {
+  const Shape& shape = weights.shape;
+  return transposed(p, weights.view({shape[0], shape.elements(1, shape.rank())}), {1, 0})
+      .view(shape);
+}
+
+WindowProducts::WindowProducts(Planning& p, const Geometry& geometry, const Shape& image,
+                               const Shape& weights)
+    : groups(group_count(p, weights)), group_depth(weights[1]) {
+  const auto& [z, y, x] = geometry.axes;
+  const auto padded_size = [](const kernels::WindowAxis& axis) {
+    return axis.pad_begin + axis.input + axis.pad_end;
+  };
+  const size_t pixel = image.back();
+  const size_t line = padded_size(x) * pixel;
+  const size_t plane = padded_size(y) * line;
+  const kernels::Packing packing = filter_packing(weights, groups);
+
+  // The taps of one line of the window are one run, if nothing lies between them.
+  const size_t joined = groups == 1 && x.dilation == 1 ? x.kernel : 1;
+  const size_t taps = packing.taps / joined;
+  auto* offsets = p.table<size_t>(taps);
+  for (size_t i = 0; i < taps; ++i) {
+    const size_t tap = i * joined;
+    offsets[i] = tap / (y.kernel * x.kernel) * z.dilation * plane +
+                 tap / x.kernel % y.kernel * y.dilation * line +
+                 tap % x.kernel * x.dilation * pixel;
+  }
+
+  gemm = {.rows = y.output * x.output,
+          .columns = packing.columns,
+          .depth = packing.depth * joined,
+          .a_stride = x.stride * pixel,
+          .c_stride = packing.columns * groups,
+          .line_length = x.output,
+          .line_stride = y.stride * line,
+          .taps = taps,
+          .tap_offsets = offsets};
+  size_t batch = image[0];
+  // Where the lines run on evenly from one image into the next, the batch is one product.
+  if (padded_size(z) == 1 && y.output * gemm.line_stride == plane) {
+    gemm.rows *= std::exchange(batch, 1);
+  }
+
+  planes = z.output;
+  plane_step = z.stride * plane;
+  image_size = padded_size(z) * plane;
+  count = batch * planes * groups;
+}
 
 std::span<const Operator> conv_operators() { return operators; }
 

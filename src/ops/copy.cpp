@@ -118,7 +118,11 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
 }
 
 View permuted(const Operand& x, const Shape& permutation) {
-  const Strides own = strides_of(x.shape);
+  Strides own = strides_of(x.shape);
+  if (x.order == CacheOrder::by_time) {
+    const Strides stored = strides_of({x.shape[2], x.shape[0], x.shape[1], x.shape[3]});
+    own = {stored[1], stored[2], stored[0], 1};
+  }
   View view{x, x.shape, own};
   for (size_t axis = 0; axis < permutation.rank(); ++axis) {
     view.shape[axis] = x.shape[permutation[axis]];
@@ -175,6 +179,17 @@ Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis) {
     to.address = to.address + part.shape[axis] * to.strides[axis] * size_of(part.type);
   }
   return y;
+}
+
+Operand appended(Planning& p, size_t i, const View& fresh) {
+  const Operand& past = p.input(i);
+  const bool fits = past.rank() == 4 && fresh.shape.rank() == 4 &&
+                    without_axis(past.shape, 2) == without_axis(fresh.shape, 2);
+  const Operand cache = fits ? p.lengthened(i, fresh.shape[2]) : Operand();
+  if (!cache) return concatenated(p, std::array{permuted(past).dense(p), fresh.dense(p)}, 2);
+  emit_copy(p, cache.type, fresh.shape, {fresh.tensor.address, fresh.strides},
+            {cache.address + past.bytes(), permuted(cache).strides});
+  return cache;
 }
 
 Operand expanded(Planning& p, const Operand& x, const Shape& shape) {

@@ -34,7 +34,7 @@ struct View {
   Operand dense(Planning& p) const { return strided_view(p, tensor, shape, strides); }
 };
 
-// An empty permutation changes nothing.
+// An empty permutation changes nothing. `x` may be a cache by time.
 View permuted(const Operand& x, const Shape& permutation = {});
 // The permutation in an attribute, checked for `rank`. Without it, the axes stay in their order.
 Shape order_in(const Planning& p, const char* attribute, size_t rank);
@@ -46,6 +46,9 @@ Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to);
 Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count);
 // The parts agree on their other axes.
 Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis);
+// Input `i`, one of the `cache_inputs`, and then `fresh` along axis 2. A carried cache grows in
+// place.
+Operand appended(Planning& p, size_t i, const View& fresh);
 // Always a scratch tensor.
 Operand expanded(Planning& p, const Operand& x, const Shape& shape);
 // Surrounds `x` with copies of the scalar `fill`.

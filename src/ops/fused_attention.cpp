@@ -104,8 +104,8 @@ void plan(Planning& p) {
   }
   Attention attention;
   attention.queries = heads[queries];
-  attention.keys = after_past(p, p.input(past_keys), heads[keys], 1);
-  attention.values = after_past(p, p.input(past_values), heads[values], 2);
+  attention.keys = after_past(p, past_keys, heads[keys], 1);
+  attention.values = after_past(p, past_values, heads[values], 2);
   attention.scale = p.attributes().real("scale", 0);
   attention.bias = bias_of(p, attention.queries.batch(), attention.keys.length());
   attention.is_causal =
@@ -158,11 +158,13 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
                     size_t output) {
   const size_t held = p.input(past).shape[2];
   check_input_shape(p, past, "the past", {fresh.batch(), fresh.count(), held, fresh.depth()});
-  const Operand cache =
-      p.scratch(DataType::float32, {fresh.batch(), fresh.count(), room, fresh.depth()});
-  p.step([=, shape = fresh.shape, in = HeadRows(fresh), old = p.input(past).address,
-          starts = starts.address, out = cache.address](const Memory& m) {
-    const size_t depth = shape[3];
+  Operand cache = room == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
+  const HeadRows old =
+      !cache && p.input(past) ? HeadRows(heads_of(p.input(past), 0, "")) : HeadRows();
+  if (!cache)
+    cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), room, fresh.depth()});
+  p.step([=, shape = fresh.shape, in = HeadRows(fresh), starts = starts.address,
+          out = HeadRows(heads_of(cache, 0, ""))](const Memory& m) {
     for (size_t i = 0; i < shape[0] * shape[1]; ++i) {
       const int64_t given = m.at<int64_t>(starts)[i / shape[1]];
       if (given < 0 || given > static_cast<int64_t>(std::min(held, room - shape[2]))) {
@@ -171,11 +173,16 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
                      static_cast<int64_t>(held)};
       }
       const auto start = static_cast<size_t>(given);
-      float* const to = m.at(out) + i * room * depth;
-      if (start > 0) std::copy_n(m.at(old) + i * held * depth, start * depth, to);
-      m.kernels.copy_matrix(shape[2], depth, in.row(m, i / shape[1], i % shape[1]), in.row_stride,
-                            to + start * depth, depth);
-      std::fill(to + (start + shape[2]) * depth, to + room * depth, 0.0f);
+      const size_t n = i / shape[1];
+      const size_t head = i % shape[1];
+      const auto copy = [&](const HeadRows& from, size_t rows, size_t first) {
+        m.kernels.copy_matrix(rows, shape[3], from.row(m, n, head), from.row_stride,
+                              out.row(m, n, head, first), out.row_stride);
+      };
+      if (m.at(old.address) != nullptr) copy(old, start, 0);
+      copy(in, shape[2], start);
+      for (size_t row = start + shape[2]; row < room; ++row)
+        std::fill_n(out.row(m, n, head, row), shape[3], 0.0f);
     }
     return Fault{};
   });
@@ -286,15 +293,18 @@ void plan_rotary(Planning& p) {
 // Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
 // `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
 constexpr Operator operators[] = {
-    {"com.microsoft.MultiHeadAttention", "Ttttnttta+", "tttt", types::float32,
-     "mask_filter_value:f num_heads:i! scale:f unidirectional:i", multi_head::infer,
-     multi_head::plan},
-    {"com.microsoft.GroupQueryAttention", "TttttNNttltta+", "tttt", types::float32,
-     "causal:i k_quant_type:s kv_cache_bit_width:i qk_norm_epsilon:f sliding_window_cache:i "
-     "v_quant_type:s "
-     "do_rotary:i kv_num_heads:i! local_window_size:i num_heads:i! qk_output:i "
-     "rotary_interleaved:i scale:f smooth_softmax:i softcap:f",
-     grouped::infer, grouped::plan},
+    with_caches(0b11000000,
+                {"com.microsoft.MultiHeadAttention", "Ttttnttta+", "tttt", types::float32,
+                 "mask_filter_value:f num_heads:i! scale:f unidirectional:i", multi_head::infer,
+                 multi_head::plan}),
+    with_caches(
+        0b11000,
+        {"com.microsoft.GroupQueryAttention", "TttttNNttltta+", "tttt", types::float32,
+         "causal:i k_quant_type:s kv_cache_bit_width:i qk_norm_epsilon:f sliding_window_cache:i "
+         "v_quant_type:s "
+         "do_rotary:i kv_num_heads:i! local_window_size:i num_heads:i! qk_output:i "
+         "rotary_interleaved:i scale:f smooth_softmax:i softcap:f",
+         grouped::infer, grouped::plan}),
     {"com.microsoft.RotaryEmbedding", "TITT", "T", types::float32,
      "interleaved:i is_packed_batching:i num_heads:i rotary_embedding_dim:i scale:f", infer_rotary,
      plan_rotary},

@@ -1,4 +1,5 @@
-// Matrix products and convolutions of 8-bit codes, exact in their 32-bit sums.
+// Matrix products and convolutions of 8-bit codes, exact in their 32-bit sums. These plain
+// forms take all that ONNX allows. A rewrite turns the usual cases into those of code_product.cpp.
 #include "ops/elementwise.h"
 #include "ops/product.h"
 #include "ops/quantize.h"
@@ -25,6 +26,8 @@ Factor factor_of(const Node& node, size_t i) {
 
 void infer_types(Inference& inference) {
   const Node& node = inference.node();
+  check_constant_count(inference, output_scale, "the output scale", 1);
+  check_constant_count(inference, output_zero_point, "the output zero point", 1);
   const auto type_of = [&](size_t i) {
     return node.input(i) != no_value ? inference.input(i).type : DataType::unknown;
   };
@@ -42,14 +45,27 @@ void infer_types(Inference& inference) {
   if (node.op->variant == variant_of(Form::codes)) inference.set_type(type_of(output_zero_point));
 }
 
+void check_column_counts(const Inference& inference, size_t columns) {
+  const Factor weights = factor_of(inference.node(), 1);
+  check_constant_count(inference, weights.scale, "the weights' scale", columns, true);
+  check_constant_count(inference, weights.zero_point, "the weights' zero point", columns, true);
+  check_constant_count(inference, bias, "the bias", columns);
+}
+
 void infer_product(Inference& inference) {
   infer_types(inference);
+  if (const Shape& b = inference.constant(factor_of(inference.node(), 1).codes).shape();
+      b.rank() == 2)
+    check_column_counts(inference, b[1]);
   inference.set_rank(product_rank(inference.input(0).rank,
                                   inference.input(factor_of(inference.node(), 1).codes).rank));
 }
 
 void infer_integer_convolution(Inference& inference) {
   infer_types(inference);
+  if (const Shape& filters = inference.constant(factor_of(inference.node(), 1).codes).shape();
+      filters.rank() > 0)
+    check_column_counts(inference, filters[0]);
   infer_window(inference, inference.input(factor_of(inference.node(), 1).codes).rank);
 }
 

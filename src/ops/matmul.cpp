@@ -1,18 +1,12 @@
+#include "ops/matmul.h"
+
 #include <algorithm>
 
-#include "ops/copy.h"
 #include "ops/product.h"
 #include "ops/wide.h"
 
 namespace fourlane {
 namespace {
-
-// B is [batch..., depth, columns], or [depth] for a single column.
-kernels::Packing packing_of(const Shape& b) {
-  if (b.rank() == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
-  if (b.rank() == 1) return {b[0], 1, 1, 1};
-  return {b[b.rank() - 2], b.back(), b.back(), 1};
-}
 
 Shape batch_of(const Shape& shape) { return shape.part(0, std::max<size_t>(shape.rank(), 2) - 2); }
 
@@ -25,7 +19,7 @@ size_t offset_of(size_t i, const Shape& batch, const Strides& strides) {
 }
 
 Operand pack_view(Planning& p, const View& b) {
-  kernels::Packing packing = packing_of(b.shape);
+  kernels::Packing packing = matrix_packing(b.shape);
   if (const size_t rank = b.shape.rank(); rank > 1) {
     packing.depth_stride = b.strides[rank - 2];
     packing.column_stride = b.strides[rank - 1];
@@ -50,43 +44,6 @@ void infer_matmul(Inference& inference) {
   inference.set_rank(product_rank(inference.input(0).rank, inference.input(1).rank));
 }
 
-// The matrices of a product. A's rows may lie apart; B's matrices are counted, not addressed.
-struct Batch {
-  Shape shape, batch;
-  size_t rows, columns, depth, row_stride;
-  Strides a_strides{}, b_strides;
-
-  Batch(const View& a, const Shape& b) {
-    const kernels::Packing packing = packing_of(b);
-    const size_t rank = a.shape.rank();
-    if (rank == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
-    if (a.shape.back() != packing.depth) {
-      fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.shape.back(),
-           packing.depth);
-    }
-    const Shape a_batch = batch_of(a.shape);
-    const Shape b_batch = batch_of(b);
-    shape = batch = broadcast(a_batch, b_batch);
-    rows = rank > 1 ? a.shape[rank - 2] : 1;
-    row_stride = rank > 1 ? a.strides[rank - 2] : 0;
-    columns = packing.columns;
-    depth = packing.depth;
-    if (rank > 1) shape.push_back(rows);
-    if (b.rank() > 1) shape.push_back(columns);
-    byte_size(DataType::uint8, shape);
-    for (size_t axis = 0; axis < a_batch.rank(); ++axis) {
-      if (a_batch[axis] != 1) a_strides[batch.rank() - a_batch.rank() + axis] = a.strides[axis];
-    }
-    b_strides = broadcast_strides(b_batch, batch);
-    // With one B for all, the batch of a dense A is only more rows.
-    if (b_batch.elements() == 1 && a.strides == strides_of(a.shape))
-      rows *= std::exchange(batch, Shape()).elements();
-  }
-
-  size_t a_offset(size_t i) const { return offset_of(i, batch, a_strides); }
-  size_t b_number(size_t i) const { return offset_of(i, batch, b_strides); }
-};
-
 void emit_float_product(Planning& p, const Batch& batch, Address a, const Operand& panels,
                         Address c, Address bias = {}, Address residual = {},
                         kernels::Clamp clamp = {}, Activations activations = {}) {
@@ -97,14 +54,14 @@ void emit_float_product(Planning& p, const Batch& batch, Address a, const Operan
                            .a_stride = batch.row_stride,
                            .c_stride = batch.columns,
                            .clamp = clamp};
-  p.step(
-      [=, b_size = packed_size(p, packing_of(panels.shape)), b = panels.address](const Memory& m) {
-        split_products(m, batch.batch.elements(), gemm, [&](size_t i) {
-          const size_t at = i * gemm.rows * gemm.columns;
-          run_gemm(m, gemm, m.at(a) + batch.a_offset(i), m.at(b) + batch.b_number(i) * b_size,
-                   m.at(bias), m.optional(residual, at), m.at(c) + at, activations);
-        });
-      });
+  p.step([=, b_size = packed_size(p, matrix_packing(panels.shape)),
+          b = panels.address](const Memory& m) {
+    split_products(m, batch.batch.elements(), gemm, [&](size_t i) {
+      const size_t at = i * gemm.rows * gemm.columns;
+      run_gemm(m, gemm, m.at(a) + batch.a_offset(i), m.at(b) + batch.b_number(i) * b_size,
+               m.at(bias), m.optional(residual, at), m.at(c) + at, activations);
+    });
+  });
 }
 
 // Integers of either sign wrap alike, so unsigned ones serve for both.
@@ -167,6 +124,42 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+kernels::Packing matrix_packing(const Shape& b) {
+  if (b.rank() == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
+  if (b.rank() == 1) return {b[0], 1, 1, 1};
+  return {b[b.rank() - 2], b.back(), b.back(), 1};
+}
+
+Batch::Batch(const View& a, const Shape& b) {
+  const kernels::Packing packing = matrix_packing(b);
+  const size_t rank = a.shape.rank();
+  if (rank == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
+  if (a.shape.back() != packing.depth) {
+    fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.shape.back(),
+         packing.depth);
+  }
+  const Shape a_batch = batch_of(a.shape);
+  const Shape b_batch = batch_of(b);
+  shape = batch = broadcast(a_batch, b_batch);
+  rows = rank > 1 ? a.shape[rank - 2] : 1;
+  row_stride = rank > 1 ? a.strides[rank - 2] : 0;
+  columns = packing.columns;
+  depth = packing.depth;
+  if (rank > 1) shape.push_back(rows);
+  if (b.rank() > 1) shape.push_back(columns);
+  byte_size(DataType::uint8, shape);
+  for (size_t axis = 0; axis < a_batch.rank(); ++axis) {
+    if (a_batch[axis] != 1) a_strides[batch.rank() - a_batch.rank() + axis] = a.strides[axis];
+  }
+  b_strides = broadcast_strides(b_batch, batch);
+  // With one B for all, the batch of a dense A is only more rows.
+  if (b_batch.elements() == 1 && a.strides == strides_of(a.shape))
+    rows *= std::exchange(batch, Shape()).elements();
+}
+
+size_t Batch::a_offset(size_t i) const { return offset_of(i, batch, a_strides); }
+size_t Batch::b_number(size_t i) const { return offset_of(i, batch, b_strides); }
 
 int product_rank(int a, int b) {
   return a > 0 && b > 0 ? std::max(a, b) - (a == 1 || b == 1 ? 1 : 0) : unknown_rank;

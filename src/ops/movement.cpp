@@ -66,7 +66,13 @@ void plan_slice(Planning& p) {
 
 void plan_concat(Planning& p) {
   const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
-  p.set_output(0, concatenated(p, p.inputs(), axis));
+  if (axis == 2 && p.input(0).rank() == 4 && p.input_count() == 2)
+    return p.set_output(0, appended(p, 0, permuted(p.input(1))));
+  if (p.input(0).order == CacheOrder::plain)
+    return p.set_output(0, concatenated(p, p.inputs(), axis));
+  std::vector<Operand> parts(p.inputs().begin(), p.inputs().end());
+  parts[0] = permuted(parts[0]).dense(p);
+  p.set_output(0, concatenated(p, parts, axis));
 }
 
 void infer_split(Inference& inference) {
@@ -128,7 +134,8 @@ void plan_tile(Planning& p) {
 constexpr Operator operators[] = {
     {"Transpose", "T", "T", types::all, "perm:I", infer_transpose, plan_transpose},
     {"Slice", "TIIii", "T", types::all, "", same_rank, plan_slice, Layout::axes},
-    {"Concat", "T+", "T", types::all, "axis:i!", same_rank, plan_concat, Layout::axes},
+    with_caches(0b1,
+                {"Concat", "T+", "T", types::all, "axis:i!", same_rank, plan_concat, Layout::axes}),
     {"Split", "Ti", "t+", types::all, "axis:i num_outputs:i", infer_split, plan_split,
      Layout::axes},
     {"Expand", "TI", "T", types::all, "", infer_expand, plan_expand},

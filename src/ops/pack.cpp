@@ -11,7 +11,8 @@ void plan_pack(Planning& p) {
 
 // "group" is the one attribute of a consumer that its packing depends on.
 constexpr Operator operators[] = {
-    {"fourlane.Pack", "T", "T", types::float32, "for:s! group:i", same_rank, plan_pack},
+    {"fourlane.Pack", "T", "T", types::float32 | types::bytes, "for:s! group:i", same_rank,
+     plan_pack},
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/code_window.h"
 #include "ops/wide.h"
-#include "ops/window.h"
 
 namespace fourlane {
 namespace {
@@ -106,8 +106,13 @@ void plan_pool(Planning& p) {
                           : p.attributes().integer("count_include_pad") != 0
                               ? Pooling::average_with_padding
                               : Pooling::average;
-  const Operand image = converted(p, channels_last_input(p), DataType::float32);
-  const Geometry geometry = read_geometry(p, image.shape, kernel_shape_of(p));
+  const Operand given = channels_last_input(p);
+  const Geometry geometry = read_geometry(p, given.shape, kernel_shape_of(p));
+  if (given.type != DataType::float32 && geometry.rank < max_spatial_rank) {
+    const CodingPlace coding(given.type, {}, {});
+    return set_channels_last_output(p, pooled_codes(p, pooling, geometry, given, coding, coding));
+  }
+  const Operand image = converted(p, given, DataType::float32);
   const auto& [z, y, x] = geometry.axes;
   const size_t batch = image.shape[0];
   const size_t channels = image.shape.back();

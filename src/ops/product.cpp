@@ -86,9 +86,7 @@ void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const 
     m.kernels.gemm(part, a, panels + column * gemm.taps * gemm.depth,
                    bias != nullptr ? bias + column : nullptr,
                    residual != nullptr ? residual + at : nullptr, c + at);
-    if (columns == gemm.c_stride) return activations.apply(m, c + at, rows * columns);
-    for (size_t i = 0; i < rows && !activations.empty(); ++i)
-      activations.apply(m, c + at + i * gemm.c_stride, columns);
+    activations.apply(m, c + at, rows, columns, gemm.c_stride);
   };
   // Each thread reads all of the smaller factor, and its own share of the larger.
   const bool cuts_rows = gemm.rows >= gemm.columns;

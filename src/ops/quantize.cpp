@@ -18,6 +18,8 @@ enum Input : uint8_t { data, scale, zero_point };
 
 constexpr TypeSet code_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
 
+constexpr TypeSet stored_types = code_types | types::nibbles | only(DataType::int32);
+
 constexpr TypeSet real_types = types::float32 | types::halves | only(DataType::int32);
 
 // Checks what both directions share, for the type of the codes and that of the reals.
@@ -33,14 +35,38 @@ DataType output_type(const Inference& inference, DataType fallback) {
   return given != 0 ? data_type_from_onnx(given) : fallback;
 }
 
+// A file whose constants do not fit each other is broken, and is refused at load.
+void check_constant_sizes(const Inference& inference) {
+  const Tensor& codes = inference.constant(data);
+  const Tensor& scales = inference.constant(scale);
+  for (const Input i : {scale, zero_point}) {
+    const Tensor& given = inference.constant(i);
+    if (!given || given.shape().elements() == 1) continue;
+    const auto rank = static_cast<int64_t>(codes.shape().rank());
+    const int64_t axis = inference.attributes().integer("axis", 1);
+    const int64_t block = inference.attributes().integer("block_size");
+    Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
+    if (codes && axis >= -rank && axis < rank && block >= 0) {
+      const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
+      expected = block == 0 ? Shape{codes.shape()[at]}
+                            : block_shape(codes.shape(), at, checked_size(block));
+    }
+    if (given.shape() != expected) {
+      fail(ErrorCode::bad_model, "{} must have shape {}, but has {}",
+           i == scale ? "the scale" : "the zero point", expected, given.shape());
+    }
+  }
+}
+
 void infer_dequantize(Inference& inference) {
+  check_constant_sizes(inference);
   const DataType type = output_type(inference, inference.input(scale).type);
-  infer_quantization(inference, inference.input(data).type, type,
-                     code_types | only(DataType::int32));
+  infer_quantization(inference, inference.input(data).type, type, stored_types);
   inference.set_type(type);
 }
 
 void infer_quantize(Inference& inference) {
+  check_constant_sizes(inference);
   const bool has_zero_point = inference.node().input(zero_point) != no_value;
   const DataType type =
       has_zero_point ? inference.input(zero_point).type : output_type(inference, DataType::uint8);
@@ -68,15 +94,23 @@ Operand parameter(Planning& p, Input i, DataType type) {
     return along_axis(given, axis, shape.rank());
   }
   const size_t block = positive_attribute(p, "block_size");
-  Shape blocks = shape;
-  blocks[axis] = (shape[axis] + block - 1) / block;
-  check_input_shape(p, i, name, blocks);
+  check_input_shape(p, i, name, block_shape(shape, axis, block));
   auto* const positions = p.table<uint32_t>(shape[axis]);
   for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block);
   return gathered(p, given, axis, Address::of(positions), shape[axis]);
 }
 
+// Whether the kernels take it: bytes and float32, with one scale and one zero point.
+bool is_plain(const Planning& p, DataType codes, DataType reals) {
+  return (only(codes) & types::bytes) != 0 && reals == DataType::float32 &&
+         p.input(scale).type == DataType::float32 && p.input(scale).elements() == 1 &&
+         p.input(zero_point).elements() == 1 && p.attributes().integer("precision") == 0;
+}
+
 void plan_dequantize(Planning& p) {
+  if (is_plain(p, p.input(data).type, p.output_type()))
+    return p.set_output(0, dequantized(p, p.input(data),
+                                       {p.input(data).type, p.input(scale), p.input(zero_point)}));
   Operand y = p.input(data);
   // float32 does not hold every int32, so their difference is taken first.
   const DataType exact =
@@ -90,6 +124,9 @@ void plan_dequantize(Planning& p) {
 
 // The quotient has the type of the scale, unless "precision" names another.
 void plan_quantize(Planning& p) {
+  if (is_plain(p, p.output_type(), p.input(data).type))
+    return p.set_output(
+        0, quantized(p, p.input(data), {p.output_type(), p.input(scale), p.input(zero_point)}));
   auto precision = static_cast<DataType>(p.attributes().integer("precision"));
   if (precision == DataType::unknown)
     precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
@@ -124,22 +161,67 @@ void plan_dynamic(Planning& p) {
     *m.at(second) = low == high ? 1 : (high - low) / 255;
     *m.at(first) = std::nearbyint(std::min(0 - low / *m.at(second), 255.0f));
   });
-  p.set_output(0, to_codes(p, combined(p, Binary::divide, x, highest_then_scale), lowest_then_zero,
-                           DataType::uint8));
+  const Operand zero = converted(p, lowest_then_zero, DataType::uint8);
+  p.set_output(0, quantized(p, x, {DataType::uint8, highest_then_scale, zero}));
   p.set_output(1, highest_then_scale);
-  p.set_output(2, converted(p, lowest_then_zero, DataType::uint8));
+  p.set_output(2, zero);
 }
 
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
-    {"DequantizeLinear", "TAt", "O", code_types | only(DataType::int32),
-     "axis:i block_size:i output_dtype:i", infer_dequantize, plan_dequantize},
+    {"DequantizeLinear", "TAt", "O", stored_types, "axis:i block_size:i output_dtype:i",
+     infer_dequantize, plan_dequantize, Layout::axes},
     {"QuantizeLinear", "TAa", "O", real_types,
-     "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize},
-    {"DynamicQuantizeLinear", "T", "ofo", types::float32, "", infer_dynamic, plan_dynamic},
+     "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize,
+     Layout::axes},
+    {"DynamicQuantizeLinear", "T", "ofo", types::float32, "", infer_dynamic, plan_dynamic,
+     Layout::elementwise},
 };
 
 }  // namespace
+
+kernels::Coding CodingPlace::read(const Memory& m) const {
+  const float* const given = m.at(scale);
+  const auto* const zero = m.at<const uint8_t>(zero_point);
+  const int32_t code = zero != nullptr ? *zero : 0;
+  return {given != nullptr ? *given : 1, is_signed && code > 127 ? code - 256 : code, is_signed};
+}
+
+Operand dequantized(Planning& p, const Operand& x, const CodingPlace& coding) {
+  const Operand y = p.scratch(DataType::float32, x.shape);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
+    m.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.dequantize(coding.read(m), m.at<uint8_t>(in) + first, m.at(out) + first,
+                           last - first);
+    });
+  });
+  return y;
+}
+
+Operand quantized(Planning& p, const Operand& x, const CodingPlace& coding, kernels::Clamp steps) {
+  const Operand y = p.scratch(coding.is_signed ? DataType::int8 : DataType::uint8, x.shape);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
+    m.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.quantize(coding.read(m), steps, m.at(in) + first, m.at<uint8_t>(out) + first,
+                         last - first);
+    });
+  });
+  return y;
+}
+
+Shape block_shape(const Shape& shape, size_t axis, size_t block_size) {
+  Shape blocks = shape;
+  blocks[axis] = (shape[axis] + block_size - 1) / block_size;
+  return blocks;
+}
+
+void check_constant_count(const Inference& inference, size_t i, const char* name, uint64_t count,
+                          bool one_will_do) {
+  const Tensor& given = inference.constant(i);
+  const size_t found = given.shape().elements();
+  if (given && found != count && (found != 1 || !one_will_do))
+    fail(ErrorCode::bad_model, "{} must have {} elements, but has {}", name, count, found);
+}
 
 Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type) {
   emit_unary(p, kernels::Unary::round, steps, steps);

@@ -8,8 +8,12 @@ Family activation_operators;
 Family arithmetic_operators;
 Family attention_operators;
 Family bitwise_operators;
+Family block_product_operators;
+Family block_table_operators;
 Family cast_operators;
 Family chain_operators;
+Family code_layer_operators;
+Family code_product_operators;
 Family containers_operators;
 Family control_operators;
 Family conv_operators;
@@ -72,7 +76,9 @@ const Registry& builtin_operators() {
                            sequence_operators,    shape_operators,
                            signal_operators,      softmax_operators,
                            state_space_operators, trigonometry_operators,
-                           winograd_operators}) {
+                           winograd_operators,    block_product_operators,
+                           block_table_operators, code_layer_operators,
+                           code_product_operators}) {
       all.add(family());
     }
     return all;

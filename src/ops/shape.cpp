@@ -114,6 +114,7 @@ void infer_constant_of_shape(Inference& inference) {
     fail(ErrorCode::bad_attribute, "value must have one element, but has shape {}",
          value->tensor.shape());
   }
+  if (value != nullptr) check_type(value->tensor.type(), types::all);
   inference.set_type(value != nullptr ? value->tensor.type() : DataType::float32);
   inference.set_rank(inference.constant_length(0));
 }
@@ -165,7 +166,8 @@ void plan_range(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"Shape", "T", "L", types::all, "start:i end:i", fixed_rank<1>, plan_shape},
+    with_caches(0b1, {"Shape", "T", "L", types::all | types::nibbles, "start:i end:i",
+                      fixed_rank<1>, plan_shape}),
     {"Size", "T", "L", types::all, "", fixed_rank<0>, plan_size},
     {"Reshape", "TI", "T", types::all, "allowzero:i", infer_reshape, plan_reshape},
     {"Flatten", "T", "T", types::all, "axis:i", fixed_rank<2>, plan_flatten},

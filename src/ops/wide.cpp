@@ -205,6 +205,15 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
 
 Operand converted(Planning& p, const Operand& x, DataType type) {
   if (x.type == type) return x;
+  if (is_nibble(x.type)) {
+    const Operand bytes =
+        p.scratch(x.type == DataType::int4 ? DataType::int8 : DataType::uint8, x.shape);
+    p.step([codes = PackedCodes(x), count = x.elements(), out = bytes.address](const Memory& m) {
+      for (size_t i = 0; i < count; ++i)
+        m.at<uint8_t>(out)[i] = static_cast<uint8_t>(codes.at(m, i));
+    });
+    return converted(p, bytes, type);
+  }
   const Operand y = p.scratch(type, x.shape);
   p.step([from_type = x.type, type, in = x.address, out = y.address,
           count = x.elements()](const Memory& m) {

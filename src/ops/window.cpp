@@ -161,7 +161,7 @@ void set_channels_last_output(Planning& p, const Operand& y, size_t output) {
   p.set_output(output, p.node().channels_last ? y : moved_axis(p, y, y.rank() - 1, 1));
 }
 
-Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x) {
+Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x, const Operand& fill) {
   Shape before{0};
   Shape after{0};
   for (size_t i = 0; i < geometry.rank; ++i) {
@@ -170,7 +170,7 @@ Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x) {
   }
   before.push_back(0);
   after.push_back(0);
-  return padded(p, x, before, after, zero(x.type));
+  return padded(p, x, before, after, fill ? fill : zero(x.type));
 }
 
 Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape& weights) {

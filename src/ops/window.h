@@ -56,8 +56,10 @@ void split_rows(const Memory& m, size_t images, const kernels::Window& window, c
 Operand channels_last_input(Planning& p);
 void set_channels_last_output(Planning& p, const Operand& y, size_t output = 0);
 
-// A channels-last image with zeros around it, so that every window has the same offsets.
-Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x);
+// A channels-last image with `fill` or else zeros around it, so that every window has the same
+// offsets.
+Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x,
+                     const Operand& fill = {});
 
 // The geometry of a convolution of a channels-last image, once the channels are known to fit.
 Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape& weights);

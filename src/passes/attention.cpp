@@ -47,7 +47,9 @@ class Candidate {
     inputs_ = {take_order(take_scales(product->inputs[0]), "q_order"),
                take_order(take_scales(product->inputs[1]), "k_order"),
                take_order(weighting->inputs[1], "v_order")};
-    if (bias != no_value) inputs_.push_back(bias);
+    inputs_.push_back(bias);
+    for (size_t i = 1; i < 3; ++i) take_repetition(i);
+    while (inputs_.back() == no_value) inputs_.pop_back();
     // The kernel scales after the product, which an extreme scale might have kept from overflowing.
     // Constant weights are better packed once.
     return std::fabs(scale_) > 1e-4f && std::fabs(scale_) < 1e4f && !graph_.constant(inputs_[1]) &&
@@ -126,6 +128,24 @@ class Candidate {
       return id;
     attributes_.set_integers(attribute, transpose->attributes.integers("perm"));
     return take(id, "Transpose")->inputs[0];
+  }
+
+  // Where several queries share a head, exporters repeat it. The two shapes become inputs.
+  void take_repetition(size_t i) {
+    const Node* const reshape = producers_.find_private(inputs_[i], "Reshape");
+    const Node* const expand =
+        reshape != nullptr ? producers_.find_private(reshape->inputs[0], "Expand") : nullptr;
+    const Node* const unsqueeze =
+        expand != nullptr ? producers_.find_private(expand->inputs[0], "Unsqueeze") : nullptr;
+    const Tensor& axes = graph_.constant(unsqueeze != nullptr ? unsqueeze->inputs[1] : no_value);
+    if (axes.type() != DataType::int64 || axes.shape().elements() != 1 ||
+        (axes.elements<int64_t>()[0] != 2 && axes.elements<int64_t>()[0] != -3)) {
+      inputs_.insert(inputs_.end(), {no_value, no_value});
+      return;
+    }
+    for (const char* op_name : {"Reshape", "Expand", "Unsqueeze"})
+      inputs_[i] = take(inputs_[i], op_name)->inputs[0];
+    inputs_.insert(inputs_.end(), {expand->inputs[1], reshape->inputs[1]});
   }
 
   const Producers& producers_;

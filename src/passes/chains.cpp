@@ -47,6 +47,7 @@ class ChainRewrite {
   bool takes_activations(const Node& node) const {
     const std::string_view name = node.op->name;
     return (node.is("MatMul") || node.is("Conv") || node.is("ConvTranspose") ||
+            is_quantized_product(node) ||
             (name.starts_with(Registry::internal_prefix) && node.op->pack != nullptr)) &&
            graph_.values[node.output()].type == DataType::float32;
   }

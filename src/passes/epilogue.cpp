@@ -2,7 +2,6 @@
 // one node at a time and in that order.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "graph/builder.h"
@@ -32,8 +31,11 @@ class EpilogueRewrite {
   void run() {
     for (Node& node : std::exchange(block_.nodes, {})) {
       if (absorb(node, 0) || absorb(node, 1)) continue;
-      const bool is_product = node.is("MatMul") ||
-                              (node.channels_last && (node.is("Conv") || node.is("ConvTranspose")));
+      const bool is_product =
+          node.op->layout == Layout::spatial
+              ? node.channels_last &&
+                    (node.is("Conv") || node.is("ConvTranspose") || is_quantized_product(node))
+              : node.is("MatMul") || is_quantized_product(node);
       if (is_product && graph_.values[node.output()].type == DataType::float32) {
         products_[node.output()] = describe(node);
       }
@@ -56,13 +58,16 @@ class EpilogueRewrite {
       return product;
     }
     const size_t rank = tensor.shape().rank();
-    const size_t axis = node.is("MatMul") ? rank - 1 : node.is("Conv") ? 0 : 1;
+    const size_t axis = node.op->layout != Layout::spatial ? rank - 1
+                        : node.is("ConvTranspose")         ? 1
+                                                           : 0;
+    // Weights in blocks have a shape of their own.
+    const size_t columns =
+        checked_size(node.attributes.integer("N", static_cast<int64_t>(tensor.shape()[axis])));
     const Tensor& given_bias = graph_.constant(node.input(bias));
-    if (node.input(bias) != no_value &&
-        (!given_bias || given_bias.shape() != Shape{tensor.shape()[axis]})) {
+    if (node.input(bias) != no_value && (!given_bias || given_bias.shape() != Shape{columns}))
       return product;
-    }
-    product.columns = tensor.shape()[axis];
+    product.columns = columns;
     product.column_shape.assign(rank - axis, 1);
     product.column_shape[0] = -1;
     return product;
@@ -78,7 +83,9 @@ class EpilogueRewrite {
     builder_.set_origin(node.origin);
 
     if (reader.is("Relu") || (reader.is("Clip") && side == 0)) {
-      if (!absorb_clamp(node, reader)) return false;
+      const std::optional<std::array<float, 2>> bounds = bounds_of(graph_, reader);
+      if (!bounds) return false;
+      node.attributes.set_real("low", (*bounds)[0]).set_real("high", (*bounds)[1]);
     } else if ((reader.is("Add") || reader.is("Mul")) && node.input(residual) == no_value) {
       if (!absorb_arithmetic(node, product, reader, reader.inputs[1 - side])) return false;
     } else {
@@ -95,20 +102,6 @@ class EpilogueRewrite {
     return true;
   }
 
-  bool absorb_clamp(Node& node, const Node& reader) const {
-    constexpr float infinity = std::numeric_limits<float>::infinity();
-    float bounds[] = {reader.is("Relu") ? 0 : -infinity, infinity};
-    for (size_t i = 1; i < reader.inputs.size(); ++i) {
-      if (reader.inputs[i] == no_value) continue;
-      const Tensor& bound = graph_.constant(reader.inputs[i]);
-      if (!bound || bound.shape().elements() != 1) return false;
-      bounds[i - 1] = bound.elements<float>()[0];
-      if (std::isnan(bounds[i - 1])) return false;
-    }
-    node.attributes.set_real("low", bounds[0]).set_real("high", bounds[1]);
-    return true;
-  }
-
   bool absorb_arithmetic(Node& node, const Product& product, const Node& reader, ValueId other) {
     const Tensor& constant = graph_.constant(other);
     if (!constant || !is_per_column(constant, node, product)) {
@@ -117,12 +110,13 @@ class EpilogueRewrite {
       return true;
     }
     // A factor goes inside the sums, where 0 or infinity would change which of them are NaN. Shared
-    // weights would have to be copied.
+    // weights would have to be copied, and codes cannot take it.
     const auto is_ordinary = [](float factor) { return std::isfinite(factor) && factor != 0; };
     const auto factors = constant.elements<float>();
     const ValueId old_weights = node.inputs[weights];
-    if (reader.is("Mul") && (!std::all_of(factors.begin(), factors.end(), is_ordinary) ||
-                             (old_weights < reads_.size() && reads_[old_weights] > 1))) {
+    if (reader.is("Mul") &&
+        (is_quantized_product(node) || !std::all_of(factors.begin(), factors.end(), is_ordinary) ||
+         (old_weights < reads_.size() && reads_[old_weights] > 1))) {
       return false;
     }
 

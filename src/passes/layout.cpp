@@ -36,6 +36,8 @@ class LayoutRewrite {
   // The rank of the node's data, if it should move.
   int rank_to_move(const Node& node) const {
     if (node.op->layout == Layout::fixed || node.output() == no_value) return unknown_rank;
+    // Scales in blocks have the axes of their data, and would have to move with it.
+    if (node.attributes.integer("block_size") != 0) return unknown_rank;
     const int rank = rank_of(node.output());
     if (node.op->layout == Layout::spatial) {
       const int input = rank_of(node.inputs[0]);
@@ -79,7 +81,7 @@ class LayoutRewrite {
     for (size_t i = 0; i < data_inputs(node); ++i) node.inputs[i] = twin_of(node.inputs[i], rank);
     const ValueIds originals = node.outputs;
     for (ValueId& id : node.outputs) {
-      if (id == no_value) continue;
+      if (id == no_value || rank_of(id) == 0) continue;
       const ValueId twin = graph_.add_value(graph_.values[id].type, rank);
       graph_.values[twin].channels_last = true;
       twins_[id] = {twin, true};
@@ -91,7 +93,7 @@ class LayoutRewrite {
     Integers order{0, rank - 1};
     for (int axis = 1; axis + 1 < rank; ++axis) order.push_back(axis);
     for (const ValueId id : originals) {
-      if (id != no_value) builder_.transpose(twins_[id].value, order, id);
+      if (id != no_value && rank_of(id) != 0) builder_.transpose(twins_[id].value, order, id);
     }
   }
 

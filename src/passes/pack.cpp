@@ -4,6 +4,7 @@
 #include "graph/builder.h"
 #include "graph/operator.h"
 #include "passes/passes.h"
+#include "passes/pattern.h"
 
 namespace fourlane {
 namespace {
@@ -15,6 +16,12 @@ struct Packed {
   int64_t group = 0;
   ValueId value = no_value;
 };
+
+// A product of other types runs without packing.
+bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
+  const Tensor& constant = graph.constant(weights);
+  return constant && (constant.type() == DataType::float32 || is_integer_product(node));
+}
 
 // With the largest first, the later ones fit where raw weights have been freed.
 void put_first_by_size(const Graph& graph, Block& packs, Block& block) {
@@ -40,9 +47,7 @@ void pack_weights(Graph& graph) {
     for (Node& node : block.nodes) {
       for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
-        if ((node.op->weight_inputs >> i & 1) == 0 ||
-            graph.constant(weights).type() != DataType::float32)
-          continue;
+        if ((node.op->weight_inputs >> i & 1) == 0 || !is_packable(graph, node, weights)) continue;
         const int64_t group = node.attributes.integer("group", 1);
         Packed& packed = packings[weights];
         if (packed.block != &block || packed.pack != node.op->pack || packed.group != group) {

@@ -9,6 +9,19 @@ namespace fourlane {
 // Also frees the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 
+// Moves a DequantizeLinear behind the nodes that only pick among its results, so that a quantized
+// table is never expanded whole.
+void delay_dequantization(Graph& graph);
+
+// Gives products of 8-bit codes, and those by quantized weights, to their kernels.
+void fuse_quantized_products(Graph& graph);
+
+// Goes from codes to codes through activations, arithmetic, pooling and Concat.
+void keep_codes(Graph& graph);
+
+// Lets an integer product give the codes of a following QuantizeLinear.
+void fuse_requantization(Graph& graph);
+
 // Makes DequantizeLinear, Softmax or LogSoftmax, and QuantizeLinear into the quantized kernel.
 void fuse_quantized_softmax(Graph& graph);
 

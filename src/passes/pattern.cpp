@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace fourlane {
 namespace {
@@ -128,6 +129,28 @@ bool Match::matches_node(std::string_view op_name, std::string_view arguments, V
     values_.resize(known);
   }
   return false;
+}
+
+std::optional<std::array<float, 2>> bounds_of(const Graph& graph, const Node& node) {
+  if (!node.is("Relu") && !node.is("Clip")) return std::nullopt;
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  std::array bounds{node.is("Relu") ? 0 : -infinity, infinity};
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == no_value) continue;
+    const Tensor& bound = graph.constant(node.inputs[i]);
+    if (!bound || bound.shape().elements() != 1) return std::nullopt;
+    bounds[i - 1] = bound.elements<float>()[0];
+    if (std::isnan(bounds[i - 1])) return std::nullopt;
+  }
+  return bounds;
+}
+
+bool is_integer_product(const Node& node) {
+  return node.is("fourlane.IntegerMatMul") || node.is("fourlane.IntegerConv");
+}
+
+bool is_quantized_product(const Node& node) {
+  return is_integer_product(node) || node.is("fourlane.BlockMatMul");
 }
 
 bool keeps_last_axis(const Node& transpose) {

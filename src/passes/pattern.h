@@ -7,6 +7,7 @@
 //   {Pow(x, 2) | Mul(x, x)}   The first that matches.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "graph/operator.h"
@@ -66,6 +67,13 @@ class Match {
   ValueIds values_;
   bool is_found_;
 };
+
+// The constant bounds of a Relu or a Clip on float32.
+std::optional<std::array<float, 2>> bounds_of(const Graph& graph, const Node& node);
+
+bool is_integer_product(const Node& node);
+// An integer product, or one by weights in blocks.
+bool is_quantized_product(const Node& node);
 
 bool keeps_last_axis(const Node& transpose);
 

@@ -24,7 +24,7 @@ Executor::Executor(const Graph& graph, const Machine& machine, const ValueIds& o
       inputs_(graph.inputs),
       own_schedule_(make_schedule(graph, outputs, is_read_)),
       schedule_(own_schedule_),
-      input_shapes_(inputs_.size()),
+      input_forms_(inputs_.size()),
       spaces_(Address::first_input + inputs_.size()) {}
 
 Executor::Executor(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
@@ -33,17 +33,29 @@ Executor::Executor(const Graph& graph, const Machine& machine, std::span<const G
       machine_(machine),
       inputs_(inputs),
       schedule_(schedule),
-      input_shapes_(inputs.size()),
+      input_forms_(inputs.size()),
       spaces_(Address::first_input + inputs.size()) {}
 
 Executor::~Executor() = default;
 
 void Executor::set_input(size_t i, const Shape& shape, const void* data) {
-  input_shapes_[i] = shape;
+  input_forms_[i] = {shape};
   spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(data);
 }
 
-void Executor::clear_input(size_t i) { input_shapes_[i].reset(); }
+void Executor::clear_input(size_t i) { input_forms_[i] = {}; }
+
+void Executor::carry_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order) {
+  carried_.resize(inputs_.size());
+  carried_[i] = &buffer;
+  set_input(i, shape, buffer.data());
+  input_forms_[i] = {shape, true, order};
+}
+
+void Executor::grow_input(size_t i, size_t bytes) {
+  carried_[i]->grow(bytes);
+  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(carried_[i]->data());
+}
 
 const std::byte* Executor::pointer_to(Address address) const {
   return Memory{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
@@ -97,7 +109,7 @@ std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
 // last of them have held for the plan now in front.
 bool Executor::select_plan(size_t guard_count) {
   const auto fits = [&](const std::unique_ptr<Plan>& plan) {
-    if (plan->input_shapes != input_shapes_ || plan->guards.size() < guard_count) return false;
+    if (plan->inputs != input_forms_ || plan->guards.size() < guard_count) return false;
     for (size_t i = 0; i < guard_count; ++i) {
       const Guard& passed = plans_.front()->guards[i];
       const bool is_last = i + 1 == guard_count;
@@ -116,8 +128,14 @@ bool Executor::select_plan(size_t guard_count) {
 void Executor::plan_anew(size_t guards_passed) {
   guards_passed_ = guards_passed;
   auto plan = std::make_unique<Plan>();
-  plan->input_shapes = input_shapes_;
+  plan->inputs = input_forms_;
   make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
+  // A growing cache does not come back to a length.
+  std::erase_if(plans_, [&](const std::unique_ptr<Plan>& old) {
+    const auto is_by_time = [](const InputForm& form) { return form.order == CacheOrder::by_time; };
+    return old->inputs != input_forms_ &&
+           std::any_of(old->inputs.begin(), old->inputs.end(), is_by_time);
+  });
   if (plans_.size() == plans_kept) plans_.pop_back();
   plans_.insert(plans_.begin(), std::move(plan));
 }

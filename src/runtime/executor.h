@@ -22,7 +22,9 @@ class Executor final : private Observer {
   // `data` must stay valid, and be aligned for its type, until the outputs have been read.
   void set_input(size_t i, const Shape& shape, const void* data);
   void clear_input(size_t i);
-  bool has_input(size_t i) const { return input_shapes_[i].has_value(); }
+  // As set_input(), for memory that a run may grow, to append to a cache. What it holds stays.
+  void carry_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order);
+  const std::optional<Shape>& input_shape(size_t i) const { return input_forms_[i].shape; }
 
   // Plans without running. Returns false where that takes the values of the inputs.
   bool plan_ahead();
@@ -42,6 +44,7 @@ class Executor final : private Observer {
  private:
   const std::byte* observe(const Plan& plan, Address address) override;
   LoopRunner& loop_of(const ScheduledNode& node) override;
+  void grow_input(size_t i, size_t bytes) override;
   bool select_plan(size_t guard_count);
   void plan_anew(size_t guards_passed);
   void run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes);
@@ -54,7 +57,8 @@ class Executor final : private Observer {
   const Schedule& schedule_;
   std::vector<std::unique_ptr<LoopRunner>> loops_;
 
-  InputShapes input_shapes_;
+  std::vector<InputForm> input_forms_;
+  std::vector<Buffer*> carried_;
   std::vector<uintptr_t> spaces_;
   Buffer arena_;
   std::vector<std::unique_ptr<Plan>> plans_;  // The most recently used comes first.

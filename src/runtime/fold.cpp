@@ -83,8 +83,8 @@ class Evaluation final : public Planning {
 
 class Folder {
  public:
-  Folder(Graph& graph, const kernels::KernelSet& kernels)
-      : graph_(graph), kernels_(kernels), reads_(count_reads(graph)) {}
+  Folder(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized)
+      : graph_(graph), kernels_(kernels), quantized_(quantized), reads_(count_reads(graph)) {}
 
   void fold(Block& block, bool always_runs) {
     std::vector<Node> kept;
@@ -100,6 +100,10 @@ class Folder {
     const auto is_ready = [&](ValueId id) { return id == no_value || graph_.constant(id); };
     if (!can_run_ahead(node) || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ready)) {
       return false;
+    }
+    if (quantized_ == QuantizedWeights::keep && node.is("DequantizeLinear")) {
+      const Tensor& codes = graph_.constant(node.inputs[0]);
+      if (size_of(codes.type()) <= 2 && codes.shape().rank() > 0) return false;
     }
     Evaluation evaluation(graph_, kernels_, node);
     try {
@@ -124,13 +128,14 @@ class Folder {
 
   Graph& graph_;
   const kernels::KernelSet& kernels_;
+  const QuantizedWeights quantized_;
   std::vector<uint32_t> reads_;
 };
 
 }  // namespace
 
-void fold_constants(Graph& graph, const kernels::KernelSet& kernels) {
-  Folder(graph, kernels).fold(graph.body, true);
+void fold_constants(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized) {
+  Folder(graph, kernels, quantized).fold(graph.body, true);
 }
 
 }  // namespace fourlane

@@ -29,8 +29,12 @@ class Planner final : public Planning {
   void plan_graph(std::span<const GraphInput> inputs, const Schedule& schedule) {
     for (uint32_t i = 0; i < inputs.size(); ++i) {
       const GraphInput& input = inputs[i];
-      if (const auto& shape = plan_.input_shapes[i]) {
-        operands_[input.value] = {input.port.type, *shape, {Address::first_input + i, 0}};
+      if (const InputForm& form = plan_.inputs[i]; form.shape) {
+        operands_[input.value] = {input.port.type,
+                                  *form.shape,
+                                  {Address::first_input + i, 0},
+                                  Operand::no_storage,
+                                  form.order};
       } else if (input.default_value) {
         operands_[input.value] = constant_operand(input.default_value);
       }
@@ -44,6 +48,7 @@ class Planner final : public Planning {
     Operand& operand = inputs_[i];
     if (!operand.is_known()) {
       operand.address = operands_[node_->inputs[i]].address = Address::of(observe(operand));
+      operands_[node_->inputs[i]].order = operand.order;
     }
     return operand.known_data();
   }
@@ -63,10 +68,31 @@ class Planner final : public Planning {
     return copy;
   }
 
+  Operand lengthened(size_t i, size_t more) override {
+    const Operand& past = input(i);
+    const size_t number = past.address.space - Address::first_input;
+    if (past.address.space < Address::first_input || past.rank() != 4 ||
+        !plan_.inputs[number].is_carried || plan_.inputs[number].shape != past.shape ||
+        std::count(lengthened_.begin(), lengthened_.end(), number) != 0) {
+      return {};
+    }
+    Operand cache = past;
+    cache.shape[2] = checked_size(static_cast<int64_t>(uint64_t{past.shape[2]} + more));
+    if (past.order == CacheOrder::by_time || past.elements() == 0) {
+      observer_.grow_input(number, byte_size(cache.type, cache.shape));
+      lengthened_.push_back(number);
+    } else {
+      cache = scratch(cache.type, cache.shape);
+      emit_reorder(past, CacheOrder::by_time, cache.address);
+    }
+    cache.order = CacheOrder::by_time;
+    return cache;
+  }
+
   void repeat_block() override {
     LoopRunner& loop = observer_.loop_of(*entry_);
     std::vector<Operand> given = inputs_;
-    for (const ValueId id : loop.captures()) given.push_back(operand_of(id));
+    for (const ValueId id : loop.captures()) given.push_back(in_plain_order(operand_of(id)));
     loop.plan(*this, given);
   }
 
@@ -89,6 +115,11 @@ class Planner final : public Planning {
   void plan_nodes(const Schedule& schedule) {
     for (const ScheduledNode& entry : schedule.nodes) {
       begin_node(entry);
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (inputs_[i].order != CacheOrder::plain &&
+            (i >= 8 || (node_->op->cache_inputs >> i & 1) == 0))
+          inputs_[i] = in_plain_order(inputs_[i]);
+      }
       if (!evaluate_now()) plan_node();
       if (plan_.steps.size() > (plan_.records.empty() ? 0 : plan_.records.back().end)) {
         plan_.records.push_back({node_, plan_.steps.size(), outputs_[0].shape});
@@ -104,6 +135,20 @@ class Planner final : public Planning {
       }
       held_by_node_.clear();
     }
+  }
+
+  void emit_reorder(const Operand& cache, CacheOrder order, Address to) {
+    step([=, shape = cache.shape, width = size_of(cache.type),
+          from = cache.address](const Memory& m) {
+      reorder_cache(shape, width, m.at<std::byte>(from), order, m.at<std::byte>(to));
+    });
+  }
+
+  Operand in_plain_order(const Operand& operand) {
+    if (operand.order == CacheOrder::plain) return operand;
+    const Operand plain = scratch(operand.type, operand.shape);
+    emit_reorder(operand, CacheOrder::plain, plain.address);
+    return plain;
   }
 
   void begin_node(const ScheduledNode& entry) {
@@ -178,6 +223,8 @@ class Planner final : public Planning {
   ArenaLayout layout_;
   std::vector<Storage> storages_;
   std::vector<uint32_t> held_by_node_;
+  // The inputs whose room some node has taken.
+  std::vector<size_t> lengthened_;
   const ScheduledNode* entry_ = nullptr;
   bool evaluating_ = false;
   size_t first_pending_step_ = 0;

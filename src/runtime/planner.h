@@ -18,8 +18,15 @@ struct Guard {
   std::span<const std::byte> expected;
 };
 
-// One for each input of the graph. Absent where the input is not fed.
-using InputShapes = std::vector<std::optional<Shape>>;
+// What a plan depends on, of one input of the graph.
+struct InputForm {
+  // Absent where the input is not fed.
+  std::optional<Shape> shape;
+  bool is_carried = false;
+  CacheOrder order = CacheOrder::plain;
+
+  bool operator==(const InputForm&) const = default;
+};
 
 // The steps that one node has left in a plan: from the end of the record before, up to `end`.
 struct NodeRecord {
@@ -30,7 +37,7 @@ struct NodeRecord {
 
 // Everything that a run does, for some input shapes and one path through the graph.
 struct Plan {
-  InputShapes input_shapes;
+  std::vector<InputForm> inputs;
   std::vector<Step> steps;
   std::vector<NodeRecord> records;
   std::vector<Guard> guards;
@@ -48,12 +55,14 @@ class Observer {
   virtual const std::byte* observe(const Plan& plan, Address address) = 0;
   // The same for every plan, since a run may change plans between a loop and its results.
   virtual LoopRunner& loop_of(const ScheduledNode& node) = 0;
+  // Makes the memory of a carried input this large, for good.
+  virtual void grow_input(size_t i, size_t bytes) = 0;
 
  protected:
   ~Observer() = default;
 };
 
-// Fills `plan` for its input_shapes. Equal shapes and equal observations give equal steps and
+// Fills `plan` for its inputs. Equal shapes and equal observations give equal steps and
 // addresses, so a run can change plans at a guard.
 void make_plan(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
                const Schedule& schedule, Observer& observer, Plan& plan);

@@ -7,7 +7,9 @@ TEST_CASE("QuantizeLinear rounds ties to even and saturates") {
   check_gives("QuantizeLinear [0.5,1.5,2.5,-9.0,300.0] 1.0", "uint8[5]:0,2,2,0,255");
   check_gives("QuantizeLinear [1.0,-400.0,400.0] 2.0 int8[]:1", "int8[3]:1,-128,127");
   check_gives("QuantizeLinear float32[2,2]:2,2,4,4 [1.0,2.0] axis=0", "uint8[2,2]:2,2,2,2");
-  check_fails("QuantizeLinear float32[2,2] [1.0,2.0,3.0]", "badShape...scale");
+  check_gives("QuantizeLinear float32[3]:nan,inf,-inf 1.0 uint8[]:9", "uint8[3]:0,255,0");
+  check_fails("input x float32[2,2]; constant s [1.0,2.0,3.0]; QuantizeLinear x s",
+              "badShape...scale");
 }
 
 TEST_CASE("DequantizeLinear, per tensor and per axis") {
@@ -27,7 +29,8 @@ TEST_CASE("blocks may be ragged, and a constant tensor quantizes to its zero poi
   check_gives("x = Cast [7.45,1.35] to=10; s = Cast 0.1 to=10; QuantizeLinear x s",
               "uint8[2]:74,14");
   check_gives("y s z = DynamicQuantizeLinear [0.0,0]", "uint8[2]:0,0 float32[]:1 uint8[]:0");
-  check_fails("QuantizeLinear float32[1,3] float32[1,3] block_size=2", "badShape...the scale");
+  check_fails("input x float32[1,3]; QuantizeLinear x float32[1,3] block_size=2",
+              "badShape...the scale");
 }
 
 TEST_CASE("integer products take a zero point for each row, column or filter") {

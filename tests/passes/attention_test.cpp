@@ -31,6 +31,28 @@ TEST_CASE("an attention takes in its scales, its mask and its transposes") {
       "perm=[1,0]; u = Transpose v perm=[1,0]; s = MatMul q k; w = Softmax s; MatMul w u");
 }
 
+TEST_CASE("heads that are repeated for several queries are read where they lie") {
+  const auto model = [](const char* axis, const char* expanded, const char* reshaped,
+                        const char* queries = "[2,6,1,4]") {
+    std::string text = std::string("input q float32") + queries +
+                       "; input k float32[2,2,3,4]; input v float32[2,2,3,4]~2;";
+    for (const std::string x : {"k", "v"}) {
+      text += x + "1 = Unsqueeze " + x + " " + axis + ";" + x + "2 = Expand " + x + "1 " +
+              expanded + ";" + x + "3 = Reshape " + x + "2 " + reshaped + ";";
+    }
+    return text + "t = Transpose k3 perm=[0,1,3,2]; s = MatMul q t; w = Softmax s; MatMul w v3";
+  };
+  const std::string fused =
+      "fourlane.Attention{Unsqueeze Expand Reshape Transpose MatMul Softmax Unsqueeze Expand "
+      "Reshape MatMul}";
+  check_rewrite(model("[2]", "[2,2,3,3,4]", "[2,6,3,4]"), fused);
+  check_rewrite(model("[2]", "[1,1,3,1,1]", "[2,-1,3,4]", "[2,6,5,4]"), fused);
+  // These repeat something else, or in another order.
+  check_fused(model("[2]", "[2,2,3,3,4]", "[2,2,9,4]", "[2,2,1,4]"));
+  check_fused(model("[2]", "[2,2,3,3,4]", "[6,2,3,4]", "[6,2,1,4]"));
+  check_fused(model("[1]", "[2,3,2,3,4]", "[2,6,3,4]"));
+}
+
 TEST_CASE("a row with no key keeps its NaN, unless the model replaces that") {
   const std::string model =
       "input q float32[3,2]; input k float32[2,2]; input v float32[2,2]~2; s = MatMul q k; a = Add "

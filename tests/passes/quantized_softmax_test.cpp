@@ -27,7 +27,7 @@ TEST_CASE("near misses of the quantized softmax stay as they are") {
   check_rewrite(chain("Softmax real", "0.01", "[0.05,0.1]"), apart);
   check_rewrite(chain("Softmax real", "0.01", "-0.05"), apart);
   check_rewrite(chain("Softmax real", "0.01") + "; return y p", apart);
-  check_rewrite(chain("Sigmoid real", "0.01"), "DequantizeLinear Sigmoid QuantizeLinear");
+  check_rewrite(chain("Sigmoid real", "0.01"), "fourlane.Lookup");
 }
 
 }  // namespace

@@ -36,6 +36,17 @@ const char* const split_steps[] = {
     "input x float32[301,333]; d = Exp x; e = Mul d x; f = Transpose e; ReduceSum f [1]",
     "input x float32[90,200,2]; a = Resize x _ [2.0,1,1]; Resize a _ [1.0,1.5,1] mode=linear",
     "input x float32[60,60]; a = Mul x 9.0; i = Cast a to=6; MatMul i i",
+    "input x uint8[133,70]; MatMulInteger x int8[70,50] uint8[]:3 int8[50]",
+    "input x float32[3,300]; com.microsoft:DynamicQuantizeMatMul x int8[300,999] float32[999]",
+    "input x uint8[2,6,41,37]; ConvInteger x int8[10,3,3,3] uint8[]:7 group=2 pads=[1,1,1,1]",
+    "input x int8[2,12,41,37]; ConvInteger x int8[12,1,3,3] int8[]:7 group=12 pads=[1,1,1,1]",
+    "input x uint8[2,12,61,37]; MaxPool x kernel_shape=[3,3] strides=[2,2] pads=[1,1,1,1]",
+    "input x uint8[301,333]; com.microsoft:QLinearAdd x 0.1 _ x 0.2 uint8[]:9 0.3",
+    "input x float32[1,320]; com.microsoft:MatMulNBits x uint8[999,10,16] float32[9990] K=320 "
+    "N=999 block_size=32",
+    "input x float32[9,320]; com.microsoft:MatMulNBits x uint8[999,10,16] float32[9990] K=320 "
+    "N=999 block_size=32",
+    "input q float32[2,6,1,16]; input k float32[2,2,400,16]; Attention q k k",
 };
 
 TEST_CASE("threads give the same bits as one thread") {

@@ -17,6 +17,11 @@ Floats random_floats(size_t count, uint32_t seed, float low, float high) {
   return values;
 }
 
+std::vector<uint8_t> random_bytes(size_t count, uint32_t seed) {
+  const Floats reals = random_floats(count, seed, 0, 255.99f);
+  return {reals.begin(), reals.end()};
+}
+
 Doubles to_doubles(std::span<const float> values) { return {values.begin(), values.end()}; }
 
 doctest::String first_mismatch(std::span<const float> actual, const Doubles& expected,

@@ -19,6 +19,8 @@ inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 // Uniform, and the same on every target.
 Floats random_floats(size_t count, uint32_t seed, float low = -1, float high = 1);
 
+std::vector<uint8_t> random_bytes(size_t count, uint32_t seed);
+
 Doubles to_doubles(std::span<const float> values);
 
 // A value is close within absolute + relative * |expected|. The default asks for equality.

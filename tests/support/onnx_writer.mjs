@@ -20,7 +20,7 @@
  */
 
 const types =
-  "? float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 ? ? bfloat16";
+  "? float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 ? ? bfloat16 ? ? ? ? uint4 int4";
 
 /** @param {string} type */
 const typeNumber = (type) => types.split(" ").indexOf(type);

@@ -12,7 +12,7 @@ namespace fourlane::test {
 namespace {
 
 DataType type_named(std::string_view name) {
-  for (const int number : {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}) {
+  for (const int number : {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16, 21, 22}) {
     if (name == name_of(static_cast<DataType>(number))) return static_cast<DataType>(number);
   }
   throw std::invalid_argument("no type is named " + std::string(name));
@@ -76,11 +76,13 @@ Tensor parse_tensor(std::string_view text) {
     shape.push_back(std::stoul(size));
   }
   const size_t colon = text.find(':');
-  if (colon != text.npos || type != DataType::float32) {
+  if (colon != text.npos || (type != DataType::float32 && size_of(type) > 1)) {
     return with_elements(type, shape, split(text.substr(std::min(colon, text.size())), ":,"));
   }
   uint32_t seed = 0;
   for (const char letter : text) seed = seed * 31 + letter;
+  if (type != DataType::float32)
+    return Tensor({type, shape, random_bytes(byte_size(type, shape), seed).data()});
   return Tensor({type, shape, random_floats(shape.elements(), seed).data()});
 }
 

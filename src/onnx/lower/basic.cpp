@@ -91,23 +91,18 @@ void lower_gemm(Translation& t) {
     y = g.op("Add", {y, scaled(t.input(2), "beta")});
     // This refuses a C that makes the result larger.
     if (!is_one_row(t)) {
-      y = spell(
-          g, "y a b => Reshape(y, Concat(Shape(a, end=1), Shape(b, start=1), axis=0), allowzero=1)",
-          {y, a, b});
+      // The sizes come from the factors as they are given, which may still be quantized.
+      const auto size = [&](size_t i, int64_t axis) {
+        return g.op("Shape", {t.input(i)},
+                    Attributes().set_integer("start", axis).set_integer("end", axis + 1));
+      };
+      const ValueId rows = size(0, t.integer("transA") != 0 ? 1 : 0);
+      y = spell(g, "y rows columns => Reshape(y, Concat(rows, columns, axis=0), allowzero=1)",
+                {y, rows, size(1, t.integer("transB") != 0 ? 0 : 1)});
       g.graph().values[y].rank = 2;
     }
   }
   t.give(g.cast(y, t.type()));
-}
-
-// Its attribute "opset" says which opset's Softmax is meant.
-void lower_qlinear_softmax(Translation& t) {
-  t.give(t.builder.op("ai.fourlane.QuantizedSoftmax",
-                      {t.input(0), t.input(1), t.input(2), t.input(3),
-                       t.has_input(4) ? t.input(4) : t.builder.integer(0)},
-                      Attributes()
-                          .set_integer("axis", t.integer("axis", -1))
-                          .set_integer("flatten", t.integer("opset") < 13)));
 }
 
 constexpr Lowering table[] = {
@@ -122,8 +117,6 @@ constexpr Lowering table[] = {
     {"IsInf", 1, 1, 1, types::reals, "detect_negative:i detect_positive:i", lower_is_inf},
     {"Mean", 1, any_number, 1, types::reals, "", lower_mean},
     {"Scatter", 3, 3, 1, types::all, "axis:i", lower_scatter},
-    {"com.microsoft.QLinearSoftmax", 2, 5, 1, types::bytes, "axis:i opset:i!",
-     lower_qlinear_softmax},
 };
 
 }  // namespace

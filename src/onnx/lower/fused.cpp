@@ -1,4 +1,6 @@
 // The operators that onnxruntime's optimizer fuses, taken apart again for our own rewrites.
+#include "onnx/lower/fused.h"
+
 #include "base/fail.h"
 #include "onnx/lower/formula.h"
 
@@ -115,34 +117,12 @@ void lower_embed_norm(Translation& t) {
          1);
 }
 
-// A projection, and then MultiHeadAttention. Its past and present stack the keys and the values.
 void lower_attention(Translation& t) {
   enum Input : uint8_t { data, weights, bias, mask, past, attention_bias, past_length };
-  Builder& g = t.builder;
-  Attributes& attributes = t.node.attributes;
   if (t.has_input(past_length)) fail(ErrorCode::unsupported, "past_sequence_length");
-  for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
-    if (t.integer(flag) != 0) fail(ErrorCode::unsupported, "{}", flag);
-    attributes.remove(flag);
-  }
-  attributes.remove("rotary_embedding_dim");
-  ValueId projected = g.op("MatMul", {t.input(data), t.input(weights)});
-  if (t.has_input(bias)) projected = g.op("Add", {projected, t.input(bias)});
-  const Integers sizes = attributes.integers("qkv_hidden_sizes");
-  attributes.remove("qkv_hidden_sizes");
-  ValueIds inputs = call(g, "Split", {projected, sizes.empty() ? no_value : g.integers(sizes)},
-                         Attributes().set_integer("axis", 2), 3);
-  for (const ValueId id : {no_value, t.input(mask), t.input(attention_bias)}) inputs.push_back(id);
-  for (int64_t half = 0; t.has_input(past) && half < 2; ++half) {
-    inputs.push_back(g.op("Gather", {t.input(past), g.integer(half)}));
-  }
-  const ValueIds results =
-      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants(1) ? 3 : 1);
-  t.give(results[0]);
-  if (!t.wants(1)) return;
-  t.give(spell(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
-               {results[1], results[2]}),
-         1);
+  ValueId projected = t.builder.op("MatMul", {t.input(data), t.input(weights)});
+  if (t.has_input(bias)) projected = t.builder.op("Add", {projected, t.input(bias)});
+  give_attention(t, projected, t.input(mask), t.input(past), t.input(attention_bias));
 }
 
 constexpr Lowering table[] = {
@@ -164,6 +144,33 @@ constexpr Lowering table[] = {
 };
 
 }  // namespace
+
+// Its past and present stack the keys and the values.
+void give_attention(Translation& t, ValueId projected, ValueId mask, ValueId past,
+                    ValueId attention_bias) {
+  Builder& g = t.builder;
+  Attributes& attributes = t.node.attributes;
+  for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
+    if (t.integer(flag) != 0) fail(ErrorCode::unsupported, "{}", flag);
+    attributes.remove(flag);
+  }
+  attributes.remove("rotary_embedding_dim");
+  const Integers sizes = attributes.integers("qkv_hidden_sizes");
+  attributes.remove("qkv_hidden_sizes");
+  ValueIds inputs = call(g, "Split", {projected, sizes.empty() ? no_value : g.integers(sizes)},
+                         Attributes().set_integer("axis", 2), 3);
+  for (const ValueId id : {no_value, mask, attention_bias}) inputs.push_back(id);
+  for (int64_t half = 0; past != no_value && half < 2; ++half) {
+    inputs.push_back(g.op("Gather", {past, g.integer(half)}));
+  }
+  const ValueIds results =
+      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants(1) ? 3 : 1);
+  t.give(results[0]);
+  if (!t.wants(1)) return;
+  t.give(spell(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
+               {results[1], results[2]}),
+         1);
+}
 
 std::span<const Lowering> fused_lowerings() { return table; }
 

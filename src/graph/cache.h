@@ -1,0 +1,15 @@
+// A key-value cache is [batch, heads, length, depth]. While it is carried from run to run it is
+// stored by time, as [length, batch, heads, depth], so that it grows at its end and nothing moves.
+#pragma once
+
+#include "base/shape.h"
+
+namespace fourlane {
+
+enum class CacheOrder : uint8_t { plain, by_time };
+
+// Copies a cache that is stored in the other order. `width` is that of an element.
+void reorder_cache(const Shape& shape, size_t width, const std::byte* from, CacheOrder order,
+                   std::byte* to);
+
+}  // namespace fourlane

@@ -1,0 +1,46 @@
+#include "passes/coding.h"
+
+namespace fourlane {
+
+ValueId Coding::zero_point_value(Builder& builder) const {
+  const auto byte = static_cast<uint8_t>(zero_point);
+  return builder.graph().add_constant(Tensor({type, {}, &byte}));
+}
+
+bool is_single(const Graph& graph, ValueId id) {
+  return graph.constant(id) && graph.constant(id).shape().elements() == 1;
+}
+
+bool is_per_tensor(const Graph& graph, const Node& dequantize) {
+  const auto has_one = [&](ValueId id) {
+    return id == no_value || graph.values[id].rank == 0 || is_single(graph, id);
+  };
+  return has_one(dequantize.input(1)) && has_one(dequantize.input(2));
+}
+
+std::optional<Coding> plain_coding(const Graph& graph, DataType type, ValueId scale,
+                                   ValueId zero_point) {
+  if ((only(type) & types::bytes) == 0 || !is_single(graph, scale) ||
+      graph.constant(scale).type() != DataType::float32 ||
+      (zero_point != no_value && !is_single(graph, zero_point))) {
+    return std::nullopt;
+  }
+  // Within these bounds, products and quotients of three scales are ordinary floats too.
+  const float value = graph.constant(scale).elements<float>()[0];
+  if (!(value > 1e-15f && value < 1e8f)) return std::nullopt;
+  const int32_t byte =
+      zero_point != no_value ? graph.constant(zero_point).elements<uint8_t>()[0] : 0;
+  return Coding{type, value, type == DataType::int8 && byte > 127 ? byte - 256 : byte};
+}
+
+std::optional<Coding> plain_coding(const Graph& graph, const Node* node) {
+  if (node == nullptr || !(node->is("QuantizeLinear") || node->is("DequantizeLinear")))
+    return std::nullopt;
+  DataType codes = graph.values[node->inputs[0]].type;
+  DataType reals = graph.values[node->output()].type;
+  if (node->is("QuantizeLinear")) std::swap(codes, reals);
+  if (reals != DataType::float32 || node->attributes.integer("precision") != 0) return std::nullopt;
+  return plain_coding(graph, codes, node->input(1), node->input(2));
+}
+
+}  // namespace fourlane

@@ -1,0 +1,97 @@
+#include "tests/support/rewrites.h"
+
+namespace fourlane::test {
+namespace {
+
+const std::string two = R"(
+    input p uint8[2,4,6,6]; a = DequantizeLinear p 0.03125 uint8[]:100
+    input q int8[2,4,6,6]; b = DequantizeLinear q 0.0625 int8[]:-7
+)";
+
+std::string ending_in_codes(const std::string& nodes) {
+  return two + nodes + "; QuantizeLinear r 0.03125 uint8[]:100";
+}
+
+TEST_CASE("only what is gathered from a quantized table is dequantized") {
+  const std::string picks = "input i int64[2,2]:4,0,-1,2; t = DequantizeLinear ";
+  check_rewrite(picks + "uint8[5,6] 0.3 uint8[]:9; Gather t i", "Gather DequantizeLinear");
+  for (const char* table :
+       {"int8[5,6] float32[5] int8[5] axis=0", "uint8[5,6] float32[6]", "int4[5,7] 0.5 int4[]",
+        "uint4[5,7] float32[5,3] uint4[5,3] block_size=3",
+        "int8[5,6,2] float32[3,6,2] axis=0 block_size=2"}) {
+    check_rewrite(picks + table + "; Gather t i", "fourlane.GatherDequantized");
+    check_rewrite(picks + table + "; Gather t i axis=1", "fourlane.GatherDequantized");
+  }
+  check_fails(
+      "constant c int4[5,4]; constant s 0.5; t = DequantizeLinear c s; input i int64[1]:5; Gather "
+      "t i",
+      "badIndex...5");
+}
+
+TEST_CASE("data moves as codes") {
+  check_rewrite(ending_in_codes("t = Transpose a; s = Slice t [1] [4]; r = Flatten s"),
+                "Transpose Slice Flatten Cast");
+  check_rewrite(ending_in_codes("r = Resize a _ [1.0,1,2,2]"), "Resize Cast");
+  check_rewrite(ending_in_codes("r = Resize a _ [1.0,1,2,2] mode=linear"),
+                "DequantizeLinear Resize QuantizeLinear");
+  check_rewrite(ending_in_codes("r = Concat a b axis=1"), "Cast fourlane.Lookup Concat");
+  check_rewrite(ending_in_codes("r = Concat a float32[2,1,6,6] axis=1"),
+                "DequantizeLinear Concat QuantizeLinear");
+  check_rewrite(two + "c d = Split b axis=1 num_outputs=2; s = Shape a; return c d s",
+                "Split DequantizeLinear DequantizeLinear Shape");
+}
+
+TEST_CASE("functions of one element become tables") {
+  check_rewrite(ending_in_codes("s = Sigmoid b; r = Clip s 0.25 0.75"), "fourlane.Lookup");
+  check_rewrite(ending_in_codes("r = LeakyRelu a alpha=0.3"), "fourlane.Lookup");
+  check_rewrite(ending_in_codes("r = Tanh b") + "; return y r",
+                "DequantizeLinear Tanh QuantizeLinear");
+  check_rewrite(ending_in_codes("input top 0.5; r = Clip b _ top"),
+                "DequantizeLinear Clip QuantizeLinear");
+}
+
+TEST_CASE("arithmetic goes from codes to codes") {
+  const char* const fused = "fourlane.CodeBinary";
+  check_rewrite(ending_in_codes("r = Add a b"), fused);
+  check_rewrite(ending_in_codes("s = Sub a b; r = Relu s"), fused);
+  check_rewrite(ending_in_codes("s = Mul a a; r = Clip s 0.3 2.1"), fused);
+  check_rewrite(ending_in_codes("c = DequantizeLinear int8[4,1,1] 0.013; r = Mul c b"), fused);
+  check_rewrite(ending_in_codes("r = Add a 0.3"), "DequantizeLinear Add QuantizeLinear");
+  check_fails(ending_in_codes("c = DequantizeLinear int8[5] 0.5; r = Add a c"), "badShape...Add");
+}
+
+TEST_CASE("pooling goes from codes to codes") {
+  const std::string average = "Transpose fourlane.CodeAveragePool Transpose";
+  const std::string global = "Transpose fourlane.CodeGlobalAveragePool Transpose";
+  check_rewrite(ending_in_codes("r = MaxPool b kernel_shape=[3,2] pads=[1,0,2,1]"),
+                "Transpose MaxPool fourlane.Lookup Transpose");
+  check_rewrite(ending_in_codes("r = AveragePool b kernel_shape=[3,3] pads=[1,1,1,1]"), average);
+  check_rewrite(ending_in_codes("r = GlobalAveragePool b"), global);
+  check_rewrite(ending_in_codes("r = ReduceMean b [-1,2] keepdims=0"), global + " Squeeze");
+  check_rewrite(ending_in_codes("r = ReduceMean b [1,2]"),
+                "DequantizeLinear ReduceMean QuantizeLinear");
+  // These are tall enough to be taken in several runs of rows.
+  const std::string tall = "input p int8[2,64,101,32]; a = DequantizeLinear p 0.5 int8[]:3; r = ";
+  for (const char* window :
+       {"kernel_shape=[4,3] strides=[3,2] pads=[3,1,2,1] ceil_mode=1 count_include_pad=1",
+        "kernel_shape=[3,1] dilations=[9,1] pads=[2,0,2,0]"})
+    check_rewrite(tall + "AveragePool a " + window + "; QuantizeLinear r 0.25", average);
+  check_rewrite(tall + "GlobalAveragePool a; QuantizeLinear r 0.03 int8[]:0", global);
+  // A negative scale turns the order round.
+  check_rewrite("input p int8[1,1,4]; a = DequantizeLinear p -0.5; MaxPool a kernel_shape=[2]",
+                "DequantizeLinear Transpose MaxPool Transpose");
+}
+
+TEST_CASE("scales along an axis, or in blocks, follow an image that is channels-last") {
+  const std::string image = "input x float32[1,4,4,4]; c = Conv x float32[4,4,1,1]; ";
+  check_same_outputs(
+      image +
+      "q = QuantizeLinear c [0.5,0.25,1,2] int8[4]:1,2,3,4; DequantizeLinear q float32[4] axis=2");
+  check_same_outputs(
+      image +
+      "q = QuantizeLinear c 0.5 int8[]:0; DequantizeLinear q float32[1,2,4,4] block_size=2");
+  check_same_outputs(image + "r = Round c; q s z = DynamicQuantizeLinear r");
+}
+
+}  // namespace
+}  // namespace fourlane::test

@@ -1,0 +1,189 @@
+// Where codes are compared, the scales are powers of two, so that the float graph is exact too.
+#include "tests/support/rewrites.h"
+
+namespace fourlane::test {
+namespace {
+
+const std::string matmul = "fourlane.IntegerMatMul";
+const std::string conv = "Transpose fourlane.IntegerConv Transpose";
+
+TEST_CASE("integer products of either sign take the kernels, with any zero points") {
+  for (const std::string a : {"uint8", "int8"}) {
+    for (const std::string b : {"uint8", "int8"}) {
+      const std::string product = "input x " + a + "[2,5,19]; MatMulInteger x " + b + "[19,11] ";
+      check_rewrite(product, matmul);
+      check_rewrite(product + a + "[] " + b + "[11]", matmul);
+      check_rewrite(
+          "input w " + b + "[3,1,19,4]; input x " + a + "[2,5,19]; MatMulInteger x w _ " + b + "[]",
+          matmul);
+      const std::string image = "input x " + a + "[2,6,9,8]; ConvInteger x " + b;
+      const std::string zero = " " + a + "[] " + b;
+      check_rewrite(image + "[10,6,3,2]" + zero + "[10] pads=[1,0,2,1] strides=[2,1]", conv);
+      check_rewrite(image + "[4,3,2,3]" + zero + "[] group=2 dilations=[1,2] pads=[1,1,1,1]", conv);
+      check_rewrite(image + "[6,1,3,3]" + zero + "[6] group=6 pads=[1,1,1,1]", conv);
+      check_rewrite(
+          image + "[6,1,2,5]" + zero + "[] group=6 pads=[7,0,9,2] strides=[3,2] dilations=[2,1]",
+          conv);
+      check_rewrite(image + "[12,1,3,3]" + zero + "[12] group=6", conv);
+    }
+  }
+  check_rewrite(
+      "input x uint8[1,3,4,5,6]; ConvInteger x int8[2,3,2,2,2] uint8[]:9 pads=[1,1,1,1,1,1]", conv);
+  check_rewrite("input x uint8[1,2,300]; ConvInteger x uint8[2,1,290] group=2", conv);
+  check_rewrite(
+      "input x uint8[1,40,90,70]; ConvInteger x int8[40,1,3,3] uint8[]:9 group=40 pads=[1,1,1,1]",
+      conv);
+  check_rewrite("input x uint8[7]; MatMulInteger x int8[7]", matmul);
+  check_rewrite("input x uint8[2,0]; MatMulInteger x int8[0,3]", matmul);
+  check_rewrite("input x uint8[0,2]; MatMulInteger x int8[2,3]", matmul);
+  check_rewrite("input x uint8[3,3]; MatMulInteger x int8[3,3] uint8[3]", "MatMulInteger");
+}
+
+TEST_CASE("the sums of a depthwise convolution are exact at their largest") {
+  const auto filled = [](const std::string& shape) {
+    return "uint8" + shape + ":255" + [] {
+      std::string rest;
+      for (int i = 1; i < 128; ++i) rest += ",255";
+      return rest;
+    }();
+  };
+  check_gives("ConvInteger " + filled("[1,2,8,8]") + " " + filled("[2,1,8,8]") + " group=2",
+              "int32[1,2,1,1]:4161600,4161600");
+}
+
+TEST_CASE("a dynamic product takes its scale, its bias and what follows") {
+  const std::string start =
+      "input x float32[2,5,12]; q s z = DynamicQuantizeLinear x; i = MatMulInteger q int8[12,12] "
+      "z; c = Cast i to=1; ";
+  const std::string scaled = start + "k = Mul s float32[12]; m = Mul c k; ";
+  const std::string fused = "DynamicQuantizeLinear Mul " + matmul;
+  check_rewrite(scaled + "b = Add float32[12]~2 m; r = Add b x; Relu r", fused);
+  check_rewrite(scaled + "Tanh m", fused + "{Tanh}");
+  check_rewrite(scaled + "Mul m 3.0", fused + "{Mul}");
+  check_rewrite(start + "Mul s c", "DynamicQuantizeLinear " + matmul);
+  check_rewrite(
+      "input x float32[2,12]; com.microsoft:DynamicQuantizeMatMul x uint8[12,7] float32[7] "
+      "uint8[7] float32[7]~2",
+      fused);
+  check_rewrite(
+      "input x float32[1,3,6,6]; q s z = DynamicQuantizeLinear x; i = ConvInteger q uint8[4,3,3,3] "
+      "z uint8[]:99; c = Cast i to=1; k = Mul s 0.1; m = Mul c k; Add m float32[1,4,1,1]",
+      "DynamicQuantizeLinear Mul Transpose fourlane.IntegerConv Transpose");
+
+  const std::string apart = "DynamicQuantizeLinear " + matmul + " Cast Mul";
+  check_rewrite(start + "Mul c float32[5,1]", apart);
+  check_rewrite(start + "Mul c float32[1,1,1,12]", apart);
+  check_rewrite(start + "y = Mul c s; return y i", apart);
+}
+
+TEST_CASE("QLinear products give the same codes as their plain forms") {
+  check_rewrite(
+      "input x uint8[9,19]; QLinearMatMul x 0.02 uint8[]:117 int8[19,11] float32[11] int8[11] 1.7 "
+      "uint8[]:131",
+      matmul);
+  for (const std::string filters :
+       {"[6,6,3,3] float32[6] int8[6] 3.1 int8[]:-9 int32[6]:1,-2000,3,90000,5,2000000000",
+        "[6,1,3,3] 0.3 int8[]:0 1.1 int8[]:5 int32[6]:1,-2000,3,9000,5,-2000000000 group=6"})
+    check_rewrite(
+        "input x int8[2,6,7,7]; QLinearConv x 0.02 int8[]:3 int8" + filters + " pads=[1,1,1,1]",
+        conv);
+  check_rewrite(
+      "input x uint8[3,3]; QLinearMatMul x [0.1,0.2,0.3] uint8[3] int8[3,3] 0.1 int8[]:0 9.0 "
+      "uint8[]:131",
+      "QLinearMatMul");
+}
+
+TEST_CASE("products between DequantizeLinear and QuantizeLinear stay in codes") {
+  const std::string image =
+      "input x int8[1,4,6,5]; a = DequantizeLinear x 0.125 int8[]:-3; b = DequantizeLinear "
+      "int32[4]:40,-300,7,0 0.0625; ";
+  const std::string filters = image +
+                              "w = DequantizeLinear int8[4,4,3,3] [0.5,0.25,0.125,1] int8[4] "
+                              "axis=0; c = Conv a w b pads=[1,1,1,1]; ";
+  check_rewrite(filters + "QuantizeLinear c 32.0 int8[]:3", conv);
+  check_rewrite(filters + "r = Clip c 0.0 600.0; QuantizeLinear r 16.0 uint8[]:11", conv);
+  check_rewrite(filters + "Relu c", conv);
+  check_rewrite(
+      filters + "s = Add c a; QuantizeLinear s 32.0",
+      "DequantizeLinear Transpose Transpose fourlane.IntegerConv QuantizeLinear Transpose");
+  check_rewrite(image + "w = DequantizeLinear int8[4,4,1,1] [0.5,0.25,0.125,1] axis=1; Conv a w",
+                "DequantizeLinear Transpose Conv Transpose");
+
+  const std::string rows = "input x uint8[5,4]; a = DequantizeLinear x 0.25 uint8[]:100; ";
+  check_rewrite(rows +
+                    "w = DequantizeLinear int8[3,4] [0.5,0.25,1] axis=0; g = Gemm a w [1.0,2,-3] "
+                    "transB=1; QuantizeLinear g 32.0 uint8[]:128",
+                "Shape Concat " + matmul + " Reshape");
+  check_rewrite(rows + "t = Transpose a; m = MatMul a t; QuantizeLinear m 16.0",
+                "Transpose " + matmul);
+}
+
+TEST_CASE("quantized weights of a float product stay packed") {
+  const auto check_packed = [](const std::string& weights, const std::string& rest = "MatMul x w",
+                               const std::string& kernel = "fourlane.BlockMatMul") {
+    for (const char* rows : {"[2,80]", "[3,3,80]"}) {
+      const std::string model =
+          std::string("input x float32") + rows + "; w = DequantizeLinear " + weights + "; " + rest;
+      INFO(model);
+      CHECK_EQ(check_same_outputs(model, {1e-3, 1e-5}), kernel);
+    }
+  };
+  check_packed("int4[80,7] float32[3,7] axis=0 block_size=32");
+  check_packed("uint4[80,7] float32[2,7] uint4[2,7] axis=0 block_size=48",
+               "m = MatMul x w; b = Add m float32[7]; Relu b");
+  check_packed("int4[7,80] float32[7,5] int4[7,5] axis=-1 block_size=16",
+               "Transpose w perm=[1,0]; z = MatMul x y");
+  check_packed("int8[80,7] float32[7] int8[7]");
+  check_packed("uint8[80,7] 0.1 uint8[]:77", "m = MatMul x w; Sigmoid m",
+               "fourlane.BlockMatMul{Sigmoid}");
+  check_packed("int4[80,7] float32[10,7] axis=0 block_size=8", "MatMul x w", "MatMul");
+  check_packed("int4[80,7] float32[80,1] axis=1 block_size=16", "MatMul x w", "MatMul");
+  check_packed("int8[80,7] float32[80] axis=0", "MatMul x w", "MatMul");
+}
+
+TEST_CASE("constants of the wrong size are refused at load") {
+  const auto check_refused = [](const std::string& model, const char* parts) {
+    INFO(model);
+    check_mentions(
+        error_of([&] {
+          load_text("input x uint8[2,4]; input f float32[2,32]; input i int64[1]:0; " + model);
+        }),
+        parts);
+  };
+  const std::string blocks = " K=32 N=3 block_size=16";
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,7] float32[6]" + blocks,
+                "badModel...packed weights...48...42");
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,8] float32[5]" + blocks,
+                "badModel...scales...6...5");
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,8] float32[6] uint8[6]" + blocks,
+                "badModel...zero points...3...6");
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,8] float32[6] _ _ float32[2]" + blocks,
+                "badModel...bias");
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,8] float32[6] K=32 N=3 block_size=24",
+                "badModel...block_size");
+  check_refused("com.microsoft:MatMulNBits f uint8[3,2,6] float32[6] bits=3" + blocks,
+                "unsupported...3 bits");
+  check_refused("com.microsoft:GatherBlockQuantized uint4[4,32] i float32[4,1] block_size=16",
+                "badModel...scales...[4, 2]");
+  check_refused(
+      "com.microsoft:GatherBlockQuantized uint8[4,16] i float32[4,2] uint8[4,2] block_size=16",
+      "badModel...zero points...[4, 1]");
+  check_refused("w = DequantizeLinear int4[32,3] float32[1,3] axis=0 block_size=16; MatMul f w",
+                "badModel...scale...[2, 3]");
+  check_refused("w = DequantizeLinear int8[32,3] float32[3] int8[2]; MatMul f w",
+                "badModel...zero point");
+  check_refused("MatMulInteger x int8[4,3] _ int8[2]", "badModel...zero point");
+  check_refused("QLinearMatMul x 1.0 uint8[]:0 int8[4,3] float32[4] int8[]:0 1.0 uint8[]:0",
+                "badModel...scale");
+  check_refused("QLinearConv x 1.0 uint8[]:0 int8[3,1,1] float32[2] int8[]:0 1.0 uint8[]:0",
+                "badModel...scale");
+  check_refused("com.microsoft:DynamicQuantizeMatMul f int8[32,3] float32[2]", "badModel...scale");
+  check_refused("com.microsoft:QGemm x 1.0 uint8[]:0 int8[3,4] float32[4] int8[]:0 transB=1",
+                "badModel...scale");
+  check_refused("Neg int4[4]", "unsupported...int4");
+  check_refused("Pow f int4[32]", "unsupported...int4");
+  check_refused("constant c uint4[3]; return c", "unsupported...uint4");
+}
+
+}  // namespace
+}  // namespace fourlane::test

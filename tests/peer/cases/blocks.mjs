@@ -1,0 +1,46 @@
+// Weights in blocks of 4 or 8 bits.
+import { agree, combinations } from "../compare.mjs";
+import { floats, tensor, uniform } from "../tensors.mjs";
+
+const bytes = (...shape) => uniform("uint8", shape, 0, 256);
+const scales = (...shape) => uniform("float32", shape, -0.02, 0.02);
+
+for (const { bits, block_size, rows, zeros } of combinations({
+  bits: [4, 8],
+  block_size: [16, 32, 128],
+  rows: [1, 7],
+  zeros: ["none", "codes", "reals"],
+})) {
+  // onnxruntime has float zero points for 4 bits only.
+  if (bits === 8 && zeros === "reals") continue;
+  const [K, N] = [90, 13];
+  const blocks = Math.ceil(K / block_size);
+  const zeroPoints = {
+    none: null,
+    codes: bytes(N, Math.ceil((blocks * bits) / 8)),
+    reals: uniform("float32", [N, blocks], 0, 15),
+  };
+  agree("com.microsoft.MatMulNBits", `${rows} rows, zero points ${zeros}`, {
+    inputs: [
+      floats(1, rows, K),
+      bytes(N, blocks, (block_size * bits) / 8),
+      scales(N, blocks),
+      zeroPoints[zeros],
+      null,
+      floats(N),
+    ],
+    attributes: { K, N, bits, block_size },
+  });
+}
+
+for (const { bits, hasZeros } of combinations({ bits: [4, 8], hasZeros: [false, true] })) {
+  agree("com.microsoft.GatherBlockQuantized", hasZeros ? "with zero points" : "without", {
+    inputs: [
+      bytes(5, 6 * bits),
+      tensor("int64", [4, 0, -2, 1], [2, 2]),
+      scales(5, 3),
+      hasZeros ? bytes(5, bits === 4 ? 2 : 3) : null,
+    ],
+    attributes: { bits, block_size: 16 },
+  });
+}
