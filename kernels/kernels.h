@@ -122,6 +122,28 @@ constexpr uint64_t code_row_bytes(uint64_t depth) { return (depth + 15) / 8 * 16
 using CodeGemmKernel = void(const CodeGemm&, const uint8_t* a, const std::byte* packed,
                             const Finish&, std::byte* scratch, void* c);
 
+// Some lines of a convolution of codes by 3x3 filters, [outputs, inputs, 3, 3], at stride 1. It is
+// exact for up to 1,024 inputs, which must be a multiple of 16.
+struct CodeBand {
+  // Of the result. The image has two more of each, after they are rounded up to be even.
+  size_t height, width;
+  size_t inputs, outputs;
+  int32_t zero_point = 0;
+  bool is_signed = false;
+};
+// The bytes of the packed filters, and of the scratch for a band.
+constexpr uint64_t code_filter_bytes(uint64_t outputs, uint64_t inputs) {
+  return (outputs + 15) / 16 * 16 * (32 * inputs + 4);
+}
+constexpr uint64_t code_band_bytes(const CodeBand& band) {
+  const uint64_t tiles = uint64_t{(band.height + 1) / 2} * ((band.width + 1) / 2) + 3;
+  return tiles * (32 * band.inputs + 16 * (band.outputs + 15));
+}
+using PackCodeFiltersKernel = void(size_t outputs, size_t inputs, const int8_t* filters,
+                                   std::byte* packed);
+using CodeWinogradKernel = void(const CodeBand&, const uint8_t* image, const std::byte* packed,
+                                const Finish&, std::byte* scratch, void* c);
+
 // A float32 sum of integers that starts from this is exact within 2^22, and its low bits hold it.
 inline constexpr float integer_origin = 12582912.0f;
 // For a dense matrix of such sums.
@@ -344,6 +366,8 @@ struct KernelSet {
   MeasureCodesKernel* measure_codes;
   PackCodesKernel* pack_codes;
   CodeGemmKernel* code_gemm;
+  PackCodeFiltersKernel* pack_code_filters;
+  CodeWinogradKernel* code_winograd;
   FinishKernel* finish_sums;
   PrepareRowKernel* prepare_row;
   BlockRowKernel* block_row;

@@ -15,6 +15,8 @@ QuantizeKernel quantize;
 MeasureCodesKernel measure_codes;
 PackCodesKernel pack_codes;
 CodeGemmKernel code_gemm;
+PackCodeFiltersKernel pack_code_filters;
+CodeWinogradKernel code_winograd;
 FinishKernel finish_sums;
 PrepareRowKernel prepare_row;
 BlockRowKernel block_row;

@@ -6,6 +6,22 @@
 #include "base/fail.h"
 
 namespace fourlane {
+namespace {
+
+bool appends(const Block& block, ValueId state, size_t axis, size_t rank) {
+  for (const Node& node : block.nodes) {
+    const int64_t along = node.attributes.integer("axis");
+    if (node.is("Concat") && std::count(node.inputs.begin(), node.inputs.end(), state) != 0 &&
+        static_cast<size_t>(along < 0 ? along + static_cast<int64_t>(rank) : along) == axis)
+      return true;
+    for (const Block& inner : node.blocks) {
+      if (appends(inner, state, axis, rank)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 // Free sizes of one name need not agree: exporters reuse names, and broadcasting may be meant.
 void check_shape(const Port& port, const Shape& shape) {
@@ -44,27 +60,34 @@ void CarriedInputs::set(size_t i, const std::optional<Shape>& shape) {
   }
 }
 
-// Only the first axis of another input is trusted to mean the same by its name: that is the batch,
-// while the length of the past often shares its name with that of the new tokens.
-Shape CarriedInputs::first_shape(const Port& port, const Executor& executor) const {
-  const auto has_size_or_name = [](const Dimension& axis) {
-    return axis.size || !axis.name.empty();
+// An axis that grows starts empty, whatever its name, which is often that of the new tokens too.
+Shape CarriedInputs::first_shape(size_t input, const Executor& executor) const {
+  const Port& port = program_.inputs[input];
+  const auto size_of_axis = [&](size_t axis) -> std::optional<size_t> {
+    const std::vector<Dimension>& axes = *port.shape;
+    if (axes[axis].size) return checked_size(*axes[axis].size);
+    const bool is_cache_length = axes.size() == 4 && axis == 2 && axes[3].size;
+    if (is_cache_length ||
+        appends(program_.graph.body, program_.graph.inputs[input].value, axis, axes.size()))
+      return 0;
+    for (size_t i = 0; !axes[axis].name.empty() && i < program_.inputs.size(); ++i) {
+      const auto& declared = program_.inputs[i].shape;
+      for (size_t k = 0; executor.input_shape(i) && declared && k < declared->size(); ++k) {
+        if ((*declared)[k].name == axes[axis].name) return (*executor.input_shape(i))[k];
+      }
+    }
+    return std::nullopt;
   };
-  if (!port.shape || !std::all_of(port.shape->begin(), port.shape->end(), has_size_or_name)) {
+  Shape shape;
+  while (port.shape && shape.rank() < port.shape->size()) {
+    const std::optional<size_t> size = size_of_axis(shape.rank());
+    if (!size) break;
+    shape.push_back(*size);
+  }
+  if (!port.shape || shape.rank() < port.shape->size()) {
     fail(ErrorCode::bad_input,
          "input {} must be fed in the first run, since the model does not tell its shape",
          Quoted{port.name});
-  }
-  Shape shape;
-  for (const Dimension& axis : *port.shape) {
-    size_t size = checked_size(axis.size.value_or(0));
-    for (size_t i = 0; !axis.size && i < program_.inputs.size(); ++i) {
-      const auto& declared = program_.inputs[i].shape;
-      if (executor.input_shape(i) && declared && !declared->empty() &&
-          declared->front().name == axis.name)
-        size = (*executor.input_shape(i))[0];
-    }
-    shape.push_back(size);
   }
   return shape;
 }
@@ -79,7 +102,7 @@ void CarriedInputs::offer(Executor& executor) {
   for (const State& state : states_) {
     const Port& port = program_.inputs[state.input];
     if (state.shape || port.has_default) continue;
-    const Shape shape = first_shape(port, executor);
+    const Shape shape = first_shape(state.input, executor);
     Buffer& buffer = buffers_[state.input];
     const size_t bytes = byte_size(port.type, shape);
     buffer.grow(bytes);

@@ -36,7 +36,7 @@ class CarriedInputs {
     CacheOrder order = CacheOrder::plain;
   };
 
-  Shape first_shape(const Port& port, const Executor& executor) const;
+  Shape first_shape(size_t input, const Executor& executor) const;
 
   const Program& program_;
   std::vector<Buffer>& buffers_;

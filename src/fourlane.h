@@ -89,9 +89,10 @@ class Session {
  public:
   // Computes the listed outputs, or all that are not carried, and skips what they do not need.
   //
-  // A carried input starts as its default, or else as zeros, with the batch of the other inputs and
-  // 0 for any other free size. Feeding it replaces its state, and clear_input() starts it anew. A
-  // run that fails leaves every state as it was. A key-value cache grows in place.
+  // A carried input starts as its default, or else as zeros: empty along an axis that grows, and
+  // with the sizes that the other inputs have for its other names. Feeding it replaces its state,
+  // and clear_input() starts it anew. A run that fails leaves every state as it was. A key-value
+  // cache grows in place.
   explicit Session(const Model& model, std::span<const size_t> outputs = {},
                    std::span<const Carry> carried = {});
   Session(Session&&) noexcept;

@@ -9,9 +9,9 @@ import type { DataType, Tensor, TensorLike } from "./tensor.ts";
 /** A model, with the state that some of its outputs carry to its inputs from run to run. */
 export interface StatefulModel extends Resource {
   /**
-   * As the model's `run`, without the carried outputs. A carried input starts as zeros, with the
-   * batch of the other feeds and 0 for any other named size: an empty cache. Feeding it replaces
-   * its state. Apart from that, a run that throws changes no state.
+   * As the model's `run`, without the carried outputs. A carried input starts as zeros: empty along
+   * an axis that grows, and with the sizes that the other feeds have for its other names. Feeding
+   * it replaces its state. Apart from that, a run that throws changes no state.
    */
   run(feeds: Readonly<Record<string, TensorLike>>): Record<string, Tensor>;
   /** Runs once, which moves the state on, and times each step. */

@@ -118,7 +118,15 @@ struct Operator {
 
   // A mask of the inputs that it can read by time: see graph/cache.h.
   uint8_t cache_inputs = 0;
+
+  // Its `infer` checks the sizes of constants, so it is called again when folding makes more.
+  bool checks_constants = false;
 };
+
+constexpr Operator checking_constants(Operator op) {
+  op.checks_constants = true;
+  return op;
+}
 
 constexpr Operator with_caches(uint8_t inputs, Operator op) {
   op.cache_inputs = inputs;

@@ -207,8 +207,9 @@ void infer_repack(Inference& inference) {
 }
 
 constexpr Operator operators[] = {
-    {"fourlane.BlockMatMul", "TAttTa", "T", types::float32,
-     "K:i! N:i! bits:i block_size:i! high:f low:f", infer_product, plan_product},
+    checking_constants({"fourlane.BlockMatMul", "TAttTa", "T", types::float32,
+                        "K:i! N:i! bits:i block_size:i! high:f low:f", infer_product,
+                        plan_product}),
     {"fourlane.RepackBlocks", "TAt", "OFO", types::bytes | types::nibbles,
      "K:i! N:i! bits:i! block_size:i! depth_axis:i! span:i!", infer_repack, plan_repack},
 };

@@ -124,8 +124,8 @@ void plan_gather(Planning& p) {
 constexpr const char* attributes = "bits:i block_size:i gather_axis:i quantize_axis:i";
 
 constexpr Operator operators[] = {
-    {"com.microsoft.GatherBlockQuantized", "AITa", "T", types::float32 | types::nibbles, attributes,
-     infer_gather, plan_gather},
+    checking_constants({"com.microsoft.GatherBlockQuantized", "AITa", "T",
+                        types::float32 | types::nibbles, attributes, infer_gather, plan_gather}),
     {"fourlane.GatherDequantized", "AITa", "T", types::float32 | types::nibbles, attributes,
      nullptr, plan_gather, Layout::fixed, variant_of(Form::dequantized)},
 };

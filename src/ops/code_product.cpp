@@ -244,6 +244,60 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& image,
   });
 }
 
+// A host that sums four products of bytes at once is faster without Winograd's method.
+bool gains_by_tiles(const Planning& p) {
+  const kernels::ByteDot dot = p.kernels().byte_dot();
+  return dot == kernels::ByteDot::none || dot == kernels::ByteDot::unsigned_pairs;
+}
+
+Operand pack_for_tiles(Planning& p, const Operand& filters) {
+  if (!gains_by_tiles(p)) return pack_filters(p, filters);
+  const size_t outputs = filters.shape[0];
+  const size_t inputs = filters.shape[1];
+  const auto bytes = static_cast<int64_t>(kernels::code_filter_bytes(outputs, inputs));
+  Operand panels = p.scratch(filters.type, {checked_size(bytes)});
+  panels.shape = filters.shape;
+  p.step([=, in = filters.address, out = panels.address](const Memory& m) {
+    m.kernels.pack_code_filters(outputs, inputs, m.at<int8_t>(in), m.at<std::byte>(out));
+  });
+  return panels;
+}
+
+void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const Ending& ending) {
+  for (size_t i = 1; i < 3; ++i) geometry.axes[i].pad_end += geometry.axes[i].output % 2;
+  const Operand image = with_padding(p, geometry, x, p.input(zero_point));
+  const size_t height = geometry.axes[1].output;
+  const size_t width = geometry.axes[2].output;
+  // A band has enough pixels to pay for reading the weights, unless a thread would then be idle.
+  constexpr size_t band_pixels = 200;
+  const size_t lines = std::min(band_pixels / width + 1, (height - 1) / p.threads() + 1);
+  const kernels::CodeBand whole{(lines + 1) / 2 * 2, width, x.shape.back(),
+                                p.input(weights).shape[0]};
+  const size_t bytes = checked_size(static_cast<int64_t>(kernels::code_band_bytes(whole)));
+  p.step([=, batch = x.shape[0], lines_in = image.shape[1], line = image.shape.elements(2, 4),
+          in = image.address, place = CodingPlace(x.type, {}, p.input(zero_point)),
+          packed = p.packed_input(weights).address,
+          scratch = p.scratch(DataType::uint8, {p.threads(), bytes}).address](const Memory& m) {
+    const size_t bands = (height + whole.height - 1) / whole.height;
+    const uint64_t cost = cost_of({whole.height * width, whole.outputs, 4 * whole.inputs});
+    m.split(batch * bands, cost, [&](size_t first, size_t last, size_t thread) {
+      kernels::CodeBand band = whole;
+      band.zero_point = place.read(m).zero_point;
+      band.is_signed = place.read(m).is_signed;
+      for (size_t i = first; i < last; ++i) {
+        const size_t top = i % bands * whole.height;
+        const size_t at = (i / bands * height + top) * width * band.outputs;
+        band.height = std::min(whole.height, height - top);
+        m.kernels.code_winograd(band, m.at<uint8_t>(in) + (i / bands * lines_in + top) * line,
+                                m.at<std::byte>(packed), ending.from(m, 0, at),
+                                m.at<std::byte>(scratch) + thread * bytes, ending.place(m, at));
+        ending.activations.apply(m, static_cast<float*>(ending.place(m, at)),
+                                 band.height * width * band.outputs);
+      }
+    });
+  });
+}
+
 void plan_convolution(Planning& p) {
   const Shape& filters = p.input(weights).shape;
   const Operand x = channels_last_input(p);
@@ -253,6 +307,8 @@ void plan_convolution(Planning& p) {
       p, with_ending(p, shape, filters[0], [&](const Ending& ending) {
         if (p.input(weights).type == DataType::float32)
           return emit_depthwise(p, geometry, x, ending);
+        if (p.node().op->pack == pack_for_tiles && gains_by_tiles(p))
+          return emit_tiles(p, geometry, x, ending);
         const Operand image = with_padding(p, geometry, x, p.input(zero_point));
         const WindowProducts windows(p, geometry, image.shape, filters);
         p.step([windows, products = CodeProducts(p, windows.gemm, windows.count, image, ending)](
@@ -266,12 +322,16 @@ void plan_convolution(Planning& p) {
       }));
 }
 
+constexpr const char* window_attributes =
+    "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I high:f low:f zero_point:i";
+
 constexpr Operator operators[] = {
     {"fourlane.IntegerMatMul", "TAfftafn", "O", types::bytes, "high:f low:f zero_point:i", nullptr,
      plan_matmul, Layout::fixed, 0, pack_matrices, 0b10},
-    {"fourlane.IntegerConv", "TAfftafn", "O", types::bytes,
-     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I high:f low:f zero_point:i",
-     nullptr, plan_convolution, Layout::spatial, 0, pack_filters, 0b10},
+    {"fourlane.IntegerConv", "TAfftafn", "O", types::bytes, window_attributes, nullptr,
+     plan_convolution, Layout::spatial, 0, pack_filters, 0b10},
+    {"fourlane.IntegerWinograd", "TAfftafn", "O", types::bytes, window_attributes, nullptr,
+     plan_convolution, Layout::spatial, 0, pack_for_tiles, 0b10},
 };
 
 }  // namespace

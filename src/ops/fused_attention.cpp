@@ -159,6 +159,12 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
   const size_t held = p.input(past).shape[2];
   check_input_shape(p, past, "the past", {fresh.batch(), fresh.count(), held, fresh.depth()});
   Operand cache = room == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
+  // Rows that start earlier would write over the past, which a run that fails must leave as it is.
+  if (cache) {
+    const auto* const firsts = reinterpret_cast<const int64_t*>(p.observe(starts));
+    const auto is_earlier = [&](int64_t first) { return first < static_cast<int64_t>(held); };
+    if (std::any_of(firsts, firsts + starts.elements(), is_earlier)) cache = {};
+  }
   const HeadRows old =
       !cache && p.input(past) ? HeadRows(heads_of(p.input(past), 0, "")) : HeadRows();
   if (!cache)

@@ -63,6 +63,9 @@ void infer_product(Inference& inference) {
 
 void infer_integer_convolution(Inference& inference) {
   infer_types(inference);
+  const Factor image = factor_of(inference.node(), 0);
+  check_constant_count(inference, image.scale, "the input's scale", 1);
+  check_constant_count(inference, image.zero_point, "the input's zero point", 1);
   if (const Shape& filters = inference.constant(factor_of(inference.node(), 1).codes).shape();
       filters.rank() > 0)
     check_column_counts(inference, filters[0]);
@@ -135,13 +138,14 @@ constexpr const char* window_attributes =
 constexpr uint8_t gives_codes = variant_of(Form::codes);
 
 constexpr Operator operators[] = {
-    {"MatMulInteger", "TAta", "N", types::bytes, "", infer_product, plan_product},
-    {"QLinearMatMul", "TATAAAAA", "O", types::bytes, "", infer_product, plan_product, Layout::fixed,
-     gives_codes},
-    {"ConvInteger", "TAta", "N", types::bytes, window_attributes, infer_integer_convolution,
-     plan_convolution, Layout::spatial},
-    {"QLinearConv", "TATAAAAAn", "O", types::bytes, window_attributes, infer_integer_convolution,
-     plan_convolution, Layout::spatial, gives_codes},
+    checking_constants(
+        {"MatMulInteger", "TAta", "N", types::bytes, "", infer_product, plan_product}),
+    checking_constants({"QLinearMatMul", "TATAAAAA", "O", types::bytes, "", infer_product,
+                        plan_product, Layout::fixed, gives_codes}),
+    checking_constants({"ConvInteger", "TAta", "N", types::bytes, window_attributes,
+                        infer_integer_convolution, plan_convolution, Layout::spatial}),
+    checking_constants({"QLinearConv", "TATAAAAAn", "O", types::bytes, window_attributes,
+                        infer_integer_convolution, plan_convolution, Layout::spatial, gives_codes}),
 };
 
 }  // namespace

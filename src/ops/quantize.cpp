@@ -41,10 +41,11 @@ void check_constant_sizes(const Inference& inference) {
   const Tensor& scales = inference.constant(scale);
   for (const Input i : {scale, zero_point}) {
     const Tensor& given = inference.constant(i);
-    if (!given || given.shape().elements() == 1) continue;
+    const int64_t block = inference.attributes().integer("block_size");
+    if (!given || (given.shape().elements() == 1 && (block == 0 || given.shape().rank() < 2)))
+      continue;
     const auto rank = static_cast<int64_t>(codes.shape().rank());
     const int64_t axis = inference.attributes().integer("axis", 1);
-    const int64_t block = inference.attributes().integer("block_size");
     Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
     if (codes && axis >= -rank && axis < rank && block >= 0) {
       const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
@@ -169,8 +170,9 @@ void plan_dynamic(Planning& p) {
 
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
-    {"DequantizeLinear", "TAt", "O", stored_types, "axis:i block_size:i output_dtype:i",
-     infer_dequantize, plan_dequantize, Layout::axes},
+    checking_constants({"DequantizeLinear", "TAt", "O", stored_types,
+                        "axis:i block_size:i output_dtype:i", infer_dequantize, plan_dequantize,
+                        Layout::axes}),
     {"QuantizeLinear", "TAa", "O", real_types,
      "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize,
      Layout::axes},

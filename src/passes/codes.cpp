@@ -73,9 +73,22 @@ bool gather_from_table(Rewriter& r, const Node& gather, const Node& dequantize) 
   return true;
 }
 
+// A model in half floats may widen its table before it reads it.
+bool delay_cast(Rewriter& r, const Node& gather) {
+  const Node* const cast = r.producer(gather.input(0), "Cast");
+  const Node* const dequantize =
+      cast != nullptr ? r.producer(cast->inputs[0], "DequantizeLinear") : nullptr;
+  if (dequantize == nullptr) return false;
+  Node narrow = gather;
+  narrow.outputs = {value_like(r.graph(), gather.output(), r.type(cast->inputs[0]))};
+  if (!gather_from_table(r, narrow, *dequantize)) return false;
+  r.builder().cast(narrow.output(), r.type(gather.output()), gather.output());
+  return true;
+}
+
 bool delay(Rewriter& r, const Node& node) {
   const Node* const dequantize = r.producer(node.input(0), "DequantizeLinear");
-  if (dequantize == nullptr) return false;
+  if (dequantize == nullptr) return node.is("Gather") && delay_cast(r, node);
   Graph& graph = r.graph();
   const DataType type = r.type(dequantize->inputs[0]);
   if (is_nibble(type) || !is_per_tensor(graph, *dequantize)) {

@@ -146,7 +146,8 @@ std::optional<std::array<float, 2>> bounds_of(const Graph& graph, const Node& no
 }
 
 bool is_integer_product(const Node& node) {
-  return node.is("fourlane.IntegerMatMul") || node.is("fourlane.IntegerConv");
+  return node.is("fourlane.IntegerMatMul") || node.is("fourlane.IntegerConv") ||
+         node.is("fourlane.IntegerWinograd");
 }
 
 bool is_quantized_product(const Node& node) {

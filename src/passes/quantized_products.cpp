@@ -138,8 +138,8 @@ struct CodedWeights {
         cast != nullptr && is_half(r.type(cast->inputs[0])))
       id = cast->inputs[0];
     const Node* const transpose = is_convolution(product) ? nullptr : r.producer(id, "Transpose");
-    const bool is_transposed =
-        transpose != nullptr && transpose->attributes.integers("perm") == Integers{1, 0};
+    const bool is_transposed = transpose != nullptr && r.graph().values[id].rank == 2 &&
+                               transpose->attributes.integers("perm") != Integers{0, 1};
     dequantize = r.producer(is_transposed ? transpose->inputs[0] : id, "DequantizeLinear");
     if (dequantize == nullptr) return;
     column_axis = is_convolution(product) || is_transposed ? 0 : 1;
@@ -167,6 +167,15 @@ bool has_finite_scales(const Graph& graph, const Node& dequantize) {
                      [](float scale) { return std::fabs(scale) < 1e8f; });
 }
 
+// A sum of floats does not wrap, so neither may the one that stands for it.
+bool sums_could_wrap(const Graph& graph, const Node& product, const CodedWeights& coded) {
+  constexpr size_t most_terms = INT32_MAX / (255 * 255);
+  const Shape& shape = graph.constant(coded.dequantize->inputs[0]).shape();
+  if (shape.rank() < 2) return shape.elements() > most_terms;
+  if (is_convolution(product)) return shape.elements(1, shape.rank()) > most_terms;
+  return shape[shape.rank() - 2 + coded.depth_axis] > most_terms;
+}
+
 bool from_two_dequantized(Rewriter& r, const Node& node, const CodedWeights& coded) {
   const Graph& graph = r.graph();
   const Node& w = *coded.dequantize;
@@ -174,7 +183,7 @@ bool from_two_dequantized(Rewriter& r, const Node& node, const CodedWeights& cod
   const std::optional<Coding> coding = plain_coding(graph, x);
   if (!coding || (only(r.type(w.inputs[0])) & types::bytes) == 0 ||
       r.type(w.output()) != DataType::float32 || !coded.has_column_scales() ||
-      !has_finite_scales(graph, w))
+      !has_finite_scales(graph, w) || sums_could_wrap(graph, node, coded))
     return false;
   Builder& g = r.builder();
   Node product = node;

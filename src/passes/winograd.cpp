@@ -11,12 +11,29 @@ constexpr size_t least_channels = 16;
 // Wider layers tend to have images too small for large tiles, and weights too large to read again.
 constexpr uint64_t most_filters_for_large_tiles = uint64_t{256} * 256;
 
-bool suits(const Graph& graph, const Node& node) {
-  if (!node.is("Conv") && !node.is("fourlane.Conv")) return false;
+// Codes must be signed around 0, and few enough for four times a sum to fit 32 bits.
+bool suits_as_codes(const Graph& graph, const Node& node) {
+  constexpr size_t most_inputs = 1024;
   const Tensor& weights = graph.constant(node.inputs[1]);
   const Shape& shape = weights.shape();
-  if (weights.type() != DataType::float32 || shape.rank() != 4 || shape[2] != 3 || shape[3] != 3 ||
-      std::min(shape[0], shape[1]) < least_channels || node.attributes.integer("group", 1) != 1) {
+  const ValueId zero_points = node.input(5);
+  const Tensor& zeros = graph.constant(zero_points);
+  return weights.type() == DataType::int8 && shape.rank() == 4 && shape[1] % 16 == 0 &&
+         shape[1] <= most_inputs && shape.elements(0, 2) <= most_filters_for_large_tiles &&
+         (zero_points == no_value ||
+          (zeros && (zeros.shape().elements() == 1 || zeros.shape().elements() == shape[0]) &&
+           std::ranges::all_of(zeros.elements<int8_t>(), [](int8_t code) { return code == 0; })));
+}
+
+bool suits(const Graph& graph, const Node& node) {
+  const bool has_codes = node.is("fourlane.IntegerConv");
+  if (has_codes ? !suits_as_codes(graph, node) : !node.is("Conv") && !node.is("fourlane.Conv"))
+    return false;
+  const Tensor& weights = graph.constant(node.inputs[1]);
+  const Shape& shape = weights.shape();
+  if ((!has_codes && weights.type() != DataType::float32) || shape.rank() != 4 || shape[2] != 3 ||
+      shape[3] != 3 || std::min(shape[0], shape[1]) < least_channels ||
+      node.attributes.integer("group", 1) != 1) {
     return false;
   }
   for (const char* name : {"strides", "dilations"}) {
@@ -45,7 +62,14 @@ void choose_winograd(Graph& graph) {
     spare -= more_weights * filters_of(node);
     node->op = graph.registry->find(op_name);
   };
-  for (Node* node : chosen) upgrade(node, "fourlane.Winograd2", 16 - 9);
+  for (Node* node : chosen) {
+    // Nine codes become 16 of twice the width, which is about as much as 6 more floats.
+    if (is_integer_product(*node)) {
+      upgrade(node, "fourlane.IntegerWinograd", 6);
+    } else {
+      upgrade(node, "fourlane.Winograd2", 16 - 9);
+    }
+  }
   for (uint64_t most = 1; most <= most_filters_for_large_tiles; most *= 2) {
     for (Node* node : chosen) {
       if (node->is("fourlane.Winograd2") && filters_of(node) <= most)

@@ -90,12 +90,25 @@ class Folder {
     std::vector<Node> kept;
     for (Node& node : block.nodes) {
       for (Block& inner : node.blocks) fold(inner, false);
-      if (!try_to_fold(node, always_runs)) kept.push_back(std::move(node));
+      if (try_to_fold(node, always_runs)) continue;
+      if (quantized_ == QuantizedWeights::keep && node.op->checks_constants) check_again(node);
+      kept.push_back(std::move(node));
     }
     block.nodes = std::move(kept);
   }
 
  private:
+  // The rewrites that follow rely on these checks.
+  void check_again(Node node) {
+    node.outputs.clear();
+    try {
+      Inference inference(graph_, node);
+      node.op->infer(inference);
+    } catch (const Error& error) {
+      fail(error.code(), "{}: {}", node.origin.describe(), error.what());
+    }
+  }
+
   bool try_to_fold(const Node& node, bool always_runs) {
     const auto is_ready = [&](ValueId id) { return id == no_value || graph_.constant(id); };
     if (!can_run_ahead(node) || !std::all_of(node.inputs.begin(), node.inputs.end(), is_ready)) {

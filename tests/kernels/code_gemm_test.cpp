@@ -101,6 +101,23 @@ TEST_CASE("sums of codes are exact for every shape, sign and kind of host") {
   });
 }
 
+TEST_CASE("Winograd's sums are exact at their largest") {
+  for_each_kernel_set([](const KernelSet& set) {
+    const kernels::CodeBand band{1, 2, 1024, 3};
+    const Guarded<uint8_t> image(Bytes(4 * 4 * band.inputs, 255));
+    const Guarded<int8_t> filters(std::vector<int8_t>(band.outputs * band.inputs * 9, -128));
+    const Guarded<int32_t> packed(
+        static_cast<size_t>(kernels::code_filter_bytes(band.outputs, band.inputs)) / 4);
+    const Guarded<int32_t> scratch(static_cast<size_t>(kernels::code_band_bytes(band)) / 4);
+    const Guarded<int32_t> c(6);
+    auto* const panels = reinterpret_cast<std::byte*>(packed.data());
+    set.pack_code_filters(band.outputs, band.inputs, filters.data(), panels);
+    set.code_winograd(band, image.data(), panels, {}, reinterpret_cast<std::byte*>(scratch.data()),
+                      c.data());
+    CHECK(Sums(c.begin(), c.end()) == Sums(6, 1024 * 9 * 255 * -128));
+  });
+}
+
 TEST_CASE("no pair of extreme weights saturates") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const auto& [first, second] : {std::pair{127, 127},

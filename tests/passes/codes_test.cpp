@@ -21,6 +21,8 @@ TEST_CASE("only what is gathered from a quantized table is dequantized") {
         "int8[5,6,2] float32[3,6,2] axis=0 block_size=2"}) {
     check_rewrite(picks + table + "; Gather t i", "fourlane.GatherDequantized");
     check_rewrite(picks + table + "; Gather t i axis=1", "fourlane.GatherDequantized");
+    check_rewrite(picks + table + "; c = Cast t to=11; Gather c i",
+                  "fourlane.GatherDequantized Cast");
   }
   check_fails(
       "constant c int4[5,4]; constant s 0.5; t = DequantizeLinear c s; input i int64[1]:5; Gather "

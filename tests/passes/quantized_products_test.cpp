@@ -39,6 +39,34 @@ TEST_CASE("integer products of either sign take the kernels, with any zero point
   check_rewrite("input x uint8[3,3]; MatMulInteger x int8[3,3] uint8[3]", "MatMulInteger");
 }
 
+TEST_CASE("3x3 convolutions of codes take Winograd's method where it is exact and affordable") {
+  // The other constant leaves room for the larger weights.
+  const auto model = [](const std::string& image, const std::string& rest) {
+    return "input x " + image + "; y = ConvInteger x " + rest + "; input i [0]; " +
+           "g = Gather float32[40000] i; return y g";
+  };
+  const std::string tiled = "Transpose fourlane.IntegerWinograd Transpose Gather";
+  const std::string direct = conv + " Gather";
+  check_rewrite(model("uint8[2,16,7,9]", "int8[19,16,3,3] uint8[] pads=[1,1,1,1]"), tiled);
+  check_rewrite(model("int8[1,32,40,14]", "int8[16,32,3,3] int8[] int8[]:0 pads=[0,2,1,0]"), tiled);
+  check_rewrite(model("int8[1,16,3,3]", "int8[16,16,3,3]"), tiled);
+  check_rewrite(model("uint8[1,16,4,230]", "int8[16,16,3,3]"), tiled);
+  check_rewrite(model("uint8[1,16,5,5]", "int8[16,16,3,3] _ int8[]:1"), direct);
+  check_rewrite(model("uint8[1,16,5,5]", "uint8[16,16,3,3]"), direct);
+  check_rewrite(model("uint8[1,24,5,5]", "int8[16,24,3,3]"), direct);
+  check_rewrite(model("uint8[1,16,5,5]", "int8[16,16,3,3] strides=[1,2]"), direct);
+  check_rewrite("input x uint8[1,16,5,5]; ConvInteger x int8[16,16,3,3]", conv);
+}
+
+TEST_CASE("a product of floats is not given to integers whose sum could wrap") {
+  const auto model = [](const std::string& depth) {
+    return "input x uint8[1," + depth + "]; a = DequantizeLinear x 0.5; constant c uint8[" + depth +
+           ",2]; constant s 0.5; w = DequantizeLinear c s; MatMul a w";
+  };
+  CHECK_EQ(check_same_outputs(model("33025"), {0, 1e-5}), "fourlane.IntegerMatMul");
+  CHECK_EQ(check_same_outputs(model("33026"), {0, 1e-5}), "DequantizeLinear fourlane.BlockMatMul");
+}
+
 TEST_CASE("the sums of a depthwise convolution are exact at their largest") {
   const auto filled = [](const std::string& shape) {
     return "uint8" + shape + ":255" + [] {
@@ -172,6 +200,18 @@ TEST_CASE("constants of the wrong size are refused at load") {
                 "badModel...scale...[2, 3]");
   check_refused("w = DequantizeLinear int8[32,3] float32[3] int8[2]; MatMul f w",
                 "badModel...zero point");
+  check_refused(
+      "s = Neg float32[1,3]; w = DequantizeLinear int4[32,3] s axis=0 block_size=16; MatMul f w",
+      "badModel...DequantizeLinear...scale...[2, 3]");
+  check_refused("w = DequantizeLinear int4[32,3] float32[1,1] axis=0 block_size=16; MatMul f w",
+                "badModel...scale...[2, 3]");
+  check_refused(
+      "h = Cast f to=10; com.microsoft:MatMulNBits h uint8[3,2,8] float16[2]:0,0" + blocks,
+      "badModel...scales...6...2");
+  check_refused("com.microsoft:QLinearAdd x float32[4] _ x 1.0 _ 1.0", "badModel...1 element");
+  check_refused("com.microsoft:QLinearSoftmax x 1.0 _ float32[2] opset=13", "badModel...1 element");
+  check_refused("QLinearConv x float32[2] uint8[]:0 int8[3,1,1] 1.0 int8[]:0 1.0 uint8[]:0",
+                "badModel...input's scale");
   check_refused("MatMulInteger x int8[4,3] _ int8[2]", "badModel...zero point");
   check_refused("QLinearMatMul x 1.0 uint8[]:0 int8[4,3] float32[4] int8[]:0 1.0 uint8[]:0",
                 "badModel...scale");

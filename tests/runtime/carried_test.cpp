@@ -117,6 +117,32 @@ TEST_CASE("a state starts as zeros, with the batch of the others and no length")
   CHECK_EQ(run(session, "float32[1,1,1,1]:9"), "float32[]:9");
 }
 
+TEST_CASE("a first state takes its sizes by name, or else must be fed") {
+  const auto first_state = [](const std::string& declared, const std::string& node) {
+    const Model model = load_text("input x float32[1,1] as [time,batch]; input s float32[1,1] as " +
+                                  declared + "; y = Neg x; next = " + node + "; return y next");
+    Session session(model, {}, last_to_last(model, 1));
+    const std::string result = run(session, "float32[1,2]:1,2");
+    return result.starts_with("bad") ? result : to_text(session.state(1));
+  };
+  CHECK_EQ(first_state("[time,batch]", "Concat s x axis=0"), "float32[1,2]:1,2");
+  CHECK_EQ(first_state("[1,batch]", "Add s x"), "float32[1,2]:1,2");
+  check_mentions(first_state("[1,rows]", "Add s x"), "badInput...\"s\" must be fed");
+}
+
+TEST_CASE("grouped attention leaves the past as it was, for a run that fails later") {
+  const Model model = load_text(
+      "input x float32[1,1,16]; input last int32[1]:0; input total int32[]:1; input i 0;"
+      "input k float32[1,2,0,2] as [1,2,n,2]; input v float32[1,2,0,2] as [1,2,n,2];"
+      "y k2 v2 = com.microsoft:GroupQueryAttention x _ _ k v last total num_heads=4 kv_num_heads=2;"
+      "z = Gather y i; return z k2 v2");
+  Session session(model, {}, last_to_last(model, 2));
+  run(session, "float32[1,3,16] int32[1]:2 int32[]:3 0");
+  const std::string before = to_text(session.state(4));
+  check_mentions(run(session, "float32[1,1,16]~2 int32[1]:1 int32[]:4 5"), "badIndex");
+  CHECK_EQ(to_text(session.state(4)), before);
+}
+
 TEST_CASE("a step of a decoder copies no part of its cache") {
   const Model model = load_text(
       "input x float32[1,2,1,4]; input past float32[1,2,0,4] as [1,2,n,4]; all = Concat past x "

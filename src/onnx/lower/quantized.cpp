@@ -11,14 +11,26 @@ ValueId required(const Translation& t, size_t i) {
   return t.input(i);
 }
 
+// Input `i` is a scale for a whole tensor, and the next is its zero point.
+void check_coding(const Translation& t, size_t i) {
+  for (const size_t k : {i, i + 1}) {
+    if (const Tensor& given = t.builder.graph().constant(t.input(k));
+        given && given.shape().elements() != 1)
+      fail(ErrorCode::bad_model, "input {} must have 1 element, but has {}", k,
+           given.shape().elements());
+  }
+}
+
 // Input `i`, whose scale and zero point follow it.
 ValueId reals_of(Translation& t, size_t i) {
+  check_coding(t, i + 1);
   return t.builder.op("DequantizeLinear", {required(t, i), required(t, i + 1), t.input(i + 2)});
 }
 
 // Gives `y` as codes like those of input `like`, by the scale at `scale` and the zero point after
 // it.
 void give_codes(Translation& t, ValueId y, size_t scale, size_t like = 0) {
+  check_coding(t, scale);
   t.give(
       t.builder.op("QuantizeLinear", {y, required(t, scale), t.input(scale + 1)},
                    Attributes().set_integer("output_dtype", static_cast<int64_t>(t.type(like)))));
@@ -62,6 +74,8 @@ void lower_where(Translation& t) {
 
 // Its attribute "opset" says which opset's Softmax is meant.
 void lower_softmax(Translation& t) {
+  check_coding(t, 1);
+  check_coding(t, 3);
   t.give(t.builder.op("ai.fourlane.QuantizedSoftmax",
                       {t.input(0), t.input(1), t.input(2), t.input(3),
                        t.has_input(4) ? t.input(4) : t.builder.integer(0)},
