@@ -161,9 +161,13 @@ constexpr bool may_have(ByteDot dot) {
 // Written out, so that one build serves processors with and without the instruction.
 template <ByteDot Dot>
 Ints add_byte_quads(Ints sum, Ints data, Ints weights) {
-  asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b"
+#if defined(__ARM_FEATURE_DOTPROD)
+  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.v) : "w"(data.v), "w"(weights.v));
+#else
+  asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b"
       : "+w"(sum.v)
       : "w"(data.v), "w"(weights.v));
+#endif
   return sum;
 }
 

@@ -52,9 +52,7 @@ const mean = (values) => values.reduce((sum, value) => sum + value) / values.len
 const inFloat = await withModel(openInOnnxRuntime, await modelPath("minilm"), embeddings);
 
 // One value that rounds the other way changes many after it, so two correct engines can differ by a
-// part of the quantization's own noise. Which of them is then nearer to float32 is chance.
-const chance = 1.05;
-
+// part of the quantization's own noise. Then each is held to the float model instead.
 for (const [title, path] of Object.entries(files)) {
   test(`MiniLM in int8 (${title}) embeds as well as in onnxruntime`, async (t) => {
     const theirs = await withModel(openInOnnxRuntime, path, embeddings);
@@ -65,6 +63,6 @@ for (const [title, path] of Object.entries(files)) {
       `least cosine to onnxruntime: ${least.toFixed(5)}; mean cosine to float32: ` +
       `${ourMean.toFixed(5)}, and onnxruntime's ${theirMean.toFixed(5)}`;
     t.diagnostic(figures);
-    assert.ok(least >= 0.999 || 1 - ourMean <= chance * (1 - theirMean), figures);
+    assert.ok(least >= 0.999 || ourMean >= theirMean, figures);
   });
 }
