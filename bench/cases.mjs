@@ -16,14 +16,17 @@ import { quantizedCases } from "./quantized_cases.mjs";
  * @property {typeof import("../tests/models/engines.mjs").loadInFourlane} [ours] In place of run().
  */
 
+/** @typedef {Pick<Case, "name" | "group"> & Partial<Case>} Listed Its group builds the work. */
+
 /** @param {Case["group"]} group */
 const modelsIn = (group) => modelCases.map((each) => ({ ...each, group }));
 
-/** @type {Case[]} */
+/** @type {(Case | Listed)[]} */
 export const cases = [
   ...modelsIn("Models"),
   ...quantizedCases,
   ...operatorCases,
+  { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
   ...modelsIn("Start"),
   ...modelsIn("Memory"),
 ];

@@ -3,6 +3,7 @@ import { alternate } from "./alternate.mjs";
 import { decodingTable } from "./decoding_table.mjs";
 import { memoryTable } from "./memory_table.mjs";
 import { timeTable } from "./time_table.mjs";
+import { trainingTable } from "./training_table.mjs";
 
 /**
  * @typedef {object} Group
@@ -35,6 +36,11 @@ export const groups = {
   },
   Operators: speed,
   "Without copies": speed,
+  Training: {
+    hosts: speed.hosts,
+    measure: (host, task) => host.callFresh("training.mjs", "measureTraining", task),
+    table: trainingTable,
+  },
   Start: {
     hosts: ["node", "chromium"],
     // Each start costs a process or a page.

@@ -12,7 +12,7 @@ import { race } from "./race.mjs";
  */
 export async function measureSpeed({ name, models, liteRt, simd, threads, rounds }) {
   const found = cases.find((candidate) => candidate.name === name);
-  if (!found) throw new Error(`no case is called "${name}"`);
+  if (!found?.model || !found.feeds) throw new Error(`no case is called "${name}"`);
   const { model, feeds, peers, floatModel, tolerance, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
   const loaders = { ...contenders(simd, threads, found.ours), ...(threads === 1 && peers) };

@@ -41,6 +41,12 @@ async function start() {
 /** @type {Promise<Library> | undefined} */
 let started;
 
+/** The library, with its backend running. */
+export function tensorFlow() {
+  started ??= start();
+  return started;
+}
+
 /**
  * It cannot read the model, so `formula` computes the output "y". A run copies in and out.
  * @param {Formula} formula
@@ -49,8 +55,7 @@ let started;
 export function inTensorFlow(formula) {
   /** @type {import("./contenders.mjs").Contender} */
   async function contender() {
-    started ??= start();
-    const tf = await started;
+    const tf = await tensorFlow();
     return {
       prepare(feeds) {
         const run = () => {

@@ -59,7 +59,8 @@ struct Gemm {
   size_t first_row = 0;
   Tile tile = Tile::for_host;
 };
-// `bias` (one per column) and `residual` (laid out as C, but apart from it) may be null.
+// `bias` (one per column) and `residual` (laid out as C, and apart from it or C itself) may be
+// null.
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
 
@@ -348,6 +349,37 @@ using SequencePoolGradKernel = void(const Sequences&, const float* dy, const int
 using MixKernel = void(size_t count, const uint32_t* rows, const double* weights, const float* x,
                        size_t width, float* y);
 
+// Training
+
+// Rows of three matrices. A stride may be 0.
+struct StridedRows {
+  size_t rows, columns;
+  size_t a_stride, b_stride, y_stride;
+};
+// y += a * b, row after row.
+using AddProductsKernel = void(const StridedRows&, const float* a, const float* b, float* y);
+// Moves each element of `left` into dx, unless x is less than its peak there. x and dx have the
+// stride of y; the peaks and `left` that of a.
+using RouteMaximaKernel = void(const StridedRows&, const float* x, const float* peaks, float* left,
+                               float* dx);
+
+// It is not finite if any square is not.
+using SumSquaresKernel = double(const float* x, size_t count);
+
+// With g = gradient_scale * gradient + decay * weight:
+//   SGD    mean = momentum * mean + g             weight -= rate * mean
+//   Adam   mean = momentum * mean + gain * g      square = square_momentum * square + square_gain *
+//   g^2
+//          weight = shrink * weight - rate * mean / (root_scale * sqrt(square) + epsilon)
+// A mean under 1e-30 and a square under 1e-35 become 0, since subnormal numbers are slow.
+struct Update {
+  float rate, gradient_scale, decay, momentum;
+  float gain = 1, square_momentum = 0, square_gain = 0, shrink = 1, root_scale = 1, epsilon = 0;
+};
+// `squares` is null for SGD, and `means` too if that has no momentum.
+using UpdateKernel = void(const Update&, size_t count, const float* gradients, float* weights,
+                          float* means, float* squares);
+
 // Data movement
 
 // Moves a matrix of any 4-byte elements, as it is or transposed. Each stride is between the rows
@@ -397,6 +429,10 @@ struct KernelSet {
   SequencePoolKernel* sequence_pool;
   SequencePoolGradKernel* sequence_pool_grad;
   MixKernel* mix_rows;
+  AddProductsKernel* add_products;
+  RouteMaximaKernel* route_maxima;
+  SumSquaresKernel* sum_squares;
+  UpdateKernel* update;
   MoveKernel* copy_matrix;
   MoveKernel* transpose_matrix;
 };

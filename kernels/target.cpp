@@ -44,6 +44,10 @@ extern const KernelSet kernel_set = {
     .sequence_pool = sequence_pool,
     .sequence_pool_grad = sequence_pool_grad,
     .mix_rows = mix_rows,
+    .add_products = add_products,
+    .route_maxima = route_maxima,
+    .sum_squares = sum_squares,
+    .update = update,
     .copy_matrix = copy_matrix,
     .transpose_matrix = transpose_matrix,
 };

@@ -46,6 +46,10 @@ LstmCellKernel lstm_cell;
 SequencePoolKernel sequence_pool;
 SequencePoolGradKernel sequence_pool_grad;
 MixKernel mix_rows;
+AddProductsKernel add_products;
+RouteMaximaKernel route_maxima;
+SumSquaresKernel sum_squares;
+UpdateKernel update;
 MoveKernel copy_matrix;
 MoveKernel transpose_matrix;
 

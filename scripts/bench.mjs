@@ -11,7 +11,7 @@ import { Failure, main } from "./lib/failure.mjs";
 import { root } from "./lib/paths.mjs";
 import { liteRtFolder, peerVersions } from "./lib/peers.mjs";
 
-/** @typedef {import("../bench/cases.mjs").Case} Case */
+/** @typedef {import("../bench/cases.mjs").Listed} Case */
 
 const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
                  [--simd relaxed|simd128] [--threads 1] [--rounds 30]`;

@@ -1,6 +1,7 @@
 // Fourlane's C++ API. Failures are thrown as fourlane::Error, after which everything still works.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -59,7 +60,8 @@ struct Profile {
 
 struct Program;
 
-// A loaded model. It never changes, so copies share it, and sessions on any thread may too.
+// A loaded model. Unless it is a trainer's it never changes, so copies share it, and sessions on
+// any thread may too.
 class Model {
  public:
   static Model load(ByteSource& onnx, const ModelOptions& options = {});
@@ -73,6 +75,7 @@ class Model {
  private:
   friend class GraphBuilder;
   friend class Session;
+  friend class Trainer;
   explicit Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
 
   std::shared_ptr<const Program> program_;
@@ -125,8 +128,24 @@ class Session {
   size_t retire();
 
  private:
+  friend class Trainer;
+  void run_as_step(const Model& model, uint64_t steps_before);
+
   struct State;
   std::unique_ptr<State> state_;
+};
+
+// How a parameter starts. A matrix counts as [inputs, outputs], and a tensor of more axes as a
+// convolution's [outputs, inputs, kernel sizes...].
+struct Initialization {
+  // The first four are normal, with a variance of 1 / inputs, 2 / (inputs + outputs), 2 / inputs,
+  // and the square of `deviation`.
+  enum class Kind : uint8_t { lecun, glorot, he, normal, zeros, ones };
+
+  Kind kind = Kind::lecun;
+  // The default comes from the parameter's name.
+  std::optional<uint64_t> seed = {};
+  double deviation = 1;
 };
 
 // Builds models from operators. A call whose types or shapes cannot fit throws, and adds nothing.
@@ -144,6 +163,9 @@ class GraphBuilder {
   };
 
   GraphBuilder();
+  // Starts from what the outputs of a model need.
+  explicit GraphBuilder(ByteSource& onnx, const ExternalData& external_data = {});
+  explicit GraphBuilder(std::span<const std::byte> onnx, const ExternalData& external_data = {});
   GraphBuilder(GraphBuilder&&) noexcept;
   GraphBuilder& operator=(GraphBuilder&&) noexcept;
   ~GraphBuilder();
@@ -156,17 +178,100 @@ class GraphBuilder {
   // Shares the elements, which must not change afterwards.
   Value constant(const Tensor& tensor);
 
+  // A float32 constant with a name, which a trainer changes its own copy of. It shares the
+  // elements.
+  Value parameter(const std::string& name, const Tensor& tensor);
+  Value parameter(const std::string& name, const Shape& shape, const Initialization& how);
+
+  // An input, a parameter, or any value of the model that the graph started from.
+  Value value(std::string_view name) const;
+  // In the order of their first use. A model's are its float32 initializers, but for scalars and
+  // for settings such as batch statistics and scales.
+  std::vector<std::string> parameters() const;
+
   // Adds an ONNX operator in its latest form, or one of the domain "ai.fourlane.".
   Value op(std::string_view op_type, const std::vector<Value>& inputs,
            const std::vector<Attribute>& attributes = {});
   std::vector<Value> op(std::string_view op_type, const std::vector<Value>& inputs,
                         const std::vector<Attribute>& attributes, size_t output_count);
 
+  // The gradient of `y` for each of `xs`, from `dy`, which has the shape of `y` and is ones by
+  // default. It is zeros for one that `y` does not depend on. A node between them that has no rule
+  // is `unsupported`.
+  std::vector<Value> gradients(Value y, const std::vector<Value>& xs,
+                               std::optional<Value> dy = std::nullopt);
+
   // Its type, and what is known of its shape.
   Port describe(Value value) const;
 
   // The model has the inputs that these outputs need. The builder stays usable.
   Model build(const std::vector<Output>& outputs, const ModelOptions& options = {}) const;
+  // Writes that model as an ONNX file.
+  void to_onnx(const std::vector<Output>& outputs, const ByteSink& sink) const;
+
+ private:
+  friend class Trainer;
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// The rules are those of torch.optim's SGD, Adam and AdamW.
+struct Optimizer {
+  enum class Kind : uint8_t { sgd, adam, adamw };
+
+  Kind kind = Kind::adam;
+  double learning_rate = 1e-3;
+  // For SGD.
+  double momentum = 0;
+  // For Adam and AdamW.
+  double beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  // The default is 0.01 for AdamW, and otherwise 0.
+  std::optional<double> weight_decay = {};
+};
+
+struct TrainerOptions {
+  Optimizer optimizer = {};
+  // Any float32 constants that have names. Empty means every parameter that has a gradient.
+  std::vector<GraphBuilder::Value> parameters = {};
+  // Gradients whose norm, all together, is above this are scaled down to it.
+  double max_gradient_norm = std::numeric_limits<double>::infinity();
+  ModelOptions model = {};
+};
+
+// Trains copies of a graph's parameters. It may outlive the graph, and sees what is added to that.
+class Trainer {
+ public:
+  using Outputs = std::vector<GraphBuilder::Output>;
+
+  // `loss` is one float32.
+  Trainer(const GraphBuilder& graph, GraphBuilder::Value loss, const TrainerOptions& options = {});
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  // Gives the loss, and then each gradient. Feed a batch to a session of it.
+  const Model& model() const;
+  // Runs such a session, updates the weights, and returns the loss from before. If it throws, as it
+  // does with `notFinite`, nothing has changed.
+  float step(Session& batch);
+  uint64_t steps() const;
+
+  double learning_rate() const;
+  void set_learning_rate(double rate);
+  // Their elements change with each step.
+  std::span<const NamedTensor> weights() const;
+
+  // A model that reads the weights as they are at each run, and so must not run during a step.
+  Model follow(const Outputs& outputs) const;
+  // These two take the weights as they are now.
+  Model build(const Outputs& outputs) const;
+  void to_onnx(const Outputs& outputs, const ByteSink& sink) const;
+
+  // A checkpoint is a safetensors file. One that does not fit is `badCheckpoint`, and changes
+  // nothing.
+  void save(const ByteSink& sink) const;
+  void restore(ByteSource& checkpoint);
+  void restore(std::span<const std::byte> checkpoint);
 
  private:
   struct State;

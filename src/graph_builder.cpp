@@ -1,19 +1,14 @@
-#include <atomic>
+#include <cmath>
 
-#include "base/fail.h"
-#include "graph/shape_probe.h"
-#include "onnx/translate.h"
-#include "ops/registry.h"
-#include "passes/passes.h"
-#include "program.h"
+#include "autodiff/gradients.h"
+#include "base/bytes_in_memory.h"
+#include "base/noise.h"
+#include "graph_state.h"
+#include "onnx/importer.h"
+#include "onnx/lower/formula.h"
 
 namespace fourlane {
 namespace {
-
-uint32_t next_serial() {
-  static std::atomic<uint32_t> last;
-  return ++last;
-}
 
 void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type)); }
 
@@ -29,38 +24,47 @@ void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type
   fail(code, "{} does not take {}", origin.op_type, cause);
 }
 
+double deviation_of(const Initialization& how, const Shape& shape) {
+  using Kind = Initialization::Kind;
+  if (how.kind == Kind::normal) return how.deviation;
+  const size_t rank = shape.rank();
+  const auto fan = [&](size_t axis) {
+    return static_cast<double>(rank < 2 ? shape.elements() : shape[axis] * shape.elements(2, rank));
+  };
+  const double inputs = fan(rank == 2 ? 0 : 1);
+  if (how.kind == Kind::glorot) return std::sqrt(2 / (fan(0) + fan(1)));
+  return std::sqrt((how.kind == Kind::he ? 2 : 1) / inputs);
+}
+
+// Calls work(), and takes back the nodes that it has added if it throws.
+template <class Work>
+void all_or_nothing(Block& body, Work work) {
+  const size_t first_node = body.nodes.size();
+  try {
+    work(first_node);
+  } catch (...) {
+    while (body.nodes.size() > first_node) body.nodes.pop_back();
+    throw;
+  }
+}
+
 }  // namespace
 
-struct GraphBuilder::State {
-  const uint32_t serial = next_serial();
-  Graph graph;
-  std::vector<DeclaredShape> shapes;
-  size_t op_count = 0;
+GraphBuilder::GraphBuilder() : state_(std::make_shared<State>()) {}
 
-  ValueId id_of(Value value) const {
-    if (value.graph != serial || value.id >= shapes.size()) {
-      fail(ErrorCode::bad_input, "a value does not belong to this graph");
-    }
-    return value.id;
-  }
+GraphBuilder::GraphBuilder(ByteSource& onnx, const ExternalData& external_data) : GraphBuilder() {
+  Graph& graph = state_->graph;
+  onnx::import_model(onnx, external_data, graph, &state_->names);
+  for (size_t i = 0; i < graph.outputs.size(); ++i)
+    state_->declared.emplace_back(graph.body.outputs[i], graph.outputs[i].shape);
+  graph.outputs.clear();
+  graph.body.outputs.clear();
+  state_->follow(0, false);
+}
 
-  // Gives shapes to the values that are new since the last call, and checks the new nodes.
-  void follow(size_t first_node) {
-    for (size_t id = shapes.size(); id < graph.values.size(); ++id) {
-      DeclaredShape& shape = shapes.emplace_back();
-      const Tensor& constant = graph.values[id].constant;
-      if (!constant) continue;
-      shape.emplace();
-      for (const size_t size : constant.shape()) shape->emplace_back(size);
-    }
-    for (size_t i = first_node; i < graph.body.nodes.size(); ++i) {
-      probe_shapes(graph, *kernels::supported_sets()[0], graph.body.nodes[i], shapes);
-    }
-  }
-};
-
-GraphBuilder::GraphBuilder() : state_(std::make_unique<State>()) {
-  state_->graph.registry = &builtin_operators();
+GraphBuilder::GraphBuilder(std::span<const std::byte> onnx, const ExternalData& external_data) {
+  BytesInMemory source(onnx);
+  *this = GraphBuilder(source, external_data);
 }
 
 GraphBuilder::GraphBuilder(GraphBuilder&&) noexcept = default;
@@ -71,10 +75,7 @@ GraphBuilder::Value GraphBuilder::input(const std::string& name, DataType type,
                                         const std::optional<std::vector<Dimension>>& shape) {
   Graph& graph = state_->graph;
   check_exists(type);
-  for (const GraphInput& other : graph.inputs) {
-    if (other.port.name == name)
-      fail(ErrorCode::bad_input, "input {} exists already", Quoted{name});
-  }
+  state_->check_is_new(name);
   Shape least;
   for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
     least.push_back(checked_size((*shape)[axis].size.value_or(1)));
@@ -82,8 +83,8 @@ GraphBuilder::Value GraphBuilder::input(const std::string& name, DataType type,
   byte_size(type, least);
   const ValueId id = graph.add_value(type, shape ? static_cast<int>(least.rank()) : unknown_rank);
   graph.inputs.push_back({{name, type, shape}, id, {}});
+  state_->names.push_back({name, id});
   state_->follow(graph.body.nodes.size());
-  state_->shapes[id] = shape;
   return {state_->serial, id};
 }
 
@@ -97,6 +98,51 @@ GraphBuilder::Value GraphBuilder::constant(const Tensor& tensor) {
   const ValueId id = state_->graph.add_constant(tensor);
   state_->follow(state_->graph.body.nodes.size());
   return {state_->serial, id};
+}
+
+GraphBuilder::Value GraphBuilder::parameter(const std::string& name, const Tensor& tensor) {
+  state_->check_is_new(name);
+  if (tensor.type() != DataType::float32)
+    fail(ErrorCode::bad_type, "parameter {} must be float32, but is {}", Quoted{name},
+         tensor.type());
+  const Value result = constant(tensor);
+  state_->names.push_back({name, result.id, true});
+  return result;
+}
+
+GraphBuilder::Value GraphBuilder::parameter(const std::string& name, const Shape& shape,
+                                            const Initialization& how) {
+  using Kind = Initialization::Kind;
+  if (!(how.deviation >= 0 && how.deviation < 1e30))
+    fail(ErrorCode::bad_attribute, "the deviation of {} must be finite, and not negative",
+         Quoted{name});
+  const Tensor tensor(DataType::float32, shape);
+  uint64_t seed = draw(how.seed.value_or(0), 0);
+  for (size_t i = 0; !how.seed && i < name.size(); ++i)
+    seed = draw(seed, static_cast<uint8_t>(name[i]));
+  const double deviation = deviation_of(how, shape);
+  uint64_t position = 0;
+  for (float& element : tensor.elements<float>()) {
+    element = how.kind == Kind::zeros ? 0
+              : how.kind == Kind::ones
+                  ? 1
+                  : static_cast<float>(deviation * normal(draw(seed, position++)));
+  }
+  return parameter(name, tensor);
+}
+
+GraphBuilder::Value GraphBuilder::value(std::string_view name) const {
+  const NamedValue* const named = state_->find(name);
+  if (named == nullptr) fail(ErrorCode::bad_input, "the graph has no value named {}", Quoted{name});
+  return {state_->serial, named->value};
+}
+
+std::vector<std::string> GraphBuilder::parameters() const {
+  std::vector<std::string> names;
+  for (const NamedValue& named : state_->names) {
+    if (named.is_parameter) names.push_back(named.name);
+  }
+  return names;
 }
 
 GraphBuilder::Value GraphBuilder::op(std::string_view op_type, const std::vector<Value>& inputs,
@@ -128,22 +174,63 @@ std::vector<GraphBuilder::Value> GraphBuilder::op(std::string_view op_type,
   for (const Attribute& attribute : attributes) node.attributes.set(attribute);
   for (size_t i = 0; i < output_count; ++i) node.outputs.push_back(graph.add_value());
 
-  const size_t first_node = graph.body.nodes.size();
-  try {
+  all_or_nothing(graph.body, [&](size_t first_node) {
     try {
       onnx::translate(translation);
     } catch (const Error& error) {
       throw_in(origin, error);
     }
     state_->follow(first_node);
-  } catch (...) {
-    while (graph.body.nodes.size() > first_node) graph.body.nodes.pop_back();
-    throw;
-  }
+  });
   ++state_->op_count;
   std::vector<Value> results;
   for (const ValueId id : node.outputs) results.push_back({state_->serial, id});
   return results;
+}
+
+std::vector<GraphBuilder::Value> GraphBuilder::gradients(Value y, const std::vector<Value>& xs,
+                                                         std::optional<Value> dy) {
+  Graph& graph = state_->graph;
+  const auto checked = [&](Value given, const char* name) {
+    const ValueId id = state_->id_of(given);
+    const fourlane::Value& found = graph.values[id];
+    if (!is_floating(found.type) || found.container != Container::none) {
+      fail(ErrorCode::bad_type, "{} of a gradient must be a tensor of floats, but is {} of {}",
+           name, name_of(found.container), found.type);
+    }
+    return id;
+  };
+  const ValueId result = checked(y, "y");
+  ValueIds sources;
+  for (const Value x : xs) sources.push_back(checked(x, "x"));
+  Builder builder(graph, graph.body);
+  builder.set_origin({"Gradients", fill_in("#{}", {state_->op_count + 1})});
+  std::vector<Value> found;
+  all_or_nothing(graph.body, [&](size_t first_node) {
+    ValueId seed = no_value;
+    if (dy) {
+      try {
+        seed = builder.op("fourlane.SameShape", {checked(*dy, "dy"), result},
+                          Attributes().set_text("of", "dy"));
+      } catch (const Error& error) {
+        fail(error.code(), "dy must be a value of y's type: {}", error.what());
+      }
+      state_->follow(first_node);
+    }
+    ValueIds gradients = autodiff::differentiate(graph, state_->shapes, result, seed, sources);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (gradients[i] == no_value)
+        gradients[i] = onnx::spell(builder, "x => Expand(0, Shape(x))", {sources[i]});
+    }
+    state_->follow(first_node, false);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (state_->shapes[sources[i]] && gradients[i] != seed)
+        state_->shapes[gradients[i]] = state_->shapes[sources[i]];
+      found.push_back({state_->serial, gradients[i]});
+    }
+  });
+  ++state_->op_count;
+  return found;
 }
 
 Port GraphBuilder::describe(Value value) const {
@@ -152,23 +239,11 @@ Port GraphBuilder::describe(Value value) const {
 }
 
 Model GraphBuilder::build(const std::vector<Output>& outputs, const ModelOptions& options) const {
-  if (outputs.empty()) fail(ErrorCode::bad_input, "a model needs at least one output");
-  auto program = std::make_shared<Program>();
-  Graph& graph = program->graph = state_->graph;
-  for (const Output& output : outputs) {
-    graph.body.outputs.push_back(state_->id_of(output.value));
-    if (const Container kind = graph.values[output.value.id].container; kind != Container::none) {
-      fail(ErrorCode::bad_type, "output {} must be a tensor, but is {}", Quoted{output.name},
-           name_of(kind));
-    }
-    graph.outputs.push_back(describe(output.value));
-    graph.outputs.back().name = output.name;
-  }
-  remove_dead_nodes(graph);
-  const std::vector<uint32_t> reads = count_reads(graph);
-  std::erase_if(graph.inputs, [&](const GraphInput& input) { return reads[input.value] == 0; });
-  compile(*program, options);
-  return Model(std::move(program));
+  return Model(compiled(state_->extract(outputs), options));
+}
+
+void GraphBuilder::to_onnx(const std::vector<Output>& outputs, const ByteSink& sink) const {
+  state_->write(state_->extract(outputs), sink);
 }
 
 }  // namespace fourlane

@@ -1,5 +1,4 @@
-#include <cstring>
-
+#include "base/bytes_in_memory.h"
 #include "graph/printer.h"
 #include "onnx/importer.h"
 #include "onnx/tensor_reader.h"
@@ -7,22 +6,6 @@
 #include "program.h"
 
 namespace fourlane {
-namespace {
-
-class BytesInMemory final : public ByteSource {
- public:
-  explicit BytesInMemory(std::span<const std::byte> bytes) : bytes_(bytes) {}
-
-  uint64_t size() const override { return bytes_.size(); }
-  void read(uint64_t offset, size_t count, std::byte* to) override {
-    std::memcpy(to, bytes_.data() + offset, count);
-  }
-
- private:
-  std::span<const std::byte> bytes_;
-};
-
-}  // namespace
 
 NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
   BytesInMemory source(bytes);

@@ -26,7 +26,9 @@ void compile(Program& program, const ModelOptions& options) {
   Graph& graph = program.graph;
   program.kernels = &kernel_set_named(options.instruction_set);
   program.pool = &ThreadPool::shared(options.threads);
-  for (const GraphInput& input : graph.inputs) program.inputs.push_back(input.port);
+  for (const GraphInput& input : graph.inputs) {
+    if (!input.is_live) program.inputs.push_back(input.port);
+  }
   if (!options.optimize) return;
 
   const auto tidy = [&](QuantizedWeights quantized) {

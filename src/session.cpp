@@ -24,6 +24,7 @@ struct Session::State {
   // Those that are carried come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
+  bool has_all_outputs = false;
   bool has_outputs = false;
 
   bool pins_outputs = false;
@@ -112,8 +113,13 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
   }
   state_->carried.emplace(program, carried, state_->inputs);
   state_->program = model.program_;
+  state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor =
       std::make_unique<Executor>(program.graph, Machine{*program.kernels, *program.pool}, ids);
+  for (size_t i = program.inputs.size(); i < program.graph.inputs.size(); ++i) {
+    const Tensor& weights = program.graph.inputs[i].default_value;
+    state_->executor->set_input(i, weights.shape(), weights.data());
+  }
   state_->inputs.resize(program.inputs.size());
   state_->outputs.resize(ids.size());
   state_->orders.resize(ids.size());
@@ -161,6 +167,14 @@ void Session::run() {
   state_->begin_run();
   state_->executor->run();
   state_->end_run();
+}
+
+void Session::run_as_step(const Model& model, uint64_t steps_before) {
+  if (state_->program != model.program_ || state_->carried->count() > 0 || !state_->has_all_outputs)
+    fail(ErrorCode::bad_input,
+         "a step needs a session of the trainer's model, with all its outputs");
+  state_->executor->set_runs_done(steps_before);
+  run();
 }
 
 Profile Session::profile(const std::function<double()>& clock) {

@@ -1,21 +1,8 @@
-// Building graphs. A value crosses as its position in a list that is kept beside the builder.
-#include "calls.h"
+// Building graphs.
+#include "graphs.h"
 
 namespace fourlane::wasm {
 namespace {
-
-struct Graph {
-  GraphBuilder builder;
-  // The first stands for an input that is left out, so no position of a real value is 0.
-  std::vector<GraphBuilder::Value> values{{}};
-  // Made by newTensor(), for the next constant or tensor attribute.
-  Tensor tensor;
-
-  Result add(GraphBuilder::Value value) {
-    values.push_back(value);
-    return values.size() - 1;
-  }
-};
 
 size_t length_of(const val& list) { return list["length"].as<size_t>(); }
 
@@ -41,6 +28,15 @@ Attribute to_attribute(const val& given, Graph& graph) {
 
 Result create_graph() {
   return guarded([] { return address_of(new Graph()); });
+}
+
+Result load_graph(const val& files) {
+  return guarded([&] {
+    JavaScriptSource model(files);
+    JavaScriptSource weights(files);
+    const auto open = [&](const std::string& name) { return weights.open(name); };
+    return address_of(new Graph{GraphBuilder(model, open)});
+  });
 }
 
 void free_graph(uintptr_t graph) { delete &at<Graph>(graph); }
@@ -75,16 +71,56 @@ Result add_constant(uintptr_t graph) {
   });
 }
 
+// With a negative `kind` it takes the new tensor, and otherwise the shape in the mailbox. A
+// negative seed is left out.
+Result add_parameter(uintptr_t graph, const std::string& name, int kind, size_t rank, double seed,
+                     double deviation) {
+  return guarded([&] {
+    auto& target = at<Graph>(graph);
+    if (kind < 0)
+      return target.add(target.builder.parameter(name, std::exchange(target.tensor, {})));
+    Initialization how{static_cast<Initialization::Kind>(kind), {}, deviation};
+    if (seed >= 0) how.seed = static_cast<uint64_t>(seed);
+    return target.add(target.builder.parameter(name, posted_shape(rank), how));
+  });
+}
+
+Result find_value(uintptr_t graph, const std::string& name) {
+  return guarded([&] { return at<Graph>(graph).add(at<Graph>(graph).builder.value(name)); });
+}
+
+Result list_parameters(uintptr_t graph, const val& names) {
+  return guarded([&] {
+    for (const std::string& name : at<Graph>(graph).builder.parameters())
+      names.call<void>("push", name);
+    return succeeded;
+  });
+}
+
+// The xs are in the mailbox, and `dy` may be 0. Returns the first gradient, which the others
+// follow.
+Result add_gradients(uintptr_t graph, size_t y, size_t count, size_t dy) {
+  return guarded([&] {
+    auto& target = at<Graph>(graph);
+    const Values& values = *target.values;
+    const Result first = values.size();
+    for (const auto value :
+         target.builder.gradients(values[y], posted_values(values, count),
+                                  dy != 0 ? std::optional(values[dy]) : std::nullopt))
+      target.add(value);
+    return first;
+  });
+}
+
 // The inputs are in the mailbox. Returns the first output, which the others follow.
 Result add_op(uintptr_t graph, const std::string& op_type, size_t input_count, const val& given,
               size_t output_count) {
   return guarded([&] {
     auto& target = at<Graph>(graph);
-    std::vector<GraphBuilder::Value> inputs(input_count);
-    for (size_t i = 0; i < input_count; ++i) inputs[i] = target.values[mailbox()[i]];
+    const Values inputs = posted_values(*target.values, input_count);
     std::vector<Attribute> attributes(length_of(given));
     for (size_t i = 0; i < attributes.size(); ++i) attributes[i] = to_attribute(given[i], target);
-    const Result first = target.values.size();
+    const Result first = target.values->size();
     for (const auto value : target.builder.op(op_type, inputs, attributes, output_count)) {
       target.add(value);
     }
@@ -93,26 +129,48 @@ Result add_op(uintptr_t graph, const std::string& op_type, size_t input_count, c
 }
 
 val describe_value(uintptr_t graph, size_t value) {
-  return to_js(at<Graph>(graph).builder.describe(at<Graph>(graph).values[value]));
+  return to_js(at<Graph>(graph).builder.describe((*at<Graph>(graph).values)[value]));
 }
 
-// The outputs' values are in the mailbox.
 Result build_model(uintptr_t graph, const val& names) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
-    std::vector<GraphBuilder::Output> outputs(length_of(names));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = {names[i].as<std::string>(), source.values[mailbox()[i]]};
-    }
-    return address_of(new Model(source.builder.build(outputs)));
+    return address_of(new Model(source.builder.build(posted_outputs(*source.values, names))));
+  });
+}
+
+Result write_graph(uintptr_t graph, const val& names, const val& pieces) {
+  return guarded([&] {
+    const auto& source = at<Graph>(graph);
+    source.builder.to_onnx(posted_outputs(*source.values, names), sink_to(pieces));
+    return succeeded;
   });
 }
 
 }  // namespace
 
+Values posted_values(const Values& all, size_t count) {
+  Values values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = all[mailbox()[i]];
+  return values;
+}
+
+std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const val& names) {
+  std::vector<GraphBuilder::Output> outputs(length_of(names));
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = {names[i].as<std::string>(), all[mailbox()[i]]};
+  return outputs;
+}
+
 EMSCRIPTEN_BINDINGS(graphs) {
   using emscripten::function;
   function("createGraph", create_graph);
+  function("loadGraph", load_graph);
+  function("addParameter", add_parameter);
+  function("findValue", find_value);
+  function("listParameters", list_parameters);
+  function("addGradients", add_gradients);
+  function("writeGraph", write_graph);
   function("freeGraph", free_graph);
   function("addInput", add_input);
   function("newTensor", new_tensor);

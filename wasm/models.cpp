@@ -1,31 +1,8 @@
 // Loading and running models.
-#include "calls.h"
+#include "files.h"
 
 namespace fourlane::wasm {
 namespace {
-
-// One of the ModelFiles of web/wasm.ts.
-class JavaScriptSource final : public ByteSource {
- public:
-  explicit JavaScriptSource(val files) : files_(std::move(files)) {}
-
-  // Turns to a file of weights.
-  ByteSource* open(const std::string& name) {
-    number_ = files_.call<size_t>("find", name);
-    return number_ != 0 ? this : nullptr;
-  }
-
-  uint64_t size() const override {
-    return static_cast<uint64_t>(files_.call<double>("size", number_));
-  }
-  void read(uint64_t offset, size_t count, std::byte* to) override {
-    files_.call<void>("read", number_, static_cast<double>(offset), count, address_of(to));
-  }
-
- private:
-  val files_;
-  size_t number_ = 0;
-};
 
 Result load_model(const val& files) {
   return guarded([&] {

@@ -2,7 +2,7 @@ import { disposeKey, type Resource } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
 import { type ExternalData, filesByName } from "./external_data.ts";
 import { Graph } from "./graph/graph.ts";
-import { importSync, importWithFiles } from "./import.ts";
+import { importSync, importWithFiles, offerBytes } from "./import.ts";
 import { startRuntime, startRuntimeSync } from "./loader.ts";
 import { described } from "./messages.ts";
 import type { Model } from "./model.ts";
@@ -56,8 +56,8 @@ export interface Engine extends Resource {
   loadSync(bytes: Bytes, options?: LoadSyncOptions): Model;
   /** Softmax, SELU, the losses and sequence pooling, and their gradients, straight on arrays. */
   readonly ops: Operators;
-  /** Starts an empty graph, to build models from. */
-  graph(): Graph;
+  /** Starts a graph to build and train models from: an empty one, or that of an ONNX file. */
+  graph(bytes?: Bytes, options?: LoadSyncOptions): Graph;
 }
 
 function checkedReadOptions(options: ReadOptions | null | undefined): ReadOptions {
@@ -105,14 +105,10 @@ class WasmEngine implements Engine {
     return importSync(this.#runtime, source, options?.externalData);
   }
 
-  graph(...source: unknown[]): Graph {
-    if (source[0] !== undefined) {
-      throw new FourlaneError(
-        "unsupported",
-        "a graph starts empty, and cannot be made from a file",
-      );
-    }
-    return new Graph(this.#runtime);
+  graph(source?: Bytes, options?: LoadSyncOptions): Graph {
+    const runtime = this.#runtime;
+    if (source === undefined) return new Graph(runtime);
+    return new Graph(runtime, offerBytes(runtime, "graph", source, options?.externalData));
   }
 
   dispose(): void {

@@ -12,6 +12,8 @@ export type ErrorCode =
   | "badOffsets"
   | "limit"
   | "outOfMemory"
+  | "notFinite"
+  | "badCheckpoint"
   | "disposed"
   | "staleView"
   | "aborted"

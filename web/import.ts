@@ -1,50 +1,40 @@
 // Hands the files of a model to the engine.
 import { FourlaneError } from "./errors.ts";
-import { filesByName, plainName, readExternalFile } from "./external_data.ts";
+import { filesByName, readExternalFile } from "./external_data.ts";
+import { offerFiles } from "./files.ts";
 import { described, quoted } from "./messages.ts";
 import { LoadedModel, type Model } from "./model.ts";
 import type { Runtime } from "./runtime.ts";
 import { asBytes, checkNotAborted, type Progress, type ReadOptions } from "./source.ts";
+import type { ModelFiles } from "./wasm.ts";
 
-/** The names that the model asks for and `files` lacks are added to `missing`. */
-function importModel(
-  runtime: Runtime,
-  model: Uint8Array,
-  files: ReadonlyMap<string, Uint8Array>,
-  missing?: Set<string>,
-): Model {
-  runtime.checkAlive();
-  const steady = (bytes: Uint8Array): Uint8Array => (runtime.holds(bytes) ? bytes.slice() : bytes);
-  const contents = [model, ...files.values()].map(steady);
-  const numbers = new Map([...files.keys()].map((name, i) => [name, i + 1]));
-  const address = runtime.wasm.loadModel({
-    find(name) {
-      const number = numbers.get(plainName(name));
-      if (number === undefined) missing?.add(plainName(name));
-      return number ?? 0;
-    },
-    size: (file) => (contents[file] as Uint8Array).length,
-    read(file, offset, count, to) {
-      const part = (contents[file] as Uint8Array).subarray(offset, offset + count);
-      new Uint8Array(runtime.words.buffer, to, count).set(part);
-    },
-  });
-  return new LoadedModel(runtime, runtime.check(address));
+function importModel(runtime: Runtime, files: ModelFiles): Model {
+  return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));
 }
 
-export function importSync(runtime: Runtime, model: unknown, externalData: unknown): Model {
+/** For `method`, which cannot wait, and so takes only bytes. */
+export function offerBytes(
+  runtime: Runtime,
+  method: string,
+  model: unknown,
+  externalData: unknown,
+): ModelFiles {
   const required = (source: unknown, what: string): Uint8Array => {
     const bytes = asBytes(source);
     if (bytes !== undefined) return bytes;
     throw new FourlaneError(
       "badModel",
-      `loadSync takes the bytes of ${what}, but got ${described(source)}`,
+      `${method} takes the bytes of ${what}, but got ${described(source)}`,
     );
   };
   const files = new Map<string, Uint8Array>();
   for (const [name, file] of filesByName(externalData))
     files.set(name, required(file, quoted(name)));
-  return importModel(runtime, required(model, "a model"), files);
+  return offerFiles(runtime, required(model, "a model"), files);
+}
+
+export function importSync(runtime: Runtime, model: unknown, externalData: unknown): Model {
+  return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData));
 }
 
 /** Imports `model`, which came from `source`, after reading any files that it names. */
@@ -58,7 +48,7 @@ export async function importWithFiles(
   const files = new Map<string, Uint8Array>();
   const missing = new Set<string>();
   try {
-    return importModel(runtime, model, files, missing);
+    return importModel(runtime, offerFiles(runtime, model, files, missing));
   } catch (error) {
     if (missing.size === 0) throw error;
   }
@@ -76,5 +66,5 @@ export async function importWithFiles(
     done += bytes.length;
   }
   checkNotAborted(signal);
-  return importModel(runtime, model, files);
+  return importModel(runtime, offerFiles(runtime, model, files));
 }

@@ -14,6 +14,8 @@ export type {
   SequenceMode,
 } from "./graph/core.ts";
 export type { Graph } from "./graph/graph.ts";
+export type { OptimizerOptions, Trainer, TrainerOptions } from "./graph/trainer.ts";
+export type { ElementLossOptions, ParameterOptions } from "./graph/training.ts";
 export type { Model, RunOptions } from "./model.ts";
 export type { Operators } from "./operators.ts";
 export type { Profile, ProfileStep } from "./profile.ts";

@@ -120,6 +120,11 @@ export class LoadedModel implements Model {
     return session;
   }
 
+  /** The session for all outputs, with these feeds in it. */
+  feed(feeds: unknown): Session {
+    return this.#fed(feeds, () => this.#sessionFor(undefined));
+  }
+
   /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
   runWith(
     feeds: unknown,

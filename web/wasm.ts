@@ -32,6 +32,20 @@ export interface ProfileSink {
   add(name: string, opType: string, kernel: string, rank: number, milliseconds: number): void;
 }
 
+/** Receives a file. Each piece lasts only as long as the call. */
+export interface Pieces {
+  take(address: Address, size: number): void;
+}
+
+/** What is left out has its default. `kind` is a position in Optimizer::Kind. */
+export type TrainerSettings = Readonly<Record<string, number | undefined>> & { kind: number };
+
+export interface Weights {
+  name: string;
+  shape: number[];
+  address: Address;
+}
+
 export interface WasmExports {
   readonly wasmMemory: WebAssembly.Memory;
   onGrowth?: () => void;
@@ -70,4 +84,32 @@ export interface WasmExports {
   ): number;
   describeValue(graph: Address, value: number): Port;
   buildModel(graph: Address, names: string[]): Address;
+  loadGraph(files: ModelFiles): Address;
+  addParameter(
+    graph: Address,
+    name: string,
+    kind: number,
+    rank: number,
+    seed: number,
+    deviation: number,
+  ): number;
+  findValue(graph: Address, name: string): number;
+  listParameters(graph: Address, names: string[]): number;
+  addGradients(graph: Address, y: number, count: number, dy: number): number;
+  writeGraph(graph: Address, names: string[], pieces: Pieces): number;
+  createTrainer(
+    graph: Address,
+    loss: number,
+    parameterCount: number,
+    settings: TrainerSettings,
+  ): Address;
+  freeTrainer(trainer: Address): void;
+  trainerModel(trainer: Address, names: string[] | null, follows: boolean): Address;
+  takeStep(trainer: Address, session: Address): Address;
+  trainerSteps(trainer: Address): number;
+  learningRate(trainer: Address): number;
+  setLearningRate(trainer: Address, rate: number): number;
+  listWeights(trainer: Address, list: Weights[]): number;
+  writeTrained(trainer: Address, names: string[] | null, pieces: Pieces): number;
+  restoreTrainer(trainer: Address, files: ModelFiles): number;
 }

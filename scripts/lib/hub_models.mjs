@@ -3,9 +3,10 @@ import { createHash } from "node:crypto";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
+import { fashionMnistFolder, fortunesFolder } from "./datasets.mjs";
 import { download } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
-import { modelPath } from "./models.mjs";
+import { miniLmFolder, modelPath } from "./models.mjs";
 import { cache, root } from "./paths.mjs";
 import { capture } from "./process.mjs";
 
@@ -20,7 +21,7 @@ const packages = [
   "scikit-image==0.26.0",
 ];
 
-async function python() {
+export async function hubPython() {
   const bin = await programsOf("pytorch-hub", {
     conda: ["python=3.12", "pytorch-cpu=2.10.0", ...packages],
     pip: ["torch==2.10.0", ...packages],
@@ -41,7 +42,7 @@ async function exported(name, imports, ...sources) {
   for (const file of [...files, ...sources]) recipe.update(await readFile(file));
   return cachedFolder(join("models", "hub", name), recipe.digest("hex"), async (folder) => {
     await mkdir(folder);
-    await capture([await python(), files[0], folder, ...sources], {
+    await capture([await hubPython(), files[0], folder, ...sources], {
       env: { ORT_DISABLE_TELEMETRY: "1" },
     });
   });
@@ -103,4 +104,9 @@ export const hubFolders = {
   smollm2: smolLm2,
   // The example borrows its tokenizer.
   generate_text: smolLm2,
+  // These train, so their folders hold data.
+  train_images: fashionMnistFolder,
+  train_text: fortunesFolder,
+  fine_tune: () => hubPython().then(miniLmFolder).then(fortunesFolder),
+  trained_files: () => hubPython().then(miniLmFolder),
 };

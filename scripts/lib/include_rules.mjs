@@ -16,7 +16,7 @@ const allowed = {
   "src/base": [],
   "src/graph": [base],
   "src/ops": [graph, kernelTable],
-  "src/onnx": [graph],
+  "src/onnx": [graph, /^src\/onnx\/lower\/formula\.h$/],
   "src/onnx/lower": [graph, /^src\/onnx\/translate\.h$/],
   "src/autodiff": [graph],
   "src/passes": [graph],

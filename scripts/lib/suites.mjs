@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
-import { modelNames, modelPaths, onnxCasesFolder } from "./models.mjs";
+import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder } from "./models.mjs";
 import { runCtest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
 import { chromium, systemProgram } from "./system.mjs";
 import { node } from "./toolchain.mjs";
@@ -97,7 +97,11 @@ export const parts = [
   ...onEachHost("api"),
   ...onEachHost("backend", onnxCasesFolder),
   ...onEachHost("peer"),
-  ...onEachHost("models", () => modelPaths(modelNames)),
+  ...onEachHost("models", () => modelPaths(modelNames).then(gradientsFolder)),
+  {
+    suite: "export",
+    run: () => onnxCasesFolder().then(() => testPackage(process.execPath, testFiles("export"))),
+  },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
   {

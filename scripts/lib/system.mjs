@@ -1,5 +1,6 @@
-// Programs that come from the system's own packages.
+// Programs and data that come from the system's own packages.
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { Unavailable } from "./failure.mjs";
 import { attempt, which } from "./process.mjs";
 
@@ -27,6 +28,17 @@ export async function systemProgram(debianPackage, ...programs) {
   const found = which(...programs);
   if (found) return found;
   throw new Unavailable(`put ${programs[0]} on PATH (on Debian: apt install ${debianPackage})`);
+}
+
+/**
+ * The folder of `file`, which the Debian package provides.
+ * @param {string} debianPackage
+ * @param {string} file
+ */
+export async function systemFolder(debianPackage, file) {
+  if (!existsSync(file)) await tryToInstall(debianPackage);
+  if (existsSync(file)) return dirname(file);
+  throw new Unavailable(`${file} is missing (on Debian: apt install ${debianPackage})`);
 }
 
 /** Where these cannot be installed, CMake downloads them. */

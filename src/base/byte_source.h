@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 
 namespace fourlane {
@@ -15,6 +16,9 @@ class ByteSource {
   // The range lies within size().
   virtual void read(uint64_t offset, size_t count, std::byte* to) = 0;
 };
+
+// Takes a file piece by piece, for the same reason.
+using ByteSink = std::function<void(std::span<const std::byte>)>;
 
 // Gives the file that a model names for its weights, or null if there is none. The name is a path
 // that stays inside the model's folder. It is asked for anew for each tensor, and the result is

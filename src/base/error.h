@@ -20,6 +20,8 @@ enum class ErrorCode : uint8_t {
   bad_offsets,
   limit,
   out_of_memory,
+  not_finite,
+  bad_checkpoint,
 };
 
 // The code as JavaScript spells it, such as "badShape".

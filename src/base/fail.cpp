@@ -45,9 +45,10 @@ void append_list(std::string& out, const List& list) {
 }  // namespace
 
 const char* name_of(ErrorCode code) {
-  static constexpr const char* names[] = {"badModel", "unsupported", "badInput",     "badType",
-                                          "badShape", "badAxis",     "badAttribute", "badIndex",
-                                          "badLabel", "badOffsets",  "limit",        "outOfMemory"};
+  static constexpr const char* names[] = {
+      "badModel", "unsupported",  "badInput",  "badType",      "badShape",
+      "badAxis",  "badAttribute", "badIndex",  "badLabel",     "badOffsets",
+      "limit",    "outOfMemory",  "notFinite", "badCheckpoint"};
   return names[static_cast<size_t>(code)];
 }
 

@@ -51,6 +51,13 @@ void make_real_if_declared(Attribute& attribute, Attribute::Kind declared) {
 
 }  // namespace
 
+bool is_among(std::string_view words, std::string_view text) {
+  while (!words.empty()) {
+    if (take_word(words) == text) return true;
+  }
+  return false;
+}
+
 size_t position_among(std::string_view choices, std::string_view text, std::string_view what) {
   for (size_t position = 0; !choices.empty(); ++position) {
     if (take_word(choices) == text) return position;

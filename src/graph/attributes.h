@@ -11,6 +11,8 @@ namespace fourlane {
 
 using Integers = std::vector<int64_t>;
 
+// Whether `text` is one of these space-separated words.
+bool is_among(std::string_view words, std::string_view text);
 // The position of `text` among space-separated `choices`. Any other text is `unsupported`.
 size_t position_among(std::string_view choices, std::string_view text, std::string_view what);
 

@@ -90,6 +90,16 @@ struct GraphInput {
   Port port;
   ValueId value = no_value;
   Tensor default_value;
+  // A trainer's weights: every run reads the default as it is by then. These inputs come last.
+  bool is_live = false;
+};
+
+// A value of the outermost block, as a file or a caller names it.
+struct NamedValue {
+  std::string name;
+  ValueId value = no_value;
+  // A constant that trains unless the caller chooses others.
+  bool is_parameter = false;
 };
 
 struct Graph {

@@ -121,6 +121,9 @@ struct Operator {
 
   // Its `infer` checks the sizes of constants, so it is called again when folding makes more.
   bool checks_constants = false;
+
+  // How many of a spatial operator's first inputs are images.
+  uint8_t images = 1;
 };
 
 constexpr Operator checking_constants(Operator op) {

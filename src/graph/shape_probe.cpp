@@ -70,18 +70,23 @@ class ShapeProbe final : public Planning {
     for (size_t i = 0; i < node_->inputs.size(); ++i) {
       if (node_->inputs[i] == no_value) continue;
       const DeclaredShape& shape = shapes_[node_->inputs[i]];
-      if (!shape) throw NeedsData();
+      if (!shape || graph().values[node_->inputs[i]].container != Container::none)
+        throw NeedsData();
       size_t from_end = shape->size();
       for (const Dimension& dimension : *shape) visit(i, --from_end, dimension);
     }
   }
 
-  // Sizes of one name are one size. Each unnamed one is its own.
   size_t position_of(const Dimension& free) const {
-    const auto is_same = [&](const Dimension* other) {
-      return other == &free || (!free.name.empty() && other->name == free.name);
-    };
-    return std::find_if(free_sizes_.begin(), free_sizes_.end(), is_same) - free_sizes_.begin();
+    return std::find(free_sizes_.begin(), free_sizes_.end(), &free) - free_sizes_.begin();
+  }
+
+  // Sizes of one name are likely to agree, though they need not.
+  size_t first_of_name(size_t i) const {
+    const std::string& name = free_sizes_[i]->name;
+    size_t first = 0;
+    while (first < i && (name.empty() || free_sizes_[first]->name != name)) ++first;
+    return first;
   }
 
   void list_free_sizes() {
@@ -93,7 +98,7 @@ class ShapeProbe final : public Planning {
 
   Trial spread(size_t first, size_t step) const {
     Trial trial(free_sizes_.size());
-    for (size_t i = 0; i < trial.size(); ++i) trial[i] = first + i * step;
+    for (size_t i = 0; i < trial.size(); ++i) trial[i] = first + first_of_name(i) * step;
     return trial;
   }
 
@@ -101,17 +106,19 @@ class ShapeProbe final : public Planning {
   // axis.
   void try_special_sizes() {
     Trial sizes{1, 2, large_sizes[0], large_sizes[1], large_sizes[2]};
-    Trial by_axis(max_rank, ordinary_size);
+    Trial by_axis(max_rank);
     for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
       const auto size = static_cast<size_t>(dimension.size.value_or(0));
       if (size == 0) return;
       by_axis[from_end] = size;
       if (std::count(sizes.begin(), sizes.end(), size) == 0) sizes.push_back(size);
     });
-    Trial matching(free_sizes_.size());
+    beside_.resize(free_sizes_.size());
     for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
-      if (!dimension.size) matching[position_of(dimension)] = by_axis[from_end];
+      if (!dimension.size) beside_[position_of(dimension)] = by_axis[from_end];
     });
+    Trial matching = beside_;
+    std::replace(matching.begin(), matching.end(), size_t{0}, ordinary_size);
     attempt(matching);
     for (const size_t size : sizes) attempt(spread(size, 0));
   }
@@ -119,16 +126,36 @@ class ShapeProbe final : public Planning {
   void vary_each_size() {
     const Trial base = fits_[0].trial;
     for (size_t i = 0; i < base.size(); ++i) {
-      Trial trial = base;
+      Trial alone = base;
       for (const size_t size : {2 * base[i], large_sizes[0], large_sizes[1], large_sizes[2]}) {
-        trial[i] = size;
-        attempt(trial);
+        Trial together = base;
+        for (size_t k = i; k < base.size(); ++k) {
+          if (first_of_name(k) == i) together[k] = size;
+        }
+        alone[i] = size;
+        attempt(alone);
+        if (together != alone && together != base) attempt(together);
       }
     }
   }
 
+  // Free sizes that fit only together may have missed every trial but one, which then proves
+  // nothing.
+  bool has_pinned_sizes() const {
+    size_t pinned = 0;
+    for (size_t i = 0; i < free_sizes_.size(); ++i) {
+      const size_t size = fits_[0].trial[i];
+      if (std::all_of(fits_.begin(), fits_.end(),
+                      [&](const Fit& fit) { return fit.trial[i] == size; }) &&
+          size != beside_[i])
+        ++pinned;
+    }
+    return pinned > 1;
+  }
+
   std::optional<Error> attempt(const Trial& trial) {
     own_pool_ = Pool();
+    own_steps_.clear();
     inputs_.assign(node_->inputs.size(), Operand());
     outputs_.assign(node_->outputs.size(), Operand());
     for_each_dimension([&](size_t i, size_t, const Dimension& dimension) {
@@ -163,6 +190,7 @@ class ShapeProbe final : public Planning {
     if (!always([&](const Shape& shape, const Trial&) { return shape.rank() == first.rank(); }))
       return std::nullopt;
     std::vector<Dimension> common(first.rank());
+    if (has_pinned_sizes()) return common;
     for (size_t axis = 0; axis < first.rank(); ++axis) {
       if (always([&](const Shape& shape, const Trial&) { return shape[axis] == first[axis]; })) {
         common[axis].size = first[axis];
@@ -191,23 +219,49 @@ class ShapeProbe final : public Planning {
   Pool own_pool_;
   std::vector<Step> own_steps_;
   std::vector<DeclaredShape>& shapes_;
-  // The first axis that has each free size.
   std::vector<const Dimension*> free_sizes_;
+  // For each of those: the fixed size that another input has on the same axis, or else 0.
+  Trial beside_;
   std::vector<Fit> fits_;
 };
 
+// The rank of a result whose shape is listed in an input of known length.
+int listed_rank(const Graph& graph, const Node& node, const std::vector<DeclaredShape>& shapes) {
+  if (!is_among("ConstantOfShape Expand Reshape", node.op->name)) return unknown_rank;
+  const DeclaredShape& list = shapes[node.inputs.back()];
+  const int64_t length = list && list->size() == 1 ? (*list)[0].size.value_or(-1) : -1;
+  const int least = node.is("Expand") ? graph.values[node.inputs[0]].rank : 0;
+  if (length < 0 || length > int64_t{max_rank} || least == unknown_rank) return unknown_rank;
+  return std::max(least, static_cast<int>(length));
+}
+
+// Its inputs' ranks may have become known since the node was added.
+void infer_ranks(Graph& graph, Node node, const std::vector<DeclaredShape>& shapes) {
+  for (ValueId& id : node.outputs) {
+    if (id != no_value && graph.values[id].rank != unknown_rank) id = no_value;
+  }
+  Inference inference(graph, node);
+  if (node.op->infer != nullptr) node.op->infer(inference);
+  if (const int rank = listed_rank(graph, node, shapes); rank != unknown_rank)
+    inference.set_rank(rank);
+}
+
 }  // namespace
 
-void probe_shapes(const Graph& graph, const kernels::KernelSet& kernels, const Node& node,
+void probe_shapes(Graph& graph, const kernels::KernelSet& kernels, const Node& node,
                   std::vector<DeclaredShape>& shapes) {
+  infer_ranks(graph, node, shapes);
+  for (const ValueId id : node.outputs) {
+    if (id == no_value || graph.values[id].rank == unknown_rank) continue;
+    shapes[id].emplace(static_cast<size_t>(graph.values[id].rank));
+  }
   try {
-    for (const ValueId id : node.outputs) {
-      if (id == no_value || graph.values[id].rank == unknown_rank) continue;
-      shapes[id].emplace(static_cast<size_t>(graph.values[id].rank));
-    }
     ShapeProbe(graph, kernels, node, shapes).run();
   } catch (const NeedsData&) {
     return;  // Only the ranks are known.
+  }
+  for (const ValueId id : node.outputs) {
+    if (id != no_value && shapes[id]) graph.values[id].rank = static_cast<int>(shapes[id]->size());
   }
 }
 

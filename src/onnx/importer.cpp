@@ -18,10 +18,30 @@ constexpr size_t max_values = 1 << 22;
   throw Error(error.code(), fill_in("{}: {}", {place, error.what()}));
 }
 
+// Any later inputs of the operator are statistics, scales, bounds or the like.
+size_t data_inputs(std::string_view op_type) {
+  if (is_among("Identity OneHot Range Shape Size", op_type)) return 0;
+  if (op_type == "BatchNormalization") return 3;
+  const bool is_quantized = (op_type.starts_with('Q') && op_type != "QuickGelu") ||
+                            op_type.find("uantize") != op_type.npos;
+  return is_quantized || is_among(
+                             "CastLike Clip Dropout MatMulIntegerToFloat MatMulNBits "
+                             "NegativeLogLikelihoodLoss Pad Pow Resize RotaryEmbedding "
+                             "SoftmaxCrossEntropyLoss Upsample",
+                             op_type)
+             ? 1
+             : SIZE_MAX;
+}
+
 class Importer {
  public:
-  Importer(ByteSource& source, const ExternalData& external_data, Graph& graph)
-      : file_(source), external_data_(external_data), model_(read_model(file_)), graph_(graph) {}
+  Importer(ByteSource& source, const ExternalData& external_data, Graph& graph,
+           std::vector<NamedValue>* names)
+      : file_(source),
+        external_data_(external_data),
+        model_(read_model(file_)),
+        graph_(graph),
+        names_(names) {}
 
   void run() {
     const GraphProto& proto = model_.graph;
@@ -40,6 +60,9 @@ class Importer {
       graph_.outputs.push_back(output.port);
       graph_.outputs.back().type = graph_.values[id].type;
     }
+    is_data_.resize(graph_.values.size());
+    for (size_t i = 0; names_ != nullptr && i < names_->size(); ++i)
+      (*names_)[i].is_parameter &= is_data_[(*names_)[i].value] != 0;
     if (lacking_.empty()) return;
     std::string list;
     for (const std::string& item : lacking_) list += list.empty() ? item : "; " + item;
@@ -120,7 +143,8 @@ class Importer {
       // Before IR version 4, every initializer had to be listed as an input. Nobody can feed 4
       // bits.
       if (model_.ir_version < 4 || info.element_type == static_cast<int64_t>(DataType::uint4) ||
-          info.element_type == static_cast<int64_t>(DataType::int4))
+          info.element_type == static_cast<int64_t>(DataType::int4) ||
+          (names_ != nullptr && info.element_type == static_cast<int64_t>(DataType::float32)))
         return;
       input.default_value = load(*known->tensor);
       input.port.has_default = true;
@@ -145,7 +169,13 @@ class Importer {
     input.value =
         graph_.add_value(input.port.type, shape ? static_cast<int>(shape->size()) : unknown_rank);
     scope.define(info.port.name, {.value = input.value});
+    note_name(scope, info.port.name, input.value);
     graph_.inputs.push_back(std::move(input));
+  }
+
+  void note_name(const Scope& scope, std::string_view name, ValueId id, bool may_train = false) {
+    if (names_ != nullptr && scope.context().depth == 0)
+      names_->push_back({std::string(name), id, may_train});
   }
 
   // The value of a name, after importing all that it needs. Nodes may come in any order.
@@ -155,11 +185,15 @@ class Importer {
     if (definition.tensor != nullptr) {
       const Tensor tensor = load(*definition.tensor);
       definition = {.value = tensor ? graph_.add_constant(tensor) : graph_.add_value()};
+      note_name(scope, name, definition.value,
+                tensor.type() == DataType::float32 && tensor.shape().rank() > 0);
     }
     for (NodeOrder order(scope, name); const NodeProto* node = order.next();) {
       const ValueIds results = import_node(*node, scope);
       for (size_t i = 0; i < results.size(); ++i) {
-        if (!node->outputs[i].empty()) *scope.find(node->outputs[i]) = {.value = results[i]};
+        if (node->outputs[i].empty()) continue;
+        *scope.find(node->outputs[i]) = {.value = results[i]};
+        note_name(scope, node->outputs[i], results[i]);
       }
     }
     return definition.value;
@@ -226,6 +260,11 @@ class Importer {
   void translate_node(const NodeProto& proto, Translation& t) {
     if (t.opset < 1 && is_default_domain(proto.domain)) {
       fail(ErrorCode::bad_model, "the file names no opset for it, and may be cut short");
+    }
+    is_data_.resize(graph_.values.size());
+    const size_t count = std::min(t.node.inputs.size(), data_inputs(proto.origin.op_type));
+    for (size_t i = 0; i < count; ++i) {
+      if (t.has_input(i)) is_data_[t.input(i)] = 1;
     }
     t.builder.set_origin(proto.origin);
     translate(t);
@@ -314,13 +353,17 @@ class Importer {
   const ExternalData& external_data_;
   ModelProto model_;
   Graph& graph_;
+  std::vector<NamedValue>* names_;
+  // For each value: whether a node computes with it, as opposed to taking a setting from it.
+  std::vector<uint8_t> is_data_;
   std::vector<std::string> lacking_;
 };
 
 }  // namespace
 
-void import_model(ByteSource& source, const ExternalData& external_data, Graph& graph) {
-  Importer(source, external_data, graph).run();
+void import_model(ByteSource& source, const ExternalData& external_data, Graph& graph,
+                  std::vector<NamedValue>* names) {
+  Importer(source, external_data, graph, names).run();
 }
 
 }  // namespace fourlane::onnx

@@ -13,19 +13,13 @@ Family basic_lowerings;
 Family control_lowerings;
 Family float64_lowerings;
 Family fused_lowerings;
+Family loss_lowerings;
 Family normalization_lowerings;
 Family quantized_lowerings;
 Family random_lowerings;
 Family reduction_lowerings;
 
 namespace {
-
-const Lowering* find_lowering(std::string_view op_type) {
-  for (const Lowering* lowering : lowerings()) {
-    if (lowering->op_type[0] == op_type[0] && lowering->op_type == op_type) return lowering;
-  }
-  return nullptr;
-}
 
 void check_arity(const Lowering& lowering, const Node& node) {
   for (size_t i = 0; i < lowering.required_inputs; ++i) {
@@ -81,14 +75,22 @@ void Translation::give(ValueId value, size_t output) {
 const std::vector<const Lowering*>& lowerings() {
   static const std::vector<const Lowering*> all = [] {
     std::vector<const Lowering*> list;
-    for (Family* family : {activation_lowerings, basic_lowerings, control_lowerings,
-                           float64_lowerings, fused_lowerings, normalization_lowerings,
-                           quantized_lowerings, random_lowerings, reduction_lowerings}) {
+    for (Family* family :
+         {activation_lowerings, basic_lowerings, control_lowerings, float64_lowerings,
+          fused_lowerings, loss_lowerings, normalization_lowerings, quantized_lowerings,
+          random_lowerings, reduction_lowerings}) {
       for (const Lowering& lowering : family()) list.push_back(&lowering);
     }
     return list;
   }();
   return all;
+}
+
+const Lowering* find_lowering(std::string_view op_type) {
+  for (const Lowering* lowering : lowerings()) {
+    if (lowering->op_type[0] == op_type[0] && lowering->op_type == op_type) return lowering;
+  }
+  return nullptr;
 }
 
 bool can_translate(const Registry& registry, std::string_view op_type) {

@@ -74,5 +74,7 @@ struct Lowering {
 inline constexpr uint8_t any_number = UINT8_MAX;
 
 const std::vector<const Lowering*>& lowerings();
+// Null if there is none.
+const Lowering* find_lowering(std::string_view op_type);
 
 }  // namespace fourlane::onnx

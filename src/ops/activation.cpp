@@ -195,7 +195,7 @@ constexpr Operator operators[] = {
     clamp("Relu", "T", plan_relu, Layout::elementwise),
     clamp("Clip", "Ttt", plan_clip, Layout::axes),
     {"ai.fourlane.SeluGrad", "TT", "T", types::float32, "alpha:f gamma:f", infer_selu,
-     plan_selu_grad},
+     plan_selu_grad, Layout::elementwise},
 };
 
 }  // namespace

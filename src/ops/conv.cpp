@@ -8,9 +8,8 @@
 namespace fourlane {
 namespace {
 
-bool is_depthwise(const Shape& weights, size_t groups) {
-  return groups > 1 && weights[0] == groups && weights[1] == 1 && weights.rank() <= 4;
-}
+// The variant of a row. The second gives the gradient of a ConvTranspose's input.
+enum class Role : uint8_t { convolution, gradient };
 
 Operand pack_weights(Planning& p, const Operand& weights) {
   const size_t groups = group_count(p, weights.shape);
@@ -63,7 +62,11 @@ void plan_conv(Planning& p) {
     if (p.input(2)) emit_binary(p, kernels::Binary::add, y, p.input(2), y);
     return set_channels_last_output(p, y);
   }
-  const Geometry geometry = convolution_geometry(p, x.shape, weights);
+  const Geometry geometry =
+      p.variant<Role>() == Role::convolution
+          ? convolution_geometry(p, x.shape, weights)
+          : reversed(forward_geometry(p, 4, weights.part(2, weights.rank()), Sliding::transposed,
+                                      x.shape, weights[1] * groups));
   const Address panels = p.packed_input(1).address;
   const bool depthwise = is_depthwise(weights, groups);
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0], !depthwise);
@@ -84,6 +87,8 @@ constexpr Operator operators[] = {
     {"fourlane.Conv", "TTtt", "T", types::float32,
      "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I low:f high:f", nullptr,
      plan_conv, Layout::fixed, 0, pack_weights, 0b10},
+    {"fourlane.ConvTransposeInputGrad", "TTttL", "T", types::float32, convolution_attributes,
+     infer_convolution, plan_conv, Layout::spatial, variant_of(Role::gradient), pack_weights, 0b10},
 };
 
 }  // namespace

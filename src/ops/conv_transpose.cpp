@@ -2,14 +2,18 @@
 // gives each input pixel's share for every tap, and the shares are added where they land.
 #include <algorithm>
 
+#include "ops/conv.h"
 #include "ops/copy.h"
 #include "ops/product.h"
-#include "ops/window.h"
+#include "ops/taps.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::WindowAxis;
+
+// The variant of a row. The second gives the gradient of a Conv's input.
+enum class Role : uint8_t { convolution, gradient };
 
 // The shares of this many pixels are held at a time.
 constexpr size_t run_length = 128;
@@ -23,6 +27,7 @@ kernels::Packing packing_of(const Shape& weights, size_t groups) {
 Operand pack_weights(Planning& p, const Operand& weights) {
   const Shape& shape = weights.shape;
   const size_t groups = group_count(p, shape);
+  if (is_depthwise(shape, groups)) return packed_depthwise(p, weights);
   const Operand by_tap =
       transposed(p, weights.view({shape[0], shape[1], shape.elements(2, shape.rank())}), {0, 2, 1});
   return packed(p, by_tap.view(shape), packing_of(shape, groups), groups,
@@ -70,12 +75,28 @@ struct Scatter {
   }
 };
 
+void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
+                    Address out) {
+  p.step([=, windows = reversed(geometry), batch = x.shape[0], channels = x.shape.back(),
+          in = x.address](const Memory& m) {
+    split_tap_runs(m, windows, batch, channels, [&](const TapRun& run) {
+      m.kernels.add_products({run.count, channels, channels, 0, windows.axes[2].stride * channels},
+                             m.at(in) + run.output_pixel * channels,
+                             m.at(weights) + run.tap * channels,
+                             m.at(out) + run.input_pixel * channels);
+    });
+  });
+}
+
 void plan_conv_transpose(Planning& p) {
   const Shape& weights = p.input(1).shape;
   const size_t groups = group_count(p, weights);
   const Operand x = channels_last_input(p);
+  const Shape kernel = weights.part(2, weights.rank());
   const Geometry geometry =
-      read_geometry(p, x.shape, weights.part(2, weights.rank()), Sliding::transposed);
+      p.variant<Role>() == Role::convolution
+          ? read_geometry(p, x.shape, kernel, Sliding::transposed)
+          : reversed(forward_geometry(p, 4, kernel, Sliding::forward, x.shape, weights[0]));
   if (x.shape.back() != weights[0]) {
     fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}", weights[0],
          x.shape.back());
@@ -85,6 +106,10 @@ void plan_conv_transpose(Planning& p) {
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs, false);
   const Operand& y = epilogue.product;
   emit_broadcast(p, p.input(2) ? p.input(2) : zero(y.type), y);
+  if (is_depthwise(weights, groups)) {
+    emit_depthwise(p, geometry, x, panels, y.address);
+    return set_channels_last_output(p, epilogue.finish_unclamped());
+  }
 
   const kernels::Packing packing = packing_of(weights, groups);
   const size_t width = geometry.axes[2].input;
@@ -123,10 +148,11 @@ void plan_conv_transpose(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"ConvTranspose", "TTt", "T", types::float32,
-     "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I "
-     "strides:I",
-     infer_convolution, plan_conv_transpose, Layout::spatial, 0, pack_weights, 0b10},
+    {"ConvTranspose", "TTt", "T", types::float32, convolution_attributes, infer_convolution,
+     plan_conv_transpose, Layout::spatial, 0, pack_weights, 0b10},
+    {"fourlane.ConvInputGrad", "TTttL", "T", types::float32, convolution_attributes,
+     infer_convolution, plan_conv_transpose, Layout::spatial, variant_of(Role::gradient),
+     pack_weights, 0b10},
     {"fourlane.ConvTranspose", "TTtt", "T", types::float32,
      "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I "
      "strides:I low:f high:f",

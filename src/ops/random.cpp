@@ -1,33 +1,12 @@
-// Noise that is a function of the seed, the run and the position alone, so it needs no state.
+// Random operators. What they draw depends on the seed and on the number of the run.
 #include <bit>
-#include <cmath>
-#include <numbers>
 
 #include "base/entropy.h"
+#include "base/noise.h"
 #include "ops/wide.h"
 
 namespace fourlane {
 namespace {
-
-// The SplitMix64 generator's output at position `i` from `seed`.
-uint64_t draw(uint64_t seed, uint64_t i) {
-  uint64_t bits = seed + (i + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
-}
-
-// From 0 up to 1. It has only the digits that `type` holds, so it cannot round to 1.
-double uniform(uint64_t bits, DataType type) {
-  if (type == DataType::float32) return static_cast<double>(bits >> 40) * 0x1p-24;
-  return static_cast<double>(bits >> 11) * 0x1p-53;
-}
-
-// By the Box-Muller transform.
-double normal(uint64_t bits) {
-  const double radius = std::sqrt(-2 * std::log(1 - uniform(bits, DataType::float64)));
-  return radius * std::cos(2 * std::numbers::pi * uniform(draw(bits, 0), DataType::float64));
-}
 
 void infer_random(Inference& inference) {
   inference.set_type(data_type_from_onnx(inference.attributes().integer("to")));
@@ -50,7 +29,43 @@ void plan_random(Planning& p) {
   });
 }
 
+void infer_dropout(Inference& inference) {
+  if (const float ratio = inference.attributes().real("ratio", 0); !(ratio >= 0 && ratio < 1))
+    fail(ErrorCode::bad_attribute, "ratio must be at least 0 and less than 1");
+  same_rank(inference);
+}
+
+// Nodes with one seed drop the same places in a run, so the gradient needs no mask.
+void plan_dropout(Planning& p) {
+  const Operand& x = p.input(0);
+  const double ratio = p.attributes().real("ratio", 0);
+  p.step([seed = static_cast<uint64_t>(p.attributes().integer("seed")),
+          least_kept = static_cast<uint64_t>(ratio * 0x1p32),
+          factor = static_cast<float>(1 / (1 - ratio)), count = x.elements(), in = x.address,
+          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+    const uint64_t stream = draw(draw(seed, 0), m.run_number);
+    m.split(count, 8, [&](size_t first, size_t last, size_t /*thread*/) {
+      const float* const from = m.at(in);
+      float* const to = m.at(out);
+      for (size_t i = first; i < last; ++i) {
+        const uint32_t keeps = 0 - static_cast<uint32_t>(draw(stream, i) >> 32 >= least_kept);
+        to[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(from[i] * factor) & keeps);
+      }
+    });
+  });
+}
+
 constexpr Operator operators[] = {
+    // The first does nothing. A trainer's step turns it into the second.
+    {"ai.fourlane.Dropout", "T", "T", types::float32, "ratio:f! seed:i!", infer_dropout,
+     [](Planning& p) { p.set_output(0, p.input(0)); }},
+    {.name = "fourlane.ActiveDropout",
+     .inputs = "T",
+     .outputs = "T",
+     .types = types::float32,
+     .attributes = "ratio:f! seed:i!",
+     .plan = plan_dropout,
+     .is_random = true},
     {.name = "fourlane.Random",
      .inputs = "L",
      .outputs = "O",

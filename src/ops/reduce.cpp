@@ -45,6 +45,9 @@ void infer_reduce(Inference& inference) {
   const int rank = inference.input(0).rank;
   const int count = inference.constant_length(1);
   if (rank >= 0 && count > 0) inference.set_rank(rank - count);
+  if (inference.node().input(1) == no_value &&
+      inference.attributes().integer("noop_with_empty_axes") == 0)
+    inference.set_rank(0);
 }
 
 void plan_reduce(Planning& p) {

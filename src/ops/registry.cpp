@@ -23,6 +23,7 @@ Family determinant_operators;
 Family einsum_operators;
 Family fused_attention_operators;
 Family gather_operators;
+Family gradient_operators;
 Family integer_product_operators;
 Family logic_operators;
 Family loss_operators;
@@ -50,35 +51,37 @@ Family signal_operators;
 Family softmax_operators;
 Family state_space_operators;
 Family trigonometry_operators;
+Family window_gradient_operators;
 Family winograd_operators;
 
 const Registry& builtin_operators() {
   static const Registry registry = [] {
     Registry all;
-    for (Family* family : {activation_operators,  arithmetic_operators,
-                           attention_operators,   bitwise_operators,
-                           cast_operators,        chain_operators,
-                           containers_operators,  control_operators,
-                           conv_operators,        conv_transpose_operators,
-                           cumulative_operators,  determinant_operators,
-                           einsum_operators,      fused_attention_operators,
-                           gather_operators,      integer_product_operators,
-                           logic_operators,       loss_operators,
-                           matmul_operators,      movement_operators,
-                           ngrams_operators,      normalization_operators,
-                           pack_operators,        pad_operators,
-                           pool_operators,        quantize_operators,
-                           random_operators,      ranking_operators,
-                           rearrange_operators,   recurrent_operators,
-                           reduce_operators,      regions_operators,
-                           resize_operators,      sampling_operators,
-                           scatter_operators,     selection_operators,
-                           sequence_operators,    shape_operators,
-                           signal_operators,      softmax_operators,
-                           state_space_operators, trigonometry_operators,
-                           winograd_operators,    block_product_operators,
-                           block_table_operators, code_layer_operators,
-                           code_product_operators}) {
+    for (Family* family : {activation_operators,     arithmetic_operators,
+                           attention_operators,      bitwise_operators,
+                           cast_operators,           chain_operators,
+                           containers_operators,     control_operators,
+                           conv_operators,           conv_transpose_operators,
+                           cumulative_operators,     determinant_operators,
+                           einsum_operators,         fused_attention_operators,
+                           gather_operators,         integer_product_operators,
+                           logic_operators,          loss_operators,
+                           matmul_operators,         movement_operators,
+                           ngrams_operators,         normalization_operators,
+                           pack_operators,           pad_operators,
+                           pool_operators,           quantize_operators,
+                           random_operators,         ranking_operators,
+                           rearrange_operators,      recurrent_operators,
+                           reduce_operators,         regions_operators,
+                           resize_operators,         sampling_operators,
+                           scatter_operators,        selection_operators,
+                           sequence_operators,       shape_operators,
+                           signal_operators,         softmax_operators,
+                           state_space_operators,    trigonometry_operators,
+                           winograd_operators,       block_product_operators,
+                           block_table_operators,    code_layer_operators,
+                           code_product_operators,   gradient_operators,
+                           window_gradient_operators}) {
       all.add(family());
     }
     return all;

@@ -9,8 +9,9 @@ namespace fourlane {
 namespace {
 
 enum class Mode : uint8_t { nearest, linear, cubic };
-// The variant of a row. Resize before opset 11 is Upsample.
-enum class Form : uint8_t { resize, upsample };
+// The variant of a row. Resize before opset 11 is Upsample. The gradient is that of an
+// interpolation, and has the shape of its input as input 4.
+enum class Form : uint8_t { resize, upsample, gradient };
 // Before opset 11 no rounding was named: it was down when enlarging, and up when shrinking.
 enum class Rounding : uint8_t { half_down, half_up, floor, ceil, legacy };
 enum class Mapping : uint8_t {
@@ -175,6 +176,26 @@ Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& 
   return y;
 }
 
+// The transpose of interpolated().
+Operand spread(Planning& p, const Operand& dy, size_t axis, const Stretch& stretch,
+               const Options& options) {
+  const Operand dx =
+      expanded(p, zero(dy.type), with_axis(without_axis(dy.shape, axis), axis, stretch.input));
+  p.step([view = view_around(dy.shape, axis), taps = make_taps(p, stretch, options),
+          length = stretch.input, in = dy.address, out = dx.address](const Memory& m) {
+    for (size_t row = 0; row < view.outer * view.length; ++row) {
+      const size_t i = row % view.length;
+      const float* const from = m.at(in) + row * view.inner;
+      for (size_t k = i * taps.most; k < i * taps.most + taps.counts[i]; ++k) {
+        float* const to = m.at(out) + (row / view.length * length + taps.rows[k]) * view.inner;
+        const auto weight = static_cast<float>(taps.weights[k]);
+        for (size_t column = 0; column < view.inner; ++column) to[column] += weight * from[column];
+      }
+    }
+  });
+  return dx;
+}
+
 // Overwrites the positions along `axis` whose source lies outside the input.
 void emit_extrapolation(Planning& p, const Operand& y, size_t axis, const Stretch& stretch) {
   const Operand fill = scalar(p, p.attributes().real("extrapolation_value", 0), y.type);
@@ -248,7 +269,9 @@ void plan_resize(Planning& p) {
          axes.rank());
   }
   Stretches stretches;
-  for (size_t axis = 0; axis < y.rank(); ++axis) stretches[axis] = {y.shape[axis], y.shape[axis]};
+  const bool is_gradient = p.variant<Form>() == Form::gradient;
+  const Shape original = is_gradient ? shape_in(p, 4) : y.shape;
+  for (size_t axis = 0; axis < y.rank(); ++axis) stretches[axis] = {original[axis], original[axis]};
   if (count_of(scales) > 0) {
     read_scales(p, scales, axes, stretches);
   } else {
@@ -256,7 +279,9 @@ void plan_resize(Planning& p) {
   }
   Shape shape = y.shape;
   for (size_t axis = 0; axis < y.rank(); ++axis) shape[axis] = stretches[axis].output;
-  if (byte_size(y.type, shape) == 0) return p.set_output(0, p.scratch(y.type, shape));
+  if (is_gradient) check_input_shape(p, 0, "dy", shape);
+  if (byte_size(y.type, shape) == 0)
+    return p.set_output(0, expanded(p, zero(y.type), is_gradient ? original : shape));
 
   const bool crops = options.mapping == Mapping::crop;
   if (crops) read_region(p, axes, stretches);
@@ -273,18 +298,22 @@ void plan_resize(Planning& p) {
     if (!is_changed(stretch)) continue;
     y = options.mode == Mode::nearest
             ? neighbours(p, y, axis, stretch, options.mapping, options.rounding)
-            : interpolated(p, y, axis, stretch, options);
+            : (is_gradient ? spread : interpolated)(p, y, axis, stretch, options);
   }
   for (size_t axis = 0; crops && axis < y.rank(); ++axis)
     emit_extrapolation(p, y, axis, stretches[axis]);
   p.set_output(0, options.mode == Mode::nearest ? y : from_working_type(p, y, p.input(0).type));
 }
 
+constexpr const char* attributes =
+    "antialias:i axes:I coordinate_transformation_mode:s keep_aspect_ratio_policy:s mode:s "
+    "nearest_mode:s cubic_coeff_a:f exclude_outside:i extrapolation_value:f";
+
 constexpr Operator operators[] = {
-    {"Resize", "Tafi", "T", types::numbers | types::boolean,
-     "antialias:i axes:I coordinate_transformation_mode:s keep_aspect_ratio_policy:s mode:s "
-     "nearest_mode:s cubic_coeff_a:f exclude_outside:i extrapolation_value:f",
-     infer_resize, plan_resize, Layout::axes},
+    {"Resize", "Tafi", "T", types::numbers | types::boolean, attributes, infer_resize, plan_resize,
+     Layout::axes},
+    {"fourlane.ResizeGrad", "TafiL", "T", types::float32, attributes, same_rank, plan_resize,
+     Layout::fixed, variant_of(Form::gradient)},
     {"Upsample", "TF", "T", types::numbers | types::boolean, "mode:s", infer_resize, plan_resize,
      Layout::axes, variant_of(Form::upsample)},
 };

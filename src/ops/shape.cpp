@@ -15,8 +15,10 @@ void output_sizes(Planning& p, const Shape& sizes, const Shape& shape) {
 }
 
 void plan_shape(Planning& p) {
-  const Shape& shape = p.input(0).shape;
-  const auto rank = static_cast<int64_t>(shape.rank());
+  const Shape& stored = p.input(0).shape;
+  const auto rank = static_cast<int64_t>(stored.rank());
+  Shape shape;
+  for (int64_t axis = 0; axis < rank; ++axis) shape.push_back(stored[p.axis(axis, stored.rank())]);
   const auto bound = [&](const char* name, int64_t fallback) {
     const int64_t axis = p.attributes().integer(name, fallback);
     return static_cast<size_t>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));

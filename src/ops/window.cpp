@@ -150,8 +150,28 @@ void infer_convolution(Inference& inference) {
   infer_window(inference, weights != unknown_rank ? weights : inference.input(0).rank);
 }
 
-Operand channels_last_input(Planning& p) {
-  const Operand& x = p.input(0);
+Geometry reversed(Geometry geometry) {
+  for (kernels::WindowAxis& axis : geometry.axes) std::swap(axis.input, axis.output);
+  return geometry;
+}
+
+Geometry forward_geometry(Planning& p, size_t i, const Shape& kernel, Sliding sliding,
+                          const Shape& dy, size_t dy_channels) {
+  const Shape image = shape_in(p, i);
+  check_rank(image.rank());
+  const Geometry geometry = read_geometry(
+      p, with_axis(without_axis(image, 1), image.rank() - 1, image[1]), kernel, sliding);
+  if (dy != geometry.output_shape(image[0], dy_channels))
+    fail(ErrorCode::bad_shape, "dy must have the shape of the result");
+  return geometry;
+}
+
+bool is_depthwise(const Shape& weights, size_t groups) {
+  return groups > 1 && weights[0] == groups && weights[1] == 1 && weights.rank() <= 4;
+}
+
+Operand channels_last_input(Planning& p, size_t i) {
+  const Operand& x = p.input(i);
   check_rank(x.rank());
   if (p.node().channels_last) return x;
   return moved_axis(p, x, 1, x.rank() - 1);

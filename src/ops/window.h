@@ -15,9 +15,15 @@ struct Geometry {
   std::array<kernels::WindowAxis, max_spatial_rank> axes;
 
   const kernels::WindowAxis& axis(size_t i) const { return axes[max_spatial_rank - rank + i]; }
+  size_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
   // [batch, output sizes..., channels]
   Shape output_shape(size_t batch, size_t channels) const;
 };
+
+// Those of both convolutions.
+inline constexpr const char* convolution_attributes =
+    "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I "
+    "strides:I";
 
 enum class Sliding : uint8_t { forward, transposed };
 
@@ -52,8 +58,16 @@ void split_rows(const Memory& m, size_t images, const kernels::Window& window, c
           });
 }
 
-// Input 0 as channels-last, and an output from channels-last, whichever way the node's data lies.
-Operand channels_last_input(Planning& p);
+// The same windows, with input and output exchanged.
+Geometry reversed(Geometry geometry);
+
+// For a gradient: the geometry of the forward operator, whose input has the shape in input `i`.
+// Throws unless the channels-last `dy` fits its result.
+Geometry forward_geometry(Planning& p, size_t i, const Shape& kernel, Sliding sliding,
+                          const Shape& dy, size_t dy_channels);
+
+// An input as channels-last, and an output from channels-last, whichever way the node's data lies.
+Operand channels_last_input(Planning& p, size_t i = 0);
 void set_channels_last_output(Planning& p, const Operand& y, size_t output = 0);
 
 // A channels-last image with `fill` or else zeros around it, so that every window has the same
@@ -69,6 +83,9 @@ Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape
 Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights);
 // The convolution of a channels-last image of any number type, with each window written out.
 Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights);
+
+// Whether each of `groups` channels has one filter of its own, which has one or two axes.
+bool is_depthwise(const Shape& weights, size_t groups);
 
 // The attribute "group", once it is known to divide the first axis of weights of a valid rank.
 size_t group_count(const Planning& p, const Shape& weights);

@@ -24,6 +24,20 @@ void keep_needed(Block& block, std::vector<uint8_t>& is_read) {
 
 }  // namespace
 
+void bypass(Graph& graph, std::string_view op_names) {
+  ValueIds sources(graph.values.size(), no_value);
+  const auto redirect = [&](ValueIds& ids) {
+    for (ValueId& id : ids) {
+      if (id != no_value && sources[id] != no_value) id = sources[id];
+    }
+  };
+  for (Node& node : graph.body.nodes) {
+    redirect(node.inputs);
+    if (is_among(op_names, node.op->name)) sources[node.output()] = node.inputs[0];
+  }
+  redirect(graph.body.outputs);
+}
+
 void remove_dead_nodes(Graph& graph) {
   std::vector<uint8_t> is_read(graph.values.size());
   keep_needed(graph.body, is_read);

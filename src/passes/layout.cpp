@@ -21,6 +21,7 @@ class LayoutRewrite {
       if (const int rank = rank_to_move(node); rank != unknown_rank) {
         move(std::move(node), rank);
       } else {
+        if (node.is("Shape")) read_twin(node);
         block_.nodes.push_back(std::move(node));
       }
     }
@@ -28,7 +29,16 @@ class LayoutRewrite {
 
  private:
   static size_t data_inputs(const Node& node) {
-    return node.op->layout == Layout::elementwise || node.is("Concat") ? node.inputs.size() : 1;
+    return node.op->layout == Layout::elementwise || node.is("Concat") ? node.inputs.size()
+                                                                       : node.op->images;
+  }
+
+  // A shape is no reason to transpose.
+  void read_twin(Node& shape) const {
+    const auto twin = twins_.find(shape.inputs[0]);
+    if (twin == twins_.end() || !twin->second.is_source) return;
+    shape.inputs[0] = twin->second.value;
+    shape.channels_last = true;
   }
 
   int rank_of(ValueId id) const { return graph_.values[id].rank; }

@@ -29,6 +29,8 @@ class Executor final : private Observer {
   // Plans without running. Returns false where that takes the values of the inputs.
   bool plan_ahead();
   void run();
+  // Random operators draw by the number of the run.
+  void set_runs_done(uint64_t count) { run_number_ = count; }
   // As run(), and returns the time of each step of plan(), by the `clock`.
   std::vector<double> run_timed(const std::function<double()>& clock);
 

@@ -148,3 +148,10 @@ test("options may be null, and a constant may use WebNN's dataType", () => {
   assert.throws(() => g.slice(x, [0], [1], { strides: 2 }), error("badAttribute", /strides/));
   assert.equal(g.split(x, 2, { axis: 0n }).length, 2);
 });
+
+test("sizes that fit only together do not look fixed", () => {
+  const g = engine.graph();
+  const free = (name) => g.input(name, { shape: [null, null, null] });
+  const scores = g.add(free("scores"), g.constant({ shape: [4, 6], data: new Float32Array(24) }));
+  assert.equal(g.matmul(scores, free("values")).shape[0], null);
+});

@@ -19,7 +19,7 @@ function valuesOf({ type, data }) {
   return data;
 }
 
-function stored(folder, kind) {
+export function stored(folder, kind) {
   const tensors = [];
   const next = () => join(folder, `${kind}_${tensors.length}.pb`);
   while (existsSync(next())) tensors.push(readTensor(next()));

@@ -1,24 +1,12 @@
 #include "tests/support/rewrites.h"
 
+#include "base/bytes_in_memory.h"
 #include "graph/operator.h"
 #include "onnx/importer.h"
 #include "ops/registry.h"
 
 namespace fourlane::test {
 namespace {
-
-class StringSource final : public ByteSource {
- public:
-  explicit StringSource(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  uint64_t size() const override { return bytes_.size(); }
-  void read(uint64_t offset, size_t count, std::byte* to) override {
-    bytes_.copy(reinterpret_cast<char*>(to), count, static_cast<size_t>(offset));
-  }
-
- private:
-  std::string bytes_;
-};
 
 std::string operators_of(const Block& block) {
   std::string text;
@@ -42,7 +30,8 @@ void check_same(const TensorView& actual, const TensorView& expected, Tolerance 
 }  // namespace
 
 void compile_text(std::string_view model, Program& program) {
-  StringSource source(write_onnx(model).bytes);
+  const std::string bytes = write_onnx(model).bytes;
+  BytesInMemory source(std::as_bytes(std::span(bytes)));
   program.graph.registry = &builtin_operators();
   onnx::import_model(source, {}, program.graph);
   compile(program, {});

@@ -2,11 +2,12 @@ import { checkedType, copyInto, typeNumbers } from "../arrays.ts";
 import { disposeKey, type Resource } from "../disposable.ts";
 import { FourlaneError } from "../errors.ts";
 import { checkedShape, toFeed, typeOf } from "../feeds.ts";
+import { collectFile } from "../files.ts";
 import { described, quoted, tagOf } from "../messages.ts";
 import { LoadedModel, type Model } from "../model.ts";
 import type { Runtime } from "../runtime.ts";
 import type { DataType, TensorInfo, TensorLike } from "../tensor.ts";
-import type { Address } from "../wasm.ts";
+import type { Address, ModelFiles } from "../wasm.ts";
 import { type AttributeValue, toAttribute } from "./attributes.ts";
 import { integer, known } from "./options.ts";
 
@@ -36,6 +37,19 @@ export class Value {
   }
 }
 
+/** @internal */
+export function namedOutputs(graph: object, outputs: unknown): { names: string[]; ids: number[] } {
+  if (tagOf(outputs) !== "Object" || outputs instanceof Value) {
+    const message = "expected an object that names each output, such as { y }";
+    throw new FourlaneError("badInput", message);
+  }
+  const entries = Object.entries(outputs as object);
+  return {
+    names: entries.map(([name]) => name),
+    ids: entries.map(([name, value]) => Value.idIn(graph, value, `output ${quoted(name)}`)),
+  };
+}
+
 /** A value, or a number, which becomes a constant of the other operand's type. */
 export type Operand = Value | number | bigint;
 
@@ -47,13 +61,16 @@ function free([runtime, graph]: [Runtime, Address]): void {
 
 /** The methods that all others are written in. */
 export class GraphBase implements Resource {
-  readonly #runtime: Runtime;
+  /** @internal */
+  protected readonly runtime: Runtime;
   #address: Address;
 
   /** @internal */
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-    this.#address = runtime.check(runtime.wasm.createGraph());
+  constructor(runtime: Runtime, files?: ModelFiles) {
+    this.runtime = runtime;
+    this.#address = runtime.check(
+      files ? runtime.wasm.loadGraph(files) : runtime.wasm.createGraph(),
+    );
     if (typeof FinalizationRegistry === "function") collected ??= new FinalizationRegistry(free);
     collected?.register(this, [runtime, this.#address], this);
   }
@@ -81,13 +98,13 @@ export class GraphBase implements Resource {
         isFree(shape[axis]) ? shape[axis] : size,
       );
     }
-    return this.#value(this.#runtime.wasm.addInput(this.#alive, name, number, sizes));
+    return this.valueAt(this.runtime.wasm.addInput(this.address, name, number, sizes));
   }
 
   /** Copies a tensor into the graph. Plain numbers are float32 unless it names a type. */
   constant(tensor: TensorLike): Value {
-    this.#postTensor(tensor, "the constant");
-    return this.#value(this.#runtime.wasm.addConstant(this.#alive));
+    this.postTensor(tensor, "the constant");
+    return this.valueAt(this.runtime.wasm.addConstant(this.address));
   }
 
   /**
@@ -127,15 +144,15 @@ export class GraphBase implements Resource {
     const tensors = given.filter((_, i) => list[i]?.kind === "t");
     if (tensors.length > 1)
       throw new FourlaneError("badAttribute", "no operator takes two tensors as attributes");
-    for (const [name, tensor] of tensors) this.#postTensor(tensor, `attribute ${quoted(name)}`);
+    for (const [name, tensor] of tensors) this.postTensor(tensor, `attribute ${quoted(name)}`);
 
-    const runtime = this.#runtime;
+    const runtime = this.runtime;
     const count = Math.max(0, Math.min(Number(outputs ?? 1), 2 ** 31));
     const first = runtime.check(
-      runtime.wasm.addOp(this.#alive, opType, runtime.post(ids), list, count),
+      runtime.wasm.addOp(this.address, opType, runtime.post(ids), list, count),
     );
-    if (outputs === undefined) return this.#value(first);
-    return Array.from({ length: count }, (_, i) => this.#value(first + i));
+    if (outputs === undefined) return this.valueAt(first);
+    return Array.from({ length: count }, (_, i) => this.valueAt(first + i));
   }
 
   /**
@@ -143,26 +160,32 @@ export class GraphBase implements Resource {
    * the model outlives it.
    */
   build(outputs: Readonly<Record<string, Value>>): Model {
-    if (tagOf(outputs) !== "Object" || outputs instanceof Value) {
-      const message = "build takes an object that names each output, such as { y }";
-      throw new FourlaneError("badInput", message);
-    }
-    const entries = Object.entries(outputs);
-    const ids = entries.map(([name, value]) => Value.idIn(this, value, `output ${quoted(name)}`));
-    const runtime = this.#runtime;
+    const { names, ids } = namedOutputs(this, outputs);
+    const runtime = this.runtime;
     runtime.post(ids);
-    const model = runtime.wasm.buildModel(
-      this.#alive,
-      entries.map(([name]) => name),
-    );
-    return new LoadedModel(runtime, runtime.check(model));
+    return new LoadedModel(runtime, runtime.check(runtime.wasm.buildModel(this.address, names)));
+  }
+
+  /** The model that `build` would give, as an ONNX file. */
+  toOnnx(outputs: Readonly<Record<string, Value>>): Uint8Array<ArrayBuffer> {
+    const { names, ids } = namedOutputs(this, outputs);
+    const runtime = this.runtime;
+    runtime.post(ids);
+    return collectFile(runtime, (pieces) => runtime.wasm.writeGraph(this.address, names, pieces));
+  }
+
+  /** An input, a parameter, or any value of the file that the graph started from. */
+  value(name: string): Value {
+    if (typeof name !== "string")
+      throw new FourlaneError("badInput", `value takes a name, but got ${described(name)}`);
+    return this.valueAt(this.runtime.wasm.findValue(this.address, name));
   }
 
   /** Frees the graph now. Otherwise that happens some time after nothing refers to it. */
   dispose(): void {
     if (this.#address === 0) return;
     collected?.unregister(this);
-    free([this.#runtime, this.#address]);
+    free([this.runtime, this.#address]);
     this.#address = 0;
   }
 
@@ -194,23 +217,26 @@ export class GraphBase implements Resource {
     throw new FourlaneError("badShape", "this needs an input whose rank is known");
   }
 
-  get #alive(): Address {
+  /** @internal */
+  protected get address(): Address {
     if (this.#address === 0) throw new FourlaneError("disposed", "the graph is disposed");
     return this.#address;
   }
 
-  #value(result: number): Value {
-    const id = this.#runtime.check(result);
-    return new Value(this, id, this.#runtime.wasm.describeValue(this.#address, id));
+  /** @internal `result` is that of a call which gives a value. */
+  protected valueAt(result: number): Value {
+    const id = this.runtime.check(result);
+    return new Value(this, id, this.runtime.wasm.describeValue(this.#address, id));
   }
 
-  #postTensor(tensor: unknown, subject: string): void {
-    const runtime = this.#runtime;
-    const type = typeOf(tensor, subject, "float32");
+  /** @internal */
+  protected postTensor(tensor: unknown, subject: string, required?: DataType): void {
+    const runtime = this.runtime;
+    const type = required ?? typeOf(tensor, subject, "float32");
     const { shape, data } = toFeed(tensor, { subject, type, shape: null });
     const kept = runtime.holds(data) ? data.slice() : data;
     const address = runtime.check(
-      runtime.wasm.newTensor(this.#alive, typeNumbers[type], runtime.post(shape)),
+      runtime.wasm.newTensor(this.address, typeNumbers[type], runtime.post(shape)),
     );
     if (kept.length > 0) copyInto(runtime.view(type, address, kept.length), kept);
   }

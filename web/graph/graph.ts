@@ -1,8 +1,8 @@
 import { FourlaneError } from "../errors.ts";
 import type { AttributeValue } from "./attributes.ts";
-import { AxisMethods } from "./axes.ts";
 import type { Value } from "./base.ts";
 import { flag, integer, integers, known, oneOf, real } from "./options.ts";
+import { TrainingMethods } from "./training.ts";
 
 type Layout = "nchw" | "nhwc";
 
@@ -54,7 +54,7 @@ function windowAttributes(options: WindowOptions): Record<string, AttributeValue
  * A graph under construction. The methods have the names and the options of WebNN's
  * `MLGraphBuilder`. One whose types or shapes cannot fit throws, and leaves the graph usable.
  */
-export class Graph extends AxisMethods {
+export class Graph extends TrainingMethods {
   /** The matrix product over the last two axes. The axes before them broadcast. */
   matmul(a: Value, b: Value): Value {
     return this.op("MatMul", [a, b]);

@@ -1,13 +1,4 @@
-// Spells an operator in others. A formula reads like its definition, and takes a fraction of the
-// download that the same calls would in C++:
-//
-//   spell(g, "x alpha => gate = Sigmoid(Mul(x, alpha)); Mul(x, gate)", {x, alpha})
-//
-// The arguments of an operator are:
-//   a name, or another call       _      an input that is left out
-//   2     a scalar of the type of the first parameter
-//   #2    an int64 scalar         [0,1]  an int64 list
-//   axis=1, perm=[1,0]            ...    all of `attributes`
+// Formulas in the operators of ONNX, as graph/formula.h describes them.
 #pragma once
 
 #include "onnx/translate.h"

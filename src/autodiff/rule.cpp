@@ -1,0 +1,48 @@
+#include "autodiff/rule.h"
+
+namespace fourlane::autodiff {
+
+// Each is defined in the file of its family.
+using Family = std::span<const Rule>();
+Family attention_rules;
+Family elementwise_rules;
+Family layer_rules;
+Family movement_rules;
+Family reduction_rules;
+
+const Rule* find_rule(std::string_view op_name) {
+  for (Family* family :
+       {attention_rules, elementwise_rules, layer_rules, movement_rules, reduction_rules}) {
+    for (const Rule& rule : family()) {
+      if (is_among(rule.operators, op_name)) return &rule;
+    }
+  }
+  return nullptr;
+}
+
+ValueId Backward::spell(std::string_view formula, std::initializer_list<ValueId> more) {
+  // Its first parameter gives the type of the scalars, and dy may be missing.
+  ValueIds arguments{node_.output(), take(0), input(0), input(1), input(2), input(3)};
+  if (arguments[0] == no_value) arguments[0] = input(0);
+  for (const ValueId id : more) arguments.push_back(id);
+  std::string text = more.size() == 0 ? "y dy a b c d =>" : "y dy a b c d ";
+  return evaluate(text.append(formula), arguments, attributes());
+}
+
+void Backward::derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more) {
+  if (wants(i)) give(i, spell(formula, more));
+}
+
+ValueIds Backward::add(std::string_view op_name, const ValueIds& inputs,
+                       const Attributes& attributes, size_t output_count) {
+  Graph& graph = builder().graph();
+  Node node;
+  node.op = graph.registry->find(op_name);
+  node.inputs = inputs;
+  node.attributes = attributes;
+  while (node.outputs.size() < output_count) node.outputs.push_back(graph.add_value());
+  builder().add(node);
+  return node.outputs;
+}
+
+}  // namespace fourlane::autodiff

@@ -1,0 +1,131 @@
+#include "graph/formula.h"
+
+#include <algorithm>
+
+namespace fourlane {
+namespace {
+
+class Formula {
+ public:
+  Formula(Speller& speller, std::string_view text, const Attributes& attributes)
+      : speller_(speller), builder_(speller.builder()), rest_(text), attributes_(attributes) {}
+
+  ValueId evaluate(std::span<const ValueId> arguments) {
+    for (const ValueId argument : arguments) bind(word(), argument);
+    take("=>");
+    for (;;) {
+      const std::string_view name = assigned_name();
+      const ValueId value = expression();
+      if (!take(";")) return value;
+      bind(name, value);
+    }
+  }
+
+ private:
+  void bind(std::string_view name, ValueId value) {
+    names_.push_back(name);
+    values_.push_back(value);
+  }
+
+  bool take(std::string_view token) {
+    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  std::string_view word() {
+    take("");
+    const std::string_view found = rest_.substr(0, rest_.find_first_of(" ,;=()[]'"));
+    rest_.remove_prefix(found.size());
+    return found;
+  }
+
+  // Takes "name =", if that comes next.
+  std::string_view assigned_name() {
+    const std::string_view before = rest_;
+    const std::string_view name = word();
+    if (take("=")) return name;
+    rest_ = before;
+    return {};
+  }
+
+  double real() {
+    double divisor = take("-") ? -1 : 1;
+    double digits = 0;
+    bool is_fraction = false;
+    for (const char digit : word()) {
+      if (is_fraction) divisor *= 10;
+      is_fraction = is_fraction || digit == '.';
+      if (digit != '.') digits = digits * 10 + (digit - '0');
+    }
+    return digits / divisor;
+  }
+
+  int64_t number() { return static_cast<int64_t>(real()); }
+
+  ValueId scalar(double value) {
+    const DataType type = builder_.value(values_[0]).type;
+    if (is_floating(type)) return builder_.real(static_cast<float>(value), type);
+    return builder_.cast(builder_.integer(static_cast<int64_t>(value)), type);
+  }
+
+  Integers rest_of_list() {
+    Integers list;
+    for (; !take("]"); take(",")) list.push_back(number());
+    return list;
+  }
+
+  ValueId expression() {
+    if (take("_")) return no_value;
+    if (take("#")) return builder_.integer(number());
+    if (take("[")) return builder_.integers(rest_of_list());
+    if (take("@")) {
+      const std::string_view name = word();
+      take("(");
+      const float value = attributes_.real(name, static_cast<float>(real()));
+      take(")");
+      return scalar(value);
+    }
+    if (rest_[0] <= '9') return scalar(real());
+    const std::string_view name = word();
+    if (take("(")) return rest_of_call(name);
+    return values_[std::find(names_.begin(), names_.end(), name) - names_.begin()];
+  }
+
+  ValueId rest_of_call(std::string_view op_type) {
+    ValueIds inputs;
+    Attributes attributes;
+    for (; !take(")"); take(",")) {
+      if (take("...")) {
+        attributes = attributes_;
+      } else if (const std::string_view name = assigned_name(); name.empty()) {
+        inputs.push_back(expression());
+      } else if (take("[")) {
+        attributes.set_integers(name, rest_of_list());
+      } else if (take("'")) {
+        attributes.set_text(name, word());
+        take("'");
+      } else {
+        attributes.set_integer(name, number());
+      }
+    }
+    return speller_.apply(op_type, inputs, attributes);
+  }
+
+  Speller& speller_;
+  Builder& builder_;
+  std::string_view rest_;
+  const Attributes& attributes_;
+  std::vector<std::string_view> names_;
+  ValueIds values_;
+};
+
+}  // namespace
+
+ValueId Speller::evaluate(std::string_view formula, std::span<const ValueId> arguments,
+                          const Attributes& attributes) {
+  return Formula(*this, formula, attributes).evaluate(arguments);
+}
+
+}  // namespace fourlane

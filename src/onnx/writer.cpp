@@ -1,0 +1,239 @@
+// The field numbers are those of onnx.proto.
+#include "onnx/writer.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "graph/operator.h"
+
+namespace fourlane::onnx {
+namespace {
+
+class Fields {
+ public:
+  const std::string& bytes() const { return bytes_; }
+
+  Fields& number(uint32_t field, uint64_t value) { return varint(field << 3).varint(value); }
+  Fields& real(uint32_t field, float value) {
+    varint(field << 3 | 5).bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    return *this;
+  }
+  // For a field whose last `size` bytes follow these.
+  Fields& begin(uint32_t field, uint64_t size) { return varint(field << 3 | 2).varint(size); }
+  Fields& text(uint32_t field, std::string_view value, uint64_t following = 0) {
+    begin(field, value.size() + following).bytes_ += value;
+    return *this;
+  }
+  Fields& message(uint32_t field, const Fields& value, uint64_t following = 0) {
+    return text(field, value.bytes_, following);
+  }
+
+ private:
+  Fields& varint(uint64_t value) {
+    for (; value >= 128; value >>= 7) bytes_ += static_cast<char>(value | 128);
+    bytes_ += static_cast<char>(value);
+    return *this;
+  }
+
+  std::string bytes_;
+};
+
+std::span<const std::byte> data_of(const Tensor& tensor) {
+  const size_t count = tensor.shape().elements();
+  return {tensor.data(),
+          is_nibble(tensor.type()) ? (count + 1) / 2 : count * size_of(tensor.type())};
+}
+
+// All of a TensorProto but its data, which comes last.
+Fields tensor_head(const Tensor& tensor, std::string_view name) {
+  enum Field : uint8_t { size = 1, type, tensor_name = 8, raw_data };
+  Fields out;
+  for (const size_t each : tensor.shape()) out.number(size, each);
+  out.number(type, static_cast<uint64_t>(tensor.type())).text(tensor_name, name);
+  return out.begin(raw_data, data_of(tensor).size());
+}
+
+Fields attribute_fields(const Attribute& attribute) {
+  enum Field : uint8_t { name = 1, type = 20 };
+  // In the order of AttributeType. The field of each is one more than its type.
+  const size_t number = std::string_view(" fistgFIS").find(static_cast<char>(attribute.kind));
+  const auto field = static_cast<uint32_t>(number + 1);
+  Fields out;
+  out.text(name, attribute.name).number(type, number);
+  for (const float value : attribute.reals) out.real(field, value);
+  for (const std::string& value : attribute.texts) out.text(field, value);
+  // An integer that was given for a float stands in both lists.
+  for (size_t i = 0; attribute.reals.empty() && i < attribute.integers.size(); ++i)
+    out.number(field, static_cast<uint64_t>(attribute.integers[i]));
+  if (attribute.tensor) {
+    const std::span<const std::byte> data = data_of(attribute.tensor);
+    std::string whole = tensor_head(attribute.tensor, "").bytes();
+    out.text(field, whole.append(reinterpret_cast<const char*>(data.data()), data.size()));
+  }
+  return out;
+}
+
+// The first that has the operator with these attributes.
+int64_t least_opset(const Node& node) {
+  const std::string_view op = node.op->name;
+  const auto has = [&](const char* name) { return node.attributes.find(name) != nullptr; };
+  if (is_among("CausalConvWithState LinearAttention", op) || (op == "Range" && has("stash_type")))
+    return 27;
+  if (is_among("BitCast CumProd", op)) return 26;
+  if (op == "TensorScatter" || has("round_mode") || (op == "Attention" && node.inputs.size() > 6))
+    return 24;
+  if (is_among("Attention RotaryEmbedding", op) || has("precision") ||
+      (op == "DequantizeLinear" && has("output_dtype")))
+    return 23;
+  // Since then, rounding up adds no window that starts in the padding.
+  return node.attributes.integer("ceil_mode") != 0 ? 22 : 21;
+}
+
+class Writer {
+ public:
+  Writer(const Graph& graph, std::span<const NamedValue> names)
+      : graph_(graph), names_(graph.values.size()) {
+    const auto is_output = [&](const std::string& name) {
+      return std::any_of(graph.outputs.begin(), graph.outputs.end(),
+                         [&](const Port& port) { return port.name == name; });
+    };
+    for (const GraphInput& input : graph.inputs) {
+      if (is_output(input.port.name))
+        fail(ErrorCode::bad_input, "in ONNX, {} cannot name both an input and an output",
+             Quoted{input.port.name});
+    }
+    for (const NamedValue& named : names) {
+      if (!is_output(named.name) && names_[named.value].empty()) keep(named.value, named.name);
+    }
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      keep(graph.body.outputs[i], graph.outputs[i].name);
+  }
+
+  void write(const ByteSink& sink) {
+    enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import, initializer = 5 };
+    Fields body = block_fields(graph_.body);
+    std::vector<std::pair<Fields, std::span<const std::byte>>> tensors;
+    uint64_t tensor_bytes = 0;
+    const auto add_tensor = [&](ValueId id, const Tensor& tensor) {
+      if (!tensor) return;
+      const std::span<const std::byte> data = data_of(tensor);
+      tensors.emplace_back(
+          Fields().message(initializer, tensor_head(tensor, name_of(id)), data.size()), data);
+      tensor_bytes += tensors.back().first.bytes().size() + data.size();
+    };
+    for (const GraphInput& input : graph_.inputs) add_tensor(input.value, input.default_value);
+    for (ValueId id = 0; id < graph_.values.size(); ++id) add_tensor(id, graph_.constant(id));
+
+    Fields head;
+    head.number(version, opset_ < 23   ? 10
+                         : opset_ < 24 ? 11
+                         : opset_ < 25 ? 12
+                                       : 13)
+        .text(producer, "fourlane");
+    head.message(opset_import, Fields().text(1, "").number(2, opset_));
+    if (uses_microsoft_) head.message(opset_import, Fields().text(1, "com.microsoft").number(2, 1));
+    head.message(model_graph, body, tensor_bytes);
+    if (const uint64_t size = head.bytes().size() + tensor_bytes; size > INT32_MAX)
+      fail(ErrorCode::limit, "the model takes {} bytes, and an ONNX file holds 2 GB at most", size);
+    sink(std::as_bytes(std::span(head.bytes())));
+    for (const auto& [start, data] : tensors) {
+      sink(std::as_bytes(std::span(start.bytes())));
+      sink(data);
+    }
+  }
+
+ private:
+  void keep(ValueId id, const std::string& name) {
+    names_[id] = name;
+    while (name.starts_with(prefix_)) prefix_ += '_';
+  }
+
+  std::string name_of(ValueId id) const {
+    if (id == no_value) return {};
+    return names_[id].empty() ? prefix_ + std::to_string(id) : names_[id];
+  }
+
+  Fields value_fields(ValueId id, const std::optional<std::vector<Dimension>>& shape) const {
+    enum TypeField : uint8_t { tensor_type = 1, sequence_type = 4, optional_type = 9 };
+    const Value& value = graph_.values[id];
+    Fields tensor;
+    tensor.number(1, static_cast<uint64_t>(value.type));
+    if (shape) {
+      Fields sizes;
+      for (const Dimension& dimension : *shape) {
+        Fields one;
+        if (dimension.size) one.number(1, static_cast<uint64_t>(*dimension.size));
+        if (!dimension.size && !dimension.name.empty()) one.text(2, dimension.name);
+        sizes.message(1, one);
+      }
+      tensor.message(2, sizes);
+    }
+    Fields type = Fields().message(tensor_type, tensor);
+    if (value.container == Container::sequence || value.container == Container::optional_sequence)
+      type = Fields().message(sequence_type, Fields().message(1, type));
+    if (is_optional(value.container))
+      type = Fields().message(optional_type, Fields().message(1, type));
+    return Fields().text(1, name_of(id)).message(2, type);
+  }
+
+  Fields block_fields(const Block& block) {
+    enum Field : uint8_t { node = 1, name, input = 11, output };
+    const bool is_main = &block == &graph_.body;
+    Fields out;
+    for (const Node& each : block.nodes) out.message(node, node_fields(each));
+    out.text(name, is_main ? "model" : "subgraph");
+    for (size_t i = 0; is_main && i < graph_.inputs.size(); ++i)
+      out.message(input, value_fields(graph_.inputs[i].value, graph_.inputs[i].port.shape));
+    // A loop's turn and its condition are scalars.
+    for (size_t i = 0; i < block.inputs.size(); ++i) {
+      std::optional<std::vector<Dimension>> shape;
+      if (i < 2) shape.emplace();
+      out.message(input, value_fields(block.inputs[i], shape));
+    }
+    for (size_t i = 0; i < block.outputs.size(); ++i)
+      out.message(output,
+                  value_fields(block.outputs[i], is_main ? graph_.outputs[i].shape : std::nullopt));
+    return out;
+  }
+
+  Fields node_fields(const Node& node) {
+    enum Field : uint8_t { input = 1, output, name, op_type, attribute, domain = 7 };
+    const std::string_view op = node.op->name;
+    const size_t dot = op.rfind('.');
+    opset_ = std::max(opset_, least_opset(node));
+    Fields out;
+    size_t inputs = node.inputs.size();
+    while (inputs > 0 && node.inputs[inputs - 1] == no_value) --inputs;
+    for (size_t i = 0; i < inputs; ++i) out.text(input, name_of(node.inputs[i]));
+    for (const ValueId id : node.outputs) out.text(output, name_of(id));
+    // Several nodes may come from one, and no two may share a name.
+    out.text(name, node.origin.name + "/" + std::to_string(nodes_++))
+        .text(op_type, op.substr(dot + 1));
+    for (const Attribute& each : node.attributes.all())
+      out.message(attribute, attribute_fields(each));
+    for (size_t i = 0; i < node.blocks.size(); ++i) {
+      const char* const key = op == "Loop" ? "body" : i == 0 ? "then_branch" : "else_branch";
+      out.message(attribute,
+                  Fields().text(1, key).number(20, 5).message(6, block_fields(node.blocks[i])));
+    }
+    if (dot == op.npos) return out;
+    uses_microsoft_ = true;
+    return out.text(domain, op.substr(0, dot));
+  }
+
+  const Graph& graph_;
+  std::vector<std::string> names_;
+  // Of the names that are made up. No other starts with it.
+  std::string prefix_ = "_";
+  size_t nodes_ = 0;
+  int64_t opset_ = 21;
+  bool uses_microsoft_ = false;
+};
+
+}  // namespace
+
+void write_model(const Graph& graph, std::span<const NamedValue> names, const ByteSink& sink) {
+  Writer(graph, names).write(sink);
+}
+
+}  // namespace fourlane::onnx

@@ -1,0 +1,53 @@
+// Files cross to and from the engine piece by piece, so that none sits whole in its memory.
+import { newArray } from "./arrays.ts";
+import { plainName } from "./external_data.ts";
+import type { Runtime } from "./runtime.ts";
+import type { ModelFiles, Pieces } from "./wasm.ts";
+
+/** The names that the engine asks for and `others` lacks are added to `missing`. */
+export function offerFiles(
+  runtime: Runtime,
+  first: Uint8Array,
+  others: ReadonlyMap<string, Uint8Array> = new Map(),
+  missing?: Set<string>,
+): ModelFiles {
+  runtime.checkAlive();
+  const steady = (bytes: Uint8Array): Uint8Array => (runtime.holds(bytes) ? bytes.slice() : bytes);
+  const contents = [first, ...others.values()].map(steady);
+  const numbers = new Map([...others.keys()].map((name, i) => [name, i + 1]));
+  return {
+    find(name) {
+      const number = numbers.get(plainName(name));
+      if (number === undefined) missing?.add(plainName(name));
+      return number ?? 0;
+    },
+    size: (file) => (contents[file] as Uint8Array).length,
+    read(file, offset, count, to) {
+      const part = (contents[file] as Uint8Array).subarray(offset, offset + count);
+      new Uint8Array(runtime.words.buffer, to, count).set(part);
+    },
+  };
+}
+
+/**
+ * Calls `write` twice, to measure the file and then to fill it. So nothing is held twice, and nothing
+ * throws while the engine is on the stack.
+ */
+export function collectFile(
+  runtime: Runtime,
+  write: (pieces: Pieces) => number,
+): Uint8Array<ArrayBuffer> {
+  let length = 0;
+  runtime.check(write({ take: (_, size) => (length += size) }));
+  const file = newArray("uint8", length) as Uint8Array<ArrayBuffer>;
+  let filled = 0;
+  runtime.check(
+    write({
+      take(address, size) {
+        file.set(new Uint8Array(runtime.words.buffer, address, size), filled);
+        filled += size;
+      },
+    }),
+  );
+  return file;
+}

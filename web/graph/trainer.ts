@@ -1,0 +1,256 @@
+import { copyOf, elementCount } from "../arrays.ts";
+import { disposeKey, type Resource } from "../disposable.ts";
+import { FourlaneError } from "../errors.ts";
+import { collectFile, offerFiles } from "../files.ts";
+import { described } from "../messages.ts";
+import { LoadedModel, type Model } from "../model.ts";
+import type { Profile } from "../profile.ts";
+import type { Runtime } from "../runtime.ts";
+import { asBytes, type Bytes } from "../source.ts";
+import type { Tensor, TensorInfo, TensorLike } from "../tensor.ts";
+import type { Address, TrainerSettings, Weights } from "../wasm.ts";
+import { namedOutputs, type Value } from "./base.ts";
+import { known, oneOf, real, required } from "./options.ts";
+
+/** The rules and the defaults are those of torch.optim. */
+export interface OptimizerOptions {
+  kind: "sgd" | "adam" | "adamw";
+  /** The default is 0.001. */
+  learningRate?: number | undefined;
+  /** The default is 0.01 for AdamW, which shrinks the weights apart from the gradient, and else 0. */
+  weightDecay?: number | undefined;
+  /** For SGD. The default is 0. */
+  momentum?: number | undefined;
+  /** For Adam and AdamW. The default is 0.9. */
+  beta1?: number | undefined;
+  /** For Adam and AdamW. The default is 0.999. */
+  beta2?: number | undefined;
+  /** For Adam and AdamW. The default is 1e-8. */
+  epsilon?: number | undefined;
+}
+
+export interface TrainerOptions {
+  /** One float32. */
+  loss: Value;
+  optimizer: OptimizerOptions;
+  /** What trains, as names or values. The default is every parameter that has a gradient. */
+  parameters?: readonly (string | Value)[] | undefined;
+  /** Gradients whose norm, all together, is above this are scaled down to it. */
+  maxGradientNorm?: number | undefined;
+}
+
+type Feeds = Readonly<Record<string, TensorLike>>;
+type Outputs = Readonly<Record<string, Value>>;
+
+/** Weights and an optimizer's state, which stay in the engine. */
+export interface Trainer extends Resource {
+  /** What a step must be fed. */
+  readonly inputs: readonly TensorInfo[];
+  /** The names of the weights that train. */
+  readonly parameters: readonly string[];
+  /** How many steps have been taken. */
+  readonly steps: number;
+  /** May be changed between steps. */
+  learningRate: number;
+  /** Trains on one batch, and returns its loss from before. If it throws, nothing has changed. */
+  step(feeds: Feeds): number;
+  /**
+   * Computes any values of the graph, by default the loss, with the current weights and without
+   * dropout. Feeds that they do not need are ignored, if a step takes them.
+   */
+  evaluate(feeds: Feeds, outputs?: Outputs): Record<string, Tensor>;
+  /** Times the forward and the backward pass of a step, without taking it. */
+  profile(feeds: Feeds): Profile;
+  /** Copies of the current weights. */
+  weights(): Record<string, Tensor<"float32">>;
+  /** A model with the weights as they are now, packed for speed. */
+  build(outputs: Outputs): Model;
+  /** That model as an ONNX file. */
+  toOnnx(outputs: Outputs): Uint8Array<ArrayBuffer>;
+  /** A safetensors file of the weights, the optimizer's state, `steps` and `learningRate`. */
+  save(): Uint8Array<ArrayBuffer>;
+  /** Goes on from such a file. One of other parameters or another optimizer is `badCheckpoint`. */
+  restore(checkpoint: Bytes): void;
+}
+
+/** In the order of Optimizer::Kind. */
+const optimizers = ["sgd", "adam", "adamw"] as const;
+
+/** @internal */
+export function settingsOf({
+  optimizer,
+  maxGradientNorm,
+}: Partial<TrainerOptions>): TrainerSettings {
+  const given = required(optimizer, "optimizer");
+  if (typeof given !== "object") {
+    const message = `optimizer must be an object such as { kind: "adam" }, but is ${described(given)}`;
+    throw new FourlaneError("badAttribute", message);
+  }
+  const kind = required(
+    oneOf(given.kind, "the optimizer's kind", optimizers),
+    "the optimizer's kind",
+  );
+  const own = kind === "sgd" ? "momentum" : "beta1 beta2 epsilon";
+  const { kind: _, ...numbers } = known(given, `kind learningRate weightDecay ${own}`);
+  const settings = { ...numbers, maxGradientNorm };
+  for (const [name, value] of Object.entries(settings)) real(value, name);
+  return { ...settings, kind: optimizers.indexOf(kind) };
+}
+
+/** Each choice of outputs has its own packed copy of the frozen weights, so only this many are kept. */
+const evaluatorsKept = 2;
+
+/** @internal */
+export class GraphTrainer implements Trainer {
+  readonly inputs: readonly TensorInfo[];
+  readonly parameters: readonly string[];
+  readonly #runtime: Runtime;
+  readonly #graph: object;
+  readonly #loss: Value;
+  readonly #weights: Weights[] = [];
+  readonly #model: LoadedModel;
+  readonly #evaluators = new Map<string, LoadedModel>();
+  #address: Address;
+
+  /** Takes over `address`. */
+  constructor(runtime: Runtime, address: Address, graph: object, loss: Value) {
+    this.#runtime = runtime;
+    this.#address = address;
+    this.#graph = graph;
+    this.#loss = loss;
+    try {
+      runtime.check(runtime.wasm.listWeights(address, this.#weights));
+      this.#model = this.#newModel(null, false);
+    } catch (error) {
+      runtime.wasm.freeTrainer(address);
+      throw error;
+    }
+    this.inputs = this.#model.inputs;
+    this.parameters = Object.freeze(this.#weights.map(({ name }) => name));
+  }
+
+  get steps(): number {
+    return this.#runtime.wasm.trainerSteps(this.#alive);
+  }
+
+  get learningRate(): number {
+    return this.#runtime.wasm.learningRate(this.#alive);
+  }
+
+  set learningRate(rate: number) {
+    const checked = real(required(rate, "learningRate"), "learningRate");
+    this.#runtime.check(this.#runtime.wasm.setLearningRate(this.#alive, checked));
+  }
+
+  step(feeds: Feeds): number {
+    const runtime = this.#runtime;
+    const session = this.#living.feed(feeds);
+    const loss = runtime.check(runtime.wasm.takeStep(this.#alive, session.address));
+    return runtime.view("float32", loss, 1)[0] as number;
+  }
+
+  evaluate(feeds: Feeds, outputs: Outputs = { loss: this.#loss }): Record<string, Tensor> {
+    const { names, ids } = namedOutputs(this.#graph, outputs);
+    const key = JSON.stringify([names, ids]);
+    let model = this.#evaluators.get(key);
+    this.#evaluators.delete(key);
+    for (const [oldest, unused] of this.#evaluators) {
+      if (this.#evaluators.size < evaluatorsKept) break;
+      unused.dispose();
+      this.#evaluators.delete(oldest);
+    }
+    this.#runtime.post(ids);
+    model ??= this.#newModel(names, true);
+    this.#evaluators.set(key, model);
+    return model.run(this.#withoutUnused(feeds, model));
+  }
+
+  profile(feeds: Feeds): Profile {
+    return this.#living.profile(feeds);
+  }
+
+  weights(): Record<string, Tensor<"float32">> {
+    this.#checkAlive();
+    const type = "float32";
+    const copies = this.#weights.map(({ name, shape, address }) => {
+      const data = copyOf(type, this.#runtime.view(type, address, elementCount(shape)));
+      return [name, { type, shape: [...shape], data }];
+    });
+    return Object.fromEntries(copies);
+  }
+
+  build(outputs: Outputs): Model {
+    const { names, ids } = namedOutputs(this.#graph, outputs);
+    this.#runtime.post(ids);
+    return this.#newModel(names, false);
+  }
+
+  toOnnx(outputs: Outputs): Uint8Array<ArrayBuffer> {
+    const { names, ids } = namedOutputs(this.#graph, outputs);
+    this.#runtime.post(ids);
+    return this.#write(names);
+  }
+
+  save(): Uint8Array<ArrayBuffer> {
+    return this.#write(null);
+  }
+
+  restore(checkpoint: Bytes): void {
+    const bytes = asBytes(checkpoint);
+    if (bytes === undefined) {
+      const message = `restore takes the bytes of a checkpoint, but got ${described(checkpoint)}`;
+      throw new FourlaneError("badCheckpoint", message);
+    }
+    const runtime = this.#runtime;
+    runtime.check(runtime.wasm.restoreTrainer(this.#alive, offerFiles(runtime, bytes)));
+  }
+
+  dispose(): void {
+    if (this.#address === 0) return;
+    for (const model of [this.#model, ...this.#evaluators.values()]) model.dispose();
+    this.#evaluators.clear();
+    if (!this.#runtime.isDisposed) this.#runtime.wasm.freeTrainer(this.#address);
+    this.#address = 0;
+  }
+
+  [disposeKey](): void {
+    this.dispose();
+  }
+
+  #checkAlive(): void {
+    this.#runtime.checkAlive();
+    if (this.#address === 0) throw new FourlaneError("disposed", "the trainer is disposed");
+  }
+
+  get #alive(): Address {
+    this.#checkAlive();
+    return this.#address;
+  }
+
+  get #living(): LoadedModel {
+    this.#checkAlive();
+    return this.#model;
+  }
+
+  /** The values of the outputs are in the mailbox. */
+  #newModel(names: string[] | null, follows: boolean): LoadedModel {
+    const runtime = this.#runtime;
+    return new LoadedModel(
+      runtime,
+      runtime.check(runtime.wasm.trainerModel(this.#alive, names, follows)),
+    );
+  }
+
+  #write(names: string[] | null): Uint8Array<ArrayBuffer> {
+    const runtime = this.#runtime;
+    return collectFile(runtime, (pieces) => runtime.wasm.writeTrained(this.#alive, names, pieces));
+  }
+
+  #withoutUnused(feeds: Feeds, model: Model): Feeds {
+    const has = (inputs: readonly TensorInfo[], name: string): boolean =>
+      inputs.some((input) => input.name === name);
+    const isUsed = (name: string): boolean => has(model.inputs, name) || !has(this.inputs, name);
+    if (Object.keys(feeds ?? {}).every(isUsed)) return feeds;
+    return Object.fromEntries(Object.entries(feeds).filter(([name]) => isUsed(name)));
+  }
+}
