@@ -90,9 +90,10 @@ class ShapeProbe final : public Planning {
   }
 
   void list_free_sizes() {
-    for_each_dimension([&](size_t, size_t, const Dimension& dimension) {
-      if (!dimension.size && position_of(dimension) == free_sizes_.size())
-        free_sizes_.push_back(&dimension);
+    for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
+      if (dimension.size || position_of(dimension) < free_sizes_.size()) return;
+      free_sizes_.push_back(&dimension);
+      axes_from_end_.push_back(from_end);
     });
   }
 
@@ -126,15 +127,20 @@ class ShapeProbe final : public Planning {
   void vary_each_size() {
     const Trial base = fits_[0].trial;
     for (size_t i = 0; i < base.size(); ++i) {
-      Trial alone = base;
       for (const size_t size : {2 * base[i], large_sizes[0], large_sizes[1], large_sizes[2]}) {
-        Trial together = base;
-        for (size_t k = i; k < base.size(); ++k) {
-          if (first_of_name(k) == i) together[k] = size;
+        Trial trial = base;
+        trial[i] = size;
+        if (!attempt(trial)) continue;
+        // It may have to agree with those of its name, or with those that it broadcasts against.
+        for (const bool by_axis : {false, true}) {
+          Trial together = base;
+          for (size_t k = 0; k < base.size(); ++k) {
+            if (by_axis ? axes_from_end_[k] == axes_from_end_[i]
+                        : first_of_name(k) == first_of_name(i))
+              together[k] = size;
+          }
+          if (together != trial) attempt(together);
         }
-        alone[i] = size;
-        attempt(alone);
-        if (together != alone && together != base) attempt(together);
       }
     }
   }
@@ -196,11 +202,16 @@ class ShapeProbe final : public Planning {
         common[axis].size = first[axis];
         continue;
       }
-      for (size_t i = 0; i < free_sizes_.size() && common[axis].name.empty(); ++i) {
-        if (always(
-                [&](const Shape& shape, const Trial& trial) { return shape[axis] == trial[i]; })) {
-          common[axis].name = free_sizes_[i]->name;
-        }
+      std::string& name = common[axis].name;
+      for (size_t i = 0; i < free_sizes_.size(); ++i) {
+        const std::string& candidate = free_sizes_[i]->name;
+        if (candidate.empty() || candidate == name ||
+            !always(
+                [&](const Shape& shape, const Trial& trial) { return shape[axis] == trial[i]; }))
+          continue;
+        // If two names fit, the trials cannot tell them apart.
+        name = name.empty() ? candidate : "";
+        if (name.empty()) break;
       }
     }
     return common;
@@ -220,7 +231,8 @@ class ShapeProbe final : public Planning {
   std::vector<Step> own_steps_;
   std::vector<DeclaredShape>& shapes_;
   std::vector<const Dimension*> free_sizes_;
-  // For each of those: the fixed size that another input has on the same axis, or else 0.
+  std::vector<size_t> axes_from_end_;
+  // For each free size: the fixed size that another input has on the same axis, or else 0.
   Trial beside_;
   std::vector<Fit> fits_;
 };

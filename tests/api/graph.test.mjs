@@ -154,4 +154,6 @@ test("sizes that fit only together do not look fixed", () => {
   const free = (name) => g.input(name, { shape: [null, null, null] });
   const scores = g.add(free("scores"), g.constant({ shape: [4, 6], data: new Float32Array(24) }));
   assert.equal(g.matmul(scores, free("values")).shape[0], null);
+  const named = g.input("named", { shape: ["batch", "length", 3] });
+  assert.deepEqual(g.add(free("other"), named).shape, ["batch", "length", 3]);
 });

@@ -6,18 +6,13 @@ import { fineTune } from "../../examples/fine_tune.mjs";
 import { readTexts } from "../../examples/lib/texts.mjs";
 import { hubFolders } from "../../scripts/lib/hub_models.mjs";
 import { miniLmFolder, modelPath } from "../../scripts/lib/models.mjs";
+import { checkExport } from "../export/trained.mjs";
 import { startEngine } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { readTokenizer } from "./exported.mjs";
 import { paddedBatch } from "./padded_batch.mjs";
 import { argmax, cosine, unstack } from "./tensors.mjs";
-import {
-  assertExplains,
-  checkExport,
-  runExample,
-  runInOnnxRuntime,
-  subjects,
-} from "./training.mjs";
+import { assertExplains, runExample, runInOnnxRuntime, subjects } from "./training.mjs";
 
 const fortunes = await hubFolders.fine_tune();
 const folder = await miniLmFolder();

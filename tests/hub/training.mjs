@@ -1,14 +1,9 @@
 // What the tests of training share.
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { hubPython } from "../../scripts/lib/hub_models.mjs";
 import { attempt, capture } from "../../scripts/lib/process.mjs";
-import { compareOutputs } from "../models/compare.mjs";
-import { temporaryFolder } from "../support/files.mjs";
-import { checkOnnx } from "../support/onnx_checker.mjs";
-import { openInFourlane, openInOnnxRuntime, withModel } from "./engines.mjs";
+import { openInOnnxRuntime, withModel } from "./engines.mjs";
 import { argmax, unstack } from "./tensors.mjs";
-import { describeError } from "./trial.mjs";
 
 /** Files of Debian's fortunes, each of about the same size. */
 export const subjects = ["education", "food", "law", "love", "sports"];
@@ -39,14 +34,3 @@ export const runInOnnxRuntime = (path, feeds) =>
 
 export const countRight = (logits, examples) =>
   unstack(logits).filter((row, i) => argmax(row) === examples[i].label).length;
-
-/** The export must pass ONNX's checker, and give what the trainer does in both engines. */
-export async function checkExport(t, trainer, outputs, feeds, tolerance = 1e-4) {
-  const path = join(temporaryFolder(t, { "model.onnx": trainer.toOnnx(outputs) }), "model.onnx");
-  await checkOnnx(path);
-  const expected = trainer.evaluate(feeds, outputs);
-  compareOutputs(await withModel(openInFourlane, path, ({ run }) => run(feeds)), expected, 1e-4);
-  const actual = await runInOnnxRuntime(path, feeds);
-  t.diagnostic(describeError(compareOutputs(actual, expected, tolerance)));
-  return actual;
-}

@@ -1,0 +1,57 @@
+// Small trained networks, and the check of their export.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { compareOutputs } from "../models/compare.mjs";
+import { loadInFourlane, loadInOnnxRuntime } from "../models/engines.mjs";
+import { noise } from "../models/inputs.mjs";
+import { temporaryFolder } from "../support/files.mjs";
+import { checkOnnx } from "../support/onnx_checker.mjs";
+
+export const parameter = (g, name, ...shape) =>
+  g.parameter(name, { shape, init: "lecun", seed: 1 });
+
+/** Puts a head on the features, and trains it for some steps on one batch. */
+export function trainHead(g, features, width, feeds, labels, options) {
+  const bias = g.parameter("head.bias", { shape: [3], init: "zeros" });
+  const logits = g.add(g.matmul(features, parameter(g, "head.weight", width, 3)), bias);
+  const loss = g.softmaxCrossEntropy(logits, g.input("labels", { type: "int32", shape: [null] }));
+  const trainer = g.trainer({ loss, optimizer: { kind: "adam", learningRate: 0.02 }, ...options });
+  const lossNow = () => trainer.evaluate({ ...feeds, labels }).loss.data[0];
+  const before = lossNow();
+  for (let i = 0; i < 10; i++) trainer.step({ ...feeds, labels });
+  assert.ok(lossNow() < before, `the loss went from ${before} to ${lossNow()}`);
+  return { trainer, logits };
+}
+
+export function trainMlp(engine, options) {
+  const g = engine.graph();
+  const x = g.input("x", { shape: ["batch", 6] });
+  const hidden = g.dropout(g.selu(g.matmul(x, parameter(g, "hidden", 6, 8))), {
+    ratio: 0.2,
+    seed: 1,
+  });
+  return trainHead(g, hidden, 8, { x: noise(4, 6) }, [0, 1, 2, 1], options);
+}
+
+async function outputsIn(load, bytes, feeds) {
+  const model = await load(bytes);
+  try {
+    return await model.prepare(feeds).outputs();
+  } finally {
+    await model.dispose();
+  }
+}
+
+/** The file must pass ONNX's checker, and give what is expected in both engines. */
+export async function checkFile(t, bytes, feeds, expected, tolerance = 1e-4) {
+  await checkOnnx(join(temporaryFolder(t, { "model.onnx": bytes }), "model.onnx"));
+  compareOutputs(await outputsIn(loadInFourlane, bytes, feeds), expected, 1e-4);
+  const actual = await outputsIn(loadInOnnxRuntime, bytes, feeds);
+  t.diagnostic(
+    `largest error: ${compareOutputs(actual, expected, tolerance).toExponential(1)} of the range`,
+  );
+  return actual;
+}
+
+export const checkExport = (t, trainer, outputs, feeds, tolerance) =>
+  checkFile(t, trainer.toOnnx(outputs), feeds, trainer.evaluate(feeds, outputs), tolerance);
