@@ -108,7 +108,7 @@ void pack_code_filters(size_t outputs, size_t inputs, const int8_t* filters, std
       int32_t down[12];
       int32_t spread[places];
       for (size_t i = 0; i < 9; ++i)
-        totals[n] += taps[i] = n < outputs ? filters[(n * inputs + k) * 9 + i] : int8_t{0};
+        totals[n] += taps[i] = n < outputs ? int32_t{filters[(n * inputs + k) * 9 + i]} : 0;
       for (size_t x = 0; x < 3; ++x) spread_taps(taps + x, 3, down + x, 3);
       for (size_t y = 0; y < 4; ++y) spread_taps(down + 3 * y, 1, spread + 4 * y, 1);
       int16_t* const to = weights + n / panel_width * places * inputs * panel_width +

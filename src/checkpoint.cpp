@@ -1,5 +1,6 @@
 // docs/training.md gives the format. Every version that has been released must still be read.
 #include <algorithm>
+#include <cmath>
 
 #include "base/fail.h"
 #include "base/safetensors.h"
@@ -55,6 +56,19 @@ const safetensors::Entry& matching(const safetensors::Header& header, const Name
   fail(ErrorCode::bad_checkpoint, "the checkpoint lacks {}", Quoted{named.name});
 }
 
+void check_values(ByteSource& file, const safetensors::Entry& entry) {
+  const bool is_square = entry.name.starts_with(std::string(optimizer_prefix) + "square.");
+  float part[1024];
+  for (uint64_t at = entry.begin; entry.type == "F32" && at < entry.end; at += sizeof part) {
+    const auto size = static_cast<size_t>(std::min<uint64_t>(sizeof part, entry.end - at));
+    file.read(at, size, reinterpret_cast<std::byte*>(part));
+    if (std::any_of(part, part + size / sizeof(float),
+                    [&](float x) { return !std::isfinite(x) || (is_square && x < 0); }))
+      fail(ErrorCode::bad_checkpoint, "the checkpoint's {} has values that no step can leave",
+           Quoted{entry.name});
+  }
+}
+
 }  // namespace
 
 std::vector<NamedTensor> TrainedWeights::checkpoint_tensors() const {
@@ -91,7 +105,7 @@ void TrainedWeights::restore(ByteSource& checkpoint) {
   check_setting(header, "version", version);
   check_setting(header, "optimizer", name_of(optimizer_.kind));
   const std::vector<NamedTensor> all = checkpoint_tensors();
-  for (const NamedTensor& named : all) matching(header, named);
+  for (const NamedTensor& named : all) check_values(checkpoint, matching(header, named));
   for (const safetensors::Entry& entry : header.entries) {
     if (std::none_of(all.begin(), all.end(),
                      [&](const NamedTensor& named) { return named.name == entry.name; }))

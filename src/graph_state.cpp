@@ -83,7 +83,12 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
       if (id == part.body.outputs[i] && !port.shape) port.shape = shape;
     }
   }
-  bypass(part, "fourlane.Probabilities fourlane.SameShape");
+  // These only check their input. onnxruntime fails on such a Transpose of dequantized int8.
+  bypass(part, [](const Node& node) {
+    const Integers& order = node.attributes.integers("perm");
+    return is_among("fourlane.Probabilities fourlane.SameShape", node.op->name) ||
+           (node.is("Transpose") && order == Integers{0, 1});
+  });
   remove_dead_nodes(part);
   onnx::to_standard_form(part);
   remove_dead_nodes(part);
@@ -91,7 +96,9 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
 }
 
 void trim(Graph& graph) {
-  bypass(graph, "ai.fourlane.Dropout ai.fourlane.StopGradient");
+  bypass(graph, [](const Node& node) {
+    return is_among("ai.fourlane.Dropout ai.fourlane.StopGradient", node.op->name);
+  });
   remove_dead_nodes(graph);
   const std::vector<uint32_t> reads = count_reads(graph);
   std::erase_if(graph.inputs, [&](const GraphInput& input) { return reads[input.value] == 0; });

@@ -20,7 +20,7 @@ struct Session::State {
   std::shared_ptr<const Program> program;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
-  std::optional<CarriedInputs> carried;
+  std::unique_ptr<CarriedInputs> carried;
   // Those that are carried come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
@@ -111,7 +111,7 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
     check_position(pair.input, program.inputs.size(), "input");
     ids.push_back(program.graph.body.outputs[pair.output]);
   }
-  state_->carried.emplace(program, carried, state_->inputs);
+  state_->carried = std::make_unique<CarriedInputs>(program, carried, state_->inputs);
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor =

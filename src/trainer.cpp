@@ -5,6 +5,7 @@
 #include "base/bytes_in_memory.h"
 #include "graph_state.h"
 #include "optimizer.h"
+#include "passes/passes.h"
 
 namespace fourlane {
 namespace {
@@ -19,12 +20,12 @@ void check_loss(const Value& loss, const DeclaredShape& shape) {
 }
 
 // Turns dropout on, and seeds all noise, so that a step depends on its number alone.
-void prepare_for_steps(const Graph& graph, Block& block) {
+void prepare_for_steps(const Graph& graph, Block& block, float& next_seed) {
   for (Node& node : block.nodes) {
     if (node.is("ai.fourlane.Dropout")) node.op = graph.registry->find("fourlane.ActiveDropout");
     if (node.is("fourlane.Random") && node.attributes.find("seed") == nullptr)
-      node.attributes.set_real("seed", -1.5f - static_cast<float>(node.output()));
-    for (Block& inner : node.blocks) prepare_for_steps(graph, inner);
+      node.attributes.set_real("seed", next_seed--);
+    for (Block& inner : node.blocks) prepare_for_steps(graph, inner, next_seed);
   }
 }
 
@@ -108,7 +109,10 @@ Trainer::Trainer(const GraphBuilder& graph, GraphBuilder::Value loss, const Trai
     step.outputs.push_back({"gradient of " + name, DataType::float32, source.shapes[xs[i]]});
   }
   if (state_->ids.empty()) fail(ErrorCode::bad_input, "the loss has no gradient for any parameter");
-  prepare_for_steps(step, step.body);
+  remove_dead_nodes(step);
+  // Unlike any that a model is likely to have.
+  float first_seed = -1.5f;
+  prepare_for_steps(step, step.body, first_seed);
   trim(step);
   state_->model = state_->build(std::move(step), State::Weights::live);
 }

@@ -100,7 +100,11 @@ export const parts = [
   ...onEachHost("models", () => modelPaths(modelNames).then(gradientsFolder)),
   {
     suite: "export",
-    run: () => onnxCasesFolder().then(() => testPackage(process.execPath, testFiles("export"))),
+    async run() {
+      await onnxCasesFolder();
+      await modelPaths(modelNames);
+      return testPackage(process.execPath, testFiles("export"));
+    },
   },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },

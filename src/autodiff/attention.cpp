@@ -83,7 +83,11 @@ void derive_attention(Backward& b) {
       "p g v => each = Reshape(MatMul(g, Transpose(v, perm=[0,1,3,2])), Shape(p), allowzero=1);"
       "ai.fourlane.SoftmaxGrad(p, each, from_output=1)",
       {weights, grouped(dy), all[values]});
-  b.derive(mask, "g mask => CastLike(SumLike(g, mask), mask)", {scores, b.input(mask)});
+  b.derive(mask,
+           "g mask => last = Gather(Concat([1], Shape(mask), axis=0), [-1]);"
+           "reached = Slice(g, [0], Where(Equal(last, [1]), [2147483647], last), [-1]);"
+           "CastLike(SumLike(reached, mask), mask)",
+           {scores, b.input(mask)});
   if (b.attributes().real("softcap", 0) != 0) {
     scores = b.spell("g capped => t = Div(capped, @softcap(1)); Mul(Sub(1, Mul(t, t)), g)",
                      {scores, heads.again(1)[3]});

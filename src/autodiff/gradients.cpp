@@ -64,6 +64,8 @@ class Walk final : public Backward {
     // It depends on one of the xs, other than through shapes, indices and comparisons.
     bool is_active = false;
     size_t producer = nowhere;
+    // No free size went into its shape. Other fixed sizes are only what trials have found.
+    bool is_shape_certain = true;
     // For codes: the node that made them from floats.
     size_t quantizer = nowhere;
     ValueId gradient = no_value;
@@ -72,8 +74,10 @@ class Walk final : public Backward {
   void follow(size_t position) {
     const Node& node = graph_.body.nodes[position];
     bool is_active = false;
+    bool is_shape_certain = true;
     size_t quantizer = nowhere;
     for_each_read(node, [&](ValueId id) {
+      is_shape_certain = is_shape_certain && fixed_sizes(id);
       is_active = is_active || facts_[id].is_active;
       quantizer = std::min(quantizer, facts_[id].quantizer);
     });
@@ -83,6 +87,7 @@ class Walk final : public Backward {
       if (id == no_value) continue;
       Facts& facts = facts_[id];
       facts.producer = position;
+      facts.is_shape_certain = is_shape_certain;
       if (!is_active || node.is("ai.fourlane.StopGradient")) continue;
       const DataType type = graph_.values[id].type;
       const bool is_code =
@@ -167,17 +172,16 @@ class Walk final : public Backward {
   bool covers(ValueId x, ValueId other) const {
     if (x == other || rank(other) == 0) return true;
     const DeclaredShape& own = declared(x);
-    const DeclaredShape& beside = declared(other);
+    const std::optional<Integers> beside = fixed_sizes(other);
     if (!own || !beside || beside->size() > own->size()) return false;
-    return std::equal(beside->rbegin(), beside->rend(), own->rbegin(),
-                      [](const Dimension& theirs, const Dimension& ours) {
-                        return theirs.size == 1 || ours.size.value_or(1) != 1;
-                      });
+    return std::equal(
+        beside->rbegin(), beside->rend(), own->rbegin(),
+        [](int64_t theirs, const Dimension& ours) { return theirs == 1 || ours.size == theirs; });
   }
 
   std::optional<Integers> fixed_sizes(ValueId id) const {
     const DeclaredShape& shape = declared(id);
-    if (!shape) return std::nullopt;
+    if (!shape || !facts_[id].is_shape_certain) return std::nullopt;
     Integers sizes;
     for (const Dimension& dimension : *shape) {
       if (!dimension.size) return std::nullopt;

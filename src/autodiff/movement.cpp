@@ -79,7 +79,7 @@ void derive_top_k(Backward& b) {
 }
 
 void derive_resize(Backward& b) {
-  if (!b.wants(0)) return;
+  if (b.take(0) == no_value || !b.wants(0)) return;
   Attributes attributes = b.attributes();
   if (attributes.choice("mode", "nearest linear cubic") == 0) return derive_by_positions(b, 0);
   ValueIds inputs{b.take(0), b.input(1), b.input(2), b.input(3), b.spell("Shape(a)")};

@@ -33,7 +33,16 @@ class ShapeProbe final : public Planning {
           certain.reset();
       }
       try_special_sizes();
-      if (!fits_.empty()) vary_each_size();
+      if (!fits_.empty()) {
+        // Beside large sizes, a larger one may make too many elements.
+        const auto is_smaller = [](const Fit& a, const Fit& b) {
+          return std::ranges::max(a.trial) < std::ranges::max(b.trial);
+        };
+        const Trial smallest = std::ranges::min_element(fits_, is_smaller)->trial;
+        const Trial first = fits_[0].trial;
+        vary_each_size(first);
+        if (smallest != first) vary_each_size(smallest);
+      }
     }
     if (!fits_.empty()) {
       for (size_t i = 0; i < node_->outputs.size(); ++i) {
@@ -124,8 +133,7 @@ class ShapeProbe final : public Planning {
     for (const size_t size : sizes) attempt(spread(size, 0));
   }
 
-  void vary_each_size() {
-    const Trial base = fits_[0].trial;
+  void vary_each_size(const Trial& base) {
     for (size_t i = 0; i < base.size(); ++i) {
       for (const size_t size : {2 * base[i], large_sizes[0], large_sizes[1], large_sizes[2]}) {
         Trial trial = base;
@@ -148,12 +156,13 @@ class ShapeProbe final : public Planning {
   // Free sizes that fit only together may have missed every trial but one, which then proves
   // nothing.
   bool has_pinned_sizes() const {
+    const bool aligns_axes = node_->op->layout == Layout::elementwise || node_->is("Concat");
     size_t pinned = 0;
     for (size_t i = 0; i < free_sizes_.size(); ++i) {
       const size_t size = fits_[0].trial[i];
       if (std::all_of(fits_.begin(), fits_.end(),
                       [&](const Fit& fit) { return fit.trial[i] == size; }) &&
-          size != beside_[i])
+          (size != beside_[i] || !aligns_axes))
         ++pinned;
     }
     return pinned > 1;
@@ -185,6 +194,13 @@ class ShapeProbe final : public Planning {
     return std::nullopt;
   }
 
+  // Its bounds may lie beyond every trial.
+  bool is_slice_of_free(size_t axis) const {
+    if (!node_->is("Slice")) return false;
+    const DeclaredShape& input = shapes_[node_->inputs[0]];
+    return input && !(*input)[axis].size;
+  }
+
   // What holds of an output for every trial that fitted.
   DeclaredShape common_shape(size_t output) const {
     const auto always = [&](auto holds) {
@@ -198,7 +214,8 @@ class ShapeProbe final : public Planning {
     std::vector<Dimension> common(first.rank());
     if (has_pinned_sizes()) return common;
     for (size_t axis = 0; axis < first.rank(); ++axis) {
-      if (always([&](const Shape& shape, const Trial&) { return shape[axis] == first[axis]; })) {
+      if (!is_slice_of_free(axis) &&
+          always([&](const Shape& shape, const Trial&) { return shape[axis] == first[axis]; })) {
         common[axis].size = first[axis];
         continue;
       }
@@ -273,7 +290,9 @@ void probe_shapes(Graph& graph, const kernels::KernelSet& kernels, const Node& n
     return;  // Only the ranks are known.
   }
   for (const ValueId id : node.outputs) {
-    if (id != no_value && shapes[id]) graph.values[id].rank = static_cast<int>(shapes[id]->size());
+    if (id == no_value) continue;
+    if (const DeclaredShape& shape = shapes[id])
+      graph.values[id].rank = static_cast<int>(shape->size());
   }
 }
 

@@ -24,7 +24,7 @@ void keep_needed(Block& block, std::vector<uint8_t>& is_read) {
 
 }  // namespace
 
-void bypass(Graph& graph, std::string_view op_names) {
+void bypass(Graph& graph, bool (*passes_on)(const Node&)) {
   ValueIds sources(graph.values.size(), no_value);
   const auto redirect = [&](ValueIds& ids) {
     for (ValueId& id : ids) {
@@ -33,7 +33,7 @@ void bypass(Graph& graph, std::string_view op_names) {
   };
   for (Node& node : graph.body.nodes) {
     redirect(node.inputs);
-    if (is_among(op_names, node.op->name)) sources[node.output()] = node.inputs[0];
+    if (passes_on(node)) sources[node.output()] = node.inputs[0];
   }
   redirect(graph.body.outputs);
 }

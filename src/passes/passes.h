@@ -9,9 +9,9 @@ namespace fourlane {
 // Also frees the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 
-// Lets the readers of these operators, which only pass their first input on, read that instead.
-// `op_names` has spaces between them, and they stand only in the outermost block.
-void bypass(Graph& graph, std::string_view op_names);
+// Lets the readers of nodes that only pass their first input on read that instead, in the outermost
+// block.
+void bypass(Graph& graph, bool (*passes_on)(const Node&));
 
 // Moves a DequantizeLinear behind the nodes that only pick among its results, so that a quantized
 // table is never expanded whole.

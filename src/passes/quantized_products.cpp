@@ -250,7 +250,8 @@ bool find_product(Rewriter& r, const Node& node) {
 bool take_quantization(Rewriter& r, const Node& node) {
   const std::optional<Coding> coding =
       node.is("QuantizeLinear") ? plain_coding(r.graph(), &node) : std::nullopt;
-  const Node* const reals = coding ? r.private_producer(node.inputs[0]) : nullptr;
+  if (!coding) return false;
+  const Node* const reals = r.private_producer(node.inputs[0]);
   if (reals == nullptr || !is_integer_product(*reals) || reals->input(residual) != no_value)
     return false;
   // NaN has no code, and the kernel does not look for it.

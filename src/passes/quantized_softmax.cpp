@@ -12,7 +12,7 @@ bool fuse(Rewriter& r, const Node& node) {
   if (softmax == nullptr || !(softmax->is("Softmax") || softmax->is("LogSoftmax"))) return false;
   const Node* const dequantize = r.producer(softmax->inputs[0], "DequantizeLinear");
   const std::optional<Coding> from = plain_coding(r.graph(), dequantize);
-  if (!from || from->type != to->type) return false;
+  if (!from || !to || from->type != to->type) return false;
   Node fused = *softmax;
   fused.inputs = {dequantize->inputs[0], dequantize->inputs[1], no_value, node.inputs[1],
                   to->zero_point_value(r.builder())};

@@ -183,3 +183,25 @@ test("a parameter that cannot be made says why", () => {
   assert.throws(() => g.value("w"), error("badInput", /no value named "w"/));
   assert.deepEqual(g.parameters, []);
 });
+
+test("a gradient does not rely on sizes that only looked fixed", () => {
+  const g = engine.graph();
+  const audio = g.input("audio", { shape: [1, "t"] });
+  const list = (...values) => g.constant(Int32Array.from(values));
+  const rest = g.op("Slice", [audio, list(600000), list(2 ** 31 - 1), list(1)]);
+  assert.deepEqual(rest.shape, [1, null]);
+  const w = g.parameter("w", [1]);
+  const [dw] = g.gradients(g.reduceSum(g.mul(rest, w)), [w]);
+  assert.equal(g.build({ dw }).run({ audio: new Float32Array(600003).fill(2) }).dw.data[0], 6);
+
+  const [x, filters, bias] = [[1, 2, 6], ["m", "c", 2], ["o"]].map((shape, i) =>
+    g.input(`x${i}`, { shape }),
+  );
+  const y = g.op("Conv", [x, filters, bias]);
+  assert.equal(y.shape[1], null);
+  const [db] = g.gradients(g.reduceMean(y), [bias]);
+  assert.deepEqual(
+    plain(g.build({ db }).run({ x0: noise(1, 2, 6), x1: noise(1, 2, 2), x2: [0] }).db),
+    ["float32", [1], [1]],
+  );
+});

@@ -147,6 +147,8 @@ test("dropout drops its share in a step, anew each time, and the gradient drops 
   assertClose([first], [kept * 1.25]);
   assertClose([trainer.evaluate({}).loss.data[0]], [10000 - kept]);
   assert.ok(trainer.step({}) > 1500);
+  const twice = g.reduceSum(g.dropout(g.dropout(w, { seed: 1 }), { seed: 1 }));
+  assertClose([g.trainer({ loss: twice, optimizer: { kind: "sgd" } }).step({})], [10000], 0.1);
   assert.throws(() => g.dropout(w, { ratio: 1 }), error("badAttribute", /ratio/));
 });
 
@@ -187,6 +189,7 @@ test("a checkpoint that does not fit is refused, and changes nothing", () => {
     [network({ parameters: ["head"] }).trainer.save(), /lacks "first"/],
     [network({}, engine, 4).trainer.save(), /"first" must be F32\[8, 1, 3, 3\]/],
     [newer, /version must be "1", but is "2"/],
+    [before.slice().fill(255, before.length - 4), /no step can leave/],
     [before.subarray(0, -1), /cut short/],
     [Buffer.from("<!doctype html>"), /no safetensors/],
     ["checkpoint.safetensors", /takes the bytes/],

@@ -36,9 +36,10 @@ const Cases elementwise = joined(
          {"float32[9]:-7.1,-3.2,-2.2,-0.6,-0.01,0.3,1.4,2.7,4.1"}),
      each_of("Tan Asin Acos Atanh", {"float32[3]:-0.8,0.1,0.6"}),
      each_of("Sqrt Log Reciprocal", {positive}),
-     {"Acosh float32[2]:1.3,4", "Gelu float32[4]:-3,-0.5,0.7,2 approximate=tanh",
-      "LeakyRelu float32[6] alpha=0.3", "Swish float32[6] alpha=1.7",
-      "Selu float32[6] alpha=0.5 gamma=2.0", "HardSigmoid float32[9] alpha=0.9 beta=0.3",
+     {"Acosh float32[2]:1.3,4", "Celu float32[2]:100,-100",
+      "Gelu float32[4]:-3,-0.5,0.7,2 approximate=tanh", "LeakyRelu float32[6] alpha=0.3",
+      "Swish float32[6] alpha=1.7", "Selu float32[6] alpha=0.5 gamma=2.0",
+      "HardSigmoid float32[9] alpha=0.9 beta=0.3",
       "Mod float32[3]:5.3,-4.1,0.7 float32[1]:1.5 fmod=1",
       "constant two 2; Pow float32[4]:-1.5,0,0.5,2 two", "constant none 0; Pow float32[2]:0,3 none",
       "PRelu float32[2,3,4] float32[3,1]", "Where bool[2,1]:0,1 float32[3] float32[2,3]",
@@ -58,8 +59,8 @@ const Cases reductions = joined(
              {"float32[3,4] [0,3,1]",
               "float32[2,3,2] int64[2,2]:0,2,9,1 ignore_index=9 reduction=none"}),
      {"ReduceProd float32[3,3]:0,2,3,0,0,4,1,2,3 [1]", "ReduceMean float32[0,3] [1]",
-      "opset 11; Softmax float32[2,3,2]", "CumSum float32[3,4] 1",
-      "CumSum float32[3,4] 0 reverse=1 exclusive=1",
+      "ReduceL2 float32[2,2]:0,0,3,4 [1]", "opset 11; Softmax float32[2,3,2]",
+      "CumSum float32[3,4] 1", "CumSum float32[3,4] 0 reverse=1 exclusive=1",
       "loss logs = SoftmaxCrossEntropyLoss float32[3,4] [0,3,1] reduction=sum",
       "constant w [0.5,2,1]; SoftmaxCrossEntropyLoss float32[4,3] [0,2,1,1] w",
       "GlobalAveragePool float32[2,3,2,2]", "GlobalMaxPool float32[2,3,4]"}});
@@ -167,6 +168,7 @@ const Cases attention = joined(
               "float32[1,3,8] float32[1,4,4] float32[1,4,6] float32[3,4] q_num_heads=4 "
               "kv_num_heads=2 scale=0.7",
               "float32[1,2,3,2] float32[1,1,3,2] float32[1,1,3,2]~2 is_causal=1 softcap=0.4",
+              "float32[1,1,2,2] float32[1,1,4,2] float32[1,1,4,2]~2 float32[2,3]",
               "float32[1,1,2,2] float32[1,1,3,2] float32[1,1,3,2]~2 bool[2,3]:1,0,1,0,0,0"}),
      {"y k v = Attention float32[1,2,2,2] float32[1,2,2,2]~2 float32[1,2,2,2]~3 _ float32[1,2,3,2] "
       "float32[1,2,3,2]~2 is_causal=1",
@@ -256,6 +258,7 @@ TEST_CASE("ties share a gradient, but for the first of a window") {
   CHECK_EQ(gradient("ReduceMax [1.0,3,3]"), "float32[3]:0,0.5,0.5");
   CHECK_EQ(gradient("Max [1.0,2] [1.0,0]"), "float32[2]:0.5,1");
   CHECK_EQ(gradient("MaxPool float32[1,1,4]:2,2,2,1 kernel_shape=[2]"), "float32[1,1,4]:1,1,1,0");
+  CHECK_EQ(gradient("ReduceL2 [0.0,0]"), "float32[2]:0,0");
   CHECK_EQ(gradient("Relu [0.0,1]"), "float32[2]:0,1");
   CHECK_EQ(gradient("Abs [0.0,-1]"), "float32[2]:0,-1");
 }

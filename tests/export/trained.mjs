@@ -55,3 +55,11 @@ export async function checkFile(t, bytes, feeds, expected, tolerance = 1e-4) {
 
 export const checkExport = (t, trainer, outputs, feeds, tolerance) =>
   checkFile(t, trainer.toOnnx(outputs), feeds, trainer.evaluate(feeds, outputs), tolerance);
+
+/** For a model that is only imported and written again. */
+export async function checkRewritten(t, engine, bytes, feeds, tolerance = 1e-3) {
+  const [model, g] = [engine.loadSync(bytes), engine.graph(bytes)];
+  t.after(() => [model, g].map((each) => each.dispose()));
+  const outputs = Object.fromEntries(model.outputs.map(({ name }) => [name, g.value(name)]));
+  await checkFile(t, g.toOnnx(outputs), feeds, model.run(feeds), tolerance);
+}

@@ -6,8 +6,9 @@ import { after, test } from "node:test";
 import { meanOfTokens } from "../../examples/fine_tune.mjs";
 import { hubFolders } from "../../scripts/lib/hub_models.mjs";
 import { modelPath } from "../../scripts/lib/models.mjs";
-import { checkExport, trainHead, trainMlp } from "../export/trained.mjs";
+import { checkExport, checkRewritten, trainHead, trainMlp } from "../export/trained.mjs";
 import { int8Tolerance } from "../models/compare.mjs";
+import { noise } from "../models/inputs.mjs";
 import { plain, startEngine } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { readTokenizer } from "./exported.mjs";
@@ -29,6 +30,13 @@ test("a head that was trained on the frozen int8 MiniLM exports", async (t) => {
   const size = readFileSync(await modelPath("minilm_int8")).length;
   assert.ok(trainer.toOnnx({ logits }).length < 1.05 * size, "the weights must stay in int8");
 });
+
+for (const network of ["mobilenet_v2", "resnet18"]) {
+  test(`${network} in QDQ form gives the same after toOnnx`, async (t) => {
+    const bytes = readFileSync(join(await hubFolders.networks_int8(), network, "qdq.onnx"));
+    await checkRewritten(t, engine, bytes, { input: noise(1, 3, 224, 224) }, int8Tolerance);
+  });
+}
 
 for (const [kind, more] of Object.entries({ sgd: { momentum: 0.9 }, adam: {}, adamw: {} })) {
   test(`a checkpoint of ${kind} opens with Python's safetensors`, async (t) => {

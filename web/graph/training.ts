@@ -137,7 +137,8 @@ export class TrainingMethods extends AxisMethods {
     const { ratio = 0.5, seed } = known(options, "ratio seed");
     return this.op("ai.fourlane.Dropout", [x], {
       ratio: real(ratio, "ratio"),
-      seed: checkedSeed(seed) ?? --this.#dropouts,
+      // Layers that share a seed must not share their masks.
+      seed: BigInt.asIntN(64, (BigInt(checkedSeed(seed) ?? 0) << 16n) + BigInt(this.#dropouts++)),
     });
   }
 

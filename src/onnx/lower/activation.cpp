@@ -10,7 +10,9 @@ void lower_elu(Translation& t) {
 }
 
 void lower_celu(Translation& t) {
-  define(t, "x alpha => Where(Greater(x, 0), x, Mul(alpha, fourlane.Expm1(Div(x, alpha))))",
+  define(t,
+         "x alpha => below = Mul(alpha, fourlane.Expm1(Div(Clip(x, _, 0), alpha))); "
+         "Where(Greater(x, 0), x, below)",
          {t.input(0), t.real("alpha", 1)});
 }
 

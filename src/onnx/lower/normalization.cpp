@@ -130,7 +130,7 @@ void lower_mean_variance_norm(Translation& t) {
   const Integers& axes = t.node.attributes.integers("axes");
   define(t,
          "x axes epsilon => d = Sub(x, ReduceMean(x, axes));"
-         "Div(d, Add(Sqrt(ReduceMean(Mul(d, d), axes)), epsilon))",
+         "Div(d, Add(Sqrt(Relu(ReduceMean(Mul(d, d), axes))), epsilon))",
          {t.input(0), t.builder.integers(axes.empty() ? Integers{0, 2, 3} : axes),
           t.builder.real(1e-9f, t.type())});
 }

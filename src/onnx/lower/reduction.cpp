@@ -21,7 +21,8 @@ void lower_sum_square(Translation& t) {
 }
 
 void lower_l2(Translation& t) {
-  define_in_reals(t, "x axes => Sqrt(ReduceSum(Mul(x, x), axes, ...))");
+  // The Relu changes nothing, but gives zeros a gradient of 0 instead of NaN.
+  define_in_reals(t, "x axes => Sqrt(Relu(ReduceSum(Mul(x, x), axes, ...)))");
 }
 
 void lower_log_sum(Translation& t) { define_in_reals(t, "x axes => Log(ReduceSum(x, axes, ...))"); }
