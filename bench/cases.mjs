@@ -27,6 +27,14 @@ export const cases = [
   ...quantizedCases,
   ...operatorCases,
   { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
+  ...[
+    "Feature extraction, fp32",
+    "Feature extraction, q8",
+    "Text generation, q4",
+    "Speech recognition, fp32",
+    "Speech recognition, q8",
+    "Voice detection",
+  ].map((name) => /** @type {Listed} */ ({ name, group: "Libraries" })),
   ...modelsIn("Start"),
   ...modelsIn("Memory"),
 ];

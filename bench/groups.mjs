@@ -1,6 +1,7 @@
 // How each group of cases is measured and shown, and on which hosts.
 import { alternate } from "./alternate.mjs";
 import { decodingTable } from "./decoding_table.mjs";
+import { libraryTable, measureLibrary, removeProjects } from "./libraries.mjs";
 import { memoryTable } from "./memory_table.mjs";
 import { timeTable } from "./time_table.mjs";
 import { trainingTable } from "./training_table.mjs";
@@ -11,6 +12,7 @@ import { trainingTable } from "./training_table.mjs";
  * @property {number} [mostRounds] Where a round is slow.
  * @property {(host: import("./hosts.mjs").Host, task: Task) => Promise<Figures>} measure
  * @property {(results: import("./time_table.mjs").Result[]) => string} table
+ * @property {() => Promise<void>} [close]
  *
  * @typedef {import("./hosts.mjs").Task} Task
  * @typedef {Record<string, number>} Figures
@@ -25,7 +27,7 @@ const speed = {
 
 /** @satisfies {Record<string, Group>} */
 export const groups = {
-  Models: { ...speed, hosts: [...speed.hosts, "native"] },
+  Models: { ...speed, hosts: [...speed.hosts, "firefox", "webkit", "native"] },
   "Quantized, int8": speed,
   "Quantized, int4 products": { ...speed, mostRounds: 10 },
   "Quantized, int4 decoding": {
@@ -40,6 +42,13 @@ export const groups = {
     hosts: speed.hosts,
     measure: (host, task) => host.callFresh("training.mjs", "measureTraining", task),
     table: trainingTable,
+  },
+  Libraries: {
+    hosts: ["chromium"],
+    mostRounds: 3,
+    measure: (_, task) => measureLibrary(task),
+    table: libraryTable,
+    close: removeProjects,
   },
   Start: {
     hosts: ["node", "chromium"],

@@ -2,10 +2,11 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { openWorkbench } from "../scripts/lib/browser.mjs";
+import { checkoutSite, isolation, openWorkbench } from "../scripts/lib/browser.mjs";
 import { buildFolder, compile, configure } from "../scripts/lib/cmake.mjs";
 import { onnxRuntimeNodeFolder } from "../scripts/lib/peers.mjs";
 import { capture } from "../scripts/lib/process.mjs";
+import { openRemotePage } from "../scripts/lib/remote_browser.mjs";
 import { node } from "../scripts/lib/toolchain.mjs";
 
 /**
@@ -51,6 +52,35 @@ function servedAt(prefix, folder) {
   return Object.fromEntries(files.map((file) => [prefix + file, join(folder, file)]));
 }
 
+/** @param {Files["models"]} models */
+const urlsOf = (models) =>
+  Object.fromEntries(Object.keys(models).map((name) => [name, `/models/${name}`]));
+
+/**
+ * A browser without relaxed SIMD gets the other build, as its users do.
+ * @param {"Firefox" | "WebKit"} browser
+ * @param {Files} files
+ * @param {string} wanted
+ * @returns {Promise<Host>}
+ */
+async function otherBrowser(browser, { models }, wanted) {
+  const open = () => openRemotePage(browser, checkoutSite(models, isolation));
+  const first = await open();
+  const simd = await first.call("/bench/speed.mjs", "buildFor", wanted).finally(first.close);
+  /** @type {Call} */
+  async function callFresh(module, name, task, ...args) {
+    const page = await open();
+    return page
+      .call(`/bench/${module}`, name, { ...task, simd, models: urlsOf(models) }, ...args)
+      .finally(page.close);
+  }
+  return {
+    title: `${browser} ${first.version}, ${simd} build`,
+    race: (task) => callFresh("speed.mjs", "measureSpeed", task),
+    callFresh,
+  };
+}
+
 /**
  * Each takes the paths of the files, and the name of the wasm build.
  * @type {Record<string, (files: Files, simd: string) => Promise<Host>>}
@@ -71,10 +101,7 @@ export const hosts = {
     // The workbench's import map names this place too.
     const liteRtUrl = "/litert/";
     const workbench = await openWorkbench(models, liteRt ? servedAt(liteRtUrl, liteRt) : {});
-    const urls = {
-      models: Object.fromEntries(Object.keys(models).map((name) => [name, `/models/${name}`])),
-      liteRt: liteRt && liteRtUrl,
-    };
+    const urls = { models: urlsOf(models), liteRt: liteRt && liteRtUrl };
     return {
       title: `Chromium ${workbench.version}, ${simd} build`,
       race: (task) => workbench.call("/bench/speed.mjs", "measureSpeed", { ...task, ...urls }),
@@ -89,6 +116,9 @@ export const hosts = {
       close: workbench.close,
     };
   },
+
+  firefox: (files, simd) => otherBrowser("Firefox", files, simd),
+  webkit: (files, simd) => otherBrowser("WebKit", files, simd),
 
   async native({ models }) {
     await configure("native", { tests: true });

@@ -7,7 +7,7 @@ import { inTensorFlow } from "./tensorflow.mjs";
 
 /**
  * @typedef {import("./cases.mjs").Case} Case
- * @typedef {import("fourlane").Tensor} Tensor
+ * @typedef {import("fourlane").PlainTensor} Tensor
  */
 
 const group = "Operators";

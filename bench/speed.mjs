@@ -1,10 +1,16 @@
 // Races one case on the host that loads this module.
+import { init } from "fourlane";
 import { compareOutputs } from "../tests/models/compare.mjs";
 import { loadInFourlane, readModel } from "../tests/models/engines.mjs";
 import { cases } from "./cases.mjs";
 import { contenders } from "./contenders.mjs";
 import { loadInLiteRt } from "./litert.mjs";
 import { race } from "./race.mjs";
+
+/** The wanted build, or the one that this host can run. @param {string} wanted */
+export async function buildFor(wanted) {
+  return wanted === "relaxed" ? (await init({ threads: 1 })).info.simd : wanted;
+}
 
 /**
  * Returns milliseconds by contender, having checked that they agree.

@@ -7,8 +7,8 @@ import { tensorFlow } from "./tensorflow.mjs";
  * @typedef {import("./tensorflow.mjs").Library} Library
  * @typedef {import("./tensorflow.mjs").TfTensor} TfTensor
  * @typedef {{ value: TfTensor, mean: TfTensor, squares: TfTensor }} Weight
- * @typedef {import("fourlane").Tensor<"float32">} Floats
- * @typedef {{ x: Floats, labels: import("fourlane").Tensor<"int32"> }} Batch
+ * @typedef {import("fourlane").PlainTensor<"float32">} Floats
+ * @typedef {{ x: Floats, labels: import("fourlane").PlainTensor<"int32"> }} Batch
  */
 
 const [alpha, gamma] = [1.6732632423543772, 1.0507009873554805];

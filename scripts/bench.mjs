@@ -86,7 +86,7 @@ async function filesFor(cases, hostName, threads) {
     .flatMap(({ model, floatModel }) => [model, floatModel])
     .filter((model) => typeof model === "string");
   const hasTwin = cases.some(({ group, tflite }) => group === "Models" && tflite);
-  const racesLiteRt = hasTwin && threads === 1 && hostName !== "native";
+  const racesLiteRt = hasTwin && threads === 1 && ["node", "chromium"].includes(hostName);
   return {
     models: await benchModelPaths(names),
     liteRt: racesLiteRt ? await liteRtFolder() : undefined,
@@ -144,6 +144,7 @@ await main(async () => {
       }
     } finally {
       await host.close?.();
+      for (const group of Object.values(groups)) await Object(group).close?.();
     }
   }
   console.log(describeSetup(settings, chosen, tables));

@@ -20,8 +20,12 @@ function measure(file) {
 
 await main(async () => {
   await buildPackage();
+  for (const file of ["onnxruntime.js", "worker.js", "worker_host.js"]) measure(file);
   const total =
-    measure("index.js") + measure("thread.js") + Math.max(...Object.values(wasmFiles).map(measure));
+    measure("index.js") +
+    measure("core.js") +
+    measure("thread.js") +
+    Math.max(...Object.values(wasmFiles).map(measure));
   const verdict = `a page downloads ${kilobytes(total)} gzipped; the limit is ${kilobytes(limit)}`;
   if (total > limit) throw new Failure(verdict);
   console.log(`At most, ${verdict}.`);

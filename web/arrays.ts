@@ -91,3 +91,13 @@ export function copyOf(type: DataType, data: DataArray): DataArray {
     throw outOfMemory(data.byteLength, cause);
   }
 }
+
+/** A detached array has no elements, and must not pass for an empty one. */
+export function isDetached(view: ArrayBufferView): boolean {
+  try {
+    if (view.byteLength === 0) new Uint8Array(view.buffer, 0, 0);
+    return false;
+  } catch {
+    return true;
+  }
+}

@@ -1,16 +1,14 @@
 import { disposeKey, type Resource } from "./disposable.ts";
-import { FourlaneError } from "./errors.ts";
-import { type ExternalData, filesByName } from "./external_data.ts";
+import type { ExternalData } from "./external_data.ts";
 import { Graph } from "./graph/graph.ts";
 import { importSync, importWithFiles, offerBytes } from "./import.ts";
 import { startRuntime, startRuntimeSync } from "./loader.ts";
-import { described } from "./messages.ts";
 import type { Model } from "./model.ts";
 import { Operators } from "./operators.ts";
+import { checkedReadOptions } from "./read_options.ts";
 import type { Runtime } from "./runtime.ts";
 import {
   type Bytes,
-  checkNotAborted,
   type ModelSource,
   type ReadOptions,
   readSource,
@@ -58,23 +56,6 @@ export interface Engine extends Resource {
   readonly ops: Operators;
   /** Starts a graph to build and train models from: an empty one, or that of an ONNX file. */
   graph(bytes?: Bytes, options?: LoadSyncOptions): Graph;
-}
-
-function checkedReadOptions(options: ReadOptions | null | undefined): ReadOptions {
-  const signal = options?.signal ?? undefined;
-  const onProgress = options?.onProgress ?? undefined;
-  if (signal !== undefined && typeof signal.addEventListener !== "function") {
-    throw new FourlaneError(
-      "badInput",
-      `signal must be an AbortSignal, but is ${described(signal)}`,
-    );
-  }
-  if (onProgress !== undefined && typeof onProgress !== "function") {
-    const message = `onProgress must be a function, but is ${described(onProgress)}`;
-    throw new FourlaneError("badInput", message);
-  }
-  checkNotAborted(signal);
-  return { signal, onProgress, externalData: filesByName(options?.externalData) as ExternalData };
 }
 
 class WasmEngine implements Engine {

@@ -1,3 +1,5 @@
+import { brand } from "./brand.ts";
+
 /** What went wrong. The guide to errors gives the causes of each. */
 export type ErrorCode =
   | "badModel"
@@ -22,6 +24,10 @@ export type ErrorCode =
 
 /** Everything that Fourlane throws. The model and the engine still work afterwards. */
 export class FourlaneError extends Error {
+  static {
+    brand(FourlaneError, "error");
+  }
+
   override readonly name = "FourlaneError";
   /** What went wrong, for a program to act on. The message is for people. */
   readonly code: ErrorCode;

@@ -3,6 +3,7 @@ import {
   checkedType,
   type DataArray,
   elementCount,
+  isDetached,
   maxElements,
   maxRank,
   sameShape,
@@ -35,15 +36,10 @@ function isList(value: unknown): value is ArrayLike<unknown> {
   return Array.isArray(value) || isTypedArray(value);
 }
 
-/** A detached array has no elements, and must not pass for an empty tensor. */
 function checkAttached(array: ArrayLike<unknown>, subject: string): void {
-  if (array.length > 0 || !isTypedArray(array)) return;
-  try {
-    new Uint8Array(array.buffer, 0, 0);
-  } catch {
-    const message = `the data of ${subject} is detached: it was transferred, or its memory has grown`;
-    throw new FourlaneError("staleView", message);
-  }
+  if (array.length > 0 || !isTypedArray(array) || !isDetached(array)) return;
+  const message = `the data of ${subject} is detached: it was transferred, or its memory has grown`;
+  throw new FourlaneError("staleView", message);
 }
 
 /** Returns `given` as a list of sizes, which may be `given` itself. */

@@ -41,7 +41,12 @@ function explained(cause: unknown, origin: string): FourlaneError {
       cause,
     );
   }
-  return initFailed(`${origin} did not load as Fourlane's wasm: ${reason}`, cause);
+  if (/disallowed by embedder/.test(reason)) {
+    const fix = 'import the module from "fourlane/fourlane.wasm", and pass it as init({ wasm })';
+    return initFailed(`this host compiles no wasm at run time, so ${fix}`, cause);
+  }
+  const fix = "Serve the package's wasm files beside its script, or pass one as init({ wasm })";
+  return initFailed(`${origin} did not load as Fourlane's wasm: ${reason}. ${fix}`, cause);
 }
 
 function checkHost(): void {
@@ -50,8 +55,17 @@ function checkHost(): void {
   }
 }
 
-/** Bundlers find the files by these very expressions. */
+/** A bundle that is no module has no URL of its own. */
 function packagedUrl(simd: Simd, isShared: boolean): URL {
+  try {
+    return urlOfBuild(simd, isShared);
+  } catch (cause) {
+    throw initFailed("the package cannot tell where its wasm is. Pass it as init({ wasm })", cause);
+  }
+}
+
+/** Bundlers find the files by these very expressions. */
+function urlOfBuild(simd: Simd, isShared: boolean): URL {
   if (isShared) {
     return simd === "relaxed"
       ? new URL("./fourlane-relaxed-threads.wasm", import.meta.url)

@@ -120,6 +120,10 @@ export class LoadedModel implements Model {
     return session;
   }
 
+  hasInput(name: string): boolean {
+    return this.#inputNames.has(name);
+  }
+
   /** The session for all outputs, with these feeds in it. */
   feed(feeds: unknown): Session {
     return this.#fed(feeds, () => this.#sessionFor(undefined));

@@ -3,6 +3,7 @@ import { newArray } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
 import type { ExternalData } from "./external_data.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
+import { nodeModule } from "./node.ts";
 
 /** The contents of a file. */
 export type Bytes = ArrayBufferLike | ArrayBufferView;
@@ -33,12 +34,6 @@ interface NodeFiles {
   readFile(path: string | URL, options: { signal?: AbortSignal | undefined }): Promise<Uint8Array>;
 }
 
-/** Asked for at run time, so that a bundler sees no import of Node. */
-export function nodeModule<Exports>(name: string): Exports | undefined {
-  const { process } = globalThis as { process?: { getBuiltinModule?(name: string): Exports } };
-  return process?.getBuiltinModule?.(name);
-}
-
 const nodeFiles = (): NodeFiles | undefined => nodeModule("node:fs/promises");
 
 /** A view of the same memory, or undefined if `source` is not bytes. */
@@ -56,7 +51,7 @@ export function asBytes(source: unknown): Uint8Array | undefined {
 export function checkNotAborted(signal: AbortSignal | undefined): void {
   if (!signal?.aborted) return;
   const cause: unknown = signal.reason;
-  throw new FourlaneError("aborted", `loading was aborted: ${reasonOf(cause)}`, { cause });
+  throw new FourlaneError("aborted", `the call was aborted: ${reasonOf(cause)}`, { cause });
 }
 
 /** Waits for `work`, but no longer than the signal allows. */

@@ -1,16 +1,8 @@
 // The script of a worker thread, in a page and in Node. It joins the engine's pool, and stays there.
+import { parentPort } from "./port.ts";
 import type { WorkerStart } from "./threads.ts";
 
-interface Port {
-  postMessage(message: unknown): void;
-  addEventListener(type: "message", listener: (event: { data: WorkerStart }) => void): void;
-}
-
-const { process } = globalThis as {
-  process?: { getBuiltinModule?(name: string): { parentPort?: Port } };
-};
-const port =
-  process?.getBuiltinModule?.("node:worker_threads").parentPort ?? (globalThis as unknown as Port);
+const port = parentPort<WorkerStart, string>();
 
 function refuse(): never {
   throw new Error("a worker of Fourlane called JavaScript");

@@ -1,8 +1,9 @@
 // Starts the workers of an engine.
 import { FourlaneError } from "./errors.ts";
 import { described, reasonOf } from "./messages.ts";
+import { nodeModule } from "./node.ts";
+import { type Thread as AnyThread, spawn } from "./port.ts";
 import type { Runtime } from "./runtime.ts";
-import { nodeModule } from "./source.ts";
 
 /** All that a worker is ever sent. */
 export interface WorkerStart {
@@ -14,15 +15,7 @@ export interface WorkerStart {
   thread: number;
 }
 
-interface Thread {
-  postMessage(start: WorkerStart): void;
-  terminate(): unknown;
-}
-
-interface NodeThread extends Thread {
-  on(event: string, listener: (value: unknown) => void): void;
-  unref(): void;
-}
+type Thread = AnyThread<WorkerStart>;
 
 const maxThreads = 64;
 /** Five seconds, in ticks, so that time for which the caller's thread was busy hardly counts. */
@@ -55,29 +48,8 @@ export function warnOfOneThread(cause: unknown): void {
   );
 }
 
-function spawn(onReady: () => void, onError: (cause: unknown) => void): Thread {
-  const node = nodeModule<{ Worker: new (url: URL, options: object) => NodeThread }>(
-    "node:worker_threads",
-  );
-  if (node !== undefined) {
-    // Not in the form below, which a bundler would take for a second copy of the file.
-    const { url } = import.meta;
-    // The flags of the main script, such as --input-type, are not for this one.
-    const thread = new node.Worker(new URL("./thread.js", url), { execArgv: [] });
-    thread.on("message", onReady);
-    thread.on("error", onError);
-    thread.unref();
-    return thread;
-  }
-  // Bundlers find the file by this very expression.
-  const worker = new Worker(new URL("./thread.js", import.meta.url), { type: "module" });
-  worker.onmessage = onReady;
-  worker.onerror = (event) => {
-    event.preventDefault();
-    onError(event.message ?? "the script did not load, or the page's policy forbids it");
-  };
-  return worker;
-}
+const inPage = (): Worker =>
+  new Worker(new URL("./thread.js", import.meta.url), { type: "module" });
 
 /** Adds each worker to `workers`. Their listeners outlive this, so no runtime is in their reach. */
 function spawnAll(starts: readonly WorkerStart[], workers: Thread[]): Promise<void> {
@@ -90,7 +62,12 @@ function spawnAll(starts: readonly WorkerStart[], workers: Thread[]): Promise<vo
     );
     let waiting = starts.length;
     for (const start of starts) {
-      const worker = spawn(() => --waiting === 0 && resolve(), reject);
+      const worker = spawn<WorkerStart, unknown>(
+        "./thread.js",
+        inPage,
+        () => --waiting === 0 && resolve(),
+        reject,
+      );
       workers.push(worker);
       worker.postMessage(start);
     }

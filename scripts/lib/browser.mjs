@@ -12,9 +12,8 @@ export const isolation = {
   "cross-origin-embedder-policy": "require-corp",
 };
 
-export async function launchChromium() {
-  const playwright = await import("playwright-core");
-  return playwright.chromium.launch({
+export async function chromiumOptions() {
+  return {
     executablePath: await chromium(),
     args: [
       "--disable-gpu",
@@ -22,19 +21,26 @@ export async function launchChromium() {
       "--disable-background-networking",
       "--disable-component-update",
       "--disable-sync",
+      // A library's default CDN must fail, not answer.
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ],
-  });
+  };
+}
+
+export async function launchChromium() {
+  const playwright = await import("playwright-core");
+  return playwright.chromium.launch(await chromiumOptions());
 }
 
 /**
- * Serves the checkout, and each model as /models/<name>.
+ * The checkout, and each model as /models/<name>.
  * @param {Record<string, string>} models Paths by name.
  * @param {Record<string, string>} headers
  * @param {Record<string, string>} [others] More files, by the path of their URL.
  */
-export function serveCheckout(models, headers, others) {
+export function checkoutSite(models, headers, others) {
   const files = Object.entries(models).map(([name, path]) => [`/models/${name}`, path]);
-  return serve({ folder: root, files: { ...Object.fromEntries(files), ...others }, headers });
+  return { folder: root, files: { ...Object.fromEntries(files), ...others }, headers };
 }
 
 /**
@@ -47,7 +53,7 @@ export async function openWorkbench(models, others) {
   const browser = await launchChromium();
   // Without cross-origin isolation, the timer ticks only every 100 µs.
   const headers = isolation;
-  const server = await serveCheckout(models, headers, others);
+  const server = await serve(checkoutSite(models, headers, others));
   async function close() {
     await browser.close();
     server.close();

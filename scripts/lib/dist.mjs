@@ -1,6 +1,6 @@
 // Builds the package's files into dist/.
 import { copyFile, readFile, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { installDependencies } from "./dependencies.mjs";
 import { Failure } from "./failure.mjs";
@@ -15,6 +15,20 @@ export const wasmFiles = {
   relaxed: "fourlane-relaxed.wasm",
   simd128_threads: "fourlane-threads.wasm",
   relaxed_threads: "fourlane-relaxed-threads.wasm",
+};
+
+const scripts = ["index", "core", "onnxruntime", "thread", "worker", "worker_host"];
+
+/** One script imports another, instead of holding a copy. @type {import("esbuild").Plugin} */
+const keepScriptsApart = {
+  name: "keep scripts apart",
+  setup(build) {
+    build.onResolve({ filter: /^\.\.?\/(core|onnxruntime)\.ts$/ }, ({ path, resolveDir }) =>
+      join(resolveDir, path, "..") === join(root, "web")
+        ? { path: `./${basename(path, ".ts")}.js`, external: true }
+        : undefined,
+    );
+  },
 };
 
 /**
@@ -48,7 +62,8 @@ export async function buildPackage() {
   const esbuild = await import("esbuild");
   await esbuild.build({
     absWorkingDir: root,
-    entryPoints: ["web/index.ts", "web/thread.ts"],
+    entryPoints: scripts.map((name) => `web/${name}.ts`),
+    plugins: [keepScriptsApart],
     alias: { "fourlane:glue": join(built, "simd128.js") },
     bundle: true,
     format: "esm",

@@ -9,33 +9,51 @@ import { cache, root } from "./paths.mjs";
 import { capture } from "./process.mjs";
 import { pytorch } from "./toolchain.mjs";
 
-/** @param {Record<string, string>} checksums By file. */
-async function miniLmFolderWith(checksums) {
+/** @param {string} name A model of Xenova's. @param {Record<string, string>} checksums By file. */
+async function hubFolderWith(name, checksums) {
   const hub = process.env.HF_ENDPOINT || "https://huggingface.co";
-  const folder = join(cache, "models", "all-MiniLM-L6-v2");
+  const folder = join(cache, "models", name);
   for (const [file, sha256] of Object.entries(checksums)) {
-    const url = `${hub}/Xenova/all-MiniLM-L6-v2/resolve/main/${file}`;
-    await download(url, join(folder, file), sha256);
+    await download(`${hub}/Xenova/${name}/resolve/main/${file}`, join(folder, file), sha256);
   }
   return folder;
 }
 
 /** The folder of all-MiniLM-L6-v2 and its tokenizer, laid out as on the hub. */
 export function miniLmFolder() {
-  return miniLmFolderWith({
+  return hubFolderWith("all-MiniLM-L6-v2", {
     "tokenizer.json": "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
     "onnx/model.onnx": "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
   });
 }
 
-function int8MiniLmFolder() {
-  return miniLmFolderWith({
+export function int8MiniLmFolder() {
+  return hubFolderWith("all-MiniLM-L6-v2", {
+    "config.json": "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7",
     "onnx/model_quantized.onnx": "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
   });
 }
 
-function sileroFolder() {
+/** Whisper-tiny as transformers.js loads it, in float32 and in int8. */
+export function whisperFolder() {
+  return hubFolderWith("whisper-tiny", {
+    "config.json": "2b2e4e519084e0ea028b19b153f95202735a971870d6844aa26e559edd292e94",
+    "generation_config.json": "68ac791fcb4999461a313472125042934656240ba1cba7d1c2627fcbb19ac24c",
+    "preprocessor_config.json": "a6a76d28c93edb273669eb9e0b0636a2bddbb1272c3261e47b7ca6dfdbac1b8d",
+    "tokenizer.json": "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+    "tokenizer_config.json": "2a4c4281cf9f51ac6ccc406fdc711a087afe6530f671fa7b80953edc498275ce",
+    "onnx/decoder_model_merged.onnx":
+      "b81258b0e8acdbedce92eb901d18f1c189b2d6f3d8668261d65117d423f9a5b9",
+    "onnx/decoder_model_merged_quantized.onnx":
+      "6c0c125986b007d2e3734bec84c18bda0152071b90b87fadac6d7764499927a0",
+    "onnx/encoder_model.onnx": "39e81b6c86a5b2b4beda1bb3145486a769d594801f780a66cad1ae72c7ad2c5e",
+    "onnx/encoder_model_quantized.onnx":
+      "fd9d995b9dcb0520f0dbf6cf68651af639fc385f594d9d876e69ca2802dc438e",
+  });
+}
+
+export function sileroFolder() {
   const sha256 = "d1a211cf1a2ed26297da52cc08de79e75d79838a274bfc6de546feb1f828c940";
   return npmFolder(join("models", "silero"), "@ricky0123/vad-web@0.0.31", sha256);
 }

@@ -1,8 +1,9 @@
-// Gets the engines that only the benchmark runs, each into a folder of the cache.
+// Gets the engines and runtimes that only the benchmark and the slow tests run, each into a folder of the cache.
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { npmFolder, sha256Of } from "./npm_folder.mjs";
+import { install } from "./packed.mjs";
 import { cache, root } from "./paths.mjs";
 import { capture } from "./process.mjs";
 import { tensorFlow } from "./toolchain.mjs";
@@ -43,4 +44,18 @@ export function onnxRuntimeNodeFolder() {
     "onnxruntime-node": "d7a3de2b1bba92614abc74af909cc0ba4f4dd5347735418794edeb58cfef2d22",
     "onnxruntime-common": "967acac0c2a22122461e526aeda07305da7289d94f276920d8a6919483f07bfc",
   });
+}
+
+/** Bun, Deno and workerd, as their makers publish them. Returns the folder of programs. */
+export async function runtimePrograms() {
+  const dependencies = { bun: "1.5.0", deno: "2.9.6", workerd: "1.20261211.1" };
+  const folder = await cachedFolder(
+    join("peers", "runtimes"),
+    JSON.stringify(dependencies),
+    async (to) => {
+      await mkdir(to);
+      await install(to, { dependencies });
+    },
+  );
+  return join(folder, "node_modules", ".bin");
 }

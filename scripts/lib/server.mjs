@@ -17,11 +17,18 @@ const contentTypes = {
  * @property {string} folder
  * @property {Record<string, string>} [files] More files, by the path of their URL.
  * @property {Record<string, string>} [headers] Sent with every response.
+ * @property {Record<string, string>} [folders] More folders, by the start of their URLs.
+ * @property {Record<string, import("node:http").RequestListener>} [routes] These come first.
+ * @property {(path: string) => void} [onFile] Told of each file that is sent.
  */
 
 /** @param {Site} site @param {string} urlPath */
-function fileFor({ folder, files }, urlPath) {
-  const inFolder = join(folder, urlPath.replace(/\/$/, "/index.html"));
+function fileFor({ folder: main, files, folders = {} }, urlPath) {
+  const [start, folder] = Object.entries(folders).find(([key]) => urlPath.startsWith(key)) ?? [
+    "",
+    main,
+  ];
+  const inFolder = join(folder, urlPath.slice(start.length).replace(/\/$/, "/index.html"));
   const path = files?.[urlPath] ?? (inFolder.startsWith(folder + sep) ? inFolder : undefined);
   return path && statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
 }
@@ -29,11 +36,15 @@ function fileFor({ folder, files }, urlPath) {
 /** @param {Site} site */
 export async function serve(site) {
   const server = createServer((request, response) => {
-    const path = fileFor(site, (request.url ?? "/").split("?")[0]);
+    const urlPath = (request.url ?? "/").split("?")[0];
+    const route = site.routes?.[urlPath];
+    if (route) return route(request, response);
+    const path = fileFor(site, urlPath);
     if (!path) {
       response.writeHead(404).end();
       return;
     }
+    site.onFile?.(path);
     response.writeHead(200, {
       "content-type": contentTypes[extname(path)] ?? "application/octet-stream",
       "content-length": statSync(path).size,

@@ -109,6 +109,11 @@ export const parts = [
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
   {
+    suite: "hosts",
+    only: "by name",
+    run: () => testInChromium(testFiles("hosts"), ["silero_vad"]),
+  },
+  {
     suite: "git",
     only: "in CI",
     run: () => runNodeTests(process.execPath, testFiles("package/git")),

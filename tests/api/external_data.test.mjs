@@ -6,7 +6,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { load } from "fourlane";
+import { InferenceSession, load } from "fourlane";
+import { load as loadInWorker } from "fourlane/worker";
 import { error, startEngine } from "../support/engine.mjs";
 
 const field = (number, ...parts) => {
@@ -35,10 +36,8 @@ const [first, second] = ["./größe #1?.bin", "deep/%2e%2e"];
 const model = modelWith(first, second);
 const files = { "größe #1?.bin": Uint8Array.of(0, 1, 2), [second]: Uint8Array.of(0, 3, 4) };
 
-function assertWorks(loaded) {
-  const { a, b } = loaded.run({});
-  assert.deepEqual([...a.data, ...b.data], [1, 2, 3, 4]);
-}
+const assertRight = ({ a, b }) => assert.deepEqual([...a.data, ...b.data], [1, 2, 3, 4]);
+const assertWorks = (loaded) => assertRight(loaded.run({}));
 
 const folder = mkdtempSync(join(tmpdir(), "fourlane weights "));
 mkdirSync(join(folder, "deep"));
@@ -79,6 +78,21 @@ test("weights can be given in each form, and then come before those beside the m
   const externalData = { [second]: new Blob([Uint8Array.of(0, 8, 9)]) };
   const { a, b } = (await engine.load(`${site}/model.onnx`, { externalData })).run({});
   assert.deepEqual([...a.data, ...b.data], [1, 2, 8, 9]);
+});
+
+test("a session and a worker find weights, and take them", async () => {
+  const externalData = Object.entries(files).map(([path, data]) => ({ path, data }));
+  for (const open of [InferenceSession.create, loadInWorker]) {
+    for (const args of [
+      [join(folder, "model.onnx")],
+      [await fetch(`${site}/model.onnx`)],
+      [model, { externalData }],
+    ]) {
+      assertRight(await (await open(...args)).run({}));
+    }
+  }
+  const named = { externalData: Object.keys(files) };
+  assertRight(await (await InferenceSession.create(join(folder, "model.onnx"), named)).run({}));
 });
 
 test("progress counts all files", async () => {

@@ -44,7 +44,16 @@ after(() => {
 });
 
 test("the package exports only its public names", () => {
-  assert.deepEqual(Object.keys(fourlane), ["FourlaneError", "init", "initSync", "load"]);
+  assert.deepEqual(Object.keys(fourlane), [
+    "FourlaneError",
+    "InferenceSession",
+    "Tensor",
+    "default",
+    "env",
+    "init",
+    "initSync",
+    "load",
+  ]);
 });
 
 test("a model loads from every kind of source, with progress", async () => {

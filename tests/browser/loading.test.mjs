@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import {
+  checkoutSite,
   isolation,
   launchChromium,
-  serveCheckout,
   strictPolicy,
   visit,
 } from "../../scripts/lib/browser.mjs";
+import { serve } from "../../scripts/lib/server.mjs";
 import { checkProbe, probeFeeds, probeModel } from "../models/probe.mjs";
 
 const browser = await launchChromium();
@@ -15,7 +16,7 @@ after(() => browser.close());
 /** @param {string} policy */
 async function startUnder(policy, query = "", more = {}) {
   const headers = { "content-security-policy": policy, ...more };
-  const server = await serveCheckout({ silero_vad: probeModel }, headers);
+  const server = await serve(checkoutSite({ silero_vad: probeModel }, headers));
   const page = `${server.url}/tests/browser/loading_page.html`;
   try {
     return await visit(browser, `${page}?${query}#${encodeURIComponent(probeFeeds)}`);

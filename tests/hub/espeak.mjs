@@ -4,7 +4,7 @@ import { systemProgram } from "../../scripts/lib/system.mjs";
 
 const program = await systemProgram("espeak-ng", "espeak-ng");
 
-/** Returns `{ samples, rate }`. */
+/** @param {string} text */
 export function speak(text) {
   const wav = execFileSync(program, ["-v", "en-us", "--stdout", text]);
   // espeak-ng writes one channel of 16 bits, after the shortest header that a WAV can have.
@@ -16,6 +16,6 @@ export function speak(text) {
   };
 }
 
-/** The IPA of one clause, without its punctuation. */
+/** The IPA of one clause, without its punctuation. @param {string} text @param {string} voice */
 export const phonemesOf = (text, voice) =>
   execFileSync(program, ["-v", voice, "-q", "--ipa", text], { encoding: "utf8" }).trim();

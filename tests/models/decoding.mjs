@@ -5,7 +5,7 @@ import { floats, integers } from "./inputs.mjs";
  * @typedef {import("./engines.mjs").Tensors} Tensors
  * @typedef {readonly Pick<import("fourlane").TensorInfo, "name" | "shape">[]} Inputs
  * @typedef {(feeds: Tensors) => Tensors | Promise<Tensors>} Run
- * @typedef {(tokens: number[]) => Promise<import("fourlane").Tensor>} Sequence
+ * @typedef {(tokens: number[]) => Promise<import("fourlane").PlainTensor>} Sequence
  *   Appends tokens, and returns their logits.
  */
 
@@ -56,7 +56,7 @@ export function newSequence(run) {
   };
 }
 
-/** The likeliest token after the last one. @param {import("fourlane").Tensor} logits */
+/** The likeliest token after the last one. @param {import("fourlane").PlainTensor} logits */
 export function topToken({ shape, data }) {
   const start = data.length - shape[2];
   let best = start;

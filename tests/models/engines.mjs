@@ -6,7 +6,7 @@ import { configureOnnxRuntimeWeb, inFourlane, inOnnxRuntimeWeb } from "./adapter
 export { readModel } from "./read_model.mjs";
 
 /**
- * @typedef {import("fourlane").Tensor} Tensor
+ * @typedef {import("fourlane").PlainTensor} Tensor
  * @typedef {Record<string, Tensor>} Tensors
  * @typedef {"simd128" | "relaxed"} Simd
  *

@@ -16,14 +16,14 @@ export function randomNumbers(seed) {
 /**
  * @param {number[]} shape
  * @param {Float32Array} data
- * @returns {import("fourlane").Tensor<"float32">}
+ * @returns {import("fourlane").PlainTensor<"float32">}
  */
 export const floats = (shape, data) => ({ type: "float32", shape, data });
 
 /**
  * @param {number[]} shape
  * @param {number[]} values
- * @returns {import("fourlane").Tensor<"int64">}
+ * @returns {import("fourlane").PlainTensor<"int64">}
  */
 export const integers = (shape, values) => ({
   type: "int64",
@@ -108,7 +108,7 @@ export function speech(length, rate) {
  * Silero's inputs for one frame.
  * @param {Float32Array} samples
  * @param {number} rate
- * @param {import("fourlane").Tensor} [state]
+ * @param {import("fourlane").PlainTensor} [state]
  * @returns {Tensors}
  */
 export function audioFrame(samples, rate, state = floats([2, 1, 128], new Float32Array(256))) {

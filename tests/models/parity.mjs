@@ -48,7 +48,7 @@ const listening = (rate) => async (model) => {
   return { output: stacked(probabilities), stateN: stacked(states) };
 };
 
-/** @param {import("fourlane").Tensor[]} tensors */
+/** @param {import("fourlane").PlainTensor[]} tensors */
 function stacked(tensors) {
   const values = tensors.flatMap(({ data }) => [...data].map(Number));
   return floats([tensors.length, ...tensors[0].shape], Float32Array.from(values));

@@ -1,27 +1,21 @@
-// A user's project, outside the checkout so that it can see none of its node_modules.
-import { cp, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+// A user's project with the package and the fixtures in it.
+import { copyFile, cp, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after } from "node:test";
-import { capture, npm } from "../../scripts/lib/process.mjs";
+import { install, newFolder, packInto } from "../../scripts/lib/packed.mjs";
+import { capture } from "../../scripts/lib/process.mjs";
 import { checkProbe, probeFeeds, probeModel } from "../models/probe.mjs";
 
-/** Removed after the tests. Its name has a space, as users' folders do. */
-export async function temporaryFolder() {
-  const folder = await realpath(await mkdtemp(join(tmpdir(), "fourlane test ")));
+/** Installs `spec`, by default the packed tarball. It is removed after the tests. @param {string} [spec] */
+export async function createProject(spec) {
+  const folder = await newFolder();
   after(() => rm(folder, { recursive: true, force: true }));
-  return folder;
-}
-
-/**
- * Installs `spec` in the empty `folder`, and adds the fixtures.
- * @param {string} folder
- * @param {string} spec
- */
-export async function createProject(folder, spec) {
-  await writeFile(join(folder, "package.json"), '{ "private": true }\n');
-  await capture(npm("install", spec), { cwd: folder });
+  await install(folder, { dependencies: { fourlane: spec ?? `file:${await packInto(folder)}` } });
   await cp(join(import.meta.dirname, "fixtures"), folder, { recursive: true });
+  await mkdir(join(folder, "public"));
+  await copyFile(probeModel, join(folder, "public", "model.onnx"));
+  await writeFile(join(folder, "public", "feeds.json"), probeFeeds);
+  return folder;
 }
 
 /**
@@ -29,7 +23,17 @@ export async function createProject(folder, spec) {
  * @param {string} folder
  * @param {string} script
  */
-export async function checkScript(folder, script) {
-  const command = [process.execPath, join("node", script), probeModel, probeFeeds];
-  await checkProbe(JSON.parse(await capture(command, { cwd: folder })));
+export async function checkScript(folder, script, runtime = [process.execPath], env = {}) {
+  const command = [...runtime, join("node", script), probeModel, probeFeeds];
+  await checkProbe(JSON.parse(await capture(command, { cwd: folder, env })));
 }
+
+/** Each of these runs in every server-side runtime. */
+export const scripts = [
+  "import.mjs",
+  "require.cjs",
+  "sync.cjs",
+  "threads.mjs",
+  "worker.mjs",
+  "session.cjs",
+];

@@ -1,7 +1,7 @@
 // Writes small ONNX files, in Node and in a page. The field numbers are those of onnx.proto.
 
 /**
- * @typedef {import("fourlane").Tensor} Tensor
+ * @typedef {import("fourlane").PlainTensor} Tensor
  * @typedef {[type: string, shape?: (number | string | null)[]]} Declaration
  * @typedef {number | string | number[] | string[] | { float: number } | { floats: number[] } | Graph} Attribute
  *

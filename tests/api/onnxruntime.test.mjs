@@ -1,0 +1,165 @@
+// The names that stand in for onnxruntime's, held to onnxruntime-web itself where it can tell.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import ours, { env, InferenceSession, load, Tensor } from "fourlane";
+import * as peer from "onnxruntime-web";
+import { configureOnnxRuntimeWeb } from "../models/adapters.mjs";
+import { writeOnnx } from "../support/onnx_writer.mjs";
+
+configureOnnxRuntimeWeb(peer, 1);
+env.wasm.numThreads = Number(process.env.FOURLANE_THREADS ?? 1);
+
+const bytes = writeOnnx({
+  inputs: { x: ["float32", ["batch", 2]], n: ["int64", []] },
+  outputs: { y: ["float32", ["batch", 2]], half: ["float16", ["batch", 2]], m: ["int64", []] },
+  nodes: [
+    { op: "Neg", inputs: ["x"], outputs: ["y"] },
+    { op: "Cast", inputs: ["x"], outputs: ["half"], attributes: { to: 10 } },
+    { op: "Neg", inputs: ["n"], outputs: ["m"] },
+  ],
+});
+
+const shown = ({ type, dims, size, location, data }) => [
+  type,
+  dims,
+  size,
+  location,
+  data.constructor,
+  [...data],
+];
+const allShown = (results) =>
+  Object.entries(results).map(([name, tensor]) => [name, shown(tensor)]);
+const feedsOf = ({ Tensor }, rows = 1) => ({
+  x: new Tensor("float32", [1.5, -2, 3, 4].slice(0, 2 * rows), [rows, 2]),
+  n: new Tensor("int64", [7], []),
+});
+
+/** Both must give the same, or both throw. */
+async function agree(use, expected = "an answer") {
+  const outcomeIn = async (ort) => use(ort);
+  const [found, wanted] = await Promise.allSettled([ours, peer].map(outcomeIn));
+  assert.equal(
+    wanted.status === "rejected" ? "an error" : "an answer",
+    expected,
+    `${use}: ${wanted.reason}`,
+  );
+  if (found.reason) assert.equal(found.reason.name, "FourlaneError", found.reason.stack);
+  assert.deepEqual(
+    [found.status, found.value],
+    [wanted.status, wanted.value],
+    `${use}: ${found.reason}`,
+  );
+}
+
+test("a tensor is made from the same arguments", async () => {
+  for (const args of [
+    ["float32", Float32Array.of(1, 2), [2, 1]],
+    ["int64", [1, 2n]],
+    ["bool", [true, false]],
+    ["uint8", Uint8ClampedArray.of(3)],
+    ["float16", Uint16Array.of(0x3c00), []],
+    ["float32", [], [0, 3]],
+    ["string", ["a"]],
+    [Int32Array.of(1, 2), [1, 2]],
+    [[true]],
+  ]) {
+    await agree(({ Tensor }) => shown(new Tensor(...args)));
+  }
+  for (const args of [
+    ["float32", Int32Array.of(1)],
+    ["float32", [1], [2]],
+    ["int64", [0.5]],
+    ["real", [1]],
+    [[1]],
+    ["int8", [1], [-1]],
+  ]) {
+    await agree(({ Tensor }) => new Tensor(...args), "an error");
+  }
+});
+
+test("a tensor reshapes, gives its data, and is disposed", async () => {
+  await agree(async (ort) => {
+    const x = new Proxy(feedsOf(ort).x, {});
+    const before = [shown(x.reshape([2])), await x.getData()];
+    x.dims = [2, 1];
+    x.dispose();
+    assert.throws(() => x.data);
+    return [before, x.dims, x.location];
+  });
+});
+
+test("a session has the same names, metadata and results", async () => {
+  await agree(async (ort) => {
+    const session = new Proxy(
+      await ort.InferenceSession.create(bytes, { executionProviders: ["wasm"], unheardOf: 1 }),
+      {},
+    );
+    session.config = {};
+    const { inputNames, outputNames, inputMetadata, outputMetadata } = session;
+    const results = [];
+    for (const rest of [[], [["m", "y"]], [{ y: null }], [{ logSeverityLevel: 3 }], [["half"], {}]])
+      results.push(allShown(await session.run(feedsOf(ort, 2), ...rest)).sort());
+    results.push(allShown(await session.run(feedsOf(ort, 0))));
+    await session.handler.dispose();
+    return [inputNames, outputNames, inputMetadata, outputMetadata, results];
+  });
+});
+
+test("a tensor among the fetches is filled", async () => {
+  const y = new Tensor("float32", [0, 0], [1, 2]);
+  const results = await (await InferenceSession.create(bytes)).run(feedsOf(ours), { y });
+  assert.equal(results.y, y);
+  assert.deepEqual([...y.data], [-1.5, 2]);
+});
+
+test("a session refuses the same runs", async () => {
+  for (const use of [
+    (session, { x }) => session.run({ x }),
+    (session, { x }) => session.run(x),
+    (session, { x }) => session.run({ x, n: x }),
+    (session, feeds) => session.run(feeds, ["z"]),
+    (session, feeds) => session.run(feeds, []),
+    (session, feeds) => session.run(feeds, { y: feeds.n }),
+    (session, feeds) => session.run(feeds, { terminate: true }),
+    (session, feeds) => session.release().then(() => session.run(feeds)),
+  ]) {
+    await agree(
+      async (ort) =>
+        use(await ort.InferenceSession.create(bytes, { logSeverityLevel: 4 }), feedsOf(ort)),
+      "an error",
+    );
+  }
+});
+
+test("a model may be a part of a buffer, and have its free sizes fixed", async () => {
+  const padded = Uint8Array.of(9, 9, ...bytes, 9).buffer;
+  const create = (ort) =>
+    ort.InferenceSession.create(padded, 2, bytes.length, {
+      freeDimensionOverrides: { batch: 2 },
+      logSeverityLevel: 4,
+    });
+  await agree(async (ort) => [
+    (await create(ort)).inputMetadata,
+    allShown(await (await create(ort)).run(feedsOf(ort, 2))),
+  ]);
+  await agree(async (ort) => (await create(ort)).run(feedsOf(ort, 1)), "an error");
+  await agree(
+    (ort) => ort.InferenceSession.create(bytes, { freeDimensionOverrides: { batch: -1 } }),
+    "an error",
+  );
+  await agree((ort) => ort.InferenceSession.create(padded, 9999), "an error");
+});
+
+test("tensors cross between onnxruntime, copies of the package, and its own API", async () => {
+  const copy = await import(new URL("../../dist/onnxruntime.js?copy", import.meta.url));
+  const session = await InferenceSession.create(bytes);
+  const feeds = { x: feedsOf(peer).x, n: new copy.Tensor("int64", [7]), unused: feedsOf(ours).x };
+  const { y, m } = await session.run(feeds);
+  assert.deepEqual(
+    [y instanceof Tensor, y instanceof copy.Tensor, feeds.x instanceof Tensor],
+    [true, true, false],
+  );
+  assert.deepEqual(m.data, BigInt64Array.of(-7n));
+  assert.deepEqual((await load(bytes)).run({ x: y, n: m }).y.data, feeds.x.data);
+  assert.equal(env.versions.web, undefined);
+});

@@ -1,0 +1,110 @@
+// Two projects with transformers.js and vad-web as they are published: one switched over as
+// docs/switching.md says, and one left with onnxruntime.
+import { existsSync } from "node:fs";
+import { cp, mkdir, rm, symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isolation } from "../../scripts/lib/browser.mjs";
+import { hubFolders } from "../../scripts/lib/hub_models.mjs";
+import {
+  int8MiniLmFolder,
+  miniLmFolder,
+  sileroFolder,
+  whisperFolder,
+} from "../../scripts/lib/models.mjs";
+import { install, newFolder, packInto } from "../../scripts/lib/packed.mjs";
+import { capture } from "../../scripts/lib/process.mjs";
+import { openRemotePage } from "../../scripts/lib/remote_browser.mjs";
+
+const libraries = { "@huggingface/transformers": "4.3.2", "@ricky0123/vad-web": "0.0.31" };
+const aliases = ["onnxruntime-common", "onnxruntime-node", "onnxruntime-web"];
+
+export const spoken = ["Please close the window.", "The weather is cold today."];
+
+/** At 16 kHz, with a silence around each sentence. */
+async function speech() {
+  // The import installs the program.
+  const { speak } = await import("../hub/espeak.mjs");
+  const silence = Array(16000).fill(0);
+  const sentences = spoken.flatMap((text) => {
+    const { samples, rate } = speak(text);
+    const length = Math.floor((samples.length * 16000) / rate);
+    return [
+      ...Array.from({ length }, (_, i) => samples[Math.floor((i * rate) / 16000)]),
+      ...silence,
+    ];
+  });
+  return Float32Array.from([...silence, ...sentences]);
+}
+
+async function modelFolders() {
+  await miniLmFolder();
+  return {
+    minilm: await int8MiniLmFolder(),
+    smollm2: join(await hubFolders.smollm2(), "plain"),
+    whisper: await whisperFolder(),
+    silero: await sileroFolder(),
+  };
+}
+
+/** @param {"Fourlane" | "onnxruntime"} engine */
+export async function libraryProject(engine) {
+  const folder = await newFolder();
+  /** @param {(name: string) => string} spec */
+  const each = (spec) => Object.fromEntries(aliases.map((name) => [name, spec(name)]));
+  let manifest = { dependencies: libraries, overrides: {} };
+  if (engine === "Fourlane") {
+    await packInto(folder);
+    manifest = {
+      dependencies: { ...libraries, ...each(() => "file:fourlane.tgz") },
+      overrides: each((name) => `$${name}`),
+    };
+  }
+  // onnxruntime-node's script would fetch libraries for a GPU.
+  await install(folder, { type: "module", ...manifest }, "--ignore-scripts");
+  await cp(join(import.meta.dirname, "fixtures"), folder, { recursive: true });
+  await mkdir(join(folder, "models"));
+  await writeFile(join(folder, "models", "speech"), await speech());
+  for (const [name, target] of Object.entries(await modelFolders()))
+    await symlink(target, join(folder, "models", name));
+
+  /** Where a library's own onnxruntime-web is served. @param {string} library */
+  const wasmOf = (library) => {
+    const nested = `/node_modules/${library}/node_modules/onnxruntime-web/dist/`;
+    return existsSync(folder + nested) ? nested : "/node_modules/onnxruntime-web/dist/";
+  };
+  return {
+    folder,
+    /** @param {string} task */
+    async inNode(task) {
+      const printed = await capture([process.execPath, "main.js", task], {
+        cwd: folder,
+        env: { ORT_DISABLE_TELEMETRY: "1" },
+      });
+      return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "").result;
+    },
+    /** Builds with Vite, and opens the result in Chromium. @param {(path: string) => void} [onFile] */
+    async openPage(onFile) {
+      const vite = await import("vite");
+      const rolldownOptions = {
+        input: join(folder, "tasks.js"),
+        preserveEntrySignatures: /** @type {const} */ ("strict"),
+        output: { entryFileNames: "tasks.js" },
+      };
+      await vite.build({
+        root: folder,
+        base: "/dist/",
+        logLevel: "error",
+        build: { rolldownOptions },
+      });
+      const page = await openRemotePage("Chromium", { folder, headers: isolation, onFile });
+      const [peerWasm, vadWasm] = Object.keys(libraries).map(wasmOf);
+      await page.call("/dist/tasks.js", "configure", { models: "/models/", peerWasm, vadWasm });
+      return {
+        /** @param {string} task */
+        perform: (task) => page.call("/dist/tasks.js", "perform", task),
+        close: page.close,
+      };
+    },
+    remove: () => rm(folder, { recursive: true, force: true }),
+  };
+}

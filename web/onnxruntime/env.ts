@@ -1,0 +1,29 @@
+import type { InitOptions } from "../core.ts";
+
+/** Only `wasm.numThreads` and `fourlane` are read. The rest is there for programs that set it. */
+export interface Env {
+  logLevel?: "verbose" | "info" | "warning" | "error" | "fatal" | undefined;
+  debug?: boolean | undefined;
+  trace?: boolean | undefined;
+  /** `web` stays unset, or transformers.js would fetch that version's binary. */
+  readonly versions: { readonly common: string; readonly web?: string; readonly node?: string };
+  readonly wasm: {
+    /** Unset or 0 is "auto". */
+    numThreads?: number | undefined;
+    [ignored: string]: unknown;
+  };
+  readonly webgl: Record<string, unknown>;
+  readonly webgpu: Record<string, unknown>;
+  /** As for `init`, where the package cannot find its own wasm. Set it before the first session. */
+  readonly fourlane: Pick<InitOptions, "wasm" | "simd">;
+}
+
+export const env: Env = {
+  logLevel: "warning",
+  // The release whose behaviour this follows.
+  versions: { common: "1.31.1" },
+  wasm: {},
+  webgl: {},
+  webgpu: {},
+  fourlane: {},
+};

@@ -1,0 +1,218 @@
+import {
+  type Engine,
+  init,
+  load,
+  type Model,
+  type ModelSource,
+  type PlainTensor,
+  type TensorInfo,
+} from "../core.ts";
+import { FourlaneError } from "../errors.ts";
+import { described, quoted, tagOf } from "../messages.ts";
+import type { LoadedModel } from "../model.ts";
+import { nodeModule } from "../node.ts";
+import { env } from "./env.ts";
+import { Tensor } from "./tensor.ts";
+
+/** For `env.fourlane`, which the engines that `load` shares do not take. */
+let ownEngine: Promise<Engine> | undefined;
+
+const isNode = (): boolean => nodeModule("node:fs") !== undefined;
+
+async function loadModel(
+  source: ModelSource,
+  options: InferenceSession.SessionOptions,
+): Promise<Model> {
+  const threads = env.wasm.numThreads || (isNode() && options.intraOpNumThreads) || "auto";
+  // A bare name is where to find the file, too. onnxruntime-node looks beside the model instead.
+  const looksBeside = isNode() && typeof source === "string";
+  const externalData = options.externalData?.flatMap((file) =>
+    typeof file !== "string" ? file : looksBeside ? [] : { path: file, data: file },
+  );
+  if (env.fourlane.wasm === undefined && env.fourlane.simd === undefined)
+    return load(source, { threads, externalData });
+  ownEngine ??= init({ ...env.fourlane, threads });
+  ownEngine.catch(() => (ownEngine = undefined));
+  return (await ownEngine).load(source, { externalData });
+}
+
+function checkedOverrides(
+  given: InferenceSession.SessionOptions["freeDimensionOverrides"],
+): Map<unknown, number> {
+  for (const [name, size] of Object.entries(given ?? {})) {
+    if (Number.isInteger(size) && size >= 0) continue;
+    const message = `the size for ${quoted(name)} must be a whole number, 0 or more, but is ${described(size)}`;
+    throw new FourlaneError("badAttribute", message);
+  }
+  return new Map(Object.entries(given ?? {}));
+}
+
+/** Copies a result into the tensor that the caller gave for it. */
+function filled(name: string, target: InferenceSession.TensorLike, result: Tensor): Tensor {
+  if (target.type !== result.type || `${target.dims}` !== `${result.dims}`) {
+    const message = `output ${quoted(name)} is ${result.type}[${result.dims}], but the tensor for it is`;
+    throw new FourlaneError("badShape", `${message} ${described(target.type)}[${target.dims}]`);
+  }
+  const to = new Tensor(result.type, target.data as Tensor.DataType, result.dims).data;
+  (to as Uint8Array).set(result.data as Uint8Array);
+  return target as Tensor;
+}
+
+/** onnxruntime's session, on a model of Fourlane's. */
+export class InferenceSession {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly InferenceSession.ValueMetadata[];
+  readonly outputMetadata: readonly InferenceSession.ValueMetadata[];
+  /** Libraries release a session through this. */
+  readonly handler: { dispose(): Promise<void> };
+  /** Not a `#` field, which the proxy of a reactive framework would hide. */
+  private readonly compute: (
+    feeds: InferenceSession.FeedsType,
+    outputs?: string[],
+  ) => Record<string, PlainTensor>;
+
+  private constructor(model: Model, overrides: Map<unknown, number>) {
+    const describe = ({ name, type, shape }: TensorInfo): InferenceSession.ValueMetadata => ({
+      name,
+      isTensor: true,
+      type,
+      shape: (shape ?? []).map((size) => overrides.get(size) ?? size ?? ""),
+    });
+    this.inputNames = model.inputs.map(({ name }) => name);
+    this.outputNames = model.outputs.map(({ name }) => name);
+    this.inputMetadata = model.inputs.map(describe);
+    this.outputMetadata = model.outputs.map(describe);
+    this.handler = { dispose: async () => model.dispose() };
+    this.compute = (feeds, outputs) => {
+      for (const { name, shape } of overrides.size > 0 ? model.inputs : []) {
+        shape?.forEach((size, axis) => {
+          const [fixed, given] = [overrides.get(size), feeds[name]?.dims?.[axis]];
+          if (fixed === undefined || given === undefined || given === fixed) return;
+          const message = `axis ${axis} of input ${quoted(name)} is overridden as ${fixed}, but has size ${given}`;
+          throw new FourlaneError("badShape", message);
+        });
+      }
+      // onnxruntime-node passes over feeds that the model lacks, and onnxruntime-web refuses them.
+      const takes = ([name]: [string, unknown]): boolean => (model as LoadedModel).hasInput(name);
+      const taken = isNode() ? Object.fromEntries(Object.entries(feeds).filter(takes)) : feeds;
+      return model.run(taken as never, { outputs });
+    };
+  }
+
+  /** Loads a model from a URL, a path, or bytes. */
+  static create(
+    source: ModelSource,
+    options?: InferenceSession.SessionOptions,
+  ): Promise<InferenceSession>;
+  static create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: InferenceSession.SessionOptions,
+  ): Promise<InferenceSession>;
+  static async create(source: ModelSource, ...rest: unknown[]): Promise<InferenceSession> {
+    const options: InferenceSession.SessionOptions = Object(
+      rest.find((each) => typeof each === "object"),
+    );
+    const overrides = checkedOverrides(options.freeDimensionOverrides);
+    let bytes = source;
+    if (typeof rest[0] === "number") {
+      try {
+        bytes = new DataView(
+          source as ArrayBuffer,
+          rest[0],
+          typeof rest[1] === "number" ? rest[1] : undefined,
+        );
+      } catch (cause) {
+        throw new FourlaneError(
+          "badModel",
+          "the offset and the length must lie in an ArrayBuffer",
+          { cause },
+        );
+      }
+    }
+    return new InferenceSession(await loadModel(bytes, options), overrides);
+  }
+
+  /** Computes all outputs, or those that `fetches` names. The work is done on the calling thread. */
+  run(
+    feeds: InferenceSession.FeedsType,
+    options?: InferenceSession.RunOptions,
+  ): Promise<InferenceSession.ReturnType>;
+  run(
+    feeds: InferenceSession.FeedsType,
+    fetches: InferenceSession.FetchesType | undefined,
+    options?: InferenceSession.RunOptions,
+  ): Promise<InferenceSession.ReturnType>;
+  async run(
+    feeds: InferenceSession.FeedsType,
+    second?: object,
+    third?: object,
+  ): Promise<InferenceSession.ReturnType> {
+    if (tagOf(feeds) !== "Object" || feeds instanceof Tensor) {
+      throw new FourlaneError(
+        "badInput",
+        "the feeds must be an object with a tensor for each input",
+      );
+    }
+    const given: Record<string, unknown> = Object(second);
+    const isTarget = (name: string): boolean =>
+      given[name] === null || Object(given[name]).dims !== undefined;
+    const named = Array.isArray(second) ? second : this.outputNames.filter(isTarget);
+    const hasFetches = Array.isArray(second) || named.length > 0;
+    if (Object(third ?? (hasFetches ? undefined : second)).terminate) {
+      throw new FourlaneError("aborted", "the run was not started, since terminate is set");
+    }
+    const results = Object.entries(this.compute(feeds, hasFetches ? named : undefined));
+    return Object.fromEntries(
+      results.map(([name, { type, data, shape }]) => {
+        const result = new Tensor(type, data, shape);
+        const target = Array.isArray(second) || !hasFetches ? undefined : given[name];
+        return [name, target ? filled(name, target as Tensor, result) : result];
+      }),
+    );
+  }
+
+  release(): Promise<void> {
+    return this.handler.dispose();
+  }
+}
+
+export declare namespace InferenceSession {
+  /** Any other option is ignored. */
+  interface SessionOptions {
+    externalData?: readonly (string | { path: string; data: ModelSource })[] | undefined;
+    /** Fixes named sizes, in the metadata and for the feeds. */
+    freeDimensionOverrides?: Readonly<Record<string, number>> | undefined;
+    /** In Node, unless `env.wasm.numThreads` is set. */
+    intraOpNumThreads?: number | undefined;
+    [ignored: string]: unknown;
+  }
+
+  interface RunOptions {
+    terminate?: boolean | undefined;
+    [ignored: string]: unknown;
+  }
+
+  interface ValueMetadata {
+    readonly name: string;
+    readonly isTensor: true;
+    readonly type: Tensor.Type;
+    /** A free size is its name, or "". */
+    readonly shape: readonly (number | string)[];
+  }
+
+  /** A tensor of this package, of a copy of it, or of onnxruntime. */
+  interface TensorLike {
+    readonly type: string;
+    readonly data: unknown;
+    readonly dims: readonly number[];
+  }
+
+  type FeedsType = Readonly<Record<string, TensorLike>>;
+  /** Names, or for each name null or a tensor to write into. */
+  type FetchesType = readonly string[] | Readonly<Record<string, TensorLike | null>>;
+  type ReturnType = Record<string, Tensor>;
+  type OnnxValueMapType = ReturnType;
+}

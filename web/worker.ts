@@ -1,0 +1,90 @@
+// `fourlane/worker`: a model in a worker of its own, so that the caller's thread stays free.
+import { disposeKey, type Resource } from "./disposable.ts";
+import type { InitOptions, LoadOptions } from "./engine.ts";
+import { filesByName } from "./external_data.ts";
+import { quoted } from "./messages.ts";
+import type { RunOptions } from "./model.ts";
+import type { Profile } from "./profile.ts";
+import { checkedReadOptions, checkedSignal } from "./read_options.ts";
+import { type ModelSource, type Progress, untilAborted } from "./source.ts";
+import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
+import { Channel } from "./worker/channel.ts";
+import { buffersOf, type SentFile } from "./worker/protocol.ts";
+import { absolute, isPlace, toSentFeeds, toSentFile } from "./worker/sending.ts";
+
+export type { ErrorCode } from "./errors.ts";
+export { FourlaneError } from "./errors.ts";
+
+export interface WorkerLoadOptions extends LoadOptions, Pick<InitOptions, "simd"> {
+  /** The engine's wasm, where the package's own file cannot be found. */
+  wasm?: Exclude<InitOptions["wasm"], Response>;
+}
+
+export interface WorkerRunOptions extends RunOptions {
+  /**
+   * Makes the run throw `aborted` at once. One that is waiting is dropped. One that goes on for a
+   * second more is ended with its worker, and the next run loads the model again.
+   */
+  signal?: AbortSignal | undefined;
+  /** Moves the feeds' buffers to the worker instead of copying them, which detaches them here. */
+  transfer?: boolean | undefined;
+}
+
+type Feeds = Readonly<Record<string, TensorLike>>;
+
+/** A model in a worker. Its calls are served in order. Disposing it ends the worker. */
+export interface WorkerModel extends Resource {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  run(feeds: Feeds, options?: WorkerRunOptions): Promise<Record<string, Tensor>>;
+  profile(feeds: Feeds, options?: WorkerRunOptions): Promise<Profile>;
+  describe(): Promise<string>;
+}
+
+/** As the `load` of `fourlane`. */
+export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
+  const { signal, onProgress: report, externalData: given } = checkedReadOptions(options);
+  // A response is read here first, and the worker then counts its bytes once more.
+  let reported = -1;
+  const onProgress = (progress: Progress): void => {
+    if (progress.loaded < reported) return;
+    reported = progress.loaded;
+    report?.(progress);
+  };
+  const model = await toSentFile(source, { signal, onProgress });
+  const externalData: [string, SentFile][] = [];
+  for (const [name, file] of filesByName(given))
+    externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
+  const { threads, simd, wasm } = options ?? {};
+  const engine = { threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm };
+  const channel = new Channel({ method: "load", model, externalData, engine });
+  const dispose = (): void => channel.dispose();
+
+  async function call<Result>(
+    method: "run" | "profile",
+    feeds: Feeds,
+    run?: WorkerRunOptions,
+  ): Promise<Result> {
+    const stop = checkedSignal(run?.signal);
+    const sent = toSentFeeds(feeds, run?.transfer === true);
+    const outputs = Array.isArray(run?.outputs)
+      ? Array.from(run.outputs, String)
+      : run?.outputs && [];
+    return (await channel.call({ method, feeds: sent, outputs }, buffersOf(sent), stop)) as Result;
+  }
+
+  try {
+    const ports = await untilAborted(channel.start(onProgress), signal);
+    return {
+      ...(ports as Pick<WorkerModel, "inputs" | "outputs">),
+      run: (feeds, run) => call("run", feeds, run),
+      profile: (feeds, run) => call("profile", feeds, run),
+      describe: async () => (await channel.call({ method: "describe" }, [])) as string,
+      dispose,
+      [disposeKey]: dispose,
+    };
+  } catch (error) {
+    dispose();
+    throw error;
+  }
+}

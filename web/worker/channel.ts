@@ -1,0 +1,131 @@
+// One worker with one model, which serves requests in turn.
+import { FourlaneError } from "../errors.ts";
+import { reasonOf } from "../messages.ts";
+import { spawn, type Thread } from "../port.ts";
+import { checkNotAborted, type Progress, untilAborted } from "../source.ts";
+import type { LoadRequest, Reply, Request } from "./protocol.ts";
+
+/**
+ * A run cannot be interrupted, only ended with its worker, and the model must then load again. So an
+ * aborted one has this long to finish.
+ */
+const graceMilliseconds = 1000;
+
+const inPage = (): Worker =>
+  new Worker(new URL("./worker_host.js", import.meta.url), { type: "module" });
+
+interface Open {
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+  onProgress: ((progress: Progress) => void) | undefined;
+}
+
+export class Channel {
+  readonly #load: LoadRequest;
+  #thread: Thread<Request> | undefined;
+  #open: Open | undefined;
+  /** Settles when the requests so far have. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #isDisposed = false;
+
+  constructor(load: LoadRequest) {
+    this.#load = load;
+  }
+
+  /** Starts a worker, and returns what it says of the model. */
+  async start(onProgress?: Open["onProgress"]): Promise<unknown> {
+    try {
+      const thread: Thread<Request> = spawn(
+        "./worker_host.js",
+        inPage,
+        (reply: Reply) => thread === this.#thread && this.#receive(reply),
+        (cause) => thread === this.#thread && this.#stop(failed(cause)),
+      );
+      this.#thread = thread;
+    } catch (cause) {
+      throw failed(cause);
+    }
+    try {
+      return await this.#send(this.#load, [], onProgress);
+    } catch (error) {
+      this.#stop(error);
+      throw error;
+    }
+  }
+
+  call(request: Request, transfer: ArrayBuffer[], signal?: AbortSignal): Promise<unknown> {
+    const result = this.#turn.then(async () => {
+      this.#checkWanted(signal);
+      if (this.#thread === undefined) await this.start();
+      this.#checkWanted(signal);
+      let timer: ReturnType<typeof setTimeout> | undefined;
+      const giveUp = (): void => {
+        timer = setTimeout(() => this.#stop(signal?.reason), graceMilliseconds);
+      };
+      signal?.addEventListener("abort", giveUp);
+      try {
+        return await this.#send(request, transfer);
+      } finally {
+        signal?.removeEventListener("abort", giveUp);
+        clearTimeout(timer);
+      }
+    });
+    this.#turn = result.catch(() => {});
+    return untilAborted(result, signal);
+  }
+
+  dispose(): void {
+    this.#isDisposed = true;
+    this.#stop(disposed());
+  }
+
+  #checkWanted(signal: AbortSignal | undefined): void {
+    if (this.#isDisposed) throw disposed();
+    checkNotAborted(signal);
+  }
+
+  #send(
+    request: Request,
+    transfer: ArrayBuffer[],
+    onProgress?: Open["onProgress"],
+  ): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.#open = { resolve, reject, onProgress };
+      this.#thread?.postMessage(request, transfer);
+      this.#thread?.ref?.();
+    });
+  }
+
+  #receive(reply: Reply): void {
+    const open = this.#open;
+    if ("progress" in reply) {
+      try {
+        open?.onProgress?.(reply.progress);
+      } catch (error) {
+        this.#stop(error);
+      }
+      return;
+    }
+    this.#open = undefined;
+    this.#thread?.unref?.();
+    if ("result" in reply) open?.resolve(reply.result);
+    else open?.reject(new FourlaneError(reply.error.code, reply.error.message));
+  }
+
+  #stop(reason: unknown): void {
+    this.#thread?.terminate();
+    this.#open?.reject(reason);
+    this.#thread = this.#open = undefined;
+  }
+}
+
+function disposed(): FourlaneError {
+  return new FourlaneError("disposed", "the model is disposed");
+}
+
+function failed(cause: unknown): FourlaneError {
+  const fix = "The page must serve worker_host.js from its own origin, and allow it in worker-src";
+  return new FourlaneError("initFailed", `the model's worker failed: ${reasonOf(cause)}. ${fix}`, {
+    cause,
+  });
+}

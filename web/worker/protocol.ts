@@ -1,0 +1,30 @@
+// What a page and its model's worker say to each other. One request is open at a time.
+import type { ErrorCode } from "../errors.ts";
+import type { Progress } from "../source.ts";
+
+/** An absolute URL or a path, or else the file itself. `url` is where a response came from. */
+export type SentFile = string | { blob: Blob; url?: string };
+
+export interface LoadRequest {
+  method: "load";
+  model: SentFile;
+  externalData: [string, SentFile][];
+  engine: object;
+}
+
+export type Request =
+  | LoadRequest
+  | { method: "describe" }
+  | { method: "run" | "profile"; feeds: unknown; outputs: unknown };
+
+export type Reply =
+  { progress: Progress } | { result: unknown } | { error: { code: ErrorCode; message: string } };
+
+/** The buffers of a record of tensors or arrays, each once. */
+export function buffersOf(tensors: unknown): ArrayBuffer[] {
+  const arrays = Object.values(Object(tensors)).map((each) => Object(each).data ?? each);
+  const buffers = arrays.filter(ArrayBuffer.isView).map(({ buffer }) => buffer);
+  return [...new Set(buffers)].filter(
+    (buffer) => buffer instanceof ArrayBuffer && buffer.byteLength > 0,
+  ) as ArrayBuffer[];
+}

@@ -1,0 +1,73 @@
+// Puts what the caller has into forms that cross to a worker.
+import { isDetached } from "../arrays.ts";
+import { FourlaneError } from "../errors.ts";
+import { reasonOf, tagOf } from "../messages.ts";
+import { nodeModule } from "../node.ts";
+import { isNodePath, type ReadOptions, readSource } from "../source.ts";
+import { buffersOf, type SentFile } from "./protocol.ts";
+
+/** A worker's own URL is not the page's. */
+export function absolute(place: string | URL): string {
+  const text = String(place);
+  if (isNodePath(text))
+    return nodeModule<{ resolve(path: string): string }>("node:path")?.resolve(text) ?? text;
+  try {
+    return new URL(text, globalThis.document?.baseURI ?? globalThis.location?.href).href;
+  } catch {
+    return text;
+  }
+}
+
+export const isPlace = (source: unknown): source is string | URL =>
+  typeof source === "string" || tagOf(source) === "URL";
+
+/** A file is kept as a blob, which leaves the caller's bytes alone, and serves a second load. */
+export async function toSentFile(
+  source: unknown,
+  options: ReadOptions,
+  what?: string,
+): Promise<SentFile> {
+  if (isPlace(source)) return absolute(source);
+  if (/^(Blob|File)$/.test(tagOf(source))) return { blob: source as Blob };
+  const bytes = await readSource(source, options, what);
+  const isShared = tagOf(bytes.buffer) !== "ArrayBuffer";
+  const blob = new Blob([(isShared ? bytes.slice() : bytes) as Uint8Array<ArrayBuffer>]);
+  return tagOf(source) === "Response" ? { blob, url: (source as Response).url } : { blob };
+}
+
+/** A clone has no getters, and would take the whole buffer that a view lies in. */
+function cloneable(value: unknown, transfers: boolean): unknown {
+  if (ArrayBuffer.isView(value) && "length" in value) {
+    const isWhole =
+      value.byteLength === value.buffer.byteLength && tagOf(value.buffer) === "ArrayBuffer";
+    if (isDetached(value))
+      throw new FourlaneError("staleView", "the data of a feed is detached: it was transferred");
+    // Not `slice`, which makes no copy of a Buffer.
+    const Class = Reflect.get(globalThis, tagOf(value));
+    return isWhole && (transfers || value.length === 0) ? value : new Class(value);
+  }
+  if (Array.isArray(value)) return structuredClone(value);
+  if (Object(value) !== value || !("data" in (value as object))) return value;
+  const { type, dataType, shape, dims, data } = value as Record<string, unknown>;
+  return { type: type ?? dataType, shape: shape ?? dims, data: cloneable(data, transfers) };
+}
+
+/** Takes the feeds as they are now, since their run may have to wait. */
+export function toSentFeeds(feeds: unknown, transfers: boolean): unknown {
+  try {
+    if (tagOf(feeds) !== "Object") return structuredClone(feeds);
+    const entries = Object.entries(feeds as object).map(([name, value]) => [
+      name,
+      cloneable(value, transfers),
+    ]);
+    const plain = Object.fromEntries(entries);
+    return structuredClone(plain, { transfer: buffersOf(plain) });
+  } catch (cause) {
+    if (cause instanceof FourlaneError) throw cause;
+    throw new FourlaneError(
+      "badInput",
+      `the feeds cannot be sent to a worker: ${reasonOf(cause)}`,
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,51 @@
+// The script of the worker that holds one model for `fourlane/worker`.
+import { FourlaneError, init, type Model, type ModelSource } from "./core.ts";
+import { reasonOf } from "./messages.ts";
+import { parentPort } from "./port.ts";
+import {
+  buffersOf,
+  type LoadRequest,
+  type Reply,
+  type Request,
+  type SentFile,
+} from "./worker/protocol.ts";
+
+const port = parentPort<Request, Reply>();
+let model: Model;
+
+function sourceOf(file: SentFile): ModelSource {
+  if (typeof file === "string") return file;
+  // External data is looked for beside a response.
+  return file.url
+    ? Object.defineProperty(new Response(file.blob), "url", { value: file.url })
+    : file.blob;
+}
+
+async function load(request: LoadRequest): Promise<unknown> {
+  const engine = await init(request.engine);
+  model = await engine.load(sourceOf(request.model), {
+    externalData: new Map(request.externalData.map(([name, file]) => [name, sourceOf(file)])),
+    onProgress: (progress) => port.postMessage({ progress }),
+  });
+  return { inputs: model.inputs, outputs: model.outputs };
+}
+
+function answer(request: Request): unknown {
+  if (request.method === "load") return load(request);
+  if (request.method === "describe") return model.describe();
+  return model[request.method](request.feeds as never, { outputs: request.outputs as never });
+}
+
+port.addEventListener("message", async ({ data }) => {
+  try {
+    const result = await answer(data);
+    port.postMessage({ result }, data.method === "run" ? buffersOf(result) : []);
+  } catch (error) {
+    const isOurs = error instanceof FourlaneError;
+    port.postMessage({
+      error: isOurs
+        ? { code: error.code, message: error.message }
+        : { code: "initFailed", message: `the model's worker failed: ${reasonOf(error)}` },
+    });
+  }
+});
