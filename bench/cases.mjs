@@ -2,6 +2,7 @@
 import { modelCases } from "./model_cases.mjs";
 import { operatorCases } from "./operator_cases.mjs";
 import { quantizedCases } from "./quantized_cases.mjs";
+import { scalingCases } from "./scaling_cases.mjs";
 
 /**
  * @typedef {object} Case
@@ -36,5 +37,6 @@ export const cases = [
     "Voice detection",
   ].map((name) => /** @type {Listed} */ ({ name, group: "Libraries" })),
   ...modelsIn("Start"),
+  ...scalingCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Scaling" })),
   ...modelsIn("Memory"),
 ];

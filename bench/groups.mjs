@@ -3,6 +3,7 @@ import { alternate } from "./alternate.mjs";
 import { decodingTable } from "./decoding_table.mjs";
 import { libraryTable, measureLibrary, removeProjects } from "./libraries.mjs";
 import { memoryTable } from "./memory_table.mjs";
+import { scalingTable } from "./scaling_table.mjs";
 import { timeTable } from "./time_table.mjs";
 import { trainingTable } from "./training_table.mjs";
 
@@ -59,6 +60,12 @@ export const groups = {
         host.callFresh("start.mjs", "timeStart", task, contender),
       ),
     table: timeTable,
+  },
+  Scaling: {
+    hosts: ["node"],
+    mostRounds: 3,
+    measure: (host, task) => host.callFresh("scaling.mjs", "measureScaling", task),
+    table: scalingTable,
   },
   Memory: {
     hosts: ["node"],

@@ -1,5 +1,6 @@
 #include "models.h"
 
+#include <algorithm>
 #include <fstream>
 #include <optional>
 
@@ -25,6 +26,21 @@ class FileSource final : public fourlane::ByteSource {
   std::ifstream file_;
 };
 
+bool is_inside(const std::filesystem::path& file, const std::filesystem::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// A hub's cache links both the model and its weights into one other folder.
+void check_links(const std::filesystem::path& model, const std::filesystem::path& weights) {
+  const auto real = canonical(weights);
+  if (is_inside(real, canonical(absolute(model).parent_path())) ||
+      is_inside(real, canonical(model).parent_path()))
+    return;
+  throw fourlane::Error(
+      fourlane::ErrorCode::bad_model,
+      "external data must lie in the model's folder, but a link leads to " + real.string());
+}
+
 }  // namespace
 
 fourlane::Model load_model(const std::filesystem::path& path, fourlane::ModelOptions options) {
@@ -32,7 +48,9 @@ fourlane::Model load_model(const std::filesystem::path& path, fourlane::ModelOpt
   std::optional<FileSource> weights;
   options.external_data = [&](const std::string& name) -> fourlane::ByteSource* {
     const std::filesystem::path file = path.parent_path() / name;
-    return std::filesystem::is_regular_file(file) ? &weights.emplace(file) : nullptr;
+    if (!std::filesystem::is_regular_file(file)) return nullptr;
+    check_links(path, file);
+    return &weights.emplace(file);
   };
   return fourlane::Model::load(model, options);
 }

@@ -1,5 +1,6 @@
 #include "tensors.h"
 
+#include <bit>
 #include <fstream>
 #include <random>
 #include <stdexcept>
@@ -57,10 +58,13 @@ Tensor as_doubles(const TensorView& tensor) { return cast(tensor, DataType::floa
 
 std::string printable(const std::string& text) {
   std::string shown;
+  int continuations = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
-    // In UTF-8, the controls from 0x80 follow the byte 0xc2.
-    const bool is_high_control = byte >= 0x80 && byte < 0xa0 && (i == 0 || text[i - 1] == '\xc2');
+    // The controls from 0x80 stand alone, or in UTF-8 follow the byte 0xc2.
+    const bool is_high_control =
+        byte >= 0x80 && byte < 0xa0 && (continuations <= 0 || text[i - 1] == '\xc2');
+    continuations = (byte & 0xc0) == 0x80 ? continuations - 1 : std::countl_one(byte) - 1;
     shown += byte < 0x20 || byte == 0x7f || is_high_control ? '?' : text[i];
   }
   return shown;

@@ -28,6 +28,8 @@ struct ModelOptions {
   ExternalData external_data = {};
   // For a run, the caller's included. 0 chooses for the machine. The results do not depend on it.
   size_t threads = 0;
+  // For all loops of one run together. One more is `limit`.
+  uint64_t max_loop_iterations = 100'000'000;
 };
 
 struct NamedTensor {

@@ -26,6 +26,7 @@ void compile(Program& program, const ModelOptions& options) {
   Graph& graph = program.graph;
   program.kernels = &kernel_set_named(options.instruction_set);
   program.pool = &ThreadPool::shared(options.threads);
+  program.max_loop_iterations = options.max_loop_iterations;
   for (const GraphInput& input : graph.inputs) {
     if (!input.is_live) program.inputs.push_back(input.port);
   }

@@ -12,6 +12,7 @@ struct Program {
   Graph graph;
   const kernels::KernelSet* kernels = nullptr;
   ThreadPool* pool = nullptr;
+  uint64_t max_loop_iterations = 0;
   std::vector<Port> inputs;
 };
 

@@ -18,6 +18,7 @@ void check_position(size_t i, size_t count, const char* what) {
 
 struct Session::State {
   std::shared_ptr<const Program> program;
+  LoopBudget loops;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
   std::unique_ptr<CarriedInputs> carried;
@@ -31,11 +32,13 @@ struct Session::State {
   std::vector<Buffer> output_copies;
   // Memory that a caller may still have a view of.
   std::vector<Buffer> abandoned;
+  Buffer retired_arena;
 
   size_t shown_outputs() const { return outputs.size() - carried->count(); }
 
   void begin_run() {
     has_outputs = false;
+    loops = {program->max_loop_iterations};
     carried->offer(*executor);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const GraphInput& input = program->graph.inputs[i];
@@ -48,6 +51,31 @@ struct Session::State {
       fail(ErrorCode::bad_input, "input {} is missing. The model's inputs are {}",
            Quoted{input.port.name}, names);
     }
+  }
+
+  // With a clock, returns the time of each step.
+  std::vector<double> run(const std::function<double()>* clock) {
+    try {
+      begin_run();
+      std::vector<double> times;
+      if (clock != nullptr) times = executor->run_timed(*clock);
+      if (clock == nullptr) executor->run();
+      end_run();
+      return times;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::limit)
+        free_working_memory();
+      throw;
+    } catch (const std::bad_alloc&) {
+      free_working_memory();
+      throw;
+    }
+  }
+
+  void free_working_memory() {
+    executor->forget_plans();
+    // The caller may have views of pinned outputs.
+    if (!pins_outputs) executor->take_arena();
   }
 
   void collect_outputs() {
@@ -79,7 +107,8 @@ struct Session::State {
     if (copy.data() == nullptr || bytes > copy.size()) {
       // Doubling bounds what is abandoned.
       Buffer larger(std::max<uint64_t>(bytes, uint64_t{2} * copy.size()));
-      abandoned.push_back(std::exchange(copy, std::move(larger)));
+      std::swap(abandoned.emplace_back(), copy);
+      copy = std::move(larger);
     }
     const auto* const from = static_cast<const std::byte*>(outputs[i].data);
     if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
@@ -114,8 +143,8 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
   state_->carried = std::make_unique<CarriedInputs>(program, carried, state_->inputs);
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
-  state_->executor =
-      std::make_unique<Executor>(program.graph, Machine{*program.kernels, *program.pool}, ids);
+  state_->executor = std::make_unique<Executor>(
+      program.graph, Machine{*program.kernels, *program.pool, state_->loops}, ids);
   for (size_t i = program.inputs.size(); i < program.graph.inputs.size(); ++i) {
     const Tensor& weights = program.graph.inputs[i].default_value;
     state_->executor->set_input(i, weights.shape(), weights.data());
@@ -163,11 +192,7 @@ void Session::clear_input(size_t i) {
   state_->carried->set(i, std::nullopt);
 }
 
-void Session::run() {
-  state_->begin_run();
-  state_->executor->run();
-  state_->end_run();
-}
+void Session::run() { state_->run(nullptr); }
 
 void Session::run_as_step(const Model& model, uint64_t steps_before) {
   if (state_->program != model.program_ || state_->carried->count() > 0 || !state_->has_all_outputs)
@@ -178,10 +203,7 @@ void Session::run_as_step(const Model& model, uint64_t steps_before) {
 }
 
 Profile Session::profile(const std::function<double()>& clock) {
-  state_->begin_run();
-  const std::vector<double> times = state_->executor->run_timed(clock);
-  state_->end_run();
-
+  const std::vector<double> times = state_->run(&clock);
   const Plan& plan = state_->executor->plan();
   Profile profile{{}, constant_bytes(state_->program->graph), plan.arena_bytes};
   for (const Buffer& input : state_->inputs) profile.activation_bytes += input.size();
@@ -220,10 +242,10 @@ bool Session::pin_outputs() {
 }
 
 size_t Session::retire() {
-  state_->abandoned.push_back(state_->executor->take_arena());
+  state_->retired_arena = state_->executor->take_arena();
   state_->executor.reset();
   state_->program.reset();
-  size_t bytes = 0;
+  size_t bytes = state_->retired_arena.size();
   for (const auto* buffers : {&state_->inputs, &state_->output_copies, &state_->abandoned}) {
     for (const Buffer& buffer : *buffers) bytes += buffer.size();
   }

@@ -47,4 +47,11 @@ endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
   include(install/tests.cmake)
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+
+  add_executable(write_graphs EXCLUDE_FROM_ALL reliability/write_graphs.cpp support/numbers.cpp
+                 support/onnx_writer.cpp support/random_graph.cpp support/tensor_text.cpp)
+  target_include_directories(write_graphs SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+  target_compile_options(write_graphs PRIVATE -O0)
+  target_link_libraries(write_graphs PRIVATE fourlane)
 endif()

@@ -5,19 +5,25 @@
 namespace fourlane::wasm {
 namespace {
 
-Error& last_error() {
-  static Error error(ErrorCode::bad_input, "");
+// Empty for a container that could not grow. Reporting that must take no memory.
+std::optional<Error>& last_error() {
+  static std::optional<Error> error;
   return error;
 }
 
 val take_error() {
+  const std::optional<Error> taken = std::exchange(last_error(), std::nullopt);
   val error = val::object();
-  error.set("code", val(name_of(last_error().code())));
-  error.set("message", val(std::string(last_error().what())));
+  error.set("code", val(name_of(taken ? taken->code() : ErrorCode::out_of_memory)));
+  error.set("message", to_js(taken ? taken->what() : "the memory is full"));
   return error;
 }
 
-val instruction_set() { return val(instruction_sets()[0]); }
+val instruction_set() { return to_js(instruction_sets()[0]); }
+
+void limit_loops(double iterations) {
+  model_options().max_loop_iterations = static_cast<uint64_t>(std::min(iterations, 0x1p62));
+}
 
 Result reserve_mailbox(size_t words) {
   return guarded([&] {
@@ -26,9 +32,9 @@ Result reserve_mailbox(size_t words) {
   });
 }
 
-val to_js(const Dimension& dimension) {
+val size_of_axis(const Dimension& dimension) {
   if (dimension.size) return val(static_cast<double>(*dimension.size));
-  return dimension.name.empty() ? val::null() : val(dimension.name);
+  return dimension.name.empty() ? val::null() : to_js(dimension.name);
 }
 
 }  // namespace
@@ -50,19 +56,34 @@ void note_error() {
   } catch (Error& error) {
     last_error() = std::move(error);
   } catch (const std::exception&) {
-    // Only containers that cannot grow throw anything else. Unwinding has made room for this.
-    last_error() = Error(ErrorCode::out_of_memory, "the engine's memory, 4 GB at most, is full");
+    last_error().reset();
   }
+}
+
+ModelOptions& model_options() {
+  static ModelOptions options;
+  return options;
+}
+
+val to_js(std::string_view text) {
+  return val::module_property("readText")(address_of(text.data()), text.size());
+}
+
+std::string text_of(const val& text) {
+  std::string bytes(val::module_property("textSize")(text).as<size_t>(), ' ');
+  val::module_property("writeText")(text, address_of(bytes.data()), bytes.size());
+  return bytes;
 }
 
 val to_js(const Port& port) {
   val shape = val::null();
   if (port.shape) {
     shape = val::array();
-    for (const Dimension& dimension : *port.shape) shape.call<void>("push", to_js(dimension));
+    for (const Dimension& dimension : *port.shape)
+      shape.call<void>("push", size_of_axis(dimension));
   }
   val entry = val::object();
-  entry.set("name", val(port.name));
+  entry.set("name", to_js(port.name));
   entry.set("type", val(name_of(port.type)));
   entry.set("shape", shape);
   entry.set("hasDefault", val(port.has_default));
@@ -72,6 +93,7 @@ val to_js(const Port& port) {
 EMSCRIPTEN_BINDINGS(calls) {
   emscripten::function("takeError", take_error);
   emscripten::function("instructionSet", instruction_set);
+  emscripten::function("limitLoops", limit_loops);
   emscripten::function("reserveMailbox", reserve_mailbox);
 }
 

@@ -39,6 +39,13 @@ Object& at(uintptr_t address) {
 
 inline Result address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
+// What every model of this engine is compiled with.
+ModelOptions& model_options();
+
+// These two take the place of Embind's, which write to address 0 when the memory is full.
+val to_js(std::string_view text);
+std::string text_of(const val& text);
+
 val to_js(const Port& port);
 
 }  // namespace fourlane::wasm

@@ -12,7 +12,7 @@ class JavaScriptSource final : public ByteSource {
 
   // Turns to a file of weights.
   ByteSource* open(const std::string& name) {
-    number_ = files_.call<size_t>("find", name);
+    number_ = files_.call<size_t>("find", to_js(name));
     return number_ != 0 ? this : nullptr;
   }
 

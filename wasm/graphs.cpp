@@ -9,8 +9,8 @@ size_t length_of(const val& list) { return list["length"].as<size_t>(); }
 Attribute to_attribute(const val& given, Graph& graph) {
   using Kind = Attribute::Kind;
   Attribute attribute;
-  attribute.name = given["name"].as<std::string>();
-  attribute.kind = static_cast<Kind>(given["kind"].as<std::string>()[0]);
+  attribute.name = text_of(given["name"]);
+  attribute.kind = static_cast<Kind>(text_of(given["kind"])[0]);
   const Kind kind = attribute.kind;
   if (kind == Kind::tensor) attribute.tensor = std::exchange(graph.tensor, {});
   const val values = given["values"];
@@ -20,7 +20,7 @@ Attribute to_attribute(const val& given, Graph& graph) {
     } else if (kind == Kind::real || kind == Kind::reals) {
       attribute.reals.push_back(static_cast<float>(values[i].as<double>()));
     } else {
-      attribute.texts.push_back(values[i].as<std::string>());
+      attribute.texts.push_back(text_of(values[i]));
     }
   }
   return attribute;
@@ -41,17 +41,17 @@ Result load_graph(const val& files) {
 
 void free_graph(uintptr_t graph) { delete &at<Graph>(graph); }
 
-Result add_input(uintptr_t graph, const std::string& name, size_t type, const val& sizes) {
+Result add_input(uintptr_t graph, const val& name, size_t type, const val& sizes) {
   return guarded([&] {
     std::optional<std::vector<Dimension>> shape;
     if (!sizes.isNull()) shape.emplace(length_of(sizes));
     for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
       const val size = sizes[axis];
       if (size.isNumber()) (*shape)[axis].size = size.as<size_t>();
-      if (size.isString()) (*shape)[axis].name = size.as<std::string>();
+      if (size.isString()) (*shape)[axis].name = text_of(size);
     }
     auto& target = at<Graph>(graph);
-    return target.add(target.builder.input(name, static_cast<DataType>(type), shape));
+    return target.add(target.builder.input(text_of(name), static_cast<DataType>(type), shape));
   });
 }
 
@@ -73,26 +73,27 @@ Result add_constant(uintptr_t graph) {
 
 // With a negative `kind` it takes the new tensor, and otherwise the shape in the mailbox. A
 // negative seed is left out.
-Result add_parameter(uintptr_t graph, const std::string& name, int kind, size_t rank, double seed,
+Result add_parameter(uintptr_t graph, const val& name, int kind, size_t rank, double seed,
                      double deviation) {
   return guarded([&] {
     auto& target = at<Graph>(graph);
     if (kind < 0)
-      return target.add(target.builder.parameter(name, std::exchange(target.tensor, {})));
+      return target.add(target.builder.parameter(text_of(name), std::exchange(target.tensor, {})));
     Initialization how{static_cast<Initialization::Kind>(kind), {}, deviation};
     if (seed >= 0) how.seed = static_cast<uint64_t>(seed);
-    return target.add(target.builder.parameter(name, posted_shape(rank), how));
+    return target.add(target.builder.parameter(text_of(name), posted_shape(rank), how));
   });
 }
 
-Result find_value(uintptr_t graph, const std::string& name) {
-  return guarded([&] { return at<Graph>(graph).add(at<Graph>(graph).builder.value(name)); });
+Result find_value(uintptr_t graph, const val& name) {
+  return guarded(
+      [&] { return at<Graph>(graph).add(at<Graph>(graph).builder.value(text_of(name))); });
 }
 
 Result list_parameters(uintptr_t graph, const val& names) {
   return guarded([&] {
     for (const std::string& name : at<Graph>(graph).builder.parameters())
-      names.call<void>("push", name);
+      names.call<void>("push", to_js(name));
     return succeeded;
   });
 }
@@ -113,7 +114,7 @@ Result add_gradients(uintptr_t graph, size_t y, size_t count, size_t dy) {
 }
 
 // The inputs are in the mailbox. Returns the first output, which the others follow.
-Result add_op(uintptr_t graph, const std::string& op_type, size_t input_count, const val& given,
+Result add_op(uintptr_t graph, const val& op_type, size_t input_count, const val& given,
               size_t output_count) {
   return guarded([&] {
     auto& target = at<Graph>(graph);
@@ -121,21 +122,26 @@ Result add_op(uintptr_t graph, const std::string& op_type, size_t input_count, c
     std::vector<Attribute> attributes(length_of(given));
     for (size_t i = 0; i < attributes.size(); ++i) attributes[i] = to_attribute(given[i], target);
     const Result first = target.values->size();
-    for (const auto value : target.builder.op(op_type, inputs, attributes, output_count)) {
+    for (const auto value : target.builder.op(text_of(op_type), inputs, attributes, output_count)) {
       target.add(value);
     }
     return first;
   });
 }
 
-val describe_value(uintptr_t graph, size_t value) {
-  return to_js(at<Graph>(graph).builder.describe((*at<Graph>(graph).values)[value]));
+Result describe_value(uintptr_t graph, size_t value, const val& list) {
+  return guarded([&] {
+    const auto& source = at<Graph>(graph);
+    list.call<void>("push", to_js(source.builder.describe((*source.values)[value])));
+    return succeeded;
+  });
 }
 
 Result build_model(uintptr_t graph, const val& names) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
-    return address_of(new Model(source.builder.build(posted_outputs(*source.values, names))));
+    return address_of(
+        new Model(source.builder.build(posted_outputs(*source.values, names), model_options())));
   });
 }
 
@@ -157,8 +163,7 @@ Values posted_values(const Values& all, size_t count) {
 
 std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const val& names) {
   std::vector<GraphBuilder::Output> outputs(length_of(names));
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = {names[i].as<std::string>(), all[mailbox()[i]]};
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = {text_of(names[i]), all[mailbox()[i]]};
   return outputs;
 }
 

@@ -8,8 +8,9 @@ Result load_model(const val& files) {
   return guarded([&] {
     JavaScriptSource model(files);
     JavaScriptSource weights(files);
-    const auto open = [&](const std::string& name) { return weights.open(name); };
-    return address_of(new Model(Model::load(model, {.external_data = open})));
+    ModelOptions options = model_options();
+    options.external_data = [&](const std::string& name) { return weights.open(name); };
+    return address_of(new Model(Model::load(model, options)));
   });
 }
 
@@ -23,7 +24,7 @@ val model_ports(uintptr_t model, bool outputs) {
 
 Result describe_model(uintptr_t model, val holder) {
   return guarded([&] {
-    holder.set("text", val(at<Model>(model).describe()));
+    holder.set("text", to_js(at<Model>(model).describe()));
     return succeeded;
   });
 }
@@ -81,8 +82,8 @@ Result profile(uintptr_t session, val sink) {
     sink.set("activationBytes", static_cast<double>(found.activation_bytes));
     for (const Profile::Step& step : found.steps) {
       std::copy(step.shape.begin(), step.shape.end(), mailbox().begin());
-      sink.call<void>("add", step.name, step.op_type, step.kernel, step.shape.rank(),
-                      step.milliseconds);
+      sink.call<void>("add", to_js(step.name), to_js(step.op_type), to_js(step.kernel),
+                      step.shape.rank(), step.milliseconds);
     }
     return succeeded;
   });
@@ -98,9 +99,9 @@ Result pin_outputs(uintptr_t session) {
 }
 
 // About the bytes that it keeps.
-Result retire_session(uintptr_t session) {
+size_t retire_session(uintptr_t session) {
   constexpr size_t overhead = 1024;
-  return guarded([&] { return at<Session>(session).retire() + overhead; });
+  return at<Session>(session).retire() + overhead;
 }
 
 void free_session(uintptr_t session) { delete &at<Session>(session); }

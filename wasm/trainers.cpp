@@ -18,7 +18,8 @@ Result create_trainer(uintptr_t graph, size_t loss, size_t parameter_count, cons
       const val given = settings[name];
       return given.isUndefined() ? fallback : given.as<double>();
     };
-    TrainerOptions options{.parameters = posted_values(*source.values, parameter_count)};
+    TrainerOptions options{.parameters = posted_values(*source.values, parameter_count),
+                           .model = model_options()};
     options.max_gradient_norm = read("maxGradientNorm", options.max_gradient_norm);
     Optimizer& o = options.optimizer;
     o = {static_cast<Optimizer::Kind>(settings["kind"].as<size_t>()),
@@ -71,8 +72,8 @@ Result set_learning_rate(uintptr_t trainer, double rate) {
 Result list_weights(uintptr_t trainer, const val& list) {
   return guarded([&] {
     for (const auto& [name, tensor] : trainer_at(trainer).weights()) {
-      val entry = to_js({name, tensor.type(),
-                         std::vector<Dimension>(tensor.shape().begin(), tensor.shape().end())});
+      val entry = to_js(Port{name, tensor.type(),
+                             std::vector<Dimension>(tensor.shape().begin(), tensor.shape().end())});
       entry.set("address", address_of(tensor.data()));
       list.call<void>("push", entry);
     }

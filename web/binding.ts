@@ -49,6 +49,7 @@ export function createBinding(
       },
       get data() {
         checkAlive();
+        if (!hasViews) runtime.noteViewsOf(session.address);
         hasViews = true;
         return locate().data;
       },
@@ -76,10 +77,10 @@ export function createBinding(
   const dispose = (): void => {
     if (isDisposed) return;
     isDisposed = true;
-    runtime.closeBinding(session.address, hasViews);
+    runtime.release(session, "closeBinding", session.address);
     onDispose();
   };
-  runtime.openBinding();
+  runtime.openBinding(session, session.address);
   return {
     inputs: Object.freeze(Object.fromEntries(inputs)),
     outputs: Object.freeze(Object.fromEntries(outputs)),

@@ -1,7 +1,9 @@
 import { disposeKey, type Resource } from "./disposable.ts";
+import { FourlaneError } from "./errors.ts";
 import type { ExternalData } from "./external_data.ts";
 import { Graph } from "./graph/graph.ts";
 import { importSync, importWithFiles, offerBytes } from "./import.ts";
+import { hasLimits, type Limits } from "./limits.ts";
 import { startRuntime, startRuntimeSync } from "./loader.ts";
 import type { Model } from "./model.ts";
 import { Operators } from "./operators.ts";
@@ -25,7 +27,7 @@ export interface EngineInfo {
   readonly heapBytes: number;
 }
 
-export interface InitOptions {
+export interface InitOptions extends Limits {
   /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
   threads?: number | "auto" | undefined;
   /** The engine's wasm, where the package's own file cannot be found. */
@@ -34,7 +36,8 @@ export interface InitOptions {
   simd?: "relaxed" | "simd128" | undefined;
 }
 
-export interface LoadOptions extends ReadOptions {
+/** With a limit, the model gets an engine to itself. */
+export interface LoadOptions extends ReadOptions, Limits {
   /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
   threads?: number | "auto" | undefined;
 }
@@ -58,6 +61,12 @@ export interface Engine extends Resource {
   graph(bytes?: Bytes, options?: LoadSyncOptions): Graph;
 }
 
+/** A limit must not be passed over in silence. */
+function refuseLimits(options: object | undefined): void {
+  if (hasLimits(options))
+    throw new FourlaneError("badInput", "limits are an engine's, so give them to init");
+}
+
 class WasmEngine implements Engine {
   readonly info: EngineInfo;
   readonly ops: Operators;
@@ -77,17 +86,20 @@ class WasmEngine implements Engine {
 
   async load(source: ModelSource, options?: ReadOptions): Promise<Model> {
     this.#runtime.checkAlive();
+    refuseLimits(options);
     const checked = checkedReadOptions(options);
     return importWithFiles(this.#runtime, await readSource(source, checked), source, checked);
   }
 
   loadSync(source: Bytes, options?: LoadSyncOptions): Model {
     this.#runtime.checkAlive();
+    refuseLimits(options);
     return importSync(this.#runtime, source, options?.externalData);
   }
 
   graph(source?: Bytes, options?: LoadSyncOptions): Graph {
     const runtime = this.#runtime;
+    refuseLimits(options);
     if (source === undefined) return new Graph(runtime);
     return new Graph(runtime, offerBytes(runtime, "graph", source, options?.externalData));
   }
@@ -103,32 +115,46 @@ class WasmEngine implements Engine {
 
 /** Starts an engine of your own. If that fails, it can be tried again. */
 export async function init(options?: InitOptions): Promise<Engine> {
-  return new WasmEngine(
-    await startRuntime(options?.wasm ?? undefined, options?.simd, options?.threads),
-  );
+  return new WasmEngine(await startRuntime(options));
 }
 
 /**
  * Starts an engine where nothing can be awaited or fetched, such as in an AudioWorklet. `wasm` is
  * the package's `fourlane/fourlane.wasm`.
  */
-export function initSync(options: { wasm: Bytes | WebAssembly.Module }): Engine {
-  return new WasmEngine(startRuntimeSync(options?.wasm));
+export function initSync(options: { wasm: Bytes | WebAssembly.Module } & Limits): Engine {
+  return new WasmEngine(startRuntimeSync(options));
 }
 
 /** By their count of threads. */
 const sharedRuntimes = new Map<number, Promise<Runtime>>();
 
+function sharedRuntime(threads: number): Promise<Runtime> {
+  const runtime = sharedRuntimes.get(threads) ?? startRuntime({ threads });
+  sharedRuntimes.set(threads, runtime);
+  runtime.catch(() => sharedRuntimes.delete(threads));
+  return runtime;
+}
+
 /** Loads an ONNX model into a shared engine, which starts while the model downloads. */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
   const threads = threadCount(options?.threads);
   const checked = checkedReadOptions(options);
-  const sharedRuntime = sharedRuntimes.get(threads) ?? startRuntime(undefined, undefined, threads);
-  sharedRuntimes.set(threads, sharedRuntime);
-  sharedRuntime.catch(() => sharedRuntimes.delete(threads));
-  const [runtime, bytes] = await Promise.all([
-    untilAborted(sharedRuntime, checked.signal),
-    readSource(source, checked),
-  ]);
-  return importWithFiles(runtime, bytes, source, checked);
+  const { maxMemoryBytes, maxLoopIterations } = options ?? {};
+  const isAlone = hasLimits(options);
+  const starting = isAlone
+    ? startRuntime({ threads, maxMemoryBytes, maxLoopIterations })
+    : sharedRuntime(threads);
+  try {
+    const [runtime, bytes] = await Promise.all([
+      untilAborted(starting, checked.signal),
+      readSource(source, checked),
+    ]);
+    const model = await importWithFiles(runtime, bytes, source, checked);
+    if (isAlone) model.addDependent(runtime);
+    return model;
+  } catch (error) {
+    if (isAlone) starting.then((runtime) => runtime.dispose()).catch(() => {});
+    throw error;
+  }
 }

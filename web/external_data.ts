@@ -1,9 +1,12 @@
 // The files that a model keeps its weights in: given by the caller, or found beside the model.
 import { FourlaneError } from "./errors.ts";
 import { described, quoted, tagOf } from "./messages.ts";
+import { leadsElsewhere } from "./node_files.ts";
 import {
+  absolute,
   isLocation,
   isNodePath,
+  localFile,
   type ModelSource,
   type ReadOptions,
   readSource,
@@ -41,13 +44,26 @@ export function filesByName(given: unknown): Map<string, unknown> {
 }
 
 /** The engine has checked that `name` stays inside the model's folder. */
-function beside(model: unknown, name: string): string | undefined {
+async function beside(model: unknown, name: string): Promise<string | undefined> {
   if (!isLocation(model)) return undefined;
-  const place = tagOf(model) === "Response" ? (model as Response).url : String(model);
-  if (place === "" || /^(data|blob):/i.test(place)) return undefined;
-  if (isNodePath(place)) return place.replace(/[^/\\]*$/, "") + name;
-  const folder = place.replace(/[?#].*/s, "").replace(/[^/]*$/, "");
-  return folder + name.split("/").map(encodeURIComponent).join("/");
+  const given = tagOf(model) === "Response" ? (model as Response).url : String(model);
+  if (given === "" || /^(data|blob):/i.test(given)) return undefined;
+  // In that form a URL has a slash after its host, so that no name can become the host.
+  const place = isNodePath(given) ? given : absolute(given);
+  const folder = isNodePath(place)
+    ? place.replace(/[^/\\]*$/, "") || "./"
+    : place.replace(/[?#].*/s, "").replace(/[^/]*$/, "");
+  const parts = name.replace(/\p{Cs}/gu, "\ufffd").split("/");
+  const file = folder + (isNodePath(place) ? name : parts.map(encodeURIComponent).join("/"));
+  const [weights, own, around] = [file, place, folder].map(localFile);
+  if (weights && own && around && (await leadsElsewhere(weights, own, around))) {
+    const problem = `${quoted(name)} is a link out of it, or no plain file`;
+    throw new FourlaneError(
+      "badModel",
+      `external data must lie in the model's folder, but ${problem}. If you trust it, give it as externalData`,
+    );
+  }
+  return file;
 }
 
 /** Reads a file of weights. `model` is where the model itself came from. */
@@ -57,7 +73,7 @@ export async function readExternalFile(
   model: unknown,
   options: ReadOptions,
 ): Promise<Uint8Array> {
-  const source = given.get(name) ?? beside(model, name);
+  const source = given.get(name) ?? (await beside(model, name));
   const subject = `the model keeps weights in the file ${quoted(name)}`;
   if (source === undefined) {
     throw new FourlaneError("badModel", `${subject}, which must be given as externalData`);

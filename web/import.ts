@@ -8,7 +8,7 @@ import type { Runtime } from "./runtime.ts";
 import { asBytes, checkNotAborted, type Progress, type ReadOptions } from "./source.ts";
 import type { ModelFiles } from "./wasm.ts";
 
-function importModel(runtime: Runtime, files: ModelFiles): Model {
+function importModel(runtime: Runtime, files: ModelFiles): LoadedModel {
   return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));
 }
 
@@ -43,7 +43,7 @@ export async function importWithFiles(
   model: Uint8Array,
   source: unknown,
   { signal, onProgress, externalData }: ReadOptions,
-): Promise<Model> {
+): Promise<LoadedModel> {
   checkNotAborted(signal);
   const files = new Map<string, Uint8Array>();
   const missing = new Set<string>();

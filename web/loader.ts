@@ -1,6 +1,8 @@
 // Chooses, fetches, compiles and starts the wasm module.
 import startModule from "fourlane:glue";
+import type { InitOptions } from "./engine.ts";
 import { FourlaneError } from "./errors.ts";
+import { type CheckedLimits, checkedLimits, pageBytes } from "./limits.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 import { Runtime } from "./runtime.ts";
 import { asBytes, isLocation, open } from "./source.ts";
@@ -76,16 +78,16 @@ function urlOfBuild(simd: Simd, isShared: boolean): URL {
     : new URL("./fourlane.wasm", import.meta.url);
 }
 
-/** 2 MB to start with, as wasm/CMakeLists.txt has it, and 4 GB at most. */
-function newMemory(shared: boolean): WebAssembly.Memory {
-  return new WebAssembly.Memory({ initial: 32, maximum: 65536, shared });
+/** 2 MB to start with, as wasm/CMakeLists.txt has it. */
+function newMemory(shared: boolean, { pages }: CheckedLimits): WebAssembly.Memory {
+  return new WebAssembly.Memory({ initial: 32, maximum: pages, shared });
 }
 
 /** Undefined for one thread. A phone may refuse the address space that a shared memory reserves. */
-function sharedMemoryFor(threads: number): WebAssembly.Memory | undefined {
+function sharedMemoryFor(threads: number, limits: CheckedLimits): WebAssembly.Memory | undefined {
   if (threads === 1) return undefined;
   try {
-    if (canShareMemory()) return newMemory(true);
+    if (canShareMemory()) return newMemory(true, limits);
     warnOfOneThread("the page is not cross-origin isolated");
   } catch (cause) {
     warnOfOneThread(cause);
@@ -116,10 +118,15 @@ async function compile(wasm: unknown): Promise<WebAssembly.Module> {
     : WebAssembly.compile(await response.arrayBuffer());
 }
 
-function instantiate(compiled: WebAssembly.Module, wasmMemory: WebAssembly.Memory): Runtime {
+function instantiate(
+  compiled: WebAssembly.Module,
+  wasmMemory: WebAssembly.Memory,
+  limits: CheckedLimits,
+): Runtime {
   let failure: unknown;
   const module = {
     wasmMemory,
+    maxBytes: limits.pages * pageBytes,
     instantiate(imports: WebAssembly.Imports): WebAssembly.Instance {
       try {
         return new WebAssembly.Instance(compiled, imports);
@@ -132,19 +139,22 @@ function instantiate(compiled: WebAssembly.Module, wasmMemory: WebAssembly.Memor
   // Some versions of Emscripten report a failure only through a promise.
   Promise.resolve(startModule(module)).catch(() => {});
   if (failure !== undefined) throw failure;
-  return new Runtime(module as unknown as WasmExports);
+  const wasm = module as unknown as WasmExports;
+  if (limits.loopIterations !== undefined) wasm.limitLoops(limits.loopIterations);
+  return new Runtime(wasm);
 }
 
 /** A caller's own module may be either kind of build, which only linking it tells. */
 function instantiateEither(
   compiled: WebAssembly.Module,
   shared: WebAssembly.Memory | undefined,
+  limits: CheckedLimits,
 ): Runtime {
   try {
-    return instantiate(compiled, shared ?? newMemory(false));
+    return instantiate(compiled, shared ?? newMemory(false, limits), limits);
   } catch (cause) {
     if (!(cause instanceof WebAssembly.LinkError) || !canShareMemory()) throw cause;
-    return instantiate(compiled, newMemory(shared === undefined));
+    return instantiate(compiled, newMemory(shared === undefined, limits), limits);
   }
 }
 
@@ -158,12 +168,11 @@ function compileOnce(url: URL): Promise<WebAssembly.Module> {
   return compiled;
 }
 
-export async function startRuntime(
-  wasm: unknown,
-  wanted: unknown,
-  askedThreads: unknown,
-): Promise<Runtime> {
+export async function startRuntime(options: InitOptions | undefined): Promise<Runtime> {
+  const { simd: wanted, threads: askedThreads } = options ?? {};
+  const wasm = options?.wasm ?? undefined;
   const threads = threadCount(askedThreads);
+  const limits = checkedLimits(options);
   checkHost();
   if (wanted !== undefined && wanted !== "relaxed" && wanted !== "simd128") {
     throw initFailed(`simd must be "relaxed" or "simd128", but is ${described(wanted)}`);
@@ -172,11 +181,11 @@ export async function startRuntime(
     throw initFailed("this JavaScript engine lacks relaxed SIMD. Leave the simd option out");
   }
   const simd = wanted ?? (hasRelaxedSimd() ? "relaxed" : "simd128");
-  const shared = sharedMemoryFor(threads);
+  const shared = sharedMemoryFor(threads, limits);
   const source = wasm ?? packagedUrl(simd, shared !== undefined);
   try {
     const compiled = await (wasm === undefined ? compileOnce(source as URL) : compile(wasm));
-    const runtime = instantiateEither(compiled, shared);
+    const runtime = instantiateEither(compiled, shared, limits);
     if (shared !== undefined && runtime.isShared) await startWorkers(runtime, compiled, threads);
     else if (shared !== undefined && askedThreads === threads)
       warnOfOneThread("the wasm is not a build for threads");
@@ -184,7 +193,7 @@ export async function startRuntime(
   } catch (cause) {
     // The files for threads may not have been deployed.
     if (wasm === undefined && shared !== undefined) {
-      const runtime = await startRuntime(undefined, wanted, 1);
+      const runtime = await startRuntime({ ...options, threads: 1 });
       warnOfOneThread(cause);
       return runtime;
     }
@@ -193,13 +202,15 @@ export async function startRuntime(
   }
 }
 
-export function startRuntimeSync(wasm: unknown): Runtime {
+export function startRuntimeSync(options: InitOptions | undefined): Runtime {
+  const wasm = options?.wasm;
+  const limits = checkedLimits(options);
   checkHost();
   try {
     const compiled = isModule(wasm)
       ? wasm
       : new WebAssembly.Module(bytesOf(wasm, "bytes or a WebAssembly.Module"));
-    return instantiateEither(compiled, undefined);
+    return instantiateEither(compiled, undefined, limits);
   } catch (cause) {
     throw explained(cause, "the wasm");
   }

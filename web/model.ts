@@ -61,13 +61,14 @@ export class LoadedModel implements Model {
   readonly #allInputs: readonly Input[];
   readonly #inputNames: ReadonlySet<string>;
   readonly #sessions = new Map<string, Session>();
-  /** Bindings and stateful models, which end with the model. */
-  readonly #dependents = new Set<Resource>();
+  /** What ends with the model: bindings, stateful models, and an engine that it has to itself. */
+  readonly #dependents = new Set<Pick<Resource, "dispose">>();
   #address: Address;
 
   constructor(runtime: Runtime, address: Address) {
     this.#runtime = runtime;
     this.#address = address;
+    runtime.watch(this, "freeModel", address);
     const inputs = runtime.wasm.modelPorts(address, false);
     this.#allInputs = inputs.map((port) => ({ ...port, subject: `input ${quoted(port.name)}` }));
     this.#inputNames = new Set(inputs.map((port) => port.name));
@@ -80,10 +81,12 @@ export class LoadedModel implements Model {
   }
 
   profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
-    return profileOf(
-      this.#runtime,
-      this.#fed(feeds, () => this.#sessionFor(options?.outputs)).address,
-    );
+    try {
+      const session = this.#fed(feeds, () => this.#sessionFor(options?.outputs));
+      return profileOf(this.#runtime, session.address);
+    } catch (error) {
+      throw this.afterFailure(error);
+    }
   }
 
   describe(): string {
@@ -135,10 +138,29 @@ export class LoadedModel implements Model {
     outputs: unknown,
     takeFirst?: (view: Tensor) => DataArray,
   ): Record<string, Tensor> {
-    return this.#resultsOf(
-      this.#fed(feeds, () => this.#sessionFor(outputs)),
-      takeFirst,
-    );
+    try {
+      return this.#resultsOf(
+        this.#fed(feeds, () => this.#sessionFor(outputs)),
+        takeFirst,
+      );
+    } catch (error) {
+      throw this.afterFailure(error);
+    }
+  }
+
+  /** Gives the memory of runs back, inputs included, if that is what ran out. */
+  afterFailure(error: unknown): unknown {
+    if (error instanceof FourlaneError && error.code === "outOfMemory") this.#freeSessions();
+    return error;
+  }
+
+  addDependent(dependent: Pick<Resource, "dispose">): void {
+    this.#dependents.add(dependent);
+  }
+
+  #freeSessions(): void {
+    for (const session of this.#sessions.values()) session.free();
+    this.#sessions.clear();
   }
 
   #resultsOf(session: Session, takeFirst?: (view: Tensor) => DataArray): Record<string, Tensor> {
@@ -217,9 +239,8 @@ export class LoadedModel implements Model {
   dispose(): void {
     if (this.#address === 0) return;
     for (const dependent of this.#dependents) dependent.dispose();
-    for (const session of this.#sessions.values()) session.free();
-    this.#sessions.clear();
-    if (!this.#runtime.isDisposed) this.#runtime.wasm.freeModel(this.#address);
+    this.#freeSessions();
+    this.#runtime.release(this, "freeModel", this.#address);
     this.#address = 0;
   }
 

@@ -6,6 +6,12 @@ import type { Address, WasmExports } from "./wasm.ts";
 
 const mostRetiredBytes = 64e6;
 
+/** How something in the engine's memory is freed, and where it is. */
+type Holding = readonly [
+  how: "freeModel" | "freeSession" | "freeGraph" | "freeTrainer" | "closeBinding",
+  address: Address,
+];
+
 /** One instance of the wasm module: its functions, its memory and its errors. */
 export class Runtime {
   #wasm: WasmExports | undefined;
@@ -17,8 +23,15 @@ export class Runtime {
   workers: readonly { terminate(): unknown }[] = [];
   readonly isShared: boolean;
 
+  /** An AudioWorklet, or workerd, may have no such registry. */
+  readonly #dropped =
+    typeof FinalizationRegistry === "function"
+      ? new FinalizationRegistry((holding: Holding) => this.#free(holding))
+      : undefined;
+
   #hasBound = false;
-  #openBindings = 0;
+  /** For the session of each open binding: whether it has handed out a view. */
+  readonly #bindings = new Map<Address, boolean>();
   /** Sessions of disposed bindings, their size, and the memory that views of them belong to. */
   #retired: Address[] = [];
   #retiredBytes = 0;
@@ -68,7 +81,26 @@ export class Runtime {
   check(result: number): number {
     if (result !== 0) return result;
     const { code, message } = this.wasm.takeError();
-    throw new FourlaneError(code, message);
+    const limit =
+      code === "outOfMemory" ? `. The engine's limit is ${this.wasm.maxBytes} bytes` : "";
+    throw new FourlaneError(code, message + limit);
+  }
+
+  /** Frees what `owner` holds once that is collected, unless `release` comes first. */
+  watch(owner: object, ...holding: Holding): void {
+    this.#dropped?.unregister(owner);
+    this.#dropped?.register(owner, holding, owner);
+  }
+
+  release(owner: object, ...holding: Holding): void {
+    this.#dropped?.unregister(owner);
+    this.#free(holding);
+  }
+
+  #free([how, address]: Holding): void {
+    if (this.isDisposed) return;
+    if (how === "closeBinding") this.#closeBinding(address);
+    else this.wasm[how](address);
   }
 
   reserveMailbox(words: number): void {
@@ -84,9 +116,15 @@ export class Runtime {
     return numbers.length;
   }
 
-  openBinding(): void {
+  /** The session must from now on be freed as a binding. */
+  openBinding(owner: object, session: Address): void {
     this.#hasBound = true;
-    this.#openBindings++;
+    this.#bindings.set(session, false);
+    this.watch(owner, "closeBinding", session);
+  }
+
+  noteViewsOf(session: Address): void {
+    this.#bindings.set(session, true);
   }
 
   /**
@@ -94,9 +132,9 @@ export class Runtime {
    * until the views are detached: by growth, or on purpose once no other binding would suffer, or
    * so much is waiting that the memory would soon grow anyway.
    */
-  closeBinding(session: Address, hasViews: boolean): void {
-    if (this.isDisposed) return;
-    this.#openBindings--;
+  #closeBinding(session: Address): void {
+    const hasViews = this.#bindings.get(session);
+    this.#bindings.delete(session);
     if (!hasViews && this.isShared) {
       this.wasm.freeSession(session);
       return;
@@ -107,7 +145,10 @@ export class Runtime {
     this.#retiredBytes += this.wasm.retireSession(session);
     this.#retired.push(session);
     this.#retiredIn = this.words;
-    if (this.isShared || (this.#openBindings > 0 && this.#retiredBytes < this.words.byteLength / 4))
+    if (
+      this.isShared ||
+      (this.#bindings.size > 0 && this.#retiredBytes < this.words.byteLength / 4)
+    )
       return;
     this.wasm.detachViews();
     this.#freeRetired();

@@ -61,6 +61,7 @@ export class Session {
     runtime.reserveMailbox((wanted.length + 1) * (maxRank + 2) + 2 * carried.length);
     runtime.post([...wanted, ...carried.flat()]);
     this.address = runtime.check(runtime.wasm.createSession(model, wanted.length, carried.length));
+    runtime.watch(this, "freeSession", this.address);
   }
 
   /** Gives an input its shape, and returns the place for its elements. */
@@ -137,6 +138,6 @@ export class Session {
   }
 
   free(): void {
-    if (!this.#runtime.isDisposed) this.#runtime.wasm.freeSession(this.address);
+    this.#runtime.release(this, "freeSession", this.address);
   }
 }

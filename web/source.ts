@@ -4,6 +4,7 @@ import { FourlaneError } from "./errors.ts";
 import type { ExternalData } from "./external_data.ts";
 import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 import { nodeModule } from "./node.ts";
+import { hasFiles, readFile } from "./node_files.ts";
 
 /** The contents of a file. */
 export type Bytes = ArrayBufferLike | ArrayBufferView;
@@ -29,12 +30,6 @@ export interface ReadOptions {
   /** The files that the model keeps its weights in. Any others are looked for beside the model. */
   externalData?: ExternalData | undefined;
 }
-
-interface NodeFiles {
-  readFile(path: string | URL, options: { signal?: AbortSignal | undefined }): Promise<Uint8Array>;
-}
-
-const nodeFiles = (): NodeFiles | undefined => nodeModule("node:fs/promises");
 
 /** A view of the same memory, or undefined if `source` is not bytes. */
 export function asBytes(source: unknown): Uint8Array | undefined {
@@ -84,13 +79,32 @@ async function reading<Result>(
     return await untilAborted(start(), signal);
   } catch (cause) {
     checkNotAborted(signal);
+    if (cause instanceof FourlaneError) throw cause;
     const message = `could not read ${quoted(place)}: ${reasonOf(cause)}`;
     throw new FourlaneError("fetchFailed", message, { cause });
   }
 }
 
 export function isNodePath(place: string): boolean {
-  return nodeFiles() !== undefined && !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:|file:)/i.test(place);
+  return hasFiles() && !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:|file:)/i.test(place);
+}
+
+/** A path or a URL that means the same from anywhere. */
+export function absolute(place: string | URL): string {
+  const text = String(place);
+  if (isNodePath(text))
+    return nodeModule<{ resolve(path: string): string }>("node:path")?.resolve(text) ?? text;
+  try {
+    return new URL(text, globalThis.document?.baseURI ?? globalThis.location?.href).href;
+  } catch {
+    return text;
+  }
+}
+
+/** Undefined unless `place` is a file that this host reads itself. */
+export function localFile(place: string): string | URL | undefined {
+  if (hasFiles() && /^file:/i.test(place)) return URL.canParse(place) ? new URL(place) : place;
+  return isNodePath(place) ? place : undefined;
 }
 
 /** Fetches a URL, or in Node reads a path. A response has a successful status. */
@@ -101,13 +115,8 @@ export async function open(
   let response = location as Response;
   if (tagOf(location) !== "Response") {
     const place = String(location);
-    const files = nodeFiles();
-    const isFileUrl = /^file:/i.test(place);
-    if (files !== undefined && (isFileUrl || isNodePath(place))) {
-      return reading(place, signal, async () =>
-        files.readFile(isFileUrl ? new URL(place) : place, { signal }),
-      );
-    }
+    const file = localFile(place);
+    if (file !== undefined) return reading(place, signal, () => readFile(file, signal));
     response = await reading(place, signal, () => fetch(place, { signal: signal ?? null }));
   }
   if (response.ok) return response;

@@ -48,6 +48,7 @@ export interface Weights {
 
 export interface WasmExports {
   readonly wasmMemory: WebAssembly.Memory;
+  readonly maxBytes: number;
   onGrowth?: () => void;
   detachViews(): void;
   workerEntry(): number;
@@ -56,6 +57,7 @@ export interface WasmExports {
   stopWorkers(): void;
   takeError(): { code: ErrorCode; message: string };
   instructionSet(): "relaxed" | "simd128";
+  limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
   loadModel(files: ModelFiles): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
@@ -82,7 +84,7 @@ export interface WasmExports {
     attributes: WasmAttribute[],
     outputCount: number,
   ): number;
-  describeValue(graph: Address, value: number): Port;
+  describeValue(graph: Address, value: number, list: Port[]): number;
   buildModel(graph: Address, names: string[]): Address;
   loadGraph(files: ModelFiles): Address;
   addParameter(

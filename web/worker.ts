@@ -6,11 +6,11 @@ import { quoted } from "./messages.ts";
 import type { RunOptions } from "./model.ts";
 import type { Profile } from "./profile.ts";
 import { checkedReadOptions, checkedSignal } from "./read_options.ts";
-import { type ModelSource, type Progress, untilAborted } from "./source.ts";
+import { absolute, type ModelSource, type Progress, untilAborted } from "./source.ts";
 import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
 import { Channel } from "./worker/channel.ts";
 import { buffersOf, type SentFile } from "./worker/protocol.ts";
-import { absolute, isPlace, toSentFeeds, toSentFile } from "./worker/sending.ts";
+import { isPlace, toSentFeeds, toSentFile } from "./worker/sending.ts";
 
 export type { ErrorCode } from "./errors.ts";
 export { FourlaneError } from "./errors.ts";
@@ -41,6 +41,43 @@ export interface WorkerModel extends Resource {
   describe(): Promise<string>;
 }
 
+type Ports = Pick<WorkerModel, "inputs" | "outputs">;
+
+let droppedModels: FinalizationRegistry<Channel> | undefined;
+
+const endWhenIdle = (channel: Channel): void => channel.disposeWhenIdle();
+
+function modelOn(channel: Channel, ports: Ports): WorkerModel {
+  // The worker keeps its channel alive, but only the methods keep this.
+  const owner = { channel };
+  droppedModels ??= new FinalizationRegistry(endWhenIdle);
+  droppedModels.register(owner, channel);
+  const dispose = (): void => owner.channel.dispose();
+
+  async function call<Result>(
+    method: "run" | "profile",
+    feeds: Feeds,
+    run?: WorkerRunOptions,
+  ): Promise<Result> {
+    const stop = checkedSignal(run?.signal);
+    const sent = toSentFeeds(feeds, run?.transfer === true);
+    const outputs = Array.isArray(run?.outputs)
+      ? Array.from(run.outputs, String)
+      : run?.outputs && [];
+    const request = { method, feeds: sent, outputs };
+    return (await owner.channel.call(request, buffersOf(sent), stop)) as Result;
+  }
+
+  return {
+    ...ports,
+    run: (feeds, run) => call("run", feeds, run),
+    profile: (feeds, run) => call("profile", feeds, run),
+    describe: () => owner.channel.call({ method: "describe" }, []) as Promise<string>,
+    dispose,
+    [disposeKey]: dispose,
+  };
+}
+
 /** As the `load` of `fourlane`. */
 export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
   const { signal, onProgress: report, externalData: given } = checkedReadOptions(options);
@@ -55,36 +92,15 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
   const externalData: [string, SentFile][] = [];
   for (const [name, file] of filesByName(given))
     externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
-  const { threads, simd, wasm } = options ?? {};
-  const engine = { threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm };
+  const { threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
+  const limits = { maxMemoryBytes, maxLoopIterations };
+  const engine = { threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
   const channel = new Channel({ method: "load", model, externalData, engine });
-  const dispose = (): void => channel.dispose();
-
-  async function call<Result>(
-    method: "run" | "profile",
-    feeds: Feeds,
-    run?: WorkerRunOptions,
-  ): Promise<Result> {
-    const stop = checkedSignal(run?.signal);
-    const sent = toSentFeeds(feeds, run?.transfer === true);
-    const outputs = Array.isArray(run?.outputs)
-      ? Array.from(run.outputs, String)
-      : run?.outputs && [];
-    return (await channel.call({ method, feeds: sent, outputs }, buffersOf(sent), stop)) as Result;
-  }
-
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);
-    return {
-      ...(ports as Pick<WorkerModel, "inputs" | "outputs">),
-      run: (feeds, run) => call("run", feeds, run),
-      profile: (feeds, run) => call("profile", feeds, run),
-      describe: async () => (await channel.call({ method: "describe" }, [])) as string,
-      dispose,
-      [disposeKey]: dispose,
-    };
+    return modelOn(channel, ports as Ports);
   } catch (error) {
-    dispose();
+    channel.dispose();
     throw error;
   }
 }

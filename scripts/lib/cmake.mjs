@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./paths.mjs";
 import { capture, run } from "./process.mjs";
-import { cppLibraries } from "./system.mjs";
+import { cppLibraries, systemProgram } from "./system.mjs";
 import { buildTools, emscripten } from "./toolchain.mjs";
 
-/** @typedef {"native" | "sanitize" | "races" | "neon" | "wasm"} Preset */
+/** @typedef {"native" | "sanitize" | "races" | "fuzz" | "neon" | "wasm"} Preset */
 
 /** @param {Preset} preset */
 export const buildFolder = (preset) => join(root, "build", preset);
@@ -14,6 +14,17 @@ export const buildFolder = (preset) => join(root, "build", preset);
 /** @param {Preset} preset */
 async function environmentOf(preset) {
   return preset === "wasm" ? (await emscripten()).env : {};
+}
+
+/**
+ * As a list for CMake. Conda's Clang has libFuzzer, but must be turned to the system's libraries.
+ * @param {string | undefined} prefix
+ */
+async function nativeClang(prefix) {
+  if (!prefix) return systemProgram("clang", "clang++");
+  const triple = await capture([await systemProgram("g++", "c++", "g++"), "-dumpmachine"]);
+  const system = `--sysroot=/;--gcc-toolchain=/usr;--target=${triple.trim()}`;
+  return `${join(prefix, "bin", "clang++")};--no-default-config;${system}`;
 }
 
 /**
@@ -30,6 +41,7 @@ export async function configure(preset, { tests }) {
   const command = [cmake, "--preset", preset, `-DCMAKE_MAKE_PROGRAM=${ninja}`];
   command.push(`-DFOURLANE_TESTS=${tests ? "ON" : "OFF"}`);
   if (tests && prefix) command.push(`-Ddoctest_DIR=${join(prefix, "lib", "cmake", "doctest")}`);
+  if (preset === "fuzz") command.push(`-DCMAKE_CXX_COMPILER=${await nativeClang(prefix)}`);
   if (preset === "wasm") command.unshift("emcmake");
   await capture(command, { env: await environmentOf(preset) });
 }

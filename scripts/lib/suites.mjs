@@ -56,6 +56,16 @@ async function testHarness() {
   });
 }
 
+/** @param {NodeJS.ProcessEnv} [env] */
+async function testReliability(env) {
+  await findCompiler();
+  await modelPaths(modelNames);
+  await configure("native", { tests: true });
+  await compile("native", "write_graphs");
+  const FOURLANE_WRITE_GRAPHS = join(buildFolder("native"), "tests", "write_graphs");
+  return testPackage(await node(26), testFiles("reliability"), { FOURLANE_WRITE_GRAPHS, ...env });
+}
+
 async function testNeon() {
   await systemProgram("g++-aarch64-linux-gnu", "aarch64-linux-gnu-g++");
   await systemProgram("qemu-user", "qemu-aarch64");
@@ -106,6 +116,8 @@ export const parts = [
       return testPackage(process.execPath, testFiles("export"));
     },
   },
+  { suite: "reliability", run: () => testReliability() },
+  { suite: "long", only: "by name", run: () => testReliability({ FOURLANE_LONG: "1" }) },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
   {

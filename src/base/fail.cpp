@@ -1,34 +1,43 @@
 #include "base/fail.h"
 
+#include <algorithm>
+#include <bit>
+
 namespace fourlane {
 namespace {
 
 constexpr size_t longest_name = 200;
 
-// The length of the control character at the start of UTF-8 `text`, or 0. Those that reorder or
-// break a line count too.
-size_t control_length(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? static_cast<uint8_t>(text[i]) : 0; };
-  if (byte(0) < 0x20 || byte(0) == 0x7f) return 1;
-  if (byte(0) == 0xc2 && byte(1) >= 0x80 && byte(1) < 0xa0) return 2;
-  if (byte(0) == 0xe2 && byte(1) == 0x80 && byte(2) >= 0xa8 && byte(2) <= 0xae) return 3;
-  if (byte(0) == 0xe2 && byte(1) == 0x81 && byte(2) >= 0xa6 && byte(2) <= 0xa9) return 3;
-  return 0;
+// The length of the character at the start of `text`. It is 0 for a control, for one that reorders
+// or breaks a line, and for what is not UTF-8, which a lenient decoder could take for a control.
+size_t printable_length(std::string_view text) {
+  const auto first = static_cast<uint8_t>(text[0]);
+  const auto length = static_cast<size_t>(std::countl_one(first));
+  if (length == 0) return first >= ' ' && first != 0x7f ? 1 : 0;
+  if (length == 1 || length > std::min<size_t>(4, text.size())) return 0;
+  uint32_t code = first & 0x7f >> length;
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  constexpr uint32_t least[] = {0xa0, 0x800, 0x10000};
+  const auto within = [&](uint32_t low, uint32_t high) { return code >= low && code <= high; };
+  const bool is_refused = !within(least[length - 2], 0x10ffff) || within(0x2028, 0x202e) ||
+                          within(0x2066, 0x2069) || within(0xd800, 0xdfff);
+  return is_refused ? 0 : length;
 }
 
 void append_escaped(std::string& out, std::string_view text) {
-  size_t to_escape = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (to_escape == 0) to_escape = control_length(text.substr(i));
-    if (to_escape == 0) {
-      out += text[i];
-      continue;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    out += text.substr(0, length);
+    if (length == 0) {
+      const auto byte = static_cast<uint8_t>(text[0]);
+      out += "\\x";
+      out += "0123456789abcdef"[byte >> 4];
+      out += "0123456789abcdef"[byte & 15];
     }
-    --to_escape;
-    const auto byte = static_cast<uint8_t>(text[i]);
-    out += "\\x";
-    out += "0123456789abcdef"[byte >> 4];
-    out += "0123456789abcdef"[byte & 15];
+    text.remove_prefix(std::max<size_t>(length, 1));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "graph/operator.h"
+#include "onnx/functions.h"
 #include "onnx/scope.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/translate.h"
@@ -11,7 +12,7 @@
 namespace fourlane::onnx {
 namespace {
 
-// Functions that call each other can make far more than a file holds.
+// A node may have many outputs, and may be spelled in many others.
 constexpr size_t max_values = 1 << 22;
 
 [[noreturn]] void throw_in(const std::string& place, const Error& error) {
@@ -40,6 +41,7 @@ class Importer {
       : file_(source),
         external_data_(external_data),
         model_(read_model(file_)),
+        functions_(*graph.registry, model_),
         graph_(graph),
         names_(names) {}
 
@@ -204,19 +206,10 @@ class Importer {
     if (graph_.values.size() > max_values) {
       fail(ErrorCode::limit, "the model has more values than the limit of {}", max_values);
     }
-    const std::string& op_type = proto.origin.op_type;
     NodeSubgraphs subgraphs(*this, proto, scope);
-    Translation t{
-        scope.builder(),
-        is_default_domain(proto.domain) ? op_type : fill_in("{}.{}", {proto.domain, op_type}),
-        scope.context().opset,
-        {},
-        &subgraphs};
-    // The engine's own operators are no part of any file format.
-    const bool is_known = (is_default_domain(proto.domain) || proto.domain == "com.microsoft") &&
-                          op_type.find('.') == std::string::npos &&
-                          can_translate(*graph_.registry, t.op_type);
-    const FunctionProto* function = is_known ? nullptr : find_function(proto);
+    Translation t{scope.builder(), full_type(proto), scope.context().opset, {}, &subgraphs};
+    const bool is_known = is_builtin(*graph_.registry, proto);
+    const FunctionProto* function = is_known ? nullptr : functions_.find(proto);
     if (!is_known && function == nullptr) lack(fill_in("operator {}", {t.op_type}));
     for (const std::string& name : proto.inputs) {
       t.node.inputs.push_back(name.empty() ? no_value : resolve(name, scope));
@@ -268,17 +261,6 @@ class Importer {
     }
     t.builder.set_origin(proto.origin);
     translate(t);
-  }
-
-  const FunctionProto* find_function(const NodeProto& call) const {
-    for (const FunctionProto& function : model_.functions) {
-      const NodeProto& defined = function.signature;
-      if (defined.origin.op_type == call.origin.op_type && defined.domain == call.domain &&
-          defined.overload == call.overload) {
-        return &function;
-      }
-    }
-    return nullptr;
   }
 
   // Replaces the outputs of `call` with those of a copy of the function's body.
@@ -352,6 +334,7 @@ class Importer {
   File file_;
   const ExternalData& external_data_;
   ModelProto model_;
+  Functions functions_;
   Graph& graph_;
   std::vector<NamedValue>* names_;
   // For each value: whether a node computes with it, as opposed to taking a setting from it.

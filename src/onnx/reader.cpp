@@ -173,6 +173,8 @@ void read_attribute(Message in, Place place, NodeProto& node) {
 
 void read_node(Message in, Place place, NodeProto& node) {
   enum Field : uint8_t { input = 1, output, name, op_type, attribute, domain = 7, overload };
+  if (++place.model.node_count > max_nodes)
+    fail(ErrorCode::limit, "the file has more nodes than the limit of {}", max_nodes);
   while (in.next()) {
     switch (in.field()) {
       case input: node.inputs.push_back(in.text()); break;
@@ -192,9 +194,7 @@ void read_node(Message in, Place place, NodeProto& node) {
 
 void read_graph(Message in, Place place, GraphProto& graph) {
   enum Field : uint8_t { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
-  if (place.depth > max_nesting) {
-    fail(ErrorCode::limit, "subgraphs are nested deeper than the limit of {}", max_nesting);
-  }
+  check_nesting(place.depth);
   while (in.next()) {
     switch (in.field()) {
       case node: read_node(in.message(), place, graph.nodes.emplace_back()); break;
@@ -250,6 +250,13 @@ void read_function(Message in, Place place, FunctionProto& function) {
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
+void check_nesting(size_t depth) {
+  if (depth > max_nesting) {
+    fail(ErrorCode::limit, "functions and subgraphs are nested deeper than the limit of {}",
+         max_nesting);
+  }
+}
+
 ModelProto read_model(File& file) {
   enum Field : uint8_t { ir_version = 1, graph = 7, opset_import = 8, function = 25 };
   ModelProto model;
@@ -268,7 +275,7 @@ ModelProto read_model(File& file) {
            "the file holds no graph: it is not an ONNX model, or is cut short");
     }
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::bad_model) refuse_other_kind_of_file(file);
+    if (error.code() != ErrorCode::out_of_memory) refuse_other_kind_of_file(file);
     throw;
   }
   return model;

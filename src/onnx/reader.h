@@ -59,7 +59,11 @@ struct FunctionProto {
   GraphProto body;
 };
 
+// In a file, and in a model whose functions are spelled out.
+inline constexpr size_t max_nodes = 1'000'000;
+
 struct ModelProto {
+  size_t node_count = 0;
   int64_t ir_version = 0;
   // Of the default domain, or 0 if that is not imported.
   int64_t opset = 0;
@@ -70,6 +74,8 @@ struct ModelProto {
 };
 
 bool is_default_domain(std::string_view domain);
+// Throws `limit` past max_nesting.
+void check_nesting(size_t depth);
 
 ModelProto read_model(File& file);
 

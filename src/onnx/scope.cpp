@@ -29,10 +29,7 @@ void collect_reads(const NodeProto& node, std::vector<std::string_view>& reads) 
 
 Scope::Scope(const GraphProto& graph, Builder& builder, const Context& context)
     : graph_(graph), builder_(builder), context_(context) {
-  if (context.depth > max_nesting) {
-    fail(ErrorCode::limit, "functions and subgraphs are nested deeper than the limit of {}",
-         max_nesting);
-  }
+  check_nesting(context.depth);
   for (const StoredTensor& tensor : graph.initializers) {
     // Exporters do repeat initializers; the last one counts, as in other engines.
     names_[tensor.name] = {.tensor = &tensor};

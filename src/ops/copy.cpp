@@ -228,6 +228,7 @@ Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, 
   Shape shape = x.shape;
   shape[axis] = count;
   const Operand y = p.scratch(x.type, shape);
+  if (y.elements() == 0) return y;
   const kernels::AxisView view = view_around(x.shape, axis);
   p.step([=, width = size_of(x.type), in = x.address, out = y.address](const Memory& m) {
     const auto* picks = m.at<const uint32_t>(positions);

@@ -44,24 +44,27 @@ struct PlainPool {
     const auto& [z, y, x] = geometry.axes;
     const size_t pixels = z.input * y.input * x.input;
     double total = result == Result::max ? -std::numeric_limits<double>::infinity() : 0;
-    size_t count = 0;
     int64_t best = -1;
-    for (size_t tap = 0; tap < z.kernel * y.kernel * x.kernel; ++tap) {
+    // Along each axis, the taps inside the image: where the first lies, and how many there are.
+    std::array<size_t, max_spatial_rank> first{};
+    std::array<size_t, max_spatial_rank> inside{};
+    double count = 1;
+    for (size_t i = max_spatial_rank; i-- > 0; pixel /= geometry.axes[i].output) {
+      const WindowAxis& axis = geometry.axes[i];
+      const size_t start = pixel % axis.output * axis.stride;
+      const auto taps_before = [&](size_t end) {
+        return end <= start ? 0 : std::min(axis.kernel, (end - start - 1) / axis.dilation + 1);
+      };
+      const size_t skipped = taps_before(axis.pad_begin);
+      const size_t end = axis.pad_begin + axis.input;
+      first[i] = start + skipped * axis.dilation - axis.pad_begin;
+      inside[i] = taps_before(end) - skipped;
+      count *= static_cast<double>(counts_padding ? taps_before(end + axis.pad_end) : inside[i]);
+    }
+    for (size_t tap = 0; tap < inside[0] * inside[1] * inside[2]; ++tap) {
       std::array<size_t, max_spatial_rank> place{};
-      bool is_inside = true;
-      bool is_in_padding = true;
-      for (size_t i = max_spatial_rank, taps = tap, outputs = pixel; i-- > 0;) {
-        const WindowAxis& axis = geometry.axes[i];
-        const size_t padded =
-            outputs % axis.output * axis.stride + taps % axis.kernel * axis.dilation;
-        place[i] = padded - axis.pad_begin;
-        is_inside = is_inside && place[i] < axis.input;
-        is_in_padding = is_in_padding && padded < axis.pad_begin + axis.input + axis.pad_end;
-        taps /= axis.kernel;
-        outputs /= axis.output;
-      }
-      if (counts_padding ? is_in_padding : is_inside) ++count;
-      if (!is_inside) continue;
+      for (size_t i = max_spatial_rank, rest = tap; i-- > 0; rest /= inside[i])
+        place[i] = first[i] + rest % inside[i] * geometry.axes[i].dilation;
       const size_t source = (place[0] * y.input + place[1]) * x.input + place[2];
       const double value = m.at<double>(in)[(n * pixels + source) * channels + channel];
       if (result != Result::max) {
@@ -73,7 +76,7 @@ struct PlainPool {
             (is_column_major ? (place[2] * y.input + place[1]) * z.input + place[0] : source));
       }
     }
-    m.at<double>(out)[at] = result == Result::average ? total / static_cast<double>(count) : total;
+    m.at<double>(out)[at] = result == Result::average ? total / count : total;
     m.at<int64_t>(indices)[at] = best;
   }
 

@@ -9,8 +9,9 @@
 namespace fourlane {
 namespace {
 
-// A region's samples along one axis are bounded, since its size comes from the data.
-constexpr double most_samples = 1 << 15;
+// A bin's size comes from the data, so its samples along an axis may outnumber the pixels only by
+// this.
+constexpr double spare_samples = 256;
 
 struct Regions {
   DataType type;
@@ -95,7 +96,8 @@ struct RoiAlign {
             (has_half_pixel || length > 1 ? length : 1) / static_cast<double>(regions.bins[axis]);
         const double count =
             sampling_ratio > 0 ? sampling_ratio : std::ceil(static_cast<float>(bin));
-        if (!std::isfinite(length) || count > most_samples)
+        if (!std::isfinite(length) ||
+            count > spare_samples + static_cast<double>(regions.size[axis]))
           return {ErrorCode::bad_input, "region {} is too large, or not finite",
                   static_cast<int64_t>(i / bins)};
         samples[axis] = count > 0 ? static_cast<size_t>(count) : 0;

@@ -292,10 +292,13 @@ void plan_resize(Planning& p) {
   if (std::none_of(stretches.begin(), stretches.end(), is_changed)) return p.set_output(0, y);
 
   if (options.mode != Mode::nearest) y = converted(p, y, working_type(y.type));
-  // Inner axes go first, so that the last and largest pass moves long rows.
-  for (size_t axis = y.rank(); axis-- > 0;) {
+  // Axes that shrink go first, so that no pass outgrows both ends. Then inner axes do, so that the
+  // last and largest pass moves long rows.
+  for (size_t pass = 2 * y.rank(); pass-- > 0;) {
+    const size_t axis = pass % y.rank();
     const Stretch& stretch = stretches[axis];
-    if (!is_changed(stretch)) continue;
+    const bool shrinks = (stretch.output < stretch.input) != is_gradient;
+    if (!is_changed(stretch) || shrinks != (pass >= y.rank())) continue;
     y = options.mode == Mode::nearest
             ? neighbours(p, y, axis, stretch, options.mapping, options.rounding)
             : (is_gradient ? spread : interpolated)(p, y, axis, stretch, options);

@@ -30,8 +30,10 @@ class Neighbourhood {
     size_t count = 0;
     for (int k = -1; k < int{taps_per_axis} - 1; ++k) {
       const double sample = std::floor(position) + k;
-      const double weight = mode == Mode::cubic ? cubic_weight(sample - position, -0.75)
-                                                : linear_weight(sample - position);
+      // Far away, `sample` no longer holds k.
+      const double distance = k - (position - std::floor(position));
+      const double weight =
+          mode == Mode::cubic ? cubic_weight(distance, -0.75) : linear_weight(distance);
       const double pixel = weight != 0 ? place(sample) : -1;
       if (!(pixel >= 0 && pixel < static_cast<double>(size))) continue;
       rows[count] = static_cast<uint32_t>(pixel);

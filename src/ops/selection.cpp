@@ -48,7 +48,7 @@ struct Groups {
     auto* const items = m.at<Ranked>(ranked);
     auto* const column = m.at<Ranked>(order);
     for (uint32_t i = 0; i < length; ++i) items[i] = {0, i};
-    for (size_t k = 0; k < width; ++k) {
+    for (size_t k = 0; k < width && length > 1; ++k) {
       rank_line(type, m.at<std::byte>(rows) + k * size_of(type), width, length, false, column);
       for (size_t begin = 0, end = 0, next_group = 0; begin < length; begin = end) {
         const uint64_t group = items[begin].key;
@@ -169,7 +169,7 @@ struct Suppression {
     auto* const items = m.at<Ranked>(ranked);
     auto* out = m.at<uint64_t>(selected);
     uint32_t total = 0;
-    for (size_t i = 0; i < batch * classes; ++i) {
+    for (size_t i = 0; i < batch * classes && most > 0; ++i) {
       const size_t kept =
           select(m, m.at(corners) + i / classes * boxes * 4, m.at(scores) + i * boxes, items);
       for (size_t k = 0; k < kept; ++k, ++total) {

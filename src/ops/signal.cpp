@@ -69,6 +69,7 @@ Operand spectrum(Planning& p, const Operand& x, size_t axis, int64_t length, boo
   shape[axis] = is_one_sided && !is_inverse ? size / 2 + 1 : size;
   shape[x.rank() - 1] = is_one_sided && is_inverse ? 1 : 2;
   const Operand y = p.scratch(x.type, shape);
+  if (y.elements() == 0) return y;
   p.step(Spectrum{Fourier(p, size), view_around(x.shape.part(0, x.rank() - 1), axis), x.type, size,
                   parts, shape[axis], shape.back(), is_inverse, x.address, y.address});
   return y;

@@ -136,6 +136,7 @@ Shape kernel_shape_of(const Planning& p) {
   for (const int64_t size : p.attributes().integers("kernel_shape"))
     kernel.push_back(checked_size(size));
   check_rank(kernel.rank() + 2);
+  byte_size(DataType::uint8, kernel);  // Its taps are counted in 32 bits.
   return kernel;
 }
 

@@ -61,6 +61,11 @@ const std::byte* Executor::pointer_to(Address address) const {
   return Memory{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
 }
 
+void Executor::forget_plans() {
+  plans_.clear();
+  loops_.clear();
+}
+
 bool Executor::plan_ahead() {
   steps_done_ = 0;
   may_run_ = false;

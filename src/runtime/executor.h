@@ -42,6 +42,8 @@ class Executor final : private Observer {
 
   // Gives up the memory that outputs lie in.
   Buffer take_arena() { return std::move(arena_); }
+  // Frees all else that runs have taken.
+  void forget_plans();
 
  private:
   const std::byte* observe(const Plan& plan, Address address) override;

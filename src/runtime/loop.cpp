@@ -46,6 +46,7 @@ std::vector<GraphInput> inputs_of(const Graph& graph, const Block& body, const V
 LoopRunner::LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node)
     : graph_(graph),
       node_(node),
+      budget_(machine.loops),
       carried_count_(node.node->inputs.size() - 1),
       captures_(captures_of(graph, *node.node)),
       inputs_(inputs_of(graph, node.node->blocks[0], captures_)),
@@ -92,6 +93,11 @@ Fault LoopRunner::run(const Memory& m, std::span<const Operand> given) {
               static_cast<int64_t>(count)};
     }
     if (turn_ >= most_turns || *results_[0].data.data() == std::byte{0}) break;
+    if (budget_.used++ == budget_.limit) {
+      return {ErrorCode::limit,
+              "the run is over the limit of {} loop iterations (maxLoopIterations)",
+              static_cast<int64_t>(budget_.limit)};
+    }
     body_.run();
     for (size_t i = 0; i < results_.size(); ++i) {
       const Operand& y = body_.output(i);

@@ -37,6 +37,7 @@ class LoopRunner {
 
   const Graph& graph_;
   const ScheduledNode& node_;
+  LoopBudget& budget_;
   // The condition counts as one.
   const size_t carried_count_;
   const ValueIds captures_;

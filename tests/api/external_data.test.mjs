@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +9,7 @@ import { pathToFileURL } from "node:url";
 import { InferenceSession, load } from "fourlane";
 import { load as loadInWorker } from "fourlane/worker";
 import { error, startEngine } from "../support/engine.mjs";
+import { temporaryFolder } from "../support/files.mjs";
 
 const field = (number, ...parts) => {
   const body = parts.flatMap((part) => (typeof part === "string" ? [...Buffer.from(part)] : part));
@@ -47,7 +48,7 @@ after(() => rmSync(folder, { recursive: true }));
 
 const server = createServer((request, response) => {
   const path = decodeURIComponent(request.url.split("?")[0]);
-  const bytes = path.startsWith("/models/") && served[path.slice("/models/".length)];
+  const bytes = served[path === "/" ? "model.onnx" : path.replace(/^\/(models\/)?/, "")];
   response.writeHead(bytes ? 200 : 404).end(bytes || undefined);
 });
 await once(server.listen(0, "127.0.0.1"), "listening");
@@ -127,4 +128,36 @@ test("a file that is missing, short or outside the folder is named", async () =>
     engine.load(modelWith("w"), { externalData: { w: 5 } }),
     error("badModel", /externalData "w"/),
   );
+});
+
+test("no name leads out of the model's folder", async () => {
+  for (const name of ["/w", "a/../../w", "..\\w", "C:w", "file:///w", "//127.0.0.1/w", "w\0", ""])
+    await assert.rejects(engine.load(modelWith(name)), error("badModel", /model's folder/));
+});
+
+test("beside a URL without a path, a name does not become the host", async (t) => {
+  const { origin } = new URL(site);
+  const { fetch } = globalThis;
+  const asked = t.mock.method(globalThis, "fetch", (url, options) => {
+    assert.equal(new URL(url).origin, origin);
+    return fetch(url, options);
+  });
+  assertWorks(await engine.load(origin));
+  assert.equal(asked.mock.callCount(), 3);
+});
+
+test("a link may lead to where the model's own does, and nowhere else outside", async (t) => {
+  const blobs = temporaryFolder(t, { model: modelWith("a", "b"), 1: files[second] });
+  const snapshot = temporaryFolder(t, { "plain.onnx": modelWith("b"), a: Uint8Array.of(0, 1, 2) });
+  symlinkSync(join(blobs, "model"), join(snapshot, "model.onnx"));
+  symlinkSync(join(blobs, "1"), join(snapshot, "b"));
+  symlinkSync(blobs, join(snapshot, "deep"));
+  writeFileSync(join(snapshot, "deep.onnx"), modelWith("deep/1"));
+  assertWorks(await engine.load(join(snapshot, "model.onnx")));
+  for (const path of ["plain.onnx", "deep.onnx"].map((name) => join(snapshot, name))) {
+    for (const source of [path, pathToFileURL(path)])
+      await assert.rejects(engine.load(source), error("badModel", /link out of it/));
+  }
+  const trusted = { externalData: { b: join(snapshot, "b") } };
+  assert.deepEqual((await engine.load(join(snapshot, "plain.onnx"), trusted)).run({}).a.data[0], 3);
 });

@@ -155,5 +155,6 @@ test("sizes that fit only together do not look fixed", () => {
   const scores = g.add(free("scores"), g.constant({ shape: [4, 6], data: new Float32Array(24) }));
   assert.equal(g.matmul(scores, free("values")).shape[0], null);
   const named = g.input("named", { shape: ["batch", "length", 3] });
-  assert.deepEqual(g.add(free("other"), named).shape, ["batch", "length", 3]);
+  // A batch of 1 broadcasts to the other's size, so the sum's is not "batch".
+  assert.deepEqual(g.add(free("other"), named).shape, [null, null, 3]);
 });

@@ -105,6 +105,47 @@ test("a signal stops a download", async () => {
   );
 });
 
+test("a download that fails or is aborted leaves no connection and no memory", async () => {
+  const engine = await startEngine();
+  const { heapBytes } = engine.info;
+  const refusal = new Error("no more");
+  for (let round = 0; round < 10; round++) {
+    const closed = [];
+    const watch = (request) => closed.push(once(request.socket, "close").catch(() => {}));
+    server.on("request", watch);
+    const controller = new AbortController();
+    const { signal } = controller;
+    const refuse = () => {
+      throw refusal;
+    };
+    await assert.rejects(engine.load(`${site}/breaks`, { signal }), error("fetchFailed"));
+    await assert.rejects(engine.load(`${site}/stalls`, { onProgress: refuse }), refusal);
+    const stalled = await fetch(`${site}/stalls`);
+    await assert.rejects(
+      engine.load(stalled, { signal, onProgress: () => controller.abort() }),
+      error("aborted"),
+    );
+    await assert.rejects(
+      engine.load(`${site}/stalls`, { signal: AbortSignal.timeout(20) }),
+      error("aborted", /time/i),
+    );
+    server.off("request", watch);
+    await Promise.all(closed);
+  }
+  assert.equal(engine.info.heapBytes, heapBytes);
+  assertWorks(await engine.load(`${site}/model`));
+});
+
+test("names with any bytes come back whole, and are escaped in messages", async () => {
+  const name = "a\0\x1b[2J größe 🙂";
+  const model = await load(
+    writeOnnx({ inputs: { [name]: ["float32"] }, outputs: { [name]: ["float32"] }, nodes: [] }),
+  );
+  assert.equal(model.inputs[0].name, name);
+  assert.throws(() => model.run({}), error("badInput", /"a\\x00\\x1b\[2J größe 🙂"/u));
+  assert.doesNotMatch(model.describe().replaceAll("\n", ""), /\p{Cc}/u);
+});
+
 test("everything unsupported is listed at once", async () => {
   const nodes = [
     { op: "Frobnicate", inputs: ["x"], outputs: ["t"] },

@@ -80,7 +80,7 @@ test("a load reports its progress, and can be aborted", async (t) => {
 });
 
 test("an abort drops a run that waits, and ends one that would never finish", async (t) => {
-  const model = await open(t, loopModel);
+  const model = await open(t, loopModel, { maxLoopIterations: Infinity });
   const [first, second] = [new AbortController(), new AbortController()];
   const runs = [first, second].map(({ signal }) => model.run(forever, { signal }));
   const last = model.run({ turns: 3 });

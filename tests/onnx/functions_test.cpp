@@ -1,3 +1,4 @@
+#include "tests/support/allocations.h"
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -20,6 +21,20 @@ TEST_CASE("a function's inputs may be left out, and its subgraphs see its attrib
       "function Pick { takes c x; y = If c then_branch={ t = LeakyRelu x alpha=@slope } "
       "else_branch={ return x } }; local:Pick bool[]:1 [-2.0] slope=2.0",
       "float32[1]:-4");
+}
+
+TEST_CASE("functions that would make too many nodes are refused before they make any") {
+  std::string model = "function F0 { takes a; b = Neg a }";
+  for (int i = 1; i <= 30; ++i) {
+    const std::string inner = " = local:F" + std::to_string(i - 1);
+    model.append("; function F").append(std::to_string(i)).append(" { takes a; b").append(inner);
+    model.append(" a; c").append(inner).append(" b }");
+  }
+  check_gives(model + "; local:F5 [3]", "int64[1]:3");
+  const std::string file = write_onnx(model + "; local:F30 [3]").bytes;
+  const size_t before = allocation_count();
+  check_mentions(error_of([&] { load_bytes(file); }), "limit...nodes...1000000");
+  CHECK_LT(allocation_count() - before, 10000);
 }
 
 TEST_CASE("a function is refused where it is broken") {

@@ -22,6 +22,17 @@ TEST_CASE("a file of another kind is named for what it is") {
   check_refused("Entry not found", "badModel...Entry not found");
   check_refused("\x1f\x8b\x08\0\0\0\0\0"sv, "badModel...gzip");
   check_refused("PK\x03\x04\x14\0\0\0"sv, "badModel...zip");
+  check_refused("PK\x03\x04\0\0archive/data.pkl"sv, "badModel...PyTorch...torch.onnx.export");
+  check_refused("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"sv, "badModel...PyTorch...torch.onnx.export");
+  check_refused("\x80\x04\x95\0"sv, "badModel...pickle");
+  check_refused("\x14\0\0\0ORTM\0\0"sv, "badModel....ort...Use the .onnx");
+  check_refused("model.onnx" + std::string(247, '\0') + "ustar", "badModel...tar...Unpack");
+  check_refused("<?xml version='1.0'?><Error>", "badModel...XML");
+  check_refused("\xef\xbb\xbf\r\n\r\n<html>", "badModel...HTML");
+  check_refused(std::string(5000, '\n') + "version https://git-lfs", "badModel...Git LFS");
+  check_refused("\xff\xfe\n\0<\0p\0>\0"sv, "badModel...HTML");
+  check_refused("\xfe\xff\0{\0}"sv, "badModel...JSON");
+  check_refused("\xef\xbb\xbf\n", "badModel...empty");
   check_refused("\x1c\0\0\0TFL3\0\0"sv, "badModel...TFLite");
   check_refused("\x08\x01\0\0\0\0\0\0{\"a\":{}}"sv, "badModel...safetensors");
 }

@@ -33,7 +33,9 @@ size_t tensors_needed(const std::string& op) {
   }
   Program program;
   compile_text(model, program);
-  Executor executor(program.graph, {*program.kernels, *program.pool}, program.graph.body.outputs);
+  LoopBudget loops;
+  Executor executor(program.graph, {*program.kernels, *program.pool, loops},
+                    program.graph.body.outputs);
   const Tensor x = parse_tensor("float32[32,32]");
   executor.set_input(0, x.shape(), x.data());
   executor.run();

@@ -58,6 +58,17 @@ TEST_CASE("a loop names what goes wrong, and the session still works") {
   CHECK_EQ(run(session, "2"), "int64[2]:5,6");
 }
 
+TEST_CASE("the turns of all loops in a run count against one limit") {
+  Session session(load_text(
+      "input n 0; Loop n _ 0 body={ takes i c a; s = Loop 4 _ a body={ takes j d b; t = Add b 1; "
+      "return d t }; return c s }",
+      {.max_loop_iterations = 10}));
+  for (int round = 0; round < 2; ++round) {
+    CHECK_EQ(run(session, "2"), "int64[]:8");
+    check_mentions(run(session, "3"), "limit...Loop...10 loop iterations");
+  }
+}
+
 TEST_CASE("Scan follows its axes and directions") {
   const std::string sums = " num_scan_inputs=1 body={ takes s x; t = Add s x; return t t }";
   check_gives(

@@ -1,18 +1,23 @@
 #include "tests/support/allocations.h"
 
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
 namespace {
 
 thread_local size_t count = 0;
+thread_local size_t calls_before_failure = SIZE_MAX;
 
 }  // namespace
 
 size_t fourlane::test::allocation_count() { return count; }
 
+void fourlane::test::fail_allocation_after(size_t calls) { calls_before_failure = calls; }
+
 void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
   ++count;
+  if (calls_before_failure != SIZE_MAX && calls_before_failure-- == 0) return nullptr;
   return std::malloc(size > 0 ? size : 1);
 }
 

@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { FourlaneError, init } from "fourlane";
 
 /** An engine of the build that FOURLANE_SIMD names, on FOURLANE_THREADS threads. */
-export function startEngine() {
+export function startEngine(options) {
   return init({
+    ...options,
     simd: process.env.FOURLANE_SIMD,
     threads: Number(process.env.FOURLANE_THREADS ?? 1),
   });

@@ -1,5 +1,8 @@
 #include "tests/support/models.h"
 
+#include <cstdlib>
+#include <fstream>
+
 namespace fourlane::test {
 namespace {
 
@@ -34,6 +37,12 @@ void for_each_form(std::string_view model,
 }  // namespace
 
 Model load_bytes(std::string_view onnx, const ModelOptions& options) {
+  // `npm run fuzz` starts from the models of these tests.
+  if (const char* const folder = std::getenv("FOURLANE_KEEP_MODELS")) {
+    std::ofstream(folder + ("/" + std::to_string(std::hash<std::string_view>()(onnx))),
+                  std::ios::binary)
+        << onnx;
+  }
   return Model::load(std::as_bytes(std::span(onnx)), options);
 }
 

@@ -37,7 +37,7 @@ function varint(value) {
 const number = (field, value) => [...varint(field * 8), ...varint(value)];
 
 /** @param {number} field @param {...(number[] | Uint8Array)} parts */
-function bytes(field, ...parts) {
+export function bytes(field, ...parts) {
   const body = parts.flatMap((part) => Array.from(part));
   return varint(field * 8 + 2).concat(varint(body.length), body);
 }
@@ -102,9 +102,9 @@ function graph(field, { inputs = {}, outputs, nodes, constants = {} }) {
   );
   return bytes(
     field,
-    ...nodes.map(nodeBytes),
+    nodes.flatMap(nodeBytes),
     text(2, "graph"),
-    ...initializers,
+    initializers.flat(),
     ...valueInfos(11, inputs),
     ...valueInfos(12, outputs),
   );

@@ -7,7 +7,7 @@ import { described, quoted, tagOf } from "../messages.ts";
 import { LoadedModel, type Model } from "../model.ts";
 import type { Runtime } from "../runtime.ts";
 import type { DataType, TensorInfo, TensorLike } from "../tensor.ts";
-import type { Address, ModelFiles } from "../wasm.ts";
+import type { Address, ModelFiles, Port } from "../wasm.ts";
 import { type AttributeValue, toAttribute } from "./attributes.ts";
 import { integer, known } from "./options.ts";
 
@@ -53,12 +53,6 @@ export function namedOutputs(graph: object, outputs: unknown): { names: string[]
 /** A value, or a number, which becomes a constant of the other operand's type. */
 export type Operand = Value | number | bigint;
 
-let collected: FinalizationRegistry<[Runtime, Address]> | undefined;
-
-function free([runtime, graph]: [Runtime, Address]): void {
-  if (!runtime.isDisposed) runtime.wasm.freeGraph(graph);
-}
-
 /** The methods that all others are written in. */
 export class GraphBase implements Resource {
   /** @internal */
@@ -71,8 +65,7 @@ export class GraphBase implements Resource {
     this.#address = runtime.check(
       files ? runtime.wasm.loadGraph(files) : runtime.wasm.createGraph(),
     );
-    if (typeof FinalizationRegistry === "function") collected ??= new FinalizationRegistry(free);
-    collected?.register(this, [runtime, this.#address], this);
+    runtime.watch(this, "freeGraph", this.#address);
   }
 
   /**
@@ -184,8 +177,7 @@ export class GraphBase implements Resource {
   /** Frees the graph now. Otherwise that happens some time after nothing refers to it. */
   dispose(): void {
     if (this.#address === 0) return;
-    collected?.unregister(this);
-    free([this.runtime, this.#address]);
+    this.runtime.release(this, "freeGraph", this.#address);
     this.#address = 0;
   }
 
@@ -226,7 +218,9 @@ export class GraphBase implements Resource {
   /** @internal `result` is that of a call which gives a value. */
   protected valueAt(result: number): Value {
     const id = this.runtime.check(result);
-    return new Value(this, id, this.runtime.wasm.describeValue(this.#address, id));
+    const found: Port[] = [];
+    this.runtime.check(this.runtime.wasm.describeValue(this.#address, id, found));
+    return new Value(this, id, found[0] as Port);
   }
 
   /** @internal */

@@ -125,6 +125,7 @@ export class GraphTrainer implements Trainer {
       runtime.wasm.freeTrainer(address);
       throw error;
     }
+    runtime.watch(this, "freeTrainer", address);
     this.inputs = this.#model.inputs;
     this.parameters = Object.freeze(this.#weights.map(({ name }) => name));
   }
@@ -144,9 +145,13 @@ export class GraphTrainer implements Trainer {
 
   step(feeds: Feeds): number {
     const runtime = this.#runtime;
-    const session = this.#living.feed(feeds);
-    const loss = runtime.check(runtime.wasm.takeStep(this.#alive, session.address));
-    return runtime.view("float32", loss, 1)[0] as number;
+    try {
+      const session = this.#living.feed(feeds);
+      const loss = runtime.check(runtime.wasm.takeStep(this.#alive, session.address));
+      return runtime.view("float32", loss, 1)[0] as number;
+    } catch (error) {
+      throw this.#model.afterFailure(error);
+    }
   }
 
   evaluate(feeds: Feeds, outputs: Outputs = { loss: this.#loss }): Record<string, Tensor> {
@@ -209,7 +214,7 @@ export class GraphTrainer implements Trainer {
     if (this.#address === 0) return;
     for (const model of [this.#model, ...this.#evaluators.values()]) model.dispose();
     this.#evaluators.clear();
-    if (!this.#runtime.isDisposed) this.#runtime.wasm.freeTrainer(this.#address);
+    this.#runtime.release(this, "freeTrainer", this.#address);
     this.#address = 0;
   }
 

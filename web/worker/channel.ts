@@ -79,6 +79,10 @@ export class Channel {
     this.#stop(disposed());
   }
 
+  disposeWhenIdle(): void {
+    this.#turn.then(() => this.dispose());
+  }
+
   #checkWanted(signal: AbortSignal | undefined): void {
     if (this.#isDisposed) throw disposed();
     checkNotAborted(signal);

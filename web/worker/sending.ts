@@ -2,21 +2,8 @@
 import { isDetached } from "../arrays.ts";
 import { FourlaneError } from "../errors.ts";
 import { reasonOf, tagOf } from "../messages.ts";
-import { nodeModule } from "../node.ts";
-import { isNodePath, type ReadOptions, readSource } from "../source.ts";
+import { absolute, type ReadOptions, readSource } from "../source.ts";
 import { buffersOf, type SentFile } from "./protocol.ts";
-
-/** A worker's own URL is not the page's. */
-export function absolute(place: string | URL): string {
-  const text = String(place);
-  if (isNodePath(text))
-    return nodeModule<{ resolve(path: string): string }>("node:path")?.resolve(text) ?? text;
-  try {
-    return new URL(text, globalThis.document?.baseURI ?? globalThis.location?.href).href;
-  } catch {
-    return text;
-  }
-}
 
 export const isPlace = (source: unknown): source is string | URL =>
   typeof source === "string" || tagOf(source) === "URL";
@@ -27,6 +14,7 @@ export async function toSentFile(
   options: ReadOptions,
   what?: string,
 ): Promise<SentFile> {
+  // A worker's own URL is not the page's.
   if (isPlace(source)) return absolute(source);
   if (/^(Blob|File)$/.test(tagOf(source))) return { blob: source as Blob };
   const bytes = await readSource(source, options, what);

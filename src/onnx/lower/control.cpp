@@ -149,7 +149,8 @@ ValueIds rows_of(Loop& loop, const ValueIds& tensors) {
 // The inputs are `states` initial states, and then the tensors to scan.
 ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states) {
   ValueIds scanned = part_of(inputs, states, SIZE_MAX);
-  const char* const directions = t.opset < 9 ? "directions" : "scan_input_directions";
+  const char* const directions =
+      t.node.attributes.find("directions") != nullptr ? "directions" : "scan_input_directions";
   for (size_t i = 0; i < scanned.size(); ++i) {
     scanned[i] = move_axis(g, scanned[i], entry(t, "scan_input_axes", i, scanned.size()), 0);
     if (entry(t, directions, i, scanned.size()) != 0) scanned[i] = reversed(g, scanned[i]);

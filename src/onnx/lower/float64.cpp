@@ -41,7 +41,8 @@ void lower_layer_norm(Translation& t) {
   t.give(g.cast(inverse_deviation, DataType::float32), is_centered ? 2 : 1);
   ValueId y = g.op("Mul", {x, inverse_deviation});
   if (t.has_input(1)) y = g.op("Mul", {y, t.input(1)});
-  t.give(t.has_input(2) ? g.op("Add", {y, t.input(2)}) : y);
+  if (t.has_input(2)) y = g.op("Add", {y, t.input(2)});
+  t.give(g.op("fourlane.SameShape", {y, x}, Attributes().set_text("of", "the scaled input")));
 }
 
 // A negative label is made one that no axis has, since Gather would count it from the end.
@@ -60,7 +61,12 @@ void lower_loss(Translation& t) {
       spell(g, "labels ignored => Where(ignored, 0, Where(Less(labels, 0), #2147483647, labels))",
             {labels, ignored});
   const ValueId weights =
-      t.has_input(2) ? g.op("Gather", {t.input(2), classes}) : g.real(1, t.type());
+      t.has_input(2)
+          ? spell(
+                g,
+                "w x classes => Gather(Reshape(w, Shape(x, start=1, end=2), allowzero=1), classes)",
+                {t.input(2), logs, classes})
+          : g.real(1, t.type());
   const ValueId each =
       spell(g,
             "logs classes weights ignored =>"

@@ -60,6 +60,8 @@ void lower_skip_norm(Translation& t) {
                                                 : t.input(i);
   };
   const ValueId bias = input(is_centered ? 4 : 3);
+  if (bias != no_value && g.value(bias).rank > 1)
+    fail(ErrorCode::bad_shape, "the bias must be a list");
   // The bias first, so that both can join a product that gives the input.
   const ValueId sum =
       g.op("Add", {bias != no_value ? g.op("Add", {input(0), bias}) : input(0), input(1)});

@@ -19,6 +19,12 @@ ValueId per_channel(Translation& t, ValueId list) {
   return g.op("Unsqueeze", {list, g.integers(new_axes)});
 }
 
+// Input `i` in the type of input 0. Without the check, a wrong shape could broadcast.
+ValueId shaped_like(Translation& t, size_t i, ValueId like) {
+  return t.builder.op("fourlane.SameShape", {t.builder.cast(t.input(i), t.type()), like},
+                      Attributes().set_text("of", "each parameter"));
+}
+
 // Normalizes with the batch's own statistics, and gives the running ones after it.
 void lower_training_batch_norm(Translation& t) {
   Builder& g = t.builder;
@@ -49,14 +55,18 @@ void lower_batch_norm(Translation& t) {
   if (t.node.outputs.size() > 3 || (t.node.outputs.size() > 1 && !is_spatial)) {
     fail(ErrorCode::unsupported, "the training outputs of opsets before 14");
   }
+  if (t.opset >= 14 && t.node.outputs.size() > 1 && t.integer("training_mode") == 0)
+    fail(ErrorCode::bad_model, "only training_mode gives statistics");
+  if (is_spatial && t.rank(1) > 1) fail(ErrorCode::bad_shape, "the scale must be a list");
   if (t.integer("training_mode") != 0 || t.node.outputs.size() > 1) {
     lower_training_batch_norm(t);
   } else {
-    const auto parameter = [&](size_t i) { return g.cast(t.input(i), t.type()); };
+    const ValueId gain = g.cast(t.input(1), t.type());
+    const auto parameter = [&](size_t i) { return shaped_like(t, i, gain); };
     const auto spread = [&](ValueId list) { return is_spatial ? per_channel(t, list) : list; };
     const ValueId scale =
         spell(g, "scale variance epsilon => Div(scale, Sqrt(Add(variance, epsilon)))",
-              {parameter(1), parameter(4), t.real("epsilon", 1e-5f)});
+              {gain, parameter(4), t.real("epsilon", 1e-5f)});
     const ValueId shift = spell(g, "bias mean scale => Sub(bias, Mul(mean, scale))",
                                 {parameter(2), parameter(3), scale});
     define(t, "x scale shift => Add(Mul(x, scale), shift)",
@@ -70,8 +80,11 @@ Attributes with_epsilon(const Translation& t) {
 }
 
 void give_scaled(Translation& t, ValueId normalized) {
+  const ValueId channels = spell(t.builder, "zero x => Expand(zero, Shape(x, start=1, end=2))",
+                                 {t.builder.real(0, t.type()), t.input(0)});
   define(t, "y scale bias => Add(Mul(y, scale), bias)",
-         {normalized, per_channel(t, t.input(1)), per_channel(t, t.input(2))});
+         {normalized, per_channel(t, shaped_like(t, 1, channels)),
+          per_channel(t, shaped_like(t, 2, channels))});
 }
 
 void lower_instance_norm(Translation& t) {

@@ -1,0 +1,37 @@
+// The functions that a model defines.
+#pragma once
+
+#include <map>
+
+#include "onnx/reader.h"
+
+namespace fourlane::onnx {
+
+// Whether the engine has the operator itself, which then comes before any function.
+bool is_builtin(const Registry& registry, const NodeProto& node);
+// With its domain, unless that is the default.
+std::string full_type(const NodeProto& node);
+
+class Functions {
+ public:
+  // Throws `limit` if spelling them out would make too many nodes, or nest too deeply.
+  Functions(const Registry& registry, const ModelProto& model);
+
+  // Null if `call` names none.
+  const FunctionProto* find(const NodeProto& call);
+
+ private:
+  struct Entry {
+    const FunctionProto* function = nullptr;
+    // Spelled out, or 0 before they are counted.
+    size_t nodes = 0;
+  };
+
+  Entry* entry_of(const NodeProto& call);
+  size_t count_nodes(const GraphProto& graph, size_t depth);
+
+  const Registry& registry_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace fourlane::onnx

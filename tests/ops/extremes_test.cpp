@@ -1,0 +1,53 @@
+// Small files with extreme sizes or values, which must neither hang nor answer wrongly.
+#include "tests/support/models.h"
+
+namespace fourlane::test {
+namespace {
+
+TEST_CASE("a window takes no time in its padding") {
+  check_gives("LpPool float32[1,1,1,1]:3 kernel_shape=[40000,40000] pads=[39999,39999,0,0]",
+              "float32[1,1,1,1]:3");
+  check_fails("AveragePool float32[1,1,1,1] kernel_shape=[65536,65536] pads=[65535,65535,0,0]",
+              "limit");
+}
+
+TEST_CASE("a region far larger than its image is refused") {
+  check_fails("RoiAlign float32[1,1,2,2] float32[1,4]:0,0,30000,30000 [0]", "badInput...too large");
+}
+
+TEST_CASE("an empty tensor takes no time, however long its other axes are") {
+  check_gives("Unique float32[0,2000000000] axis=0", "float32[0,2000000000]");
+  check_gives("NonMaxSuppression float32[1,0,4] float32[1,700000000,0] 1", "int64[0,3]");
+  check_gives("DFT float32[0,1,1] 200000001", "float32[0,200000001,2]");
+}
+
+TEST_CASE("Resize needs no more memory than its two ends") {
+  check_gives("y = Resize float32[50000,1] _ _ [1,50000]; s = Shape y", "int64[2]:1,50000");
+}
+
+TEST_CASE("a cubic sample far outside is the border's value") {
+  check_gives(
+      "GridSample float32[1,1,2,2]:1,2,3,4 float32[1,1,1,2]:1e20,1e20 mode=cubic "
+      "padding_mode=border",
+      "float32[1,1,1,1]:4");
+}
+
+TEST_CASE("a parameter of the wrong shape does not broadcast") {
+  check_fails("InstanceNormalization float32[1,1,2] float32[3] float32[3]", "badShape");
+  check_fails("BatchNormalization float32[1,2] float32[2] float32[1] float32[2] float32[2]",
+              "badShape");
+  check_fails("LayerNormalization float64[1,2] float64[3,2]", "badShape");
+  check_fails("NegativeLogLikelihoodLoss float64[1,2] [0] float64[3]", "badShape");
+  check_mentions(error_of([] { load_text("com.microsoft:BiasGelu float32[2,2] float32[2,1]"); }),
+                 "badShape...bias");
+}
+
+TEST_CASE("an attribute that contradicts the opset or the outputs is not passed over") {
+  check_fails("y m v = BatchNormalization float32[2,1] [1.0] [0.0] [0.0] [1.0]",
+              "badModel...training_mode");
+  check_gives("Scan [1,2,3] num_scan_inputs=1 directions=[1] body={ takes r; return r }",
+              "int64[3]:3,2,1");
+}
+
+}  // namespace
+}  // namespace fourlane::test

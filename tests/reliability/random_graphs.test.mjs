@@ -1,0 +1,43 @@
+// The graphs of tests/support/random_graph.h, which the C++ tests also run without rewrites.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { init } from "fourlane";
+import { capture } from "../../scripts/lib/process.mjs";
+import { compareOutputs } from "../models/compare.mjs";
+import { loadInOnnxRuntime } from "../models/engines.mjs";
+import { noise } from "../models/inputs.mjs";
+import { temporaryFolder } from "../support/files.mjs";
+import { isLong } from "./extent.mjs";
+
+const count = isLong ? 5000 : 200;
+
+test(`${count} random graphs agree with onnxruntime-web, and on threads to the bit`, async (t) => {
+  const folder = temporaryFolder(t);
+  await capture([process.env.FOURLANE_WRITE_GRAPHS, folder, `${count}`]);
+  const builds = [];
+  for (const simd of ["simd128", "relaxed"])
+    builds.push([await init({ simd, threads: 1 }), await init({ simd, threads: 2 })]);
+  const failures = [];
+  let worst = 0;
+  for (let seed = 0; seed < count; seed++) {
+    const file = readFileSync(join(folder, `${seed}.onnx`));
+    const peer = await loadInOnnxRuntime(file);
+    for (const engines of builds) {
+      const models = engines.map((engine) => engine.loadSync(file));
+      const feeds = { x: noise(...models[0].inputs[0].shape) };
+      try {
+        const [alone, together] = models.map((model) => model.run(feeds));
+        assert.deepEqual(together, alone);
+        worst = Math.max(worst, compareOutputs(alone, await peer.prepare(feeds).outputs(), 1e-4));
+      } catch (error) {
+        failures.push(`graph ${seed}, ${engines[0].info.simd}: ${error.message}`);
+      }
+      for (const model of models) model.dispose();
+    }
+    await peer.dispose();
+  }
+  assert.deepEqual(failures, []);
+  t.diagnostic(`largest error: ${worst.toExponential(1)} of the range`);
+});
