@@ -18,11 +18,7 @@ const targets = {
   graph: [models, `-max_len=${4 * largestSeed}`],
 };
 
-// A refusal of large allocations stands in for the end of the memory, and keeps runs short.
-const env = {
-  ASAN_OPTIONS: "allocator_may_return_null=1:max_allocation_size_mb=4:quarantine_size_mb=32",
-  UBSAN_OPTIONS: "print_stacktrace=1",
-};
+const env = { ASAN_OPTIONS: "quarantine_size_mb=32", UBSAN_OPTIONS: "print_stacktrace=1" };
 
 await main(async () => {
   const { values, positionals } = parseArgs({

@@ -1,8 +1,7 @@
 # These link only in the preset "fuzz". The others list them for the linter.
 foreach(name onnx checkpoint graph)
-  # With our operator new, an allocation that the sanitizer refuses throws instead of ending the process.
-  add_executable(${name}_fuzzer ${name}_fuzzer.cpp ../support/allocations.cpp)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cpp fuzzer.cpp ../support/allocations.cpp)
   target_link_libraries(${name}_fuzzer PRIVATE fourlane)
-  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer -Wl,--wrap=malloc)
 endforeach()
 target_sources(graph_fuzzer PRIVATE mutate_graph.cpp)

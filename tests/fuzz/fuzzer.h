@@ -1,30 +1,16 @@
 // What the libFuzzer targets share.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+#include <functional>
 
 #include "fourlane.h"
 
 namespace fourlane::test {
 
-// Returns whether `work` was done. A refusal is no finding.
-template <class Work>
-bool succeeds(Work work) {
-  try {
-    work();
-    return true;
-  } catch (const Error&) {
-    return false;
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
-}
+// Returns whether `work` was done: a refusal is no finding. Meanwhile no large block can be had,
+// which stands in for the end of the memory, and keeps runs short.
+bool succeeds(const std::function<void()>& work);
 
-inline void require(bool holds, const char* finding) {
-  if (holds) return;
-  std::fprintf(stderr, "finding: %s\n", finding);
-  std::abort();
-}
+void require(bool holds, const char* finding);
 
 }  // namespace fourlane::test
