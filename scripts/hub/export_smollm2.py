@@ -1,4 +1,4 @@
-"""Exports SmolLM2 in int4, into the folders `plain` and `gqa`, each laid out as on the hub."""
+"""Exports SmolLM2 in int4, into `plain`, `gqa` and `float_table`, each laid out as on the hub."""
 
 import shutil
 import sys
@@ -55,11 +55,14 @@ def traced_model(model: transformers.PreTrainedModel) -> onnx.ModelProto:
         return onnx.version_converter.convert_version(onnx.load(path), 21)
 
 
-def write_form(model: onnx.ModelProto, folder: Path, *, zero_points: bool) -> None:
+def write_form(
+    model: onnx.ModelProto, folder: Path, *, zero_points: bool, tables: bool = True
+) -> None:
     folder.mkdir()
     path = folder / "onnx" / "model_q4.onnx"
-    write_int4(model, path, zero_points=zero_points)
-    require_operators(path, {"GatherBlockQuantized"})
+    write_int4(model, path, zero_points=zero_points, tables=tables)
+    if tables:
+        require_operators(path, {"GatherBlockQuantized"})
     for name in COMPANIONS:
         shutil.copyfile(transformers.utils.cached_file(REPOSITORY, name), folder / name)
 
@@ -69,6 +72,8 @@ def main(folder: Path) -> None:
     # One of each kind, since both are common.
     write_form(grouped_query_model(model), folder / "gqa", zero_points=False)
     write_form(traced_model(model), folder / "plain", zero_points=True)
+    # The build of onnxruntime-web in transformers.js has no GatherBlockQuantized.
+    write_form(grouped_query_model(model), folder / "float_table", zero_points=False, tables=False)
 
 
 if __name__ == "__main__":

@@ -69,14 +69,16 @@ def write_qlinear(source: Path, path: Path, batches: list[torch.Tensor]) -> None
     require_operators(path, {"QLinearConv", "QLinearAdd"})
 
 
-def write_int4(model: onnx.ModelProto, path: Path, *, zero_points: bool) -> None:
-    """Puts constant matrices and embedding tables in blocks of 32. `model` needs opset 21."""
+def write_int4(
+    model: onnx.ModelProto, path: Path, *, zero_points: bool, tables: bool = True
+) -> None:
+    """Puts constant matrices, and embedding `tables`, in blocks of 32. `model` needs opset 21."""
     quantizer = MatMulNBitsQuantizer(
         model,
         bits=4,
         block_size=32,
         is_symmetric=not zero_points,
-        op_types_to_quantize=("MatMul", "Gather"),
+        op_types_to_quantize=("MatMul", "Gather") if tables else ("MatMul",),
     )
     quantizer.process()
     path.parent.mkdir(exist_ok=True)

@@ -86,6 +86,8 @@ const browsers = {
     return startProgram(
       async () => [...display, program, url.href],
       await capture([...display, program, "--version"]),
+      // Unlike Safari, it has no shared memory by default, even on an isolated page.
+      { JSC_useSharedArrayBuffer: "1" },
     );
   },
 };

@@ -80,7 +80,9 @@ test("with the memory full to its last bytes, each call works or is outOfMemory"
     model.bind().run();
     const g = engine.graph();
     held.push(g);
-    const loss = g.reduceSum(g.parameter("a name too long to lie in its string", { shape: [3], init: "ones" }));
+    const loss = g.reduceSum(
+      g.parameter("a name too long to lie in its string", { shape: [3], init: "ones" }),
+    );
     const trainer = g.trainer({ loss, optimizer: { kind: "adam" } });
     held.push(trainer);
     trainer.step({});

@@ -40,7 +40,7 @@ async function modelFolders() {
   await miniLmFolder();
   return {
     minilm: await int8MiniLmFolder(),
-    smollm2: join(await hubFolders.smollm2(), "plain"),
+    smollm2: join(await hubFolders.smollm2(), "float_table"),
     whisper: await whisperFolder(),
     silero: await sileroFolder(),
   };
