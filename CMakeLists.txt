@@ -34,7 +34,7 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  list(FILTER engine_sources INCLUDE REGEX "/src/(autodiff|base/safetensors|checkpoint|graph|onnx|passes|trainer)[a-z0-9_/]*\\.cpp$")
+  list(FILTER engine_sources INCLUDE REGEX "/src/(autodiff|base/safetensors|checkpoint|graph|onnx|outline|passes|trainer)[a-z0-9_/]*\\.cpp$")
   set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 
   set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics

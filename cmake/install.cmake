@@ -8,7 +8,7 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/fourlane)
 
 install(TARGETS fourlane EXPORT fourlane INCLUDES DESTINATION ${headers})
 install(FILES src/fourlane.h DESTINATION ${headers})
-foreach(header attribute buffer byte_source data_type error port shape tensor)
+foreach(header attribute buffer byte_source data_type error outline port shape tensor)
   install(FILES src/base/${header}.h DESTINATION ${headers}/base)
 endforeach()
 install(EXPORT fourlane NAMESPACE fourlane:: FILE fourlane-config.cmake DESTINATION ${package})

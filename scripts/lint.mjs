@@ -21,7 +21,8 @@ const checks = {
   biome: () => run([packageProgram("biome"), "check", "--error-on-warnings"]),
   async tsc() {
     await run([packageProgram("tsc"), "-p", "web", "--emitDeclarationOnly", "false", "--noEmit"]);
-    await run([packageProgram("tsc"), "-p", "."]);
+    for (const project of ["web/cli", "playground", "."])
+      await run([packageProgram("tsc"), "-p", project]);
   },
   async python() {
     const files = await projectFiles("*.py");

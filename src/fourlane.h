@@ -11,6 +11,7 @@
 #include "base/attribute.h"
 #include "base/byte_source.h"
 #include "base/error.h"
+#include "base/outline.h"
 #include "base/port.h"
 #include "base/tensor.h"
 
@@ -39,6 +40,9 @@ struct NamedTensor {
 
 // Reads a serialized TensorProto, such as a .pb file of the ONNX tests.
 NamedTensor read_onnx_tensor(std::span<const std::byte> bytes);
+
+// Reads no weights.
+Outline read_outline(ByteSource& onnx);
 
 // Where the time of a run goes.
 struct Profile {

@@ -17,6 +17,8 @@ export type {
 export type { Graph } from "./graph/graph.ts";
 export type { OptimizerOptions, Trainer, TrainerOptions } from "./graph/trainer.ts";
 export type { ElementLossOptions, ParameterOptions } from "./graph/training.ts";
+export type { DeclaredTensor, Inspection, OperatorCount } from "./inspect.ts";
+export { inspect } from "./inspect.ts";
 export type { Limits } from "./limits.ts";
 export type { Model, RunOptions } from "./model.ts";
 export type { Operators } from "./operators.ts";

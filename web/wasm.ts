@@ -32,6 +32,14 @@ export interface ProfileSink {
   add(name: string, opType: string, kernel: string, rank: number, milliseconds: number): void;
 }
 
+export interface OutlineSink {
+  opset: number;
+  inputs: Port[];
+  outputs: Port[];
+  externalData: string[];
+  add(operator: string, count: number, isSupported: boolean): void;
+}
+
 /** Receives a file. Each piece lasts only as long as the call. */
 export interface Pieces {
   take(address: Address, size: number): void;
@@ -60,6 +68,7 @@ export interface WasmExports {
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
   loadModel(files: ModelFiles): Address;
+  outlineModel(files: ModelFiles, sink: OutlineSink): number;
   modelPorts(model: Address, outputs: boolean): Port[];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;

@@ -17,7 +17,7 @@ export const wasmFiles = {
   relaxed_threads: "fourlane-relaxed-threads.wasm",
 };
 
-const scripts = ["index", "core", "onnxruntime", "thread", "worker", "worker_host"];
+const scripts = ["index", "core", "onnxruntime", "thread", "worker", "worker_host", "cli"];
 
 /** One script imports another, instead of holding a copy. @type {import("esbuild").Plugin} */
 const keepScriptsApart = {
@@ -65,6 +65,7 @@ export async function buildPackage() {
     entryPoints: scripts.map((name) => `web/${name}.ts`),
     plugins: [keepScriptsApart],
     alias: { "fourlane:glue": join(built, "simd128.js") },
+    external: ["node:*"],
     bundle: true,
     format: "esm",
     target: "es2022",

@@ -98,7 +98,8 @@ export function npm(...args) {
  * @param {string} name
  */
 export function packageProgram(name) {
-  return join(root, "node_modules", ".bin", name);
+  // The older TypeScript, which only reads types for the API reference, has a tsc too.
+  return join(root, "node_modules", name === "tsc" ? "typescript/bin" : ".bin", name);
 }
 
 /**

@@ -6,9 +6,11 @@ import { extname, join, sep } from "node:path";
 
 /** @type {Record<string, string>} */
 const contentTypes = {
+  ".css": "text/css",
   ".html": "text/html",
   ".js": "text/javascript",
   ".mjs": "text/javascript",
+  ".svg": "image/svg+xml",
   ".wasm": "application/wasm",
 };
 

@@ -120,6 +120,8 @@ export const parts = [
   { suite: "long", only: "by name", run: () => testReliability({ FOURLANE_LONG: "1" }) },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
+  { suite: "playground", run: () => testInChromium(testFiles("playground"), modelNames) },
+  { suite: "docs", run: () => testInChromium(testFiles("docs"), modelNames) },
   {
     suite: "hosts",
     only: "by name",

@@ -37,6 +37,11 @@ bool is_signed_integer(DataType type) {
          type == DataType::int64 || type == DataType::int4;
 }
 
+DataType named_type(int64_t number) {
+  return number > 0 && number < std::ssize(descriptions) ? static_cast<DataType>(number)
+                                                         : DataType::unknown;
+}
+
 DataType data_type_from_onnx(int64_t number) {
   if (number <= 0) fail(ErrorCode::bad_model, "{} is not an element type", number);
   if (number >= std::ssize(descriptions)) fail(ErrorCode::unsupported, "type number {}", number);

@@ -40,5 +40,7 @@ inline bool is_nibble(DataType type) { return type == DataType::uint4 || type ==
 
 // Throws `unsupported`, with its name, for an ONNX type of 4 bits or that is none of the above.
 DataType data_type_from_onnx(int64_t number);
+// As that, for a type that only needs its name. One that ONNX lacks is unknown.
+DataType named_type(int64_t number);
 
 }  // namespace fourlane

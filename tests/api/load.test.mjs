@@ -52,6 +52,7 @@ test("the package exports only its public names", () => {
     "env",
     "init",
     "initSync",
+    "inspect",
     "load",
   ]);
 });

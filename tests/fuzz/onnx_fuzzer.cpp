@@ -1,4 +1,5 @@
 // Gives any bytes to each reader of ONNX.
+#include "base/bytes_in_memory.h"
 #include "tests/fuzz/fuzzer.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -16,6 +17,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   };
   const auto bytes = std::as_bytes(std::span(data, size));
   test::succeeds([&] { read_onnx_tensor(bytes); });
+  test::succeeds([&] {
+    BytesInMemory source(bytes);
+    read_outline(source);
+  });
   test::succeeds([&] {
     const Model model = Model::load(bytes, {.external_data = files, .threads = 1});
     const std::string text = model.describe();

@@ -5,9 +5,10 @@ import { test } from "node:test";
 import { modelPath } from "../../scripts/lib/models.mjs";
 import { audioFrame, noise, speech } from "../models/inputs.mjs";
 import { error, startEngine } from "../support/engine.mjs";
+import { externalTable } from "../support/external_model.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { loopModel } from "../support/loop_model.mjs";
-import { bytes, writeOnnx } from "../support/onnx_writer.mjs";
+import { writeOnnx } from "../support/onnx_writer.mjs";
 import { isLong } from "./extent.mjs";
 
 /** The first hundredth of the rounds may grow the heap. */
@@ -53,15 +54,6 @@ test("by default, a loop without end is a limit", { skip: !isLong }, async () =>
   assert.throws(() => model.run({ turns: 2n ** 62n }), error("limit", /100000000/));
 });
 
-/** A graph, to be merged into a model, with a table of float32 in the file "weights". */
-function externalTable(name, rows, offset) {
-  const text = (field, value) => bytes(field, Buffer.from(value));
-  const entry = (key, value) => bytes(13, text(1, key), text(2, value));
-  const sizes = [8, (rows % 128) + 128, ((rows >> 7) % 128) + 128, rows >> 14, 8, 128, 8];
-  const place = [entry("location", "weights"), entry("offset", `${offset}`)];
-  return bytes(7, bytes(5, sizes, [16, 1, 112, 1], text(8, name), ...place));
-}
-
 test("a model of 3.6 GB runs, and one past 4 GB is outOfMemory", { skip: !isLong }, async (t) => {
   const [rows, rowBytes] = [300_000, 4096];
   const modelOf = (names) => {
@@ -73,7 +65,9 @@ test("a model of 3.6 GB runs, and one past 4 GB is outOfMemory", { skip: !isLong
         { op: "Sum", inputs: names.map((name) => `of ${name}`), outputs: ["y"] },
       ],
     });
-    const tables = names.map((name, i) => externalTable(name, rows, (i % 3) * rows * rowBytes));
+    const tables = names.map((name, i) =>
+      externalTable(name, [rows, 1024], "weights", (i % 3) * rows * rowBytes),
+    );
     return Uint8Array.from([...graph, ...tables.flat()]);
   };
   const folder = temporaryFolder(t, { 3: modelOf([..."abc"]), 4: modelOf([..."abcd"]) });

@@ -4,14 +4,16 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { init } from "fourlane";
+import * as ort from "onnxruntime-web";
 import { capture } from "../../scripts/lib/process.mjs";
+import { configureOnnxRuntimeWeb, inOnnxRuntime } from "../models/adapters.mjs";
 import { compareOutputs } from "../models/compare.mjs";
-import { loadInOnnxRuntime } from "../models/engines.mjs";
 import { noise } from "../models/inputs.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { isLong } from "./extent.mjs";
 
 const count = isLong ? 5000 : 200;
+configureOnnxRuntimeWeb(ort, 1);
 
 test(`${count} random graphs agree with onnxruntime-web, and on threads to the bit`, async (t) => {
   const folder = temporaryFolder(t);
@@ -23,7 +25,8 @@ test(`${count} random graphs agree with onnxruntime-web, and on threads to the b
   let worst = 0;
   for (let seed = 0; seed < count; seed++) {
     const file = readFileSync(join(folder, `${seed}.onnx`));
-    const peer = await loadInOnnxRuntime(file);
+    // Its own rewrites fold a Pad into a pooling, which it may then refuse.
+    const peer = await inOnnxRuntime(ort, file, { graphOptimizationLevel: "disabled" });
     for (const engines of builds) {
       const models = engines.map((engine) => engine.loadSync(file));
       const feeds = { x: noise(...models[0].inputs[0].shape) };

@@ -34,7 +34,7 @@ function varint(value) {
 }
 
 /** @param {number} field @param {number} value */
-const number = (field, value) => [...varint(field * 8), ...varint(value)];
+export const number = (field, value) => [...varint(field * 8), ...varint(value)];
 
 /** @param {number} field @param {...(number[] | Uint8Array)} parts */
 export function bytes(field, ...parts) {

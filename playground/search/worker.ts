@@ -1,0 +1,86 @@
+import { Tokenizer } from "@huggingface/tokenizers";
+import { expose } from "comlink";
+import { load, type Model, type Progress } from "fourlane";
+import { fromHub } from "./download.ts";
+
+export interface Ranking {
+  matches: { text: string; score: number }[];
+  /** Of the text's sentences. */
+  done: number;
+  total: number;
+  /** For the query. */
+  milliseconds: number;
+}
+
+/** The longest text that the model is meant for. */
+const maxTokens = 256;
+
+let tokenizer: Tokenizer;
+let model: Model;
+let vectors = new Map<string, Float32Array>();
+
+/** The mean of the text's token vectors, scaled to length one. */
+function embed(text: string): Float32Array {
+  const { ids } = tokenizer.encode(text.slice(0, 16 * maxTokens));
+  if (ids.length > maxTokens) ids.splice(maxTokens - 1, ids.length - maxTokens);
+  const feeds = {
+    input_ids: [ids],
+    attention_mask: [ids.map(() => 1)],
+    token_type_ids: [ids.map(() => 0)],
+  };
+  const tokens = model.run(feeds).last_hidden_state?.data as Float32Array;
+  const sum = new Float32Array(tokens.length / ids.length);
+  tokens.forEach((value, i) => {
+    sum[i % sum.length] = (sum[i % sum.length] as number) + value;
+  });
+  const length = Math.hypot(...sum);
+  return sum.map((value) => value / length);
+}
+
+function sentencesOf(text: string): string[] {
+  const segments = new Intl.Segmenter("en", { granularity: "sentence" }).segment(text);
+  return [...new Set(Array.from(segments, ({ segment }) => segment.trim()))].filter(Boolean);
+}
+
+const api = {
+  /** Returns whether the model was in the cache. */
+  async start(onProgress: (progress: Progress) => void): Promise<boolean> {
+    const json = async (file: string): Promise<object> =>
+      (await fromHub(file, (response) => response.json())).result;
+    const [read, vocabulary, settings] = await Promise.all([
+      fromHub("onnx/model_quantized.onnx", (response) =>
+        load(response, { threads: 1, onProgress }),
+      ),
+      json("tokenizer.json"),
+      json("tokenizer_config.json"),
+    ]);
+    [model, tokenizer] = [read.result, new Tokenizer(vocabulary, settings)];
+    return read.wasCached;
+  },
+
+  /** Reads new sentences for only a moment, so that a long text does not hold up typing. */
+  rank(text: string, query: string): Ranking {
+    const sentences = sentencesOf(text);
+    const [known, end] = [vectors, performance.now() + 150];
+    vectors = new Map();
+    for (const sentence of sentences) {
+      const vector = known.get(sentence) ?? (performance.now() < end ? embed(sentence) : undefined);
+      if (vector) vectors.set(sentence, vector);
+    }
+    const start = performance.now();
+    const wanted = embed(query);
+    const matches = [...vectors].map(([text, vector]) => ({
+      text,
+      score: vector.reduce((dot, x, i) => dot + x * (wanted[i] as number), 0),
+    }));
+    return {
+      matches: query.trim() ? matches.sort((a, b) => b.score - a.score).slice(0, 7) : [],
+      done: vectors.size,
+      total: sentences.length,
+      milliseconds: performance.now() - start,
+    };
+  },
+};
+
+export type SearchApi = typeof api;
+expose(api);

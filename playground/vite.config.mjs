@@ -1,0 +1,21 @@
+import { join } from "node:path";
+import { defineConfig } from "vite";
+import { isolation } from "../scripts/lib/browser.mjs";
+import { root } from "../scripts/lib/paths.mjs";
+
+export default defineConfig(() => ({
+  root: import.meta.dirname,
+  base: "./",
+  define: { hubUrl: JSON.stringify(process.env.HF_ENDPOINT || "https://huggingface.co") },
+  resolve: { alias: { fourlane: join(root, "dist", "core.js") } },
+  worker: { format: /** @type {const} */ ("es") },
+  build: { outDir: join(root, "build", "playground"), emptyOutDir: true },
+  // One that Vite met only later, in a worker, would make it reload the page.
+  optimizeDeps: {
+    include: ["@huggingface/tokenizers", "chart.js", "comlink"],
+    exclude: ["onnxruntime-web"],
+  },
+  // An isolated page has a finer clock.
+  server: { headers: isolation },
+  preview: { headers: isolation },
+}));

@@ -1,0 +1,207 @@
+// The playground in Chromium, as static files and from Vite's server. Its hub is the test's own.
+// Screenshots of each view go to build/screenshots.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { load } from "fourlane";
+import * as vite from "vite";
+import { isolation, launchChromium } from "../../scripts/lib/browser.mjs";
+import { int8MiniLmFolder, miniLmFolder, modelPath } from "../../scripts/lib/models.mjs";
+import { root } from "../../scripts/lib/paths.mjs";
+import { serve } from "../../scripts/lib/server.mjs";
+import { externalTable } from "../support/external_model.mjs";
+import { loopModel } from "../support/loop_model.mjs";
+import { writeOnnx } from "../support/onnx_writer.mjs";
+
+await miniLmFolder();
+const hubFolders = {};
+const hubFiles = [];
+const hub = await serve({
+  folder: import.meta.dirname,
+  folders: hubFolders,
+  headers: { "access-control-allow-origin": "*" },
+  onFile: (path) => hubFiles.push(path),
+});
+const openHub = async () => {
+  hubFolders["/Xenova/all-MiniLM-L6-v2/resolve/main/"] = await int8MiniLmFolder();
+};
+process.env.HF_ENDPOINT = hub.url;
+
+const config = { configFile: join(root, "playground", "vite.config.mjs"), logLevel: "warn" };
+const outDir = join(root, "build", "playground-test");
+await vite.build({ ...config, build: { outDir } });
+const site = await serve({ folder: outDir, folders: { "/deep/": outDir }, headers: isolation });
+const browser = await launchChromium();
+after(async () => {
+  await browser.close();
+  for (const server of [hub, site]) server.close();
+});
+
+async function open(t, view, url = `${site.url}/deep/`) {
+  const page = await browser.newPage({ viewport: { width: 1150, height: 760 } });
+  page.setDefaultTimeout(120_000);
+  const crashes = [];
+  page.on("pageerror", (error) => crashes.push(error));
+  t.after(async () => {
+    await page.close();
+    assert.deepEqual(crashes, []);
+  });
+  await page.goto(`${url}#${view}`);
+  return page;
+}
+
+const shows = (page, id, text) => page.locator(`#${id}`, { hasText: text }).waitFor();
+const textOf = (page, id) => page.locator(`#${id}`).textContent();
+const file = (name, bytes) => ({ name, mimeType: "", buffer: Buffer.from(bytes) });
+const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+/** Also checks that nothing overflows a phone. */
+async function photograph(page, name) {
+  const path = (form) => join(root, "build", "screenshots", `${name}${form}.png`);
+  await page.screenshot({ path: path(""), fullPage: true });
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.setViewportSize({ width: 360, height: 740 });
+  await page.waitForFunction(() => document.documentElement.scrollWidth <= 360);
+  await page.screenshot({ path: path("-phone-dark"), fullPage: true });
+}
+
+test("a real model is described, run and raced, and only then is the peer fetched", async (t) => {
+  const page = await open(t, "model");
+  const fetched = [];
+  page.context().on("request", (request) => fetched.push(request.url()));
+  await page.setInputFiles("#files", await modelPath("mobilenet_v2"));
+  await shows(page, "operators", /Conv 52/);
+  assert.match(await textOf(page, "inputs"), /input.*float32 \[batch, 3, 224, 224\]/);
+  await page.getByLabel("batch").fill("2");
+  await page.keyboard.press("Enter");
+  await shows(page, "results", /float32 \[2, 1000\]/);
+  assert.match(await textOf(page, "figures"), /Load\d.*Each run\d.*Memory\d.*MB/);
+  assert.match(await page.locator("#time-chart").getAttribute("aria-label"), /Conv/);
+  assert.ok(!fetched.some((url) => /ort-|peer/.test(url)));
+
+  await page.getByLabel("batch").fill("1");
+  await press(page, "Race onnxruntime-web");
+  await shows(page, "verdict", /times as fast/);
+  assert.ok(fetched.some((url) => /ort-.*wasm/.test(url)));
+  const [, share] = /differs by (\S+) of its range/.exec(await textOf(page, "differences"));
+  assert.ok(Number(share) < 1e-3);
+  await photograph(page, "model");
+});
+
+test("names stay text, and what is unsupported or no model is said in words", async (t) => {
+  const page = await open(t, "model");
+  const name = "<img src=x onerror=alert(1)>";
+  const nodes = [{ op: name, inputs: [name], outputs: ["y"] }];
+  const odd = writeOnnx({
+    inputs: { [name]: ["float32", [name]] },
+    outputs: { y: ["float32"] },
+    nodes,
+  });
+  await page.setInputFiles("#files", file(`${name}.onnx`, odd));
+  await shows(page, "model-error", `Fourlane lacks: operator ${name}`);
+  assert.equal(await textOf(page, "operators"), `${name} 1 unsupported`);
+  assert.equal(await page.locator("main img").count(), 0);
+  assert.ok(await page.locator("#run").isHidden());
+  await photograph(page, "unsupported");
+
+  const dataTransfer = await page.evaluateHandle(() => {
+    const dropped = new DataTransfer();
+    dropped.items.add(new File(["version https://git-lfs.github.com/spec/v1"], "model.onnx"));
+    return dropped;
+  });
+  await page.dispatchEvent("#drop", "drop", { dataTransfer });
+  await shows(page, "model-error", "Git LFS pointer");
+  assert.ok(await page.locator("#found").isHidden());
+});
+
+test("external data can be added after its model", async (t) => {
+  const page = await open(t, "model");
+  const graph = writeOnnx({
+    outputs: { y: ["float32"] },
+    nodes: [{ op: "Neg", inputs: ["table"], outputs: ["y"] }],
+  });
+  const model = [...graph, ...externalTable("table", [2], "data/weights.bin")];
+  await page.setInputFiles("#files", file("model.onnx", model));
+  await shows(page, "model-error", /"data\/weights.bin". Add that/);
+  await page.setInputFiles("#files", file("weights.bin", Float32Array.of(1, 2).buffer));
+  await press(page, "Race onnxruntime-web");
+  await shows(page, "differences", "the same");
+  assert.match(await textOf(page, "results"), /-1.00 -2.00/);
+});
+
+test("a run can be stopped, and another started", async (t) => {
+  const page = await open(t, "model");
+  await page.setInputFiles("#files", file("loop.onnx", loopModel));
+  await page.getByLabel("Values of turns").fill("99000000");
+  await press(page, "Run");
+  await press(page, "Stop");
+  await shows(page, "model-status", "Stopped");
+  await page.getByLabel("Values of turns").fill("3");
+  await press(page, "Run");
+  await shows(page, "results", "3.00");
+});
+
+test("search explains a failed download, ranks as you type, and keeps its model", async (t) => {
+  const page = await open(t, "search");
+  await shows(page, "search-error", /Could not (download|reach)/);
+  await openHub();
+  await press(page, "Try again");
+  const best = page.locator("#matches li").first();
+  await best.filter({ hasText: "Knead the dough" }).waitFor();
+  assert.equal(await page.locator("#download").evaluate((bar) => bar.value), 1);
+  await page.locator("#query").clear();
+  await page.locator("#query").pressSequentially("will I need an umbrella");
+  await best.filter({ hasText: "Heavy rain" }).waitFor();
+  await photograph(page, "search");
+
+  hubFiles.length = 0;
+  await page.reload();
+  await shows(page, "search-status", "from the cache");
+  await page.locator("#text").fill("The <b>violin</b> was out of tune. Taxes are due in April.");
+  await page.locator("#query").fill("music");
+  await best.filter({ hasText: "<b>violin</b>" }).waitFor();
+  assert.deepEqual(hubFiles, []);
+});
+
+test("a network learns points from the mouse and the keyboard, and downloads as ONNX", async (t) => {
+  const page = await open(t, "train");
+  await shows(page, "progress", "Accuracy100%");
+  await photograph(page, "train");
+
+  await press(page, "Clear");
+  await shows(page, "train-status", "at least two classes");
+  await page.locator("#plane").click({ position: { x: 30, y: 30 } });
+  const keys = ["2", ...Array(6).fill("ArrowRight"), "Enter", "3", ...Array(16).fill("ArrowDown")];
+  for (const key of [...keys, "Enter"]) await page.keyboard.press(key);
+  await shows(page, "train-status", "3 points");
+  await shows(page, "progress", /Steps\d{3}Loss0\.00/);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    press(page, "Download as ONNX"),
+  ]);
+  const model = await load(readFileSync(await download.path()));
+  const points = [
+    [-0.8, 0.8],
+    [0.6, 0],
+    [0.6, -0.9],
+  ];
+  const { data } = model.run({ points }).probabilities;
+  assert.deepEqual([...data].map(Math.round), [1, 0, 0, 0, 1, 0, 0, 0, 1]);
+});
+
+test("every view works from the development server", async (t) => {
+  await openHub();
+  const server = await vite.createServer({ ...config, server: { host: "127.0.0.1", port: 0 } });
+  t.after(() => server.close());
+  const page = await open(t, "", (await server.listen()).resolvedUrls.local[0]);
+  await press(page, "Try a sample");
+  await shows(page, "results", "probabilities");
+  await page.locator("#stop").waitFor({ state: "hidden" });
+  await press(page, "Race onnxruntime-web");
+  await shows(page, "verdict", /times as fast/);
+  await page.getByRole("link", { name: "Search" }).click();
+  await shows(page, "matches", "Knead");
+  await page.getByRole("link", { name: "Train" }).click();
+  await shows(page, "progress", /Steps\d{2}/);
+});

@@ -1,0 +1,152 @@
+import { type Engine, init, inspect, type Model, type Profile } from "../core.ts";
+import { escaped, quoted, quotedList } from "../messages.ts";
+import { bytesText, durationText, typeText } from "../tools/format.ts";
+import { freeSizes } from "../tools/samples.ts";
+import { byKernel, meanProfile, timeRuns, timingOf, warmUp } from "../tools/timing.ts";
+import { valuesOf } from "../tools/values.ts";
+import type { Request } from "./arguments.ts";
+import { explained } from "./failure.ts";
+import { type Feeds, readFeeds } from "./inputs.ts";
+import { numberText, tensorsToJson, toJson } from "./json.ts";
+import { save, saveOutputs } from "./outputs.ts";
+import { table, withProgressBar } from "./terminal.ts";
+
+/** Only the form that is asked for is made. */
+interface Report {
+  text(): string;
+  json(): string;
+  exitCode?: number | undefined;
+}
+
+interface Prepared {
+  engine: Engine;
+  model: Model;
+  feeds: Feeds["feeds"];
+  /** From the last byte of the files. */
+  loadMilliseconds: number;
+}
+
+async function prepare(request: Request): Promise<Prepared> {
+  const engine = await init({ threads: request.threads });
+  let start = 0;
+  const model = await withProgressBar((bar) =>
+    engine.load(request.model, {
+      onProgress(progress) {
+        bar.onProgress(progress);
+        start = performance.now();
+      },
+    }),
+  );
+  const loadMilliseconds = performance.now() - start;
+  // Apart, so that converting the inputs does not count as the model's memory.
+  const { feeds, madeUp } = await readFeeds(request, await init({ threads: 1 }), model);
+  for (const [name, tensor] of Object.entries(madeUp))
+    console.error(`Made up input ${quoted(name)}: ${typeText(tensor)}`);
+  return { engine, model, feeds, loadMilliseconds };
+}
+
+async function inspectModel({ model }: Request): Promise<Report> {
+  const { error, ...found } = await withProgressBar((options) => inspect(model, options));
+  const ports = (list: typeof found.inputs): string =>
+    table(list.map((port) => [port.name, typeText(port)]));
+  const operators = found.operators.map(({ name, count, isSupported }) => [
+    `${count}`,
+    name,
+    isSupported ? "" : "unsupported",
+  ]);
+  const parts = [
+    `${bytesText(found.bytes)}, opset ${found.opset}, external data: ${quotedList(found.externalData)}`,
+    `Inputs\n${ports(found.inputs)}`,
+    `Free sizes: ${quotedList(freeSizes(found.inputs))}`,
+    `Outputs\n${ports(found.outputs)}`,
+    `Operators\n${table(operators, ">")}`,
+    error ? `It cannot run: ${error.code}: ${escaped(error.message)}` : "Fourlane can run it.",
+  ];
+  return {
+    text: () => parts.join("\n\n"),
+    json: () => toJson({ ...found, error: error && { code: error.code, message: error.message } }),
+    exitCode: error ? explained(error).exitCode : 0,
+  };
+}
+
+async function run(request: Request): Promise<Report> {
+  const { model, feeds } = await prepare(request);
+  const outputs = model.run(feeds);
+  const files = request.output === undefined ? [] : await saveOutputs(outputs, request.output);
+  const mostShown = 8;
+  const rows = Object.entries(outputs).map(([name, tensor], i) => {
+    const first = valuesOf({
+      ...tensor,
+      data: tensor.data.subarray(0, mostShown),
+    } as typeof tensor);
+    const shown = [...first].map((value) => numberText(value, tensor.type)).join(" ");
+    return [
+      name,
+      typeText(tensor),
+      files[i] ?? shown + (tensor.data.length > mostShown ? " ..." : ""),
+    ];
+  });
+  const saved = Object.entries(outputs).map(([name, { type, shape }], i) => [
+    name,
+    { type, shape, file: files[i] },
+  ]);
+  return {
+    text: () => table(rows),
+    json: () => (files.length > 0 ? toJson(Object.fromEntries(saved)) : tensorsToJson(outputs)),
+  };
+}
+
+async function bench(request: Request): Promise<Report> {
+  const { engine, model, feeds, loadMilliseconds } = await prepare(request);
+  const once = (): unknown => model.run(feeds);
+  const [firstRunMilliseconds = 0] = await timeRuns(once, { milliseconds: 0 });
+  await warmUp(once);
+  const { runs, ...milliseconds } = timingOf(
+    await timeRuns(once, { runs: request.runs, milliseconds: 2000 }),
+  );
+  const { simd, threads, heapBytes } = engine.info;
+  const [median, fastest, slowest] = Object.values(milliseconds).map(durationText);
+  const rows = [
+    ["Load", durationText(loadMilliseconds)],
+    ["First run", durationText(firstRunMilliseconds)],
+    ["Run", `${median}, the median of ${runs} from ${fastest} to ${slowest}`],
+    ["Memory", bytesText(heapBytes)],
+    ["Engine", `${simd} build, ${threads} thread${threads > 1 ? "s" : ""}`],
+  ];
+  const figures = { loadMilliseconds, firstRunMilliseconds, runs, milliseconds, heapBytes };
+  return { text: () => table(rows), json: () => toJson({ ...figures, simd, threads }) };
+}
+
+/** In the Trace Event Format, whose times are microseconds. */
+function traceOf({ steps }: Profile): string {
+  let end = 0;
+  const traceEvents = steps.map(({ name, opType, kernel, shape, milliseconds }) => {
+    const [ts, dur] = [end, milliseconds * 1000];
+    end += dur;
+    return { name: kernel, cat: opType, ph: "X", pid: 1, tid: 1, ts, dur, args: { name, shape } };
+  });
+  return JSON.stringify({ traceEvents });
+}
+
+async function profile(request: Request): Promise<Report> {
+  const { model, feeds } = await prepare(request);
+  await warmUp(() => model.run(feeds));
+  const found = await meanProfile(model, feeds, request.runs);
+  if (request.trace !== undefined) await save(request.trace, traceOf(found));
+  const time = ({ milliseconds }: { milliseconds: number }): string[] => [
+    durationText(milliseconds),
+    `${((100 * milliseconds) / (found.milliseconds || 1)).toFixed(1)}%`,
+  ];
+  const kernels = byKernel(found).map((sum) => [...time(sum), `${sum.steps} x`, sum.kernel]);
+  const slowest = [...found.steps].sort((a, b) => b.milliseconds - a.milliseconds).slice(0, 10);
+  const steps = slowest.map((step) => [...time(step), step.kernel, `[${step.shape}]`, step.name]);
+  const [weights, activations] = [found.weightBytes, found.activationBytes].map(bytesText);
+  const parts = [
+    `${durationText(found.milliseconds)} a run, with ${weights} of weights and ${activations} of activations`,
+    `By kernel\n${table(kernels, ">>>")}`,
+    `Slowest steps\n${table(steps, ">>")}`,
+  ];
+  return { text: () => parts.join("\n\n"), json: () => toJson(found) };
+}
+
+export const commands = { inspect: inspectModel, run, bench, profile };

@@ -1,0 +1,116 @@
+// Turns the command's INPUTs into the feeds of a model.
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { parse } from "node:path";
+import type { Engine, Model, PlainTensor, TensorLike } from "../core.ts";
+import { quoted, quotedList, reasonOf, tagOf } from "../messages.ts";
+import { freeSizes, sampleOf } from "../tools/samples.ts";
+import { converted, valuesOf } from "../tools/values.ts";
+import { misuse, type Request } from "./arguments.ts";
+import { Failure } from "./failure.ts";
+import { decodeText, parseJson } from "./json.ts";
+import { isNpy, readNpy } from "./npy.ts";
+
+function contentsOf(file: Buffer): unknown {
+  if (file.toString("latin1", 0, 2) === "PK")
+    throw new SyntaxError("it is a zip archive, such as .npz. Unpack it, and name its .npy files");
+  if (!isNpy(file)) return parseJson(decodeText(file));
+  const tensor = readNpy(file);
+  // Without a type they are converted to the input's, where it holds them. It would take a
+  // Uint16Array for the bits of half floats.
+  const data = tensor.type === "uint16" ? Uint32Array.from(tensor.data) : valuesOf(tensor);
+  return { shape: tensor.shape, data };
+}
+
+/** From a file, or written out. */
+async function valueAt(place: string): Promise<unknown> {
+  const isLiteral = /^([[{]|(true|false|NaN|-?Infinity|-?[\d.e+-]+)$)/.test(place);
+  const file =
+    isLiteral && !existsSync(place)
+      ? Buffer.from(place)
+      : await readFile(place).catch((error) => {
+          throw new Failure("fetchFailed", `could not read ${quoted(place)}: ${reasonOf(error)}`);
+        });
+  try {
+    return contentsOf(file);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    const form = isNpy(file) ? ".npy" : ".npy or JSON";
+    throw new Failure("badInput", `could not read ${quoted(place)} as ${form}: ${error.message}`);
+  }
+}
+
+/** An input may itself be called "data". */
+function isRecordOfInputs(value: unknown, names: string[]): value is object {
+  if (tagOf(value) !== "Object") return false;
+  const record = value as Record<string, unknown>;
+  if (!("data" in record)) return true;
+  const fields = ["shape", "dims", "type"].filter((key) => key in record && !names.includes(key));
+  return names.includes("data") && fields.length === 0;
+}
+
+async function givenFeeds(words: string[], names: string[]): Promise<Map<string, unknown>> {
+  const feeds = new Map<string, unknown>();
+  const give = (name: string, value: unknown): void => {
+    if (feeds.has(name)) throw new Failure("badInput", `input ${quoted(name)} is given twice`);
+    feeds.set(name, value);
+  };
+  const unnamed: [word: string, value: unknown][] = [];
+  for (const word of words) {
+    const isNamed = word.includes("=") && !existsSync(word);
+    const known = names.find((name) => word.startsWith(`${name}=`));
+    const name = isNamed ? (known ?? word.slice(0, word.indexOf("="))) : undefined;
+    const value = await valueAt(name === undefined ? word : word.slice(name.length + 1));
+    if (name !== undefined) give(name, value);
+    else if (isRecordOfInputs(value, names))
+      for (const entry of Object.entries(value)) give(...entry);
+    else if (names.includes(parse(word).name)) give(parse(word).name, value);
+    else unnamed.push([word, value]);
+  }
+  for (const [word, value] of unnamed) {
+    const next = names.find((name) => !feeds.has(name));
+    if (next === undefined) throw new Failure("badInput", `no input is left for ${quoted(word)}`);
+    give(next, value);
+  }
+  return feeds;
+}
+
+export interface Feeds {
+  feeds: Record<string, TensorLike>;
+  /** The inputs that got made-up data. */
+  madeUp: Record<string, PlainTensor>;
+}
+
+export async function readFeeds(request: Request, engine: Engine, model: Model): Promise<Feeds> {
+  const given = await givenFeeds(
+    request.inputs,
+    model.inputs.map(({ name }) => name),
+  );
+  // Among real inputs, a made-up one would give a wrong answer that looks right.
+  const mayMakeUp = request.command !== "run" || request.inputs.length === 0;
+  const free = freeSizes(model.inputs);
+  const stray = [...request.sizes.keys()].find((name) => !free.includes(name));
+  if (stray !== undefined)
+    throw misuse(`the model has no free size ${quoted(stray)}. It has ${quotedList(free)}`);
+  const madeUp = new Map<string, PlainTensor>();
+  const sizes = new Map(request.sizes);
+  for (const input of model.inputs.filter(({ name }) => given.has(name))) {
+    const tensor = converted(engine, input, given.get(input.name) as TensorLike);
+    given.set(input.name, tensor);
+    input.shape?.forEach((name, axis) => {
+      if (typeof name !== "string") return;
+      const [asked, found] = [request.sizes.get(name), tensor.shape[axis] as number];
+      if (asked !== undefined && asked !== found)
+        throw misuse(
+          `--dim gives ${quoted(name)} as ${asked}, but ${quoted(input.name)} has ${found}`,
+        );
+      sizes.set(name, found);
+    });
+  }
+  for (const input of model.inputs.filter(({ name }) => mayMakeUp && !given.has(name)))
+    madeUp.set(input.name, converted(engine, input, sampleOf(input, sizes)));
+  return {
+    feeds: Object.fromEntries([...given, ...madeUp]) as Feeds["feeds"],
+    madeUp: Object.fromEntries(madeUp),
+  };
+}

@@ -1,0 +1,48 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, extname, join } from "node:path";
+import type { PlainTensor } from "../core.ts";
+import { quoted, reasonOf } from "../messages.ts";
+import { misuse } from "./arguments.ts";
+import { Failure } from "./failure.ts";
+import { tensorsToJson } from "./json.ts";
+import { writeNpy } from "./npy.ts";
+
+export async function save(path: string, contents: string | Buffer): Promise<void> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, contents);
+  } catch (error) {
+    throw new Failure("writeFailed", `could not write ${quoted(path)}: ${reasonOf(error)}`);
+  }
+}
+
+/** An output's name must not lead out of the folder, nor onto another's file. */
+function fileNames(names: string[]): string[] {
+  const taken = new Set<string>();
+  return names.map((name) => {
+    const stem = name.replace(/[^\p{L}\p{N}_.-]|^[.-]|^$/gu, "_").slice(0, 60);
+    let file = `${stem}.npy`;
+    for (let n = 2; taken.has(file.toLowerCase()); n++) file = `${stem}-${n}.npy`;
+    taken.add(file.toLowerCase());
+    return file;
+  });
+}
+
+/** Returns the file of each output. */
+export async function saveOutputs(
+  outputs: Record<string, PlainTensor>,
+  path: string,
+): Promise<string[]> {
+  const tensors = Object.values(outputs);
+  const ending = extname(path).toLowerCase();
+  if (ending === ".json") {
+    await save(path, `${tensorsToJson(outputs)}\n`);
+    return tensors.map(() => path);
+  }
+  if (ending === ".npz" || (ending === ".npy" && tensors.length > 1))
+    throw misuse(`${quoted(path)} cannot take ${tensors.length} output(s). Name a folder instead`);
+  const files =
+    ending === ".npy" ? [path] : fileNames(Object.keys(outputs)).map((file) => join(path, file));
+  for (const [i, tensor] of tensors.entries()) await save(files[i] as string, writeNpy(tensor));
+  return files;
+}

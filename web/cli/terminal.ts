@@ -1,0 +1,34 @@
+import type { Progress } from "../core.ts";
+import { escaped } from "../messages.ts";
+import { bytesText } from "../tools/format.ts";
+
+/** Lines up columns. Those that `alignment` marks with ">" go to the right. Cells stay text. */
+export function table(rows: readonly (readonly string[])[], alignment = ""): string {
+  const cells = rows.map((row) => row.map(escaped));
+  const widths: number[] = [];
+  for (const row of cells)
+    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, cell.length);
+  const padded = (cell: string, i: number): string =>
+    cell[alignment[i] === ">" ? "padStart" : "padEnd"](widths[i] ?? 0);
+  return cells.map((row) => `  ${row.map(padded).join("  ")}`.trimEnd()).join("\n");
+}
+
+/** Shows a bar while `read` downloads, if the errors go to a terminal. */
+export async function withProgressBar<Result>(
+  read: (options: { onProgress(progress: Progress): void }) => Promise<Result>,
+): Promise<Result> {
+  let shown = "";
+  const onProgress = ({ loaded, total }: Progress): void => {
+    if (!process.stderr.isTTY) return;
+    const line = total
+      ? `[${"#".repeat(Math.floor((30 * loaded) / total)).padEnd(30)}] ${bytesText(loaded)} of ${bytesText(total)}`
+      : bytesText(loaded);
+    if (line !== shown) process.stderr.write(`\r\x1b[K${line}`);
+    shown = line;
+  };
+  try {
+    return await read({ onProgress });
+  } finally {
+    if (shown) process.stderr.write("\r\x1b[K");
+  }
+}
