@@ -6,6 +6,7 @@ import { root } from "../scripts/lib/paths.mjs";
 export default defineConfig(() => ({
   root: import.meta.dirname,
   base: "./",
+  cacheDir: join(root, "node_modules", ".vite"),
   define: { hubUrl: JSON.stringify(process.env.HF_ENDPOINT || "https://huggingface.co") },
   resolve: { alias: { fourlane: join(root, "dist", "core.js") } },
   worker: { format: /** @type {const} */ ("es") },
@@ -15,7 +16,10 @@ export default defineConfig(() => ({
     include: ["@huggingface/tokenizers", "chart.js", "comlink"],
     exclude: ["onnxruntime-web"],
   },
-  // An isolated page has a finer clock.
-  server: { headers: isolation },
+  server: {
+    // An isolated page has a finer clock.
+    headers: isolation,
+    fs: { allow: ["playground", "dist", "web", "node_modules"].map((name) => join(root, name)) },
+  },
   preview: { headers: isolation },
 }));

@@ -155,6 +155,11 @@ void Attributes::check(std::string_view declared) {
       if (known) make_real_if_declared(attribute, declaration.kind);
     }
     if (!known) fail(ErrorCode::unsupported, "attribute {}", Quoted{attribute.name});
+    // Planning checks axes against the rank. Until then, arithmetic on them must not overflow.
+    for (const int64_t axis : attribute.integers) {
+      if (static_cast<int32_t>(axis) != axis && is_among("axis axes perm", attribute.name))
+        fail(ErrorCode::bad_axis, "axis {} does not exist", axis);
+    }
   }
   while (!declared.empty()) {
     const Declaration declaration = take_declaration(declared);

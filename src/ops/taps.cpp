@@ -1,6 +1,34 @@
 #include "ops/taps.h"
 
+#include <algorithm>
+
 namespace fourlane {
+namespace {
+
+// The first tap from `tap` on that lies inside the input, or else the kernel's size.
+size_t first_inside(const kernels::WindowAxis& axis, size_t window, size_t tap) {
+  const size_t start = window * axis.stride;
+  if (start < axis.pad_begin) tap = std::max(tap, (axis.pad_begin - start - 1) / axis.dilation + 1);
+  const bool is_inside =
+      tap < axis.kernel && start + tap * axis.dilation - axis.pad_begin < axis.input;
+  return is_inside ? tap : axis.kernel;
+}
+
+}  // namespace
+
+size_t next_tap_inside(const Geometry& geometry, size_t line, size_t tap) {
+  const auto& [z, y, x] = geometry.axes;
+  const size_t plane = tap / x.kernel / y.kernel;
+  const size_t row = tap / x.kernel % y.kernel;
+  if (const size_t next = first_inside(z, line / y.output % z.output, plane); next != plane)
+    return next * y.kernel * x.kernel;
+  if (const size_t next = first_inside(y, line % y.output, row); next != row)
+    return (plane * y.kernel + next) * x.kernel;
+  size_t column = x.kernel;
+  for (size_t window = 0; window < x.output; ++window)
+    column = std::min(column, first_inside(x, window, tap % x.kernel));
+  return tap - tap % x.kernel + column;
+}
 
 bool find_tap_run(const Geometry& geometry, size_t line, TapRun& run) {
   const auto& [z, y, x] = geometry.axes;

@@ -15,6 +15,10 @@ struct TapRun {
 // pixels count through the whole batch.
 bool find_tap_run(const Geometry& geometry, size_t line, TapRun& run);
 
+// For a tap whose run is empty: the next that may not be. The padding may be far larger than the
+// input, so it must not be walked.
+size_t next_tap_inside(const Geometry& geometry, size_t line, size_t tap);
+
 // Calls visit(run) for each tap of each line of `images` images, in order within an image.
 template <class Visit>
 void split_tap_runs(const Memory& m, const Geometry& geometry, size_t images, size_t channels,
@@ -24,8 +28,10 @@ void split_tap_runs(const Memory& m, const Geometry& geometry, size_t images, si
   m.split(images, uint64_t{lines} * geometry.axes[2].output * taps * channels,
           [&](size_t first, size_t last, size_t /*thread*/) {
             for (size_t line = first * lines; line < last * lines; ++line) {
-              for (TapRun run{}; run.tap < taps; ++run.tap) {
-                if (find_tap_run(geometry, line, run)) visit(run);
+              for (TapRun run{}; run.tap < taps;) {
+                const bool is_inside = find_tap_run(geometry, line, run);
+                if (is_inside) visit(run);
+                run.tap = is_inside ? run.tap + 1 : next_tap_inside(geometry, line, run.tap);
               }
             }
           });

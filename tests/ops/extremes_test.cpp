@@ -1,5 +1,5 @@
 // Small files with extreme sizes or values, which must neither hang nor answer wrongly.
-#include "tests/support/models.h"
+#include "tests/support/gradients.h"
 
 namespace fourlane::test {
 namespace {
@@ -9,6 +9,22 @@ TEST_CASE("a window takes no time in its padding") {
               "float32[1,1,1,1]:3");
   check_fails("AveragePool float32[1,1,1,1] kernel_shape=[65536,65536] pads=[65535,65535,0,0]",
               "limit");
+}
+
+TEST_CASE("nor does its gradient") {
+  GraphBuilder g = graph_of(
+      "input x float32[1,1,1,2] as [1,1,1,2]; "
+      "AveragePool x kernel_shape=[40000,40000] auto_pad=SAME_LOWER");
+  Session session(g.build({{"dx", g.gradients(g.value("y"), {g.value("x")})[0]}}));
+  CHECK_EQ(run(session, "float32[1,1,1,2]"), "float32[1,1,1,2]:1,1");
+}
+
+TEST_CASE("an axis at the end of int64 is refused before a rewrite adds to it") {
+  check_fails("Transpose float32[2,2] perm=[0,9223372036854775807]", "badAxis");
+  check_fails(
+      "s = MatMul float32[2,2] float32[2,2]; p = Softmax s axis=9223372036854775807; "
+      "MatMul p float32[2,2]",
+      "badAxis");
 }
 
 TEST_CASE("a region far larger than its image is refused") {

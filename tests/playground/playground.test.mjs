@@ -38,9 +38,9 @@ after(async () => {
   for (const server of [hub, site]) server.close();
 });
 
-async function open(t, view, url = `${site.url}/deep/`) {
+async function open(t, view, url = `${site.url}/deep/index.html`) {
   const page = await browser.newPage({ viewport: { width: 1150, height: 760 } });
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(60_000);
   const crashes = [];
   page.on("pageerror", (error) => crashes.push(error));
   t.after(async () => {
