@@ -31,7 +31,10 @@ export function showOpened(
 ): void {
   const nodes = operators.reduce((sum, { count }) => sum + count, 0);
   say("model-name", name);
-  say("model-facts", `${bytesText(bytes)} · opset ${opset} · ${nodes.toLocaleString("en")} nodes`);
+  say(
+    "model-facts",
+    `${bytesText(bytes)} · opset ${opset} · ${nodes.toLocaleString("en")} node${nodes === 1 ? "" : "s"}`,
+  );
   for (const [id, ports] of Object.entries({ inputs, outputs }))
     showPairs(
       id,

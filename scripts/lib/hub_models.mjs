@@ -104,6 +104,7 @@ export const hubFolders = {
   smollm2: smolLm2,
   // The example borrows its tokenizer.
   generate_text: smolLm2,
+  quantizing_guide: hubPython,
   // These train, so their folders hold data.
   train_images: fashionMnistFolder,
   train_text: fortunesFolder,

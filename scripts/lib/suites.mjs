@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
-import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder } from "./models.mjs";
+import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder, onnxPython } from "./models.mjs";
 import { runCtest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
 import { chromium, systemProgram } from "./system.mjs";
 import { node } from "./toolchain.mjs";
@@ -119,7 +119,10 @@ export const parts = [
   { suite: "reliability", run: () => testReliability() },
   { suite: "long", only: "by name", run: () => testReliability({ FOURLANE_LONG: "1" }) },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
-  { suite: "package", run: () => testInChromium(testFiles("package"), ["silero_vad"]) },
+  {
+    suite: "package",
+    run: () => onnxPython().then(() => testInChromium(testFiles("package"), ["silero_vad"])),
+  },
   { suite: "playground", run: () => testInChromium(testFiles("playground"), modelNames) },
   { suite: "docs", run: () => testInChromium(testFiles("docs"), modelNames) },
   {

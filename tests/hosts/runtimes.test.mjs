@@ -6,6 +6,7 @@ import { test } from "node:test";
 import * as esbuild from "esbuild";
 import { runtimePrograms } from "../../scripts/lib/peers.mjs";
 import { node } from "../../scripts/lib/toolchain.mjs";
+import { blocksOf } from "../docs/blocks.mjs";
 import { checkProbe, probeFeeds } from "../models/probe.mjs";
 import { checkScript, createProject, scripts } from "../package/project.mjs";
 
@@ -33,7 +34,8 @@ for (const date of ["2024-09-01", "2026-12-01"]) {
     timeout: 60_000,
   }, async (t) => {
     // As wrangler does: one script, and a module for each file that it imports.
-    const folder = join(project, "workerd");
+    const folder = join(project, "public");
+    await writeFile(join(folder, "worker.js"), blocksOf("docs/environments.md", "js")[0]);
     await esbuild.build({
       entryPoints: [join(folder, "worker.js")],
       outfile: join(folder, "bundle.js"),
@@ -63,8 +65,7 @@ for (const date of ["2024-09-01", "2026-12-01"]) {
     });
     t.after(() => server.kill());
     const { port } = JSON.parse((await once(server.stdout, "data"))[0]);
-    await checkProbe(
-      await (await fetch(`http://127.0.0.1:${port}`, { method: "POST", body: probeFeeds })).json(),
-    );
+    const response = await fetch(`http://127.0.0.1:${port}`, { method: "POST", body: probeFeeds });
+    await checkProbe((await response.json()).stateN);
   });
 }

@@ -53,6 +53,18 @@ test("a page built by Vite runs a model", async (t) => {
   await checkBuild(t, join(project, "dist"));
 });
 
+test("an alias switches a bundle over from onnxruntime-web", async (t) => {
+  const folder = join(project, "aliased");
+  await cp(join(project, "public"), join(folder, "public"), { recursive: true });
+  const alias = [{ find: /^onnxruntime-(web|common)/, replacement: "fourlane" }];
+  await vite.build({ root: folder, logLevel: "warn", resolve: { alias } });
+  const server = await serve({ folder: join(folder, "dist") });
+  t.after(() => server.close());
+  const { result, wasmRequests } = await visit(browser, server.url);
+  assert.match(wasmRequests.join(), /^\/assets\/fourlane[^,]*$/);
+  await checkProbe(result);
+});
+
 test("a page of Vite's development server runs a model", async (t) => {
   const address = { host: "127.0.0.1", port: 0, headers: isolation };
   const server = await vite.createServer({ root: project, logLevel: "warn", server: address });

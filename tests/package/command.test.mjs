@@ -1,0 +1,205 @@
+// The installed command. NumPy itself writes its inputs, and reads its outputs.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { test } from "node:test";
+import { onnxPython } from "../../scripts/lib/models.mjs";
+import { capture, which } from "../../scripts/lib/process.mjs";
+import { serve } from "../../scripts/lib/server.mjs";
+import { writeOnnx } from "../support/onnx_writer.mjs";
+import { createProject } from "./project.mjs";
+
+const cwd = await createProject();
+const program = join(cwd, "node_modules", ".bin", "fourlane");
+
+/** @param {string[]} args */
+async function fourlane(...args) {
+  const child = spawn(program, args, { cwd });
+  const [out, err, [status]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
+  return { status, out, err };
+}
+
+/** @param {string[]} args */
+async function json(...args) {
+  const { status, out, err } = await fourlane(...args, "--json");
+  assert.equal(status, 0, err);
+  return JSON.parse(out);
+}
+
+/** @param {string} name @param {string | Uint8Array} contents */
+const write = (name, contents) => writeFileSync(join(cwd, name), contents);
+
+/** @param {string} code */
+const numpy = async (code) =>
+  capture([await onnxPython(), "-c", `import numpy as np\n${code}`], { cwd });
+
+/** Writes a model whose output is its input. @param {string} type */
+function identity(type) {
+  const nodes = [{ op: "Identity", inputs: ["x"], outputs: ["y"] }];
+  write(`${type}.onnx`, writeOnnx({ inputs: { x: [type] }, outputs: { y: [type] }, nodes }));
+  return `${type}.onnx`;
+}
+
+const oddName = "../\x1b[2J\x9b";
+write(
+  "sum.onnx",
+  writeOnnx({
+    inputs: { a: ["float32", ["batch", 2]], b: ["float32", [null]] },
+    outputs: { sum: ["float32"], [oddName]: ["float32"] },
+    nodes: [
+      { op: "Sub", inputs: ["a", "b"], outputs: ["sum"] },
+      { op: "Softmax", inputs: ["a"], outputs: [oddName] },
+    ],
+  }),
+);
+
+test("inspect describes a real model, from a path or a URL", async (t) => {
+  const server = await serve({ folder: join(cwd, "public") });
+  t.after(server.close);
+  const found = await json("inspect", `${server.url}/model.onnx`);
+  assert.deepEqual(found.inputs[2], { name: "sr", type: "int64", shape: [] });
+  assert.equal(found.bytes, readFileSync(join(cwd, "public", "model.onnx")).length);
+  const { out } = await fourlane("inspect", "public/model.onnx");
+  assert.match(out, /state +float32 \[2, \?, 128\].*"input:1".*\d+ +Conv.*can run it/s);
+
+  // `script` gives the command a terminal.
+  if (process.platform !== "linux" || !which("script")) return;
+  const line = `node_modules/.bin/fourlane inspect ${server.url}/model.onnx`;
+  assert.match(
+    await capture(["script", "-qec", line, "/dev/null"], { cwd }),
+    /\[#{30}\] 2.33 MB of 2.33 MB/,
+  );
+});
+
+test("run reads arrays in each order, byte order, type and version", async () => {
+  await numpy(`
+a = np.arange(24).reshape(2, 3, 4)
+np.save("0", a.astype("<f4"))
+np.save("1", np.asfortranarray(a.astype(">f8")))
+np.save("2", np.asfortranarray(a.astype("u1")))
+np.save("3", a.astype(">f2"))
+np.save("4", a.astype(">i8"))
+np.save("5", a.astype("u2"))
+np.lib.format.write_array(open("6.npy", "wb"), a.astype(">i4"), version=(3, 0))`);
+  const data = Array.from({ length: 24 }, (_, i) => i);
+  for (const type of ["float32", "float16"]) {
+    for (let i = 0; i < 7; i++)
+      assert.deepEqual(await json("run", identity(type), `${i}.npy`), {
+        y: { type, shape: [2, 3, 4], data },
+      });
+  }
+});
+
+test("run writes what NumPy reads, and what it reads itself", async () => {
+  const values = {
+    float32: "[[0.1,NaN],[-Infinity,1e-40]]",
+    float16: "[0.5,-2]",
+    bool: "true",
+    int64: "[9007199254740993]",
+    uint8: "[]",
+  };
+  for (const [type, value] of Object.entries(values)) {
+    await json("run", identity(type), `x=${value}`, "-o", `${type}.npy`);
+    await json("run", identity(type), `${type}.npy`, "-o", "out.json");
+    write("in.json", readFileSync(join(cwd, "out.json"), "utf8").replace('"y"', '"x"'));
+    await json("run", identity(type), "in.json", "-o", "again.npy");
+    assert.deepEqual(readFileSync(join(cwd, "again.npy")), readFileSync(join(cwd, `${type}.npy`)));
+  }
+  await numpy(`
+for kind, value in dict(float32=[[0.1, np.nan], [-np.inf, 1e-40]], float16=[0.5, -2], bool=True, int64=[2**53 + 1], uint8=[]).items():
+    np.testing.assert_array_equal(np.load(kind + ".npy"), np.array(value, kind), strict=True)`);
+});
+
+test("run reads JSON as editors save it, and finds each value's input", async () => {
+  const both = '{\r\n "b": [1, 2],\r\n "a": { "dims": [1, 2], "data": [5, 9] } }\r\n';
+  write("utf8.json", `\ufeff${both}`);
+  write("utf16.json", Buffer.from(`\ufeff${both}`, "utf16le"));
+  write("b.json", "[1, 2]");
+  write("first=1.json", "[[5, 9]]");
+  for (const inputs of [
+    ["utf8.json"],
+    ["utf16.json"],
+    ["b.json", "first=1.json"],
+    ["-i", "b=b.json", "a=[[5,9]]"],
+  ])
+    assert.deepEqual((await json("run", "sum.onnx", ...inputs)).sum.data, [4, 7]);
+});
+
+test("a name from a model reaches neither the terminal nor another folder", async () => {
+  for (const command of ["inspect", "run", "profile"]) {
+    for (const form of [[], ["--json"]]) {
+      const { out, err } = await fourlane(command, "sum.onnx", ...form);
+      assert.match(out, /\[2J/);
+      assert.doesNotMatch((out + err).replaceAll("\n", ""), /\p{Cc}/u);
+    }
+  }
+  await json("run", "sum.onnx", "-o", "results");
+  assert.deepEqual(readdirSync(join(cwd, "results")).sort(), ["_.___2J_.npy", "sum.npy"]);
+});
+
+test("bench and profile make up what is not given", async () => {
+  const silero = ["public/model.onnx", "sr=16000", "--dim", "input:1=576", "--runs", "5"];
+  const { runs, threads, milliseconds, heapBytes } = await json(
+    "bench",
+    ...silero,
+    "--threads",
+    "2",
+  );
+  assert.deepEqual([runs, threads], [5, 2]);
+  assert.ok(
+    milliseconds.fastest > 0 && milliseconds.fastest <= milliseconds.median && heapBytes > 2e6,
+  );
+  const { out, err } = await fourlane("profile", ...silero, "--trace", "trace.json");
+  assert.match(out, /By kernel.*%.*Conv.*Slowest steps/s);
+  assert.match(err, /Made up input "input": float32 \[1, 576\]/);
+  const { traceEvents } = JSON.parse(readFileSync(join(cwd, "trace.json"), "utf8"));
+  assert.equal(traceEvents[1].ts, traceEvents[0].dur);
+  assert.deepEqual((await json("run", "sum.onnx", "--dim", "batch=3")).sum.shape, [3, 2]);
+});
+
+test("each failure has its cause and its exit code", async () => {
+  await numpy(`
+np.save("words", np.array(["a"])); np.save("objects", np.array([{}])); np.savez("zipped", x=[1])
+np.save("whole", np.ones(9)); open("short.npy", "wb").write(open("whole.npy", "rb").read()[:-1])`);
+  write("page.onnx", "<html>");
+  write("broken.json", "[1,\n2,,]");
+  const nodes = [{ op: "Odd", inputs: [], outputs: ["y"] }];
+  write("odd.onnx", writeOnnx({ outputs: { y: ["float32"] }, nodes }));
+  const plain = identity("uint8");
+  /** @type {[string[], number, RegExp][]} */
+  const failures = [
+    [["--help"], 0, /usage: fourlane inspect/],
+    [["--version"], 0, /^\d+\.\d+/],
+    [[], 2, /command is missing/],
+    [["run", plain, "--what"], 2, /--what/],
+    [["run", plain, "--trace", "t"], 2, /run does not take --trace/],
+    [["run", "sum.onnx", "--dim", "size=1"], 2, /"size".*"batch", "b:0"/],
+    [["run", "sum.onnx", "-o", "one.npy"], 2, /folder/],
+    [["run", "absent.onnx"], 3, /absent.onnx/],
+    [["run", plain, "absent.npy"], 3, /absent.npy/],
+    [["run", plain, "-o", "page.onnx/y.npy"], 3, /could not write/],
+    [["inspect", "page.onnx", "--json"], 4, /"error":\{"code":"badModel".*HTML/],
+    [["inspect", "odd.onnx"], 5, /1 +Odd +unsupported/],
+    [["run", "sum.onnx", "b=[1]"], 6, /"a" is missing/],
+    [["run", plain, "x=300"], 6, /cannot hold 300/],
+    [["run", plain, "x=1", "x=2"], 6, /twice/],
+    [["run", plain, "words.npy"], 6, /"<U1".*astype/],
+    [["run", plain, "objects.npy"], 6, /"\|O"/],
+    [["run", plain, "zipped.npz"], 6, /\.npz\. Unpack/],
+    [["run", plain, "short.npy"], 6, /cut short/],
+    [["run", plain, "broken.json"], 6, /broken.json.*JSON/],
+    [["bench", "sum.onnx", "--dim", "batch=4000000000"], 7, /too large/],
+  ];
+  for (const [args, expected, cause] of failures) {
+    const { status, out, err } = await fourlane(...args);
+    assert.match(out + err, cause);
+    assert.equal(status, expected, args.join(" "));
+  }
+});
