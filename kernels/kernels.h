@@ -368,8 +368,8 @@ using SumSquaresKernel = double(const float* x, size_t count);
 
 // With g = gradient_scale * gradient + decay * weight:
 //   SGD    mean = momentum * mean + g             weight -= rate * mean
-//   Adam   mean = momentum * mean + gain * g      square = square_momentum * square + square_gain *
-//   g^2
+//   Adam   mean = momentum * mean + gain * g
+//          square = square_momentum * square + square_gain * g^2
 //          weight = shrink * weight - rate * mean / (root_scale * sqrt(square) + epsilon)
 // A mean under 1e-30 and a square under 1e-35 become 0, since subnormal numbers are slow.
 struct Update {

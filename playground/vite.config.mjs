@@ -1,13 +1,14 @@
 import { join } from "node:path";
 import { defineConfig } from "vite";
 import { isolation } from "../scripts/lib/browser.mjs";
+import { hubUrl } from "../scripts/lib/download.mjs";
 import { root } from "../scripts/lib/paths.mjs";
 
 export default defineConfig(() => ({
   root: import.meta.dirname,
   base: "./",
   cacheDir: join(root, "node_modules", ".vite"),
-  define: { hubUrl: JSON.stringify(process.env.HF_ENDPOINT || "https://huggingface.co") },
+  define: { hubUrl: JSON.stringify(hubUrl()) },
   resolve: { alias: { fourlane: join(root, "dist", "core.js") } },
   worker: { format: /** @type {const} */ ("es") },
   build: { outDir: join(root, "build", "playground"), emptyOutDir: true },

@@ -30,8 +30,8 @@ safetensors::Entry entry_of(const NamedTensor& named, uint64_t begin) {
           begin + byte_size(type, shape)};
 }
 
-void check_setting(const safetensors::Header& header, std::string_view key,
-                   std::string_view expected) {
+void check_metadata(const safetensors::Header& header, std::string_view key,
+                    std::string_view expected) {
   std::string_view found;
   for (const auto& [name, value] : header.metadata) {
     if (name == key) found = value;
@@ -101,9 +101,9 @@ void TrainedWeights::save(const ByteSink& sink) const {
 
 void TrainedWeights::restore(ByteSource& checkpoint) {
   const safetensors::Header header = safetensors::read_header(checkpoint);
-  check_setting(header, "format", format);
-  check_setting(header, "version", version);
-  check_setting(header, "optimizer", name_of(optimizer_.kind));
+  check_metadata(header, "format", format);
+  check_metadata(header, "version", version);
+  check_metadata(header, "optimizer", name_of(optimizer_.kind));
   const std::vector<NamedTensor> all = checkpoint_tensors();
   for (const NamedTensor& named : all) check_values(checkpoint, matching(header, named));
   for (const safetensors::Entry& entry : header.entries) {

@@ -25,6 +25,9 @@ export interface BoundInput {
   shape: readonly number[];
 }
 
+/** A view that the caller holds keeps its session from being collected. */
+const owners = new WeakMap<object, Session>();
+
 /** Takes over `session` if it succeeds. `onDispose` is called once. */
 export function createBinding(
   runtime: Runtime,
@@ -41,6 +44,7 @@ export function createBinding(
   };
 
   const tensorOf = ({ name, type }: TensorInfo, locate: () => Place): [string, Tensor] => {
+    let lastView: object | undefined;
     const tensor = {
       type,
       get shape() {
@@ -51,7 +55,10 @@ export function createBinding(
         checkAlive();
         if (!hasViews) runtime.noteViewsOf(session.address);
         hasViews = true;
-        return locate().data;
+        const { data } = locate();
+        if (data !== lastView) owners.set(data, session);
+        lastView = data;
+        return data;
       },
     };
     return [name, Object.freeze(tensor) as Tensor];

@@ -1,6 +1,6 @@
 import { copyInto, copyOf, type DataArray } from "./arrays.ts";
 import { type Binding, type BoundInput, createBinding } from "./binding.ts";
-import { disposeKey, type Resource } from "./disposable.ts";
+import { disposeKey, type Reference, type Resource, weakly } from "./disposable.ts";
 import { FourlaneError } from "./errors.ts";
 import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
@@ -61,8 +61,10 @@ export class LoadedModel implements Model {
   readonly #allInputs: readonly Input[];
   readonly #inputNames: ReadonlySet<string>;
   readonly #sessions = new Map<string, Session>();
-  /** What ends with the model: bindings, stateful models, and an engine that it has to itself. */
+  /** What ends with the model: bindings, and an engine that it has to itself. */
   readonly #dependents = new Set<Pick<Resource, "dispose">>();
+  /** These end with it too, but may be collected before it. */
+  readonly #stateful = new Set<Reference<StatefulModel>>();
   #address: Address;
 
   constructor(runtime: Runtime, address: Address) {
@@ -158,6 +160,11 @@ export class LoadedModel implements Model {
     this.#dependents.add(dependent);
   }
 
+  /** Undefined stands for those that have been collected. */
+  #forgetStateful(gone: StatefulModel | undefined): void {
+    for (const each of this.#stateful) if (each.deref() === gone) this.#stateful.delete(each);
+  }
+
   #freeSessions(): void {
     for (const session of this.#sessions.values()) session.free();
     this.#sessions.clear();
@@ -229,15 +236,18 @@ export class LoadedModel implements Model {
           const position = this.#inputPosition(name);
           return { position, type: (this.#allInputs[position] as Input).type };
         },
-        onDispose: () => this.#dependents.delete(stateful),
+        // Through this, any of its methods keeps the whole alive.
+        onDispose: () => this.#forgetStateful(stateful),
       },
     );
-    this.#dependents.add(stateful);
+    this.#forgetStateful(undefined);
+    this.#stateful.add(weakly(stateful));
     return stateful;
   }
 
   dispose(): void {
     if (this.#address === 0) return;
+    for (const each of this.#stateful) each.deref()?.dispose();
     for (const dependent of this.#dependents) dependent.dispose();
     this.#freeSessions();
     this.#runtime.release(this, "freeModel", this.#address);

@@ -49,6 +49,7 @@ async function attempt(status: string, work: () => Promise<void>, advice = ""): 
 }
 
 async function open(given: File[]): Promise<void> {
+  endWorkers();
   const files = sorted(given, current?.opened.missing.length ? current.files : undefined);
   current = undefined;
   byId("found").hidden = true;

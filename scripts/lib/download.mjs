@@ -4,6 +4,8 @@ import { mkdir, open, rename, rm } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { Failure } from "./failure.mjs";
 
+export const hubUrl = () => process.env.HF_ENDPOINT || "https://huggingface.co";
+
 /** @param {string} name @param {number} total Bytes, or 0 if unknown. */
 async function progressBar(name, total) {
   const { SingleBar } = await import("cli-progress");

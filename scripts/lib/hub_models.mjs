@@ -4,7 +4,7 @@ import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { fashionMnistFolder, fortunesFolder } from "./datasets.mjs";
-import { download } from "./download.mjs";
+import { download, hubUrl } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
 import { miniLmFolder, modelPath } from "./models.mjs";
 import { cache, root } from "./paths.mjs";
@@ -49,8 +49,7 @@ async function exported(name, imports, ...sources) {
 }
 
 async function piperFolder() {
-  const hub = process.env.HF_ENDPOINT || "https://huggingface.co";
-  const voice = `${hub}/rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium`;
+  const voice = `${hubUrl()}/rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium`;
   const folder = join(cache, "models", "hub", "piper");
   const checksums = {
     onnx: "6f52a751e2349abe7a76735eb09dc1875298c77ea2342ffd2fef79ff81b87f22",

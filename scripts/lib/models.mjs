@@ -2,7 +2,7 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
-import { download } from "./download.mjs";
+import { download, hubUrl } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
 import { npmFolder, sha256Of } from "./npm_folder.mjs";
 import { cache, root } from "./paths.mjs";
@@ -11,10 +11,9 @@ import { pytorch } from "./toolchain.mjs";
 
 /** @param {string} name A model of Xenova's. @param {Record<string, string>} checksums By file. */
 async function hubFolderWith(name, checksums) {
-  const hub = process.env.HF_ENDPOINT || "https://huggingface.co";
   const folder = join(cache, "models", name);
   for (const [file, sha256] of Object.entries(checksums)) {
-    await download(`${hub}/Xenova/${name}/resolve/main/${file}`, join(folder, file), sha256);
+    await download(`${hubUrl()}/Xenova/${name}/resolve/main/${file}`, join(folder, file), sha256);
   }
   return folder;
 }

@@ -1,4 +1,4 @@
-// Finds or installs the compilers and runtimes. Every pinned version of them is here.
+// Finds or installs the compilers and runtimes, at pinned versions.
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { condaEnvironment, findConda, programsOf } from "./environments.mjs";

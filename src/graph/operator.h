@@ -146,7 +146,7 @@ constexpr uint8_t variant_of(Enum value) {
 
 class Registry {
  public:
-  // Operators that only the engine's own passes make have names that start with this.
+  // Operators that only the engine itself makes have names that start with this.
   static constexpr std::string_view internal_prefix = "fourlane.";
 
   void add(std::span<const Operator> family);

@@ -1,7 +1,7 @@
 // One time step of one sequence in an RNN, a GRU or an LSTM.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -1,7 +1,7 @@
 // Steps that move elements. They go by the elements' width, never by their type.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -1,7 +1,7 @@
 // Elementwise steps that other operators build on.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -1,7 +1,7 @@
 // What reading and writing by index share: indices become checked positions, held as uint32.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

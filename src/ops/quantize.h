@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -45,7 +45,7 @@ Family resize_operators;
 Family sampling_operators;
 Family scatter_operators;
 Family selection_operators;
-Family sequence_operators;
+Family sequence_pool_operators;
 Family shape_operators;
 Family signal_operators;
 Family softmax_operators;
@@ -75,7 +75,7 @@ const Registry& builtin_operators() {
                            reduce_operators,         regions_operators,
                            resize_operators,         sampling_operators,
                            scatter_operators,        selection_operators,
-                           sequence_operators,       shape_operators,
+                           sequence_pool_operators,  shape_operators,
                            signal_operators,         softmax_operators,
                            state_space_operators,    trigonometry_operators,
                            winograd_operators,       block_product_operators,

@@ -2,7 +2,7 @@
 // that one plain loop for each domain serves every type in it.
 #pragma once
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 

@@ -9,8 +9,8 @@ namespace fourlane {
 // Also frees the constants that nothing reads.
 void remove_dead_nodes(Graph& graph);
 
-// Lets the readers of nodes that only pass their first input on read that instead, in the outermost
-// block.
+// Lets the readers of the chosen nodes read their first input instead, in the outermost block.
+// Unlike the others, this may change the results, as when it takes out Dropout.
 void bypass(Graph& graph, bool (*passes_on)(const Node&));
 
 // Moves a DequantizeLinear behind the nodes that only pick among its results, so that a quantized

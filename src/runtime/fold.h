@@ -9,7 +9,6 @@ enum class QuantizedWeights : uint8_t { expand, keep };
 
 // Runs the nodes whose inputs are constants, and frees each constant when its last reader has
 // run, so that raw and packed weights are never all in memory together.
-void fold_constants(Graph& graph, const kernels::KernelSet& kernels,
-                    QuantizedWeights quantized = QuantizedWeights::expand);
+void fold_constants(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized);
 
 }  // namespace fourlane

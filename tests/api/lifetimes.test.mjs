@@ -79,6 +79,27 @@ for (const [name, make] of Object.entries(makers)) {
   });
 }
 
+test("so is a state whose model lives on, and one that is kept ends with the model", async () => {
+  const model = (await startEngine({ maxMemoryBytes: 64e6 })).loadSync(adding(1));
+  const { run } = model.stateful({ y: "x" });
+  for (let round = 0; round < 8; round++) {
+    model.stateful({ y: "x" }).run({ x: new Float32Array(large) });
+    await collectGarbage();
+  }
+  model.dispose();
+  assert.throws(() => run({ x: [1] }), error("disposed"));
+});
+
+test("a view that is kept keeps its binding", async () => {
+  const engine = await startEngine();
+  const view = engine
+    .loadSync(adding(1))
+    .bind({ x: [2] })
+    .inputs.x.data.fill(7);
+  await collectGarbage();
+  assert.deepEqual([...view], [7, 7]);
+});
+
 test("a method that is kept keeps its model", async () => {
   const engine = await startEngine();
   const { inputs, outputs, run } = engine.loadSync(adding(1)).bind({ x: [1] });

@@ -132,6 +132,21 @@ test("run reads JSON as editors save it, and finds each value's input", async ()
     assert.deepEqual((await json("run", "sum.onnx", ...inputs)).sum.data, [4, 7]);
 });
 
+test("a file finds its input by a name as run writes it, or one with a default", async () => {
+  const three = { type: /** @type {const} */ ("float32"), shape: [1], data: Float32Array.of(3) };
+  const model = writeOnnx({
+    inputs: { "a:0": ["float32"], "b:0": ["float32"], c: ["float32"] },
+    outputs: { y: ["float32"] },
+    constants: { c: three },
+    nodes: [{ op: "Concat", inputs: ["a:0", "b:0", "c"], outputs: ["y"], attributes: { axis: 0 } }],
+  });
+  write("three.onnx", model);
+  for (const [name, value] of Object.entries({ a_0: "1E3", b_0: "-0.0", c: "5" }))
+    write(`${name}.json`, `[${value}]`);
+  const { y } = await json("run", "three.onnx", "c.json", "b_0.json", "a_0.json");
+  assert.deepEqual(y.data, [1000, -0, 5]);
+});
+
 test("a name from a model reaches neither the terminal nor another folder", async () => {
   for (const command of ["inspect", "run", "profile"]) {
     for (const form of [[], ["--json"]]) {

@@ -4,12 +4,14 @@ import { readFile } from "node:fs/promises";
 import { parse } from "node:path";
 import type { Engine, Model, PlainTensor, TensorLike } from "../core.ts";
 import { quoted, quotedList, reasonOf, tagOf } from "../messages.ts";
+import type { LoadedModel } from "../model.ts";
 import { freeSizes, sampleOf } from "../tools/samples.ts";
 import { converted, valuesOf } from "../tools/values.ts";
 import { misuse, type Request } from "./arguments.ts";
 import { Failure } from "./failure.ts";
 import { decodeText, parseJson } from "./json.ts";
 import { isNpy, readNpy } from "./npy.ts";
+import { fileNames } from "./outputs.ts";
 
 function contentsOf(file: Buffer): unknown {
   if (file.toString("latin1", 0, 2) === "PK")
@@ -24,7 +26,7 @@ function contentsOf(file: Buffer): unknown {
 
 /** From a file, or written out. */
 async function valueAt(place: string): Promise<unknown> {
-  const isLiteral = /^([[{]|(true|false|NaN|-?Infinity|-?[\d.e+-]+)$)/.test(place);
+  const isLiteral = /^([[{]|(true|false|NaN|-?Infinity|-?[\d.eE+-]+)$)/.test(place);
   const file =
     isLiteral && !existsSync(place)
       ? Buffer.from(place)
@@ -49,7 +51,11 @@ function isRecordOfInputs(value: unknown, names: string[]): value is object {
   return names.includes("data") && fields.length === 0;
 }
 
-async function givenFeeds(words: string[], names: string[]): Promise<Map<string, unknown>> {
+async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<string, unknown>> {
+  const names = model.inputs.map(({ name }) => name);
+  // An input may have a default, and its name may be spelled as in a file that `run` has written.
+  const inputCalled = (stem: string): string | undefined =>
+    model.hasInput(stem) ? stem : names[fileNames(names).indexOf(`${stem}.npy`)];
   const feeds = new Map<string, unknown>();
   const give = (name: string, value: unknown): void => {
     if (feeds.has(name)) throw new Failure("badInput", `input ${quoted(name)} is given twice`);
@@ -61,15 +67,17 @@ async function givenFeeds(words: string[], names: string[]): Promise<Map<string,
     const known = names.find((name) => word.startsWith(`${name}=`));
     const name = isNamed ? (known ?? word.slice(0, word.indexOf("="))) : undefined;
     const value = await valueAt(name === undefined ? word : word.slice(name.length + 1));
+    const namesake = inputCalled(parse(word).name);
     if (name !== undefined) give(name, value);
     else if (isRecordOfInputs(value, names))
       for (const entry of Object.entries(value)) give(...entry);
-    else if (names.includes(parse(word).name)) give(parse(word).name, value);
+    else if (namesake !== undefined) give(namesake, value);
     else unnamed.push([word, value]);
   }
   for (const [word, value] of unnamed) {
     const next = names.find((name) => !feeds.has(name));
     if (next === undefined) throw new Failure("badInput", `no input is left for ${quoted(word)}`);
+    if (names.length > 1) console.error(`Took ${quoted(word)} as input ${quoted(next)}`);
     give(next, value);
   }
   return feeds;
@@ -82,10 +90,7 @@ export interface Feeds {
 }
 
 export async function readFeeds(request: Request, engine: Engine, model: Model): Promise<Feeds> {
-  const given = await givenFeeds(
-    request.inputs,
-    model.inputs.map(({ name }) => name),
-  );
+  const given = await givenFeeds(request.inputs, model as LoadedModel);
   // Among real inputs, a made-up one would give a wrong answer that looks right.
   const mayMakeUp = request.command !== "run" || request.inputs.length === 0;
   const free = freeSizes(model.inputs);

@@ -31,6 +31,7 @@ export const toJson = (value: unknown): string => escaped(JSON.stringify(value))
 
 /** The fewest digits that give the same float32. */
 export function numberText(value: number | bigint, type: string): string {
+  if (Object.is(value, -0)) return "-0.0";
   if (typeof value === "bigint" || type === "float64" || !type.includes("float")) return `${value}`;
   for (let digits = 1; digits <= 9; digits++) {
     const short = Number(value.toPrecision(digits));

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, extname, join } from "node:path";
 import type { PlainTensor } from "../core.ts";
@@ -7,9 +8,18 @@ import { Failure } from "./failure.ts";
 import { tensorsToJson } from "./json.ts";
 import { writeNpy } from "./npy.ts";
 
+/** Node's recursive mkdir never ends where a folder takes no entries. */
+async function makeFolder(path: string): Promise<void> {
+  if (existsSync(path) || dirname(path) === path) return;
+  await makeFolder(dirname(path));
+  await mkdir(path).catch((error) => {
+    if (error.code !== "EEXIST") throw error;
+  });
+}
+
 export async function save(path: string, contents: string | Buffer): Promise<void> {
   try {
-    await mkdir(dirname(path), { recursive: true });
+    await makeFolder(dirname(path));
     await writeFile(path, contents);
   } catch (error) {
     throw new Failure("writeFailed", `could not write ${quoted(path)}: ${reasonOf(error)}`);
@@ -17,7 +27,7 @@ export async function save(path: string, contents: string | Buffer): Promise<voi
 }
 
 /** An output's name must not lead out of the folder, nor onto another's file. */
-function fileNames(names: string[]): string[] {
+export function fileNames(names: string[]): string[] {
   const taken = new Set<string>();
   return names.map((name) => {
     const stem = name.replace(/[^\p{L}\p{N}_.-]|^[.-]|^$/gu, "_").slice(0, 60);

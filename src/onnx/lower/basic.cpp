@@ -70,11 +70,6 @@ bool is_one_row(const Translation& t) {
 
 void lower_gemm(Translation& t) {
   Builder& g = t.builder;
-  const auto matrix = [&](size_t i, const char* flag) {
-    if (t.integer(flag) != 0) return g.transpose(t.input(i), {1, 0});
-    // This one only checks the rank.
-    return t.rank(i) == 2 ? t.input(i) : g.transpose(t.input(i), {0, 1});
-  };
   const auto factor = [&](const char* name) { return t.node.attributes.real(name, 1); };
   // A factor for integers need not be whole.
   const DataType type = is_floating(t.type()) || (factor("alpha") == 1 && factor("beta") == 1)
@@ -84,8 +79,8 @@ void lower_gemm(Translation& t) {
     x = g.cast(x, type);
     return factor(name) == 1 ? x : g.op("Mul", {x, g.real(factor(name), type)});
   };
-  const ValueId a = matrix(0, "transA");
-  const ValueId b = matrix(1, "transB");
+  const ValueId a = gemm_matrix(t, 0, "transA");
+  const ValueId b = gemm_matrix(t, 1, "transB");
   ValueId y = scaled(g.op("MatMul", {a, b}), "alpha");
   if (t.has_input(2) && factor("beta") != 0) {
     y = g.op("Add", {y, scaled(t.input(2), "beta")});

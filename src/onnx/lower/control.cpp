@@ -23,7 +23,7 @@ void give_all(Translation& t, const ValueIds& results) {
 
 void check_all_given(const Translation& t, size_t first) {
   for (size_t i = first; i < t.node.inputs.size(); ++i) {
-    if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
+    required(t, i);
   }
 }
 

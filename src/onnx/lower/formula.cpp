@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "graph/formula.h"
 
 namespace fourlane::onnx {
@@ -49,6 +50,17 @@ ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to) {
   if (from == to) return x;
   return builder.op("fourlane.MoveAxis", {x},
                     Attributes().set_integer("from", from).set_integer("to", to));
+}
+
+ValueId required(const Translation& t, size_t i) {
+  if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
+  return t.input(i);
+}
+
+ValueId gemm_matrix(Translation& t, size_t i, const char* flag) {
+  if (t.integer(flag) != 0) return t.builder.transpose(t.input(i), {1, 0});
+  // This one only checks the rank.
+  return t.rank(i) == 2 ? t.input(i) : t.builder.transpose(t.input(i), {0, 1});
 }
 
 }  // namespace fourlane::onnx

@@ -18,4 +18,9 @@ ValueId axes_from(Builder& builder, ValueId x, int64_t first);
 // `x` with its axis `from` at position `to`.
 ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to);
 
+// Input `i`. Throws `badModel` if it is left out.
+ValueId required(const Translation& t, size_t i);
+// Input `i` of a Gemm, transposed if the attribute `flag` says so.
+ValueId gemm_matrix(Translation& t, size_t i, const char* flag);
+
 }  // namespace fourlane::onnx

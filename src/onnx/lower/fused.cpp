@@ -91,7 +91,7 @@ void lower_embed_norm(Translation& t) {
   };
   Builder& g = t.builder;
   for (const size_t i : {words, positions, scale, bias}) {
-    if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
+    required(t, i);
   }
   if (t.has_input(segment_ids) != t.has_input(segments)) {
     fail(ErrorCode::bad_model, "segment_ids and segment_embedding must be given together");

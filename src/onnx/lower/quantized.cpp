@@ -6,11 +6,6 @@
 namespace fourlane::onnx {
 namespace {
 
-ValueId required(const Translation& t, size_t i) {
-  if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
-  return t.input(i);
-}
-
 // Input `i` is a scale for a whole tensor, and the next is its zero point.
 void check_coding(const Translation& t, size_t i) {
   for (const size_t k : {i, i + 1}) {
@@ -120,12 +115,8 @@ void lower_matmul_to_float(Translation& t) {
 // Its C counts in the steps of the product.
 void lower_gemm(Translation& t) {
   Builder& g = t.builder;
-  const auto matrix = [&](size_t i, const char* flag) {
-    if (t.integer(flag) != 0) return g.transpose(t.input(i), {1, 0});
-    return t.rank(i) == 2 ? t.input(i) : g.transpose(t.input(i), {0, 1});
-  };
   const ValueId a_scale = g.op("Mul", {t.input(1), g.real(t.node.attributes.real("alpha", 1))});
-  const ValueId a = matrix(0, "transA");
+  const ValueId a = gemm_matrix(t, 0, "transA");
   const Shape& stored = g.graph().constant(t.input(3)).shape();
   for (const size_t i : {4, 5}) {
     const Tensor& list = g.graph().constant(t.input(i));
@@ -136,7 +127,7 @@ void lower_gemm(Translation& t) {
            "the weights' scale and zero point must have {} elements, but have {}", columns, count);
   }
   ValueId y = scaled_product(g, {a, a_scale, t.input(2)},
-                             {matrix(3, "transB"), t.input(4), t.input(5)}, no_value);
+                             {gemm_matrix(t, 3, "transB"), t.input(4), t.input(5)}, no_value);
   if (t.has_input(6))
     y = spell(g, "y c a b => Add(y, Mul(Cast(c, to=1), Mul(a, b)))",
               {y, t.input(6), a_scale, t.input(4)});

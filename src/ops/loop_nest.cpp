@@ -1,4 +1,4 @@
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 #include <algorithm>
 #include <utility>

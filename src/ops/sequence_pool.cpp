@@ -1,5 +1,5 @@
 // Pooling over ragged sequences of rows, and its gradient.
-#include "ops/loops.h"
+#include "ops/loop_nest.h"
 
 namespace fourlane {
 namespace {
@@ -123,6 +123,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> sequence_operators() { return operators; }
+std::span<const Operator> sequence_pool_operators() { return operators; }
 
 }  // namespace fourlane
