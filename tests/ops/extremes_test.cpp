@@ -16,7 +16,7 @@ TEST_CASE("nor does its gradient") {
       "input x float32[1,1,1,2] as [1,1,1,2]; "
       "AveragePool x kernel_shape=[40000,40000] auto_pad=SAME_LOWER");
   Session session(g.build({{"dx", g.gradients(g.value("y"), {g.value("x")})[0]}}));
-  CHECK_EQ(run(session, "float32[1,1,1,2]"), "float32[1,1,1,2]:1,1");
+  CHECK_EQ(run(session), "float32[1,1,1,2]:1,1");
 }
 
 TEST_CASE("an axis at the end of int64 is refused before a rewrite adds to it") {
