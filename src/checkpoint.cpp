@@ -62,8 +62,8 @@ void check_values(ByteSource& file, const safetensors::Entry& entry) {
   for (uint64_t at = entry.begin; entry.type == "F32" && at < entry.end; at += sizeof part) {
     const auto size = static_cast<size_t>(std::min<uint64_t>(sizeof part, entry.end - at));
     file.read(at, size, reinterpret_cast<std::byte*>(part));
-    if (std::any_of(part, part + size / sizeof(float),
-                    [&](float x) { return !std::isfinite(x) || (is_square && x < 0); }))
+    if (std::ranges::any_of(std::span(part, size / sizeof(float)),
+                            [&](float x) { return !std::isfinite(x) || (is_square && x < 0); }))
       fail(ErrorCode::bad_checkpoint, "the checkpoint's {} has values that no step can leave",
            Quoted{entry.name});
   }

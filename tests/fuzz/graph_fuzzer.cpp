@@ -54,15 +54,17 @@ void try_model(std::span<const std::byte> bytes) {
   const std::vector<std::string> sets = instruction_sets();
   ModelOptions options{sets[bytes.size() % sets.size()], false, {}, 1, 100};
   std::optional<Model> model;
-  if (!succeeds([&] { model = Model::load(bytes, options); })) return;
-  const bool ran = succeeds([&] { run_twice(*model); });
+  succeeds([&] { model = Model::load(bytes, options); });
+  if (!model) return;
+  const Model& plain = *model;
+  const bool ran = succeeds([&] { run_twice(plain); });
   options.optimize = true;
   succeeds([&] { run_twice(Model::load(bytes, options)); });
-  if (!ran || bytes.size() % 4 != 0 || model->inputs().empty()) return;
+  if (!ran || bytes.size() % 4 != 0 || plain.inputs().empty()) return;
   succeeds([&] {
     GraphBuilder graph(bytes);
-    const auto y = graph.value(model->outputs()[0].name);
-    const auto dx = graph.gradients(y, {graph.value(model->inputs()[0].name)})[0];
+    const auto y = graph.value(plain.outputs()[0].name);
+    const auto dx = graph.gradients(y, {graph.value(plain.inputs()[0].name)})[0];
     run_twice(graph.build({{"dx", dx}}, options));
   });
 }

@@ -17,7 +17,9 @@ void fourlane::test::fail_allocation_after(size_t calls) { calls_before_failure 
 
 void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
   ++count;
-  if (calls_before_failure != SIZE_MAX && calls_before_failure-- == 0) return nullptr;
+  const bool fails = calls_before_failure == 0;
+  if (calls_before_failure != SIZE_MAX) --calls_before_failure;
+  if (fails) return nullptr;
   return std::malloc(size > 0 ? size : 1);
 }
 
