@@ -201,6 +201,11 @@ void adjust(Builder& g, Node& node) {
                      node.input(5), no_value,      node.input(2)};
       attributes.set_integer("bits", attributes.integer("bits", 4));
       node.op = foreign_operator("com.microsoft.MatMulNBits");
+    } else if (is_among("fourlane.Probabilities fourlane.SameShape", node.op->name)) {
+      // These only check their input.
+      node.inputs.resize(1);
+      attributes.remove("of");
+      node.op = foreign_operator("Identity");
     } else if (node.is("fourlane.SumPool")) {
       // Its input is never negative.
       attributes.set_integer("p", 1);

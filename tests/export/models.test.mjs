@@ -1,10 +1,12 @@
 // Puts real models through a graph and toOnnx. They have branches, and int8 weights.
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { modelPath } from "../../scripts/lib/models.mjs";
 import { int8Tolerance } from "../models/compare.mjs";
 import { noise, sentences } from "../models/inputs.mjs";
 import { startEngine } from "../support/engine.mjs";
+import { writeOnnx } from "../support/onnx_writer.mjs";
 import { checkRewritten } from "./trained.mjs";
 
 const engine = await startEngine();
@@ -26,3 +28,22 @@ for (const [name, feeds, tolerance] of [
     await checkRewritten(t, engine, readFileSync(await modelPath(name)), feeds, tolerance);
   });
 }
+
+test("a branch is written without the engine's own checks", () => {
+  const inputs = ["x", "list", "list"];
+  const branch = {
+    outputs: { inner: ["float32"] },
+    nodes: [{ op: "InstanceNormalization", inputs, outputs: ["inner"] }],
+  };
+  const attributes = { then_branch: branch, else_branch: branch };
+  const file = writeOnnx({
+    inputs: { x: ["float32", [1, 2, 3]], which: ["bool", []] },
+    outputs: { y: ["float32", [1, 2, 3]] },
+    constants: { list: noise(2) },
+    nodes: [{ op: "If", inputs: ["which"], outputs: ["y"], attributes }],
+  });
+  const g = engine.graph(file);
+  const feeds = { x: noise(1, 2, 3), which: true };
+  const written = engine.loadSync(g.toOnnx({ y: g.value("y") }));
+  assert.deepEqual(written.run(feeds), engine.loadSync(file).run(feeds));
+});
