@@ -46,7 +46,7 @@ export const groups = {
   },
   Libraries: {
     hosts: ["chromium"],
-    mostRounds: 3,
+    mostRounds: 9,
     measure: (_, task) => measureLibrary(task),
     table: libraryTable,
     close: removeProjects,
