@@ -7,13 +7,17 @@ import { init } from "fourlane";
 import * as ort from "onnxruntime-web";
 import { capture } from "../../scripts/lib/process.mjs";
 import { configureOnnxRuntimeWeb, inOnnxRuntime } from "../models/adapters.mjs";
-import { compareOutputs } from "../models/compare.mjs";
+import { compareOutputs, rangeOf } from "../models/compare.mjs";
 import { noise } from "../models/inputs.mjs";
+import { assertClose } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { isLong } from "./extent.mjs";
 
 const count = isLong ? 5000 : 200;
 configureOnnxRuntimeWeb(ort, 1);
+
+/** A graph can flatten its values, which stay near 1, until a share of their range is less than rounding. */
+const leastRange = 0.01;
 
 test(`${count} random graphs agree with onnxruntime-web, and on threads to the bit`, async (t) => {
   const folder = temporaryFolder(t);
@@ -22,6 +26,7 @@ test(`${count} random graphs agree with onnxruntime-web, and on threads to the b
   for (const simd of ["simd128", "relaxed"])
     builds.push([await init({ simd, threads: 1 }), await init({ simd, threads: 2 })]);
   const failures = [];
+  const flat = new Set();
   let worst = 0;
   for (let seed = 0; seed < count; seed++) {
     const file = readFileSync(join(folder, `${seed}.onnx`));
@@ -33,7 +38,14 @@ test(`${count} random graphs agree with onnxruntime-web, and on threads to the b
       try {
         const [alone, together] = models.map((model) => model.run(feeds));
         assert.deepEqual(together, alone);
-        worst = Math.max(worst, compareOutputs(alone, await peer.prepare(feeds).outputs(), 1e-4));
+        for (const [name, y] of Object.entries(await peer.prepare(feeds).outputs())) {
+          if (rangeOf(y) >= leastRange) {
+            worst = Math.max(worst, compareOutputs({ y: alone[name] }, { y }, 1e-4));
+          } else {
+            flat.add(seed);
+            assertClose(alone[name].data, y.data, 0, 1e-4 * leastRange);
+          }
+        }
       } catch (error) {
         failures.push(`graph ${seed}, ${engines[0].info.simd}: ${error.message}`);
       }
@@ -42,5 +54,6 @@ test(`${count} random graphs agree with onnxruntime-web, and on threads to the b
     await peer.dispose();
   }
   assert.deepEqual(failures, []);
-  t.diagnostic(`largest error: ${worst.toExponential(1)} of the range`);
+  assert.ok(flat.size < count / 20, "too many graphs show nothing");
+  t.diagnostic(`largest error: ${worst.toExponential(1)} of the range; ${flat.size} are flat`);
 });
