@@ -36,7 +36,6 @@ export function createBinding(
   onDispose: () => void,
 ): Binding {
   let isDisposed = false;
-  let hasViews = false;
   const checkAlive = (): void => {
     if (isDisposed || runtime.isDisposed) {
       throw new FourlaneError("disposed", "the binding, its model or its engine is disposed");
@@ -53,11 +52,12 @@ export function createBinding(
       },
       get data() {
         checkAlive();
-        if (!hasViews) runtime.noteViewsOf(session.address);
-        hasViews = true;
         const { data } = locate();
-        if (data !== lastView) owners.set(data, session);
-        lastView = data;
+        if (data !== lastView) {
+          runtime.noteViewsOf(session.address);
+          owners.set(data, session);
+          lastView = data;
+        }
         return data;
       },
     };

@@ -1,4 +1,5 @@
 // Made-up inputs, to time a model without its data. The command and the playground share them.
+import { elementCount } from "../arrays.ts";
 import type { TensorInfo } from "../tensor.ts";
 
 type Declared = Pick<TensorInfo, "name" | "shape"> & { readonly type: string };
@@ -28,7 +29,7 @@ export function sampleOf(input: Declared, sizes: ReadonlyMap<string, number>, fi
   const shape = axesOf(input).map((size) =>
     typeof size === "number" ? size : (sizes.get(size) ?? 1),
   );
-  const length = shape.reduce((product, size) => product * size, 1);
+  const length = elementCount(shape);
   if (length > 2 ** 29) throw new RangeError(`an input of shape [${shape}] is too large`);
   if (!isFloat(input)) return { shape, data: new Float64Array(length).fill(fill) };
   const data = new Float32Array(length);
