@@ -4,6 +4,7 @@ import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cache } from "./paths.mjs";
+import { setProgress, stage } from "./stage.mjs";
 
 /** @param {string} path */
 function contentsOf(path) {
@@ -29,7 +30,7 @@ function isRunning(pid) {
 async function lock(path) {
   const claim = `${path}.${process.pid}`;
   await writeFile(claim, String(process.pid));
-  for (let tries = 0; ; tries++) {
+  for (;;) {
     try {
       await link(claim, path);
       return await rm(claim);
@@ -41,7 +42,7 @@ async function lock(path) {
       await rm(path, { force: true });
       continue;
     }
-    if (tries === 0) console.log(`Waiting for process ${owner}, which holds ${path}`);
+    setProgress(`waiting for process ${owner}, which holds ${path}`);
     await sleep(500);
   }
 }
@@ -58,16 +59,18 @@ export async function cachedFolder(name, recipe, make) {
   const marker = join(folder, ".complete");
   if (contentsOf(marker) === recipe) return folder;
   await mkdir(dirname(folder), { recursive: true });
-  await lock(`${folder}.lock`);
-  try {
-    if (contentsOf(marker) === recipe) return folder;
-    console.log(`Setting up ${folder}`);
-    await rm(marker, { force: true });
-    await rm(folder, { recursive: true, force: true });
-    await make(folder);
-    await writeFile(marker, recipe);
-    return folder;
-  } finally {
-    await rm(`${folder}.lock`, { force: true });
-  }
+  await stage(`Setting up ${name}`, async () => {
+    await lock(`${folder}.lock`);
+    try {
+      if (contentsOf(marker) === recipe) return;
+      setProgress(`into ${folder}`);
+      await rm(marker, { force: true });
+      await rm(folder, { recursive: true, force: true });
+      await make(folder);
+      await writeFile(marker, recipe);
+    } finally {
+      await rm(`${folder}.lock`, { force: true });
+    }
+  });
+  return folder;
 }

@@ -1,8 +1,11 @@
 // Configures and builds the presets of CMakePresets.json.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { runLogged } from "./log.mjs";
+import { runNinja } from "./ninja.mjs";
 import { root } from "./paths.mjs";
-import { capture, run } from "./process.mjs";
+import { capture } from "./process.mjs";
+import { stage } from "./stage.mjs";
 import { cppLibraries, systemProgram } from "./system.mjs";
 import { buildTools, emscripten } from "./toolchain.mjs";
 
@@ -43,7 +46,8 @@ export async function configure(preset, { tests }) {
   if (tests && prefix) command.push(`-Ddoctest_DIR=${join(prefix, "lib", "cmake", "doctest")}`);
   if (preset === "fuzz") command.push(`-DCMAKE_CXX_COMPILER=${await nativeClang(prefix)}`);
   if (preset === "wasm") command.unshift("emcmake");
-  await capture(command, { env: await environmentOf(preset) });
+  const env = await environmentOf(preset);
+  await stage(`Configuring build/${preset}`, () => runLogged(command, { env }));
 }
 
 /**
@@ -53,5 +57,6 @@ export async function configure(preset, { tests }) {
  */
 export async function compile(preset, ...targets) {
   const { ninja } = await buildTools();
-  await run([ninja, ...targets], { cwd: buildFolder(preset), env: await environmentOf(preset) });
+  const options = { cwd: buildFolder(preset), env: await environmentOf(preset) };
+  await stage(`Compiling build/${preset}`, () => runNinja([ninja, ...targets], options));
 }

@@ -1,8 +1,10 @@
 // A fresh clone has no node_modules, so the scripts import packages only after calling this.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { runLogged } from "./log.mjs";
 import { root } from "./paths.mjs";
-import { npm, run } from "./process.mjs";
+import { npm } from "./process.mjs";
+import { stage } from "./stage.mjs";
 
 /** @param {string} path @returns {Record<string, { version: string, optional?: boolean }>} */
 function lockedPackages(path) {
@@ -16,6 +18,8 @@ export async function installDependencies() {
   const isStale = Object.entries(lockedPackages(join(root, "package-lock.json"))).some(
     ([path, { version, optional }]) => path && !optional && installed[path]?.version !== version,
   );
+  if (!isStale) return;
   // With scripts, npm would start the build again through `prepare`.
-  if (isStale) await run(npm("ci", "--ignore-scripts", "--include=dev"));
+  const command = npm("ci", "--ignore-scripts", "--include=dev");
+  await stage("Installing npm packages", () => runLogged(command));
 }

@@ -2,7 +2,8 @@
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { Unavailable } from "./failure.mjs";
-import { attempt, run, which } from "./process.mjs";
+import { runLogged } from "./log.mjs";
+import { attempt, which } from "./process.mjs";
 
 export function findConda() {
   // Shell integration makes these functions, and names the programs in variables.
@@ -20,7 +21,7 @@ export async function condaEnvironment(name, packages) {
   if (!conda) throw new Unavailable(`install micromamba, which provides ${packages.join(" ")}`);
   const create = [conda, "create", "--yes", "--override-channels", "--channel", "conda-forge"];
   return cachedFolder(name, packages.join(" "), (prefix) =>
-    run([...create, "--prefix", prefix, ...packages]),
+    runLogged([...create, "--prefix", prefix, ...packages]),
   );
 }
 
@@ -29,7 +30,7 @@ function pipEnvironment(name, packages) {
   return cachedFolder(`${name}-venv`, packages.join(" "), async (prefix) => {
     const { ok } = await attempt(["python3", "-m", "venv", prefix]);
     if (!ok) throw new Unavailable(`install micromamba, or Python 3 with venv, to get ${name}`);
-    await run([join(prefix, "bin", "python"), "-m", "pip", "install", ...packages]);
+    await runLogged([join(prefix, "bin", "python"), "-m", "pip", "install", ...packages]);
   });
 }
 

@@ -6,9 +6,9 @@ import { cachedFolder } from "./cache.mjs";
 import { fashionMnistFolder, fortunesFolder } from "./datasets.mjs";
 import { download, hubUrl } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
+import { runLogged } from "./log.mjs";
 import { miniLmFolder, modelPath } from "./models.mjs";
 import { cache, root } from "./paths.mjs";
-import { capture } from "./process.mjs";
 
 // Apart from the environment "pytorch", so that CI need not install these.
 const packages = [
@@ -42,7 +42,7 @@ async function exported(name, imports, ...sources) {
   for (const file of [...files, ...sources]) recipe.update(await readFile(file));
   return cachedFolder(join("models", "hub", name), recipe.digest("hex"), async (folder) => {
     await mkdir(folder);
-    await capture([await hubPython(), files[0], folder, ...sources], {
+    await runLogged([await hubPython(), files[0], folder, ...sources], {
       env: { ORT_DISABLE_TELEMETRY: "1" },
     });
   });

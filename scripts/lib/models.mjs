@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { download, hubUrl } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
+import { runLogged } from "./log.mjs";
 import { npmFolder, sha256Of } from "./npm_folder.mjs";
 import { cache, root } from "./paths.mjs";
 import { capture } from "./process.mjs";
@@ -67,7 +68,7 @@ async function madeWithPyTorch(name, file) {
   const script = join(root, "scripts", file);
   return cachedFolder(join("models", name), sha256Of(await readFile(script)), async (to) => {
     await mkdir(to);
-    await capture([await pytorch(), script, to]);
+    await runLogged([await pytorch(), script, to]);
   });
 }
 

@@ -4,7 +4,8 @@ import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { Failure } from "./failure.mjs";
-import { capture, npm } from "./process.mjs";
+import { runLogged } from "./log.mjs";
+import { npm } from "./process.mjs";
 
 /** @param {Uint8Array} bytes */
 export const sha256Of = (bytes) => createHash("sha256").update(bytes).digest("hex");
@@ -18,11 +19,11 @@ export const sha256Of = (bytes) => createHash("sha256").update(bytes).digest("he
 export function npmFolder(name, spec, sha256) {
   return cachedFolder(name, sha256, async (cwd) => {
     await mkdir(cwd);
-    await capture(npm("pack", spec, "--ignore-scripts"), { cwd });
+    await runLogged(npm("pack", spec, "--ignore-scripts"), { cwd });
     const tarball = join(cwd, (await readdir(cwd))[0]);
     const actual = sha256Of(await readFile(tarball));
     if (actual !== sha256) throw new Failure(`${spec} has the SHA-256 ${actual}, not ${sha256}`);
-    await capture(["tar", "-xzf", tarball, "--strip-components=1"], { cwd });
+    await runLogged(["tar", "-xzf", tarball, "--strip-components=1"], { cwd });
     await rm(tarball);
   });
 }

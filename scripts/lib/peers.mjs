@@ -2,10 +2,10 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
+import { runLogged } from "./log.mjs";
 import { npmFolder, sha256Of } from "./npm_folder.mjs";
 import { install } from "./packed.mjs";
 import { cache, root } from "./paths.mjs";
-import { capture } from "./process.mjs";
 import { tensorFlow } from "./toolchain.mjs";
 
 export const peerVersions = { liteRt: "2.5.3", onnxRuntimeNode: "1.31.1" };
@@ -30,7 +30,7 @@ export async function liteRtFolder() {
   await cachedFolder(join("peers", "litert", "mobilenet_v2"), recipe, async (to) => {
     await mkdir(to);
     const env = { KERAS_BACKEND: "tensorflow", KERAS_HOME: join(cache, "keras") };
-    await capture([await tensorFlow(), script, to], { env });
+    await runLogged([await tensorFlow(), script, to], { env });
   });
   return folderWithPackages("litert", peerVersions.liteRt, {
     "@litertjs/core": "a97660833e9e7e1063c95e12016718881240b14f7438728a2f62785e912d30fd",

@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
 import { Failure } from "./failure.mjs";
 import { root } from "./paths.mjs";
 
@@ -38,11 +39,12 @@ export function onPath(...folders) {
 
 /**
  * Runs a program to its end, whatever its status. Its output is shown, or else returned.
+ * `onLine` gets each line of a returned output as it is printed.
  * @param {string[]} command
- * @param {Options & { show?: boolean }} [options]
+ * @param {Options & { show?: boolean, onLine?: (line: string) => void }} [options]
  * @returns {Promise<{ ok: boolean, stdout: string, output: string }>}
  */
-export function attempt([program, ...args], { cwd = root, env, show = false } = {}) {
+export function attempt([program, ...args], { cwd = root, env, show = false, onLine } = {}) {
   return new Promise((resolve) => {
     const stream = show ? "inherit" : "pipe";
     const child = spawn(program, args, {
@@ -59,6 +61,9 @@ export function attempt([program, ...args], { cwd = root, env, show = false } = 
     child.stderr?.setEncoding("utf8").on("data", (text) => {
       output += text;
     });
+    for (const input of [child.stdout, child.stderr]) {
+      if (input && onLine) createInterface({ input, crlfDelay: Infinity }).on("line", onLine);
+    }
     child.on("error", (error) => resolve({ ok: false, stdout, output: error.message }));
     child.on("close", (status) => resolve({ ok: status === 0, stdout, output }));
   });

@@ -1,11 +1,13 @@
 // Programs and data that come from the system's own packages.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { Unavailable } from "./failure.mjs";
+import { report, Unavailable } from "./failure.mjs";
+import { runLogged } from "./log.mjs";
 import { attempt, which } from "./process.mjs";
+import { stage } from "./stage.mjs";
 
 /**
- * Installs with apt, where that takes no password.
+ * Installs with apt, where that takes no password. A failure is only reported: the caller decides.
  * @param {string} name
  */
 async function tryToInstall(name) {
@@ -13,9 +15,11 @@ async function tryToInstall(name) {
   if (!which("apt-get") || !(isRoot || (await attempt(["sudo", "-n", "true"])).ok)) return;
   const apt = [...(isRoot ? [] : ["sudo", "-n"]), "env", "DEBIAN_FRONTEND=noninteractive"];
   apt.push("apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120");
-  console.log(`Installing the system package ${name}`);
-  await attempt([...apt, "update"], { show: true });
-  await attempt([...apt, "install", "--yes", "--no-install-recommends", name], { show: true });
+  await stage(`Installing the system package ${name}`, async () => {
+    // One source that is out of reach fails the update, and the others may still have the package.
+    await runLogged([...apt, "update"]).catch(() => {});
+    await runLogged([...apt, "install", "--yes", "--no-install-recommends", name]);
+  }).catch(report);
 }
 
 /**

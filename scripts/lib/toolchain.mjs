@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { condaEnvironment, findConda, programsOf } from "./environments.mjs";
 import { Unavailable } from "./failure.mjs";
+import { runLogged } from "./log.mjs";
 import { cache } from "./paths.mjs";
-import { onPath, run, versionOf, which } from "./process.mjs";
+import { onPath, versionOf, which } from "./process.mjs";
 
 const emscriptenVersion = "4.0.9";
 
@@ -36,9 +37,9 @@ async function fromEmsdk() {
   }
   const sdk = await cachedFolder(`emsdk-${emscriptenVersion}`, emscriptenVersion, async (sdk) => {
     const source = "https://github.com/emscripten-core/emsdk.git";
-    await run(["git", "clone", "--depth=1", `--branch=${emscriptenVersion}`, source, sdk]);
-    await run([join(sdk, "emsdk"), "install", emscriptenVersion], { cwd: sdk });
-    await run([join(sdk, "emsdk"), "activate", emscriptenVersion], { cwd: sdk });
+    await runLogged(["git", "clone", "--depth=1", `--branch=${emscriptenVersion}`, source, sdk]);
+    await runLogged([join(sdk, "emsdk"), "install", emscriptenVersion], { cwd: sdk });
+    await runLogged([join(sdk, "emsdk"), "activate", emscriptenVersion], { cwd: sdk });
   });
   const programs = join(sdk, "upstream", "emscripten");
   return { env: { ...onPath(programs), EMSDK: sdk, EM_CONFIG: join(sdk, ".emscripten") } };
