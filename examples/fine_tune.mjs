@@ -33,7 +33,7 @@ export function meanOfTokens(g) {
 
 /**
  * @param {import("fourlane").Engine} engine
- * @param {string} folder The model's, laid out as on the hub.
+ * @param {string} folder The model's folder, laid out as on Hugging Face.
  * @param {ReturnType<typeof readTexts>} texts
  */
 export function fineTune(engine, folder, { classes, train, test }, epochs = 2) {
@@ -42,7 +42,8 @@ export function fineTune(engine, folder, { classes, train, test }, epochs = 2) {
   const toFeeds = (/** @type {typeof train} */ batch) => paddedFeeds(tokenizer, batch);
 
   const g = engine.graph(model);
-  // The matrices' names do not tell their layer, but the weights are listed in the order of use.
+  // The matrices' names do not tell their layer. But the weights are listed in the order of use,
+  // so those of the last layer are all that follow layer 4's.
   const lastLayer = g.parameters.slice(
     g.parameters.findLastIndex((name) => name.includes("layer.4.")) + 1,
   );

@@ -79,7 +79,7 @@ function nextToken(ids) {
   return best;
 }
 
-/** Tokens that wait for the rest of a character, whose bytes may span several. @type {number[]} */
+/** A character may span several tokens, so these wait until theirs is complete. @type {number[]} */
 let pending = [];
 /** @param {number} token */
 function print(token) {

@@ -20,7 +20,7 @@ const weightsOf = (name, shape, outputs) => ({
   bias: g.parameter(`${name}.bias`, { shape: [outputs], init: "zeros" }),
 });
 
-/** Halves the image. @param {string} name @param {Value} x @param {[number, number]} channels */
+/** Convolves, and halves the width and height. @param {string} name @param {Value} x @param {[number, number]} channels */
 function block(name, x, [inputs, outputs]) {
   const { weight, bias } = weightsOf(name, [outputs, inputs, 3, 3], outputs);
   const y = g.conv2d(x, weight, { bias, padding: [1, 1, 1, 1] });

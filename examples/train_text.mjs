@@ -1,4 +1,5 @@
-// Trains a text classifier that pools word vectors. A batch is its texts end to end, unpadded.
+// Trains a text classifier that pools word vectors. A batch holds its texts end to end, without
+// padding, and `offsets` tells where each begins.
 import { writeFile } from "node:fs/promises";
 import { init } from "fourlane";
 import { readCommand } from "./lib/command.mjs";

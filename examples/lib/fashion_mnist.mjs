@@ -17,7 +17,7 @@ function readIdx(path, width) {
   return Array.from({ length: count }, (_, i) => data.subarray(i * width, (i + 1) * width));
 }
 
-/** The default is where Debian puts it. */
+/** The default folder is where Debian installs the data set. */
 export function readFashionMnist(folder = "/usr/share/datasets/fashion-mnist") {
   /** @param {string} part @returns {Image[]} */
   function read(part) {

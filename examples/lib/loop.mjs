@@ -7,7 +7,7 @@ import { SingleBar } from "cli-progress";
  */
 
 let state = 1;
-/** The same in every run. */
+/** A number from 0 up to 1. The series is the same in every run, so that training is repeatable. */
 function random() {
   state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
   return state / 2 ** 32;

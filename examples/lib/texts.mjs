@@ -5,7 +5,7 @@ import { quit } from "./command.mjs";
 
 /** @typedef {{ text: string, label: number }} Text */
 
-/** Lines of "%" part the texts, as in fortune's files. Otherwise each line is one. @param {string} path */
+/** Lines of "%" separate the texts, as in fortune's files. Without those, each line is a text. @param {string} path */
 function textsIn(path) {
   const contents = readFileSync(path, "utf8");
   const texts = contents.split(/^%$/m.test(contents) ? /^%$/m : "\n");
