@@ -34,8 +34,14 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  list(FILTER engine_sources INCLUDE REGEX "/src/(autodiff|base/safetensors|checkpoint|graph|onnx|outline|passes|trainer)[a-z0-9_/]*\\.cpp$")
-  set_source_files_properties(${engine_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+  foreach(pattern autodiff/* graph/* onnx/* passes/* plan/* api/graph_*
+                  api/outline training/checkpoint training/safetensors training/trainer)
+    file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
+    if(NOT cold_sources)
+      message(FATAL_ERROR "No source matches src/${pattern}.cpp. Has it moved?")
+    endif()
+    set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+  endforeach()
 
   set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics
                                                                   SKIP_PRECOMPILE_HEADERS ON)

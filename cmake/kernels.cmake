@@ -1,6 +1,6 @@
 # The kernels are compiled once for each target, into the namespace of its name.
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cpp)
 list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.cpp$")
 
 set(kernel_flags_avx2 -mavx2 -mfma)

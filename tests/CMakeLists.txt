@@ -15,7 +15,8 @@ find_file(doctest_header doctest/doctest.h PATHS ${doctest_folders}
           NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
 configure_file(${doctest_header} include/doctest/doctest.h COPYONLY)
 
-file(GLOB test_sources CONFIGURE_DEPENDS main.cpp support/*.cpp */*_test.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
+list(APPEND test_sources main.cpp)
 if(EMSCRIPTEN)
   # There the package starts the workers, and tests/api tries them.
   list(FILTER test_sources EXCLUDE REGEX "/threads_test\\.cpp$")

@@ -41,7 +41,7 @@ async function writeDatabase() {
   const native = await entriesOf("native", `--target=${triple} --no-default-config`);
   // A later entry wins. One kernel is also read as each other target, for its vector type's sake.
   const oneEach = new Map([...native, ...wasm].map((entry) => [entry.file, entry]));
-  const gemm = [...native, ...wasm].filter(({ file }) => file.endsWith("/kernels/gemm.cpp"));
+  const gemm = [...native, ...wasm].filter(({ file }) => file.endsWith("/kernels/float/gemm.cpp"));
   const folder = join(root, "build", "tidy");
   mkdirSync(folder, { recursive: true });
   const entries = [...new Set([...oneEach.values(), ...gemm])];

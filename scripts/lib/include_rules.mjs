@@ -1,31 +1,74 @@
 // Which layer of the C++ may include which. docs/architecture.md gives the reasons.
 import { posix } from "node:path";
 
-const base = /^src\/base\//;
-const graph = /^src\/(graph|base)\//;
-const kernelTable = /^kernels\/kernels\.h$/;
-const publicApi = /^src\/fourlane(_\w+)?\.h$/;
+// Each list is a layer with all that lies under it. A name that ends in "/" is a folder.
+const base = ["src/base/"];
+const graph = ["src/graph/", ...base];
+const plan = ["src/plan/", "kernels/primitives.h", ...graph];
+const commonOps = ["src/ops/common/", "kernels/kernels.h", ...plan];
+const elementwiseOps = ["src/ops/elementwise/", ...commonOps];
+const linalgOps = ["src/ops/linalg/", ...elementwiseOps];
+const convOps = ["src/ops/conv/", ...linalgOps];
+const publicApi = ["src/fourlane.h"];
+const stages = [
+  "src/onnx/",
+  "src/onnx/lower/",
+  "src/autodiff/",
+  "src/passes/",
+  "src/passes/cpu/",
+  "src/runtime/",
+  "src/ops/registry.h",
+];
+const api = ["src/api/", ...publicApi, ...stages, "kernels/kernels.h", ...plan];
+
+const kernelBase = ["kernels/", "kernels/simd/"];
+const kernelCommon = ["kernels/common/", ...kernelBase];
+
+const families = [
+  "tensor",
+  "reduce",
+  "sequence",
+  "quantized",
+  "image",
+  "control",
+  "training",
+  "extra",
+];
 
 /**
  * What each folder may include besides its own files.
- * @type {Record<string, RegExp[]>}
+ * @type {Record<string, string[]>}
  */
 const allowed = {
   "kernels/simd": [],
-  kernels: [/^kernels\/simd\//],
+  kernels: ["kernels/simd/"],
+  "kernels/common": kernelBase,
+  "kernels/float": kernelCommon,
+  "kernels/quantized": kernelCommon,
+  "kernels/training": kernelCommon,
   "src/base": [],
-  "src/graph": [base],
-  "src/ops": [graph, kernelTable],
-  "src/onnx": [graph, /^src\/onnx\/lower\/formula\.h$/],
-  "src/onnx/lower": [graph, /^src\/onnx\/translate\.h$/],
-  "src/autodiff": [graph],
-  "src/passes": [graph],
-  "src/runtime": [graph],
-  src: [/^src\//, kernelTable],
-  wasm: [publicApi],
-  harness: [publicApi],
-  examples: [publicApi],
-  scripts: [/^src\//],
+  "src/graph": base,
+  "src/plan": plan,
+  "src/ops": graph,
+  "src/ops/common": commonOps,
+  "src/ops/elementwise": commonOps,
+  "src/ops/linalg": elementwiseOps,
+  // A convolution is a matrix product over windows.
+  "src/ops/conv": linalgOps,
+  ...Object.fromEntries(families.map((family) => [`src/ops/${family}`, convOps])),
+  "src/onnx": ["src/onnx/lower/formula.h", ...plan],
+  "src/onnx/lower": ["src/onnx/translate.h", ...plan],
+  "src/autodiff": plan,
+  "src/passes": plan,
+  "src/passes/cpu": ["src/passes/", ...plan],
+  "src/runtime": plan,
+  "src/api": api,
+  "src/training": api,
+  src: base,
+  wasm: ["src/api/threads.h", ...publicApi],
+  harness: publicApi,
+  examples: publicApi,
+  scripts: api,
 };
 
 /** @param {string} file @param {string} name @param {string | undefined} target */
@@ -33,10 +76,12 @@ function problemWith(file, name, target) {
   if (!target) return "is no file of the project; a system header goes in <>";
   const folder = posix.dirname(file);
   // Installed beside the public headers, where src/ is not on the include path.
-  if (folder === "src/base" && file.endsWith(".h") && name.includes("/") && base.test(target)) {
+  if (folder === "src/base" && file.endsWith(".h") && name.startsWith("base/")) {
     return "is a sibling, which a header of src/base names without a folder";
   }
-  if (posix.dirname(target) === folder || allowed[folder].some((rule) => rule.test(target))) return;
+  const targetFolder = `${posix.dirname(target)}/`;
+  const places = [`${folder}/`, ...allowed[folder]];
+  if (places.includes(target) || places.includes(targetFolder)) return;
   return `is ${target}, which ${folder}/ may not include`;
 }
 
@@ -52,6 +97,9 @@ export function includeViolations(sources) {
     if (!Object.hasOwn(allowed, folder)) {
       violations.push(`${file}: ${folder}/ has no rule in scripts/lib/include_rules.mjs`);
       continue;
+    }
+    if (folder === "src" && !publicApi.includes(file)) {
+      violations.push(`${file}: only the public header lies in src/ itself`);
     }
     for (const [index, line] of text.split("\n").entries()) {
       const [, bracket, name] = /^\s*#\s*include\s*(["<])([^">]+)/.exec(line) ?? [];

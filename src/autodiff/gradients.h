@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/shape_probe.h"
+#include "plan/shape_probe.h"
 
 namespace fourlane::autodiff {
 

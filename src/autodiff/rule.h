@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/formula.h"
-#include "graph/shape_probe.h"
+#include "plan/shape_probe.h"
 
 namespace fourlane::autodiff {
 

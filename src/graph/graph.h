@@ -24,7 +24,8 @@ inline constexpr int unknown_rank = -1;
 // Subgraphs and functions nest no deeper than this, which bounds the only recursion over a graph.
 inline constexpr size_t max_nesting = 32;
 
-// What a value is, besides a tensor. At run time each is one flat tensor: see ops/containers.cpp.
+// What a value is, besides a tensor. At run time each is one flat tensor: see
+// ops/control/containers.cpp.
 enum class Container : uint8_t { none, sequence, optional, optional_sequence };
 
 // Such as "a sequence".

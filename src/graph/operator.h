@@ -116,7 +116,7 @@ struct Operator {
   // Its results differ from run to run, so it is never computed ahead.
   bool is_random = false;
 
-  // A mask of the inputs that it can read by time: see graph/cache.h.
+  // A mask of the inputs that it can read by time: see plan/cache_order.h.
   uint8_t cache_inputs = 0;
 
   // Its `infer` checks the sizes of constants, so it is called again when folding makes more.

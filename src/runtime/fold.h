@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/planning.h"
+#include "plan/planning.h"
 
 namespace fourlane {
 

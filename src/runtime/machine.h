@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/step.h"
+#include "plan/step.h"
 
 namespace fourlane {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/planning.h"
+#include "plan/planning.h"
 #include "runtime/machine.h"
 #include "runtime/schedule.h"
 

@@ -1,7 +1,7 @@
 // A look at the graph that the rewrites leave.
 #pragma once
 
-#include "program.h"
+#include "api/program.h"
 #include "tests/support/models.h"
 
 namespace fourlane::test {

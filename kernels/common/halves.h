@@ -1,0 +1,35 @@
+// The two 16-bit float formats, as bit patterns in the low half of each lane.
+#pragma once
+
+#include "kernels/common/math.h"
+
+namespace fourlane::kernels::FOURLANE_TARGET {
+
+inline Floats from_bfloat16(Ints half) { return from_bits(half << 16); }
+
+inline Ints to_bfloat16(Floats x) {
+  const Ints is_odd = shift_right_unsigned(bits(x), 16) & 1;
+  return select(is_nan(x), 0x7fc0, shift_right_unsigned(bits(x) + 0x7fff + is_odd, 16));
+}
+
+// No step here works on a float32 subnormal, which is slow on many processors.
+inline Floats from_float16(Ints half) {
+  constexpr int32_t exponent_gap = (127 - 15) << 23;
+  const Floats rebiased = from_bits(((half & 0x7fff) << 13) + exponent_gap);
+  // A subnormal came out as 2^-15 + x / 2, and infinity as 2^16.
+  const Floats finite = select(rebiased < 0x1p-14f, rebiased + rebiased - 0x1p-14f, rebiased);
+  const Ints magnitude = select(rebiased < 0x1p16f, bits(finite), bits(rebiased) + exponent_gap);
+  return from_bits(magnitude | ((half & 0x8000) << 16));
+}
+
+inline Ints to_float16(Floats x) {
+  const Floats a = min(abs(x), 0x1p16f);
+  // In a sum with 2^13 times its own power of two, `a` is rounded to ten bits by the hardware.
+  // They are the low bits of the sum, and their leading 1 carries into the exponent.
+  const Ints power = bits(max(a, 0x1p-14f)) & 0x7f800000;
+  const Ints rounded = bits(a + from_bits(power + (13 << 23))) & 0xfff;
+  const Ints magnitude = (power >> 13) - ((127 - 14) << 10) + rounded;
+  return select(is_nan(x), 0x7e00, magnitude) | (shift_right_unsigned(bits(x), 16) & 0x8000);
+}
+
+}  // namespace fourlane::kernels::FOURLANE_TARGET

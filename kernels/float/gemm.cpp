@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/common/rows.h"
+#include "kernels/common/tiling.h"
+#include "kernels/target.h"
+
+namespace fourlane::kernels::FOURLANE_TARGET {
+namespace {
+
+constexpr size_t broadcast_rows = accumulators / 2;
+constexpr size_t by_lane_rows = 6;
+
+// A tile's rows of A stay in the first cache while the panels of a block of B pass over them. That
+// block stays in the second while a block of rows passes over it.
+constexpr size_t max_block_rows = 192;
+constexpr size_t block_floats = 40 * 1024;
+
+// Some columns of some rows of a product. The list of rows is padded with its last entry.
+struct Block {
+  const Gemm& shape;
+  const float* const* a_rows;
+  size_t rows;
+  size_t first_column, end_column;
+  const float* panels;
+  const float* bias;
+  const float* residual;
+  float* c;
+};
+
+// The general form of a tile's last step, for one vector at the edge of the block.
+void finish_partial(const Block& block, size_t row, size_t column, Floats sum) {
+  const Gemm& shape = block.shape;
+  if (row >= block.rows || column >= block.end_column) return;
+  const size_t count = std::min(lanes, block.end_column - column);
+  const size_t at = row * shape.c_stride + column;
+  if (block.residual != nullptr) sum += load(block.residual + at, count);
+  store(block.c + at, clamp(sum, shape.clamp.low, shape.clamp.high), count);
+}
+
+// Takes a vector of each row of A against as many rows of a panel, and moves both on.
+template <size_t Rows, size_t... Lanes>
+[[gnu::always_inline]] inline void multiply_by_lanes(const float* (&a)[Rows], const float*& b,
+                                                     Floats (&sums)[Rows][2],
+                                                     std::index_sequence<Lanes...> /*all*/) {
+  Floats factors[Rows];
+  for (size_t r = 0; r < Rows; ++r) factors[r] = load(std::exchange(a[r], a[r] + lanes));
+  const auto add_row = [&]<size_t Lane>(std::integral_constant<size_t, Lane>) {
+    for (size_t v = 0; v < 2; ++v) {
+      const Floats weights = load(b + Lane * panel_width + v * lanes);
+      for (size_t r = 0; r < Rows; ++r)
+        sums[r][v] = mul_add(lane_of<Lane>(factors[r]), weights, sums[r][v]);
+    }
+  };
+  (add_row(std::integral_constant<size_t, Lanes>()), ...);
+  b += lanes * panel_width;
+}
+
+// Takes one element of each row of A against a row of each panel, and moves both on.
+template <size_t Rows, size_t Panels>
+[[gnu::always_inline]] inline void multiply_by_broadcast(const float* (&a)[Rows],
+                                                         const float* (&b)[Panels],
+                                                         Floats (&sums)[Rows][2 * Panels]) {
+  for (size_t p = 0; p < Panels; ++p) {
+    const Floats first = load(b[p]);
+    const Floats second = load(b[p] + lanes);
+    b[p] += panel_width;
+    for (size_t r = 0; r < Rows; ++r) {
+      const Floats factor = *a[r];
+      sums[r][2 * p] = mul_add(factor, first, sums[r][2 * p]);
+      sums[r][2 * p + 1] = mul_add(factor, second, sums[r][2 * p + 1]);
+    }
+  }
+  for (size_t r = 0; r < Rows; ++r) ++a[r];
+}
+
+// Computes `Rows` rows of the block, `Panels` panels at a time. It is a function of its own because
+// V8 optimizes a function only between calls. Unrolled further, it runs out of registers there.
+template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
+[[gnu::noinline]] void multiply_rows(const Block& block, size_t row) {
+  constexpr size_t vectors = 2 * Panels;
+  const Gemm& shape = block.shape;
+  const size_t depth = shape.depth;
+  const size_t end = block.end_column;
+  const size_t last_panel_column = (end - 1) / panel_width * panel_width;
+
+  for (size_t column = block.first_column; column < end; column += Panels * panel_width) {
+    const bool is_whole = column + Panels * panel_width <= end;
+    Floats sums[Rows][vectors];
+    for (size_t v = 0; v < vectors; ++v) {
+      const size_t at = column + v * lanes;
+      const Floats bias = block.bias == nullptr ? 0.0f
+                          : is_whole            ? load(block.bias + at)
+                          : at < end            ? load(block.bias + at, std::min(lanes, end - at))
+                                                : 0.0f;
+      for (size_t r = 0; r < Rows; ++r) sums[r][v] = bias;
+    }
+    const float* b[Panels];
+    for (size_t p = 0; p < Panels; ++p) {
+      b[p] =
+          block.panels + std::min(column + p * panel_width, last_panel_column) * shape.taps * depth;
+    }
+
+    for (size_t tap = 0; tap < shape.taps; ++tap) {
+      const size_t offset = shape.tap_offsets != nullptr ? shape.tap_offsets[tap] : 0;
+      const float* a[Rows];
+      for (size_t r = 0; r < Rows; ++r) a[r] = block.a_rows[row + r] + offset;
+      size_t left = depth;
+      if constexpr (Kind == Tile::by_lane) {
+        for (; left >= lanes; left -= lanes)
+          multiply_by_lanes(a, b[0], sums, std::make_index_sequence<lanes>());
+      }
+      for (; left > 0; --left) multiply_by_broadcast(a, b, sums);
+    }
+
+    if (is_whole && row + Rows <= block.rows) {
+      const size_t stride = shape.c_stride;
+      const size_t at = row * stride + column;
+      if (const float* residual = block.residual; residual != nullptr) {
+        for (size_t r = 0; r < Rows; ++r) {
+          for (size_t v = 0; v < vectors; ++v)
+            sums[r][v] += load(residual + at + r * stride + v * lanes);
+        }
+      }
+      const Floats low = shape.clamp.low;
+      const Floats high = shape.clamp.high;
+      float* c = block.c + at;
+      for (size_t r = 0; r < Rows; ++r) {
+        for (size_t v = 0; v < vectors; ++v)
+          store(c + r * stride + v * lanes, clamp(sums[r][v], low, high));
+      }
+    } else {
+      Floats spilled[Rows * vectors];
+      for (size_t r = 0; r < Rows; ++r) {
+        for (size_t v = 0; v < vectors; ++v) spilled[r * vectors + v] = sums[r][v];
+      }
+#pragma GCC unroll 1
+      for (size_t i = 0; i < Rows * vectors; ++i) {
+        finish_partial(block, row + i / vectors, column + i % vectors * lanes, spilled[i]);
+      }
+    }
+  }
+}
+
+// With few rows left, wider tiles keep every accumulator busy.
+void multiply_block(const Block& block, bool by_lane) {
+  for (size_t row = 0; row < block.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
+    const size_t left = block.rows - row;
+    const size_t columns = block.end_column - block.first_column;
+    if (left == 1 && columns > 2 * panel_width) {
+      multiply_rows<1, 4>(block, row);
+    } else if (left <= 2) {
+      multiply_rows<2, 2>(block, row);
+    } else if (!by_lane) {
+      multiply_rows<broadcast_rows, 1>(block, row);
+    } else if constexpr (lanes == 4) {
+      multiply_rows<by_lane_rows, 1, Tile::by_lane>(block, row);
+    }
+  }
+}
+
+// wasm does not say what its host is, but infinity - infinity gives a negative NaN on x86 alone.
+bool is_arm_host() {
+  const volatile float huge = infinity;
+  return !std::signbit(huge - huge);  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace
+
+void gemm(const Gemm& shape, const float* a, const float* panels, const float* bias,
+          const float* residual, float* c) {
+  if (shape.rows == 0 || shape.columns == 0) return;
+  const bool by_lane =
+      lanes == 4 && (shape.tile == Tile::for_host ? is_arm_host() : shape.tile == Tile::by_lane);
+  const size_t depth = shape.taps * shape.depth;
+  const size_t column_bytes = depth * sizeof(float);
+  const size_t block_rows = part_size(shape.rows, max_block_rows, 12);
+  // One or two rows read each weight once, so nothing is gained by keeping it near.
+  const bool streams = shape.rows <= 2;
+  const size_t block_columns =
+      streams ? shape.columns
+              : part_size(shape.columns, block_floats / (depth + 1) + 1, panel_width);
+  const float* a_rows[max_block_rows + by_lane_rows];
+  RowWalk walk(shape);
+  size_t fetched = 0;
+  for (size_t first = 0; first < shape.rows; first += block_rows) {
+    const size_t rows = std::min(block_rows, shape.rows - first);
+    for (size_t r = 0; r < rows; ++r) a_rows[r] = a + walk.next();
+    std::fill_n(a_rows + rows, by_lane_rows, a_rows[rows - 1]);
+
+    const size_t at = first * shape.c_stride;
+    for (size_t column = 0; column < shape.columns; column += block_columns) {
+      const size_t end = std::min(shape.columns, column + block_columns);
+      if (!streams)
+        fetched = fetch_ahead(panels, fetched, end * column_bytes, shape.columns * column_bytes);
+      multiply_block({shape, a_rows, rows, column, end, panels, bias,
+                      residual != nullptr ? residual + at : nullptr, c + at},
+                     by_lane);
+    }
+  }
+}
+
+void pack(const Packing& shape, const float* from, float* panels) {
+  for (size_t column = 0; column < shape.columns; column += panel_width) {
+    const size_t width = std::min(panel_width, shape.columns - column);
+    for (size_t tap = 0; tap < shape.taps; ++tap, panels += shape.depth * panel_width) {
+      const float* corner = from + tap * shape.tap_stride + column * shape.column_stride;
+      if (width == panel_width && shape.column_stride == 1) {
+        copy_matrix(shape.depth, width, corner, shape.depth_stride, panels, panel_width);
+      } else if (width == panel_width && shape.depth_stride == 1) {
+        transpose_matrix(width, shape.depth, corner, shape.column_stride, panels, panel_width);
+      } else {
+        for (size_t k = 0; k < shape.depth; ++k) {
+          for (size_t n = 0; n < panel_width; ++n) {
+            panels[k * panel_width + n] =
+                n < width ? corner[k * shape.depth_stride + n * shape.column_stride] : 0;
+          }
+        }
+      }
+    }
+  }
+}
+
+}  // namespace fourlane::kernels::FOURLANE_TARGET

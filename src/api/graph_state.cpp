@@ -1,0 +1,114 @@
+#include "api/graph_state.h"
+
+#include <atomic>
+
+#include "onnx/standard_form.h"
+#include "onnx/writer.h"
+#include "ops/registry.h"
+#include "passes/passes.h"
+
+namespace fourlane {
+
+GraphBuilder::State::State() {
+  static std::atomic<uint32_t> last;
+  serial = ++last;
+  graph.registry = &builtin_operators();
+}
+
+ValueId GraphBuilder::State::id_of(Value value) const {
+  if (value.graph != serial || value.id >= shapes.size())
+    fail(ErrorCode::bad_input, "a value does not belong to this graph");
+  return value.id;
+}
+
+const NamedValue* GraphBuilder::State::find(std::string_view name) const {
+  for (const NamedValue& named : names) {
+    if (named.name == name) return &named;
+  }
+  return nullptr;
+}
+
+void GraphBuilder::State::check_is_new(const std::string& name) const {
+  if (name.empty()) fail(ErrorCode::bad_input, "a name must not be empty");
+  if (find(name) != nullptr)
+    fail(ErrorCode::bad_input, "a value named {} exists already", Quoted{name});
+}
+
+void GraphBuilder::State::follow(size_t first_node, bool is_strict) {
+  const size_t first_value = shapes.size();
+  shapes.resize(graph.values.size());
+  for (size_t id = first_value; id < shapes.size(); ++id) {
+    const Tensor& constant = graph.values[id].constant;
+    if (constant) shapes[id].emplace(constant.shape().begin(), constant.shape().end());
+  }
+  for (const GraphInput& input : graph.inputs) {
+    if (input.value >= first_value) shapes[input.value] = input.port.shape;
+  }
+  for (size_t i = first_node; i < graph.body.nodes.size(); ++i) {
+    try {
+      probe_shapes(graph, *kernels::supported_sets()[0], graph.body.nodes[i], shapes);
+    } catch (const Error&) {
+      if (is_strict) throw;
+    }
+  }
+}
+
+Graph GraphBuilder::State::extract(const std::vector<Output>& outputs) const {
+  if (outputs.empty()) fail(ErrorCode::bad_input, "a model needs at least one output");
+  Graph part = graph;
+  for (const Output& output : outputs) {
+    const ValueId id = id_of(output.value);
+    const fourlane::Value& value = part.values[id];
+    if (value.container != Container::none) {
+      fail(ErrorCode::bad_type, "output {} must be a tensor, but is {}", Quoted{output.name},
+           name_of(value.container));
+    }
+    if (is_nibble(value.type))
+      fail(ErrorCode::bad_type, "output {} cannot be {}", Quoted{output.name}, value.type);
+    part.body.outputs.push_back(id);
+    part.outputs.push_back({output.name, value.type, shapes[id]});
+  }
+  trim(part);
+  return part;
+}
+
+void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
+  for (size_t i = 0; i < part.outputs.size(); ++i) {
+    Port& port = part.outputs[i];
+    const auto has_its_name = [&](const Port& other) { return other.name == port.name; };
+    if (port.name.empty() ||
+        std::count_if(part.outputs.begin(), part.outputs.end(), has_its_name) > 1)
+      fail(ErrorCode::bad_input, "in ONNX, each output needs a name of its own");
+    for (const auto& [id, shape] : declared) {
+      if (id == part.body.outputs[i] && !port.shape) port.shape = shape;
+    }
+  }
+  // These only check their input. onnxruntime fails on such a Transpose of dequantized int8.
+  bypass(part, [](const Node& node) {
+    const Integers& order = node.attributes.integers("perm");
+    return is_among("fourlane.Probabilities fourlane.SameShape", node.op->name) ||
+           (node.is("Transpose") && order == Integers{0, 1});
+  });
+  remove_dead_nodes(part);
+  onnx::to_standard_form(part);
+  remove_dead_nodes(part);
+  onnx::write_model(part, names, sink);
+}
+
+void trim(Graph& graph) {
+  bypass(graph, [](const Node& node) {
+    return is_among("ai.fourlane.Dropout ai.fourlane.StopGradient", node.op->name);
+  });
+  remove_dead_nodes(graph);
+  const std::vector<uint32_t> reads = count_reads(graph);
+  std::erase_if(graph.inputs, [&](const GraphInput& input) { return reads[input.value] == 0; });
+}
+
+std::shared_ptr<const Program> compiled(Graph graph, const ModelOptions& options) {
+  auto program = std::make_shared<Program>();
+  program->graph = std::move(graph);
+  compile(*program, options);
+  return program;
+}
+
+}  // namespace fourlane

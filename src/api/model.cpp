@@ -1,0 +1,37 @@
+#include "api/program.h"
+#include "base/bytes_in_memory.h"
+#include "graph/printer.h"
+#include "onnx/importer.h"
+#include "onnx/tensor_reader.h"
+#include "ops/registry.h"
+
+namespace fourlane {
+
+NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
+  BytesInMemory source(bytes);
+  onnx::File file(source);
+  const onnx::ByteRange all{0, file.size()};
+  std::vector<std::string> external_files;
+  return {onnx::scan_tensor({file, all}, false, external_files), onnx::read_tensor(file, all, {})};
+}
+
+Model Model::load(ByteSource& onnx, const ModelOptions& options) {
+  auto program = std::make_shared<Program>();
+  program->graph.registry = &builtin_operators();
+  onnx::import_model(onnx, options.external_data, program->graph);
+  compile(*program, options);
+  return Model(std::move(program));
+}
+
+Model Model::load(std::span<const std::byte> onnx, const ModelOptions& options) {
+  BytesInMemory source(onnx);
+  return load(source, options);
+}
+
+std::string Model::describe() const { return print(program_->graph); }
+
+std::span<const Port> Model::inputs() const { return program_->inputs; }
+
+std::span<const Port> Model::outputs() const { return program_->graph.outputs; }
+
+}  // namespace fourlane

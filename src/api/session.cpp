@@ -1,0 +1,255 @@
+#include <algorithm>
+#include <cstring>
+
+#include "api/program.h"
+#include "api/state_inputs.h"
+#include "base/fail.h"
+#include "graph/printer.h"
+#include "runtime/executor.h"
+
+namespace fourlane {
+namespace {
+
+void check_position(size_t i, size_t count, const char* what) {
+  if (i >= count) fail(ErrorCode::bad_input, "there is no {} {}, only {} of them", what, i, count);
+}
+
+}  // namespace
+
+struct Session::State {
+  std::shared_ptr<const Program> program;
+  LoopBudget loops;
+  std::unique_ptr<Executor> executor;
+  std::vector<Buffer> inputs;
+  std::unique_ptr<CarriedInputs> carried;
+  // Those that are carried come last.
+  std::vector<TensorView> outputs;
+  std::vector<CacheOrder> orders;
+  bool has_all_outputs = false;
+  bool has_outputs = false;
+
+  bool pins_outputs = false;
+  std::vector<Buffer> output_copies;
+  // Memory that a caller may still have a view of.
+  std::vector<Buffer> abandoned;
+  Buffer retired_arena;
+
+  size_t shown_outputs() const { return outputs.size() - carried->count(); }
+
+  void begin_run() {
+    has_outputs = false;
+    loops = {program->max_loop_iterations};
+    carried->offer(*executor);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const GraphInput& input = program->graph.inputs[i];
+      if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
+        continue;
+      std::string names;
+      for (const Port& port : program->inputs) {
+        if (!port.has_default) names += fill_in(names.empty() ? "{}" : ", {}", {Quoted{port.name}});
+      }
+      fail(ErrorCode::bad_input, "input {} is missing. The model's inputs are {}",
+           Quoted{input.port.name}, names);
+    }
+  }
+
+  // With a clock, returns the time of each step.
+  std::vector<double> run(const std::function<double()>* clock) {
+    try {
+      begin_run();
+      std::vector<double> times;
+      if (clock != nullptr) times = executor->run_timed(*clock);
+      if (clock == nullptr) executor->run();
+      end_run();
+      return times;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::limit)
+        free_working_memory();
+      throw;
+    } catch (const std::bad_alloc&) {
+      free_working_memory();
+      throw;
+    }
+  }
+
+  void free_working_memory() {
+    executor->forget_plans();
+    // The caller may have views of pinned outputs.
+    if (!pins_outputs) executor->take_arena();
+  }
+
+  void collect_outputs() {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Operand& output = executor->output(i);
+      outputs[i] = {output.type, output.shape, executor->pointer_to(output.address)};
+      orders[i] = output.order;
+      const bool is_shown = i < shown_outputs();
+      // An input can be fed again while the outputs are still read.
+      const bool is_input = output.address.space >= Address::first_input;
+      // A constant is not the caller's to write to, and other data takes other paths.
+      const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
+      if (is_shown ? is_input || could_move || output.order != CacheOrder::plain
+                   : is_input && !carried->is_in_place(i - shown_outputs(), output)) {
+        pin(i, output.bytes());
+      }
+    }
+  }
+
+  void end_run() {
+    collect_outputs();
+    carried->take(std::span(outputs).subspan(shown_outputs()),
+                  std::span(orders).subspan(shown_outputs()));
+    has_outputs = true;
+  }
+
+  void pin(size_t i, size_t bytes) {
+    Buffer& copy = output_copies[i];
+    if (copy.data() == nullptr || bytes > copy.size()) {
+      // Doubling bounds what is abandoned.
+      Buffer larger(std::max<uint64_t>(bytes, uint64_t{2} * copy.size()));
+      std::swap(abandoned.emplace_back(), copy);
+      copy = std::move(larger);
+    }
+    const auto* const from = static_cast<const std::byte*>(outputs[i].data);
+    if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
+      reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain,
+                    copy.data());
+    } else if (bytes > 0) {
+      std::memcpy(copy.data(), from, bytes);
+    }
+    outputs[i].data = copy.data();
+  }
+};
+
+Session::Session(const Model& model, std::span<const size_t> outputs,
+                 std::span<const Carry> carried)
+    : state_(std::make_unique<State>()) {
+  const Program& program = *model.program_;
+  ValueIds ids;
+  for (size_t i = 0; outputs.empty() && i < program.graph.outputs.size(); ++i) {
+    if (std::none_of(carried.begin(), carried.end(),
+                     [&](const Carry& pair) { return pair.output == i; }))
+      ids.push_back(program.graph.body.outputs[i]);
+  }
+  for (const size_t i : outputs) {
+    check_position(i, program.graph.outputs.size(), "output");
+    ids.push_back(program.graph.body.outputs[i]);
+  }
+  for (const Carry& pair : carried) {
+    check_position(pair.output, program.graph.outputs.size(), "output");
+    check_position(pair.input, program.inputs.size(), "input");
+    ids.push_back(program.graph.body.outputs[pair.output]);
+  }
+  state_->carried = std::make_unique<CarriedInputs>(program, carried, state_->inputs);
+  state_->program = model.program_;
+  state_->has_all_outputs = ids == program.graph.body.outputs;
+  state_->executor = std::make_unique<Executor>(
+      program.graph, Machine{*program.kernels, *program.pool, state_->loops}, ids);
+  for (size_t i = program.inputs.size(); i < program.graph.inputs.size(); ++i) {
+    const Tensor& weights = program.graph.inputs[i].default_value;
+    state_->executor->set_input(i, weights.shape(), weights.data());
+  }
+  state_->inputs.resize(program.inputs.size());
+  state_->outputs.resize(ids.size());
+  state_->orders.resize(ids.size());
+  state_->output_copies.resize(ids.size());
+}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+void* Session::input(size_t i, const Shape& shape) {
+  check_position(i, state_->inputs.size(), "input");
+  const Port& port = state_->program->inputs[i];
+  // A shape that is refused leaves a carried input its state, and any other unfed.
+  state_->executor->clear_input(i);
+  check_shape(port, shape);
+  const size_t bytes = byte_size(port.type, shape);
+  Buffer& buffer = state_->inputs[i];
+  // Plans count on the room of a carried input, so it must keep that even if this fails.
+  buffer.reserve(bytes, state_->carried->count() > 0);
+  state_->carried->set(i, shape);
+  state_->executor->set_input(i, shape, buffer.data());
+  return buffer.data();
+}
+
+void Session::set_input(size_t i, const TensorView& tensor) {
+  check_position(i, state_->inputs.size(), "input");
+  const Port& port = state_->program->inputs[i];
+  if (tensor.type != port.type) {
+    fail(ErrorCode::bad_type, "input {} must be {}, but is {}", Quoted{port.name}, port.type,
+         tensor.type);
+  }
+  void* const to = input(i, tensor.shape);
+  const size_t bytes = byte_size(tensor.type, tensor.shape);
+  if (bytes > 0) std::memmove(to, tensor.data, bytes);
+}
+
+void Session::clear_input(size_t i) {
+  check_position(i, state_->inputs.size(), "input");
+  state_->executor->clear_input(i);
+  state_->carried->set(i, std::nullopt);
+}
+
+void Session::run() { state_->run(nullptr); }
+
+void Session::run_as_step(const Model& model, uint64_t steps_before) {
+  if (state_->program != model.program_ || state_->carried->count() > 0 || !state_->has_all_outputs)
+    fail(ErrorCode::bad_input,
+         "a step needs a session of the trainer's model, with all its outputs");
+  state_->executor->set_runs_done(steps_before);
+  run();
+}
+
+Profile Session::profile(const std::function<double()>& clock) {
+  const std::vector<double> times = state_->run(&clock);
+  const Plan& plan = state_->executor->plan();
+  Profile profile{{}, constant_bytes(state_->program->graph), plan.arena_bytes};
+  for (const Buffer& input : state_->inputs) profile.activation_bytes += input.size();
+  size_t step = 0;
+  for (const NodeRecord& record : plan.records) {
+    Profile::Step& entry = profile.steps.emplace_back();
+    entry.name = record.node->origin.name;
+    entry.op_type = record.node->origin.op_type;
+    entry.kernel = short_name(*record.node->op);
+    entry.shape = record.result;
+    while (step < record.end) entry.milliseconds += times[step++];
+  }
+  return profile;
+}
+
+TensorView Session::output(size_t i) const {
+  check_position(i, output_count(), "output");
+  if (!state_->has_outputs)
+    fail(ErrorCode::bad_input, "there are no outputs before a run succeeds");
+  return state_->outputs[i];
+}
+
+size_t Session::output_count() const { return state_->shown_outputs(); }
+
+TensorView Session::state(size_t input) {
+  check_position(input, state_->inputs.size(), "input");
+  return state_->carried->view(input);
+}
+
+bool Session::pin_outputs() {
+  state_->pins_outputs = true;
+  state_->begin_run();
+  if (!state_->executor->plan_ahead()) return false;
+  state_->collect_outputs();
+  return state_->has_outputs = true;
+}
+
+size_t Session::retire() {
+  state_->retired_arena = state_->executor->take_arena();
+  state_->executor.reset();
+  state_->program.reset();
+  size_t bytes = state_->retired_arena.size();
+  for (const auto* buffers : {&state_->inputs, &state_->output_copies, &state_->abandoned}) {
+    for (const Buffer& buffer : *buffers) bytes += buffer.size();
+  }
+  return bytes;
+}
+
+}  // namespace fourlane

@@ -1,0 +1,106 @@
+#include "ops/common/indices.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/common/copy.h"
+
+namespace fourlane {
+namespace {
+
+enum class Negatives : uint8_t { count_from_end, refused };
+
+Address positions_of(Planning& p, const Operand& indices, size_t count, size_t batch,
+                     const Shape& sizes, Negatives negatives) {
+  const Address positions = p.scratch(DataType::uint32, {count}).address;
+  p.step([=, in = indices.address, is_long = indices.type == DataType::int64](const Memory& m) {
+    for (size_t i = 0, at = 0; i < count; ++i) {
+      size_t flat = i / batch;
+      for (const size_t size : sizes) {
+        const int64_t index = is_long ? m.at<int64_t>(in)[at++] : m.at<int32_t>(in)[at++];
+        const auto end = static_cast<int64_t>(size);
+        if (index < (negatives == Negatives::refused ? 0 : -end) || index >= end) {
+          return Fault{ErrorCode::bad_index, "index {} is outside an axis of size {}", index, end};
+        }
+        flat = flat * size + static_cast<size_t>(index < 0 ? index + end : index);
+      }
+      m.at<uint32_t>(positions)[i] = static_cast<uint32_t>(flat);
+    }
+    return Fault{};
+  });
+  return positions;
+}
+
+}  // namespace
+
+Address checked_positions(Planning& p, const Operand& indices, size_t count, size_t batch,
+                          const Shape& sizes) {
+  return positions_of(p, indices, count, batch, sizes, Negatives::count_from_end);
+}
+
+void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& shape,
+                  const Strides& strides) {
+  if (shape.elements() == 0) return;
+  const LoopNest nest = make_nest(p, shape, {strides, strides_of(shape)});
+  p.step([=](const Memory& m) {
+    const Loop& columns = nest.columns();
+    for_each_row(nest, [&](const Offsets& at) {
+      uint32_t* row = m.at<uint32_t>(positions) + at[1];
+      for (size_t i = 0; i < columns.extent; ++i) {
+        row[i] = static_cast<uint32_t>(at[0] + i * columns.strides[0] + row[i] * factor);
+      }
+    });
+  });
+}
+
+Rows rows_along_axis(Planning& p) {
+  const Operand& x = p.input(0);
+  const Shape& shape = p.input(1).shape;
+  const size_t axis = p.axis(p.attributes().integer("axis"), x.rank());
+  bool fits = shape.rank() == x.rank();
+  for (size_t k = 0; fits && k < x.rank(); ++k) fits = k == axis || shape[k] <= x.shape[k];
+  if (!fits) fail(ErrorCode::bad_shape, "the indices must have the data's rank, and fit inside it");
+
+  const size_t count = shape.elements();
+  const Address positions = checked_positions(p, p.input(1), count, count, {x.shape[axis]});
+  Strides strides = strides_of(x.shape);
+  const ptrdiff_t axis_stride = std::exchange(strides[axis], 0);
+  emit_offsets(p, positions, axis_stride, shape, strides);
+  return {positions, count, 1, shape};
+}
+
+Rows rows_by_tuples(Planning& p) {
+  const Operand& x = p.input(0);
+  const Shape& indices = p.input(1).shape;
+  const int64_t given = p.attributes().integer("batch_dims");
+  if (given < 0 || given >= static_cast<int64_t>(std::min(x.rank(), indices.rank()))) {
+    fail(ErrorCode::bad_shape, "the data and the indices need more than {} axes", given);
+  }
+  const auto batch_rank = static_cast<size_t>(given);
+  if (indices.part(0, batch_rank) != x.shape.part(0, batch_rank)) {
+    fail(ErrorCode::bad_shape, "the first {} axes of both inputs must agree", batch_rank);
+  }
+  if (indices.back() > x.rank() - batch_rank) {
+    fail(ErrorCode::bad_shape, "{} indices are too many for the data's axes", indices.back());
+  }
+  const size_t indexed = batch_rank + indices.back();
+  Shape shape = indices.part(0, indices.rank() - 1);
+  const size_t count = shape.elements();
+  const Address positions =
+      checked_positions(p, p.input(1), count, shape.elements(batch_rank, shape.rank()),
+                        x.shape.part(batch_rank, indexed));
+  shape.append(x.shape.part(indexed, x.rank()));
+  return {positions, count, x.shape.elements(indexed, x.rank()), shape};
+}
+
+Operand looked_up(Planning& p, const Operand& table, const Operand& indices) {
+  const size_t count = indices.elements();
+  Shape shape = indices.shape;
+  shape.append(without_axis(table.shape, 0));
+  return gathered(p, table, 0,
+                  positions_of(p, indices, count, count, {table.shape[0]}, Negatives::refused),
+                  count)
+      .view(shape);
+}
+
+}  // namespace fourlane

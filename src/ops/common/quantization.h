@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ops/common/loop_nest.h"
+
+namespace fourlane {
+
+// Where a step finds the one scale and the one zero point of some bytes. Either may be absent.
+struct CodingPlace {
+  bool is_signed = false;
+  Address scale, zero_point;
+
+  CodingPlace() = default;
+  CodingPlace(DataType codes, const Operand& given_scale, const Operand& given_zero_point)
+      : is_signed(codes == DataType::int8),
+        scale(given_scale.address),
+        zero_point(given_zero_point.address) {}
+
+  kernels::Coding read(const Memory& m) const;
+};
+
+}  // namespace fourlane

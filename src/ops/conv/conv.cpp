@@ -1,0 +1,158 @@
+// Convolution. The weights are [outputs, inputs per group, kernel sizes...].
+#include "ops/conv/conv.h"
+
+#include "ops/common/copy.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/linalg/product.h"
+
+namespace fourlane {
+namespace {
+
+// The variant of a row. The second gives the gradient of a ConvTranspose's input.
+enum class Role : uint8_t { convolution, gradient };
+
+Operand pack_weights(Planning& p, const Operand& weights) {
+  const size_t groups = group_count(p, weights.shape);
+  if (is_depthwise(weights.shape, groups)) return packed_depthwise(p, weights);
+  return packed(p, weights, filter_packing(weights.shape, groups), groups,
+                weights.elements() / groups);
+}
+
+void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
+                    const Epilogue& epilogue) {
+  const kernels::Window window{geometry.axes[1], geometry.axes[2], x.shape.back()};
+  p.step([=, batch = x.shape[0], in = x.address, out = epilogue.product.address,
+          bias = epilogue.bias, clamp = epilogue.clamp,
+          activations = epilogue.activations](const Memory& m) {
+    const size_t line = window.x.output * window.channels;
+    split_rows(m, batch, window, [&](size_t n, const kernels::Window& part) {
+      float* const image = m.at(out) + n * window.y.output * line;
+      m.kernels.depthwise(part, m.at(in) + n * window.y.input * window.x.input * window.channels,
+                          m.at(weights), m.at(bias), clamp, image);
+      activations.apply(m, image + part.first_row * line, (part.last_row - part.first_row) * line);
+    });
+  });
+}
+
+void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded,
+                     Address weights, const Epilogue& epilogue) {
+  const Operand image = with_padding(p, geometry, unpadded);
+  WindowProducts products(p, geometry, image.shape, p.input(1).shape);
+  products.gemm.clamp = epilogue.clamp;
+  p.step([=, group_size = packed_size(p, filter_packing(p.input(1).shape, products.groups)),
+          in = image.address, bias = epilogue.bias, residual = epilogue.residual,
+          activations = epilogue.activations, out = epilogue.product.address](const Memory& m) {
+    split_products(m, products.count, products.gemm, [&](size_t i) {
+      const size_t group = products.group(i);
+      const size_t at = products.c_offset(i);
+      run_gemm(m, products.gemm, m.at(in) + products.a_offset(i),
+               m.at(weights) + group * group_size, m.optional(bias, group * products.gemm.columns),
+               m.optional(residual, at), m.at(out) + at, activations);
+    });
+  });
+}
+
+void plan_conv(Planning& p) {
+  const Shape& weights = p.input(1).shape;
+  const size_t groups = group_count(p, weights);
+  const Operand x = channels_last_input(p);
+  if (x.type != DataType::float32) {
+    const Operand y = plain_convolution(p, x, p.input(1));
+    check_input_shape(p, 2, "the bias", {weights[0]});
+    if (p.input(2)) emit_binary(p, kernels::Binary::add, y, p.input(2), y);
+    return set_channels_last_output(p, y);
+  }
+  const Geometry geometry =
+      p.variant<Role>() == Role::convolution
+          ? convolution_geometry(p, x.shape, weights)
+          : reversed(forward_geometry(p, 4, weights.part(2, weights.rank()), Sliding::transposed,
+                                      x.shape, weights[1] * groups));
+  const Address panels = p.packed_input(1).address;
+  const bool depthwise = is_depthwise(weights, groups);
+  Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0], !depthwise);
+  if (epilogue.product.elements() > 0) {
+    if (depthwise) {
+      emit_depthwise(p, geometry, x, panels, epilogue);
+    } else {
+      emit_as_product(p, geometry, x, panels, epilogue);
+    }
+  }
+  set_channels_last_output(p, epilogue.finish());
+}
+
+constexpr Operator operators[] = {
+    {"Conv", "TTt", "T", types::reals,
+     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", infer_convolution, plan_conv,
+     Layout::spatial, 0, pack_weights, 0b10},
+    {"fourlane.Conv", "TTtt", "T", types::float32,
+     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I low:f high:f", nullptr,
+     plan_conv, Layout::fixed, 0, pack_weights, 0b10},
+    {"fourlane.ConvTransposeInputGrad", "TTttL", "T", types::float32, convolution_attributes,
+     infer_convolution, plan_conv, Layout::spatial, variant_of(Role::gradient), pack_weights, 0b10},
+};
+
+}  // namespace
+
+kernels::Packing filter_packing(const Shape& weights, size_t groups) {
+  const size_t taps = weights.elements(2, weights.rank());
+  return {.depth = weights[1],
+          .columns = weights[0] / groups,
+          .depth_stride = taps,
+          .column_stride = weights[1] * taps,
+          .taps = taps,
+          .tap_stride = 1};
+}
+
+Operand packed_depthwise(Planning& p, const Operand& weights) {
+  const Shape& shape = weights.shape;
+  return transposed(p, weights.view({shape[0], shape.elements(1, shape.rank())}), {1, 0})
+      .view(shape);
+}
+
+WindowProducts::WindowProducts(Planning& p, const Geometry& geometry, const Shape& image,
+                               const Shape& weights)
+    : groups(group_count(p, weights)), group_depth(weights[1]) {
+  const auto& [z, y, x] = geometry.axes;
+  const auto padded_size = [](const kernels::WindowAxis& axis) {
+    return axis.pad_begin + axis.input + axis.pad_end;
+  };
+  const size_t pixel = image.back();
+  const size_t line = padded_size(x) * pixel;
+  const size_t plane = padded_size(y) * line;
+  const kernels::Packing packing = filter_packing(weights, groups);
+
+  // The taps of one line of the window are one run, if nothing lies between them.
+  const size_t joined = groups == 1 && x.dilation == 1 ? x.kernel : 1;
+  const size_t taps = packing.taps / joined;
+  auto* offsets = p.table<size_t>(taps);
+  for (size_t i = 0; i < taps; ++i) {
+    const size_t tap = i * joined;
+    offsets[i] = tap / (y.kernel * x.kernel) * z.dilation * plane +
+                 tap / x.kernel % y.kernel * y.dilation * line +
+                 tap % x.kernel * x.dilation * pixel;
+  }
+
+  gemm = {.rows = y.output * x.output,
+          .columns = packing.columns,
+          .depth = packing.depth * joined,
+          .a_stride = x.stride * pixel,
+          .c_stride = packing.columns * groups,
+          .line_length = x.output,
+          .line_stride = y.stride * line,
+          .taps = taps,
+          .tap_offsets = offsets};
+  size_t batch = image[0];
+  // Where the lines run on evenly from one image into the next, the batch is one product.
+  if (padded_size(z) == 1 && y.output * gemm.line_stride == plane) {
+    gemm.rows *= std::exchange(batch, 1);
+  }
+
+  planes = z.output;
+  plane_step = z.stride * plane;
+  image_size = padded_size(z) * plane;
+  count = batch * planes * groups;
+}
+
+std::span<const Operator> conv_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,74 @@
+#include "ops/conv/quantized_window.h"
+
+namespace fourlane {
+namespace {
+
+// The input rows that `rows` output rows span, with their padding.
+uint64_t reach_of(const kernels::WindowAxis& axis, size_t rows) {
+  return uint64_t{rows - 1} * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
+}
+
+}  // namespace
+
+CodeWindows::CodeWindows(Planning& p, const Geometry& geometry, const Operand& image,
+                         const CodingPlace& coding)
+    : window_{geometry.axes[1], geometry.axes[2], image.shape.back()},
+      coding_(coding),
+      codes_(image.address),
+      images_(image.shape[0]) {
+  // Longer runs widen fewer rows twice, and shorter ones stay in a nearer cache.
+  constexpr size_t run_floats = 32 * 1024;
+  const size_t height = window_.y.output;
+  const size_t line = window_.x.input * window_.channels;
+  runs_each_ =
+      std::min(height, height / (run_floats / (line + 1) / window_.y.stride + 2) + p.threads());
+  run_rows_ = runs_each_ == 0 ? 1 : (height + runs_each_ - 1) / runs_each_;
+  runs_each_ = (height + run_rows_ - 1) / run_rows_;
+  image_floats_ =
+      static_cast<size_t>(std::min<uint64_t>(reach_of(window_.y, run_rows_), window_.y.input)) *
+      line;
+  result_floats_ = byte_size(DataType::uint8, {run_rows_, window_.x.output, window_.channels});
+  scratch_ = p.scratch(DataType::float32, {p.threads(), image_floats_ + result_floats_}).address;
+}
+
+CodeWindows::Run CodeWindows::widened(const Memory& m, size_t i, size_t thread) const {
+  const kernels::WindowAxis& whole = window_.y;
+  const size_t image = i / runs_each_;
+  const size_t row = i % runs_each_ * run_rows_;
+  kernels::Window part = window_;
+  part.y.output = std::min(run_rows_, whole.output - row);
+  // Rows are counted from the start of the padding.
+  const size_t start = row * whole.stride;
+  const size_t inside_end = whole.pad_begin + whole.input;
+  const size_t begin = std::clamp(start, whole.pad_begin, inside_end);
+  const auto end = static_cast<size_t>(
+      std::clamp<uint64_t>(start + reach_of(whole, part.y.output), begin, inside_end));
+  part.y.input = end - begin;
+  part.y.pad_begin = std::max(begin, start) - start;
+  part.y.pad_end = inside_end + whole.pad_end - std::max(end, start);
+
+  const size_t line = window_.x.input * window_.channels;
+  const size_t result_line = window_.x.output * window_.channels;
+  float* const floats = m.at(scratch_) + thread * (image_floats_ + result_floats_);
+  m.kernels.dequantize(
+      coding_.read(m),
+      m.at<uint8_t>(codes_) + (image * whole.input + begin - whole.pad_begin) * line, floats,
+      part.y.input * line);
+  return {part, floats, floats + image_floats_, part.y.output * result_line,
+          (image * whole.output + row) * result_line};
+}
+
+Operand pooled_codes(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
+                     const Operand& image, const CodingPlace& from, const CodingPlace& to) {
+  const Operand y = p.scratch(to.is_signed ? DataType::int8 : DataType::uint8,
+                              geometry.output_shape(image.shape[0], image.shape.back()));
+  p.step([=, windows = CodeWindows(p, geometry, image, from), out = y.address](const Memory& m) {
+    windows.for_each_run(m, [&](const CodeWindows::Run& run) {
+      m.kernels.pool(run.window, pooling, run.image, run.results);
+      m.kernels.quantize(to.read(m), {}, run.results, m.at<uint8_t>(out) + run.first, run.count);
+    });
+  });
+  return y;
+}
+
+}  // namespace fourlane

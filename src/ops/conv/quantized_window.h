@@ -1,0 +1,48 @@
+// Windows over 8-bit images. A few rows at a time become floats, in which codes are exact, so that
+// the float kernels serve and only codes pass through memory.
+#pragma once
+
+#include "ops/common/quantization.h"
+#include "ops/conv/window.h"
+
+namespace fourlane {
+
+class CodeWindows {
+ public:
+  // For a channels-last image of one or two axes.
+  CodeWindows(Planning& p, const Geometry& geometry, const Operand& image,
+              const CodingPlace& coding);
+
+  // A run of output rows, as a whole image of its own.
+  struct Run {
+    kernels::Window window;
+    const float* image;
+    // Room for the results, of which there are `count`, and where they start in the whole output.
+    float* results;
+    size_t count, first;
+  };
+
+  // Calls work(run) for runs that cover the output, on several threads if that pays.
+  template <class Work>
+  void for_each_run(const Memory& m, const Work& work) const {
+    m.split(images_ * runs_each_,
+            uint64_t{result_floats_} * (window_.y.kernel * window_.x.kernel / 4 + 2),
+            [&](size_t first, size_t last, size_t thread) {
+              for (size_t i = first; i < last; ++i) work(widened(m, i, thread));
+            });
+  }
+
+ private:
+  Run widened(const Memory& m, size_t i, size_t thread) const;
+
+  kernels::Window window_;
+  CodingPlace coding_;
+  Address codes_, scratch_;
+  size_t images_, run_rows_, runs_each_, image_floats_, result_floats_;
+};
+
+// A channels-last pooling from codes to codes.
+Operand pooled_codes(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
+                     const Operand& image, const CodingPlace& from, const CodingPlace& to);
+
+}  // namespace fourlane

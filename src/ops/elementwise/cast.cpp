@@ -1,0 +1,47 @@
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+DataType target_type(const Attributes& attributes) {
+  return data_type_from_onnx(attributes.integer("to"));
+}
+
+void infer_cast(Inference& inference) {
+  inference.set_type(target_type(inference.attributes()));
+  same_rank(inference);
+}
+
+void plan_cast(Planning& p) {
+  p.set_output(0, converted(p, p.input(0), target_type(p.attributes())));
+}
+
+void infer_bit_cast(Inference& inference) {
+  const DataType from = inference.input(0).type;
+  const DataType to = target_type(inference.attributes());
+  if (from != DataType::unknown && size_of(from) != size_of(to)) {
+    fail(ErrorCode::bad_type, "{} and {} differ in width", from, to);
+  }
+  infer_cast(inference);
+}
+
+// A bool holds only 0 or 1.
+void plan_bit_cast(Planning& p) {
+  if (p.output_type() == DataType::boolean) return plan_cast(p);
+  Operand y = p.input(0);
+  y.type = p.output_type();
+  p.set_output(0, y);
+}
+
+// `saturate` and `round_mode` concern only the 8-bit float types, which are refused.
+constexpr Operator operators[] = {
+    {"Cast", "T", "O", types::all | types::nibbles, "to:i! saturate:i round_mode:s", infer_cast,
+     plan_cast, Layout::elementwise},
+    {"BitCast", "T", "O", types::all, "to:i!", infer_bit_cast, plan_bit_cast, Layout::elementwise},
+};
+
+}  // namespace
+
+std::span<const Operator> cast_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,37 @@
+// Elementwise steps that other operators build on.
+#pragma once
+
+#include "ops/common/loop_nest.h"
+
+namespace fourlane {
+
+struct UnaryCall {
+  kernels::Unary function;
+  float alpha = 0, beta = 0;
+};
+
+// What a node whose link is `unary` does to floats.
+UnaryCall unary_call_of(const Graph& graph, const Node& node);
+
+// float32 or float64. `y` may be `x`.
+void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
+                float alpha = 0, float beta = 0);
+
+// Clamps reals, in place, to the range of an integer type of 8 or 16 bits.
+void emit_saturation(Planning& p, const Operand& x, DataType type);
+
+// Any number type. `a` and `b` broadcast to the shape of `y`, which may be either of them.
+void emit_binary(Planning& p, kernels::Binary function, const Operand& a, const Operand& b,
+                 const Operand& y);
+
+// As emit_binary(), into a scratch tensor of the shape that both broadcast to.
+Operand combined(Planning& p, kernels::Binary function, const Operand& a, const Operand& b);
+
+// The loops of y = f(a, b), and the last two of them as a kernel takes them.
+struct BinaryLoops {
+  LoopNest nest;
+  kernels::BinaryRows rows;
+};
+BinaryLoops make_binary_loops(Planning& p, const Shape& a, const Shape& b, const Shape& y);
+
+}  // namespace fourlane

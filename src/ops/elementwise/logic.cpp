@@ -1,0 +1,120 @@
+// Comparisons, boolean algebra and selection.
+#include "ops/common/copy.h"
+#include "ops/common/wide.h"
+#include "ops/elementwise/elementwise.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Comparison;
+
+// In a row's variant: the comparison is made with the operands exchanged.
+constexpr uint8_t exchanged = 16;
+
+template <Comparison Test>
+Fault wide_compare(Domain domain, Domain /*same*/, Wide* a, const Wide* b, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const bool equal = domain == Domain::real ? a[i].real == b[i].real : a[i].bits == b[i].bits;
+    if constexpr (Test == Comparison::equal || Test == Comparison::unequal) {
+      a[i].bits = equal == (Test == Comparison::equal);
+    } else {
+      a[i].bits = is_less(domain, a[i], b[i]) || (equal && Test == Comparison::less_or_equal);
+    }
+  }
+  return {};
+}
+
+void emit_compare(Planning& p, Comparison test, const Operand& a, const Operand& b) {
+  const Operand y = p.output(0, broadcast(a.shape, b.shape));
+  if (a.type != DataType::float32) {
+    static constexpr WideFunction* functions[] = {
+        wide_compare<Comparison::equal>, wide_compare<Comparison::unequal>,
+        wide_compare<Comparison::less>, wide_compare<Comparison::less_or_equal>};
+    return emit_wide(p, functions[static_cast<size_t>(test)], a, b, y);
+  }
+  const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
+  p.step([=, a = a.address, b = b.address, y = y.address](const Memory& m) {
+    for_each_matrix(loops.nest, [&](const Offsets& at) {
+      m.kernels.compare(test, loops.rows, m.at(a) + at[0], m.at(b) + at[1],
+                        m.at<uint8_t>(y) + at[2]);
+    });
+  });
+}
+
+void plan_compare(Planning& p) {
+  const auto variant = p.variant<uint8_t>();
+  const size_t left = variant >= exchanged ? 1 : 0;
+  emit_compare(p, static_cast<Comparison>(variant % exchanged), p.input(left), p.input(1 - left));
+}
+
+void plan_is_nan(Planning& p) { emit_compare(p, Comparison::unequal, p.input(0), p.input(0)); }
+
+void plan_not(Planning& p) {
+  emit_compare(p, Comparison::equal, p.input(0), zero(DataType::boolean));
+}
+
+// On 0 and 1, "and" is the minimum and "or" the maximum.
+void plan_and_or(Planning& p) {
+  const Operand y = p.output_in_place(0, broadcast(p.input(0).shape, p.input(1).shape), 2);
+  emit_binary(p, p.variant<kernels::Binary>(), p.input(0), p.input(1), y);
+}
+
+void plan_where(Planning& p) {
+  const Operand& yes = p.input(1);
+  const Operand& no = p.input(2);
+  const Shape shape = broadcast(p.input(0).shape, broadcast(yes.shape, no.shape));
+  const Operand y = p.output_in_place(0, shape, 3);
+  const LoopNest nest =
+      make_nest(p, shape,
+                {broadcast_strides(p.input(0).shape, shape), broadcast_strides(yes.shape, shape),
+                 broadcast_strides(no.shape, shape), strides_of(shape)});
+  p.step([nest, width = size_of(y.type), condition = p.input(0).address, a = yes.address,
+          b = no.address, out = y.address](const Memory& m) {
+    const size_t count = nest.columns().extent;
+    const Offsets steps = nest.columns().strides;
+    for_each_row(nest, [&](const Offsets& at) {
+      const uint8_t* holds = m.at<uint8_t>(condition) + at[0];
+      if (width == sizeof(float) && steps[0] == 1) {
+        return m.kernels.where(count, holds, m.at(a) + at[1], steps[1] == 0, m.at(b) + at[2],
+                               steps[2] == 0, m.at(out) + at[3]);
+      }
+      by_width(width, [&]<class Element>(Element) {
+        for (size_t i = 0; i < count; ++i) {
+          m.at<Element>(out)[at[3] + i] = holds[i * steps[0]] != 0
+                                              ? m.at<Element>(a)[at[1] + i * steps[1]]
+                                              : m.at<Element>(b)[at[2] + i * steps[2]];
+        }
+      });
+    });
+  });
+}
+
+constexpr Operator predicate(const char* name, const char* inputs, TypeSet types,
+                             void (*plan)(Planning&), uint8_t variant = 0) {
+  return {name, inputs, "B", types, "", broadcast_rank, plan, Layout::elementwise, variant};
+}
+
+constexpr Operator ordering(const char* name, Comparison test, uint8_t flags = 0) {
+  return predicate(name, "TT", types::numbers, plan_compare, variant_of(test) + flags);
+}
+
+constexpr Operator operators[] = {
+    predicate("Equal", "TT", types::numbers | types::boolean, plan_compare,
+              variant_of(Comparison::equal)),
+    ordering("Less", Comparison::less),
+    ordering("LessOrEqual", Comparison::less_or_equal),
+    ordering("Greater", Comparison::less, exchanged),
+    ordering("GreaterOrEqual", Comparison::less_or_equal, exchanged),
+    predicate("IsNaN", "T", types::reals, plan_is_nan),
+    predicate("Not", "T", types::boolean, plan_not),
+    predicate("And", "TT", types::boolean, plan_and_or, variant_of(kernels::Binary::min)),
+    predicate("Or", "TT", types::boolean, plan_and_or, variant_of(kernels::Binary::max)),
+    predicate("Xor", "TT", types::boolean, plan_compare, variant_of(Comparison::unequal)),
+    {"Where", "BTT", "T", types::all, "", broadcast_rank, plan_where, Layout::elementwise},
+};
+
+}  // namespace
+
+std::span<const Operator> logic_operators() { return operators; }
+
+}  // namespace fourlane

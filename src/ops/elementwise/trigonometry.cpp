@@ -1,0 +1,47 @@
+// Functions that come from the C library, an element at a time and in float64.
+#include <cmath>
+
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+using Function = double(double);
+
+void emit_function(Planning& p, Function* function) {
+  const Operand& x = p.input(0);
+  p.step([function, type = x.type, count = x.elements(), in = x.address,
+          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+    by_real(type, [&]<class Real>(Real) {
+      for (size_t i = 0; i < count; ++i)
+        m.at<Real>(out)[i] = static_cast<Real>(function(m.at<Real>(in)[i]));
+    });
+  });
+}
+
+template <Function* Which>
+constexpr Operator function(const char* name) {
+  return {name,
+          "T",
+          "T",
+          types::reals,
+          "",
+          same_rank,
+          [](Planning& p) { emit_function(p, Which); },
+          Layout::elementwise};
+}
+
+constexpr Operator operators[] = {
+    function<std::sin>("Sin"),     function<std::cos>("Cos"),
+    function<std::tan>("Tan"),     function<std::asin>("Asin"),
+    function<std::acos>("Acos"),   function<std::atan>("Atan"),
+    function<std::sinh>("Sinh"),   function<std::cosh>("Cosh"),
+    function<std::asinh>("Asinh"), function<std::acosh>("Acosh"),
+    function<std::atanh>("Atanh"), function<std::expm1>("fourlane.Expm1"),
+};
+
+}  // namespace
+
+std::span<const Operator> trigonometry_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,203 @@
+// Spectra, and the windows and filters that go with them.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/common/copy.h"
+#include "ops/common/wide.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/extra/fourier.h"
+
+namespace fourlane {
+namespace {
+
+// Transforms each line of a tensor [outer, samples, inner, 1 or 2].
+struct Spectrum {
+  Fourier fourier;
+  kernels::AxisView view;
+  DataType type;
+  size_t length, parts, kept, kept_parts;
+  bool is_inverse;
+  Address in, out;
+
+  // The inverse is the conjugate of the transform of the conjugate.
+  template <class Real>
+  void transform_line(const Memory& m, const Real* x, Real* y) const {
+    const double sign = is_inverse ? -1 : 1;
+    // A real result comes from half of a spectrum, whose mirror image is the rest.
+    const size_t given = kept_parts == 1 ? length / 2 + 1 : length;
+    Complex* const samples = fourier.input(m);
+    for (size_t i = 0; i < length; ++i) {
+      const size_t at = i * view.inner * parts;
+      samples[i] = i >= given         ? samples[length - i].conjugate()
+                   : i >= view.length ? Complex{}
+                                      : Complex{x[at], parts == 2 ? sign * x[at + 1] : 0};
+    }
+    const Complex* const result = fourier.transform(m);
+    const double divisor = is_inverse ? static_cast<double>(length) : 1;
+    for (size_t i = 0; i < kept; ++i) {
+      const size_t at = i * view.inner * kept_parts;
+      y[at] = static_cast<Real>(result[i].real / divisor);
+      if (kept_parts == 2)
+        y[at + 1] = static_cast<Real>(sign * result[i].imaginary / divisor + 0.0);
+    }
+  }
+
+  void operator()(const Memory& m) const {
+    by_real(type, [&]<class Real>(Real) {
+      for (size_t line = 0; line < view.outer * view.inner; ++line) {
+        const auto start = [&](size_t size) {
+          return line / view.inner * size * view.inner + line % view.inner;
+        };
+        transform_line(m, m.at<Real>(in) + start(view.length) * parts,
+                       m.at<Real>(out) + start(kept) * kept_parts);
+      }
+    });
+  }
+};
+
+Operand spectrum(Planning& p, const Operand& x, size_t axis, int64_t length, bool is_inverse,
+                 bool is_one_sided) {
+  const size_t parts = x.shape.back();
+  if (parts != 1 && parts != 2)
+    fail(ErrorCode::bad_shape, "the last axis must have size 1 or 2, but has {}", parts);
+  if (length < 1) fail(ErrorCode::bad_shape, "the length must be at least 1, but is {}", length);
+  if (is_one_sided && !is_inverse && parts == 2)
+    fail(ErrorCode::bad_shape, "only a real signal has a one-sided spectrum");
+  const size_t size = checked_size(length);
+  Shape shape = x.shape;
+  shape[axis] = is_one_sided && !is_inverse ? size / 2 + 1 : size;
+  shape[x.rank() - 1] = is_one_sided && is_inverse ? 1 : 2;
+  const Operand y = p.scratch(x.type, shape);
+  if (y.elements() == 0) return y;
+  p.step(Spectrum{Fourier(p, size), view_around(x.shape.part(0, x.rank() - 1), axis), x.type, size,
+                  parts, shape[axis], shape.back(), is_inverse, x.address, y.address});
+  return y;
+}
+
+void plan_dft(Planning& p) {
+  const Operand& x = p.input(0);
+  const size_t axis = p.axis(scalar_integer(p, 2, "the axis", -2), x.rank());
+  if (axis + 1 == x.rank())
+    fail(ErrorCode::bad_axis, "the last axis holds the parts of a complex number");
+  const bool is_inverse = p.attributes().integer("inverse") != 0;
+  const bool is_one_sided = p.attributes().integer("onesided") != 0;
+  const auto samples = static_cast<int64_t>(x.shape[axis]);
+  const int64_t length =
+      scalar_integer(p, 1, "dft_length", is_inverse && is_one_sided ? 2 * (samples - 1) : samples);
+  p.set_output(0, spectrum(p, x, axis, length, is_inverse, is_one_sided));
+}
+
+void plan_stft(Planning& p) {
+  // PyTorch leaves out the last axis of a real signal.
+  const Operand x =
+      p.input(0).rank() == 2 ? p.input(0).view(with_axis(p.input(0).shape, 2, 1)) : p.input(0);
+  if (x.rank() != 3) check_input_rank(p, 0, "the signal", 3);
+  const Operand& window = p.input(2);
+  const auto samples = static_cast<int64_t>(x.shape[1]);
+  const int64_t hop = scalar_integer(p, 1, "frame_step");
+  const int64_t length = scalar_integer(p, 3, "frame_length",
+                                        window ? static_cast<int64_t>(window.elements()) : samples);
+  if (hop < 1 || length < 1 || length > samples) {
+    fail(ErrorCode::bad_shape, "frames of {} with a step of {} do not fit a signal of {}", length,
+         hop, samples);
+  }
+  check_input_shape(p, 2, "the window", {checked_size(length)});
+  const Strides own = strides_of(x.shape);
+  Operand frames = strided_view(
+      p, x,
+      {x.shape[0], checked_size((samples - length) / hop + 1), checked_size(length), x.shape[2]},
+      {own[0], own[1] * static_cast<ptrdiff_t>(std::min(hop, samples)), own[1], 1});
+  if (window) frames = combined(p, kernels::Binary::multiply, frames, along_axis(window, 2, 4));
+  p.set_output(0,
+               spectrum(p, frames, 2, length, false, p.attributes().integer("onesided", 1) != 0));
+}
+
+template <int Rank>
+void infer_generated(Inference& inference) {
+  inference.set_type(data_type_from_onnx(inference.attributes().integer("output_datatype", 1)));
+  inference.set_rank(Rank);
+}
+
+enum class Window : uint8_t { hann, hamming, blackman };
+
+void plan_window(Planning& p) {
+  static constexpr double cosine_terms[][3] = {
+      {0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
+  const size_t size = checked_size(scalar_integer(p, 0, "the size"));
+  const double period =
+      static_cast<double>(size) - (p.attributes().integer("periodic", 1) != 0 ? 0 : 1);
+  const Operand y = p.scratch(DataType::float64, {size});
+  p.step([=, terms = &cosine_terms[p.variant<size_t>()], out = y.address](const Memory& m) {
+    for (size_t i = 0; i < size; ++i) {
+      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
+      m.at<double>(out)[i] =
+          (*terms)[0] - (*terms)[1] * std::cos(angle) + (*terms)[2] * std::cos(2 * angle);
+    }
+  });
+  p.set_output(0, converted(p, y, p.output_type()));
+}
+
+// Triangles between frequency bins that lie evenly on the mel scale.
+void plan_mel_matrix(Planning& p) {
+  const size_t filters = checked_size(scalar_integer(p, 0, "num_mel_bins"));
+  const size_t length = checked_size(scalar_integer(p, 1, "dft_length"));
+  const auto rate = static_cast<double>(scalar_integer(p, 2, "sample_rate"));
+  const auto edge = [&](size_t i, const char* name) {
+    check_scalar(p, i, name);
+    const double hertz = wide_contents(p, i).real;
+    if (!(hertz >= 0 && hertz < rate))
+      fail(ErrorCode::bad_input, "{} must be from 0 up to the sample rate", name);
+    return std::log1p(hertz / 700);
+  };
+  const double low = edge(3, "lower_edge_hertz");
+  const double step = (edge(4, "upper_edge_hertz") - low) / static_cast<double>(filters + 2);
+  const Operand y = p.scratch(DataType::float64, {length / 2 + 1, filters});
+  p.step([=, out = y.address](const Memory& m) {
+    const auto bin_of = [&](size_t i) {
+      return std::floor(static_cast<double>(length + 1) * 700 *
+                        std::expm1(low + static_cast<double>(i) * step) / rate);
+    };
+    for (size_t filter = 0; filter < filters; ++filter) {
+      const double left = bin_of(filter);
+      const double peak = bin_of(filter + 1);
+      const double right = bin_of(filter + 2);
+      for (size_t i = 0; i <= length / 2; ++i) {
+        const auto bin = static_cast<double>(i);
+        const double height = bin == peak  ? 1
+                              : bin < peak ? (bin - left) / (peak - left)
+                                           : (right - bin) / (right - peak);
+        m.at<double>(out)[i * filters + filter] = std::max(height, 0.0);
+      }
+    }
+  });
+  p.set_output(0, converted(p, y, p.output_type()));
+}
+
+constexpr Operator window(const char* name, Window kind) {
+  return {name,
+          "T",
+          "O",
+          types::indices,
+          "output_datatype:i periodic:i",
+          infer_generated<1>,
+          plan_window,
+          Layout::fixed,
+          variant_of(kind)};
+}
+
+constexpr Operator operators[] = {
+    {"DFT", "Tii", "T", types::reals, "inverse:i onesided:i", same_rank, plan_dft},
+    {"STFT", "TIti", "T", types::reals, "onesided:i", fixed_rank<4>, plan_stft},
+    window("HannWindow", Window::hann),
+    window("HammingWindow", Window::hamming),
+    window("BlackmanWindow", Window::blackman),
+    {"MelWeightMatrix", "IIITT", "O", types::floats, "output_datatype:i", infer_generated<2>,
+     plan_mel_matrix},
+};
+
+}  // namespace
+
+std::span<const Operator> signal_operators() { return operators; }
+
+}  // namespace fourlane

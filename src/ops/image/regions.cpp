@@ -1,0 +1,230 @@
+// Pooling over regions of interest.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ops/common/copy.h"
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+// A bin's size comes from the data, so its samples along an axis may outnumber the pixels only by
+// this.
+constexpr double spare_samples = 256;
+
+struct Regions {
+  DataType type;
+  size_t count, batch, channels;
+  size_t size[2], bins[2];
+  double scale;
+  // The image is channels-last, the boxes are float64, and so are the results.
+  Address image, boxes, results;
+
+  Fault check_image(double number) const {
+    if (number >= 0 && number < static_cast<double>(batch)) return {};
+    return {ErrorCode::bad_index, "a region is not in one of the {} images",
+            static_cast<int64_t>(batch)};
+  }
+
+  // Calls take(result, element) for each channel of a pixel.
+  template <class Take>
+  void visit(const Memory& m, size_t n, size_t y, size_t x, double* result, Take take) const {
+    by_real(type, [&]<class Real>(Real) {
+      const Real* pixel = m.at<Real>(image) + ((n * size[0] + y) * size[1] + x) * channels;
+      for (size_t c = 0; c < channels; ++c) take(result[c], pixel[c]);
+    });
+  }
+
+  double* start_bin(const Memory& m, size_t bin, double value) const {
+    double* const result = m.at<double>(results) + bin * channels;
+    std::fill_n(result, channels, value);
+    return result;
+  }
+};
+
+void keep_larger(double& result, double value) {
+  if (value > result || std::isnan(value)) result = value;
+}
+
+constexpr double lowest = -std::numeric_limits<double>::infinity();
+
+struct RoiAlign {
+  Regions regions;
+  Address images;
+  bool takes_max, has_half_pixel;
+  double sampling_ratio;
+
+  // As ONNX defines it, the maximum is that of the four weighted corners, not of their sum.
+  void add_sample(const Memory& m, size_t n, const double (&point)[2], double share,
+                  double* result) const {
+    size_t pixels[2][2];
+    double weights[2][2];
+    for (size_t axis = 0; axis < 2; ++axis) {
+      const auto size = static_cast<double>(regions.size[axis]);
+      const double inside = std::clamp(point[axis], 0.0, size - 1);
+      const double fraction = inside - std::floor(inside);
+      const double reaches = point[axis] >= -1 && point[axis] <= size ? 1 : 0;
+      pixels[axis][0] = static_cast<size_t>(inside);
+      pixels[axis][1] = static_cast<size_t>(std::ceil(inside));
+      weights[axis][0] = reaches * (1 - fraction);
+      weights[axis][1] = reaches * fraction;
+    }
+    for (size_t corner = 0; corner < 4; ++corner) {
+      const double weight = weights[0][corner / 2] * weights[1][corner % 2];
+      regions.visit(m, n, pixels[0][corner / 2], pixels[1][corner % 2], result,
+                    [&](double& total, double value) {
+                      const double term = weight != 0 ? weight * value : 0;
+                      if (takes_max) return keep_larger(total, term);
+                      total += share * term;
+                    });
+    }
+  }
+
+  Fault operator()(const Memory& m) const {
+    const size_t bins = regions.bins[0] * regions.bins[1];
+    for (size_t i = 0; i < regions.count * bins; ++i) {
+      const double* const box = m.at<double>(regions.boxes) + i / bins * 4;
+      const double n = m.at<double>(images)[i / bins];
+      if (const Fault fault = regions.check_image(n); fault.pattern != nullptr) return fault;
+      double start[2];
+      double step[2];
+      size_t samples[2];
+      for (size_t axis = 0; axis < 2; ++axis) {
+        const double length = (box[3 - axis] - box[1 - axis]) * regions.scale;
+        const double bin =
+            (has_half_pixel || length > 1 ? length : 1) / static_cast<double>(regions.bins[axis]);
+        const double count =
+            sampling_ratio > 0 ? sampling_ratio : std::ceil(static_cast<float>(bin));
+        if (!std::isfinite(length) ||
+            count > spare_samples + static_cast<double>(regions.size[axis]))
+          return {ErrorCode::bad_input, "region {} is too large, or not finite",
+                  static_cast<int64_t>(i / bins)};
+        samples[axis] = count > 0 ? static_cast<size_t>(count) : 0;
+        step[axis] = bin / count;
+        const size_t place = axis == 0 ? i % bins / regions.bins[1] : i % regions.bins[1];
+        start[axis] = box[1 - axis] * regions.scale - (has_half_pixel ? 0.5 : 0) +
+                      static_cast<double>(place) * bin + step[axis] / 2;
+      }
+      const size_t total = samples[0] * samples[1];
+      double* const result = regions.start_bin(m, i, takes_max && total > 0 ? lowest : 0);
+      for (size_t k = 0; k < total; ++k) {
+        const size_t row = k / samples[1];
+        add_sample(m, static_cast<size_t>(n),
+                   {start[0] + static_cast<double>(row) * step[0],
+                    start[1] + static_cast<double>(k % samples[1]) * step[1]},
+                   1 / static_cast<double>(total), result);
+      }
+    }
+    return {};
+  }
+};
+
+// A box is its image's number and its corners, which are rounded to whole pixels.
+Fault max_roi_pool(const Memory& m, const Regions& regions) {
+  const size_t bins = regions.bins[0] * regions.bins[1];
+  for (size_t i = 0; i < regions.count * bins; ++i) {
+    const double* const box = m.at<double>(regions.boxes) + i / bins * 5;
+    if (const Fault fault = regions.check_image(box[0]); fault.pattern != nullptr) return fault;
+    size_t begin[2];
+    size_t end[2];
+    for (size_t axis = 0; axis < 2; ++axis) {
+      const auto corner = [&](size_t k) {
+        return std::round(static_cast<float>(box[k - axis] * regions.scale));
+      };
+      const float bin =
+          std::max(corner(4) - corner(2) + 1, 1.0f) / static_cast<float>(regions.bins[axis]);
+      if (!std::isfinite(bin))
+        return {ErrorCode::bad_input, "region {} is too large, or not finite",
+                static_cast<int64_t>(i / bins)};
+      const auto place =
+          static_cast<float>(axis == 0 ? i % bins / regions.bins[1] : i % regions.bins[1]);
+      const auto inside = [&](float offset) {
+        return static_cast<size_t>(
+            std::clamp<double>(corner(2) + offset, 0, static_cast<double>(regions.size[axis])));
+      };
+      begin[axis] = inside(std::floor(place * bin));
+      end[axis] = inside(std::ceil((place + 1) * bin));
+    }
+    double* const result =
+        regions.start_bin(m, i, begin[0] < end[0] && begin[1] < end[1] ? lowest : 0);
+    for (size_t y = begin[0]; y < end[0]; ++y) {
+      for (size_t x = begin[1]; x < end[1]; ++x)
+        regions.visit(m, static_cast<size_t>(box[0]), y, x, result, keep_larger);
+    }
+  }
+  return {};
+}
+
+// Calls emit(regions) for the steps between the input and the output.
+void plan_regions(Planning& p, size_t box_length, size_t height, size_t width,
+                  void (*emit)(Planning&, const Regions&)) {
+  check_input_rank(p, 0, "the input", 4);
+  check_input_rank(p, 1, "the regions", 2);
+  const Operand& x = p.input(0);
+  const size_t count = p.input(1).shape[0];
+  check_input_shape(p, 1, "the regions", {count, box_length});
+  if (x.shape.elements(2, 4) == 0) fail(ErrorCode::bad_shape, "the image is empty");
+  const Operand y = p.scratch(DataType::float64, {count, height, width, x.shape[1]});
+  emit(p, {x.type,
+           count,
+           x.shape[0],
+           x.shape[1],
+           {x.shape[2], x.shape[3]},
+           {height, width},
+           p.attributes().real("spatial_scale", 1),
+           moved_axis(p, x, 1, 3).address,
+           converted(p, p.input(1), y.type).address,
+           y.address});
+  p.set_output(0, moved_axis(p, converted(p, y, x.type), 3, 1));
+}
+
+bool takes_max(const Attributes& attributes) { return attributes.choice("mode", "avg max") != 0; }
+
+bool has_half_pixel(const Attributes& attributes) {
+  return attributes.choice("coordinate_transformation_mode", "half_pixel output_half_pixel") == 0;
+}
+
+void infer_roi_align(Inference& inference) {
+  takes_max(inference.attributes());
+  has_half_pixel(inference.attributes());
+  inference.set_rank(4);
+}
+
+void emit_roi_align(Planning& p, const Regions& regions) {
+  check_input_shape(p, 2, "batch_indices", {regions.count});
+  p.step(RoiAlign{regions, converted(p, p.input(2), DataType::float64).address,
+                  takes_max(p.attributes()), has_half_pixel(p.attributes()),
+                  static_cast<double>(p.attributes().integer("sampling_ratio"))});
+}
+
+void plan_roi_align(Planning& p) {
+  plan_regions(p, 4, positive_attribute(p, "output_height", 1),
+               positive_attribute(p, "output_width", 1), emit_roi_align);
+}
+
+void emit_max_roi_pool(Planning& p, const Regions& regions) {
+  p.step([regions](const Memory& m) { return max_roi_pool(m, regions); });
+}
+
+void plan_max_roi_pool(Planning& p) {
+  const Integers& shape = p.attributes().integers("pooled_shape");
+  if (shape.size() != 2)
+    fail(ErrorCode::bad_attribute, "pooled_shape {} must have 2 entries", shape);
+  plan_regions(p, 5, checked_size(shape[0]), checked_size(shape[1]), emit_max_roi_pool);
+}
+
+constexpr Operator operators[] = {
+    {"RoiAlign", "TTI", "T", types::reals,
+     "coordinate_transformation_mode:s mode:s output_height:i output_width:i sampling_ratio:i "
+     "spatial_scale:f",
+     infer_roi_align, plan_roi_align},
+    {"MaxRoiPool", "TT", "T", types::reals, "pooled_shape:I! spatial_scale:f", fixed_rank<4>,
+     plan_max_roi_pool},
+};
+
+}  // namespace
+
+std::span<const Operator> regions_operators() { return operators; }
+
+}  // namespace fourlane

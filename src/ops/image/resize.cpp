@@ -1,0 +1,328 @@
+// Resizing, one axis at a time.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/copy.h"
+#include "ops/image/interpolation.h"
+
+namespace fourlane {
+namespace {
+
+enum class Mode : uint8_t { nearest, linear, cubic };
+// The variant of a row. Resize before opset 11 is Upsample. The gradient is that of an
+// interpolation, and has the shape of its input as input 4.
+enum class Form : uint8_t { resize, upsample, gradient };
+// Before opset 11 no rounding was named: it was down when enlarging, and up when shrinking.
+enum class Rounding : uint8_t { half_down, half_up, floor, ceil, legacy };
+enum class Mapping : uint8_t {
+  half_pixel,
+  asymmetric,
+  align_corners,
+  pytorch_half_pixel,
+  half_pixel_symmetric,
+  tf_for_nearest,
+  crop,
+};
+enum class Aspect : uint8_t { stretch, not_larger, not_smaller };
+
+struct Options {
+  Mode mode;
+  Rounding rounding;
+  Mapping mapping;
+  Aspect aspect;
+};
+
+Options read_options(const Node& node) {
+  const Attributes& attributes = node.attributes;
+  const auto mode = static_cast<Mode>(attributes.choice("mode", "nearest linear cubic"));
+  if (node.op->variant == variant_of(Form::upsample))
+    return {mode, Rounding::legacy, Mapping::asymmetric, Aspect::stretch};
+  return {mode,
+          static_cast<Rounding>(
+              attributes.choice("nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil")),
+          static_cast<Mapping>(attributes.choice("coordinate_transformation_mode",
+                                                 "half_pixel asymmetric align_corners "
+                                                 "pytorch_half_pixel half_pixel_symmetric "
+                                                 "tf_half_pixel_for_nn tf_crop_and_resize")),
+          static_cast<Aspect>(
+              attributes.choice("keep_aspect_ratio_policy", "stretch not_larger not_smaller"))};
+}
+
+void infer_resize(Inference& inference) {
+  if (read_options(inference.node()).mode != Mode::nearest)
+    check_type(inference.input(0).type, types::numbers);
+  same_rank(inference);
+}
+
+struct Stretch {
+  size_t input = 1;
+  size_t output = 1;
+  double scale = 1;
+  // The region to crop, as shares of the axis.
+  double start = 0;
+  double end = 1;
+};
+
+// Where output position `i` lies in the input. It is rounded to float32 like the scale, so that a
+// scale of 1/3 meets the whole numbers that were meant.
+float source_of(Mapping mapping, const Stretch& stretch, size_t i) {
+  const auto x = static_cast<double>(i);
+  const auto input = static_cast<double>(stretch.input);
+  const auto output = static_cast<double>(stretch.output);
+  const double centre = static_cast<float>((x + 0.5) / stretch.scale);
+  switch (mapping) {
+    case Mapping::asymmetric: return static_cast<float>(x / stretch.scale);
+    case Mapping::align_corners:
+      return output == 1 ? 0 : static_cast<float>(x * (input - 1) / (output - 1));
+    case Mapping::pytorch_half_pixel: return output == 1 ? 0 : static_cast<float>(centre - 0.5);
+    case Mapping::half_pixel_symmetric:
+      return static_cast<float>((input - output / stretch.scale) / 2 + centre - 0.5);
+    case Mapping::tf_for_nearest: return static_cast<float>(centre);
+    case Mapping::crop: {
+      const double share = output == 1 ? 0.5 : x / (output - 1);
+      return static_cast<float>((stretch.start + share * (stretch.end - stretch.start)) *
+                                (input - 1));
+    }
+    case Mapping::half_pixel: break;
+  }
+  return static_cast<float>(centre - 0.5);
+}
+
+size_t floor_size(double size) {
+  return checked_size(static_cast<int64_t>(std::min(size, 0x1p62)));
+}
+
+double rounded(Rounding rounding, double x) {
+  switch (rounding) {
+    case Rounding::half_down: return std::ceil(x - 0.5);
+    case Rounding::half_up: return std::floor(x + 0.5);
+    case Rounding::floor: return std::floor(x);
+    default: return std::ceil(x);
+  }
+}
+
+// Gathers each output position's rounded source along `axis`.
+Operand neighbours(Planning& p, const Operand& x, size_t axis, const Stretch& stretch,
+                   Mapping mapping, Rounding rounding) {
+  if (rounding == Rounding::legacy && stretch.scale >= 1) rounding = Rounding::floor;
+  auto* positions = p.table<uint32_t>(stretch.output);
+  for (size_t i = 0; i < stretch.output; ++i) {
+    const double position = rounded(rounding, source_of(mapping, stretch, i));
+    positions[i] =
+        static_cast<uint32_t>(std::clamp(position, 0.0, static_cast<double>(stretch.input - 1)));
+  }
+  return gathered(p, x, axis, Address::of(positions), stretch.output);
+}
+
+// The rows and the weights of each output position, with room for `most` of them.
+struct Taps {
+  size_t most;
+  uint32_t* counts;
+  uint32_t* rows;
+  double* weights;
+};
+
+// Samples with no weight are left out, so that an infinity beside a position does not reach it.
+Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
+  const Attributes& attributes = p.attributes();
+  // To shrink without aliasing, the filter widens.
+  const double density = attributes.integer("antialias") != 0 ? std::min(stretch.scale, 1.0) : 1;
+  const size_t reach = floor_size(std::ceil((options.mode == Mode::cubic ? 2 : 1) / density));
+  const double coefficient = attributes.real("cubic_coeff_a", -0.75f);
+  const bool excludes_outside = attributes.integer("exclude_outside") != 0;
+  const size_t room = byte_size(DataType::uint8, {stretch.output, reach, 2});
+  const Taps taps{2 * reach, p.table<uint32_t>(stretch.output), p.table<uint32_t>(room),
+                  p.table<double>(room)};
+  const auto last = static_cast<double>(stretch.input - 1);
+  for (size_t i = 0; i < stretch.output; ++i) {
+    const double source = source_of(options.mapping, stretch, i);
+    uint32_t* const rows = taps.rows + i * taps.most;
+    double* const weights = taps.weights + i * taps.most;
+    uint32_t count = 0;
+    double total = 0;
+    for (size_t k = 0; k < taps.most; ++k) {
+      const double sample =
+          std::floor(source) + 1 - static_cast<double>(reach) + static_cast<double>(k);
+      const double distance = (sample - source) * density;
+      const double weight = options.mode == Mode::cubic ? cubic_weight(distance, coefficient)
+                                                        : linear_weight(distance);
+      if (weight == 0 || (excludes_outside && (sample < 0 || sample > last))) continue;
+      rows[count] = static_cast<uint32_t>(std::clamp(sample, 0.0, last));
+      weights[count++] = weight;
+      total += weight;
+    }
+    for (size_t k = 0; k < count; ++k) weights[k] /= total;
+    taps.counts[i] = count;
+  }
+  return taps;
+}
+
+Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& stretch,
+                     const Options& options) {
+  const kernels::AxisView view = view_around(x.shape, axis);
+  const Operand y = p.scratch(x.type, with_axis(without_axis(x.shape, axis), axis, stretch.output));
+  p.step([view, taps = make_taps(p, stretch, options), length = stretch.output,
+          in = RowTable{x.type, view.inner, x.address},
+          out = RowTable{x.type, view.inner, y.address}](const Memory& m) {
+    m.split(view.outer * length, uint64_t{taps.most} * view.inner,
+            [&](size_t first, size_t last, size_t /*thread*/) {
+              for (size_t row = first; row < last; ++row) {
+                const size_t i = row % length;
+                in.mix(m, row / length * view.length, taps.counts[i], taps.rows + i * taps.most,
+                       taps.weights + i * taps.most, out.row(m, row));
+              }
+            });
+  });
+  return y;
+}
+
+// The transpose of interpolated().
+Operand spread(Planning& p, const Operand& dy, size_t axis, const Stretch& stretch,
+               const Options& options) {
+  const Operand dx =
+      expanded(p, zero(dy.type), with_axis(without_axis(dy.shape, axis), axis, stretch.input));
+  p.step([view = view_around(dy.shape, axis), taps = make_taps(p, stretch, options),
+          length = stretch.input, in = dy.address, out = dx.address](const Memory& m) {
+    for (size_t row = 0; row < view.outer * view.length; ++row) {
+      const size_t i = row % view.length;
+      const float* const from = m.at(in) + row * view.inner;
+      for (size_t k = i * taps.most; k < i * taps.most + taps.counts[i]; ++k) {
+        float* const to = m.at(out) + (row / view.length * length + taps.rows[k]) * view.inner;
+        const auto weight = static_cast<float>(taps.weights[k]);
+        for (size_t column = 0; column < view.inner; ++column) to[column] += weight * from[column];
+      }
+    }
+  });
+  return dx;
+}
+
+// Overwrites the positions along `axis` whose source lies outside the input.
+void emit_extrapolation(Planning& p, const Operand& y, size_t axis, const Stretch& stretch) {
+  const Operand fill = scalar(p, p.attributes().real("extrapolation_value", 0), y.type);
+  const Strides strides = strides_of(y.shape);
+  Shape slice = y.shape;
+  slice[axis] = 1;
+  for (size_t i = 0; i < stretch.output; ++i) {
+    const float source = source_of(Mapping::crop, stretch, i);
+    if (source >= 0 && source <= static_cast<float>(stretch.input - 1)) continue;
+    emit_copy(p, y.type, slice, {fill.address, {}},
+              {y.view({}, i * strides[axis]).address, strides});
+  }
+}
+
+using Stretches = std::array<Stretch, max_rank>;
+
+void read_scales(Planning& p, size_t input, const Shape& axes, Stretches& stretches) {
+  for (size_t i = 0; i < axes.rank(); ++i) {
+    Stretch& stretch = stretches[axes[i]];
+    stretch.scale = wide_contents(p, input, i).real;
+    if (!(stretch.scale > 0) || std::isinf(stretch.scale)) {
+      fail(ErrorCode::bad_attribute, "scale {} must be positive and finite", i);
+    }
+    stretch.output =
+        floor_size(static_cast<float>(stretch.scale * static_cast<double>(stretch.input)));
+  }
+}
+
+void read_sizes(Planning& p, const Shape& axes, Aspect aspect, Stretches& stretches) {
+  const Shape sizes = shape_in(p, 3);
+  double common = 1;
+  for (size_t i = 0; i < axes.rank(); ++i) {
+    Stretch& stretch = stretches[axes[i]];
+    stretch.output = sizes[i];
+    if (stretch.input > 0) {
+      stretch.scale = static_cast<double>(sizes[i]) / static_cast<double>(stretch.input);
+    } else if (sizes[i] > 0) {
+      fail(ErrorCode::bad_shape, "an empty axis cannot be resized to {}", sizes[i]);
+    }
+    if (i == 0 || (stretch.scale < common) == (aspect == Aspect::not_larger))
+      common = stretch.scale;
+  }
+  if (aspect == Aspect::stretch) return;
+  for (const size_t axis : axes) {
+    Stretch& stretch = stretches[axis];
+    stretch.scale = common;
+    stretch.output = floor_size(common * static_cast<double>(stretch.input) + 0.5);
+  }
+}
+
+void read_region(Planning& p, const Shape& axes, Stretches& stretches) {
+  if (!p.input(1) || p.input(1).elements() == 0) return;
+  check_input_shape(p, 1, "roi", {2 * axes.rank()});
+  for (size_t i = 0; i < axes.rank(); ++i) {
+    Stretch& stretch = stretches[axes[i]];
+    stretch.start = to_real(domain_of(p.input(1).type), wide_contents(p, 1, i));
+    stretch.end = to_real(domain_of(p.input(1).type), wide_contents(p, 1, axes.rank() + i));
+    if (!std::isfinite(stretch.end - stretch.start))
+      fail(ErrorCode::bad_attribute, "roi must be finite");
+  }
+}
+
+void plan_resize(Planning& p) {
+  const Options options = read_options(p.node());
+  const size_t scales = p.variant<Form>() == Form::upsample ? 1 : 2;
+  Operand y = p.input(0);
+  const Shape axes = stored_axes(p, p.attributes().integers("axes"), y.rank(), y.rank());
+  const auto count_of = [&](size_t i) { return p.input(i) ? p.input(i).elements() : 0; };
+  if (count_of(scales) + count_of(3) != axes.rank() || (count_of(scales) > 0 && count_of(3) > 0)) {
+    fail(ErrorCode::bad_shape, "either scales or sizes must be given, with {} entries",
+         axes.rank());
+  }
+  Stretches stretches;
+  const bool is_gradient = p.variant<Form>() == Form::gradient;
+  const Shape original = is_gradient ? shape_in(p, 4) : y.shape;
+  for (size_t axis = 0; axis < y.rank(); ++axis) stretches[axis] = {original[axis], original[axis]};
+  if (count_of(scales) > 0) {
+    read_scales(p, scales, axes, stretches);
+  } else {
+    read_sizes(p, axes, options.aspect, stretches);
+  }
+  Shape shape = y.shape;
+  for (size_t axis = 0; axis < y.rank(); ++axis) shape[axis] = stretches[axis].output;
+  if (is_gradient) check_input_shape(p, 0, "dy", shape);
+  if (byte_size(y.type, shape) == 0)
+    return p.set_output(0, expanded(p, zero(y.type), is_gradient ? original : shape));
+
+  const bool crops = options.mapping == Mapping::crop;
+  if (crops) read_region(p, axes, stretches);
+  const auto is_changed = [](const Stretch& stretch) {
+    return stretch.scale != 1 || stretch.input != stretch.output || stretch.start != 0 ||
+           stretch.end != 1;
+  };
+  if (std::none_of(stretches.begin(), stretches.end(), is_changed)) return p.set_output(0, y);
+
+  if (options.mode != Mode::nearest) y = converted(p, y, working_type(y.type));
+  // Axes that shrink go first, so that no pass outgrows both ends. Then inner axes do, so that the
+  // last and largest pass moves long rows.
+  for (size_t pass = 2 * y.rank(); pass-- > 0;) {
+    const size_t axis = pass % y.rank();
+    const Stretch& stretch = stretches[axis];
+    const bool shrinks = (stretch.output < stretch.input) != is_gradient;
+    if (!is_changed(stretch) || shrinks != (pass >= y.rank())) continue;
+    y = options.mode == Mode::nearest
+            ? neighbours(p, y, axis, stretch, options.mapping, options.rounding)
+            : (is_gradient ? spread : interpolated)(p, y, axis, stretch, options);
+  }
+  for (size_t axis = 0; crops && axis < y.rank(); ++axis)
+    emit_extrapolation(p, y, axis, stretches[axis]);
+  p.set_output(0, options.mode == Mode::nearest ? y : from_working_type(p, y, p.input(0).type));
+}
+
+constexpr const char* attributes =
+    "antialias:i axes:I coordinate_transformation_mode:s keep_aspect_ratio_policy:s mode:s "
+    "nearest_mode:s cubic_coeff_a:f exclude_outside:i extrapolation_value:f";
+
+constexpr Operator operators[] = {
+    {"Resize", "Tafi", "T", types::numbers | types::boolean, attributes, infer_resize, plan_resize,
+     Layout::axes},
+    {"fourlane.ResizeGrad", "TafiL", "T", types::float32, attributes, same_rank, plan_resize,
+     Layout::fixed, variant_of(Form::gradient)},
+    {"Upsample", "TF", "T", types::numbers | types::boolean, "mode:s", infer_resize, plan_resize,
+     Layout::axes, variant_of(Form::upsample)},
+};
+
+}  // namespace
+
+std::span<const Operator> resize_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,23 @@
+// The shapes of a matrix product, whatever its type.
+#pragma once
+
+#include "ops/common/copy.h"
+
+namespace fourlane {
+
+// B is [batch..., depth, columns], or [depth] for a single column.
+kernels::Packing matrix_packing(const Shape& b);
+
+// The matrices of a product. A's rows may lie apart; B's matrices are counted, not addressed.
+struct Batch {
+  Shape shape, batch;
+  size_t rows, columns, depth, row_stride;
+  Strides a_strides{}, b_strides;
+
+  Batch(const View& a, const Shape& b);
+
+  size_t a_offset(size_t i) const;
+  size_t b_number(size_t i) const;
+};
+
+}  // namespace fourlane

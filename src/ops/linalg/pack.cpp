@@ -1,0 +1,22 @@
+// Packing as a node of its own, so that constant weights are packed once, by constant folding.
+#include "plan/planning.h"
+
+namespace fourlane {
+namespace {
+
+void plan_pack(Planning& p) {
+  const Operator* consumer = p.graph().registry->find(p.attributes().find("for")->texts[0]);
+  p.set_output(0, consumer->pack(p, p.input(0)));
+}
+
+// "group" is the one attribute of a consumer that its packing depends on.
+constexpr Operator operators[] = {
+    {"fourlane.Pack", "T", "T", types::float32 | types::bytes, "for:s! group:i", same_rank,
+     plan_pack},
+};
+
+}  // namespace
+
+std::span<const Operator> pack_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,68 @@
+// What matrix products and convolutions share: packed weights, and what follows the product.
+#pragma once
+
+#include "ops/elementwise/chain.h"
+
+namespace fourlane {
+
+// The floats that one packed matrix takes.
+size_t packed_size(const Planning& p, const kernels::Packing& packing);
+
+// Packs `count` matrices that lie `stride` apart. The result keeps the shape of `weights`.
+Operand packed(Planning& p, const Operand& weights, const kernels::Packing& packing, size_t count,
+               size_t stride);
+
+// The rank of a matrix product, which is unknown if that of a factor is.
+int product_rank(int a, int b);
+
+// [batch..., rows, depth] times [batch..., depth, columns], in a scratch tensor. The batches
+// broadcast. Any number type will do; only float32 is vectorized.
+Operand multiplied(Planning& p, const Operand& a, const Operand& b);
+
+// The end of a product: y = activations(clamp(product + bias + residual)). The bias is input 2, the
+// residual input 3, and the bounds are the attributes "low" and "high". All are optional.
+class Epilogue {
+ public:
+  // The kernel takes a residual only if it can, and only one of the product's own shape.
+  Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual = true);
+
+  // Where the kernel writes, and what it is left to apply.
+  Operand product;
+  Address bias;
+  Address residual;
+  kernels::Clamp clamp;
+  Activations activations;
+
+  // Emits the rest, once the kernel's steps are planned, and returns y.
+  Operand finish();
+  // As finish(), after a kernel that applied the bias alone.
+  Operand finish_unclamped();
+
+ private:
+  Planning& p_;
+  kernels::Clamp late_clamp_;
+  Activations late_activations_;
+  bool late_residual_ = false;
+};
+
+// As the kernel, on several threads if that pays, and with the activations on each piece while it
+// is in the cache.
+void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const float* panels,
+              const float* bias, const float* residual, float* c, const Activations& activations);
+// In the units of Memory::split().
+inline uint64_t cost_of(const kernels::Gemm& gemm) {
+  return uint64_t{gemm.rows} * gemm.columns * (gemm.depth * gemm.taps / 8 + 1);
+}
+
+// Calls product(i) for `count` products of one shape. Many are shared out whole; few are left to
+// split themselves.
+template <class Product>
+void split_products(const Memory& m, size_t count, const kernels::Gemm& gemm,
+                    const Product& product) {
+  m.split(count, count >= 2 * m.threads() ? cost_of(gemm) : 0,
+          [&](size_t first, size_t last, size_t /*thread*/) {
+            for (size_t i = first; i < last; ++i) product(i);
+          });
+}
+
+}  // namespace fourlane

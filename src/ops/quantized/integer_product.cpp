@@ -1,0 +1,155 @@
+// Matrix products and convolutions of 8-bit codes, exact in their 32-bit sums. These plain
+// forms take all that ONNX allows. A rewrite turns the usual cases into those of code_product.cpp.
+#include "ops/common/wide.h"
+#include "ops/conv/window.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/linalg/product.h"
+#include "ops/quantized/quantize.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+
+// Where an operator has each input of one factor. Only the QLinear forms have scales.
+struct Factor {
+  size_t codes, zero_point, scale;
+};
+
+enum class Form : uint8_t { sums, codes };
+enum OutputInput : uint8_t { output_scale = 6, output_zero_point, bias };
+
+Factor factor_of(const Node& node, size_t i) {
+  if (node.op->variant == variant_of(Form::sums)) return {i, i + 2, SIZE_MAX};
+  return {3 * i, 3 * i + 2, 3 * i + 1};
+}
+
+void infer_types(Inference& inference) {
+  const Node& node = inference.node();
+  check_constant_count(inference, output_scale, "the output scale", 1);
+  check_constant_count(inference, output_zero_point, "the output zero point", 1);
+  const auto type_of = [&](size_t i) {
+    return node.input(i) != no_value ? inference.input(i).type : DataType::unknown;
+  };
+  for (const Factor factor : {factor_of(node, 0), factor_of(node, 1),
+                              Factor{output_zero_point, output_zero_point, output_scale}}) {
+    const DataType codes = type_of(factor.codes);
+    const DataType zero_point = type_of(factor.zero_point);
+    check_type(codes, types::bytes);
+    check_type(type_of(factor.scale), types::float32 | types::halves);
+    if (codes != DataType::unknown && zero_point != DataType::unknown && zero_point != codes) {
+      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", factor.zero_point, codes,
+           zero_point);
+    }
+  }
+  if (node.op->variant == variant_of(Form::codes)) inference.set_type(type_of(output_zero_point));
+}
+
+void check_column_counts(const Inference& inference, size_t columns) {
+  const Factor weights = factor_of(inference.node(), 1);
+  check_constant_count(inference, weights.scale, "the weights' scale", columns, true);
+  check_constant_count(inference, weights.zero_point, "the weights' zero point", columns, true);
+  check_constant_count(inference, bias, "the bias", columns);
+}
+
+void infer_product(Inference& inference) {
+  infer_types(inference);
+  if (const Shape& b = inference.constant(factor_of(inference.node(), 1).codes).shape();
+      b.rank() == 2)
+    check_column_counts(inference, b[1]);
+  inference.set_rank(product_rank(inference.input(0).rank,
+                                  inference.input(factor_of(inference.node(), 1).codes).rank));
+}
+
+void infer_integer_convolution(Inference& inference) {
+  infer_types(inference);
+  const Factor image = factor_of(inference.node(), 0);
+  check_constant_count(inference, image.scale, "the input's scale", 1);
+  check_constant_count(inference, image.zero_point, "the input's zero point", 1);
+  if (const Shape& filters = inference.constant(factor_of(inference.node(), 1).codes).shape();
+      filters.rank() > 0)
+    check_column_counts(inference, filters[0]);
+  infer_window(inference, inference.input(factor_of(inference.node(), 1).codes).rank);
+}
+
+// Input `i` as `type`. A list runs along the axis that has `trailing` others after it.
+Operand parameter(Planning& p, size_t i, DataType type, size_t trailing) {
+  const Operand given = converted(p, p.input(i), type);
+  if (given.elements() == 1) return given.view({});
+  return given.rank() == 1 ? along_axis(given, 0, trailing + 1) : given;
+}
+
+Operand centered(Planning& p, const Operand& codes, size_t zero_point, size_t trailing) {
+  const Operand y = converted(p, codes, DataType::int32);
+  if (!p.input(zero_point)) return y;
+  const Operand offset = parameter(p, zero_point, y.type, trailing);
+  check_broadcasts_to(offset.shape, y.shape, "a zero point");
+  emit_binary(p, Binary::subtract, y, offset, y);
+  return y;
+}
+
+// The result in the form that the operator gives. The columns are the last axis of `sums`.
+Operand finished(Planning& p, const Operand& sums) {
+  if (p.variant<Form>() == Form::sums) return sums;
+  check_scalar(p, output_scale, "the output scale");
+  check_scalar(p, output_zero_point, "the output zero point");
+  const auto scale = [&](size_t i, size_t trailing) {
+    return parameter(p, i, DataType::float32, trailing);
+  };
+  const Operand rows = scale(factor_of(p.node(), 0).scale, 1);
+  const Operand factors =
+      combined(p, Binary::multiply, rows, scale(factor_of(p.node(), 1).scale, 0));
+  check_broadcasts_to(factors.shape, sums.shape, "a scale");
+  emit_binary(p, Binary::divide, factors, scale(output_scale, 0), factors);
+  const Operand steps = converted(p, sums, DataType::float32);
+  emit_binary(p, Binary::multiply, steps, factors, steps);
+  return to_codes(p, steps, p.input(output_zero_point).view({}), p.output_type());
+}
+
+void plan_product(Planning& p) {
+  const Factor a = factor_of(p.node(), 0);
+  const Factor b = factor_of(p.node(), 1);
+  const Operand left = centered(p, p.input(a.codes), a.zero_point, 1);
+  p.set_output(0, finished(p, multiplied(p, left, centered(p, p.input(b.codes), b.zero_point, 0))));
+}
+
+// The padding is 0 once the zero point is gone.
+void plan_convolution(Planning& p) {
+  const Factor x = factor_of(p.node(), 0);
+  const Factor w = factor_of(p.node(), 1);
+  const Operand& weights = p.input(w.codes);
+  group_count(p, weights.shape);
+  check_scalar(p, x.zero_point, "the input's zero point");
+  check_scalar(p, x.scale, "the input's scale");
+  for (const size_t i : {w.zero_point, w.scale}) {
+    if (p.input(i).elements() != 1)
+      check_input_shape(p, i, "the weights' zero point and scale", {weights.shape[0]});
+  }
+  check_input_shape(p, bias, "the bias", {weights.shape[0]});
+  const Operand image = centered(p, channels_last_input(p), x.zero_point, 0);
+  const Operand sums =
+      plain_convolution(p, image, centered(p, weights, w.zero_point, weights.rank() - 1));
+  if (p.input(bias)) emit_binary(p, Binary::add, sums, p.input(bias), sums);
+  set_channels_last_output(p, finished(p, sums));
+}
+
+constexpr const char* window_attributes =
+    "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I";
+constexpr uint8_t gives_codes = variant_of(Form::codes);
+
+constexpr Operator operators[] = {
+    checking_constants(
+        {"MatMulInteger", "TAta", "N", types::bytes, "", infer_product, plan_product}),
+    checking_constants({"QLinearMatMul", "TATAAAAA", "O", types::bytes, "", infer_product,
+                        plan_product, Layout::fixed, gives_codes}),
+    checking_constants({"ConvInteger", "TAta", "N", types::bytes, window_attributes,
+                        infer_integer_convolution, plan_convolution, Layout::spatial}),
+    checking_constants({"QLinearConv", "TATAAAAAn", "O", types::bytes, window_attributes,
+                        infer_integer_convolution, plan_convolution, Layout::spatial, gives_codes}),
+};
+
+}  // namespace
+
+std::span<const Operator> integer_product_operators() { return operators; }
+
+}  // namespace fourlane

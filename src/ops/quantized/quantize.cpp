@@ -1,0 +1,230 @@
+// Between integer codes and reals: real = scale * (code - zero point), with one of each for the
+// tensor, for each place along an axis, or for each block.
+#include "ops/quantized/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/copy.h"
+#include "ops/common/reduction.h"
+#include "ops/elementwise/elementwise.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+
+enum Input : uint8_t { data, scale, zero_point };
+
+constexpr TypeSet code_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
+
+constexpr TypeSet stored_types = code_types | types::nibbles | only(DataType::int32);
+
+constexpr TypeSet real_types = types::float32 | types::halves | only(DataType::int32);
+
+// Checks what both directions share, for the type of the codes and that of the reals.
+void infer_quantization(Inference& inference, DataType codes, DataType reals, TypeSet accepted) {
+  check_type(codes, accepted);
+  check_type(reals, real_types);
+  check_type(inference.input(scale).type, real_types);
+  same_rank(inference);
+}
+
+DataType output_type(const Inference& inference, DataType fallback) {
+  const int64_t given = inference.attributes().integer("output_dtype");
+  return given != 0 ? data_type_from_onnx(given) : fallback;
+}
+
+// A file whose constants do not fit each other is broken, and is refused at load.
+void check_constant_sizes(const Inference& inference) {
+  const Tensor& codes = inference.constant(data);
+  const Tensor& scales = inference.constant(scale);
+  for (const Input i : {scale, zero_point}) {
+    const Tensor& given = inference.constant(i);
+    const int64_t block = inference.attributes().integer("block_size");
+    if (!given || (given.shape().elements() == 1 && (block == 0 || given.shape().rank() < 2)))
+      continue;
+    const auto rank = static_cast<int64_t>(codes.shape().rank());
+    const int64_t axis = inference.attributes().integer("axis", 1);
+    Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
+    if (codes && axis >= -rank && axis < rank && block >= 0) {
+      const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
+      expected = block == 0 ? Shape{codes.shape()[at]}
+                            : block_shape(codes.shape(), at, checked_size(block));
+    }
+    if (given.shape() != expected) {
+      fail(ErrorCode::bad_model, "{} must have shape {}, but has {}",
+           i == scale ? "the scale" : "the zero point", expected, given.shape());
+    }
+  }
+}
+
+void infer_dequantize(Inference& inference) {
+  check_constant_sizes(inference);
+  const DataType type = output_type(inference, inference.input(scale).type);
+  infer_quantization(inference, inference.input(data).type, type, stored_types);
+  inference.set_type(type);
+}
+
+void infer_quantize(Inference& inference) {
+  check_constant_sizes(inference);
+  const bool has_zero_point = inference.node().input(zero_point) != no_value;
+  const DataType type =
+      has_zero_point ? inference.input(zero_point).type : output_type(inference, DataType::uint8);
+  if (const DataType asked = output_type(inference, type);
+      type != DataType::unknown && asked != type) {
+    fail(ErrorCode::bad_type, "output_dtype is {}, but the zero point is {}", asked, type);
+  }
+  if (const int64_t precision = inference.attributes().integer("precision"); precision != 0) {
+    check_type(data_type_from_onnx(precision), types::floats);
+  }
+  infer_quantization(inference, type, inference.input(data).type, code_types);
+  inference.set_type(type);
+}
+
+// The scale or the zero point as `type`, shaped to broadcast over the data.
+Operand parameter(Planning& p, Input i, DataType type) {
+  if (!p.input(i)) return {};
+  const Operand given = converted(p, p.input(i), type);
+  if (given.elements() == 1) return given.view({});
+  const char* const name = i == scale ? "the scale" : "the zero point";
+  const Shape& shape = p.input(data).shape;
+  const size_t axis = p.axis(p.attributes().integer("axis", 1), shape.rank());
+  if (p.attributes().integer("block_size") == 0) {
+    check_input_shape(p, i, name, {shape[axis]});
+    return along_axis(given, axis, shape.rank());
+  }
+  const size_t block = positive_attribute(p, "block_size");
+  check_input_shape(p, i, name, block_shape(shape, axis, block));
+  auto* const positions = p.table<uint32_t>(shape[axis]);
+  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block);
+  return gathered(p, given, axis, Address::of(positions), shape[axis]);
+}
+
+// Whether the kernels take it: bytes and float32, with one scale and one zero point.
+bool is_plain(const Planning& p, DataType codes, DataType reals) {
+  return (only(codes) & types::bytes) != 0 && reals == DataType::float32 &&
+         p.input(scale).type == DataType::float32 && p.input(scale).elements() == 1 &&
+         p.input(zero_point).elements() == 1 && p.attributes().integer("precision") == 0;
+}
+
+void plan_dequantize(Planning& p) {
+  if (is_plain(p, p.input(data).type, p.output_type()))
+    return p.set_output(0, dequantized(p, p.input(data),
+                                       {p.input(data).type, p.input(scale), p.input(zero_point)}));
+  Operand y = p.input(data);
+  // float32 does not hold every int32, so their difference is taken first.
+  const DataType exact =
+      y.type == DataType::int32 && p.input(zero_point) ? DataType::int64 : DataType::float32;
+  y = converted(p, y, exact);
+  if (p.input(zero_point)) emit_binary(p, Binary::subtract, y, parameter(p, zero_point, exact), y);
+  y = converted(p, y, DataType::float32);
+  emit_binary(p, Binary::multiply, y, parameter(p, scale, y.type), y);
+  p.set_output(0, converted(p, y, p.output_type()));
+}
+
+// The quotient has the type of the scale, unless "precision" names another.
+void plan_quantize(Planning& p) {
+  if (is_plain(p, p.output_type(), p.input(data).type))
+    return p.set_output(
+        0, quantized(p, p.input(data), {p.output_type(), p.input(scale), p.input(zero_point)}));
+  auto precision = static_cast<DataType>(p.attributes().integer("precision"));
+  if (precision == DataType::unknown)
+    precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
+  const DataType type = is_half(precision) ? DataType::float32 : precision;
+  const auto rounded = [&](const Operand& x) {
+    return converted(p, converted(p, x, precision), type);
+  };
+  const Operand steps =
+      combined(p, Binary::divide, rounded(p.input(data)), rounded(parameter(p, scale, type)));
+  p.set_output(0, to_codes(p, rounded(steps), parameter(p, zero_point, type), p.output_type()));
+}
+
+void infer_dynamic(Inference& inference) {
+  inference.set_type(DataType::uint8, 0);
+  inference.set_type(DataType::uint8, 2);
+  inference.set_rank(inference.input(0).rank, 0);
+  inference.set_rank(0, 1);
+  inference.set_rank(0, 2);
+}
+
+// The range always holds 0. Where it holds nothing else, the scale is 1.
+void plan_dynamic(Planning& p) {
+  const Operand& x = p.input(0);
+  const auto extreme = [&](kernels::Reduction which) {
+    return reduced(p, which, x, {1, x.elements(), 1}).view({});
+  };
+  const Operand lowest_then_zero = extreme(kernels::Reduction::min);
+  const Operand highest_then_scale = extreme(kernels::Reduction::max);
+  p.step([first = lowest_then_zero.address, second = highest_then_scale.address](const Memory& m) {
+    const float low = std::min(*m.at(first), 0.0f);
+    const float high = std::max(*m.at(second), 0.0f);
+    *m.at(second) = low == high ? 1 : (high - low) / 255;
+    *m.at(first) = std::nearbyint(std::min(0 - low / *m.at(second), 255.0f));
+  });
+  const Operand zero = converted(p, lowest_then_zero, DataType::uint8);
+  p.set_output(0, quantized(p, x, {DataType::uint8, highest_then_scale, zero}));
+  p.set_output(1, highest_then_scale);
+  p.set_output(2, zero);
+}
+
+// `saturate` concerns only the 8-bit float types, which are refused.
+constexpr Operator operators[] = {
+    checking_constants({"DequantizeLinear", "TAt", "O", stored_types,
+                        "axis:i block_size:i output_dtype:i", infer_dequantize, plan_dequantize,
+                        Layout::axes}),
+    {"QuantizeLinear", "TAa", "O", real_types,
+     "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize,
+     Layout::axes},
+    {"DynamicQuantizeLinear", "T", "ofo", types::float32, "", infer_dynamic, plan_dynamic,
+     Layout::elementwise},
+};
+
+}  // namespace
+
+Operand dequantized(Planning& p, const Operand& x, const CodingPlace& coding) {
+  const Operand y = p.scratch(DataType::float32, x.shape);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
+    m.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.dequantize(coding.read(m), m.at<uint8_t>(in) + first, m.at(out) + first,
+                           last - first);
+    });
+  });
+  return y;
+}
+
+Operand quantized(Planning& p, const Operand& x, const CodingPlace& coding, kernels::Clamp steps) {
+  const Operand y = p.scratch(coding.is_signed ? DataType::int8 : DataType::uint8, x.shape);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
+    m.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.quantize(coding.read(m), steps, m.at(in) + first, m.at<uint8_t>(out) + first,
+                         last - first);
+    });
+  });
+  return y;
+}
+
+Shape block_shape(const Shape& shape, size_t axis, size_t block_size) {
+  Shape blocks = shape;
+  blocks[axis] = (shape[axis] + block_size - 1) / block_size;
+  return blocks;
+}
+
+void check_constant_count(const Inference& inference, size_t i, const char* name, uint64_t count,
+                          bool one_will_do) {
+  const Tensor& given = inference.constant(i);
+  const size_t found = given.shape().elements();
+  if (given && found != count && (found != 1 || !one_will_do))
+    fail(ErrorCode::bad_model, "{} must have {} elements, but has {}", name, count, found);
+}
+
+Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type) {
+  emit_unary(p, kernels::Unary::round, steps, steps);
+  if (zero_point) emit_binary(p, Binary::add, steps, converted(p, zero_point, steps.type), steps);
+  emit_saturation(p, steps, type);
+  return converted(p, steps, type);
+}
+
+std::span<const Operator> quantize_operators() { return operators; }
+
+}  // namespace fourlane

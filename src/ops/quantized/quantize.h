@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ops/common/quantization.h"
+
+namespace fourlane {
+
+// Between bytes and float32, into a scratch tensor. `steps` bounds x / scale.
+Operand dequantized(Planning& p, const Operand& x, const CodingPlace& coding);
+Operand quantized(Planning& p, const Operand& x, const CodingPlace& coding,
+                  kernels::Clamp steps = {});
+
+// The shape of the scales of blocks that run along `axis`.
+Shape block_shape(const Shape& shape, size_t axis, size_t block_size);
+
+// Throws `badModel` if input `i` is a constant of another size.
+void check_constant_count(const Inference& inference, size_t i, const char* name, uint64_t count,
+                          bool one_will_do = false);
+
+// Rounds float32 `steps` in place, ties to even, adds the zero point and saturates to `type`.
+// The zero point broadcasts, and may be absent.
+Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type);
+
+}  // namespace fourlane

@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <utility>
+
+#include "ops/common/reduction.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Reduction;
+
+// The running result stays in 64 bits, so a long float32 sum does not drift.
+void plan_cumulative(Planning& p) {
+  const size_t axis = p.axis(scalar_integer(p, 1, "the axis"), p.input(0).rank());
+  const Operand& x = p.input(0);
+  p.step([view = view_around(x.shape, axis), reduction = p.variant<Reduction>(), type = x.type,
+          is_exclusive = p.attributes().integer("exclusive") != 0,
+          is_reversed = p.attributes().integer("reverse") != 0, in = x.address,
+          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+    const Domain domain = domain_of(type);
+    Wide totals[wide_run];
+    Wide terms[wide_run];
+    for (size_t outer = 0; outer < view.outer; ++outer) {
+      for (size_t first = 0; first < view.inner; first += wide_run) {
+        const size_t run = std::min(wide_run, view.inner - first);
+        std::fill_n(totals, run, identity(reduction, type));
+        for (size_t i = 0; i < view.length; ++i) {
+          const size_t row = outer * view.length + (is_reversed ? view.length - 1 - i : i);
+          const size_t at = (row * view.inner + first) * size_of(type);
+          load_wide(type, m.at<std::byte>(in) + at, 1, run, terms);
+          for (size_t k = 0; k < run; ++k) {
+            terms[k] = std::exchange(totals[k], combine(reduction, domain, totals[k], terms[k]));
+          }
+          store_wide(domain, is_exclusive ? terms : totals, run, type, m.at<std::byte>(out) + at);
+        }
+      }
+    }
+  });
+}
+
+constexpr Operator operators[] = {
+    {"CumSum", "TI", "T", types::numbers, "exclusive:i reverse:i", same_rank, plan_cumulative,
+     Layout::fixed, variant_of(Reduction::sum)},
+    {"CumProd", "TI", "T", types::numbers, "exclusive:i reverse:i", same_rank, plan_cumulative,
+     Layout::fixed, variant_of(Reduction::product)},
+};
+
+}  // namespace
+
+std::span<const Operator> cumulative_operators() { return operators; }
+
+}  // namespace fourlane

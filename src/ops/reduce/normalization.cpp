@@ -1,0 +1,69 @@
+#include "ops/elementwise/elementwise.h"
+
+namespace fourlane {
+namespace {
+
+enum class Center : uint8_t { mean, zero };
+
+void plan_layer_norm(Planning& p) {
+  const bool is_centered = p.variant<Center>() == Center::mean;
+  const Operand& x = p.input(0);
+  const Operand& scale = p.input(1);
+  const Operand& bias = p.input(2);
+  const size_t axis = p.axis(p.attributes().integer("axis", -1), x.rank());
+  // Where a multiplication has been fused, it broadcasts both ways.
+  if (p.attributes().integer("fused") == 0) {
+    check_broadcasts_to(scale.shape, x.shape, "the scale");
+    check_broadcasts_to(bias.shape, x.shape, "the bias");
+  }
+
+  // The kernel applies a scale and a bias that are the same for every row. Others broadcast.
+  const Shape row = x.shape.part(axis, x.rank());
+  const auto is_one_row = [&](const Operand& operand) {
+    return !operand || (operand.rank() <= x.rank() && operand.elements() == row.elements() &&
+                        broadcast(operand.shape, row).elements() == row.elements());
+  };
+  const bool in_kernel = is_one_row(scale) && is_one_row(bias);
+
+  Shape per_row = x.shape;
+  for (size_t k = axis; k < x.rank(); ++k) per_row[k] = 1;
+  const Operand y = p.output_in_place(0, x.shape);
+  p.step([rows = per_row.elements(), length = row.elements(),
+          epsilon = p.attributes().real("epsilon", 1e-5f), in = x.address, out = y.address,
+          scale = in_kernel ? scale.address : Address(),
+          bias = in_kernel ? bias.address : Address(), is_centered,
+          means = is_centered ? p.optional_output(1, per_row) : Address(),
+          deviations = p.optional_output(is_centered ? 2 : 1, per_row)](const Memory& m) {
+    m.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.layer_norm({last - first, length, epsilon, m.at(scale), m.at(bias),
+                            m.optional(means, first), m.optional(deviations, first), is_centered},
+                           m.at(in) + first * length, m.at(out) + first * length);
+    });
+  });
+  if (in_kernel) return;
+  const Operand scaled = scale ? combined(p, kernels::Binary::multiply, y, scale) : y;
+  p.set_output(0, bias ? combined(p, kernels::Binary::add, scaled, bias) : scaled);
+}
+
+void infer_layer_norm(Inference& inference) {
+  const int64_t stash_type = inference.attributes().integer("stash_type", 1);
+  if (stash_type != 1 && inference.node().outputs.size() > 1) {
+    fail(ErrorCode::unsupported, "statistics of stash_type {}", stash_type);
+  }
+  same_rank(inference);
+}
+
+constexpr Operator operators[] = {
+    {"LayerNormalization", "Ttt", "Tff", types::float32, "axis:i epsilon:f stash_type:i",
+     infer_layer_norm, plan_layer_norm},
+    {"fourlane.LayerNormalization", "Ttt", "T", types::float32, "axis:i epsilon:f fused:i",
+     same_rank, plan_layer_norm},
+    {"fourlane.RmsNormalization", "Ttt", "Tf", types::float32, "axis:i epsilon:f fused:i",
+     same_rank, plan_layer_norm, Layout::fixed, variant_of(Center::zero)},
+};
+
+}  // namespace
+
+std::span<const Operator> normalization_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,109 @@
+// Softmax and log-softmax: in floats, their gradients, and in 8 bits.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+// The variant of a row.
+enum class Form : uint8_t { plain, logarithm };
+
+bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarithm; }
+
+void plan_softmax(Planning& p) {
+  p.step([view = softmax_lines(p), logarithm = is_logarithm(p), x = p.input(0).address,
+          y = p.output_in_place(0, p.input(0).shape).address](const Memory& m) {
+    const size_t size = view.length * view.inner;
+    m.split(view.outer, uint64_t{4} * size, [&](size_t first, size_t last, size_t /*thread*/) {
+      m.kernels.softmax({last - first, view.length, view.inner}, logarithm, m.at(x) + first * size,
+                        m.at(y) + first * size);
+    });
+  });
+}
+
+void plan_gradient(Planning& p) {
+  using kernels::SoftmaxGrad;
+  const Operand& given = p.input(0);
+  check_input_shape(p, 1, "dy", given.shape);
+  const SoftmaxGrad kind = is_logarithm(p)                           ? SoftmaxGrad::of_logarithm
+                           : p.attributes().integer("diagonal") != 0 ? SoftmaxGrad::diagonal
+                                                                     : SoftmaxGrad::full;
+  const bool from_output = p.attributes().integer("from_output") != 0;
+  p.step([=, view = softmax_lines(p), in = given.address, dy = p.input(1).address,
+          dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address](const Memory& m) {
+    m.kernels.softmax_grad(view, kind, from_output, m.at(in), m.at(dy), m.at(dx));
+  });
+}
+
+enum QuantizedInput : uint8_t { codes, input_scale, input_zero, output_scale, output_zero };
+
+float scale_in(Planning& p, QuantizedInput i, const char* name, float fallback) {
+  if (!p.input(i)) return fallback;
+  check_scalar(p, i, name);
+  const auto scale = static_cast<float>(wide_contents(p, i).real);
+  if (!(scale > 0) || std::isinf(scale)) {
+    fail(ErrorCode::bad_attribute, "{} must be positive and finite in float32", name);
+  }
+  return scale;
+}
+
+int32_t zero_point_in(Planning& p, QuantizedInput i, const char* name, int32_t fallback) {
+  if (!p.input(i)) return fallback;
+  if ((only(p.input(i).type) & (types::bytes | types::indices)) == 0) {
+    fail(ErrorCode::bad_type, "{} must be an integer, but is {}", name, p.input(i).type);
+  }
+  check_scalar(p, i, name);
+  const int64_t zero_point = wide_contents(p, i).integer();
+  const int64_t lowest = p.input(codes).type == DataType::int8 ? -128 : 0;
+  if (zero_point < lowest || zero_point > lowest + 255) {
+    fail(ErrorCode::bad_attribute, "{} must be from {} to {}, but is {}", name, lowest,
+         lowest + 255, zero_point);
+  }
+  return static_cast<int32_t>(zero_point);
+}
+
+void plan_quantized(Planning& p) {
+  const Operand x = p.input(codes);
+  const bool logarithm = is_logarithm(p);
+  const bool is_signed = x.type == DataType::int8;
+  // It cancels out, but must be valid.
+  zero_point_in(p, input_zero, "the input zero point", 0);
+  const kernels::QuantizedSoftmax op{
+      softmax_lines(p),
+      logarithm,
+      is_signed,
+      scale_in(p, input_scale, "the input scale", 1),
+      scale_in(p, output_scale, "the output scale", logarithm ? 1.0f / 16 : 1.0f / 256),
+      zero_point_in(p, output_zero, "the output zero point",
+                    (logarithm ? 255 : 0) - (is_signed ? 128 : 0))};
+  const Operand scratch = p.scratch(
+      DataType::float32, {op.view.length, std::min(op.view.inner, kernels::max_strip_width)});
+  p.step([op, in = x.address, floats = scratch.address,
+          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+    m.kernels.quantized_softmax(op, m.at<uint8_t>(in), m.at(floats), m.at<uint8_t>(out));
+  });
+}
+
+constexpr uint8_t logarithm = variant_of(Form::logarithm);
+
+constexpr Operator operators[] = {
+    {"Softmax", "T", "T", types::float32, "axis:i flatten:i", same_rank, plan_softmax},
+    {"LogSoftmax", "T", "T", types::float32, "axis:i flatten:i", same_rank, plan_softmax,
+     Layout::fixed, logarithm},
+    {"ai.fourlane.SoftmaxGrad", "TT", "T", types::float32,
+     "axis:i flatten:i from_output:i diagonal:i", same_rank, plan_gradient},
+    {"ai.fourlane.LogSoftmaxGrad", "TT", "T", types::float32, "axis:i flatten:i from_output:i",
+     same_rank, plan_gradient, Layout::fixed, logarithm},
+    {"ai.fourlane.QuantizedSoftmax", "TFafa", "T", types::bytes, "axis:i flatten:i", same_rank,
+     plan_quantized},
+    {"ai.fourlane.QuantizedLogSoftmax", "TFafa", "T", types::bytes, "axis:i flatten:i", same_rank,
+     plan_quantized, Layout::fixed, logarithm},
+};
+
+}  // namespace
+
+std::span<const Operator> softmax_operators() { return operators; }
+
+}  // namespace fourlane

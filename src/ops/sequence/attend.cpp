@@ -1,0 +1,346 @@
+#include "ops/sequence/attend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "ops/common/wide.h"
+#include "ops/linalg/product.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+
+constexpr float hidden = -std::numeric_limits<float>::infinity();
+
+// The scores of this many queries are held at a time, so that they stay in the cache.
+constexpr size_t tile_rows = 24;
+
+// A new tensor of `rank`, with heads of this shape.
+Heads new_heads(Planning& p, const Shape& shape, size_t rank) {
+  byte_size(DataType::float32, shape);
+  return heads_of(p.scratch(DataType::float32,
+                            rank == 4 ? shape : Shape{shape[0], shape[2], shape[1] * shape[3]}),
+                  shape[1], "");
+}
+
+struct Attend {
+  size_t batch, heads, group, queries, keys, depth, value_depth;
+  float scale, cap;
+  bool is_causal, follows_key_counts, bias_repeats;
+  // For one query, packing the keys and the values would take longer than using them.
+  bool reads_in_place;
+  size_t past, window;
+  Stage shown_stage;
+  EmptyRows empty_rows;
+  HeadRows q, k, v, bias, y, shown;
+  Address key_counts, sinks;
+  // For each thread: the packed keys, the packed values, and the scores.
+  Address scratch;
+  size_t key_floats, value_floats, scratch_floats;
+
+  // One head's queries from `first`, against `count` keys of which `real` are no padding.
+  struct Tile {
+    size_t n, head, first, rows, count, real;
+    float* scores;
+  };
+
+  // Each row of scores has one more place, for the sink.
+  static float* scores_of(const Tile& tile, size_t row) {
+    return tile.scores + row * (tile.count + 1);
+  }
+
+  void show(const Memory& m, const Tile& tile, Stage stage) const {
+    float* const to = shown.row(m, tile.n, tile.head, tile.first);
+    if (to == nullptr || stage != shown_stage) return;
+    m.kernels.copy_matrix(tile.rows, keys, tile.scores, keys + 1, to, keys);
+  }
+
+  void combine(const Memory& m, const Tile& tile, Binary function, const float* other,
+               size_t row_stride, bool repeats) const {
+    if (tile.count == 0) return;
+    const size_t stride = tile.count + 1;
+    m.kernels.binary(function, {tile.rows, tile.count, stride, row_stride, stride, false, repeats},
+                     tile.scores, other, tile.scores);
+  }
+
+  // Hides what a query may not see, and returns whether anything is left.
+  bool mask(const Tile& tile, size_t query, float* row) const {
+    size_t begin = 0;
+    size_t end = tile.real;
+    if (is_causal) {
+      const size_t reach = follows_key_counts ? std::max(query + 1 + tile.real, queries) - queries
+                                              : query + 1 + past;
+      end = std::min(end, reach);
+      begin = std::min(end, reach - std::min(reach, window));
+    }
+    std::fill(row, row + begin, hidden);
+    std::fill(row + end, row + tile.count, hidden);
+    return std::any_of(row + begin, row + end, [](float score) { return score != hidden; });
+  }
+
+  // From products to weights, in place.
+  void normalize(const Memory& m, const Tile& tile) const {
+    const size_t stride = tile.count + 1;
+    combine(m, tile, Binary::multiply, &scale, 0, true);
+    show(m, tile, Stage::product);
+    const float* const sink = m.optional(sinks, tile.head);
+    for (size_t i = 0; i < tile.rows; ++i) scores_of(tile, i)[tile.count] = 0;
+    if (cap > 0) {
+      combine(m, tile, Binary::divide, &cap, 0, true);
+      m.kernels.unary(kernels::Unary::tanh, 0, 0, tile.scores, tile.scores, tile.rows * stride);
+      combine(m, tile, Binary::multiply, &cap, 0, true);
+    }
+    show(m, tile, Stage::capped);
+    if (const float* added = bias.row(m, tile.n, tile.head, tile.first))
+      combine(m, tile, Binary::add, added, bias.row_stride, bias_repeats);
+    for (size_t i = 0; i < tile.rows; ++i) {
+      float* const row = scores_of(tile, i);
+      // Where no key is seen, the last place takes all the weight.
+      const bool is_empty = !mask(tile, tile.first + i, row) && empty_rows == EmptyRows::zero;
+      row[tile.count] = is_empty ? 0 : sink != nullptr ? *sink : hidden;
+    }
+    show(m, tile, Stage::masked);
+    m.kernels.softmax({tile.rows, stride, 1}, false, tile.scores, tile.scores);
+    for (size_t i = 0; i < tile.rows && empty_rows == EmptyRows::zero_for_nan; ++i) {
+      if (float* const row = scores_of(tile, i); std::isnan(*row))
+        std::fill_n(row, tile.count, 0.0f);
+    }
+    show(m, tile, Stage::weights);
+  }
+
+  Tile tile_of(const Memory& m, size_t n, size_t head, size_t query, float* scores) const {
+    // Padding may hold anything, so it is not read unless its scores are asked for.
+    const auto* const counts = m.at<const int64_t>(key_counts);
+    const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
+    return {n,
+            head,
+            query,
+            std::min(tile_rows, queries - query),
+            m.at(shown.address) != nullptr ? keys : real,
+            real,
+            scores};
+  }
+
+  // Tiles are numbered through the queries, the heads and the batch.
+  void attend_tiles(const Memory& m, size_t first, size_t last, size_t tiles_each,
+                    float* own) const {
+    float* const key_panels = own;
+    float* const value_panels = own + key_floats;
+    for (size_t i = first, packed = SIZE_MAX; i < last; ++i) {
+      const size_t n = i / tiles_each / heads;
+      const size_t head = i / tiles_each % heads;
+      const Tile tile =
+          tile_of(m, n, head, i % tiles_each * tile_rows, value_panels + value_floats);
+      if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
+        m.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
+                       k.row(m, n, head / group), key_panels);
+        m.kernels.pack({tile.real, value_depth, v.row_stride, v.column_stride},
+                       v.row(m, n, head / group), value_panels);
+      }
+      const size_t stride = tile.count + 1;
+      m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
+                     q.row(m, n, head, tile.first), key_panels, nullptr, nullptr, tile.scores);
+      normalize(m, tile);
+      m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
+                     value_panels, nullptr, nullptr, y.row(m, n, head, tile.first));
+    }
+  }
+
+  // For one query. All these heads take a few keys before any goes on, since a cache by time has
+  // their rows side by side, and memory is fastest in one sweep.
+  void attend_in_place(const Memory& m, size_t n, size_t first, size_t last, float* own) const {
+    constexpr size_t sweep_rows = 16;
+    const auto tile = [&](size_t head) {
+      return tile_of(m, n, head, 0, own + (head - first) * (keys + 1));
+    };
+    for (size_t key = 0, count = tile(first).count; key < count; key += sweep_rows) {
+      for (size_t head = first; head < last; ++head) {
+        m.kernels.dot_rows(std::min(sweep_rows, count - key), depth, q.row(m, n, head),
+                           k.row(m, n, head / group, key), k.row_stride,
+                           own + (head - first) * (keys + 1) + key);
+      }
+    }
+    for (size_t head = first; head < last; ++head) {
+      normalize(m, tile(head));
+      std::fill_n(y.row(m, n, head), value_depth, 0.0f);
+    }
+    for (size_t key = 0, count = tile(first).real; key < count; key += sweep_rows) {
+      for (size_t head = first; head < last; ++head) {
+        m.kernels.weigh_rows(std::min(sweep_rows, count - key), value_depth,
+                             own + (head - first) * (keys + 1) + key,
+                             v.row(m, n, head / group, key), v.row_stride, y.row(m, n, head));
+      }
+    }
+  }
+
+  Fault operator()(const Memory& m) const {
+    const auto* const counts = m.at<const int64_t>(key_counts);
+    for (size_t n = 0; counts != nullptr && n < batch; ++n) {
+      if (counts[n] < 0 || counts[n] > static_cast<int64_t>(keys)) {
+        return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", counts[n],
+                static_cast<int64_t>(keys)};
+      }
+    }
+    const size_t tiles_each = (queries + tile_rows - 1) / tile_rows;
+    const uint64_t cost =
+        uint64_t{keys} * (std::min(tile_rows, queries) + 8) * (depth + value_depth + 48) / 8;
+    m.split(batch * heads * tiles_each, cost, [&](size_t first, size_t last, size_t thread) {
+      float* const own = m.at(scratch) + thread * scratch_floats;
+      if (!reads_in_place) return attend_tiles(m, first, last, tiles_each, own);
+      for (size_t n = first / heads; n * heads < last; ++n)
+        attend_in_place(m, n, std::max(first, n * heads) - n * heads,
+                        std::min(last - n * heads, heads), own);
+    });
+    return {};
+  }
+};
+
+}  // namespace
+
+Heads Heads::part(size_t first, size_t count) const {
+  return {{tensor.view({}, first * strides[1]), {batch(), count, length(), depth()}, strides}};
+}
+
+Heads heads_of(const Operand& x, size_t count, const char* name) {
+  if (x.rank() == 4 && (count == 0 || count == x.shape[1])) return {permuted(x)};
+  if (x.rank() != 3 || count == 0 || x.shape[2] % count != 0) {
+    fail(ErrorCode::bad_shape, "{} of shape {} cannot be cut into {} heads", name, x.shape, count);
+  }
+  const size_t depth = x.shape[2] / count;
+  const Strides own = strides_of(x.shape);
+  return {{x,
+           {x.shape[0], count, x.shape[1], depth},
+           {own[0], static_cast<ptrdiff_t>(depth), own[1], 1}}};
+}
+
+HeadRows::HeadRows(const Heads& heads)
+    : address(heads.tensor.address),
+      batch_stride(heads.strides[0]),
+      head_stride(heads.strides[1]),
+      row_stride(heads.strides[2]),
+      column_stride(heads.strides[3]) {}
+
+Operand attended(Planning& p, const Attention& attention, size_t rank) {
+  const Heads y = new_heads(
+      p, with_axis(attention.queries.shape.part(0, 3), 3, attention.values.depth()), rank);
+  emit_attention(p, attention, y);
+  return y.tensor;
+}
+
+void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
+  const Heads& q = attention.queries;
+  const Heads& k = attention.keys;
+  const Heads& v = attention.values;
+  if (k.batch() != q.batch() || k.depth() != q.depth() || k.count() == 0 ||
+      q.count() % k.count() != 0 || v.shape.part(0, 3) != k.shape.part(0, 3)) {
+    fail(ErrorCode::bad_shape,
+         "as [batch, heads, length, depth], queries {}, keys {} and values {} do not fit", q.shape,
+         k.shape, v.shape);
+  }
+  const Shape scores{q.batch(), q.count(), q.length(), k.length()};
+  const Operand& bias = attention.bias;
+  check_broadcasts_to(bias.shape, scores, "the mask");
+  const bool shows = p.wants_output(attention.scores_output);
+  const bool reads_in_place = q.length() == 1 && k.strides[3] == 1 && v.strides[3] == 1;
+  const size_t key_floats = reads_in_place ? 0 : packed_size(p, {q.depth(), k.length()});
+  const size_t value_floats = reads_in_place ? 0 : packed_size(p, {k.length(), v.depth()});
+  const uint64_t score_floats =
+      uint64_t{reads_in_place ? q.count() : std::min(tile_rows, q.length())} * (k.length() + 1);
+  // In whole cache lines, so that threads share none.
+  const size_t scratch_floats =
+      checked_size(static_cast<int64_t>((score_floats + key_floats + value_floats + 15) / 16 * 16));
+  p.step(Attend{
+      .batch = q.batch(),
+      .heads = q.count(),
+      .group = q.count() / k.count(),
+      .queries = q.length(),
+      .keys = k.length(),
+      .depth = q.depth(),
+      .value_depth = v.depth(),
+      .scale =
+          attention.scale != 0 ? attention.scale : 1 / std::sqrt(static_cast<float>(q.depth())),
+      .cap = attention.cap,
+      .is_causal = attention.is_causal,
+      .follows_key_counts = attention.follows_key_counts,
+      .bias_repeats = bias.rank() == 0 || bias.shape.back() == 1,
+      .reads_in_place = reads_in_place,
+      .past = attention.past,
+      .window = attention.window,
+      .shown_stage = attention.scores_stage,
+      .empty_rows = attention.empty_rows,
+      .q = HeadRows(q),
+      .k = HeadRows(k),
+      .v = HeadRows(v),
+      .bias = HeadRows(Heads{{bias, scores, broadcast_strides(bias.shape, scores)}}),
+      .y = HeadRows(y),
+      .shown =
+          shows ? HeadRows(heads_of(p.output(attention.scores_output, scores), 0, "")) : HeadRows(),
+      .key_counts = attention.key_counts.address,
+      .sinks = attention.sinks.address,
+      .scratch = p.scratch(DataType::float32, {p.threads(), scratch_floats}).address,
+      .key_floats = key_floats,
+      .value_floats = value_floats,
+      .scratch_floats = scratch_floats,
+  });
+}
+
+Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
+  const Operand& past = p.input(input);
+  if (!past && !p.wants_output(output)) return fresh;
+  if (past && (past.rank() != 4 || without_axis(past.shape, 2) != without_axis(fresh.shape, 2)))
+    fail(ErrorCode::bad_shape, "a past of {} cannot be followed by {}", past.shape, fresh.shape);
+  const Operand all = past ? appended(p, input, fresh) : fresh.dense(p);
+  p.set_output(output, all);
+  return heads_of(all, 0, "");
+}
+
+Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
+  const Operand bias = p.scratch(DataType::float32, mask.shape);
+  p.step([masked, count = mask.elements(), in = converted(p, mask, DataType::boolean).address,
+          out = bias.address](const Memory& m) {
+    const float kept = 0;
+    m.kernels.where(count, m.at<uint8_t>(in), &kept, true, &masked, true, m.at(out));
+  });
+  return bias;
+}
+
+Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& sin,
+              bool is_interleaved, size_t rank) {
+  const size_t pairs = cos.shape.back();
+  const Shape angles{x.batch(), x.length(), pairs};
+  if (sin.shape != cos.shape || pairs > x.depth() / 2 || cos.rank() < 2 ||
+      cos.shape[cos.rank() - 2] != x.length()) {
+    fail(ErrorCode::bad_shape, "cosines {} and sines {} do not fit heads of {}", cos.shape,
+         sin.shape, x.shape);
+  }
+  check_broadcasts_to(cos.shape, angles, "the table of angles");
+  const Heads y = new_heads(p, x.shape, rank);
+  p.step([=, shape = x.shape, in = HeadRows(x), out = HeadRows(y),
+          strides = broadcast_strides(cos.shape, angles), cos = cos.address,
+          sin = sin.address](const Memory& m) {
+    const size_t step = is_interleaved ? 2 : 1;
+    const size_t apart = is_interleaved ? 1 : pairs;
+    for (size_t line = 0; line < shape.elements(0, 3); ++line) {
+      const size_t n = line / shape[2] / shape[1];
+      const size_t head = line / shape[2] % shape[1];
+      const size_t i = line % shape[2];
+      const float* const from = in.row(m, n, head, i);
+      float* const to = out.row(m, n, head, i);
+      const size_t at = n * strides[0] + i * strides[1];
+      for (size_t pair = 0; pair < pairs; ++pair) {
+        const float c = m.at(cos)[at + pair];
+        const float s = m.at(sin)[at + pair];
+        const size_t first = pair * step;
+        to[first] = c * from[first] - s * from[first + apart];
+        to[first + apart] = s * from[first] + c * from[first + apart];
+      }
+      std::copy(from + 2 * pairs, from + shape[3], to + 2 * pairs);
+    }
+  });
+  return y;
+}
+
+}  // namespace fourlane

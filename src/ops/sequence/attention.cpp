@@ -1,0 +1,180 @@
+// Attention and rotary embeddings, as ONNX defines them and as models spell them out.
+#include <algorithm>
+#include <limits>
+
+#include "ops/common/copy.h"
+#include "ops/common/indices.h"
+#include "ops/common/wide.h"
+#include "ops/sequence/attend.h"
+
+namespace fourlane {
+namespace {
+
+constexpr float hidden = -std::numeric_limits<float>::infinity();
+
+enum Input : uint8_t { queries, keys, values, mask, past_keys, past_values, key_counts };
+
+void infer_attention(Inference& inference) {
+  const Node& node = inference.node();
+  const int64_t stage = node.attributes.integer("qk_matmul_output_mode");
+  if (stage < 0 || stage > static_cast<int64_t>(Stage::weights))
+    fail(ErrorCode::unsupported, "qk_matmul_output_mode {}", stage);
+  if ((node.input(past_keys) == no_value) != (node.input(past_values) == no_value)) {
+    fail(ErrorCode::bad_model, "past_key and past_value must be given together");
+  }
+  for (size_t i = 0; i < 4; ++i) inference.set_rank(i == 0 ? inference.input(queries).rank : 4, i);
+}
+
+// Keys that a short mask does not reach are hidden. A last axis of 1 broadcasts instead.
+Operand bias_of(Planning& p, size_t key_count) {
+  const Operand& given = p.input(mask);
+  if (!given) return {};
+  const Operand bias = given.type == DataType::boolean ? mask_as_bias(p, given, hidden)
+                                                       : converted(p, given, DataType::float32);
+  if (bias.rank() == 0 || bias.shape.back() == 1 || bias.shape.back() >= key_count) return bias;
+  Shape before = bias.shape;
+  for (size_t axis = 0; axis < bias.rank(); ++axis) before[axis] = 0;
+  Shape after = before;
+  after[bias.rank() - 1] = key_count - bias.shape.back();
+  return padded(p, bias, before, after, scalar(p, hidden, bias.type));
+}
+
+void plan_attention(Planning& p) {
+  const Attributes& attributes = p.attributes();
+  const auto heads = [&](Input i, const char* count, const char* name) {
+    return heads_of(p.input(i), checked_size(attributes.integer(count)), name);
+  };
+  Attention attention;
+  attention.queries = heads(queries, "q_num_heads", "Q");
+  attention.keys = after_past(p, past_keys, heads(keys, "kv_num_heads", "K"), 1);
+  attention.values = after_past(p, past_values, heads(values, "kv_num_heads", "V"), 2);
+  // Here a scale of 0 means 0.
+  attention.scale = attributes.real("scale", 0);
+  if (attributes.real("scale", 1) == 0) attention.scale = std::numeric_limits<float>::denorm_min();
+  attention.cap = attributes.real("softcap", 0);
+  attention.bias = bias_of(p, attention.keys.length());
+  check_input_shape(p, key_counts, "nonpad_kv_seqlen", {attention.queries.batch()});
+  attention.key_counts = p.input(key_counts);
+  attention.is_causal = attributes.integer("is_causal") != 0;
+  attention.follows_key_counts = p.input(key_counts) && !p.input(past_keys);
+  attention.past = p.input(past_keys).shape[2];
+  attention.scores_output = 3;
+  attention.scores_stage = static_cast<Stage>(attributes.integer("qk_matmul_output_mode"));
+  p.set_output(0, attended(p, attention, p.input(queries).rank()));
+}
+
+// With leading axes of size 1 up to four.
+Heads as_heads(View view) {
+  for (; view.shape.rank() < 4; view.shape = with_axis(view.shape, 0, 1)) {
+    std::copy_backward(view.strides.begin(), view.strides.begin() + 3, view.strides.begin() + 4);
+  }
+  return {view};
+}
+
+// Keys or values of four axes may come with the shapes of an Expand and a Reshape, which follow an
+// Unsqueeze after the heads. Gives how often those repeat each head, or 0 if they do anything else.
+size_t repeats_of(Planning& p, Input i, const Shape& order) {
+  const size_t first = 2 + 2 * i;
+  if (!p.input(first)) return 1;
+  const Shape& x = p.input(i).shape;
+  const Integers expanded = p.integers(first);
+  const Integers reshaped = p.integers(first + 1);
+  if (x.rank() != 4 || order[1] != 1 || expanded.size() != 5 || reshaped.size() != 4 ||
+      expanded[2] < 1 || expanded[2] > int64_t{max_elements} ||
+      std::count(reshaped.begin(), reshaped.end(), -1) > 1)
+    return 0;
+  for (size_t axis = 0; axis < 4; ++axis) {
+    const auto size = static_cast<int64_t>(x[axis]);
+    const int64_t given = expanded[axis < 2 ? axis : axis + 1];
+    if ((given != size && given != 1) ||
+        (reshaped[axis] != -1 && reshaped[axis] != (axis == 1 ? size * expanded[2] : size)))
+      return 0;
+  }
+  return static_cast<size_t>(expanded[2]);
+}
+
+// softmax(scale A B + bias) V, whose nodes are in the block. Each of A, B, V and the result may be
+// transposed. Shapes that the kernel does not take, or that are wrong, are left to the block.
+void plan_spelled_out(Planning& p) {
+  const size_t rank = p.input(queries).rank();
+  Heads heads[3];
+  uint64_t repeats[3] = {1};
+  for (size_t i = 0; i < 3; ++i) {
+    static constexpr const char* orders[] = {"q_order", "k_order", "v_order"};
+    const size_t listed = p.attributes().integers(orders[i]).size();
+    if (rank < 2 || rank > 4 || p.input(i).rank() != rank || (listed != 0 && listed != rank) ||
+        p.input(i).elements() == 0)
+      return p.inline_block(0);
+    const Shape order = order_in(p, orders[i], rank);
+    heads[i] = as_heads(permuted(p.input(i), order));
+    if (i != queries) repeats[i] = repeats_of(p, static_cast<Input>(i), order);
+  }
+  auto& [q, k, v] = heads;
+  std::swap(k.shape[2], k.shape[3]);
+  std::swap(k.strides[2], k.strides[3]);
+  const Shape& bias = p.input(mask).shape;
+  const Shape scores{q.batch(), q.count(), q.length(), k.length()};
+  const size_t listed = p.attributes().integers("y_order").size();
+  bool fits = q.strides[3] == 1 && k.batch() == q.batch() && repeats[keys] == repeats[values] &&
+              (k.count() * repeats[keys] == q.count() || k.count() * repeats[keys] == 1) &&
+              k.depth() == q.depth() && v.shape.part(0, 3) == k.shape.part(0, 3) &&
+              bias.rank() <= rank && (listed == 0 || listed == rank);
+  for (size_t axis = 0; fits && axis < bias.rank(); ++axis)
+    fits = bias[axis] == 1 || bias[axis] == scores[4 - bias.rank() + axis];
+  if (!fits) return p.inline_block(0);
+
+  const Shape natural = Shape{q.batch(), q.count(), q.length(), v.depth()}.part(4 - rank, 4);
+  const Shape order = order_in(p, "y_order", rank);
+  Shape shape = natural;
+  Shape back = order;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    shape[axis] = natural[order[axis]];
+    back[order[axis]] = axis;
+  }
+  Attention attention{q, k, v, p.attributes().real("scale", 1)};
+  attention.bias = p.input(mask);
+  attention.empty_rows = p.attributes().integer("replaces_nan") != 0 ? EmptyRows::zero_for_nan
+                                                                     : EmptyRows::not_a_number;
+  emit_attention(p, attention, as_heads(permuted(p.output(0, shape), back)));
+}
+
+void plan_rotary(Planning& p) {
+  const Heads x =
+      heads_of(p.input(0),
+               p.input(0).rank() == 4 ? 0 : checked_size(p.attributes().integer("num_heads")), "X");
+  const size_t turned = checked_size(p.attributes().integer("rotary_embedding_dim"));
+  const size_t pairs = (turned != 0 ? turned : x.depth()) / 2;
+  const Operand& positions = p.input(3);
+  const auto angles = [&](size_t i, const char* name) {
+    check_input_rank(p, i, name, positions ? 2 : 3);
+    Shape expected = p.input(i).shape;
+    expected[expected.rank() - 1] = pairs;
+    check_input_shape(p, i, name, expected);
+    return positions ? looked_up(p, p.input(i), positions) : p.input(i);
+  };
+  const Operand cos = angles(1, "cos_cache");
+  p.set_output(0, rotated(p, x, cos, angles(2, "sin_cache"),
+                          p.attributes().integer("interleaved") != 0, p.input(0).rank())
+                      .tensor);
+}
+
+// The softmax is always in float32, whatever `softmax_precision` allows.
+constexpr Operator operators[] = {
+    with_caches(
+        0b110000,
+        {"Attention", "TTTattl", "tttt", types::float32,
+         "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
+         "softmax_precision:i",
+         infer_attention, plan_attention}),
+    with_caches(0b110, {"fourlane.Attention", "TTTtiiii", "T", types::float32,
+                        "k_order:I q_order:I replaces_nan:i scale:f v_order:I y_order:I", nullptr,
+                        plan_spelled_out}),
+    {"RotaryEmbedding", "TTTi", "T", types::float32,
+     "interleaved:i num_heads:i rotary_embedding_dim:i", same_rank, plan_rotary},
+};
+
+}  // namespace
+
+std::span<const Operator> attention_operators() { return operators; }
+
+}  // namespace fourlane

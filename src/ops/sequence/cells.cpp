@@ -1,0 +1,144 @@
+#include "ops/sequence/cells.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+using kernels::KernelSet;
+using kernels::Unary;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+void combine_rows(const KernelSet& kernels, Binary function, size_t count, const float* a,
+                  const float* b, float* y) {
+  kernels.binary(function, {1, count, 0, 0, 0}, a, b, y);
+}
+
+std::string lower_case(std::string name) {
+  for (char& letter : name)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return name;
+}
+
+}  // namespace
+
+Cell::Cell(const Node& node, size_t direction, size_t directions)
+    : kind_(static_cast<CellKind>(node.op->variant)),
+      clip_(node.attributes.real("clip", infinity)),
+      couples_gates_(node.attributes.integer("input_forget") != 0),
+      resets_after_product_(node.attributes.integer("linear_before_reset") != 0) {
+  if (!(clip_ > 0)) fail(ErrorCode::bad_attribute, "clip must be positive");
+  activations_[0].function = kind_ == CellKind::plain ? Function::tanh : Function::sigmoid;
+  activations_[1].function = activations_[2].function = Function::tanh;
+  const Attribute* const names = node.attributes.find("activations");
+  if (names == nullptr || names->texts.empty()) return;
+  const size_t each = kind_ == CellKind::plain ? 1 : static_cast<size_t>(kind_) - 1;
+  if (names->texts.size() != each * directions && names->texts.size() != each * 2) {
+    fail(ErrorCode::bad_attribute, "it needs {} activations, but has {}", each * directions,
+         names->texts.size());
+  }
+  // Each activation that has an alpha or a beta takes the next of that list, or else its default.
+  size_t taken[2] = {};
+  const auto next = [&](size_t list, float fallback) {
+    const Attribute* const given =
+        node.attributes.find(list == 0 ? "activation_alpha" : "activation_beta");
+    return given != nullptr && taken[list] < given->reals.size() ? given->reals[taken[list]++]
+                                                                 : fallback;
+  };
+  for (size_t i = 0; i < each * (direction + 1); ++i) {
+    const auto function =
+        static_cast<Function>(position_among("sigmoid tanh relu softplus softsign leakyrelu "
+                                             "thresholdedrelu elu hardsigmoid affine scaledtanh",
+                                             lower_case(names->texts[i]), "activation"));
+    Activation& activation = activations_[i % each] = {function, 0, 0};
+    const bool is_hard = function == Function::hard_sigmoid;
+    if (function >= Function::leaky_relu)
+      activation.alpha = next(0, function == Function::leaky_relu ? 0.01f : is_hard ? 0.2f : 1);
+    if (function >= Function::hard_sigmoid)
+      activation.beta = next(1, function == Function::affine ? 0 : is_hard ? 0.5f : 1);
+  }
+}
+
+void Cell::Activation::apply(const KernelSet& kernels, float* x, size_t count) const {
+  switch (function) {
+    case Function::sigmoid: return kernels.unary(Unary::sigmoid, 0, 0, x, x, count);
+    case Function::tanh: return kernels.unary(Unary::tanh, 0, 0, x, x, count);
+    case Function::relu: return kernels.unary(Unary::clamp, 0, infinity, x, x, count);
+    case Function::softplus: return kernels.unary(Unary::softplus, 0, 0, x, x, count);
+    case Function::leaky_relu: return kernels.unary(Unary::leaky_relu, alpha, 0, x, x, count);
+    case Function::elu: return kernels.unary(Unary::selu, alpha, 1, x, x, count);
+    case Function::hard_sigmoid:
+      return kernels.unary(Unary::hard_sigmoid, alpha, beta, x, x, count);
+    default: break;
+  }
+  for (float& v : std::span(x, count)) {
+    v = function == Function::softsign           ? v / (1 + std::fabs(v))
+        : function == Function::thresholded_relu ? (v > alpha ? v : 0)
+        : function == Function::affine           ? alpha * v + beta
+                                       : static_cast<float>(alpha * std::tanh(double{beta} * v));
+  }
+}
+
+void Cell::activate(const KernelSet& kernels, size_t i, float* x, size_t count) const {
+  if (clip_ != infinity) kernels.unary(Unary::clamp, -clip_, clip_, x, x, count);
+  activations_[i].apply(kernels, x, count);
+}
+
+void Cell::advance_plain(const KernelSet& kernels, size_t size, float* gates, float* hidden) const {
+  activate(kernels, 0, gates, size);
+  std::copy_n(gates, size, hidden);
+}
+
+void Cell::advance_lstm(const KernelSet& kernels, size_t size, float* gates, const float* peepholes,
+                        float* cell, float* hidden) const {
+  if (clip_ == infinity && !couples_gates_ && activations_[0].function == Function::sigmoid &&
+      activations_[1].function == Function::tanh && activations_[2].function == Function::tanh) {
+    return kernels.lstm_cell(size, gates, peepholes, cell, hidden);
+  }
+  const auto opened = [&](size_t gate) {
+    float* const sums = gates + gate * size;
+    for (size_t i = 0; peepholes != nullptr && i < size; ++i)
+      sums[i] += peepholes[gate * size + i] * cell[i];
+    activate(kernels, 0, sums, size);
+    return sums;
+  };
+  const float* const input = opened(0);
+  const float* const forget = opened(2);
+  float* const candidate = gates + 3 * size;
+  activate(kernels, 1, candidate, size);
+  for (size_t i = 0; i < size; ++i) {
+    hidden[i] = cell[i] =
+        (couples_gates_ ? 1 - input[i] : forget[i]) * cell[i] + input[i] * candidate[i];
+  }
+  // As in onnxruntime, the cell state is not clipped.
+  activations_[2].apply(kernels, hidden, size);
+  combine_rows(kernels, Binary::multiply, size, hidden, opened(1), hidden);
+}
+
+void Cell::open_gru(const KernelSet& kernels, size_t size, float* gates, const float* recurrent,
+                    const float* hidden, float* reset) const {
+  combine_rows(kernels, Binary::add, 2 * size, gates, recurrent, gates);
+  activate(kernels, 0, gates, 2 * size);
+  combine_rows(kernels, Binary::multiply, size, gates + size, hidden, reset);
+}
+
+void Cell::advance_gru(const KernelSet& kernels, size_t size, float* gates, const float* recurrent,
+                       float* hidden) const {
+  const float* const update = gates;
+  float* const candidate = gates + 2 * size;
+  const float* share = recurrent + 2 * size;
+  if (resets_after_product_) {
+    combine_rows(kernels, Binary::multiply, size, gates + size, share, gates + size);
+    share = gates + size;
+  }
+  combine_rows(kernels, Binary::add, size, candidate, share, candidate);
+  activate(kernels, 1, candidate, size);
+  for (size_t i = 0; i < size; ++i)
+    hidden[i] = (1 - update[i]) * candidate[i] + update[i] * hidden[i];
+}
+
+}  // namespace fourlane

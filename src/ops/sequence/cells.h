@@ -1,0 +1,66 @@
+// One time step of one sequence in an RNN, a GRU or an LSTM.
+#pragma once
+
+#include "ops/common/loop_nest.h"
+
+namespace fourlane {
+
+// Each has the number of its gates.
+enum class CellKind : uint8_t { plain = 1, gru = 3, lstm = 4 };
+
+class Cell {
+ public:
+  // Reads the node's activations for one of its directions.
+  Cell(const Node& node, size_t direction, size_t directions);
+
+  CellKind kind() const { return kind_; }
+  // A GRU without this multiplies its state by the reset gate before the last product.
+  bool resets_after_product() const { return resets_after_product_; }
+
+  // Each takes `size` sums for each gate, and overwrites them.
+
+  void advance_plain(const kernels::KernelSet& kernels, size_t size, float* gates,
+                     float* hidden) const;
+  void advance_lstm(const kernels::KernelSet& kernels, size_t size, float* gates,
+                    const float* peepholes, float* cell, float* hidden) const;
+  // `gates` holds the input's share of the sums, and `recurrent` the state's. The first half of a
+  // step opens the update and reset gates, and gives the state after the reset.
+  void open_gru(const kernels::KernelSet& kernels, size_t size, float* gates,
+                const float* recurrent, const float* hidden, float* reset) const;
+  void advance_gru(const kernels::KernelSet& kernels, size_t size, float* gates,
+                   const float* recurrent, float* hidden) const;
+
+ private:
+  enum class Function : uint8_t {
+    sigmoid,
+    tanh,
+    relu,
+    softplus,
+    softsign,
+    // With an alpha.
+    leaky_relu,
+    thresholded_relu,
+    elu,
+    // With a beta too.
+    hard_sigmoid,
+    affine,
+    scaled_tanh,
+  };
+
+  struct Activation {
+    Function function;
+    float alpha, beta;
+
+    void apply(const kernels::KernelSet& kernels, float* x, size_t count) const;
+  };
+
+  // Clips, and applies activation `i`.
+  void activate(const kernels::KernelSet& kernels, size_t i, float* x, size_t count) const;
+
+  CellKind kind_;
+  std::array<Activation, 3> activations_{};
+  float clip_;
+  bool couples_gates_, resets_after_product_;
+};
+
+}  // namespace fourlane

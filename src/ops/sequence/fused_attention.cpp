@@ -1,0 +1,323 @@
+// Attention and rotary embeddings, as onnxruntime's optimizer writes them.
+#include <algorithm>
+
+#include "ops/common/copy.h"
+#include "ops/common/indices.h"
+#include "ops/common/wide.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/sequence/attend.h"
+
+namespace fourlane {
+namespace {
+
+using kernels::Binary;
+
+void check_together(const Node& node, size_t first, const char* names) {
+  if ((node.input(first) == no_value) != (node.input(first + 1) == no_value)) {
+    fail(ErrorCode::bad_model, "{} must be given together", names);
+  }
+}
+
+void refuse_inputs_from(const Node& node, size_t first) {
+  if (node.inputs.size() > first) fail(ErrorCode::unsupported, "input {}", node.inputs.size() - 1);
+}
+
+void set_attention_ranks(Inference& inference) {
+  for (size_t i = 0; i < 4; ++i) inference.set_rank(i == 0 ? 3 : 4, i);
+}
+
+// An int64 list that counts up from 0.
+Operand counting(Planning& p, size_t count) {
+  const Operand list = expanded(p, zero(DataType::uint32), {count});
+  emit_offsets(p, list.address, 0, list.shape, {1});
+  return converted(p, list, DataType::int64);
+}
+
+namespace multi_head {
+
+enum Input : uint8_t {
+  queries,
+  keys,
+  values,
+  bias,
+  mask,
+  attention_bias,
+  past_keys,
+  past_values,
+  end
+};
+
+void infer(Inference& inference) {
+  check_together(inference.node(), past_keys, "past_key and past_value");
+  refuse_inputs_from(inference.node(), end);
+  if (inference.node().input(values) == no_value)
+    fail(ErrorCode::unsupported, "packed keys or values");
+  if (inference.node().input(keys) == no_value) fail(ErrorCode::bad_model, "the keys are missing");
+  set_attention_ranks(inference);
+}
+
+// A list holds where each one's keys end, and may go on with where they start.
+Operand mask_of_lengths(Planning& p, size_t batch, size_t key_count) {
+  const Operand& list = p.input(mask);
+  const bool has_starts = list.elements() == 2 * batch;
+  if (!has_starts && list.elements() != 3 * batch + 2)
+    check_input_shape(p, mask, "the mask", {batch});
+  const Operand flags = p.scratch(DataType::boolean, {batch, key_count});
+  p.step([=, in = list.address, out = flags.address](const Memory& m) {
+    for (size_t i = 0; i < batch * key_count; ++i) {
+      const int32_t* const ends = m.at<int32_t>(in) + i / key_count;
+      const auto key = static_cast<int32_t>(i % key_count);
+      m.at<uint8_t>(out)[i] = key < *ends && (!has_starts || key >= ends[batch]) ? 1 : 0;
+    }
+  });
+  return flags;
+}
+
+Operand bias_of(Planning& p, size_t batch, size_t key_count) {
+  Operand flags = p.input(mask);
+  check_input_rank(p, attention_bias, "attention_bias", 4);
+  if (!flags) return p.input(attention_bias);
+  flags = flags.rank() == 1 ? mask_of_lengths(p, batch, key_count)
+                            : combined(p, Binary::max, flags, zero(flags.type));
+  if (flags.rank() != 2) check_input_rank(p, mask, "the mask", 3);
+  while (flags.rank() < 4) flags.shape = with_axis(flags.shape, 1, 1);
+  const Operand padding = mask_as_bias(p, flags, p.attributes().real("mask_filter_value", -10000));
+  return p.input(attention_bias) ? combined(p, Binary::add, padding, p.input(attention_bias))
+                                 : padding;
+}
+
+void plan(Planning& p) {
+  const size_t count = positive_attribute(p, "num_heads");
+  check_input_rank(p, queries, "the query", 3);
+  Heads heads[3];
+  size_t width = 0;
+  for (size_t i = 0; i < 3; ++i) {
+    heads[i] = heads_of(p.input(i), count, "an input");
+    width += count * heads[i].depth();
+  }
+  check_input_shape(p, bias, "the bias", {width});
+  // Keys and values of four axes come from a cache, and have their bias already.
+  for (size_t i = 0, first = 0; p.input(bias) && i < 3; first += count * heads[i++].depth()) {
+    const Operand& x = p.input(i);
+    if (x.rank() == 3)
+      heads[i].tensor = combined(p, Binary::add, x, p.input(bias).view({x.shape[2]}, first));
+  }
+  Attention attention;
+  attention.queries = heads[queries];
+  attention.keys = after_past(p, past_keys, heads[keys], 1);
+  attention.values = after_past(p, past_values, heads[values], 2);
+  attention.scale = p.attributes().real("scale", 0);
+  attention.bias = bias_of(p, attention.queries.batch(), attention.keys.length());
+  attention.is_causal =
+      p.attributes().integer("unidirectional") != 0 && attention.queries.length() > 1;
+  attention.past = p.input(past_keys).shape[2];
+  attention.scores_output = 3;
+  attention.scores_stage = Stage::masked;
+  p.set_output(0, attended(p, attention, 3));
+}
+
+}  // namespace multi_head
+
+namespace grouped {
+
+enum Input : uint8_t {
+  queries,
+  keys,
+  values,
+  past_keys,
+  past_values,
+  last_positions,
+  total_length,
+  cos,
+  sin,
+  positions,
+  attention_bias,
+  sinks,
+  end,
+};
+
+void infer(Inference& inference) {
+  const Node& node = inference.node();
+  check_together(node, keys, "key and value");
+  check_together(node, past_keys, "past_key and past_value");
+  refuse_inputs_from(node, end);
+  if (node.attributes.integer("do_rotary") != 0 &&
+      (node.input(cos) == no_value || node.input(sin) == no_value)) {
+    fail(ErrorCode::bad_model, "do_rotary needs cos_cache and sin_cache");
+  }
+  node.attributes.choice("k_quant_type", "NONE");
+  node.attributes.choice("v_quant_type", "NONE");
+  if (node.attributes.integer("sliding_window_cache") != 0)
+    fail(ErrorCode::unsupported, "sliding_window_cache");
+  if (node.output(3) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
+  set_attention_ranks(inference);
+}
+
+// A cache of `room` rows: each one's rows of the past up to its start, then the fresh ones, then 0.
+Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& starts, size_t room,
+                    size_t output) {
+  const size_t held = p.input(past).shape[2];
+  check_input_shape(p, past, "the past", {fresh.batch(), fresh.count(), held, fresh.depth()});
+  Operand cache = room == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
+  // Rows that start earlier would write over the past, which a run that fails must leave as it is.
+  if (cache) {
+    const auto* const firsts = reinterpret_cast<const int64_t*>(p.observe(starts));
+    const auto is_earlier = [&](int64_t first) { return first < static_cast<int64_t>(held); };
+    if (std::any_of(firsts, firsts + starts.elements(), is_earlier)) cache = {};
+  }
+  const HeadRows old =
+      !cache && p.input(past) ? HeadRows(heads_of(p.input(past), 0, "")) : HeadRows();
+  if (!cache)
+    cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), room, fresh.depth()});
+  p.step([=, shape = fresh.shape, in = HeadRows(fresh), starts = starts.address,
+          out = HeadRows(heads_of(cache, 0, ""))](const Memory& m) {
+    for (size_t i = 0; i < shape[0] * shape[1]; ++i) {
+      const int64_t given = m.at<int64_t>(starts)[i / shape[1]];
+      if (given < 0 || given > static_cast<int64_t>(std::min(held, room - shape[2]))) {
+        return Fault{ErrorCode::bad_index,
+                     "seqlens_k implies {} past tokens, which a cache of {} cannot have", given,
+                     static_cast<int64_t>(held)};
+      }
+      const auto start = static_cast<size_t>(given);
+      const size_t n = i / shape[1];
+      const size_t head = i % shape[1];
+      const auto copy = [&](const HeadRows& from, size_t rows, size_t first) {
+        m.kernels.copy_matrix(rows, shape[3], from.row(m, n, head), from.row_stride,
+                              out.row(m, n, head, first), out.row_stride);
+      };
+      if (m.at(old.address) != nullptr) copy(old, start, 0);
+      copy(in, shape[2], start);
+      for (size_t row = start + shape[2]; row < room; ++row)
+        std::fill_n(out.row(m, n, head, row), shape[3], 0.0f);
+    }
+    return Fault{};
+  });
+  p.set_output(output, cache);
+  return heads_of(cache, 0, "");
+}
+
+void plan(Planning& p) {
+  const Attributes& attributes = p.attributes();
+  const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
+  const size_t count = positive_attribute(p, "num_heads");
+  const size_t shared = positive_attribute(p, "kv_num_heads");
+  check_input_rank(p, queries, "the query", 3);
+  const bool is_packed = !p.input(keys);
+  const Heads all =
+      heads_of(p.input(queries),
+               is_packed ? checked_size(static_cast<int64_t>(count + uint64_t{2} * shared)) : count,
+               "the query");
+  Heads q = all.part(0, count);
+  Heads k = is_packed ? all.part(count, shared) : heads_of(p.input(keys), shared, "the key");
+  const Heads v =
+      is_packed ? all.part(count + shared, shared) : heads_of(p.input(values), shared, "the value");
+  const size_t length = q.length();
+  if (p.input(last_positions).elements() != q.batch() || total < length || k.shape != v.shape ||
+      k.shape != Shape{q.batch(), shared, length, q.depth()}) {
+    fail(ErrorCode::bad_shape,
+         "the key, the value, seqlens_k and a total length of {} must fit the query", total);
+  }
+
+  // A first prompt may be padded at its end. Later tokens end where the sequence does.
+  const bool is_first = total == length;
+  const auto integer = [&](size_t number) {
+    return scalar(p, static_cast<double>(number), DataType::int64);
+  };
+  const Operand counts = combined(
+      p, Binary::add, converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1}),
+      integer(1));
+  const Operand starts = combined(p, Binary::subtract, counts, is_first ? counts : integer(length));
+  if (attributes.integer("do_rotary") != 0) {
+    check_input_rank(p, cos, "cos_cache", 2);
+    check_input_rank(p, sin, "sin_cache", 2);
+    const Operand places = p.input(positions)
+                               ? p.input(positions)
+                               : combined(p, Binary::add, starts, counting(p, length));
+    const Operand cosines = looked_up(p, p.input(cos), places);
+    const Operand sines = looked_up(p, p.input(sin), places);
+    for (Heads* heads : {&q, &k})
+      *heads = rotated(p, *heads, cosines, sines, attributes.integer("rotary_interleaved") != 0, 4);
+  }
+
+  const size_t room = std::max(total, p.input(past_keys).shape[2]);
+  Attention attention;
+  attention.queries = q;
+  attention.keys = updated_cache(p, past_keys, k, starts, room, 1);
+  attention.values = updated_cache(p, past_values, v, starts, room, 2);
+  attention.keys.shape[2] = attention.values.shape[2] = total;
+  attention.scale = attributes.real("scale", 0);
+  attention.cap = attributes.real("softcap", 0);
+  attention.bias = p.input(attention_bias);
+  attention.key_counts = counts;
+  attention.is_causal = attributes.integer("causal", 1) != 0;
+  attention.follows_key_counts = !is_first;
+  if (const int64_t window = attributes.integer("local_window_size", -1); window >= 0)
+    attention.window = checked_size(window);
+  check_input_shape(p, sinks, "head_sink", {count});
+  attention.sinks = p.input(sinks);
+  if (!attention.sinks && attributes.integer("smooth_softmax") == 1)
+    attention.sinks = expanded(p, zero(DataType::float32), {count});
+  p.set_output(0, attended(p, attention, 3));
+}
+
+}  // namespace grouped
+
+void infer_rotary(Inference& inference) {
+  if (inference.attributes().integer("is_packed_batching") != 0)
+    fail(ErrorCode::unsupported, "is_packed_batching");
+  if (inference.attributes().real("scale", 1) != 1) fail(ErrorCode::unsupported, "a scale");
+  same_rank(inference);
+}
+
+void plan_rotary(Planning& p) {
+  enum Input : uint8_t { data, positions, cos, sin };
+  const Operand& given = p.input(data);
+  check_input_rank(p, cos, "cos_cache", 2);
+  check_input_shape(p, sin, "sin_cache", p.input(cos).shape);
+  const size_t tabled = p.input(cos).shape[1];
+  const size_t turned = checked_size(p.attributes().integer("rotary_embedding_dim"));
+  // Without a count of heads, the tables tell their depth.
+  size_t count = given.rank() == 4 ? 0 : checked_size(p.attributes().integer("num_heads"));
+  if (count == 0 && given.rank() == 3 && tabled > 0) count = given.shape[2] / (2 * tabled);
+  const Heads x = heads_of(given, count, "the input");
+  const size_t pairs = (turned != 0 ? turned : x.depth()) / 2;
+  if (pairs > tabled)
+    fail(ErrorCode::bad_shape, "the caches must have {} columns, but have {}", pairs, tabled);
+  // One position is that of the first token.
+  Operand places = converted(p, p.input(positions), DataType::int64);
+  if (places.rank() < 2 && places.elements() == 1)
+    places = combined(p, Binary::add, places, counting(p, x.length()));
+  const auto angles = [&](Input i) {
+    return sliced(p, looked_up(p, p.input(i), places), places.rank(), 0, pairs);
+  };
+  const Operand cosines = angles(cos);
+  p.set_output(0, rotated(p, x, cosines, angles(sin), p.attributes().integer("interleaved") != 0,
+                          given.rank())
+                      .tensor);
+}
+
+// Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
+// `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
+constexpr Operator operators[] = {
+    with_caches(0b11000000,
+                {"com.microsoft.MultiHeadAttention", "Ttttnttta+", "tttt", types::float32,
+                 "mask_filter_value:f num_heads:i! scale:f unidirectional:i", multi_head::infer,
+                 multi_head::plan}),
+    with_caches(
+        0b11000,
+        {"com.microsoft.GroupQueryAttention", "TttttNNttltta+", "tttt", types::float32,
+         "causal:i k_quant_type:s kv_cache_bit_width:i qk_norm_epsilon:f sliding_window_cache:i "
+         "v_quant_type:s "
+         "do_rotary:i kv_num_heads:i! local_window_size:i num_heads:i! qk_output:i "
+         "rotary_interleaved:i scale:f smooth_softmax:i softcap:f",
+         grouped::infer, grouped::plan}),
+    {"com.microsoft.RotaryEmbedding", "TITT", "T", types::float32,
+     "interleaved:i is_packed_batching:i num_heads:i rotary_embedding_dim:i scale:f", infer_rotary,
+     plan_rotary},
+};
+
+}  // namespace
+
+std::span<const Operator> fused_attention_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,254 @@
+// RNN, GRU and LSTM. One product applies the input weights to all time steps; each step adds the
+// recurrent one.
+#include <cstring>
+
+#include "ops/common/copy.h"
+#include "ops/linalg/product.h"
+#include "ops/sequence/cells.h"
+
+namespace fourlane {
+namespace {
+
+enum Input : uint8_t {
+  data,
+  input_weights,
+  recurrent_weights,
+  biases,
+  lengths,
+  initial_hidden,
+  initial_cell,
+  peepholes,
+};
+enum class Direction : uint8_t { forward, reverse, both };
+
+Direction direction_of(const Attributes& attributes) {
+  return static_cast<Direction>(attributes.choice("direction", "forward reverse bidirectional"));
+}
+
+size_t direction_count(const Attributes& attributes) {
+  return direction_of(attributes) == Direction::both ? 2 : 1;
+}
+
+void infer_recurrent(Inference& inference) {
+  const size_t directions = direction_count(inference.attributes());
+  static_cast<void>(Cell(inference.node(), directions - 1, directions));
+  inference.set_rank(4, 0);
+  inference.set_rank(3, 1);
+  inference.set_rank(3, 2);
+}
+
+// The weights are [directions, gates x hidden, depth]. Each direction is cut into `parts` matrices.
+kernels::Packing packing_of(const Shape& weights, size_t parts) {
+  if (weights.rank() != 3) {
+    fail(ErrorCode::bad_shape, "weights must have 3 axes, but have {}", weights.rank());
+  }
+  return {weights[2], weights[1] / parts, 1, weights[2]};
+}
+
+// A GRU's last gate may take another state than the first two, so each has its own matrix.
+constexpr size_t parts_of(CellKind kind) { return kind == CellKind::gru ? 3 : 1; }
+
+template <size_t Parts>
+Operand pack_weights(Planning& p, const Operand& weights) {
+  const kernels::Packing packing = packing_of(weights.shape, Parts);
+  return packed(p, weights, packing, weights.shape[0] * Parts, packing.depth * packing.columns);
+}
+
+// One direction's packed weights, with their bias.
+struct Weights {
+  size_t depth, columns, parts, part_size;
+  Address panels, bias;
+
+  // Writes the parts from `first` up to `last` of each row of y = x W + bias + residual.
+  void apply(const Memory& m, size_t rows, const float* x, const float* residual, float* y,
+             size_t first, size_t last) const {
+    for (size_t part = first; part < last; ++part) {
+      run_gemm(m, {rows, columns, depth, depth, columns * parts}, x,
+               m.at(panels) + part * part_size, m.optional(bias, part * columns), residual,
+               y + part * columns, {});
+    }
+  }
+};
+
+// One direction, over time-major data.
+struct Pass {
+  Cell unit;
+  size_t steps, batch, size, directions;
+  bool backwards;
+  Weights from_input, from_state;
+  Address x, lengths, peepholes;
+  // `cell` is an LSTM's cell state, or a GRU's state after the reset.
+  Address projected, gates, hidden, cell, y;
+
+  size_t width() const { return static_cast<size_t>(unit.kind()) * size; }
+
+  Fault operator()(const Memory& m) const {
+    const int32_t* const given = m.at<const int32_t>(lengths);
+    for (size_t n = 0; given != nullptr && n < batch; ++n) {
+      if (given[n] < 0 || static_cast<size_t>(given[n]) > steps) {
+        return {ErrorCode::bad_index, "sequence length {} is not from 0 to {}", given[n],
+                static_cast<int64_t>(steps)};
+      }
+      // An empty sequence has no state.
+      if (given[n] > 0) continue;
+      for (const Address state : {hidden, cell})
+        std::memset(m.at(state) + n * size, 0, size * sizeof(float));
+    }
+    from_input.apply(m, steps * batch, m.at(x), nullptr, m.at(projected), 0, from_input.parts);
+    for (size_t step = 0; step < steps; ++step) {
+      const size_t time = backwards ? steps - 1 - step : step;
+      float* const sums = m.at(projected) + time * batch * width();
+      if (unit.kind() == CellKind::gru) {
+        open_gru(m, sums);
+      } else {
+        from_state.apply(m, batch, m.at(hidden), sums, m.at(gates), 0, 1);
+      }
+      for (size_t n = 0; n < batch; ++n) {
+        advance(m, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]),
+                sums + n * width());
+      }
+    }
+    return {};
+  }
+
+  void open_gru(const Memory& m, float* sums) const {
+    from_state.apply(m, batch, m.at(hidden), nullptr, m.at(gates), 0, 2);
+    for (size_t n = 0; n < batch; ++n) {
+      unit.open_gru(m.kernels, size, sums + n * width(), m.at(gates) + n * width(),
+                    m.at(hidden) + n * size, m.at(cell) + n * size);
+    }
+    from_state.apply(m, batch, m.at(unit.resets_after_product() ? hidden : cell), nullptr,
+                     m.at(gates), 2, 3);
+  }
+
+  // Past its length, a sequence keeps its state and gives zeros.
+  void advance(const Memory& m, size_t time, size_t n, size_t length, float* sums) const {
+    float* const h = m.at(hidden) + n * size;
+    float* const c = m.at(cell) + n * size;
+    float* const own_gates = m.at(gates) + n * width();
+    float* const out = m.optional(y, (time * directions * batch + n) * size);
+    const size_t bytes = size * sizeof(float);
+    if (time < length) {
+      switch (unit.kind()) {
+        case CellKind::plain: unit.advance_plain(m.kernels, size, own_gates, h); break;
+        case CellKind::gru: unit.advance_gru(m.kernels, size, sums, own_gates, h); break;
+        case CellKind::lstm:
+          unit.advance_lstm(m.kernels, size, own_gates, m.at(peepholes), c, h);
+          break;
+      }
+      if (out != nullptr) std::memcpy(out, h, bytes);
+      return;
+    }
+    if (out != nullptr) std::memset(out, 0, bytes);
+  }
+};
+
+void plan_recurrent(Planning& p) {
+  const bool batch_first = p.attributes().integer("layout") != 0;
+  const auto swap_layout = [&](const Operand& operand) {
+    return batch_first ? transposed(p, operand, {1, 0, 2}) : operand;
+  };
+  if (p.input(data).rank() != 3) {
+    fail(ErrorCode::bad_shape, "X must have 3 axes, but has {}", p.input(data).rank());
+  }
+  const Operand x = swap_layout(p.input(data));
+  const Direction direction = direction_of(p.attributes());
+  const size_t directions = direction_count(p.attributes());
+  const size_t parts = parts_of(p.variant<CellKind>());
+  const size_t steps = x.shape[0];
+  const size_t batch = x.shape[1];
+  const kernels::Packing recurrent = packing_of(p.input(recurrent_weights).shape, parts);
+  const size_t size =
+      checked_size(p.attributes().integer("hidden_size", static_cast<int64_t>(recurrent.depth)));
+  const size_t width = byte_size(DataType::uint8, {p.variant<size_t>(), size});
+  const Shape state{directions, batch, size};
+  const Shape given_state = batch_first ? Shape{batch, directions, size} : state;
+  check_input_shape(p, input_weights, "W", {directions, width, x.shape[2]});
+  check_input_shape(p, recurrent_weights, "R", {directions, width, size});
+  check_input_shape(p, biases, "B", {directions, 2 * width});
+  check_input_shape(p, lengths, "sequence_lens", {batch});
+  check_input_shape(p, initial_hidden, "initial_h", given_state);
+  check_input_shape(p, initial_cell, "initial_c", given_state);
+  check_input_shape(p, peepholes, "P", {directions, 3 * size});
+
+  const auto initial = [&](Input i) {
+    return expanded(p, p.input(i) ? swap_layout(p.input(i)) : zero(x.type), state);
+  };
+  const Operand hidden = initial(initial_hidden);
+  const Operand cell = initial(initial_cell);
+  const Operand y =
+      p.wants_output(0) ? p.scratch(x.type, {steps, directions, batch, size}) : Operand();
+  const Operand input_panels = p.packed_input(input_weights);
+  const Operand recurrent_panels = p.packed_input(recurrent_weights);
+  const Operand projected = p.scratch(x.type, {steps, batch, width});
+  const Operand gates = p.scratch(x.type, {batch, width});
+
+  for (size_t d = 0; d < directions; ++d) {
+    const auto share = [&](const Operand& operand, size_t floats) {
+      return operand ? operand.address + d * floats * sizeof(float) : Address();
+    };
+    const auto weights = [&](const Operand& panels, size_t bias_half) {
+      const kernels::Packing packing = packing_of(panels.shape, parts);
+      const size_t part_size = packed_size(p, packing);
+      const Operand& both = p.input(biases);
+      return Weights{packing.depth,
+                     packing.columns,
+                     parts,
+                     part_size,
+                     share(panels, parts * part_size),
+                     both ? both.view({width}, (2 * d + bias_half) * width).address : Address()};
+    };
+    p.step(Pass{
+        .unit = Cell(p.node(), d, directions),
+        .steps = steps,
+        .batch = batch,
+        .size = size,
+        .directions = directions,
+        .backwards = direction == Direction::reverse || d == 1,
+        .from_input = weights(input_panels, 0),
+        .from_state = weights(recurrent_panels, 1),
+        .x = x.address,
+        .lengths = p.input(lengths).address,
+        .peepholes = share(p.input(peepholes), 3 * size),
+        .projected = projected.address,
+        .gates = gates.address,
+        .hidden = share(hidden, batch * size),
+        .cell = share(cell, batch * size),
+        .y = share(y, batch * size),
+    });
+  }
+  if (y) p.set_output(0, batch_first ? transposed(p, y, {2, 0, 1, 3}) : y);
+  p.set_output(1, swap_layout(hidden));
+  p.set_output(2, swap_layout(cell));
+}
+
+#define RECURRENT_ATTRIBUTES \
+  "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i"
+
+template <CellKind Kind>
+constexpr Operator recurrent(const char* name, const char* inputs, const char* outputs,
+                             const char* attributes) {
+  return {name,
+          inputs,
+          outputs,
+          types::float32,
+          attributes,
+          infer_recurrent,
+          plan_recurrent,
+          Layout::fixed,
+          variant_of(Kind),
+          pack_weights<parts_of(Kind)>,
+          0b110};
+}
+
+constexpr Operator operators[] = {
+    recurrent<CellKind::plain>("RNN", "TTTtnt", "tt", RECURRENT_ATTRIBUTES),
+    recurrent<CellKind::gru>("GRU", "TTTtnt", "tt", RECURRENT_ATTRIBUTES " linear_before_reset:i"),
+    recurrent<CellKind::lstm>("LSTM", "TTTtnttt", "ttt", RECURRENT_ATTRIBUTES " input_forget:i"),
+};
+
+}  // namespace
+
+std::span<const Operator> recurrent_operators() { return operators; }
+
+}  // namespace fourlane

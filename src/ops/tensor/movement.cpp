@@ -1,0 +1,149 @@
+// Operators that rearrange, cut, join or repeat tensors.
+#include <algorithm>
+
+#include "ops/common/copy.h"
+
+namespace fourlane {
+namespace {
+
+void infer_transpose(Inference& inference) {
+  const Integers& order = inference.attributes().integers("perm");
+  if (order.empty()) return same_rank(inference);
+  inference.set_rank(static_cast<int>(std::min(order.size(), max_rank + 1)));
+}
+
+void plan_transpose(Planning& p) {
+  const Operand& x = p.input(0);
+  Shape permutation = order_in(p, "perm", x.rank());
+  if (p.attributes().integers("perm").empty()) {
+    for (size_t axis = 0; axis < x.rank(); ++axis) permutation[axis] = x.rank() - 1 - axis;
+  }
+  p.set_output(0, transposed(p, x, permutation));
+}
+
+struct Extent {
+  size_t first = 0;
+  size_t count = 0;
+};
+
+Extent slice_extent(int64_t size, int64_t start, int64_t end, int64_t step) {
+  if (size == 0) return {};
+  const auto position = [&](int64_t index, int64_t lowest, int64_t highest) {
+    return std::clamp(index < 0 ? index + size : index, lowest, highest);
+  };
+  const int64_t last = step > 0 ? size : size - 1;
+  start = position(start, 0, last);
+  end = position(end, step > 0 ? 0 : -1, last);
+  const int64_t distance = step > 0 ? end - start : start - end;
+  if (distance <= 0) return {};
+  return {static_cast<size_t>(start), static_cast<size_t>((distance - 1) / std::abs(step) + 1)};
+}
+
+void plan_slice(Planning& p) {
+  const Integers starts = p.integers(1);
+  const Integers ends = p.integers(2);
+  const Integers steps = p.integers(4);
+  const Shape axes = stored_axes(p, p.integers(3), starts.size(), p.input(0).rank());
+  if (ends.size() != starts.size() || axes.rank() != starts.size() ||
+      (!steps.empty() && steps.size() != starts.size())) {
+    fail(ErrorCode::bad_shape, "starts, ends, axes and steps must be of one length");
+  }
+  const Operand& x = p.input(0);
+  Shape shape = x.shape;
+  Strides strides = strides_of(shape);
+  size_t first = 0;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const size_t axis = axes[i];
+    const int64_t step = steps.empty() ? 1 : std::max(steps[i], -INT64_MAX);
+    if (step == 0) fail(ErrorCode::bad_attribute, "a step must not be 0");
+    const Extent extent = slice_extent(static_cast<int64_t>(shape[axis]), starts[i], ends[i], step);
+    shape[axis] = extent.count;
+    first += extent.first * strides[axis];
+    if (extent.count > 1) strides[axis] *= static_cast<ptrdiff_t>(step);
+  }
+  p.set_output(0, strided_view(p, x, shape, strides, first));
+}
+
+void plan_concat(Planning& p) {
+  const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
+  if (axis == 2 && p.input(0).rank() == 4 && p.input_count() == 2)
+    return p.set_output(0, appended(p, 0, permuted(p.input(1))));
+  if (p.input(0).order == CacheOrder::plain)
+    return p.set_output(0, concatenated(p, p.inputs(), axis));
+  std::vector<Operand> parts(p.inputs().begin(), p.inputs().end());
+  parts[0] = permuted(parts[0]).dense(p);
+  p.set_output(0, concatenated(p, parts, axis));
+}
+
+void infer_split(Inference& inference) {
+  const auto count = static_cast<int64_t>(inference.node().outputs.size());
+  if (inference.attributes().integer("num_outputs", count) < count) {
+    fail(ErrorCode::bad_attribute, "num_outputs is less than its {} outputs", count);
+  }
+  same_rank(inference);
+}
+
+void plan_split(Planning& p) {
+  const Integers sizes = p.integers(1);
+  const Operand& x = p.input(0);
+  const size_t axis = p.axis(p.attributes().integer("axis"), x.rank());
+  const size_t length = x.shape[axis];
+  const size_t count = p.node().outputs.size();
+  int64_t total = 0;
+  for (const int64_t size : sizes) total += static_cast<int64_t>(checked_size(size));
+  if (!sizes.empty() && (sizes.size() < count || total != static_cast<int64_t>(length))) {
+    fail(ErrorCode::bad_shape, "sizes {} do not split {} into {} parts", sizes, length, count);
+  }
+  const size_t parts =
+      checked_size(p.attributes().integer("num_outputs", static_cast<int64_t>(count)));
+  for (size_t i = 0, first = 0; i < count; ++i) {
+    const size_t size = sizes.empty() ? std::min((length + parts - 1) / parts, length - first)
+                                      : static_cast<size_t>(sizes[i]);
+    if (p.wants_output(i)) p.set_output(i, sliced(p, x, axis, first, size));
+    first += size;
+  }
+}
+
+void infer_expand(Inference& inference) {
+  const int rank = inference.input(0).rank;
+  const int length = inference.constant_length(1);
+  if (rank >= 0 && length >= 0) inference.set_rank(std::max(rank, length));
+}
+
+void plan_expand(Planning& p) {
+  const Shape shape = broadcast(p.input(0).shape, shape_in(p, 1));
+  p.set_output(0, strided_view(p, p.input(0), shape, broadcast_strides(p.input(0).shape, shape)));
+}
+
+void plan_tile(Planning& p) {
+  const Shape repeats = shape_in(p, 1);
+  Operand y = p.input(0);
+  if (repeats.rank() != y.rank()) {
+    fail(ErrorCode::bad_shape, "repeats {} must have one entry for each axis", repeats);
+  }
+  for (size_t axis = y.rank(); axis-- > 0;) {
+    Shape shape = y.shape;
+    const size_t run = shape.elements(axis, shape.rank());
+    shape[axis] = checked_size(static_cast<int64_t>(uint64_t{shape[axis]} * repeats[axis]));
+    const Shape copies{shape.elements(0, axis), repeats[axis], run};
+    y = strided_view(p, y, copies, {static_cast<ptrdiff_t>(run), 0, 1}).view(shape);
+  }
+  p.set_output(0, y);
+}
+
+constexpr Operator operators[] = {
+    {"Transpose", "T", "T", types::all, "perm:I", infer_transpose, plan_transpose},
+    {"Slice", "TIIii", "T", types::all, "", same_rank, plan_slice, Layout::axes},
+    with_caches(0b1,
+                {"Concat", "T+", "T", types::all, "axis:i!", same_rank, plan_concat, Layout::axes}),
+    {"Split", "Ti", "t+", types::all, "axis:i num_outputs:i", infer_split, plan_split,
+     Layout::axes},
+    {"Expand", "TI", "T", types::all, "", infer_expand, plan_expand},
+    {"Tile", "TI", "T", types::all, "", same_rank, plan_tile},
+};
+
+}  // namespace
+
+std::span<const Operator> movement_operators() { return operators; }
+
+}  // namespace fourlane

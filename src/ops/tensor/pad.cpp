@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "ops/common/copy.h"
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+enum class Mode : uint8_t { constant, reflect, edge, wrap };
+
+Mode mode_of(const Attributes& attributes) {
+  return static_cast<Mode>(attributes.choice("mode", "constant reflect edge wrap"));
+}
+
+void infer_pad(Inference& inference) {
+  mode_of(inference.attributes());
+  same_rank(inference);
+}
+
+// The element of an axis that a position outside it, or inside it, repeats.
+int64_t source_of(Mode mode, int64_t position, int64_t size) {
+  if (mode == Mode::edge || size == 1) return std::clamp<int64_t>(position, 0, size - 1);
+  const int64_t period = mode == Mode::wrap ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+Operand extended(Planning& p, const Operand& x, Mode mode, size_t axis, size_t before,
+                 size_t after) {
+  const auto size = static_cast<int64_t>(x.shape[axis]);
+  if (size == 0) fail(ErrorCode::bad_shape, "an empty axis has nothing to repeat");
+  const size_t count = checked_size(size + static_cast<int64_t>(uint64_t{before} + after));
+  auto* positions = p.table<uint32_t>(count);
+  for (size_t i = 0; i < count; ++i) {
+    const int64_t position = static_cast<int64_t>(i) - static_cast<int64_t>(before);
+    positions[i] = static_cast<uint32_t>(source_of(mode, position, size));
+  }
+  return gathered(p, x, axis, Address::of(positions), count);
+}
+
+void plan_pad(Planning& p) {
+  const Integers pads = p.integers(1);
+  const size_t rank = p.input(0).rank();
+  const Shape axes = stored_axes(p, p.integers(3), rank, rank);
+  if (pads.size() != 2 * axes.rank()) {
+    fail(ErrorCode::bad_shape, "pads {} must have {} entries", pads, 2 * axes.rank());
+  }
+  const Mode mode = mode_of(p.attributes());
+  const bool has_fill = mode == Mode::constant && p.input(2) && p.input(2).elements() > 0;
+  if (has_fill) check_scalar(p, 2, "constant_value");
+
+  // Negative pads crop first.
+  Operand y = p.input(0);
+  const Strides strides = strides_of(y.shape);
+  Shape kept = y.shape;
+  Shape before = y.shape;
+  for (size_t axis = 0; axis < rank; ++axis) before[axis] = 0;
+  Shape after = before;
+  size_t first = 0;
+  for (size_t i = 0; i < axes.rank(); ++i) {
+    const size_t axis = axes[i];
+    const auto size = static_cast<int64_t>(kept[axis]);
+    const int64_t begin = std::clamp<int64_t>(pads[i], INT64_MIN / 4, INT64_MAX / 4);
+    const int64_t end = std::clamp<int64_t>(pads[i + axes.rank()], INT64_MIN / 4, INT64_MAX / 4);
+    const auto total = static_cast<int64_t>(checked_size(size + begin + end));
+    const int64_t cropped = std::clamp<int64_t>(-begin, 0, size);
+    kept[axis] = static_cast<size_t>(std::clamp(size + end, cropped, size) - cropped);
+    before[axis] = static_cast<size_t>(std::clamp<int64_t>(begin, 0, total));
+    after[axis] = static_cast<size_t>(total) - before[axis] - kept[axis];
+    first += static_cast<size_t>(cropped) * strides[axis];
+  }
+  y = strided_view(p, y, kept, strides, first);
+
+  if (mode == Mode::constant) {
+    return p.set_output(0, padded(p, y, before, after, has_fill ? p.input(2) : zero(y.type)));
+  }
+  for (size_t axis = rank; axis-- > 0;) {
+    if (before[axis] + after[axis] > 0) y = extended(p, y, mode, axis, before[axis], after[axis]);
+  }
+  p.set_output(0, y);
+}
+
+constexpr Operator operators[] = {
+    {"Pad", "TIti", "T", types::all, "mode:s", infer_pad, plan_pad, Layout::axes},
+};
+
+}  // namespace
+
+std::span<const Operator> pad_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,142 @@
+// Rarer ways to move the elements of a tensor, or to keep only some.
+#include <algorithm>
+#include <cstring>
+
+#include "ops/common/copy.h"
+#include "ops/common/wide.h"
+
+namespace fourlane {
+namespace {
+
+void plan_move_axis(Planning& p) {
+  const Operand& x = p.input(0);
+  const auto axis = [&](const char* name) {
+    return p.axis(p.attributes().integer(name), x.rank());
+  };
+  p.set_output(0, moved_axis(p, x, axis("from"), axis("to")));
+}
+
+bool is_channel_major(const Attributes& attributes) {
+  return attributes.choice("mode", "DCR CRD") != 0;
+}
+
+void infer_blocks(Inference& inference) {
+  is_channel_major(inference.attributes());
+  inference.set_rank(4);
+}
+
+size_t divided(size_t size, uint64_t divisor, const char* what) {
+  if (size % divisor != 0)
+    fail(ErrorCode::bad_shape, "{}, {}, is no multiple of {}", what, size, divisor);
+  return static_cast<size_t>(size / divisor);
+}
+
+size_t times(size_t size, uint64_t factor) {
+  return checked_size(
+      static_cast<int64_t>(size * std::min<uint64_t>(factor, uint64_t{max_elements} + 1)));
+}
+
+void plan_depth_to_space(Planning& p) {
+  check_input_rank(p, 0, "the input", 4);
+  const Operand& x = p.input(0);
+  const size_t block = positive_attribute(p, "blocksize");
+  const size_t depth = divided(x.shape[1], uint64_t{block} * block, "the count of channels");
+  const Operand y =
+      is_channel_major(p.attributes())
+          ? transposed(p, x.view({x.shape[0], depth, block, block, x.shape[2], x.shape[3]}),
+                       {0, 1, 4, 2, 5, 3})
+          : transposed(p, x.view({x.shape[0], block, block, depth, x.shape[2], x.shape[3]}),
+                       {0, 3, 4, 1, 5, 2});
+  p.set_output(0, y.view({x.shape[0], depth, times(x.shape[2], block), times(x.shape[3], block)}));
+}
+
+void plan_space_to_depth(Planning& p) {
+  check_input_rank(p, 0, "the input", 4);
+  const Operand& x = p.input(0);
+  const size_t block = positive_attribute(p, "blocksize");
+  const size_t height = divided(x.shape[2], block, "the height");
+  const size_t width = divided(x.shape[3], block, "the width");
+  const Operand y = transposed(p, x.view({x.shape[0], x.shape[1], height, block, width, block}),
+                               {0, 3, 5, 1, 2, 4});
+  p.set_output(0, y.view({x.shape[0], times(x.shape[1], uint64_t{block} * block), height, width}));
+}
+
+void plan_center_crop_pad(Planning& p) {
+  const Shape sizes = shape_in(p, 1);
+  Operand y = p.input(0);
+  const Shape axes = stored_axes(p, p.attributes().integers("axes"), y.rank(), y.rank());
+  check_input_shape(p, 1, "the shape", {axes.rank()});
+  Shape before = y.shape;
+  for (size_t axis = 0; axis < y.rank(); ++axis) before[axis] = 0;
+  Shape after = before;
+  for (size_t i = 0; i < axes.rank(); ++i) {
+    const size_t axis = axes[i];
+    const size_t kept = std::min(y.shape[axis], sizes[i]);
+    y = sliced(p, y, axis, (y.shape[axis] - kept) / 2, kept);
+    before[axis] = (sizes[i] - kept) / 2;
+    after[axis] = sizes[i] - kept - before[axis];
+  }
+  p.set_output(0, padded(p, y, before, after, zero(y.type)));
+}
+
+// No matrix reaches as far as these bounds, which keep sums with the diagonal from overflowing.
+int64_t bounded_diagonal(int64_t diagonal) {
+  return std::clamp<int64_t>(diagonal, -int64_t{max_elements}, max_elements);
+}
+
+void plan_trilu(Planning& p) {
+  const int64_t diagonal = bounded_diagonal(scalar_integer(p, 1, "k"));
+  const Operand& x = p.input(0);
+  const size_t height = x.shape[p.axis(-2, x.rank())];
+  const Operand y = expanded(p, x, x.shape);
+  p.step([=, rows = x.shape.elements(0, x.rank() - 1), columns = x.shape.back(),
+          width = size_of(x.type), keeps_upper = p.attributes().integer("upper", 1) != 0,
+          out = y.address](const Memory& m) {
+    for (size_t row = 0; row < rows; ++row) {
+      const int64_t edge = static_cast<int64_t>(row % height) + diagonal + (keeps_upper ? 0 : 1);
+      const auto left =
+          static_cast<size_t>(std::clamp(edge, int64_t{0}, static_cast<int64_t>(columns)));
+      std::memset(m.at<std::byte>(out) + (row * columns + (keeps_upper ? 0 : left)) * width, 0,
+                  (keeps_upper ? left : columns - left) * width);
+    }
+  });
+  p.set_output(0, y);
+}
+
+void infer_eye(Inference& inference) {
+  const int64_t type = inference.attributes().integer("dtype");
+  inference.set_type(type != 0 ? data_type_from_onnx(type) : inference.input(0).type);
+  inference.set_rank(2);
+}
+
+void plan_eye(Planning& p) {
+  check_input_rank(p, 0, "the input", 2);
+  const Shape& shape = p.input(0).shape;
+  const int64_t diagonal = bounded_diagonal(p.attributes().integer("k"));
+  const auto row = static_cast<size_t>(std::max<int64_t>(-diagonal, 0));
+  const auto column = static_cast<size_t>(std::max<int64_t>(diagonal, 0));
+  const Operand y = expanded(p, zero(p.output_type()), shape);
+  if (row < shape[0] && column < shape[1]) {
+    const Operand one = converted(p, scalar(p, 1, DataType::float32), y.type);
+    emit_copy(
+        p, y.type, {std::min(shape[0] - row, shape[1] - column)}, {one.address, {}},
+        {y.view({}, row * shape[1] + column).address, {static_cast<ptrdiff_t>(shape[1] + 1)}});
+  }
+  p.set_output(0, y);
+}
+
+constexpr Operator operators[] = {
+    {"fourlane.MoveAxis", "T", "T", types::all, "from:i! to:i!", same_rank, plan_move_axis},
+    {"DepthToSpace", "T", "T", types::all, "blocksize:i! mode:s", infer_blocks,
+     plan_depth_to_space},
+    {"SpaceToDepth", "T", "T", types::all, "blocksize:i!", infer_blocks, plan_space_to_depth},
+    {"CenterCropPad", "TI", "T", types::all, "axes:I", same_rank, plan_center_crop_pad},
+    {"Trilu", "Ti", "T", types::all, "upper:i", same_rank, plan_trilu},
+    {"EyeLike", "T", "O", types::all, "dtype:i k:i", infer_eye, plan_eye},
+};
+
+}  // namespace
+
+std::span<const Operator> rearrange_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,107 @@
+// What gradients and losses need besides the operators of ONNX.
+#include <numeric>
+
+#include "ops/common/copy.h"
+#include "ops/common/indices.h"
+#include "ops/common/reduction.h"
+
+namespace fourlane {
+namespace {
+
+void plan_alias(Planning& p) { p.set_output(0, p.input(0)); }
+
+// A loss that broadcast its targets would be wrong without a word.
+void plan_same_shape(Planning& p) {
+  check_input_shape(p, 0, p.attributes().find("of")->texts[0].c_str(), p.input(1).shape);
+  plan_alias(p);
+}
+
+void plan_probabilities(Planning& p) {
+  p.step([count = p.input(0).elements(), type = p.input(0).type,
+          in = p.input(0).address](const Memory& m) {
+    for (size_t i = 0; i < count; ++i) {
+      const double value = type == DataType::float32 ? m.at(in)[i] : m.at<double>(in)[i];
+      if (value < 0 || value > 1) {
+        return Fault{ErrorCode::bad_label, "element {} is no probability from 0 to 1",
+                     static_cast<int64_t>(i)};
+      }
+    }
+    return Fault{};
+  });
+  plan_alias(p);
+}
+
+// Sums input 0 down to the shape in input 1, from which it was broadcast.
+void plan_sum_to_shape(Planning& p) {
+  const Shape listed = shape_in(p, 1);
+  Operand y = p.input(0);
+  Shape shape = listed;
+  for (size_t axis = 0; axis < shape.rank(); ++axis)
+    shape[p.axis(static_cast<int64_t>(axis), shape.rank())] = listed[axis];
+  check_broadcasts_to(shape, y.shape, "the result");
+  const size_t added = y.rank() - shape.rank();
+  const auto goes = [&](size_t axis) { return axis < added || shape[axis - added] == 1; };
+  for (size_t axis = 0; axis < y.rank(); ++axis) {
+    kernels::AxisView view{y.shape.elements(0, axis), 1, 1};
+    Shape rest = y.shape;
+    for (; axis < y.rank() && goes(axis); ++axis) view.length *= std::exchange(rest[axis], 1);
+    view.inner = y.shape.elements(axis, y.rank());
+    if (view.length != 1) y = reduced(p, kernels::Reduction::sum, y, view).view(rest);
+  }
+  p.set_output(0, y.view(shape));
+}
+
+// Counts from 1 through a shape.
+void plan_positions(Planning& p) {
+  const Operand y = p.output(0, shape_in(p, 0));
+  p.step([count = y.elements(), out = y.address](const Memory& m) {
+    std::iota(m.at<uint32_t>(out), m.at<uint32_t>(out) + count, 1);
+  });
+}
+
+// Adds what a Gather has picked back into zeros of the shape in input 2.
+void plan_gather_gradient(Planning& p) {
+  const Shape shape = shape_in(p, 2);
+  const size_t axis = p.axis(p.attributes().integer("axis"), shape.rank());
+  const Operand& indices = p.input(1);
+  Shape picked = shape.part(0, axis);
+  picked.append(indices.shape);
+  picked.append(shape.part(axis + 1, shape.rank()));
+  check_input_shape(p, 0, "dy", picked);
+  const size_t count = indices.elements();
+  const Address positions = checked_positions(p, indices, count, count, {shape[axis]});
+  const Operand dx = expanded(p, zero(DataType::float32), shape);
+  p.step([=, view = view_around(shape, axis), in = p.input(0).address,
+          out = dx.address](const Memory& m) {
+    const float* from = m.at(in);
+    const auto* const rows = m.at<const uint32_t>(positions);
+    for (size_t outer = 0; outer < view.outer && view.inner > 0; ++outer) {
+      float* const table = m.at(out) + outer * view.length * view.inner;
+      for (size_t i = 0; i < count; ++i, from += view.inner) {
+        float* const to = table + rows[i] * view.inner;
+        if (view.inner == 1) {
+          *to += *from;
+        } else {
+          m.kernels.binary(kernels::Binary::add, {1, view.inner}, to, from, to);
+        }
+      }
+    }
+  });
+  p.set_output(0, dx);
+}
+
+constexpr Operator operators[] = {
+    {"ai.fourlane.StopGradient", "T", "T", types::all, "", same_rank, plan_alias},
+    {"fourlane.SameShape", "TT", "T", types::floats, "of:s!", same_rank, plan_same_shape},
+    {"fourlane.Probabilities", "T", "T", types::reals, "", same_rank, plan_probabilities},
+    {"fourlane.SumToShape", "TL", "T", types::float32, "", nullptr, plan_sum_to_shape,
+     Layout::axes},
+    {"fourlane.Positions", "L", "N", types::all, "", nullptr, plan_positions},
+    {"fourlane.GatherGrad", "TIL", "T", types::float32, "axis:i", nullptr, plan_gather_gradient},
+};
+
+}  // namespace
+
+std::span<const Operator> gradient_operators() { return operators; }
+
+}  // namespace fourlane

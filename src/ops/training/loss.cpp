@@ -1,0 +1,178 @@
+// Negative log-likelihood and softmax cross-entropy, and their gradients. A label is read as an
+// index, so there is no one-hot tensor, and what an ignored position holds is never used.
+#include "ops/common/copy.h"
+
+namespace fourlane {
+namespace {
+
+enum Input : uint8_t { scores, labels, weights, loss_gradient };
+enum class Loss : uint8_t { likelihood, cross_entropy };
+enum class Reduction : uint8_t { mean, sum, none };
+
+constexpr int32_t ignored = -1;
+
+Reduction reduction_of(const Attributes& attributes) {
+  return static_cast<Reduction>(attributes.choice("reduction", "mean sum none"));
+}
+
+// The positions of a loss, each with a checked class or `ignored`.
+struct Positions {
+  kernels::AxisView view;
+  Reduction reduction;
+  Address classes;
+  Address class_weights;
+
+  size_t count() const { return view.outer * view.inner; }
+
+  // Calls live(position, offset of its class's score, weight) for those that are not ignored.
+  template <class Live>
+  void for_each_live(const Memory& m, Live live) const {
+    const float* weight = m.at(class_weights);
+    for (size_t outer = 0, i = 0; outer < view.outer; ++outer) {
+      for (size_t inner = 0; inner < view.inner; ++inner, ++i) {
+        const int32_t c = m.at<int32_t>(classes)[i];
+        if (c == ignored) continue;
+        live(i, (outer * view.length + c) * view.inner + inner,
+             weight != nullptr ? weight[c] : 1.0);
+      }
+    }
+  }
+
+  double divisor(const Memory& m) const {
+    if (reduction != Reduction::mean) return 1;
+    double total = 0;
+    for_each_live(m, [&](size_t, size_t, double weight) { total += weight; });
+    return total;
+  }
+};
+
+Shape loss_shape(const Planning& p) {
+  return reduction_of(p.attributes()) == Reduction::none ? p.input(labels).shape : Shape();
+}
+
+Positions check_labels(Planning& p) {
+  const Shape& shape = p.input(scores).shape;
+  if (shape.rank() < 2 || shape[1] == 0) {
+    fail(ErrorCode::bad_shape, "the scores must be [batch, classes, ...], with at least one class");
+  }
+  Shape expected{shape[0]};
+  expected.append(shape.part(2, shape.rank()));
+  check_input_shape(p, labels, "the labels", expected);
+  check_input_shape(p, weights, "the weights", {shape[1]});
+
+  const Positions positions{view_around(shape, 1), reduction_of(p.attributes()),
+                            p.scratch(DataType::int32, expected).address, p.input(weights).address};
+  p.step([=, given = p.input(labels).address, is_long = p.input(labels).type == DataType::int64,
+          can_ignore = p.attributes().find("ignore_index") != nullptr,
+          ignore_index = p.attributes().integer("ignore_index")](const Memory& m) -> Fault {
+    const auto class_count = static_cast<int64_t>(positions.view.length);
+    for (size_t i = 0; i < positions.count(); ++i) {
+      const int64_t label = is_long ? m.at<int64_t>(given)[i] : m.at<int32_t>(given)[i];
+      const bool is_ignored = can_ignore && label == ignore_index;
+      if (!is_ignored && (label < 0 || label >= class_count)) {
+        return {ErrorCode::bad_label, "label {} is not a class from 0 to {}, and is not ignored",
+                label, class_count - 1};
+      }
+      m.at<int32_t>(positions.classes)[i] = is_ignored ? ignored : static_cast<int32_t>(label);
+    }
+    return {};
+  });
+  return positions;
+}
+
+void infer_loss(Inference& inference) {
+  const bool keeps_shape = reduction_of(inference.attributes()) == Reduction::none;
+  inference.set_rank(keeps_shape ? inference.input(labels).rank : 0);
+  inference.set_rank(inference.input(scores).rank, 1);
+}
+
+void plan_loss(Planning& p) {
+  const Positions positions = check_labels(p);
+  const Operand loss = p.output(0, loss_shape(p));
+  // The log-probability is x - peak - log_total. Without these two, x is that already.
+  Address x = p.input(scores).address;
+  Address peaks;
+  Address log_totals;
+  if (p.wants_output(1)) {
+    const Address log_probabilities = p.output_in_place(1, p.input(scores).shape).address;
+    p.step([=](const Memory& m) {
+      m.kernels.softmax(positions.view, true, m.at(x), m.at(log_probabilities));
+    });
+    x = log_probabilities;
+  } else if (p.variant<Loss>() == Loss::cross_entropy) {
+    peaks = p.scratch(DataType::float32, {positions.count()}).address;
+    log_totals = p.scratch(DataType::float32, {positions.count()}).address;
+    p.step([=](const Memory& m) {
+      m.kernels.log_sum_exp(positions.view, m.at(x), m.at(peaks), m.at(log_totals));
+    });
+  }
+
+  if (positions.reduction == Reduction::none) emit_broadcast(p, zero(loss.type), loss);
+  p.step([=, out = loss.address](const Memory& m) {
+    double total = 0;
+    positions.for_each_live(m, [&](size_t i, size_t at, double weight) {
+      double log_probability = m.at(x)[at];
+      if (m.at(peaks) != nullptr)
+        log_probability = log_probability - m.at(peaks)[i] - m.at(log_totals)[i];
+      const double lost = 0 - weight * log_probability;
+      if (positions.reduction == Reduction::none) m.at(out)[i] = static_cast<float>(lost);
+      total += lost;
+    });
+    if (positions.reduction == Reduction::none) return;
+    *m.at(out) = static_cast<float>(total / positions.divisor(m));
+  });
+}
+
+void infer_gradient(Inference& inference) {
+  reduction_of(inference.attributes());
+  same_rank(inference);
+}
+
+void plan_gradient(Planning& p) {
+  const Positions positions = check_labels(p);
+  const Shape shape = loss_shape(p);
+  // A list of one serves for a scalar.
+  if (shape.rank() > 0 || p.input(loss_gradient).shape != Shape{1}) {
+    check_input_shape(p, loss_gradient, "dLoss", shape);
+  }
+  const bool is_likelihood = p.variant<Loss>() == Loss::likelihood;
+  const Operand dx = p.output_in_place(0, p.input(scores).shape);
+  const Operand factors = is_likelihood ? dx : p.scratch(dx.type, {positions.count()});
+  emit_broadcast(p, zero(dx.type), factors);
+  p.step([=, x = p.input(scores).address, given = p.input(loss_gradient).address,
+          scales = factors.address, out = dx.address](const Memory& m) {
+    const double divisor = positions.divisor(m);
+    positions.for_each_live(m, [&](size_t i, size_t at, double weight) {
+      const double d_loss = m.at(given)[positions.reduction == Reduction::none ? i : 0];
+      const auto factor = static_cast<float>(d_loss * weight / divisor);
+      m.at(scales)[is_likelihood ? at : i] = is_likelihood ? -factor : factor;
+    });
+    if (is_likelihood) return;
+    m.kernels.cross_entropy_grad(positions.view, m.at(x), m.at<int32_t>(positions.classes),
+                                 m.at(scales), m.at(out));
+  });
+}
+
+constexpr Operator loss(const char* name, Loss kind, const char* outputs) {
+  return {name,       "TIt",     outputs,       types::float32,  "ignore_index:i reduction:s",
+          infer_loss, plan_loss, Layout::fixed, variant_of(kind)};
+}
+
+constexpr Operator gradient(const char* name, Loss kind) {
+  return {
+      name,           "TItT",        "T",           types::float32,  "ignore_index:i reduction:s",
+      infer_gradient, plan_gradient, Layout::fixed, variant_of(kind)};
+}
+
+constexpr Operator operators[] = {
+    loss("NegativeLogLikelihoodLoss", Loss::likelihood, "T"),
+    loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "Tt"),
+    gradient("ai.fourlane.NllLossGrad", Loss::likelihood),
+    gradient("ai.fourlane.SoftmaxCrossEntropyGrad", Loss::cross_entropy),
+};
+
+}  // namespace
+
+std::span<const Operator> loss_operators() { return operators; }
+
+}  // namespace fourlane

@@ -1,0 +1,145 @@
+#include "plan/planning.h"
+
+#include <cstring>
+
+namespace fourlane {
+
+Operand Operand::view(const Shape& new_shape, size_t first) const {
+  byte_size(type, new_shape);
+  return {type, new_shape, address + first * size_of(type), storage};
+}
+
+const Operand& Planning::input(size_t i) const {
+  static constexpr Operand absent;
+  return i < inputs_.size() ? inputs_[i] : absent;
+}
+
+Operand Planning::packed_input(size_t i) {
+  return graph_.values[node_->inputs[i]].packed ? input(i) : node_->op->pack(*this, input(i));
+}
+
+Integers Planning::integers(size_t i) {
+  const Operand& operand = input(i);
+  if (!operand) return {};
+  if (operand.rank() > 1) {
+    fail(ErrorCode::bad_shape, "input {} must be a list, but has {} axes", i, operand.rank());
+  }
+  const std::byte* data = contents(i);
+  Integers list(operand.elements());
+  for (size_t k = 0; k < list.size(); ++k) {
+    list[k] = operand.type == DataType::int64 ? reinterpret_cast<const int64_t*>(data)[k]
+                                              : reinterpret_cast<const int32_t*>(data)[k];
+  }
+  return list;
+}
+
+size_t Planning::axis(int64_t axis, size_t rank) const {
+  const auto count = static_cast<int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    fail(ErrorCode::bad_axis, "axis {} does not exist in a tensor of rank {}", axis, rank);
+  }
+  const auto position = static_cast<size_t>(axis < 0 ? axis + count : axis);
+  if (!node_->channels_last || position == 0) return position;
+  return position == 1 ? rank - 1 : position - 1;
+}
+
+Operand Planning::output(size_t i, const Shape& shape) {
+  return outputs_[i] = scratch(output_type(i), shape);
+}
+
+Address Planning::optional_output(size_t i, const Shape& shape) {
+  return wants_output(i) ? output(i, shape).address : Address();
+}
+
+Operand Planning::output_in_place(size_t i, const Shape& shape, size_t candidates) {
+  const DataType type = output_type(i);
+  const size_t bytes = byte_size(type, shape);
+  for (size_t k = 0; k < candidates; ++k) {
+    const Operand& old = input(k);
+    if (size_of(old.type) == size_of(type) && old.bytes() == bytes && may_overwrite(k)) {
+      return outputs_[i] = {type, shape, old.address, old.storage};
+    }
+  }
+  return output(i, shape);
+}
+
+void Planning::set_output(size_t i, const Operand& operand) {
+  if (wants_output(i)) outputs_[i] = operand;
+}
+
+Operand Planning::scratch(DataType type, const Shape& shape) {
+  Operand operand;
+  operand.type = type;
+  operand.shape = shape;
+  allocate(operand, byte_size(type, shape));
+  return operand;
+}
+
+void Planning::plan_node() {
+  outputs_.assign(node_->outputs.size(), Operand());
+  first_droppable_step_ = steps_.size();
+  try {
+    node_->op->plan(*this);
+  } catch (const LocatedError&) {
+    throw;
+  } catch (const Error& error) {
+    throw LocatedError(error.code(), fill_in("{}: {}", {describe_node(), error.what()}));
+  }
+  if (!node_->blocks.empty()) return;
+  for (const Operand& output : outputs_) {
+    if (output && output.elements() > 0) return;
+  }
+  steps_.resize(first_droppable_step_);
+}
+
+Operand Planning::constant_operand(const Tensor& tensor) {
+  return {tensor.type(), tensor.shape(), Address::of(tensor.data())};
+}
+
+void Planning::add_step(void (*run)(const void*, Memory&), const void* parameters, bool can_fault) {
+  char* context = nullptr;
+  if (can_fault) {
+    const std::string description = describe_node();
+    context = table<char>(description.size() + 1);
+    std::memcpy(context, description.c_str(), description.size() + 1);
+  }
+  steps_.push_back({run, parameters, context});
+}
+
+// Shapes are shown as the user's model has them, whatever their layout here.
+std::string Planning::describe_node() const {
+  constexpr size_t most_shown = 8;
+  std::string text = node_->origin.describe();
+  const char* separator = " with ";
+  for (size_t i = 0; i < std::min(inputs_.size(), most_shown); ++i) {
+    const Operand& operand = inputs_[i];
+    if (!operand) continue;
+    Shape shape = operand.shape;
+    if (graph_.values[node_->inputs[i]].channels_last && shape.rank() > 2) {
+      shape = {shape[0], shape.back()};
+      shape.append(operand.shape.part(1, operand.rank() - 1));
+    }
+    text += fill_in("{}{}{}", {separator, operand.type, shape});
+    separator = ", ";
+  }
+  if (inputs_.size() > most_shown) text += ", ...";
+  return text;
+}
+
+void check_input_rank(const Planning& p, size_t i, const char* name, size_t rank) {
+  if (p.input(i) && p.input(i).rank() != rank) {
+    fail(ErrorCode::bad_shape, "{} must have rank {}, but has {}", name, rank, p.input(i).rank());
+  }
+}
+
+void check_input_shape(const Planning& p, size_t i, const char* name, const Shape& expected) {
+  const Operand& input = p.input(i);
+  if (!input || input.shape == expected) return;
+  check_input_rank(p, i, name, expected.rank());
+  size_t axis = 0;
+  while (input.shape[axis] == expected[axis]) ++axis;
+  fail(ErrorCode::bad_shape, "axis {} of {} must have size {}, but has {}", axis, name,
+       expected[axis], input.shape[axis]);
+}
+
+}  // namespace fourlane

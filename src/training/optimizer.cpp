@@ -1,0 +1,123 @@
+#include "training/optimizer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "kernels/kernels.h"
+
+namespace fourlane {
+namespace {
+
+// V8 optimizes a function only between calls, so a long array takes many calls.
+constexpr size_t call_length = 4096;
+
+void check_setting(const char* name, bool holds, const char* range) {
+  if (!holds) fail(ErrorCode::bad_attribute, "{} must be {}", name, range);
+}
+
+void check_amount(const char* name, double value) {
+  check_setting(name, value >= 0 && value < 1e30, "at least 0 and less than 1e30");
+}
+
+void check_share(const char* name, double value) {
+  check_setting(name, value >= 0 && value < 1, "at least 0 and less than 1");
+}
+
+Tensor zeros_like(const Tensor& tensor) {
+  Tensor zeros(DataType::float32, tensor.shape());
+  std::ranges::fill(zeros.elements<float>(), 0.0f);
+  return zeros;
+}
+
+float* part_of(const Tensor& tensor, size_t first) {
+  return tensor ? tensor.elements<float>().data() + first : nullptr;
+}
+
+// `step` counts from 1.
+kernels::Update update_for(const Optimizer& o, uint64_t step, double gradient_scale) {
+  using Kind = Optimizer::Kind;
+  const auto narrow = [](double value) { return static_cast<float>(value); };
+  const double decay = o.weight_decay.value_or(o.kind == Kind::adamw ? 0.01 : 0);
+  if (o.kind == Kind::sgd)
+    return {narrow(o.learning_rate), narrow(gradient_scale), narrow(decay), narrow(o.momentum)};
+  const auto count = static_cast<double>(step);
+  return {.rate = narrow(o.learning_rate / (1 - std::pow(o.beta1, count))),
+          .gradient_scale = narrow(gradient_scale),
+          .decay = narrow(o.kind == Kind::adam ? decay : 0),
+          .momentum = narrow(o.beta1),
+          .gain = narrow(1 - o.beta1),
+          .square_momentum = narrow(o.beta2),
+          .square_gain = narrow(1 - o.beta2),
+          .shrink = narrow(o.kind == Kind::adam ? 1 : 1 - o.learning_rate * decay),
+          .root_scale = narrow(1 / std::sqrt(1 - std::pow(o.beta2, count))),
+          .epsilon = narrow(o.epsilon)};
+}
+
+}  // namespace
+
+TrainedWeights::TrainedWeights(const Optimizer& optimizer, double max_gradient_norm)
+    : optimizer_(optimizer), max_gradient_norm_(max_gradient_norm) {
+  set_learning_rate(optimizer.learning_rate);
+  check_amount("the weight decay", optimizer.weight_decay.value_or(0));
+  check_share("the momentum", optimizer.momentum);
+  check_share("beta1", optimizer.beta1);
+  check_share("beta2", optimizer.beta2);
+  check_setting("epsilon", optimizer.epsilon >= 1e-16 && optimizer.epsilon < 1e30,
+                "at least 1e-16 and less than 1e30");
+  check_setting("the largest norm of the gradients", max_gradient_norm > 0, "positive");
+}
+
+const Tensor& TrainedWeights::add(const std::string& name, const Tensor& initial) {
+  if (name.starts_with(optimizer_prefix) || name == "__metadata__")
+    fail(ErrorCode::bad_input, "the name {} is reserved for checkpoints", Quoted{name});
+  const bool is_adam = optimizer_.kind != Optimizer::Kind::sgd;
+  moments_.push_back({is_adam || optimizer_.momentum > 0 ? zeros_like(initial) : Tensor(),
+                      is_adam ? zeros_like(initial) : Tensor()});
+  weights_.push_back({name, Tensor(initial.view())});
+  return weights_.back().tensor;
+}
+
+void TrainedWeights::set_learning_rate(double rate) {
+  check_amount("the learning rate", rate);
+  optimizer_.learning_rate = rate;
+}
+
+void TrainedWeights::update(const Memory& m, const Session& gradients) {
+  const auto gradient_of = [&](size_t i) {
+    return static_cast<const float*>(gradients.output(i + 1).data);
+  };
+  double squares = 0;
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    const auto& [name, tensor] = weights_[i];
+    if (gradients.output(i + 1).shape != tensor.shape())
+      fail(ErrorCode::bad_shape, "the gradient of {} has shape {}", Quoted{name},
+           gradients.output(i + 1).shape);
+    const float* const gradient = gradient_of(i);
+    const size_t count = tensor.shape().elements();
+    for (size_t first = 0; first < count; first += call_length)
+      squares += m.kernels.sum_squares(gradient + first, std::min(call_length, count - first));
+    if (!std::isfinite(squares)) {
+      fail(ErrorCode::not_finite,
+           "the gradient of {} is NaN, or too large to square. The step was not taken",
+           Quoted{name});
+    }
+  }
+  const kernels::Update update = update_for(
+      optimizer_, ++steps_, std::min(1.0, max_gradient_norm_ / (std::sqrt(squares) + 1e-6)));
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    const Tensor& tensor = weights_[i].tensor;
+    const float* const gradient = gradient_of(i);
+    const size_t count = tensor.shape().elements();
+    m.split((count + call_length - 1) / call_length, 4 * call_length,
+            [&](size_t first, size_t last, size_t /*thread*/) {
+              for (size_t at = first * call_length; at < last * call_length; at += call_length) {
+                m.kernels.update(update, std::min(call_length, count - at), gradient + at,
+                                 part_of(tensor, at), part_of(moments_[i].means, at),
+                                 part_of(moments_[i].squares, at));
+              }
+            });
+  }
+}
+
+}  // namespace fourlane
