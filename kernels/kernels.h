@@ -67,18 +67,19 @@ using GemmKernel = void(const Gemm&, const float* a, const float* panels, const 
 // 8-bit codes, which stand for scale * (code - zero point). They are passed as bytes of either
 // sign.
 
-struct Coding {
+struct Quantization {
   float scale = 1;
   int32_t zero_point = 0;
   bool is_signed = false;
 };
-using DequantizeKernel = void(Coding, const uint8_t* x, float* y, size_t count);
+using DequantizeKernel = void(Quantization, const uint8_t* x, float* y, size_t count);
 // Clamps x / scale to `steps`, rounds it with ties to even, and saturates. NaN gives the least
 // code.
-using QuantizeKernel = void(Coding, Clamp steps, const float* x, uint8_t* y, size_t count);
+using QuantizeKernel = void(Quantization, Clamp steps, const float* x, uint8_t* y, size_t count);
 
-// The weights of CodeGemmKernel: `matrices` matrices, each in panels of KernelSet::panel_width.
-struct CodePacking {
+// The weights of QuantizedGemmKernel: `matrices` matrices, each in panels of
+// KernelSet::panel_width.
+struct QuantizedPacking {
   Packing shape;
   size_t matrices = 1, matrix_stride = 0;
   bool is_signed = true;
@@ -86,11 +87,11 @@ struct CodePacking {
 };
 // Returns the bytes that the packed weights take, and changes `dot` to none where that is faster.
 // `from` may be null, for weights that are not known yet.
-using MeasureCodesKernel = uint64_t(CodePacking&, const uint8_t* from);
-using PackCodesKernel = void(const CodePacking&, const uint8_t* from, std::byte* packed);
+using MeasureQuantizedKernel = uint64_t(QuantizedPacking&, const uint8_t* from);
+using PackQuantizedKernel = void(const QuantizedPacking&, const uint8_t* from, std::byte* packed);
 
 // What becomes of exact 32-bit sums. The lists have an entry for each column.
-struct Finish {
+struct QuantizedEpilogue {
   enum class Kind : uint8_t {
     sums,   // sum + offset
     reals,  // clamp((sum + offset) * scale + bias + residual)
@@ -109,7 +110,7 @@ struct Finish {
 
 // C = finish((A - zero point) (B - weight zero points)). The clamp and the tile of `shape` are
 // unused.
-struct CodeGemm {
+struct QuantizedGemm {
   Gemm shape;
   // Where its columns start among the packed ones.
   size_t first_panel = 0;
@@ -119,13 +120,13 @@ struct CodeGemm {
   const int32_t* weight_zero_points = nullptr;
 };
 // The bytes of scratch that each row of A needs, for this many values in it.
-constexpr uint64_t code_row_bytes(uint64_t depth) { return (depth + 15) / 8 * 16; }
-using CodeGemmKernel = void(const CodeGemm&, const uint8_t* a, const std::byte* packed,
-                            const Finish&, std::byte* scratch, void* c);
+constexpr uint64_t quantized_row_bytes(uint64_t depth) { return (depth + 15) / 8 * 16; }
+using QuantizedGemmKernel = void(const QuantizedGemm&, const uint8_t* a, const std::byte* packed,
+                                 const QuantizedEpilogue&, std::byte* scratch, void* c);
 
 // Some lines of a convolution of codes by 3x3 filters, [outputs, inputs, 3, 3], at stride 1. It is
 // exact for up to 1,024 inputs, which must be a multiple of 16.
-struct CodeBand {
+struct QuantizedBand {
   // Of the result. The image has two more of each, after they are rounded up to be even.
   size_t height, width;
   size_t inputs, outputs;
@@ -133,22 +134,24 @@ struct CodeBand {
   bool is_signed = false;
 };
 // The bytes of the packed filters, and of the scratch for a band.
-constexpr uint64_t code_filter_bytes(uint64_t outputs, uint64_t inputs) {
+constexpr uint64_t quantized_filter_bytes(uint64_t outputs, uint64_t inputs) {
   return (outputs + 15) / 16 * 16 * (32 * inputs + 4);
 }
-constexpr uint64_t code_band_bytes(const CodeBand& band) {
+constexpr uint64_t quantized_band_bytes(const QuantizedBand& band) {
   const uint64_t tiles = uint64_t{(band.height + 1) / 2} * ((band.width + 1) / 2) + 3;
   return tiles * (32 * band.inputs + 16 * (band.outputs + 15));
 }
-using PackCodeFiltersKernel = void(size_t outputs, size_t inputs, const int8_t* filters,
-                                   std::byte* packed);
-using CodeWinogradKernel = void(const CodeBand&, const uint8_t* image, const std::byte* packed,
-                                const Finish&, std::byte* scratch, void* c);
+using PackQuantizedFiltersKernel = void(size_t outputs, size_t inputs, const int8_t* filters,
+                                        std::byte* packed);
+using QuantizedWinogradKernel = void(const QuantizedBand&, const uint8_t* image,
+                                     const std::byte* packed, const QuantizedEpilogue&,
+                                     std::byte* scratch, void* c);
 
 // A float32 sum of integers that starts from this is exact within 2^22, and its low bits hold it.
 inline constexpr float integer_origin = 12582912.0f;
 // For a dense matrix of such sums.
-using FinishKernel = void(const Finish&, size_t rows, size_t columns, const float* sums, void* c);
+using QuantizedEpilogueKernel = void(const QuantizedEpilogue&, size_t rows, size_t columns,
+                                     const float* sums, void* c);
 
 // Weights in blocks of 4- or 8-bit codes, laid out as MatMulNBits has them. Each column is a row
 // of whole blocks, with the low bits of a byte first, and has a scale and a zero point for each.
@@ -160,8 +163,8 @@ struct BlockWeights {
   const float* scales = nullptr;
   // Packed as the codes are, with whole bytes for each column, or else floats. Without either, a
   // zero point is the middle code.
-  const uint8_t* zero_codes = nullptr;
-  const float* zero_reals = nullptr;
+  const uint8_t* packed_zero_points = nullptr;
+  const float* float_zero_points = nullptr;
 };
 // The floats that a row takes once it is prepared.
 constexpr uint64_t prepared_row_floats(uint64_t depth) { return (depth + 63) / 64 * 80; }
@@ -395,12 +398,12 @@ struct KernelSet {
   ByteDot (*byte_dot)();
   DequantizeKernel* dequantize;
   QuantizeKernel* quantize;
-  MeasureCodesKernel* measure_codes;
-  PackCodesKernel* pack_codes;
-  CodeGemmKernel* code_gemm;
-  PackCodeFiltersKernel* pack_code_filters;
-  CodeWinogradKernel* code_winograd;
-  FinishKernel* finish_sums;
+  MeasureQuantizedKernel* measure_quantized;
+  PackQuantizedKernel* pack_quantized;
+  QuantizedGemmKernel* quantized_gemm;
+  PackQuantizedFiltersKernel* pack_quantized_filters;
+  QuantizedWinogradKernel* quantized_winograd;
+  QuantizedEpilogueKernel* quantized_epilogue;
   PrepareRowKernel* prepare_row;
   BlockRowKernel* block_row;
   ExpandBlocksKernel* expand_blocks;

@@ -18,7 +18,7 @@ constexpr size_t max_block_rows = 192;
 constexpr size_t block_floats = 40 * 1024;
 
 // Some columns of some rows of a product. The list of rows is padded with its last entry.
-struct Block {
+struct Subgraph {
   const Gemm& shape;
   const float* const* a_rows;
   size_t rows;
@@ -30,7 +30,7 @@ struct Block {
 };
 
 // The general form of a tile's last step, for one vector at the edge of the block.
-void finish_partial(const Block& block, size_t row, size_t column, Floats sum) {
+void finish_partial(const Subgraph& block, size_t row, size_t column, Floats sum) {
   const Gemm& shape = block.shape;
   if (row >= block.rows || column >= block.end_column) return;
   const size_t count = std::min(lanes, block.end_column - column);
@@ -78,7 +78,7 @@ template <size_t Rows, size_t Panels>
 // Computes `Rows` rows of the block, `Panels` panels at a time. It is a function of its own because
 // V8 optimizes a function only between calls. Unrolled further, it runs out of registers there.
 template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
-[[gnu::noinline]] void multiply_rows(const Block& block, size_t row) {
+[[gnu::noinline]] void multiply_rows(const Subgraph& block, size_t row) {
   constexpr size_t vectors = 2 * Panels;
   const Gemm& shape = block.shape;
   const size_t depth = shape.depth;
@@ -144,7 +144,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
 }
 
 // With few rows left, wider tiles keep every accumulator busy.
-void multiply_block(const Block& block, bool by_lane) {
+void multiply_block(const Subgraph& block, bool by_lane) {
   for (size_t row = 0; row < block.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
     const size_t left = block.rows - row;
     const size_t columns = block.end_column - block.first_column;

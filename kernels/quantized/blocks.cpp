@@ -32,26 +32,28 @@ template <size_t Bits>
 struct Column {
   const uint8_t* codes;
   const float* scales;
-  const uint8_t* zero_codes;
-  const float* zero_reals;
+  const uint8_t* packed_zero_points;
+  const float* float_zero_points;
 
   Column() = default;
   Column(const BlockWeights& weights, size_t blocks, size_t column)
       : codes(weights.codes + column * blocks * (weights.block_size / 8 * Bits)),
         scales(weights.scales + column * blocks),
-        zero_codes(weights.zero_codes != nullptr
-                       ? weights.zero_codes + column * ((blocks * Bits + 7) / 8)
-                       : nullptr),
-        zero_reals(weights.zero_reals != nullptr ? weights.zero_reals + column * blocks : nullptr) {
-  }
+        packed_zero_points(weights.packed_zero_points != nullptr
+                               ? weights.packed_zero_points + column * ((blocks * Bits + 7) / 8)
+                               : nullptr),
+        float_zero_points(weights.float_zero_points != nullptr
+                              ? weights.float_zero_points + column * blocks
+                              : nullptr) {}
 
   int zero_code(size_t block) const {
-    return Bits == 8 ? zero_codes[block] : zero_codes[block / 2] >> (block % 2 * 4) & 15;
+    return Bits == 8 ? packed_zero_points[block]
+                     : packed_zero_points[block / 2] >> (block % 2 * 4) & 15;
   }
 
   float zero_point(size_t block) const {
-    if (zero_codes != nullptr) return static_cast<float>(zero_code(block));
-    return zero_reals != nullptr ? zero_reals[block] : 1 << (Bits - 1);
+    if (packed_zero_points != nullptr) return static_cast<float>(zero_code(block));
+    return float_zero_points != nullptr ? float_zero_points[block] : 1 << (Bits - 1);
   }
 };
 
@@ -126,7 +128,7 @@ template <size_t Bits, Blocks Kind>
       zero = load(lane_zeros);
     } else {
       words = load_words(codes);
-      if (Kind == Blocks::real) zero = column.zero_reals[block];
+      if (Kind == Blocks::real) zero = column.float_zero_points[block];
       if (Kind == Blocks::coded)
         zero = Bits == 4 ? code_values[column.zero_code(block)]
                          : static_cast<float>(column.zero_code(block));
@@ -149,9 +151,10 @@ template <size_t Bits, Blocks Kind>
 template <size_t Bits>
 void multiply(const BlockWeights& weights, size_t first, size_t count, const float* a, float* c) {
   const auto kernel = weights.block_size < Words<Bits>::chunk ? multiply_column<Bits, Blocks::small>
-                      : weights.zero_codes != nullptr         ? multiply_column<Bits, Blocks::coded>
-                      : weights.zero_reals != nullptr         ? multiply_column<Bits, Blocks::real>
-                                                      : multiply_column<Bits, Blocks::centered>;
+                      : weights.packed_zero_points != nullptr ? multiply_column<Bits, Blocks::coded>
+                      : weights.float_zero_points != nullptr
+                          ? multiply_column<Bits, Blocks::real>
+                          : multiply_column<Bits, Blocks::centered>;
   const size_t blocks = block_count(weights);
   for (size_t i = 0; i < count; ++i) c[i] = kernel(weights, blocks, first + i, a);
 }

@@ -16,10 +16,10 @@ constexpr size_t max_block_columns = 256;
 constexpr size_t block_bytes = 160 * 1024;
 
 // Some rows of A, as they are staged, against some whole panels.
-struct Block {
+struct Subgraph {
   const uint8_t* a;
   size_t a_stride, rows;
-  const CodePanels& panels;
+  const QuantizedPanels& panels;
   size_t first_panel, columns;
   int32_t* sums;
 };
@@ -36,9 +36,9 @@ Vector add_products(Vector sum, Vector data, Vector weights, Vector ones) {
 }
 
 template <ByteDot Dot, size_t Rows>
-[[gnu::noinline]] void multiply_rows(const Block& block, size_t row) {
+[[gnu::noinline]] void multiply_rows(const Subgraph& block, size_t row) {
   constexpr size_t vector_bytes = (Dot == ByteDot::none ? 2 : 4) * lanes;
-  const CodePanels& panels = block.panels;
+  const QuantizedPanels& panels = block.panels;
   const size_t panel_bytes = panels.depth * panel_width;
   const size_t columns = block.columns;
   const auto* const spills = panels.at<Spill>(panels.spills);
@@ -87,7 +87,7 @@ template <ByteDot Dot, size_t Rows>
 }
 
 template <ByteDot Dot>
-void multiply_as(const Block& block) {
+void multiply_as(const Subgraph& block) {
   if constexpr (may_have(Dot)) {
     for (size_t row = 0; row < block.rows; row += tile_rows) {
       (row + 1 == block.rows ? multiply_rows<Dot, 1> : multiply_rows<Dot, tile_rows>)(block, row);
@@ -95,7 +95,7 @@ void multiply_as(const Block& block) {
   }
 }
 
-void multiply_block(const Block& block) {
+void multiply_block(const Subgraph& block) {
   switch (block.panels.dot) {
     case ByteDot::none: return multiply_as<ByteDot::none>(block);
     case ByteDot::unsigned_pairs: return multiply_as<ByteDot::unsigned_pairs>(block);
@@ -150,11 +150,11 @@ template <class Staged>
 
 }  // namespace
 
-void code_gemm(const CodeGemm& product, const uint8_t* a, const std::byte* packed,
-               const Finish& finish, std::byte* scratch, void* c) {
+void quantized_gemm(const QuantizedGemm& product, const uint8_t* a, const std::byte* packed,
+                    const QuantizedEpilogue& finish, std::byte* scratch, void* c) {
   const Gemm& shape = product.shape;
   if (shape.rows == 0 || shape.columns == 0) return;
-  const auto& panels = *reinterpret_cast<const CodePanels*>(packed);
+  const auto& panels = *reinterpret_cast<const QuantizedPanels*>(packed);
   const size_t depth = shape.taps * shape.depth;
   const bool stages_signed = panels.dot == ByteDot::signed_quads;
   const int32_t unsigned_zero = product.zero_point + (product.is_signed ? 128 : 0);

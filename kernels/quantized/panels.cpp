@@ -12,7 +12,7 @@ constexpr size_t alignment = 64;
 // The weights of one vector of columns, a group at a time.
 class GroupReader {
  public:
-  GroupReader(const CodePacking& packing, const uint8_t* from, size_t vector)
+  GroupReader(const QuantizedPacking& packing, const uint8_t* from, size_t vector)
       : shape_(packing.shape), flip_(packing.is_signed ? 0 : 0x80) {
     const size_t padded = rounded_up(shape_.columns, panel_width);
     const size_t column = vector * lanes % padded;
@@ -53,11 +53,11 @@ bool could_saturate(const int8_t* group) {
   return found;
 }
 
-size_t vector_count(const CodePacking& packing) {
+size_t vector_count(const QuantizedPacking& packing) {
   return packing.matrices * (rounded_up(packing.shape.columns, panel_width) / lanes);
 }
 
-size_t depth_of(const CodePacking& packing) {
+size_t depth_of(const QuantizedPacking& packing) {
   return rounded_up(packing.shape.taps * packing.shape.depth, group_of(packing.dot));
 }
 
@@ -65,7 +65,7 @@ uint64_t weights_offset(uint64_t vectors) {
   return alignment + (4 * (vectors * lanes + vectors + 1) + alignment - 1) / alignment * alignment;
 }
 
-[[gnu::noinline]] size_t count_spills(const CodePacking& packing, const uint8_t* from,
+[[gnu::noinline]] size_t count_spills(const QuantizedPacking& packing, const uint8_t* from,
                                       size_t vector) {
   GroupReader reader(packing, from, vector);
   size_t spills = 0;
@@ -79,8 +79,8 @@ uint64_t weights_offset(uint64_t vectors) {
 
 // Returns the end of the spills.
 template <size_t Group>
-[[gnu::noinline]] Spill* pack_vector(const CodePacking& packing, GroupReader reader, int8_t* to,
-                                     int32_t* column_sums, Spill* spill) {
+[[gnu::noinline]] Spill* pack_vector(const QuantizedPacking& packing, GroupReader reader,
+                                     int8_t* to, int32_t* column_sums, Spill* spill) {
   uint32_t sums[lanes] = {};
   const size_t depth = depth_of(packing);
   for (size_t k = 0; k < depth; k += Group, to += Group * panel_width) {
@@ -104,7 +104,7 @@ template <size_t Group>
 
 }  // namespace
 
-uint64_t measure_codes(CodePacking& packing, const uint8_t* from) {
+uint64_t measure_quantized(QuantizedPacking& packing, const uint8_t* from) {
   const uint64_t vectors =
       uint64_t{packing.matrices} * (rounded_up(packing.shape.columns, panel_width) / lanes);
   uint64_t spills = 0;
@@ -121,15 +121,15 @@ uint64_t measure_codes(CodePacking& packing, const uint8_t* from) {
          spills * sizeof(Spill);
 }
 
-void pack_codes(const CodePacking& packing, const uint8_t* from, std::byte* packed) {
-  static_assert(sizeof(CodePanels) <= alignment);
+void pack_quantized(const QuantizedPacking& packing, const uint8_t* from, std::byte* packed) {
+  static_assert(sizeof(QuantizedPanels) <= alignment);
   const size_t vectors = vector_count(packing);
   const size_t depth = depth_of(packing);
   const auto weights = static_cast<size_t>(weights_offset(vectors));
-  const CodePanels& panels =
-      *new (packed) CodePanels{packing.dot, depth,
-                               alignment,   alignment + 4 * vectors * lanes,
-                               weights,     weights + vectors * lanes * rounded_up(depth, 4)};
+  const QuantizedPanels& panels =
+      *new (packed) QuantizedPanels{packing.dot, depth,
+                                    alignment,   alignment + 4 * vectors * lanes,
+                                    weights,     weights + vectors * lanes * rounded_up(depth, 4)};
   auto* const starts = reinterpret_cast<uint32_t*>(packed + panels.spill_starts);
   auto* const first_spill = reinterpret_cast<Spill*>(packed + panels.spills);
   Spill* spill = first_spill;

@@ -18,7 +18,7 @@ struct Spill {
 };
 
 // The start of the packed weights. Its parts follow at these offsets, in bytes.
-struct CodePanels {
+struct QuantizedPanels {
   ByteDot dot;
   size_t depth;  // In whole groups.
   // An int32 for each column.

@@ -53,8 +53,9 @@ struct Strip {
   const float *scales, *bias;
 };
 
-template <Finish::Kind Kind>
-[[gnu::noinline]] void finish_strip(const Finish& finish, const RawSums& sums, const Strip& strip) {
+template <QuantizedEpilogue::Kind Kind>
+[[gnu::noinline]] void finish_strip(const QuantizedEpilogue& finish, const RawSums& sums,
+                                    const Strip& strip) {
   const auto words = [](const void* list, size_t v) {
     return list != nullptr ? load_words(static_cast<const int32_t*>(list) + v * lanes) : 0;
   };
@@ -66,8 +67,8 @@ template <Finish::Kind Kind>
   const Floats scales[] = {from_bits(words(strip.scales, 0)), from_bits(words(strip.scales, 1))};
   const Floats bias[] = {from_bits(words(strip.bias, 0)), from_bits(words(strip.bias, 1))};
   const Encoder encoder(finish.zero_point, finish.is_signed, finish.clamp);
-  const Floats low = Kind == Finish::Kind::codes ? encoder.low : finish.clamp.low;
-  const Floats high = Kind == Finish::Kind::codes ? encoder.high : finish.clamp.high;
+  const Floats low = Kind == QuantizedEpilogue::Kind::codes ? encoder.low : finish.clamp.low;
+  const Floats high = Kind == QuantizedEpilogue::Kind::codes ? encoder.high : finish.clamp.high;
   const Strip at = strip;
   const int32_t* const row_sums = sums.row_sums;
 
@@ -79,25 +80,25 @@ template <Finish::Kind Kind>
     const size_t place = row * at.c_stride;
     const auto real = [&](size_t v) {
       Floats y = to_floats(totals[v]) * scales[v] + bias[v];
-      if (Kind == Finish::Kind::reals && at.residual != nullptr)
+      if (Kind == QuantizedEpilogue::Kind::reals && at.residual != nullptr)
         y += load(at.residual + place + v * lanes);
       return clamp(y, low, high);
     };
-    if constexpr (Kind == Finish::Kind::codes) {
+    if constexpr (Kind == QuantizedEpilogue::Kind::codes) {
       encoder.store(reinterpret_cast<uint8_t*>(at.c + place), real(0), real(1));
     } else {
       for (size_t v = 0; v < 2; ++v)
         store_words(at.c + 4 * (place + v * lanes),
-                    Kind == Finish::Kind::sums ? totals[v] : bits(real(v)));
+                    Kind == QuantizedEpilogue::Kind::sums ? totals[v] : bits(real(v)));
     }
   }
 }
 
-using FinishStrip = decltype(finish_strip<Finish::Kind::sums>);
+using FinishStrip = decltype(finish_strip<QuantizedEpilogue::Kind::sums>);
 
 // The last columns go a row at a time, through copies that are a whole panel wide.
-void finish_narrow_strip(FinishStrip* whole, const Finish& finish, RawSums sums, Strip strip,
-                         size_t count, size_t width) {
+void finish_narrow_strip(FinishStrip* whole, const QuantizedEpilogue& finish, RawSums sums,
+                         Strip strip, size_t count, size_t width) {
   float copies[8][panel_width] = {};
   const auto widened = [&]<class Element>(const Element* list, size_t copy) -> const Element* {
     if (list == nullptr) return nullptr;
@@ -129,13 +130,13 @@ const Element* moved(const Element* list, size_t by) {
 
 }  // namespace
 
-void finish_raw_sums(const Finish& finish, const RawSums& sums, size_t row, size_t column, void* c,
-                     size_t c_stride) {
-  static constexpr FinishStrip* kinds[] = {finish_strip<Finish::Kind::sums>,
-                                           finish_strip<Finish::Kind::reals>,
-                                           finish_strip<Finish::Kind::codes>};
+void finish_raw_sums(const QuantizedEpilogue& finish, const RawSums& sums, size_t row,
+                     size_t column, void* c, size_t c_stride) {
+  static constexpr FinishStrip* kinds[] = {finish_strip<QuantizedEpilogue::Kind::sums>,
+                                           finish_strip<QuantizedEpilogue::Kind::reals>,
+                                           finish_strip<QuantizedEpilogue::Kind::codes>};
   FinishStrip* const whole = kinds[static_cast<size_t>(finish.kind)];
-  const size_t width = finish.kind == Finish::Kind::codes ? 1 : 4;
+  const size_t width = finish.kind == QuantizedEpilogue::Kind::codes ? 1 : 4;
   for (size_t next = 0; next < sums.columns; next += panel_width) {
     // The last strip steps back over finished columns, if there are enough.
     const size_t i = sums.columns < panel_width ? 0 : std::min(next, sums.columns - panel_width);
@@ -156,7 +157,8 @@ void finish_raw_sums(const Finish& finish, const RawSums& sums, size_t row, size
   }
 }
 
-void finish_sums(const Finish& finish, size_t rows, size_t columns, const float* sums, void* c) {
+void quantized_epilogue(const QuantizedEpilogue& finish, size_t rows, size_t columns,
+                        const float* sums, void* c) {
   // Enough rows to pay for setting up a strip, and few enough to stay in the first cache.
   const size_t each = std::max<size_t>(16, 4096 / (columns + 1));
   for (size_t row = 0; row < rows; row += each) {
@@ -166,24 +168,24 @@ void finish_sums(const Finish& finish, size_t rows, size_t columns, const float*
   }
 }
 
-void quantize(Coding coding, Clamp steps, const float* x, uint8_t* y, size_t count) {
-  const Encoder encoder(coding.zero_point, coding.is_signed, steps);
+void quantize(Quantization quantization, Clamp steps, const float* x, uint8_t* y, size_t count) {
+  const Encoder encoder(quantization.zero_point, quantization.is_signed, steps);
   const size_t whole = count / panel_width * panel_width;
-  quantize_panels(encoder, coding.scale, x, y, whole);
+  quantize_panels(encoder, quantization.scale, x, y, whole);
   if (whole == count) return;
   float reals[panel_width] = {};
   uint8_t codes[panel_width];
   std::copy(x + whole, x + count, reals);
-  quantize_panels(encoder, coding.scale, reals, codes, panel_width);
+  quantize_panels(encoder, quantization.scale, reals, codes, panel_width);
   std::copy_n(codes, count - whole, y + whole);
 }
 
-void dequantize(Coding coding, const uint8_t* x, float* y, size_t count) {
+void dequantize(Quantization quantization, const uint8_t* x, float* y, size_t count) {
   // Under the bits of the origin, a byte is that float plus itself.
-  const Ints origin = origin_bits | (coding.is_signed ? 0x80 : 0);
-  const Floats zero =
-      integer_origin + static_cast<float>(coding.zero_point + (coding.is_signed ? 128 : 0));
-  const Floats scale = coding.scale;
+  const Ints origin = origin_bits | (quantization.is_signed ? 0x80 : 0);
+  const Floats zero = integer_origin + static_cast<float>(quantization.zero_point +
+                                                          (quantization.is_signed ? 128 : 0));
+  const Floats scale = quantization.scale;
   for_each_vector_unrolled(count, [&](size_t i, size_t n) {
     store(y + i, (from_bits(load_widened(x + i, n) ^ origin) - zero) * scale, n);
   });

@@ -20,7 +20,7 @@ struct RawSums {
 };
 
 // The sums are those of the result from `row` and `column` on, and its rows lie `c_stride` apart.
-void finish_raw_sums(const Finish& finish, const RawSums& sums, size_t row, size_t column, void* c,
-                     size_t c_stride);
+void finish_raw_sums(const QuantizedEpilogue& finish, const RawSums& sums, size_t row,
+                     size_t column, void* c, size_t c_stride);
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -97,7 +97,8 @@ void spread_taps(const int32_t* taps, size_t step, int32_t* to, size_t to_step) 
 
 }  // namespace
 
-void pack_code_filters(size_t outputs, size_t inputs, const int8_t* filters, std::byte* packed) {
+void pack_quantized_filters(size_t outputs, size_t inputs, const int8_t* filters,
+                            std::byte* packed) {
   const size_t columns = rounded_up(outputs, panel_width);
   auto* const weights = reinterpret_cast<int16_t*>(packed);
   auto* const totals = reinterpret_cast<int32_t*>(weights + columns * places * inputs);
@@ -119,8 +120,8 @@ void pack_code_filters(size_t outputs, size_t inputs, const int8_t* filters, std
   }
 }
 
-void code_winograd(const CodeBand& band, const uint8_t* image, const std::byte* packed,
-                   const Finish& finish, std::byte* scratch, void* c) {
+void quantized_winograd(const QuantizedBand& band, const uint8_t* image, const std::byte* packed,
+                        const QuantizedEpilogue& finish, std::byte* scratch, void* c) {
   const size_t across = (band.width + 1) / 2;
   const size_t count = (band.height + 1) / 2 * across;
   const size_t columns = rounded_up(band.outputs, panel_width);

@@ -38,7 +38,7 @@ double deviation_of(const Initialization& how, const Shape& shape) {
 
 // Calls work(), and takes back the nodes that it has added if it throws.
 template <class Work>
-void all_or_nothing(Block& body, Work work) {
+void all_or_nothing(Subgraph& body, Work work) {
   const size_t first_node = body.nodes.size();
   try {
     work(first_node);
@@ -220,7 +220,7 @@ std::vector<GraphBuilder::Value> GraphBuilder::gradients(Value y, const std::vec
     ValueIds gradients = autodiff::differentiate(graph, state_->shapes, result, seed, sources);
     for (size_t i = 0; i < sources.size(); ++i) {
       if (gradients[i] == no_value)
-        gradients[i] = onnx::spell(builder, "x => Expand(0, Shape(x))", {sources[i]});
+        gradients[i] = onnx::decompose(builder, "x => Expand(0, Shape(x))", {sources[i]});
     }
     state_->follow(first_node, false);
     for (size_t i = 0; i < sources.size(); ++i) {

@@ -37,7 +37,7 @@ void compile(Program& program, const ModelOptions& options) {
     fold_constants(graph, *program.kernels, quantized);
   };
   for (const auto rewrite :
-       {delay_dequantization, fuse_quantized_products, fuse_quantized_softmax, keep_codes}) {
+       {delay_dequantization, fuse_quantized_products, fuse_quantized_softmax, keep_quantized}) {
     tidy(QuantizedWeights::keep);
     rewrite(graph);
   }

@@ -21,7 +21,7 @@ struct Session::State {
   LoopBudget loops;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
-  std::unique_ptr<CarriedInputs> carried;
+  std::unique_ptr<StateInputs> carried;
   // Those that are carried come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
@@ -140,7 +140,7 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
     check_position(pair.input, program.inputs.size(), "input");
     ids.push_back(program.graph.body.outputs[pair.output]);
   }
-  state_->carried = std::make_unique<CarriedInputs>(program, carried, state_->inputs);
+  state_->carried = std::make_unique<StateInputs>(program, carried, state_->inputs);
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor = std::make_unique<Executor>(

@@ -8,13 +8,13 @@
 namespace fourlane {
 namespace {
 
-bool appends(const Block& block, ValueId state, size_t axis, size_t rank) {
-  for (const Node& node : block.nodes) {
+bool appends(const Subgraph& subgraph, ValueId state, size_t axis, size_t rank) {
+  for (const Node& node : subgraph.nodes) {
     const int64_t along = node.attributes.integer("axis");
     if (node.is("Concat") && std::count(node.inputs.begin(), node.inputs.end(), state) != 0 &&
         static_cast<size_t>(along < 0 ? along + static_cast<int64_t>(rank) : along) == axis)
       return true;
-    for (const Block& inner : node.blocks) {
+    for (const Subgraph& inner : node.subgraphs) {
       if (appends(inner, state, axis, rank)) return true;
     }
   }
@@ -37,8 +37,8 @@ void check_shape(const Port& port, const Shape& shape) {
   }
 }
 
-CarriedInputs::CarriedInputs(const Program& program, std::span<const Carry> pairs,
-                             std::vector<Buffer>& buffers)
+StateInputs::StateInputs(const Program& program, std::span<const Carry> pairs,
+                         std::vector<Buffer>& buffers)
     : program_(program), buffers_(buffers) {
   for (const Carry& pair : pairs) {
     const Port& from = program.graph.outputs[pair.output];
@@ -54,14 +54,14 @@ CarriedInputs::CarriedInputs(const Program& program, std::span<const Carry> pair
   }
 }
 
-void CarriedInputs::set(size_t i, const std::optional<Shape>& shape) {
+void StateInputs::set(size_t i, const std::optional<Shape>& shape) {
   for (State& state : states_) {
     if (state.input == i) state = {i, state.output, shape};
   }
 }
 
 // An axis that grows starts empty, whatever its name, which is often that of the new tokens too.
-Shape CarriedInputs::first_shape(size_t input, const Executor& executor) const {
+Shape StateInputs::first_shape(size_t input, const Executor& executor) const {
   const Port& port = program_.inputs[input];
   const auto size_of_axis = [&](size_t axis) -> std::optional<size_t> {
     const std::vector<Dimension>& axes = *port.shape;
@@ -92,12 +92,12 @@ Shape CarriedInputs::first_shape(size_t input, const Executor& executor) const {
   return shape;
 }
 
-void CarriedInputs::offer(Executor& executor) {
+void StateInputs::offer(Executor& executor) {
   // Zeros from a run that failed may be for another batch.
   for (const State& state : states_) executor.clear_input(state.input);
   for (const State& state : states_) {
     if (state.shape)
-      executor.carry_input(state.input, *state.shape, buffers_[state.input], state.order);
+      executor.set_state_input(state.input, *state.shape, buffers_[state.input], state.order);
   }
   for (const State& state : states_) {
     const Port& port = program_.inputs[state.input];
@@ -107,16 +107,16 @@ void CarriedInputs::offer(Executor& executor) {
     const size_t bytes = byte_size(port.type, shape);
     buffer.grow(bytes);
     std::memset(buffer.data(), 0, bytes);
-    executor.carry_input(state.input, shape, buffer, CacheOrder::plain);
+    executor.set_state_input(state.input, shape, buffer, CacheOrder::plain);
   }
 }
 
-bool CarriedInputs::is_in_place(size_t k, const Operand& output) const {
+bool StateInputs::is_in_place(size_t k, const Operand& output) const {
   return output.address.space == Address::first_input + states_[k].input &&
          output.address.offset == 0;
 }
 
-void CarriedInputs::take(std::span<const TensorView> outputs, std::span<const CacheOrder> orders) {
+void StateInputs::take(std::span<const TensorView> outputs, std::span<const CacheOrder> orders) {
   for (size_t k = 0; k < states_.size(); ++k) {
     try {
       check_shape(program_.inputs[states_[k].input], outputs[k].shape);
@@ -135,7 +135,7 @@ void CarriedInputs::take(std::span<const TensorView> outputs, std::span<const Ca
   }
 }
 
-TensorView CarriedInputs::view(size_t input) {
+TensorView StateInputs::view(size_t input) {
   const Port& port = program_.inputs[input];
   const auto state = std::find_if(states_.begin(), states_.end(),
                                   [&](const State& each) { return each.input == input; });

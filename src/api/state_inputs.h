@@ -9,10 +9,10 @@ namespace fourlane {
 // Throws `badShape` unless the port takes this shape.
 void check_shape(const Port& port, const Shape& shape);
 
-class CarriedInputs {
+class StateInputs {
  public:
   // The outputs that feed them are the last of the executor's. `buffers` has one for each input.
-  CarriedInputs(const Program& program, std::span<const Carry> pairs, std::vector<Buffer>& buffers);
+  StateInputs(const Program& program, std::span<const Carry> pairs, std::vector<Buffer>& buffers);
 
   size_t count() const { return states_.size(); }
 

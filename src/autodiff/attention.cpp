@@ -21,7 +21,7 @@ class Heads {
   // `x` is laid out as input `i`. Where the rank is not known, a count of heads means that it is 3.
   ValueId split(ValueId x, Input i) const {
     if (!is_joined(i)) return x;
-    return b_.spell(
+    return b_.decompose(
         "x count => shape = Shape(Transpose(x, perm=[0,1,2])); depth = Div(Gather(shape, [2]), "
         "count);"
         "sizes = Concat(Gather(shape, [0,1]), count, depth, axis=0);"
@@ -31,8 +31,8 @@ class Heads {
 
   ValueId joined(ValueId x, Input i) const {
     if (!is_joined(i)) return x;
-    return b_.spell("x like => Reshape(Transpose(x, perm=[0,2,1,3]), Shape(like), allowzero=1)",
-                    {x, b_.input(i)});
+    return b_.decompose("x like => Reshape(Transpose(x, perm=[0,2,1,3]), Shape(like), allowzero=1)",
+                        {x, b_.input(i)});
   }
 
   bool is_joined(Input i) const { return b_.rank(b_.input(i)) != 4 && count(i) != 0; }
@@ -52,9 +52,9 @@ class Heads {
 ValueId fresh_part(Backward& b, ValueId gradient, size_t output, size_t past) {
   if (b.take(output) != no_value) gradient = b.apply("Add", {gradient, b.take(output)}, {});
   if (b.input(past) == no_value) return gradient;
-  const ValueId held = b.spell("past => Gather(Shape(past), [2])", {b.input(past)});
+  const ValueId held = b.decompose("past => Gather(Shape(past), [2])", {b.input(past)});
   b.derive(past, "g held => Slice(g, [0], held, [2])", {gradient, held});
-  return b.spell("g held => Slice(g, held, [2147483647], [2])", {gradient, held});
+  return b.decompose("g held => Slice(g, held, [2147483647], [2])", {gradient, held});
 }
 
 void derive_attention(Backward& b) {
@@ -65,21 +65,22 @@ void derive_attention(Backward& b) {
   const ValueIds all = heads.again(3);
   const ValueId weights = is_standard ? all[3] : b.apply("Softmax", {all[3]}, {});
   ValueId q = b.input(queries);
-  if (b.input(bias) != no_value) q = b.spell("Add(a, Slice(d, [0], Shape(a, start=2)))");
+  if (b.input(bias) != no_value) q = b.decompose("Add(a, Slice(d, [0], Shape(a, start=2)))");
   q = heads.split(q, queries);
   // The queries that share a head of keys become more rows of it.
   const auto grouped = [&](ValueId x) {
-    return b.spell("x k => Reshape(x, Concat(Shape(k, end=2), [-1], Shape(x, start=3), axis=0))",
-                   {x, all[keys]});
+    return b.decompose(
+        "x k => Reshape(x, Concat(Shape(k, end=2), [-1], Shape(x, start=3), axis=0))",
+        {x, all[keys]});
   };
   const auto times_rows = [&](ValueId factors, ValueId rows) {
-    return b.spell("factors rows => MatMul(Transpose(factors, perm=[0,1,3,2]), rows)",
-                   {grouped(factors), grouped(rows)});
+    return b.decompose("factors rows => MatMul(Transpose(factors, perm=[0,1,3,2]), rows)",
+                       {grouped(factors), grouped(rows)});
   };
   const ValueId dy = heads.split(
-      b.take(0) != no_value ? b.take(0) : b.spell("zeros => Expand(0, Shape(zeros))", {all[0]}),
+      b.take(0) != no_value ? b.take(0) : b.decompose("zeros => Expand(0, Shape(zeros))", {all[0]}),
       queries);
-  ValueId scores = b.spell(
+  ValueId scores = b.decompose(
       "p g v => each = Reshape(MatMul(g, Transpose(v, perm=[0,1,3,2])), Shape(p), allowzero=1);"
       "ai.fourlane.SoftmaxGrad(p, each, from_output=1)",
       {weights, grouped(dy), all[values]});
@@ -89,17 +90,17 @@ void derive_attention(Backward& b) {
            "CastLike(SumLike(reached, mask), mask)",
            {scores, b.input(mask)});
   if (b.attributes().real("softcap", 0) != 0) {
-    scores = b.spell("g capped => t = Div(capped, @softcap(1)); Mul(Sub(1, Mul(t, t)), g)",
-                     {scores, heads.again(1)[3]});
+    scores = b.decompose("g capped => t = Div(capped, @softcap(1)); Mul(Sub(1, Mul(t, t)), g)",
+                         {scores, heads.again(1)[3]});
   }
   const bool has_scale = b.attributes().real("scale", 0) != 0 ||
                          (is_standard && b.attributes().find("scale") != nullptr);
-  scores = b.spell(has_scale ? "g q => Mul(g, @scale(1))"
-                             : "g q => Div(g, Sqrt(CastLike(Shape(q, start=3), g)))",
-                   {scores, q});
+  scores = b.decompose(has_scale ? "g q => Mul(g, @scale(1))"
+                                 : "g q => Div(g, Sqrt(CastLike(Shape(q, start=3), g)))",
+                       {scores, q});
 
-  const ValueId parts[] = {b.spell("g k q => Reshape(MatMul(g, k), Shape(q), allowzero=1)",
-                                   {grouped(scores), all[keys], q}),
+  const ValueId parts[] = {b.decompose("g k q => Reshape(MatMul(g, k), Shape(q), allowzero=1)",
+                                       {grouped(scores), all[keys], q}),
                            fresh_part(b, times_rows(scores, q), keys, mask + 1),
                            fresh_part(b, times_rows(weights, dy), values, mask + 2)};
   ValueIds sums;
@@ -107,7 +108,7 @@ void derive_attention(Backward& b) {
     const ValueId gradient = heads.joined(parts[i], i);
     b.give(i, gradient);
     if (b.wants(bias) && heads.is_joined(i))
-      sums.push_back(b.spell("g => ReduceSum(g, [0,1], keepdims=0)", {gradient}));
+      sums.push_back(b.decompose("g => ReduceSum(g, [0,1], keepdims=0)", {gradient}));
   }
   if (sums.size() == 3) b.give(bias, b.apply("Concat", sums, Attributes().set_integer("axis", 0)));
 }

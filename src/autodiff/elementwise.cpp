@@ -14,11 +14,11 @@ void derive_sum(Backward& b) {
 void derive_extreme(Backward& b) {
   ValueIds wins;
   for (const ValueId x : b.node().inputs)
-    wins.push_back(b.spell("x => CastLike(Equal(x, y), y)", {x}));
-  const ValueId share = b.spell("count => Div(dy, count)", {b.apply("Sum", wins, {})});
+    wins.push_back(b.decompose("x => CastLike(Equal(x, y), y)", {x}));
+  const ValueId share = b.decompose("count => Div(dy, count)", {b.apply("Sum", wins, {})});
   for (size_t i = 0; i < wins.size(); ++i) {
     if (b.wants(i))
-      b.give_summed(i, b.spell("x share => Where(Equal(x, y), share, 0)", {b.input(i), share}));
+      b.give_summed(i, b.decompose("x share => Where(Equal(x, y), share, 0)", {b.input(i), share}));
   }
 }
 

@@ -149,9 +149,9 @@ class Walk final : public Backward {
       formulas.remove_prefix(std::min(formulas.size(), formula.size() + 1));
       if (!wants(i) || formula.empty()) continue;
       if (formula[0] == '~') {
-        give_summed(i, spell(formula.substr(1)));
+        give_summed(i, decompose(formula.substr(1)));
       } else {
-        give(i, formula == "0" ? no_value : spell(formula));
+        give(i, formula == "0" ? no_value : decompose(formula));
       }
     }
   }

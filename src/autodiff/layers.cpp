@@ -29,11 +29,12 @@ void derive_matmul(Backward& b) {
     if (b.wants(1)) b.derive(1, "t => SumLike(MatMul(t, dy), b)", {swapped(b, b.input(0))});
   } else {
     // Each list has the axis that a vector lacks, and is empty for a matrix.
-    const ValueId row = b.spell("Slice([-2], [0], Sub([2], Shape(Shape(a))))");
-    const ValueId column = b.spell("Slice([-1], [0], Sub([2], Shape(Shape(b))))");
-    const ValueId g = b.spell("row column => Unsqueeze(Unsqueeze(dy, column), row)", {row, column});
-    const ValueId rows = b.spell("row => Unsqueeze(a, row)", {row});
-    const ValueId columns = b.spell("column => Unsqueeze(b, column)", {column});
+    const ValueId row = b.decompose("Slice([-2], [0], Sub([2], Shape(Shape(a))))");
+    const ValueId column = b.decompose("Slice([-1], [0], Sub([2], Shape(Shape(b))))");
+    const ValueId g =
+        b.decompose("row column => Unsqueeze(Unsqueeze(dy, column), row)", {row, column});
+    const ValueId rows = b.decompose("row => Unsqueeze(a, row)", {row});
+    const ValueId columns = b.decompose("column => Unsqueeze(b, column)", {column});
     b.derive(0, "g columns => SumLike(MatMul(g, fourlane.MoveAxis(columns, from=-1, to=-2)), a)",
              {g, columns});
     b.derive(1,
@@ -78,8 +79,8 @@ void derive_einsum(Backward& b) {
     }
     if (!lone.empty()) {
       equation += "," + lone;
-      inputs.push_back(
-          b.spell("ones => Reshape(1, ones)", {b.builder().integers(Integers(lone.size(), 1))}));
+      inputs.push_back(b.decompose("ones => Reshape(1, ones)",
+                                   {b.builder().integers(Integers(lone.size(), 1))}));
     }
     if (terms[i].find('.') != equation.npos && equation.find('.') == equation.npos)
       fail(ErrorCode::unsupported, "a sum over an ellipsis");
@@ -112,11 +113,11 @@ void derive_layer_norm(Backward& b) {
   b.derive(1, "n => SumLike(Mul(dy, Reshape(n, Shape(a), allowzero=1)), b)", {results[0]});
   b.derive(2, "SumLike(dy, c)");
   if (!b.wants(0)) return;
-  const ValueId g = rows(b.spell(b.input(1) != no_value ? "Mul(dy, b)" : "dy"));
+  const ValueId g = rows(b.decompose(b.input(1) != no_value ? "Mul(dy, b)" : "dy"));
   b.derive(0,
            "g centered n inverse => along = Mul(n, ReduceMean(Mul(g, n), [1]));"
            "Reshape(Mul(Sub(centered, along), inverse), Shape(a), allowzero=1)",
-           {g, is_centered ? b.spell("g => Sub(g, ReduceMean(g, [1]))", {g}) : g, results[0],
+           {g, is_centered ? b.decompose("g => Sub(g, ReduceMean(g, [1]))", {g}) : g, results[0],
             results.back()});
 }
 

@@ -26,7 +26,7 @@ void derive_concat(Backward& b) {
   const ValueId axis = b.builder().integers({b.attributes().integer("axis")});
   ValueIds sizes;
   for (const ValueId x : b.node().inputs)
-    sizes.push_back(b.spell("x axis => Gather(Shape(x), axis)", {x, axis}));
+    sizes.push_back(b.decompose("x axis => Gather(Shape(x), axis)", {x, axis}));
   const ValueIds parts =
       b.add("Split", {b.take(0), b.apply("Concat", sizes, Attributes().set_integer("axis", 0))},
             b.attributes(), sizes.size());
@@ -38,11 +38,10 @@ void derive_concat(Backward& b) {
 void derive_by_positions(Backward& b, size_t i) {
   const Node& node = b.node();
   Attributes attributes = node.attributes;
-  const std::string_view letters = node.op->inputs;
   ValueIds inputs = node.inputs;
   for (size_t k = 0; k < inputs.size(); ++k) {
-    if (inputs[k] == no_value || (letters[k] != 'T' && letters[k] != 't')) continue;
-    inputs[k] = b.spell(
+    if (inputs[k] == no_value || node.op->inputs.kind(k) != Signature::Kind::T) continue;
+    inputs[k] = b.decompose(
         k == i ? "x => fourlane.Positions(Shape(x))" : "x => Expand(Cast(#0, to=6), Shape(x))",
         {inputs[k]});
   }
@@ -75,14 +74,15 @@ void derive_scatter(Backward& b) {
 void derive_top_k(Backward& b) {
   const Attributes axis = Attributes().set_integer("axis", b.attributes().integer("axis", -1));
   const ValueId indices = b.add("TopK", b.node().inputs, b.attributes(), 2)[1];
-  b.give(0, b.apply("ScatterElements", {b.spell("Expand(0, Shape(a))"), indices, b.take(0)}, axis));
+  b.give(0, b.apply("ScatterElements", {b.decompose("Expand(0, Shape(a))"), indices, b.take(0)},
+                    axis));
 }
 
 void derive_resize(Backward& b) {
   if (b.take(0) == no_value || !b.wants(0)) return;
   Attributes attributes = b.attributes();
   if (attributes.choice("mode", "nearest linear cubic") == 0) return derive_by_positions(b, 0);
-  ValueIds inputs{b.take(0), b.input(1), b.input(2), b.input(3), b.spell("Shape(a)")};
+  ValueIds inputs{b.take(0), b.input(1), b.input(2), b.input(3), b.decompose("Shape(a)")};
   if (b.node().is("Upsample")) {
     std::swap(inputs[1], inputs[2]);
     attributes.set_text("coordinate_transformation_mode", "asymmetric");

@@ -7,7 +7,7 @@ namespace {
 // A result or its gradient, with the axes that the reduction has dropped.
 ValueId with_axes(Backward& b, ValueId x) {
   if (b.attributes().integer("keepdims", 1) != 0 || b.input(1) == no_value) return x;
-  return b.spell("x => Unsqueeze(x, b)", {x});
+  return b.decompose("x => Unsqueeze(x, b)", {x});
 }
 
 void derive_reduction(Backward& b, const char* formula) {

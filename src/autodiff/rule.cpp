@@ -20,7 +20,7 @@ const Rule* find_rule(std::string_view op_name) {
   return nullptr;
 }
 
-ValueId Backward::spell(std::string_view formula, std::initializer_list<ValueId> more) {
+ValueId Backward::decompose(std::string_view formula, std::initializer_list<ValueId> more) {
   // Its first parameter gives the type of the scalars, and dy may be missing.
   ValueIds arguments{node_.output(), take(0), input(0), input(1), input(2), input(3)};
   if (arguments[0] == no_value) arguments[0] = input(0);
@@ -30,7 +30,7 @@ ValueId Backward::spell(std::string_view formula, std::initializer_list<ValueId>
 }
 
 void Backward::derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more) {
-  if (wants(i)) give(i, spell(formula, more));
+  if (wants(i)) give(i, decompose(formula, more));
 }
 
 ValueIds Backward::add(std::string_view op_name, const ValueIds& inputs,

@@ -12,7 +12,7 @@ namespace fourlane::autodiff {
 //
 // They may use every operator that has a row, and CastLike. SumLike(g, x) sums g over the axes
 // along which x was broadcast.
-class Backward : public Speller {
+class Backward : public Decomposer {
  public:
   const Node& node() const { return node_; }
   const Attributes& attributes() const { return node_.attributes; }
@@ -30,7 +30,7 @@ class Backward : public Speller {
   // As give(), for a gradient that has the shape of the result, to which the input broadcasts.
   virtual void give_summed(size_t i, ValueId gradient) = 0;
 
-  ValueId spell(std::string_view formula, std::initializer_list<ValueId> more = {});
+  ValueId decompose(std::string_view formula, std::initializer_list<ValueId> more = {});
   // Gives input `i` a formula, if it wants one.
   void derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more = {});
   // Adds a node with several outputs.
@@ -38,7 +38,7 @@ class Backward : public Speller {
                size_t output_count);
 
  protected:
-  using Speller::Speller;
+  using Decomposer::Decomposer;
   ~Backward() = default;
 
   Node node_;

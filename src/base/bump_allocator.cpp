@@ -2,7 +2,7 @@
 
 namespace fourlane {
 
-std::byte* Pool::allocate(uint64_t bytes) {
+std::byte* BumpAllocator::allocate(uint64_t bytes) {
   constexpr size_t chunk_bytes = 8192;
   bytes = (bytes + 15) / 16 * 16;
   if (bytes > chunk_bytes / 4) return chunks_.emplace_back(bytes).data();

@@ -7,7 +7,7 @@
 namespace fourlane {
 
 // Many small allocations that are freed together.
-class Pool {
+class BumpAllocator {
  public:
   // Aligned for any element type.
   std::byte* allocate(uint64_t bytes);

@@ -35,7 +35,11 @@ struct Declaration {
 Declaration take_declaration(std::string_view& declared) {
   const std::string_view word = take_word(declared);
   const size_t colon = word.find(':');
-  return {word.substr(0, colon), static_cast<Attribute::Kind>(word[colon + 1]), word.back() == '!'};
+  const bool required = word.back() == '!';
+  // A kind's value is the first letter of its name, in upper case for a plural.
+  const bool is_list = word[word.size() - (required ? 2 : 1)] == 's';
+  const int letter = is_list ? word[colon + 1] - 'a' + 'A' : word[colon + 1];
+  return {word.substr(0, colon), static_cast<Attribute::Kind>(letter), required};
 }
 
 void make_real_if_declared(Attribute& attribute, Attribute::Kind declared) {

@@ -6,77 +6,62 @@
 namespace fourlane {
 namespace {
 
-// Operator::inputs or Operator::outputs.
-class Signature {
- public:
-  explicit Signature(std::string_view letters)
-      : repeats_(letters.ends_with('+')), letters_(letters.substr(0, letters.find('+'))) {}
+using Kind = Signature::Kind;
 
-  // In upper case.
-  char letter(size_t i) const {
-    const char letter = letters_[std::min(i, letters_.size() - 1)];
-    return letter >= 'a' ? static_cast<char>(letter - 'a' + 'A') : letter;
+// `what` is "input" or "output".
+void check_presence(const Signature& signature, const ValueIds& ids, const char* what) {
+  if (!signature.repeats() && ids.size() > signature.size()) {
+    fail(ErrorCode::bad_model, "it has {} {}s, but takes at most {}", ids.size(), what,
+         signature.size());
   }
-
-  void check_presence(const ValueIds& ids, const char* what) const {
-    if (!repeats_ && ids.size() > letters_.size()) {
-      fail(ErrorCode::bad_model, "it has {} {}s, but takes at most {}", ids.size(), what,
-           letters_.size());
-    }
-    for (size_t i = 0; i < std::max(ids.size(), letters_.size()); ++i) {
-      const bool required = letters_[std::min(i, letters_.size() - 1)] < 'a';
-      if (required && (i >= ids.size() || ids[i] == no_value)) {
-        fail(ErrorCode::bad_model, "{} {} is missing", what, i);
-      }
+  for (size_t i = 0; i < std::max(ids.size(), signature.size()); ++i) {
+    if (!signature.is_optional(i) && (i >= ids.size() || ids[i] == no_value)) {
+      fail(ErrorCode::bad_model, "{} {} is missing", what, i);
     }
   }
+}
 
- private:
-  bool repeats_;
-  std::string_view letters_;
-};
-
-// The type that a letter stands for, where it is always the same.
-DataType fixed_type(char letter) {
-  switch (letter) {
-    case 'B': return DataType::boolean;
-    case 'F': return DataType::float32;
-    case 'L': return DataType::int64;
-    case 'N': return DataType::int32;
+// The type that a kind stands for, where it is always the same.
+DataType fixed_type(Kind kind) {
+  switch (kind) {
+    case Kind::boolean: return DataType::boolean;
+    case Kind::float32: return DataType::float32;
+    case Kind::int64: return DataType::int64;
+    case Kind::int32: return DataType::int32;
     default: return DataType::unknown;
   }
 }
 
-Container container_of(char letter) {
-  return letter == 'S' ? Container::sequence : Container::none;
+Container container_of(Kind kind) {
+  return kind == Kind::sequence ? Container::sequence : Container::none;
 }
 
-bool is_shared(char letter) { return letter == 'T' || letter == 'S'; }
+bool is_shared(Kind kind) { return kind == Kind::T || kind == Kind::sequence; }
 
 }  // namespace
 
 // Returns the type that T stands for.
 DataType Builder::check_inputs(const Node& node) const {
-  const Signature signature(node.op->inputs);
-  signature.check_presence(node.inputs, "input");
+  const Signature& signature = node.op->inputs;
+  check_presence(signature, node.inputs, "input");
   DataType shared = DataType::unknown;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] == no_value) continue;
     const DataType type = value(node.inputs[i]).type;
     if (type == DataType::unknown) continue;
     if (is_nibble(type)) check_type(type, node.op->types);
-    const char letter = signature.letter(i);
+    const Kind kind = signature.kind(i);
     if (const Container given = value(node.inputs[i]).container;
-        letter != 'V' && given != container_of(letter)) {
-      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, name_of(container_of(letter)),
+        kind != Kind::value && given != container_of(kind)) {
+      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, name_of(container_of(kind)),
            name_of(given));
     }
-    if (is_shared(letter) && shared == DataType::unknown) shared = type;
-    const DataType expected = is_shared(letter) ? shared : fixed_type(letter);
+    if (is_shared(kind) && shared == DataType::unknown) shared = type;
+    const DataType expected = is_shared(kind) ? shared : fixed_type(kind);
     if (expected != DataType::unknown && type != expected) {
       fail(ErrorCode::bad_type, "input {} must be {}, but is {}", i, expected, type);
     }
-    if (letter == 'I' && (only(type) & types::indices) == 0) {
+    if (kind == Kind::index && (only(type) & types::indices) == 0) {
       fail(ErrorCode::bad_type, "input {} must be int32 or int64, but is {}", i, type);
     }
   }
@@ -89,8 +74,8 @@ void Builder::add(Node node) {
   while (!node.outputs.empty() && node.outputs.back() == no_value) node.outputs.pop_back();
   node.attributes.check(op.attributes);
   const DataType shared = check_inputs(node);
-  const Signature outputs(op.outputs);
-  outputs.check_presence(node.outputs, "output");
+  const Signature& outputs = op.outputs;
+  check_presence(outputs, node.outputs, "output");
 
   if (shared != DataType::unknown && (only(shared) & op.types) == 0) {
     if (!is_half(shared) || (op.types & types::float32) == 0) {
@@ -101,24 +86,24 @@ void Builder::add(Node node) {
 
   Inference inference(graph_, node);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const char letter = outputs.letter(i);
-    inference.set_type(is_shared(letter) ? shared : fixed_type(letter), i, container_of(letter));
+    const Kind kind = outputs.kind(i);
+    inference.set_type(is_shared(kind) ? shared : fixed_type(kind), i, container_of(kind));
   }
   if (op.infer != nullptr) op.infer(inference);
   node.origin = origin_;
-  block_.nodes.push_back(std::move(node));
+  subgraph_.nodes.push_back(std::move(node));
 }
 
 void Builder::add_in_float32(Node node, DataType half) {
-  const Signature inputs(node.op->inputs);
-  const Signature outputs(node.op->outputs);
+  const Signature& inputs = node.op->inputs;
+  const Signature& outputs = node.op->outputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     ValueId& id = node.inputs[i];
-    if (id != no_value && inputs.letter(i) == 'T') id = cast(id, DataType::float32);
+    if (id != no_value && inputs.kind(i) == Kind::T) id = cast(id, DataType::float32);
   }
   const ValueIds results = node.outputs;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i] != no_value && outputs.letter(i) == 'T') node.outputs[i] = graph_.add_value();
+    if (results[i] != no_value && outputs.kind(i) == Kind::T) node.outputs[i] = graph_.add_value();
   }
   const ValueIds wide = node.outputs;
   add(std::move(node));

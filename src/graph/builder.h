@@ -6,10 +6,10 @@
 
 namespace fourlane {
 
-// Appends nodes to a block, each checked against its operator's row.
+// Appends nodes to a subgraph, each checked against its operator's row.
 class Builder {
  public:
-  Builder(Graph& graph, Block& block) : graph_(graph), block_(block) {}
+  Builder(Graph& graph, Subgraph& subgraph) : graph_(graph), subgraph_(subgraph) {}
 
   Graph& graph() const { return graph_; }
   const Value& value(ValueId id) const { return graph_.values[id]; }
@@ -40,7 +40,7 @@ class Builder {
   void add_in_float32(Node node, DataType half);
 
   Graph& graph_;
-  Block& block_;
+  Subgraph& subgraph_;
   Origin origin_;
 };
 

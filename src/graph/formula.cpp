@@ -7,8 +7,11 @@ namespace {
 
 class Formula {
  public:
-  Formula(Speller& speller, std::string_view text, const Attributes& attributes)
-      : speller_(speller), builder_(speller.builder()), rest_(text), attributes_(attributes) {}
+  Formula(Decomposer& decomposer, std::string_view text, const Attributes& attributes)
+      : decomposer_(decomposer),
+        builder_(decomposer.builder()),
+        rest_(text),
+        attributes_(attributes) {}
 
   ValueId evaluate(std::span<const ValueId> arguments) {
     for (const ValueId argument : arguments) bind(word(), argument);
@@ -110,10 +113,10 @@ class Formula {
         attributes.set_integer(name, number());
       }
     }
-    return speller_.apply(op_type, inputs, attributes);
+    return decomposer_.apply(op_type, inputs, attributes);
   }
 
-  Speller& speller_;
+  Decomposer& decomposer_;
   Builder& builder_;
   std::string_view rest_;
   const Attributes& attributes_;
@@ -123,8 +126,8 @@ class Formula {
 
 }  // namespace
 
-ValueId Speller::evaluate(std::string_view formula, std::span<const ValueId> arguments,
-                          const Attributes& attributes) {
+ValueId Decomposer::evaluate(std::string_view formula, std::span<const ValueId> arguments,
+                             const Attributes& attributes) {
   return Formula(*this, formula, attributes).evaluate(arguments);
 }
 

@@ -17,7 +17,7 @@
 
 namespace fourlane {
 
-class Speller {
+class Decomposer {
  public:
   // Formulas are the engine's own, so they are taken to be well formed.
   ValueId evaluate(std::string_view formula, std::span<const ValueId> arguments,
@@ -29,8 +29,8 @@ class Speller {
                         const Attributes& attributes) = 0;
 
  protected:
-  explicit Speller(Builder& builder) : builder_(builder) {}
-  ~Speller() = default;
+  explicit Decomposer(Builder& builder) : builder_(builder) {}
+  ~Decomposer() = default;
 
  private:
   Builder& builder_;

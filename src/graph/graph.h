@@ -56,8 +56,8 @@ struct Origin {
 
 struct Node;
 
-// Nodes in an order that they can run in. They may read any value of an enclosing block.
-struct Block {
+// Nodes in an order that they can run in. They may read any value of an enclosing subgraph.
+struct Subgraph {
   // Only the body of a loop has any.
   ValueIds inputs;
   std::vector<Node> nodes;
@@ -70,9 +70,11 @@ struct Node {
   ValueIds inputs;
   ValueIds outputs;
   Attributes attributes;
-  std::vector<Block> blocks;
+  std::vector<Subgraph> subgraphs;
   // Its data is channels-last, while its axes still count as they do channels-first.
   bool channels_last = false;
+  // It is placed on the second device, so the rewrites for the CPU leave it alone.
+  bool on_device = false;
 
   Node();
   Node(const Node&);
@@ -95,7 +97,7 @@ struct GraphInput {
   bool is_live = false;
 };
 
-// A value of the outermost block, as a file or a caller names it.
+// A value of the outermost subgraph, as a file or a caller names it.
 struct NamedValue {
   std::string name;
   ValueId value = no_value;
@@ -107,7 +109,7 @@ struct Graph {
   const Registry* registry = nullptr;
   // A deque, so that a reference to a value outlives the addition of others.
   std::deque<Value> values;
-  Block body;
+  Subgraph body;
   std::vector<GraphInput> inputs;
   // One for each of body.outputs.
   std::vector<Port> outputs;
@@ -118,15 +120,15 @@ struct Graph {
   const Tensor& constant(ValueId id) const;
 };
 
-// Calls visit(id) for each value that the node reads, in its blocks too.
+// Calls visit(id) for each value that the node reads, in its subgraphs too.
 template <class Visit>
 void for_each_read(const Node& node, Visit&& visit) {
   for (const ValueId id : node.inputs) {
     if (id != no_value) visit(id);
   }
-  for (const Block& block : node.blocks) {
-    for (const Node& inner : block.nodes) for_each_read(inner, visit);
-    for (const ValueId id : block.outputs) visit(id);
+  for (const Subgraph& subgraph : node.subgraphs) {
+    for (const Node& inner : subgraph.nodes) for_each_read(inner, visit);
+    for (const ValueId id : subgraph.outputs) visit(id);
   }
 }
 

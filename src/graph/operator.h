@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/signature.h"
+#include "graph/traits.h"
 
 namespace fourlane {
 
@@ -75,69 +77,53 @@ enum class Layout : uint8_t {
   spatial,      // It works channels-last, and would otherwise transpose for itself.
 };
 
-// How an elementwise operator on float32 joins a chain, which makes one pass over memory.
-enum class Link : uint8_t {
-  none,
-  unary,   // Any inputs after the first must be single constants.
-  binary,  // With two inputs.
-};
-
+// A row names its fields, in this order, and leaves out those that keep their defaults.
 struct Operator {
   const char* name;
 
-  // A letter for each input and each output. Lower case is optional, and "+" repeats the last.
-  //   T  one type, from `types`    A  any type    B  bool     F  float32
-  //   I  int32 or int64            L  int64       N  int32    O  an output type that `infer` sets
-  //   S  a sequence of T           V  any tensor or container
-  const char* inputs;
-  const char* outputs;
-  // Half floats that are not listed are computed in float32, between casts, if that is listed.
-  // No input has 4 bits unless those types are listed.
+  // Such as "x:T weights:T bias:T?": see graph/signature.h.
+  Signature inputs;
+  Signature outputs;
+  // What T may be. Half floats that are not listed are computed in float32, between casts, if that
+  // is listed. No input has 4 bits unless those types are listed.
   TypeSet types;
+  // Such as "axis:int perm:ints!", where "!" marks one that is required. The kinds are ONNX's: int,
+  // float and string, their plurals, tensor and graph.
+  const char* attributes = "";
 
-  // Such as "axis:i perm:I!": a name, a letter of Attribute::Kind, and "!" if it is required.
-  const char* attributes;
-
-  // Refuses what is not implemented, and sets what it knows of the outputs' ranks. May be null.
-  void (*infer)(Inference&);
-  // Checks the concrete shapes, gives each output its place, and emits the steps.
+  // Called when the node joins a graph. It refuses what is not implemented, and sets what it knows
+  // of the outputs' ranks. May be null.
+  void (*infer)(Inference&) = nullptr;
+  // Called for concrete shapes. It checks them, gives each output its place, and emits the steps.
   void (*plan)(Planning&);
-
-  Layout layout = Layout::fixed;
   // Tells apart the rows that share their functions.
   uint8_t variant = 0;
 
-  // Lays weights out for the kernel. It runs once for a constant among `weight_inputs`, a mask.
-  Operand (*pack)(Planning&, const Operand& weights) = nullptr;
-  uint8_t weight_inputs = 0;
-
-  Link link = Link::none;
-
-  // Its results differ from run to run, so it is never computed ahead.
-  bool is_random = false;
-
-  // A mask of the inputs that it can read by time: see plan/cache_order.h.
-  uint8_t cache_inputs = 0;
-
-  // Its `infer` checks the sizes of constants, so it is called again when folding makes more.
-  bool checks_constants = false;
-
+  Trait traits = Trait::none;
+  Layout layout = Layout::fixed;
   // How many of a spatial operator's first inputs are images.
-  uint8_t images = 1;
+  uint8_t image_inputs = 1;
+  // The operator that stands in for this one once other nodes are fused into it, if it is another.
+  const char* fused_form = nullptr;
+  // The operator that computes the same from quantized inputs, without floats between.
+  const char* quantized_form = nullptr;
+
+  // Lays weights out for the CPU's kernel. It runs once for each constant among `packed_inputs`.
+  Operand (*pack)(Planning&, const Operand& weights) = nullptr;
+  InputSet packed_inputs = {};
+  // The inputs that it can read as a time-major cache: see plan/cache_order.h.
+  InputSet cache_inputs = {};
+
+  // Whether it has any of these traits.
+  bool has(Trait any) const {
+    return (static_cast<uint32_t>(traits) & static_cast<uint32_t>(any)) != 0;
+  }
 };
 
-constexpr Operator checking_constants(Operator op) {
-  op.checks_constants = true;
-  return op;
-}
-
-constexpr Operator with_caches(uint8_t inputs, Operator op) {
-  op.cache_inputs = inputs;
-  return op;
-}
-
 // Whether the node may be computed once, before any run, if its inputs are known by then.
-inline bool can_run_ahead(const Node& node) { return node.blocks.empty() && !node.op->is_random; }
+inline bool can_run_ahead(const Node& node) {
+  return node.subgraphs.empty() && !node.op->has(Trait::random);
+}
 
 template <class Enum>
 constexpr uint8_t variant_of(Enum value) {

@@ -66,8 +66,8 @@ class Printer {
     return list;
   }
 
-  void print_nodes(const Block& block, const std::string& indent) {
-    for (const Node& node : block.nodes) {
+  void print_nodes(const Subgraph& subgraph, const std::string& indent) {
+    for (const Node& node : subgraph.nodes) {
       std::string arguments = names(node.inputs);
       for (const Attribute& attribute : node.attributes.all()) {
         arguments += fill_in(
@@ -76,7 +76,7 @@ class Printer {
       text_ += fill_in("{}{} = {}({})  # {}{}\n",
                        {indent, names(node.outputs), short_name(*node.op), arguments,
                         node.origin.describe(), node.channels_last ? ", channels-last" : ""});
-      for (const Block& inner : node.blocks) {
+      for (const Subgraph& inner : node.subgraphs) {
         if (!inner.inputs.empty())
           text_ += fill_in("{}  takes {}\n", {indent, names(inner.inputs)});
         print_nodes(inner, indent + "  ");

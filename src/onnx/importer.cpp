@@ -288,7 +288,7 @@ class Importer {
 
   void list_lacks_of_subgraphs(const NodeProto& proto, Scope& outer) {
     for (const GraphProto& graph : proto.graphs) {
-      Block unused;
+      Subgraph unused;
       Builder builder(graph_, unused);
       Scope scope(graph, builder, outer.inside());
       scope.bind_inputs(ValueIds(graph.inputs.size(), graph_.add_value()));

@@ -27,35 +27,36 @@ const Operator* foreign_operator(std::string_view name) {
 ValueId pooled_sequences(Translation& t) {
   Builder& g = t.builder;
   const std::string& mode = t.node.attributes.find("mode")->texts[0];
-  const ValueId rows = spell(g, "x => Flatten(x, axis=1)", {t.input(0)});
+  const ValueId rows = decompose(g, "x => Flatten(x, axis=1)", {t.input(0)});
   const ValueId offsets = g.cast(t.input(1), DataType::int64);
-  const ValueId starts = spell(g, "offsets => Slice(offsets, [0], [-1])", {offsets});
-  const ValueId ends = spell(g, "offsets => Slice(offsets, [1], Shape(offsets))", {offsets});
-  const ValueId lengths = spell(g, "a b => Unsqueeze(Sub(b, a), [1])", {starts, ends});
+  const ValueId starts = decompose(g, "offsets => Slice(offsets, [0], [-1])", {offsets});
+  const ValueId ends = decompose(g, "offsets => Slice(offsets, [1], Shape(offsets))", {offsets});
+  const ValueId lengths = decompose(g, "a b => Unsqueeze(Sub(b, a), [1])", {starts, ends});
   const auto shaped = [&](ValueId empty, ValueId y) {
-    return spell(g,
-                 "empty y lengths x => shape = Concat(Shape(y, end=1), Shape(x, start=1), axis=0);"
-                 "Reshape(Where(Equal(lengths, #0), empty, y), shape, allowzero=1)",
-                 {empty, y, lengths, t.input(0)});
+    return decompose(
+        g,
+        "empty y lengths x => shape = Concat(Shape(y, end=1), Shape(x, start=1), axis=0);"
+        "Reshape(Where(Equal(lengths, #0), empty, y), shape, allowzero=1)",
+        {empty, y, lengths, t.input(0)});
   };
   const ValueId pad = t.real("pad_value", 0);
   if (mode == "first" || mode == "last") {
     // An empty sequence at either end reads one more row.
-    return shaped(pad,
-                  spell(g,
-                        "rows picks => more = Expand(0, Concat([1], Shape(rows, start=1), axis=0));"
-                        "Gather(Concat(rows, more, axis=0), picks)",
-                        {rows, mode == "first" ? starts : g.op("Sub", {ends, g.integer(1)})}));
+    return shaped(
+        pad, decompose(g,
+                       "rows picks => more = Expand(0, Concat([1], Shape(rows, start=1), axis=0));"
+                       "Gather(Concat(rows, more, axis=0), picks)",
+                       {rows, mode == "first" ? starts : g.op("Sub", {ends, g.integer(1)})}));
   }
   // A row's sequence is the number of those that end before it or at it.
   const ValueId owners =
-      spell(g,
-            "ends rows => count = Shape(rows, end=1); ones = Expand(1, Shape(ends));"
-            "marks = ScatterElements(Expand(0, Add(count, 1)), ends, ones, reduction='add');"
-            "Expand(Unsqueeze(Slice(CumSum(marks, #0), [0], count), [1]), Shape(rows))",
-            {ends, rows});
+      decompose(g,
+                "ends rows => count = Shape(rows, end=1); ones = Expand(1, Shape(ends));"
+                "marks = ScatterElements(Expand(0, Add(count, 1)), ends, ones, reduction='add');"
+                "Expand(Unsqueeze(Slice(CumSum(marks, #0), [0], count), [1]), Shape(rows))",
+                {ends, rows});
   const auto scattered = [&](ValueId start, ValueId updates, const char* reduction) {
-    return spell(
+    return decompose(
         g,
         "start updates owners ends => shape = Concat(Shape(ends), Shape(owners, start=1), axis=0);"
         "ScatterElements(Expand(start, shape), owners, updates, ...)",
@@ -66,15 +67,15 @@ ValueId pooled_sequences(Translation& t) {
                                 : mode == "sqrt"
                                     ? "sums count => Div(sums, Sqrt(Cast(count, to=1)))"
                                     : "sums count => Div(sums, Cast(count, to=1))";
-    return shaped(pad, spell(g, formula, {scattered(g.real(0), rows, "add"), lengths}));
+    return shaped(pad, decompose(g, formula, {scattered(g.real(0), rows, "add"), lengths}));
   }
   const ValueId peaks = scattered(g.real(-std::numeric_limits<float>::infinity()), rows, "max");
   const ValueId none = g.integer(INT32_MAX);
   const ValueId winners =
-      spell(g,
-            "none rows peaks owners => numbers = Range(0, Gather(Shape(rows), 0), 1);"
-            "Where(Less(rows, GatherElements(peaks, owners)), none, Unsqueeze(numbers, [1]))",
-            {none, rows, peaks, owners});
+      decompose(g,
+                "none rows peaks owners => numbers = Range(0, Gather(Shape(rows), 0), 1);"
+                "Where(Less(rows, GatherElements(peaks, owners)), none, Unsqueeze(numbers, [1]))",
+                {none, rows, peaks, owners});
   t.give(g.cast(shaped(g.integer(-1), scattered(none, winners, "min")), DataType::int32), 1);
   return shaped(pad, peaks);
 }
@@ -84,7 +85,7 @@ ValueId quantized_softmax(Translation& t) {
   const bool is_logarithm = t.op_type.ends_with("LogSoftmax");
   const auto scalar = [&](size_t i, float fallback, DataType type) {
     if (!t.has_input(i)) return g.real(fallback, type);
-    return spell(g, "x => Reshape(x, [])", {g.cast(t.input(i), type)});
+    return decompose(g, "x => Reshape(x, [])", {g.cast(t.input(i), type)});
   };
   const float lowest = t.type() == DataType::int8 ? -128 : 0;
   const ValueId reals = g.op("DequantizeLinear",
@@ -117,9 +118,10 @@ ValueId upsampled(Translation& t) {
   if (shrinks && any([](float scale) { return scale > 1; }))
     fail(ErrorCode::unsupported, "scales on both sides of 1");
   t.node.attributes.set_text("nearest_mode", shrinks ? "ceil" : "floor");
-  return spell(t.builder,
-               "x scales => Resize(x, _, scales, ..., coordinate_transformation_mode='asymmetric')",
-               {t.input(0), t.input(1)}, t.node.attributes);
+  return decompose(
+      t.builder,
+      "x scales => Resize(x, _, scales, ..., coordinate_transformation_mode='asymmetric')",
+      {t.input(0), t.input(1)}, t.node.attributes);
 }
 
 // Adds other nodes for the operator, if it needs that, and makes their results the outputs.
@@ -145,7 +147,7 @@ bool respell(Translation& t) {
   } else if (t.integer("flatten") != 0) {
     const Attributes axis = Attributes().set_integer("axis", t.integer("axis", -1));
     const ValueId y = t.builder.op(op, {t.builder.op("Flatten", {t.input(0)}, axis)});
-    t.give(spell(t.builder, "y x => Reshape(y, Shape(x), allowzero=1)", {y, t.input(0)}));
+    t.give(decompose(t.builder, "y x => Reshape(y, Shape(x), allowzero=1)", {y, t.input(0)}));
   } else {
     attributes.remove("flatten");
     return false;
@@ -155,21 +157,21 @@ bool respell(Translation& t) {
 
 // Where the engine takes more than ONNX allows.
 void tighten_inputs(Builder& g, Node& node) {
-  const std::string_view letters = node.op->inputs;
-  for (size_t i = 0; i < std::min(node.inputs.size(), letters.size()); ++i) {
+  const Signature& signature = node.op->inputs;
+  for (size_t i = 0; i < std::min(node.inputs.size(), signature.size()); ++i) {
     ValueId& id = node.inputs[i];
-    if (id != no_value && (letters[i] == 'I' || letters[i] == 'i') && !node.is("Gather"))
+    if (id != no_value && signature.kind(i) == Signature::Kind::index && !node.is("Gather"))
       id = g.cast(id, DataType::int64);
     const bool takes_list = is_among("Expand Reshape Slice Squeeze TopK Unsqueeze", node.op->name);
     if (i > 0 && takes_list && id != no_value && g.value(id).rank == 0)
-      id = spell(g, "x => Reshape(x, [1])", {id});
+      id = decompose(g, "x => Reshape(x, [1])", {id});
   }
   if (node.is("LayerNormalization") &&
       (node.input(1) == no_value || g.value(node.inputs[1]).rank == 0)) {
-    node.set_input(1,
-                   spell(g, "x scale => Expand(scale, Shape(x, ...))",
-                         {node.inputs[0], node.input(1) != no_value ? node.inputs[1] : g.real(1)},
-                         Attributes().set_integer("start", node.attributes.integer("axis", -1))));
+    node.set_input(
+        1, decompose(g, "x scale => Expand(scale, Shape(x, ...))",
+                     {node.inputs[0], node.input(1) != no_value ? node.inputs[1] : g.real(1)},
+                     Attributes().set_integer("start", node.attributes.integer("axis", -1))));
   }
 }
 
@@ -187,7 +189,7 @@ void adjust(Builder& g, Node& node) {
   } else if (node.is("DynamicQuantizeLinear")) {
     node.outputs.resize(3, no_value);
   } else if (node.is("fourlane.If") || node.is("fourlane.Loop")) {
-    node.outputs.resize(node.blocks[0].outputs.size() - (node.is("fourlane.Loop") ? 1 : 0),
+    node.outputs.resize(node.subgraphs[0].outputs.size() - (node.is("fourlane.Loop") ? 1 : 0),
                         no_value);
     attributes.remove("declared");
     node.op =
@@ -228,7 +230,7 @@ void adjust(Builder& g, Node& node) {
   }
 }
 
-void add_copy(Block& block, const Origin& origin, ValueId from, ValueId to) {
+void add_copy(Subgraph& block, const Origin& origin, ValueId from, ValueId to) {
   Node& copy = block.nodes.emplace_back();
   copy.op = foreign_operator("Identity");
   copy.origin = origin;
@@ -236,10 +238,10 @@ void add_copy(Block& block, const Origin& origin, ValueId from, ValueId to) {
   copy.outputs = {to};
 }
 
-void standardize(Graph& graph, Block& block);
+void standardize(Graph& graph, Subgraph& block);
 
-void add_in_standard_form(Graph& graph, Block& block, Node node) {
-  Block spelled;
+void add_in_standard_form(Graph& graph, Subgraph& block, Node node) {
+  Subgraph spelled;
   Builder builder(graph, spelled);
   builder.set_origin(node.origin);
   const ValueIds results = node.outputs;
@@ -260,12 +262,12 @@ void add_in_standard_form(Graph& graph, Block& block, Node node) {
     }
     return;
   }
-  for (Block& inner : t.node.blocks) standardize(graph, inner);
+  for (Subgraph& inner : t.node.subgraphs) standardize(graph, inner);
   block.nodes.push_back(std::move(t.node));
 }
 
 // Each output of a block gets a node of its own there, and so a name of its own.
-void standardize(Graph& graph, Block& block) {
+void standardize(Graph& graph, Subgraph& block) {
   for (Node& node : std::exchange(block.nodes, {}))
     add_in_standard_form(graph, block, std::move(node));
   for (ValueId& id : block.outputs) {

@@ -176,7 +176,7 @@ class Writer {
     return Fields().text(1, name_of(id)).message(2, type);
   }
 
-  Fields block_fields(const Block& block) {
+  Fields block_fields(const Subgraph& block) {
     enum Field : uint8_t { node = 1, name, input = 11, output };
     const bool is_main = &block == &graph_.body;
     Fields out;
@@ -211,10 +211,10 @@ class Writer {
         .text(op_type, op.substr(dot + 1));
     for (const Attribute& each : node.attributes.all())
       out.message(attribute, attribute_fields(each));
-    for (size_t i = 0; i < node.blocks.size(); ++i) {
+    for (size_t i = 0; i < node.subgraphs.size(); ++i) {
       const char* const key = op == "Loop" ? "body" : i == 0 ? "then_branch" : "else_branch";
       out.message(attribute,
-                  Fields().text(1, key).number(20, 5).message(6, block_fields(node.blocks[i])));
+                  Fields().text(1, key).number(20, 5).message(6, block_fields(node.subgraphs[i])));
     }
     if (dot == op.npos) return out;
     uses_microsoft_ = true;

@@ -12,8 +12,8 @@ Family block_product_operators;
 Family block_table_operators;
 Family cast_operators;
 Family chain_operators;
-Family code_layer_operators;
-Family code_product_operators;
+Family quantized_layer_operators;
+Family fused_product_operators;
 Family containers_operators;
 Family control_operators;
 Family conv_operators;
@@ -33,7 +33,7 @@ Family ngrams_operators;
 Family normalization_operators;
 Family pack_operators;
 Family pad_operators;
-Family pool_operators;
+Family pooling_operators;
 Family quantize_operators;
 Family random_operators;
 Family ranking_operators;
@@ -69,7 +69,7 @@ const Registry& builtin_operators() {
                            matmul_operators,         movement_operators,
                            ngrams_operators,         normalization_operators,
                            pack_operators,           pad_operators,
-                           pool_operators,           quantize_operators,
+                           pooling_operators,        quantize_operators,
                            random_operators,         ranking_operators,
                            rearrange_operators,      recurrent_operators,
                            reduce_operators,         regions_operators,
@@ -79,8 +79,8 @@ const Registry& builtin_operators() {
                            signal_operators,         softmax_operators,
                            state_space_operators,    trigonometry_operators,
                            winograd_operators,       block_product_operators,
-                           block_table_operators,    code_layer_operators,
-                           code_product_operators,   gradient_operators,
+                           block_table_operators,    quantized_layer_operators,
+                           fused_product_operators,  gradient_operators,
                            window_gradient_operators}) {
       all.add(family());
     }

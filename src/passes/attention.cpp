@@ -64,7 +64,7 @@ class Candidate {
     fused.outputs = last.outputs;
     fused.attributes = attributes_.set_real("scale", scale_);
     const Value& result = graph_.values[last.output()];
-    Block& block = fused.blocks.emplace_back();
+    Subgraph& block = fused.subgraphs.emplace_back();
     block.outputs = last.outputs = {graph_.add_value(result.type, result.rank)};
     // They lie in one list, so their addresses give their order.
     while (!taken_.empty()) {
@@ -161,7 +161,7 @@ class Candidate {
 
 void fuse_attention(Graph& graph) {
   Producers producers(graph);
-  for_each_block(graph.body, [&](Block& block) {
+  for_each_subgraph(graph.body, [&](Subgraph& block) {
     producers.enter(block);
     // From the end, so that a Transpose after an attention is met first.
     for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {

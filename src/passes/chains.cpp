@@ -18,10 +18,10 @@ class ChainRewrite {
   explicit ChainRewrite(Graph& graph)
       : graph_(graph), reads_(count_reads(graph)), heads_(graph.values.size()) {}
 
-  void run(Block& block) {
+  void run(Subgraph& block) {
     for (Node& node : block.nodes) {
       const bool links = is_link(node);
-      for (size_t side = 0; links && side < (node.op->link == Link::binary ? 2u : 1u); ++side) {
+      for (size_t side = 0; links && side < (node.op->has(Trait::binary) ? 2u : 1u); ++side) {
         if (join(node, side)) break;
       }
       if (links || takes_activations(node)) heads_[node.output()] = &node;
@@ -34,9 +34,10 @@ class ChainRewrite {
 
  private:
   bool is_link(const Node& node) const {
-    if (node.op->link == Link::none || graph_.values[node.output()].type != DataType::float32)
+    if (!node.op->has(Trait::unary | Trait::binary) ||
+        graph_.values[node.output()].type != DataType::float32)
       return false;
-    if (node.op->link == Link::binary) return node.inputs.size() == 2 && !node.is("PRelu");
+    if (node.op->has(Trait::binary)) return node.inputs.size() == 2 && !node.is("PRelu");
     return std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId id) {
       const Tensor& bound = graph_.constant(id);
       return id == no_value ||
@@ -54,7 +55,8 @@ class ChainRewrite {
 
   void add_link(Node& chain, Node link) const {
     for (const ValueId id : link.inputs) {
-      const bool is_inner = !chain.blocks[0].outputs.empty() && id == chain.blocks[0].outputs[0];
+      const bool is_inner =
+          !chain.subgraphs[0].outputs.empty() && id == chain.subgraphs[0].outputs[0];
       if (chain.is("fourlane.Chain") && id != no_value && !is_inner &&
           std::count(chain.inputs.begin(), chain.inputs.end(), id) == 0) {
         chain.inputs.push_back(id);
@@ -64,35 +66,36 @@ class ChainRewrite {
     chain.outputs = link.outputs;
     const Value result = graph_.values[link.output()];
     graph_.values.push_back(result);
-    chain.blocks[0].outputs = link.outputs = {static_cast<ValueId>(graph_.values.size() - 1)};
-    chain.blocks[0].nodes.push_back(std::move(link));
+    chain.subgraphs[0].outputs = link.outputs = {static_cast<ValueId>(graph_.values.size() - 1)};
+    chain.subgraphs[0].nodes.push_back(std::move(link));
   }
 
   // Replaces `node` with what produces its input `side`, followed by the node.
   bool join(Node& node, size_t side) {
     const ValueId flowing = node.inputs[side];
     Node* const head = flowing < heads_.size() && reads_[flowing] == 1 ? heads_[flowing] : nullptr;
-    if (head == nullptr || (!head->blocks.empty() && head->blocks[0].nodes.size() == most_links))
+    if (head == nullptr ||
+        (!head->subgraphs.empty() && head->subgraphs[0].nodes.size() == most_links))
       return false;
     const bool is_product = takes_activations(*head);
-    if (is_product && node.op->link == Link::binary &&
+    if (is_product && node.op->has(Trait::binary) &&
         !scalar_beside(graph_, node.inputs[1 - side], flowing))
       return false;
 
     Node chain = std::exchange(*head, Node());
     heads_[flowing] = nullptr;
-    if (is_product && chain.blocks.empty()) {
+    if (is_product && chain.subgraphs.empty()) {
       chain.op = fused_form(graph_, chain.op);
-      Block& block = chain.blocks.emplace_back();
+      Subgraph& block = chain.subgraphs.emplace_back();
       block.inputs = block.outputs = {flowing};
-    } else if (chain.blocks.empty()) {
+    } else if (chain.subgraphs.empty()) {
       Node first = std::exchange(chain, Node());
       chain.op = graph_.registry->find("fourlane.Chain");
       chain.origin = first.origin;
-      chain.blocks.emplace_back();
+      chain.subgraphs.emplace_back();
       add_link(chain, std::move(first));
     }
-    node.inputs[side] = chain.blocks[0].outputs[0];
+    node.inputs[side] = chain.subgraphs[0].outputs[0];
     add_link(chain, std::move(node));
     node = std::move(chain);
     return true;
@@ -108,7 +111,7 @@ class ChainRewrite {
 
 void fuse_chains(Graph& graph) {
   ChainRewrite rewrite(graph);
-  for_each_block(graph.body, [&](Block& block) { rewrite.run(block); });
+  for_each_subgraph(graph.body, [&](Subgraph& block) { rewrite.run(block); });
 }
 
 }  // namespace fourlane

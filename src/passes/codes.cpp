@@ -96,7 +96,7 @@ bool delay(Rewriter& r, const Node& node) {
     if (!node.is("Shape")) return false;
   }
   const bool keeps_order =
-      node.is("MaxPool") && node.outputs.size() == 1 && plain_coding(graph, dequantize);
+      node.is("MaxPool") && node.outputs.size() == 1 && constant_quantization(graph, dequantize);
   if (!node.is("Shape") && !keeps_order && !only_picks(node)) return false;
   Node moved = node;
   moved.inputs[0] = dequantize->inputs[0];
@@ -117,8 +117,8 @@ bool delay(Rewriter& r, const Node& node) {
 // Gives the result of a QuantizeLinear by other means than through floats, where it can.
 class Requantization {
  public:
-  Requantization(Rewriter& rewriter, const Node& quantize, Coding coding)
-      : r_(rewriter), graph_(rewriter.graph()), quantize_(quantize), coding_(coding) {}
+  Requantization(Rewriter& rewriter, const Node& quantize, Quantization quantization)
+      : r_(rewriter), graph_(rewriter.graph()), quantize_(quantize), quantization_(quantization) {}
 
   // Makes `result` the codes of the floats `id`. `depth` counts the nodes passed so far.
   void give(ValueId id, ValueId result, size_t depth = 0) {
@@ -130,7 +130,7 @@ class Requantization {
     if (node != nullptr && depth < deepest && (only_rearranges(*node) || joins_codes(*node))) {
       Node moved = *node;
       for (size_t i = 0; i < (node->is("Concat") ? moved.inputs.size() : 1); ++i) {
-        moved.inputs[i] = value_like(graph_, node->inputs[i], coding_.type);
+        moved.inputs[i] = value_like(graph_, node->inputs[i], quantization_.type);
         give(node->inputs[i], moved.inputs[i], depth + 1);
       }
       moved.outputs = {result};
@@ -142,14 +142,14 @@ class Requantization {
  private:
   struct Codes {
     ValueId id;
-    Coding coding;
+    Quantization quantization;
   };
 
   std::optional<Codes> codes_of(ValueId id) const {
     const Node* const dequantize = r_.producer(id, "DequantizeLinear");
-    const std::optional<Coding> coding = plain_coding(graph_, dequantize);
-    if (!coding) return std::nullopt;
-    return Codes{dequantize->inputs[0], *coding};
+    const std::optional<Quantization> quantization = constant_quantization(graph_, dequantize);
+    if (!quantization) return std::nullopt;
+    return Codes{dequantize->inputs[0], *quantization};
   }
 
   bool joins_codes(const Node& node) const {
@@ -169,9 +169,10 @@ class Requantization {
     Builder& g = r_.builder();
     node.inputs.clear();
     for (const Codes& codes : operands)
-      node.inputs.insert(node.inputs.end(),
-                         {codes.id, codes.coding.scale_value(g), codes.coding.zero_point_value(g)});
-    node.inputs.insert(node.inputs.end(), {coding_.scale_value(g), coding_.zero_point_value(g)});
+      node.inputs.insert(node.inputs.end(), {codes.id, codes.quantization.scale_value(g),
+                                             codes.quantization.zero_point_value(g)});
+    node.inputs.insert(node.inputs.end(),
+                       {quantization_.scale_value(g), quantization_.zero_point_value(g)});
     node.outputs = {result};
     r_.add(std::move(node), op_name);
   }
@@ -185,23 +186,23 @@ class Requantization {
       const auto is_fixed = [&](ValueId other) {
         return other == no_value || graph_.constant(other);
       };
-      if (link == nullptr || link->op->link != Link::unary ||
+      if (link == nullptr || !link->op->has(Trait::unary) ||
           !std::all_of(link->inputs.begin() + 1, link->inputs.end(), is_fixed))
         return false;
       links.push_back(link);
       id = link->inputs[0];
     }
     Builder& g = r_.builder();
-    if (links.empty() && source->coding == coding_) {
-      g.cast(source->id, coding_.type, result);
+    if (links.empty() && source->quantization == quantization_) {
+      g.cast(source->id, quantization_.type, result);
       r_.prefer(result, source->id);
       return true;
     }
-    const Tensor all(source->coding.type, {256});
+    const Tensor all(source->quantization.type, {256});
     std::iota(all.elements<uint8_t>().begin(), all.elements<uint8_t>().end(), 0);
     ValueId reals =
-        g.op("DequantizeLinear", {graph_.add_constant(all), source->coding.scale_value(g),
-                                  source->coding.zero_point_value(g)});
+        g.op("DequantizeLinear", {graph_.add_constant(all), source->quantization.scale_value(g),
+                                  source->quantization.zero_point_value(g)});
     for (auto link = links.rbegin(); link != links.rend(); ++link) {
       Node copy = **link;
       copy.inputs[0] = reals;
@@ -210,7 +211,7 @@ class Requantization {
     }
     Node lookup;
     lookup.origin = links.empty() ? quantize_.origin : links[0]->origin;
-    lookup.inputs = {source->id, graph_.add_value(coding_.type, 1)};
+    lookup.inputs = {source->id, graph_.add_value(quantization_.type, 1)};
     lookup.outputs = {result};
     add_quantize(reals, lookup.inputs[1]);
     r_.add(lookup, "fourlane.Lookup");
@@ -229,9 +230,9 @@ class Requantization {
     Node fused = *node;
     fused.attributes.set_integer("function", node->op->variant);
     if (bounds)
-      fused.attributes.set_real("low", (*bounds)[0] / coding_.scale)
-          .set_real("high", (*bounds)[1] / coding_.scale);
-    add_on_codes(fused, "fourlane.CodeBinary", {*a, *b}, result);
+      fused.attributes.set_real("low", (*bounds)[0] / quantization_.scale)
+          .set_real("high", (*bounds)[1] / quantization_.scale);
+    add_on_codes(fused, "fourlane.QuantizedBinary", {*a, *b}, result);
     return true;
   }
 
@@ -252,15 +253,16 @@ class Requantization {
     const std::optional<Codes> image = codes_of(node.input(0));
     if (!image) return false;
     if (node.is("AveragePool") && node.attributes.integers("kernel_shape").size() <= 2) {
-      add_on_codes(node, "fourlane.CodeAveragePool", {*image}, result);
+      add_on_codes(node, "fourlane.QuantizedAveragePool", {*image}, result);
       return true;
     }
     if (!averages_images(node)) return false;
     const bool keeps_axes = node.attributes.integer("keepdims", 1) != 0;
-    const ValueId means = keeps_axes ? result : value_like(graph_, node.inputs[0], coding_.type);
+    const ValueId means =
+        keeps_axes ? result : value_like(graph_, node.inputs[0], quantization_.type);
     Node fused;
     fused.origin = node.origin;
-    add_on_codes(fused, "fourlane.CodeGlobalAveragePool", {*image}, means);
+    add_on_codes(fused, "fourlane.QuantizedGlobalAveragePool", {*image}, means);
     if (!keeps_axes) r_.builder().op("Squeeze", {means, node.inputs[1]}, {}, result);
     return true;
   }
@@ -268,20 +270,20 @@ class Requantization {
   Rewriter& r_;
   Graph& graph_;
   const Node& quantize_;
-  const Coding coding_;
+  const Quantization quantization_;
 };
 
 bool stay_in_codes(Rewriter& r, const Node& node) {
-  const std::optional<Coding> coding =
-      node.is("QuantizeLinear") ? plain_coding(r.graph(), &node) : std::nullopt;
-  if (coding) Requantization(r, node, *coding).give(node.inputs[0], node.output());
-  return coding.has_value();
+  const std::optional<Quantization> quantization =
+      node.is("QuantizeLinear") ? constant_quantization(r.graph(), &node) : std::nullopt;
+  if (quantization) Requantization(r, node, *quantization).give(node.inputs[0], node.output());
+  return quantization.has_value();
 }
 
 }  // namespace
 
 void delay_dequantization(Graph& graph) { Rewriter::run(graph, delay); }
 
-void keep_codes(Graph& graph) { Rewriter::run(graph, stay_in_codes); }
+void keep_quantized(Graph& graph) { Rewriter::run(graph, stay_in_codes); }
 
 }  // namespace fourlane

@@ -2,7 +2,7 @@
 
 namespace fourlane {
 
-ValueId Coding::zero_point_value(Builder& builder) const {
+ValueId Quantization::zero_point_value(Builder& builder) const {
   const auto byte = static_cast<uint8_t>(zero_point);
   return builder.graph().add_constant(Tensor({type, {}, &byte}));
 }
@@ -18,8 +18,8 @@ bool is_per_tensor(const Graph& graph, const Node& dequantize) {
   return has_one(dequantize.input(1)) && has_one(dequantize.input(2));
 }
 
-std::optional<Coding> plain_coding(const Graph& graph, DataType type, ValueId scale,
-                                   ValueId zero_point) {
+std::optional<Quantization> constant_quantization(const Graph& graph, DataType type, ValueId scale,
+                                                  ValueId zero_point) {
   if ((only(type) & types::bytes) == 0 || !is_single(graph, scale) ||
       graph.constant(scale).type() != DataType::float32 ||
       (zero_point != no_value && !is_single(graph, zero_point))) {
@@ -30,17 +30,17 @@ std::optional<Coding> plain_coding(const Graph& graph, DataType type, ValueId sc
   if (!(value > 1e-15f && value < 1e8f)) return std::nullopt;
   const int32_t byte =
       zero_point != no_value ? graph.constant(zero_point).elements<uint8_t>()[0] : 0;
-  return Coding{type, value, type == DataType::int8 && byte > 127 ? byte - 256 : byte};
+  return Quantization{type, value, type == DataType::int8 && byte > 127 ? byte - 256 : byte};
 }
 
-std::optional<Coding> plain_coding(const Graph& graph, const Node* node) {
+std::optional<Quantization> constant_quantization(const Graph& graph, const Node* node) {
   if (node == nullptr || !(node->is("QuantizeLinear") || node->is("DequantizeLinear")))
     return std::nullopt;
   DataType codes = graph.values[node->inputs[0]].type;
   DataType reals = graph.values[node->output()].type;
   if (node->is("QuantizeLinear")) std::swap(codes, reals);
   if (reals != DataType::float32 || node->attributes.integer("precision") != 0) return std::nullopt;
-  return plain_coding(graph, codes, node->input(1), node->input(2));
+  return constant_quantization(graph, codes, node->input(1), node->input(2));
 }
 
 }  // namespace fourlane

@@ -6,7 +6,7 @@
 namespace fourlane {
 namespace {
 
-void keep_needed(Block& block, std::vector<uint8_t>& is_read) {
+void keep_needed(Subgraph& block, std::vector<uint8_t>& is_read) {
   for (const ValueId id : block.outputs) is_read[id] = 1;
   for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
     const auto is_needed = [&](ValueId id) { return id != no_value && is_read[id] != 0; };
@@ -14,7 +14,7 @@ void keep_needed(Block& block, std::vector<uint8_t>& is_read) {
       node->op = nullptr;
       continue;
     }
-    for (Block& inner : node->blocks) keep_needed(inner, is_read);
+    for (Subgraph& inner : node->subgraphs) keep_needed(inner, is_read);
     for (const ValueId id : node->inputs) {
       if (id != no_value) is_read[id] = 1;
     }

@@ -24,7 +24,7 @@ struct Product {
 
 class EpilogueRewrite {
  public:
-  EpilogueRewrite(Graph& graph, Block& block, const std::vector<uint32_t>& reads,
+  EpilogueRewrite(Graph& graph, Subgraph& block, const std::vector<uint32_t>& reads,
                   std::vector<Product>& products)
       : graph_(graph), block_(block), builder_(graph, block), reads_(reads), products_(products) {}
 
@@ -146,7 +146,7 @@ class EpilogueRewrite {
   }
 
   Graph& graph_;
-  Block& block_;
+  Subgraph& block_;
   Builder builder_;
   const std::vector<uint32_t>& reads_;
   std::vector<Product>& products_;
@@ -157,8 +157,8 @@ class EpilogueRewrite {
 void fuse_epilogues(Graph& graph) {
   const std::vector<uint32_t> reads = count_reads(graph);
   std::vector<Product> products(graph.values.size());
-  for_each_block(graph.body,
-                 [&](Block& block) { EpilogueRewrite(graph, block, reads, products).run(); });
+  for_each_subgraph(graph.body,
+                    [&](Subgraph& block) { EpilogueRewrite(graph, block, reads, products).run(); });
 }
 
 }  // namespace fourlane

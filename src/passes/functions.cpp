@@ -25,7 +25,7 @@ class Recognizer {
  public:
   explicit Recognizer(Graph& graph) : graph_(graph), producers_(graph) {}
 
-  void run(Block& block) {
+  void run(Subgraph& block) {
     producers_.enter(block);
     for (Node& node : block.nodes) {
       if (!node.is("Mul") && !node.is("Div") && !node.is("Add")) continue;
@@ -145,7 +145,7 @@ class Recognizer {
 
 void recognize_functions(Graph& graph) {
   Recognizer recognizer(graph);
-  for_each_block(graph.body, [&](Block& block) { recognizer.run(block); });
+  for_each_subgraph(graph.body, [&](Subgraph& block) { recognizer.run(block); });
 }
 
 }  // namespace fourlane

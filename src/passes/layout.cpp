@@ -12,7 +12,7 @@ namespace {
 
 class LayoutRewrite {
  public:
-  LayoutRewrite(Graph& graph, Block& block)
+  LayoutRewrite(Graph& graph, Subgraph& block)
       : graph_(graph), block_(block), builder_(graph, block) {}
 
   void run() {
@@ -30,7 +30,7 @@ class LayoutRewrite {
  private:
   static size_t data_inputs(const Node& node) {
     return node.op->layout == Layout::elementwise || node.is("Concat") ? node.inputs.size()
-                                                                       : node.op->images;
+                                                                       : node.op->image_inputs;
   }
 
   // A shape is no reason to transpose.
@@ -114,7 +114,7 @@ class LayoutRewrite {
   };
 
   Graph& graph_;
-  Block& block_;
+  Subgraph& block_;
   Builder builder_;
   std::map<ValueId, Twin> twins_;
 };
@@ -122,7 +122,7 @@ class LayoutRewrite {
 }  // namespace
 
 void move_channels_last(Graph& graph) {
-  for_each_block(graph.body, [&](Block& block) { LayoutRewrite(graph, block).run(); });
+  for_each_subgraph(graph.body, [&](Subgraph& block) { LayoutRewrite(graph, block).run(); });
 }
 
 }  // namespace fourlane

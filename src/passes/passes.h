@@ -21,7 +21,7 @@ void delay_dequantization(Graph& graph);
 void fuse_quantized_products(Graph& graph);
 
 // Goes from codes to codes through activations, arithmetic, pooling and Concat.
-void keep_codes(Graph& graph);
+void keep_quantized(Graph& graph);
 
 // Lets an integer product give the codes of a following QuantizeLinear.
 void fuse_requantization(Graph& graph);
@@ -56,10 +56,10 @@ void pack_weights(Graph& graph);
 
 // Calls rewrite(block) for each block, inner ones first. Those of fused nodes are left as they are.
 template <class Rewrite>
-void for_each_block(Block& block, Rewrite&& rewrite) {
+void for_each_subgraph(Subgraph& block, Rewrite&& rewrite) {
   for (Node& node : block.nodes) {
     if (!node.is("fourlane.If") && !node.is("fourlane.Loop")) continue;
-    for (Block& inner : node.blocks) for_each_block(inner, rewrite);
+    for (Subgraph& inner : node.subgraphs) for_each_subgraph(inner, rewrite);
   }
   rewrite(block);
 }

@@ -34,7 +34,7 @@ bool is_close(float value, std::string_view digits) {
 
 }  // namespace
 
-void Producers::enter(Block& block) {
+void Producers::enter(Subgraph& block) {
   for (const ValueId id : produced_) nodes_[id] = nullptr;
   produced_.clear();
   for (Node& node : block.nodes) {
@@ -164,7 +164,7 @@ const Operator* fused_form(const Graph& graph, const Operator* op) {
   return graph.registry->find(std::string(Registry::internal_prefix) + op->name);
 }
 
-void drop_moved_nodes(Block& block) {
+void drop_moved_nodes(Subgraph& block) {
   std::erase_if(block.nodes, [](const Node& node) { return node.op == nullptr; });
 }
 

@@ -21,7 +21,7 @@ class Producers {
       : graph_(graph), reads_(count_reads(graph)), nodes_(graph.values.size()) {}
 
   // Turns to a block, whose list of nodes must then stay in place.
-  void enter(Block& block);
+  void enter(Subgraph& block);
   Graph& graph() const { return graph_; }
   // Null unless the block's node is `op_name`.
   Node* find(ValueId id, std::string_view op_name) const;
@@ -81,6 +81,6 @@ bool keeps_last_axis(const Node& transpose);
 const Operator* fused_form(const Graph& graph, const Operator* op);
 
 // Drops the nodes that have been moved elsewhere, and left without an operator.
-void drop_moved_nodes(Block& block);
+void drop_moved_nodes(Subgraph& block);
 
 }  // namespace fourlane

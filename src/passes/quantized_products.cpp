@@ -75,8 +75,8 @@ bool from_qlinear_form(Rewriter& r, const Node& node) {
   const Graph& graph = r.graph();
   const ValueIds& in = node.inputs;
   const size_t columns = column_count(graph, node, in[3]);
-  const std::optional<Coding> x = plain_coding(graph, r.type(in[0]), in[1], in[2]);
-  const std::optional<Coding> y = plain_coding(graph, r.type(in[7]), in[6], in[7]);
+  const std::optional<Quantization> x = constant_quantization(graph, r.type(in[0]), in[1], in[2]);
+  const std::optional<Quantization> y = constant_quantization(graph, r.type(in[7]), in[6], in[7]);
   if (!x || !y || r.type(in[4]) != DataType::float32 || !is_per_column(graph, in[4], columns) ||
       !is_per_column(graph, in[5], columns))
     return false;
@@ -124,14 +124,14 @@ bool take_scale(Rewriter& r, const Node& mul) {
 }
 
 // The weights of a float product, where they come from a DequantizeLinear.
-struct CodedWeights {
+struct QuantizedWeightsOf {
   const Node* dequantize = nullptr;
   // The axes of the codes along which the product's columns and its depth run.
   size_t column_axis = 0, depth_axis = 0;
   // That of the scales, or -1 if there is only one.
   int64_t axis = -1;
 
-  CodedWeights(Rewriter& r, const Node& product) {
+  QuantizedWeightsOf(Rewriter& r, const Node& product) {
     ValueId id = product.inputs[weights];
     // A model in half floats computes in float32.
     if (const Node* const cast = r.producer(id, "Cast");
@@ -168,7 +168,7 @@ bool has_finite_scales(const Graph& graph, const Node& dequantize) {
 }
 
 // A sum of floats does not wrap, so neither may the one that stands for it.
-bool sums_could_wrap(const Graph& graph, const Node& product, const CodedWeights& coded) {
+bool sums_could_wrap(const Graph& graph, const Node& product, const QuantizedWeightsOf& coded) {
   constexpr size_t most_terms = INT32_MAX / (255 * 255);
   const Shape& shape = graph.constant(coded.dequantize->inputs[0]).shape();
   if (shape.rank() < 2) return shape.elements() > most_terms;
@@ -176,12 +176,12 @@ bool sums_could_wrap(const Graph& graph, const Node& product, const CodedWeights
   return shape[shape.rank() - 2 + coded.depth_axis] > most_terms;
 }
 
-bool from_two_dequantized(Rewriter& r, const Node& node, const CodedWeights& coded) {
+bool from_two_dequantized(Rewriter& r, const Node& node, const QuantizedWeightsOf& coded) {
   const Graph& graph = r.graph();
   const Node& w = *coded.dequantize;
   const Node* const x = r.producer(node.inputs[data], "DequantizeLinear");
-  const std::optional<Coding> coding = plain_coding(graph, x);
-  if (!coding || (only(r.type(w.inputs[0])) & types::bytes) == 0 ||
+  const std::optional<Quantization> quantization = constant_quantization(graph, x);
+  if (!quantization || (only(r.type(w.inputs[0])) & types::bytes) == 0 ||
       r.type(w.output()) != DataType::float32 || !coded.has_column_scales() ||
       !has_finite_scales(graph, w) || sums_could_wrap(graph, node, coded))
     return false;
@@ -196,13 +196,13 @@ bool from_two_dequantized(Rewriter& r, const Node& node, const CodedWeights& cod
                     no_value,
                     x->input(2),
                     w.input(2),
-                    g.op("Mul", {coding->scale_value(g), w.inputs[1]})};
+                    g.op("Mul", {quantization->scale_value(g), w.inputs[1]})};
   add_product(r, product);
   return true;
 }
 
 // Only the weights are quantized. They stay so, in the blocks that the kernel takes.
-bool from_dequantized_weights(Rewriter& r, const Node& node, const CodedWeights& coded) {
+bool from_dequantized_weights(Rewriter& r, const Node& node, const QuantizedWeightsOf& coded) {
   const Node& w = *coded.dequantize;
   const Tensor& codes = r.graph().constant(w.inputs[0]);
   const auto is_fixed = [&](ValueId id) { return id == no_value || r.graph().constant(id); };
@@ -242,15 +242,15 @@ bool find_product(Rewriter& r, const Node& node) {
   if (node.is("Mul")) return take_scale(r, node);
   if (!(node.is("MatMul") || node.is("Conv")) || r.type(node.output()) != DataType::float32)
     return false;
-  const CodedWeights coded(r, node);
+  const QuantizedWeightsOf coded(r, node);
   return coded.dequantize != nullptr &&
          (from_two_dequantized(r, node, coded) || from_dequantized_weights(r, node, coded));
 }
 
 bool take_quantization(Rewriter& r, const Node& node) {
-  const std::optional<Coding> coding =
-      node.is("QuantizeLinear") ? plain_coding(r.graph(), &node) : std::nullopt;
-  if (!coding) return false;
+  const std::optional<Quantization> quantization =
+      node.is("QuantizeLinear") ? constant_quantization(r.graph(), &node) : std::nullopt;
+  if (!quantization) return false;
   const Node* const reals = r.private_producer(node.inputs[0]);
   if (reals == nullptr || !is_integer_product(*reals) || reals->input(residual) != no_value)
     return false;
@@ -258,20 +258,22 @@ bool take_quantization(Rewriter& r, const Node& node) {
   for (const Input i : {scales, bias}) {
     const Tensor& given = r.graph().constant(reals->input(i));
     if (reals->input(i) == no_value) continue;
-    const auto is_ordinary = [&](float value) { return std::isfinite(value / coding->scale); };
+    const auto is_ordinary = [&](float value) {
+      return std::isfinite(value / quantization->scale);
+    };
     if (!given || !std::ranges::all_of(given.elements<float>(), is_ordinary)) return false;
   }
   Node product = *reals;
   for (const Input i : {scales, bias}) {
     if (product.input(i) != no_value)
       product.inputs[i] =
-          r.builder().op("Div", {product.inputs[i], coding->scale_value(r.builder())});
+          r.builder().op("Div", {product.inputs[i], quantization->scale_value(r.builder())});
   }
   for (const char* bound : {"low", "high"}) {
     if (product.attributes.find(bound) != nullptr)
-      product.attributes.set_real(bound, product.attributes.real(bound, 0) / coding->scale);
+      product.attributes.set_real(bound, product.attributes.real(bound, 0) / quantization->scale);
   }
-  product.attributes.set_integer("zero_point", coding->zero_point);
+  product.attributes.set_integer("zero_point", quantization->zero_point);
   product.outputs = node.outputs;
   r.add(product);
   return true;

@@ -8,10 +8,10 @@ namespace fourlane {
 
 void Rewriter::run(Graph& graph, Visit* visit) {
   Rewriter rewriter(graph);
-  for_each_block(graph.body, [&](Block& block) { rewriter.rewrite(block, visit); });
+  for_each_subgraph(graph.body, [&](Subgraph& block) { rewriter.rewrite(block, visit); });
 }
 
-void Rewriter::rewrite(Block& block, Visit* visit) {
+void Rewriter::rewrite(Subgraph& block, Visit* visit) {
   for (Node& node : std::exchange(block.nodes, {})) {
     for (ValueId& id : node.inputs) {
       if (id < preferred_.size() && preferred_[id] != no_value) id = preferred_[id];

@@ -31,11 +31,11 @@ class Rewriter {
   explicit Rewriter(Graph& graph)
       : graph_(graph), builder_(graph, fresh_), reads_(count_reads(graph)) {}
 
-  void rewrite(Block& block, Visit* visit);
+  void rewrite(Subgraph& block, Visit* visit);
   void take_fresh_nodes();
 
   Graph& graph_;
-  Block fresh_;
+  Subgraph fresh_;
   Builder builder_;
   std::vector<uint32_t> reads_;
   // A deque, so that a producer stays where it is.

@@ -6,7 +6,7 @@ namespace fourlane {
 // The second factor is packed anyway, from any strides. The first needs its rows in one piece.
 void fold_transposes(Graph& graph) {
   Producers producers(graph);
-  for_each_block(graph.body, [&](Block& block) {
+  for_each_subgraph(graph.body, [&](Subgraph& block) {
     producers.enter(block);
     for (Node& node : block.nodes) {
       if (!node.is("MatMul") && !node.is("fourlane.MatMul")) continue;

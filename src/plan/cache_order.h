@@ -6,7 +6,7 @@
 
 namespace fourlane {
 
-enum class CacheOrder : uint8_t { plain, by_time };
+enum class CacheOrder : uint8_t { plain, time_major };
 
 // Copies a cache that is stored in the other order. `width` is that of an element.
 void reorder_cache(const Shape& shape, size_t width, const std::byte* from, CacheOrder order,

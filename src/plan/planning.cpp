@@ -85,7 +85,7 @@ void Planning::plan_node() {
   } catch (const Error& error) {
     throw LocatedError(error.code(), fill_in("{}: {}", {describe_node(), error.what()}));
   }
-  if (!node_->blocks.empty()) return;
+  if (!node_->subgraphs.empty()) return;
   for (const Operand& output : outputs_) {
     if (output && output.elements() > 0) return;
   }
@@ -96,14 +96,15 @@ Operand Planning::constant_operand(const Tensor& tensor) {
   return {tensor.type(), tensor.shape(), Address::of(tensor.data())};
 }
 
-void Planning::add_step(void (*run)(const void*, Memory&), const void* parameters, bool can_fault) {
-  char* context = nullptr;
+void Planning::add_step(void (*run)(const void*, StepContext&), const void* parameters,
+                        bool can_fault) {
+  char* location = nullptr;
   if (can_fault) {
     const std::string description = describe_node();
-    context = table<char>(description.size() + 1);
-    std::memcpy(context, description.c_str(), description.size() + 1);
+    location = table<char>(description.size() + 1);
+    std::memcpy(location, description.c_str(), description.size() + 1);
   }
-  steps_.push_back({run, parameters, context});
+  steps_.push_back({run, parameters, location});
 }
 
 // Shapes are shown as the user's model has them, whatever their layout here.

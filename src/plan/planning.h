@@ -105,13 +105,13 @@ class Planning {
     return reinterpret_cast<Element*>(pool_.allocate(uint64_t{count} * sizeof(Element)));
   }
 
-  // Emits a call of work(const Memory&), which returns nothing or a Fault. If every output turns
-  // out to be empty, the node's steps are dropped.
+  // Emits a call of work(const StepContext&), which returns nothing or a Fault. If every output
+  // turns out to be empty, the node's steps are dropped.
   template <class Work>
   void step(const Work& work) {
     static_assert(std::is_trivially_copyable_v<Work>, "A step captures plain values.");
-    constexpr bool can_fault = !std::is_void_v<std::invoke_result_t<Work, const Memory&>>;
-    const auto run = [](const void* parameters, Memory& memory) {
+    constexpr bool can_fault = !std::is_void_v<std::invoke_result_t<Work, const StepContext&>>;
+    const auto run = [](const void* parameters, StepContext& memory) {
       const Work& stored = *static_cast<const Work*>(parameters);
       if constexpr (can_fault) {
         memory.fault = stored(memory);
@@ -125,13 +125,14 @@ class Planning {
   // Makes the steps so far run even if every output is empty, for steps that check the inputs.
   void keep_steps() { first_droppable_step_ = steps_.size(); }
 
-  // Plans one of the node's blocks in its place, and makes the block's outputs the node's.
-  virtual void inline_block(size_t i) = 0;
-  // Emits the steps that run the node's block as a loop, and sets the outputs: see runtime/loop.h.
-  virtual void repeat_block() = 0;
+  // Plans one of the node's subgraphs in its place, and makes the subgraph's outputs the node's.
+  virtual void inline_subgraph(size_t i) = 0;
+  // Emits the steps that run the node's subgraph as a loop, and sets the outputs: see
+  // runtime/loop.h.
+  virtual void repeat_subgraph() = 0;
 
  protected:
-  Planning(const Graph& graph, const kernels::KernelSet& kernels, Pool& pool,
+  Planning(const Graph& graph, const kernels::KernelSet& kernels, BumpAllocator& pool,
            std::vector<Step>& steps)
       : graph_(graph), kernels_(kernels), pool_(pool), steps_(steps) {}
   ~Planning() = default;
@@ -152,12 +153,12 @@ class Planning {
   size_t first_droppable_step_ = 0;
 
  private:
-  void add_step(void (*run)(const void*, Memory&), const void* parameters, bool can_fault);
+  void add_step(void (*run)(const void*, StepContext&), const void* parameters, bool can_fault);
   std::string describe_node() const;
 
   const Graph& graph_;
   const kernels::KernelSet& kernels_;
-  Pool& pool_;
+  BumpAllocator& pool_;
   std::vector<Step>& steps_;
 };
 

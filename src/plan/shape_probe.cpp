@@ -19,7 +19,7 @@ class ShapeProbe final : public Planning {
  public:
   ShapeProbe(const Graph& graph, const kernels::KernelSet& kernels, const Node& node,
              std::vector<DeclaredShape>& shapes)
-      : Planning(graph, kernels, own_pool_, own_steps_), shapes_(shapes) {
+      : Planning(graph, kernels, own_allocator_, own_steps_), shapes_(shapes) {
     node_ = &node;
   }
 
@@ -61,8 +61,8 @@ class ShapeProbe final : public Planning {
   }
 
   const std::byte* observe(const Operand& /*operand*/) override { throw NeedsData(); }
-  void inline_block(size_t /*i*/) override { throw NeedsData(); }
-  void repeat_block() override { throw NeedsData(); }
+  void inline_subgraph(size_t /*i*/) override { throw NeedsData(); }
+  void repeat_subgraph() override { throw NeedsData(); }
 
  private:
   struct Fit {
@@ -169,7 +169,7 @@ class ShapeProbe final : public Planning {
   }
 
   std::optional<Error> attempt(const Trial& trial) {
-    own_pool_ = Pool();
+    own_allocator_ = BumpAllocator();
     own_steps_.clear();
     inputs_.assign(node_->inputs.size(), Operand());
     outputs_.assign(node_->outputs.size(), Operand());
@@ -244,7 +244,7 @@ class ShapeProbe final : public Planning {
     return text;
   }
 
-  Pool own_pool_;
+  BumpAllocator own_allocator_;
   std::vector<Step> own_steps_;
   std::vector<DeclaredShape>& shapes_;
   std::vector<const Dimension*> free_sizes_;

@@ -6,19 +6,20 @@
 
 namespace fourlane {
 
-void Memory::split_ranges(size_t count, uint64_t cost, const void* context, RangeTask* task) const {
+void StepContext::split_ranges(size_t count, uint64_t cost, const void* closure,
+                               RangeTask* task) const {
   // A part must outweigh its handing over, and several for each thread even out their speeds.
   constexpr uint64_t least_cost = 1 << 14;
   constexpr uint64_t parts_per_thread = 4;
   if (count == 0) return;
-  if (threads() == 1) return task(context, 0, count, 0);
+  if (threads() == 1) return task(closure, 0, count, 0);
   uint64_t parts =
       std::min({uint64_t{count}, threads() * parts_per_thread, count * cost / least_cost});
-  if (parts < 2) return task(context, 0, count, 0);
+  if (parts < 2) return task(closure, 0, count, 0);
   if (parts > threads() && parts < count) parts -= parts % threads();
   const auto run_part = [&](size_t part, size_t thread) {
     const auto start = [&](uint64_t i) { return static_cast<size_t>(i * count / parts); };
-    task(context, start(part), start(part + 1), thread);
+    task(closure, start(part), start(part + 1), thread);
   };
   pool->run(
       static_cast<size_t>(parts),
@@ -28,12 +29,12 @@ void Memory::split_ranges(size_t count, uint64_t cost, const void* context, Rang
       &run_part);
 }
 
-void run_steps(std::span<const Step> steps, Memory memory) {
+void run_steps(std::span<const Step> steps, StepContext memory) {
   for (const Step& step : steps) {
     step.run(step.parameters, memory);
     if (const Fault& fault = memory.fault; fault.pattern != nullptr) {
       const std::string cause = fill_in(fault.pattern, {fault.first, fault.second});
-      throw LocatedError(fault.code, fill_in("{}: {}", {step.context, cause}));
+      throw LocatedError(fault.code, fill_in("{}: {}", {step.location, cause}));
     }
   }
 }

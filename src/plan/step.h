@@ -37,7 +37,7 @@ struct Fault {
 };
 
 // A step's view of the run.
-struct Memory {
+struct StepContext {
   const kernels::KernelSet& kernels;
   const uintptr_t* spaces;
   // Counts the runs, so that random operators draw anew in each.
@@ -54,12 +54,12 @@ struct Memory {
   template <class Work>
   void split(size_t count, uint64_t cost, const Work& work) const {
     split_ranges(count, cost, &work,
-                 [](const void* context, size_t first, size_t last, size_t thread) {
-                   (*static_cast<const Work*>(context))(first, last, thread);
+                 [](const void* closure, size_t first, size_t last, size_t thread) {
+                   (*static_cast<const Work*>(closure))(first, last, thread);
                  });
   }
-  using RangeTask = void(const void* context, size_t first, size_t last, size_t thread);
-  void split_ranges(size_t count, uint64_t cost, const void* context, RangeTask* task) const;
+  using RangeTask = void(const void* closure, size_t first, size_t last, size_t thread);
+  void split_ranges(size_t count, uint64_t cost, const void* closure, RangeTask* task) const;
 
   template <class Element = float>
   Element* at(Address address) const {
@@ -75,10 +75,10 @@ struct Memory {
 };
 
 struct Step {
-  void (*run)(const void* parameters, Memory&);
+  void (*run)(const void* parameters, StepContext&);
   const void* parameters;
   // Names the node and its inputs, for a step that can fault.
-  const char* context;
+  const char* location;
 };
 
 // An error whose message already names its node.
@@ -87,7 +87,7 @@ struct LocatedError : Error {
 };
 
 // Runs the steps in order, and throws at the first fault.
-void run_steps(std::span<const Step> steps, Memory memory);
+void run_steps(std::span<const Step> steps, StepContext memory);
 
 // As run_steps(), for steps whose addresses are all constants.
 void run_constant_steps(std::span<const Step> steps, const kernels::KernelSet& kernels);

@@ -45,7 +45,7 @@ void Executor::set_input(size_t i, const Shape& shape, const void* data) {
 
 void Executor::clear_input(size_t i) { input_forms_[i] = {}; }
 
-void Executor::carry_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order) {
+void Executor::set_state_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order) {
   carried_.resize(inputs_.size());
   carried_[i] = &buffer;
   set_input(i, shape, buffer.data());
@@ -58,7 +58,7 @@ void Executor::grow_input(size_t i, size_t bytes) {
 }
 
 const std::byte* Executor::pointer_to(Address address) const {
-  return Memory{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
+  return StepContext{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
 }
 
 void Executor::forget_plans() {
@@ -137,9 +137,11 @@ void Executor::plan_anew(size_t guards_passed) {
   make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
   // A growing cache does not come back to a length.
   std::erase_if(plans_, [&](const std::unique_ptr<Plan>& old) {
-    const auto is_by_time = [](const InputForm& form) { return form.order == CacheOrder::by_time; };
+    const auto is_time_major = [](const InputForm& form) {
+      return form.order == CacheOrder::time_major;
+    };
     return old->inputs != input_forms_ &&
-           std::any_of(old->inputs.begin(), old->inputs.end(), is_by_time);
+           std::any_of(old->inputs.begin(), old->inputs.end(), is_time_major);
   });
   if (plans_.size() == plans_kept) plans_.pop_back();
   plans_.insert(plans_.begin(), std::move(plan));
@@ -164,7 +166,7 @@ LoopRunner& Executor::loop_of(const ScheduledNode& node) {
 void Executor::run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes) {
   arena_.reserve(arena_bytes, steps_done_ > 0);
   spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
-  const Memory memory{machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
+  const StepContext memory{machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
   const auto steps = std::span(plan.steps).subspan(steps_done_, step_count - steps_done_);
   if (clock_ == nullptr) run_steps(steps, memory);
   for (size_t i = 0; clock_ != nullptr && i < steps.size(); ++i) {

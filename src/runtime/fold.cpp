@@ -11,7 +11,7 @@ struct OverBudget {};
 class Evaluation final : public Planning {
  public:
   Evaluation(const Graph& graph, const kernels::KernelSet& kernels, const Node& node)
-      : Planning(graph, kernels, own_pool_, own_steps_) {
+      : Planning(graph, kernels, own_allocator_, own_steps_) {
     node_ = &node;
     for (const ValueId id : node.inputs) {
       Operand& operand = inputs_.emplace_back();
@@ -48,9 +48,9 @@ class Evaluation final : public Planning {
     catch_up();
     return operand.known_data();
   }
-  // A node with blocks is never evaluated.
-  void inline_block(size_t /*i*/) override { __builtin_unreachable(); }
-  void repeat_block() override { __builtin_unreachable(); }
+  // A node with subgraphs is never evaluated.
+  void inline_subgraph(size_t /*i*/) override { __builtin_unreachable(); }
+  void repeat_subgraph() override { __builtin_unreachable(); }
 
  private:
   // Packing pads a single column to a whole panel, of up to this many.
@@ -75,7 +75,7 @@ class Evaluation final : public Planning {
 
   bool may_overwrite(size_t /*input*/) const override { return false; }
 
-  Pool own_pool_;
+  BumpAllocator own_allocator_;
   std::vector<Step> own_steps_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   uint64_t budget_ = 1 << 20;
@@ -86,15 +86,16 @@ class Folder {
   Folder(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized)
       : graph_(graph), kernels_(kernels), quantized_(quantized), reads_(count_reads(graph)) {}
 
-  void fold(Block& block, bool always_runs) {
+  void fold(Subgraph& subgraph, bool always_runs) {
     std::vector<Node> kept;
-    for (Node& node : block.nodes) {
-      for (Block& inner : node.blocks) fold(inner, false);
+    for (Node& node : subgraph.nodes) {
+      for (Subgraph& inner : node.subgraphs) fold(inner, false);
       if (try_to_fold(node, always_runs)) continue;
-      if (quantized_ == QuantizedWeights::keep && node.op->checks_constants) check_again(node);
+      if (quantized_ == QuantizedWeights::keep && node.op->has(Trait::checks_constants))
+        check_again(node);
       kept.push_back(std::move(node));
     }
-    block.nodes = std::move(kept);
+    subgraph.nodes = std::move(kept);
   }
 
  private:

@@ -6,21 +6,21 @@
 namespace fourlane {
 namespace {
 
-void mark_defined(const Block& block, std::vector<uint8_t>& is_known) {
-  for (const ValueId id : block.inputs) is_known[id] = 1;
-  for (const Node& node : block.nodes) {
+void mark_defined(const Subgraph& subgraph, std::vector<uint8_t>& is_known) {
+  for (const ValueId id : subgraph.inputs) is_known[id] = 1;
+  for (const Node& node : subgraph.nodes) {
     for (const ValueId id : node.outputs) {
       if (id != no_value) is_known[id] = 1;
     }
-    for (const Block& inner : node.blocks) mark_defined(inner, is_known);
+    for (const Subgraph& inner : node.subgraphs) mark_defined(inner, is_known);
   }
 }
 
 ValueIds captures_of(const Graph& graph, const Node& node) {
   Node body_only;
-  body_only.blocks = node.blocks;
+  body_only.subgraphs = node.subgraphs;
   std::vector<uint8_t> is_known(graph.values.size());
-  mark_defined(node.blocks[0], is_known);
+  mark_defined(node.subgraphs[0], is_known);
   ValueIds captures;
   for_each_read(body_only, [&](ValueId id) {
     if (is_known[id] == 0 && !graph.constant(id)) captures.push_back(id);
@@ -29,7 +29,8 @@ ValueIds captures_of(const Graph& graph, const Node& node) {
   return captures;
 }
 
-std::vector<GraphInput> inputs_of(const Graph& graph, const Block& body, const ValueIds& captures) {
+std::vector<GraphInput> inputs_of(const Graph& graph, const Subgraph& body,
+                                  const ValueIds& captures) {
   std::vector<GraphInput> inputs;
   for (const ValueIds* ids : {&body.inputs, &captures}) {
     for (const ValueId id : *ids) {
@@ -49,18 +50,18 @@ LoopRunner::LoopRunner(const Graph& graph, const Machine& machine, const Schedul
       budget_(machine.loops),
       carried_count_(node.node->inputs.size() - 1),
       captures_(captures_of(graph, *node.node)),
-      inputs_(inputs_of(graph, node.node->blocks[0], captures_)),
-      body_(graph, machine, inputs_, node.blocks[0]),
-      results_(node.blocks[0].outputs.size()) {}
+      inputs_(inputs_of(graph, node.node->subgraphs[0], captures_)),
+      body_(graph, machine, inputs_, node.subgraphs[0]),
+      results_(node.subgraphs[0].outputs.size()) {}
 
 // The shapes of the results are a guard, after which they are copied to where the plan has them.
 void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
   const std::span kept(p.table<Operand>(given.size()), given.size());
   std::uninitialized_copy(given.begin(), given.end(), kept.begin());
   const Operand shapes = p.scratch(DataType::uint8, {results_.size(), sizeof(Shape)});
-  p.step([this, kept, out = shapes.address](const Memory& m) {
-    const Fault fault = run(m, kept);
-    for (size_t i = 0; i < results_.size(); ++i) m.at<Shape>(out)[i] = results_[i].shape;
+  p.step([this, kept, out = shapes.address](const StepContext& context) {
+    const Fault fault = run(context, kept);
+    for (size_t i = 0; i < results_.size(); ++i) context.at<Shape>(out)[i] = results_[i].shape;
     return fault;
   });
   const auto* found = reinterpret_cast<const Shape*>(p.observe(shapes));
@@ -68,16 +69,16 @@ void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
     if (!p.wants_output(i - 1)) continue;
     const Operand y = p.output(i - 1, found[i]);
     if (y.elements() == 0) continue;
-    p.step([result = &results_[i], out = y.address](const Memory& m) {
-      std::memcpy(m.at<std::byte>(out), result->data.data(), result->bytes);
+    p.step([result = &results_[i], out = y.address](const StepContext& context) {
+      std::memcpy(context.at<std::byte>(out), result->data.data(), result->bytes);
     });
   }
 }
 
-Fault LoopRunner::run(const Memory& m, std::span<const Operand> given) {
+Fault LoopRunner::run(const StepContext& context, std::span<const Operand> given) {
   for (size_t i = 1; i < given.size(); ++i) {
     const Operand& operand = given[i];
-    const auto* data = m.at<const std::byte>(operand.address);
+    const auto* data = context.at<const std::byte>(operand.address);
     if (i <= carried_count_) {
       carry(i - 1, operand.shape, data, operand.bytes());
     } else if (operand) {
@@ -85,7 +86,7 @@ Fault LoopRunner::run(const Memory& m, std::span<const Operand> given) {
     }
   }
   body_.set_input(0, {}, &turn_);
-  const int64_t most_turns = *m.at<int64_t>(given[0].address);
+  const int64_t most_turns = *context.at<int64_t>(given[0].address);
   for (turn_ = 0;; ++turn_) {
     feed_carried();
     if (const size_t count = results_[0].bytes; count != 1) {
@@ -164,7 +165,7 @@ void LoopRunner::shape_empty_stacks() {
     const int64_t declared_rank = at < declared.size() ? declared[at++] : -1;
     for (int64_t axis = 0; axis < declared_rank; ++axis)
       shape.push_back(checked_size(declared[at++]));
-    const int rank = graph_.values[node_.blocks[0].outputs[i]].rank;
+    const int rank = graph_.values[node_.subgraphs[0].outputs[i]].rank;
     if (!is_planned && (rank == unknown_rank || rank == declared_rank)) continue;
     shape = {0};
     if (is_planned) shape.append(body_.output(i).shape);

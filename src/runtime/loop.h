@@ -14,7 +14,7 @@ class LoopRunner {
   LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node);
 
   bool runs(const ScheduledNode& node) const { return &node == &node_; }
-  // The values of enclosing blocks that the body reads.
+  // The values of enclosing subgraphs that the body reads.
   const ValueIds& captures() const { return captures_; }
   // `given` is the node's inputs, and then the captures.
   void plan(Planning& p, std::span<const Operand> given);
@@ -29,7 +29,7 @@ class LoopRunner {
     Buffer next;
   };
 
-  Fault run(const Memory& m, std::span<const Operand> given);
+  Fault run(const StepContext& context, std::span<const Operand> given);
   void carry(size_t i, const Shape& shape, const std::byte* data, size_t bytes);
   void feed_carried();
   Fault stack(size_t i, size_t turn);

@@ -72,38 +72,38 @@ class Planner final : public Planning {
     const Operand& past = input(i);
     const size_t number = past.address.space - Address::first_input;
     if (past.address.space < Address::first_input || past.rank() != 4 ||
-        !plan_.inputs[number].is_carried || plan_.inputs[number].shape != past.shape ||
+        !plan_.inputs[number].is_state || plan_.inputs[number].shape != past.shape ||
         std::count(lengthened_.begin(), lengthened_.end(), number) != 0) {
       return {};
     }
     Operand cache = past;
     cache.shape[2] = checked_size(static_cast<int64_t>(uint64_t{past.shape[2]} + more));
-    if (past.order == CacheOrder::by_time || past.elements() == 0) {
+    if (past.order == CacheOrder::time_major || past.elements() == 0) {
       observer_.grow_input(number, byte_size(cache.type, cache.shape));
       lengthened_.push_back(number);
     } else {
       cache = scratch(cache.type, cache.shape);
-      emit_reorder(past, CacheOrder::by_time, cache.address);
+      emit_reorder(past, CacheOrder::time_major, cache.address);
     }
-    cache.order = CacheOrder::by_time;
+    cache.order = CacheOrder::time_major;
     return cache;
   }
 
-  void repeat_block() override {
+  void repeat_subgraph() override {
     LoopRunner& loop = observer_.loop_of(*entry_);
     std::vector<Operand> given = inputs_;
     for (const ValueId id : loop.captures()) given.push_back(in_plain_order(operand_of(id)));
     loop.plan(*this, given);
   }
 
-  void inline_block(size_t i) override {
+  void inline_subgraph(size_t i) override {
     const ScheduledNode* const outer = entry_;
-    const Schedule& block = outer->blocks[i];
-    plan_nodes(block);
+    const Schedule& subgraph = outer->subgraphs[i];
+    plan_nodes(subgraph);
     begin_node(*outer);
     outputs_.clear();
-    for (const ValueId id : block.outputs) outputs_.push_back(operand_of(id));
-    for (const ValueId id : block.own_outputs) hand_over(operands_[id]);
+    for (const ValueId id : subgraph.outputs) outputs_.push_back(operand_of(id));
+    for (const ValueId id : subgraph.own_outputs) hand_over(operands_[id]);
   }
 
  private:
@@ -116,8 +116,7 @@ class Planner final : public Planning {
     for (const ScheduledNode& entry : schedule.nodes) {
       begin_node(entry);
       for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (inputs_[i].order != CacheOrder::plain &&
-            (i >= 8 || (node_->op->cache_inputs >> i & 1) == 0))
+        if (inputs_[i].order != CacheOrder::plain && !node_->op->cache_inputs.contains(i))
           inputs_[i] = in_plain_order(inputs_[i]);
       }
       if (!evaluate_now()) plan_node();
@@ -139,8 +138,8 @@ class Planner final : public Planning {
 
   void emit_reorder(const Operand& cache, CacheOrder order, Address to) {
     step([=, shape = cache.shape, width = size_of(cache.type),
-          from = cache.address](const Memory& m) {
-      reorder_cache(shape, width, m.at<std::byte>(from), order, m.at<std::byte>(to));
+          from = cache.address](const StepContext& context) {
+      reorder_cache(shape, width, context.at<std::byte>(from), order, context.at<std::byte>(to));
     });
   }
 

@@ -22,7 +22,7 @@ struct Guard {
 struct InputForm {
   // Absent where the input is not fed.
   std::optional<Shape> shape;
-  bool is_carried = false;
+  bool is_state = false;
   CacheOrder order = CacheOrder::plain;
 
   bool operator==(const InputForm&) const = default;
@@ -43,7 +43,7 @@ struct Plan {
   std::vector<Guard> guards;
   std::vector<Operand> outputs;
   uint64_t arena_bytes = 0;
-  Pool pool;
+  BumpAllocator pool;
 };
 
 class LoopRunner;

@@ -13,17 +13,17 @@ class Scheduler {
   }
 
   // Walks backwards, so the first read that it meets of a value is the last to run.
-  Schedule schedule(const Block& block, const ValueIds& outputs) {
-    for (const Node& node : block.nodes) {
+  Schedule schedule(const Subgraph& subgraph, const ValueIds& outputs) {
+    for (const Node& node : subgraph.nodes) {
       for (const ValueId id : node.outputs) {
-        if (id != no_value) owner_[id] = &block;
+        if (id != no_value) owner_[id] = &subgraph;
       }
     }
     Schedule result;
     result.outputs = outputs;
-    for (const ValueId id : outputs) note_read(id, block, result.own_outputs);
+    for (const ValueId id : outputs) note_read(id, subgraph, result.own_outputs);
 
-    for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
+    for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
       ScheduledNode entry{&*node, {}, {}};
       bool needed = false;
       for (const ValueId id : node->outputs) {
@@ -33,14 +33,14 @@ class Scheduler {
       }
       if (!needed) continue;
       for_each_read(*node, [&](ValueId id) {
-        // What an inner block produces is left to that block's own walk.
-        if (owner_[id] == &block) note_read(id, block, entry.dying);
+        // What an inner subgraph produces is left to that subgraph's own walk.
+        if (owner_[id] == &subgraph) note_read(id, subgraph, entry.dying);
       });
       for (const ValueId id : node->inputs) {
         if (id != no_value) is_read_[id] = 1;
       }
-      for (const Block& inner : node->blocks)
-        entry.blocks.push_back(schedule(inner, inner.outputs));
+      for (const Subgraph& inner : node->subgraphs)
+        entry.subgraphs.push_back(schedule(inner, inner.outputs));
       result.nodes.push_back(std::move(entry));
     }
     std::reverse(result.nodes.begin(), result.nodes.end());
@@ -48,12 +48,12 @@ class Scheduler {
   }
 
  private:
-  void note_read(ValueId id, const Block& block, ValueIds& last_reads) {
-    if (is_read_[id] == 0 && owner_[id] == &block) last_reads.push_back(id);
+  void note_read(ValueId id, const Subgraph& subgraph, ValueIds& last_reads) {
+    if (is_read_[id] == 0 && owner_[id] == &subgraph) last_reads.push_back(id);
     is_read_[id] = 1;
   }
 
-  std::vector<const Block*> owner_;
+  std::vector<const Subgraph*> owner_;
   std::vector<uint8_t>& is_read_;
 };
 

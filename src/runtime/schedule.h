@@ -6,20 +6,20 @@ namespace fourlane {
 
 struct ScheduledNode;
 
-// The nodes of a block that some outputs need, and where each value is last read. It holds for
+// The nodes of a subgraph that some outputs need, and where each value is last read. It holds for
 // any shapes.
 struct Schedule {
   std::vector<ScheduledNode> nodes;
   ValueIds outputs;
-  // The outputs that the block itself produces, each once.
+  // The outputs that the subgraph itself produces, each once.
   ValueIds own_outputs;
 };
 
 struct ScheduledNode {
   const Node* node;
-  // Values of the same block that nothing reads after this node.
+  // Values of the same subgraph that nothing reads after this node.
   ValueIds dying;
-  std::vector<Schedule> blocks;
+  std::vector<Schedule> subgraphs;
 };
 
 // `is_read` receives a flag for each value of the graph.

@@ -83,7 +83,7 @@ void TrainedWeights::set_learning_rate(double rate) {
   optimizer_.learning_rate = rate;
 }
 
-void TrainedWeights::update(const Memory& m, const Session& gradients) {
+void TrainedWeights::update(const StepContext& context, const Session& gradients) {
   const auto gradient_of = [&](size_t i) {
     return static_cast<const float*>(gradients.output(i + 1).data);
   };
@@ -96,7 +96,8 @@ void TrainedWeights::update(const Memory& m, const Session& gradients) {
     const float* const gradient = gradient_of(i);
     const size_t count = tensor.shape().elements();
     for (size_t first = 0; first < count; first += call_length)
-      squares += m.kernels.sum_squares(gradient + first, std::min(call_length, count - first));
+      squares +=
+          context.kernels.sum_squares(gradient + first, std::min(call_length, count - first));
     if (!std::isfinite(squares)) {
       fail(ErrorCode::not_finite,
            "the gradient of {} is NaN, or too large to square. The step was not taken",
@@ -109,14 +110,15 @@ void TrainedWeights::update(const Memory& m, const Session& gradients) {
     const Tensor& tensor = weights_[i].tensor;
     const float* const gradient = gradient_of(i);
     const size_t count = tensor.shape().elements();
-    m.split((count + call_length - 1) / call_length, 4 * call_length,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t at = first * call_length; at < last * call_length; at += call_length) {
-                m.kernels.update(update, std::min(call_length, count - at), gradient + at,
-                                 part_of(tensor, at), part_of(moments_[i].means, at),
-                                 part_of(moments_[i].squares, at));
-              }
-            });
+    context.split(
+        (count + call_length - 1) / call_length, 4 * call_length,
+        [&](size_t first, size_t last, size_t /*thread*/) {
+          for (size_t at = first * call_length; at < last * call_length; at += call_length) {
+            context.kernels.update(update, std::min(call_length, count - at), gradient + at,
+                                   part_of(tensor, at), part_of(moments_[i].means, at),
+                                   part_of(moments_[i].squares, at));
+          }
+        });
   }
 }
 

@@ -20,7 +20,7 @@ class TrainedWeights {
   void set_learning_rate(double rate);
 
   // The session's outputs are the loss, and then the gradients. If it throws, nothing has changed.
-  void update(const Memory& m, const Session& gradients);
+  void update(const StepContext& context, const Session& gradients);
 
   // In checkpoint.cpp.
   void save(const ByteSink& sink) const;

@@ -20,12 +20,12 @@ void check_loss(const Value& loss, const DeclaredShape& shape) {
 }
 
 // Turns dropout on, and seeds all noise, so that a step depends on its number alone.
-void prepare_for_steps(const Graph& graph, Block& block, float& next_seed) {
+void prepare_for_steps(const Graph& graph, Subgraph& block, float& next_seed) {
   for (Node& node : block.nodes) {
     if (node.is("ai.fourlane.Dropout")) node.op = graph.registry->find("fourlane.ActiveDropout");
     if (node.is("fourlane.Random") && node.attributes.find("seed") == nullptr)
       node.attributes.set_real("seed", next_seed--);
-    for (Block& inner : node.blocks) prepare_for_steps(graph, inner, next_seed);
+    for (Subgraph& inner : node.subgraphs) prepare_for_steps(graph, inner, next_seed);
   }
 }
 

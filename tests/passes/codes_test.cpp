@@ -53,7 +53,7 @@ TEST_CASE("functions of one element become tables") {
 }
 
 TEST_CASE("arithmetic goes from codes to codes") {
-  const char* const fused = "fourlane.CodeBinary";
+  const char* const fused = "fourlane.QuantizedBinary";
   check_rewrite(ending_in_codes("r = Add a b"), fused);
   check_rewrite(ending_in_codes("s = Sub a b; r = Relu s"), fused);
   check_rewrite(ending_in_codes("s = Mul a a; r = Clip s 0.3 2.1"), fused);
@@ -63,8 +63,8 @@ TEST_CASE("arithmetic goes from codes to codes") {
 }
 
 TEST_CASE("pooling goes from codes to codes") {
-  const std::string average = "Transpose fourlane.CodeAveragePool Transpose";
-  const std::string global = "Transpose fourlane.CodeGlobalAveragePool Transpose";
+  const std::string average = "Transpose fourlane.QuantizedAveragePool Transpose";
+  const std::string global = "Transpose fourlane.QuantizedGlobalAveragePool Transpose";
   check_rewrite(ending_in_codes("r = MaxPool b kernel_shape=[3,2] pads=[1,0,2,1]"),
                 "Transpose MaxPool fourlane.Lookup Transpose");
   check_rewrite(ending_in_codes("r = AveragePool b kernel_shape=[3,3] pads=[1,1,1,1]"), average);

@@ -8,11 +8,12 @@
 namespace fourlane::test {
 namespace {
 
-std::string operators_of(const Block& block) {
+std::string operators_of(const Subgraph& block) {
   std::string text;
   for (const Node& node : block.nodes) {
     text.append(text.empty() ? "" : " ").append(node.op->name);
-    for (const Block& inner : node.blocks) text.append("{").append(operators_of(inner)).append("}");
+    for (const Subgraph& inner : node.subgraphs)
+      text.append("{").append(operators_of(inner)).append("}");
   }
   return text;
 }

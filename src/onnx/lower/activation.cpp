@@ -35,10 +35,10 @@ void lower_shrink(Translation& t) {
   Builder& g = t.builder;
   const DataType type = t.type();
   if (!is_floating(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float64);
-  const ValueId y = spell(g,
-                          "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
-                          "Where(Less(x, Neg(bound)), Add(x, bias), above)",
-                          {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
+  const ValueId y = decompose(g,
+                              "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
+                              "Where(Less(x, Neg(bound)), Add(x, bias), above)",
+                              {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
   t.give(g.cast(y, type));
 }
 
@@ -51,16 +51,16 @@ void lower_microsoft_gelu(Translation& t) {
 }
 
 constexpr Lowering table[] = {
-    {"Celu", 1, 1, 1, types::reals, "alpha:f", lower_celu},
-    {"Elu", 1, 1, 1, types::reals, "alpha:f", lower_elu},
+    {"Celu", 1, 1, 1, types::reals, "alpha:float", lower_celu},
+    {"Elu", 1, 1, 1, types::reals, "alpha:float", lower_elu},
     {"Mish", 1, 1, 1, types::reals, "", lower_mish},
-    {"Shrink", 1, 1, 1, types::numbers, "bias:f lambd:f", lower_shrink},
+    {"Shrink", 1, 1, 1, types::numbers, "bias:float lambd:float", lower_shrink},
     {"Softsign", 1, 1, 1, types::reals, "", lower_softsign},
-    {"ThresholdedRelu", 1, 1, 1, types::reals, "alpha:f", lower_thresholded_relu},
+    {"ThresholdedRelu", 1, 1, 1, types::reals, "alpha:float", lower_thresholded_relu},
     {"com.microsoft.BiasGelu", 2, 2, 1, types::reals, "", lower_microsoft_gelu},
     {"com.microsoft.FastGelu", 1, 2, 1, types::reals, "", lower_microsoft_gelu},
     {"com.microsoft.Gelu", 1, 1, 1, types::reals, "", lower_microsoft_gelu},
-    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:f", lower_quick_gelu},
+    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:float", lower_quick_gelu},
 };
 
 }  // namespace

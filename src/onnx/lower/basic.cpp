@@ -55,7 +55,8 @@ void lower_scatter(Translation& t) {
 
 void lower_compress(Translation& t) {
   const bool is_flat = t.node.attributes.find("axis") == nullptr;
-  const ValueId x = is_flat ? spell(t.builder, "x => Reshape(x, [-1])", {t.input(0)}) : t.input(0);
+  const ValueId x =
+      is_flat ? decompose(t.builder, "x => Reshape(x, [-1])", {t.input(0)}) : t.input(0);
   define(t, "x keep => Gather(x, Squeeze(NonZero(keep), [0]), ...)", {x, t.input(1)});
 }
 
@@ -92,8 +93,8 @@ void lower_gemm(Translation& t) {
                     Attributes().set_integer("start", axis).set_integer("end", axis + 1));
       };
       const ValueId rows = size(0, t.integer("transA") != 0 ? 1 : 0);
-      y = spell(g, "y rows columns => Reshape(y, Concat(rows, columns, axis=0), allowzero=1)",
-                {y, rows, size(1, t.integer("transB") != 0 ? 0 : 1)});
+      y = decompose(g, "y rows columns => Reshape(y, Concat(rows, columns, axis=0), allowzero=1)",
+                    {y, rows, size(1, t.integer("transB") != 0 ? 0 : 1)});
       g.graph().values[y].rank = 2;
     }
   }
@@ -102,16 +103,18 @@ void lower_gemm(Translation& t) {
 
 constexpr Lowering table[] = {
     {"BitwiseNot", 1, 1, 1, types::integers, "", lower_bitwise_not},
-    {"CastLike", 2, 2, 1, types::all, "saturate:i round_mode:s", lower_cast_like},
-    {"Compress", 2, 2, 1, types::all, "axis:i", lower_compress},
+    {"CastLike", 2, 2, 1, types::all, "saturate:int round_mode:string", lower_cast_like},
+    {"Compress", 2, 2, 1, types::all, "axis:int", lower_compress},
     {"Constant", 0, 0, 1, types::all,
-     "sparse_value:t value:t value_float:f value_floats:F value_int:i value_ints:I",
+     "sparse_value:tensor value:tensor value_float:float value_floats:floats value_int:int "
+     "value_ints:ints",
      lower_constant},
-    {"Gemm", 2, 3, 1, types::numbers, "alpha:f beta:f transA:i transB:i broadcast:i", lower_gemm},
+    {"Gemm", 2, 3, 1, types::numbers, "alpha:float beta:float transA:int transB:int broadcast:int",
+     lower_gemm},
     {"Identity", 1, 1, 1, types::all, "", lower_identity},
-    {"IsInf", 1, 1, 1, types::reals, "detect_negative:i detect_positive:i", lower_is_inf},
+    {"IsInf", 1, 1, 1, types::reals, "detect_negative:int detect_positive:int", lower_is_inf},
     {"Mean", 1, any_number, 1, types::reals, "", lower_mean},
-    {"Scatter", 3, 3, 1, types::all, "axis:i", lower_scatter},
+    {"Scatter", 3, 3, 1, types::all, "axis:int", lower_scatter},
 };
 
 }  // namespace

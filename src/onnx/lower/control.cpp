@@ -36,7 +36,7 @@ class Loop {
  public:
   // `turns` and `condition` may be left out.
   Loop(Builder& outer, ValueId turns, ValueId condition, const ValueIds& initial)
-      : outer_(outer), block_(node_.blocks.emplace_back()), body_(outer.graph(), block_) {
+      : outer_(outer), block_(node_.subgraphs.emplace_back()), body_(outer.graph(), block_) {
     body_.set_origin(outer.origin());
     node_.op = outer.graph().registry->find("fourlane.Loop");
     outer.graph().values[carry(turns != no_value ? turns : outer.integer(INT64_MAX))].rank = 0;
@@ -83,7 +83,7 @@ class Loop {
  private:
   Builder& outer_;
   Node node_;
-  Block& block_;
+  Subgraph& block_;
   Builder body_;
 };
 
@@ -93,7 +93,7 @@ void lower_if(Translation& t) {
   node.inputs = t.node.inputs;
   node.outputs = t.node.outputs;
   for (const char* branch : {"then_branch", "else_branch"}) {
-    Block& block = node.blocks.emplace_back();
+    Subgraph& block = node.subgraphs.emplace_back();
     Builder builder(t.builder.graph(), block);
     block.outputs = import_subgraph(t, branch, builder, {});
   }
@@ -132,8 +132,8 @@ int64_t entry(const Translation& t, const char* name, size_t i, size_t count) {
 }
 
 ValueId reversed(Builder& g, ValueId x) {
-  return spell(g, "x before_start => Slice(x, [-1], before_start, [0], [-1])",
-               {x, g.integers({INT64_MIN})});
+  return decompose(g, "x before_start => Slice(x, [-1], before_start, [0], [-1])",
+                   {x, g.integers({INT64_MIN})});
 }
 
 ValueId common_length(Builder& g, const ValueIds& tensors) {
@@ -176,12 +176,12 @@ ValueIds scan_batch(Translation& t, const ValueIds& inputs, size_t states) {
   const ValueIds whole = rows_of(batch, inputs);
   ValueIds rows = whole;
   for (size_t i = states; t.has_input(0) && i < rows.size(); ++i) {
-    rows[i] = spell(g, "x lengths n => Gather(x, Range(#0, Gather(lengths, n), #1))",
-                    {rows[i], t.input(0), batch.turn()});
+    rows[i] = decompose(g, "x lengths n => Gather(x, Range(#0, Gather(lengths, n), #1))",
+                        {rows[i], t.input(0), batch.turn()});
   }
   ValueIds results = scan(t, g, rows, states);
   for (size_t i = states; t.has_input(0) && i < results.size(); ++i) {
-    results[i] = spell(
+    results[i] = decompose(
         g, "y x => Pad(y, Concat([0], Sub(Shape(x, end=1), Shape(y, end=1)), axis=0), _, [0])",
         {results[i], whole.back()});
   }
@@ -210,7 +210,7 @@ void lower_sequence_map(Translation& t) {
   }
   ValueIds as_lists;
   for (const ValueId id : sequences)
-    as_lists.push_back(spell(g, "s => Range(#0, SequenceLength(s), #1)", {id}));
+    as_lists.push_back(decompose(g, "s => Range(#0, SequenceLength(s), #1)", {id}));
   Loop loop(g, common_length(g, as_lists), no_value, {});
   ValueIds arguments = t.node.inputs;
   for (ValueId& id : arguments) {
@@ -229,13 +229,14 @@ void lower_sequence_map(Translation& t) {
 }
 
 constexpr Lowering table[] = {
-    {"If", 1, 1, any_number, types::all, "then_branch:g! else_branch:g!", lower_if},
-    {"Loop", 0, any_number, any_number, types::all, "body:g!", lower_loop},
+    {"If", 1, 1, any_number, types::all, "then_branch:graph! else_branch:graph!", lower_if},
+    {"Loop", 0, any_number, any_number, types::all, "body:graph!", lower_loop},
     {"Scan", 0, any_number, any_number, types::all,
-     "body:g! directions:I num_scan_inputs:i! scan_input_axes:I scan_input_directions:I "
-     "scan_output_axes:I scan_output_directions:I",
+     "body:graph! directions:ints num_scan_inputs:int! scan_input_axes:ints "
+     "scan_input_directions:ints "
+     "scan_output_axes:ints scan_output_directions:ints",
      lower_scan},
-    {"SequenceMap", 1, any_number, any_number, types::all, "body:g!", lower_sequence_map},
+    {"SequenceMap", 1, any_number, any_number, types::all, "body:graph!", lower_sequence_map},
 };
 
 }  // namespace

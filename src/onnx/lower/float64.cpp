@@ -10,15 +10,15 @@ ValueId trailing_axes(Translation& t) {
   const int64_t axis = t.integer("axis", -1);
   const ValueId first = g.integers({axis});
   if (axis == -1 || axis > int64_t{max_rank}) return first;
-  return spell(g, "first rest => Concat(first, rest, axis=0)",
-               {first, axes_from(g, t.input(0), axis + 1)});
+  return decompose(g, "first rest => Concat(first, rest, axis=0)",
+                   {first, axes_from(g, t.input(0), axis + 1)});
 }
 
 void lower_softmax(Translation& t) {
   Builder& g = t.builder;
   const ValueId axes =
       t.integer("flatten") != 0 ? trailing_axes(t) : g.integers({t.integer("axis", -1)});
-  const ValueId shifted = spell(g, "x axes => Sub(x, ReduceMax(x, axes))", {t.input(0), axes});
+  const ValueId shifted = decompose(g, "x axes => Sub(x, ReduceMax(x, axes))", {t.input(0), axes});
   define(t,
          t.op_type == "Softmax" ? "x axes => e = Exp(x); Div(e, ReduceSum(e, axes))"
                                 : "x axes => Sub(x, Log(ReduceSum(Exp(x), axes)))",
@@ -36,8 +36,8 @@ void lower_layer_norm(Translation& t) {
     x = g.op("Sub", {x, mean});
   }
   const ValueId inverse_deviation =
-      spell(g, "x axes epsilon => Reciprocal(Sqrt(Add(ReduceMean(Mul(x, x), axes), epsilon)))",
-            {x, axes, t.real("epsilon", 1e-5f)});
+      decompose(g, "x axes epsilon => Reciprocal(Sqrt(Add(ReduceMean(Mul(x, x), axes), epsilon)))",
+                {x, axes, t.real("epsilon", 1e-5f)});
   t.give(g.cast(inverse_deviation, DataType::float32), is_centered ? 2 : 1);
   ValueId y = g.op("Mul", {x, inverse_deviation});
   if (t.has_input(1)) y = g.op("Mul", {y, t.input(1)});
@@ -50,33 +50,33 @@ void lower_loss(Translation& t) {
   Builder& g = t.builder;
   const bool takes_scores = t.op_type == "SoftmaxCrossEntropyLoss";
   const ValueId logs =
-      takes_scores ? spell(g, "x => LogSoftmax(x, axis=1)", {t.input(0)}) : t.input(0);
+      takes_scores ? decompose(g, "x => LogSoftmax(x, axis=1)", {t.input(0)}) : t.input(0);
   t.give(logs, 1);
-  const ValueId labels = spell(g,
-                               "labels x => Reshape(labels, Concat(Shape(x, end=1), Shape(x, "
-                               "start=2), axis=0), allowzero=1)",
-                               {g.cast(t.input(1), DataType::int64), logs});
+  const ValueId labels = decompose(g,
+                                   "labels x => Reshape(labels, Concat(Shape(x, end=1), Shape(x, "
+                                   "start=2), axis=0), allowzero=1)",
+                                   {g.cast(t.input(1), DataType::int64), logs});
   const ValueId ignored = g.op("Equal", {labels, g.integer(t.integer("ignore_index", INT64_MIN))});
-  const ValueId classes =
-      spell(g, "labels ignored => Where(ignored, 0, Where(Less(labels, 0), #2147483647, labels))",
-            {labels, ignored});
+  const ValueId classes = decompose(
+      g, "labels ignored => Where(ignored, 0, Where(Less(labels, 0), #2147483647, labels))",
+      {labels, ignored});
   const ValueId weights =
       t.has_input(2)
-          ? spell(
+          ? decompose(
                 g,
                 "w x classes => Gather(Reshape(w, Shape(x, start=1, end=2), allowzero=1), classes)",
                 {t.input(2), logs, classes})
           : g.real(1, t.type());
   const ValueId each =
-      spell(g,
-            "logs classes weights ignored =>"
-            "picked = Squeeze(GatherElements(logs, Unsqueeze(classes, [1]), axis=1), [1]);"
-            "Where(ignored, 0, Mul(Neg(picked), weights))",
-            {logs, classes, weights, ignored});
+      decompose(g,
+                "logs classes weights ignored =>"
+                "picked = Squeeze(GatherElements(logs, Unsqueeze(classes, [1]), axis=1), [1]);"
+                "Where(ignored, 0, Mul(Neg(picked), weights))",
+                {logs, classes, weights, ignored});
   enum Reduction : uint8_t { mean, sum, none };
   const size_t reduction = t.node.attributes.choice("reduction", "mean sum none");
   const ValueId total =
-      reduction == none ? each : spell(g, "x => ReduceSum(x, keepdims=0)", {each});
+      reduction == none ? each : decompose(g, "x => ReduceSum(x, keepdims=0)", {each});
   if (reduction != mean) return t.give(total);
   define(t,
          "total weights ignored => Div(total, ReduceSum(Where(ignored, 0, weights), keepdims=0))",
@@ -86,12 +86,14 @@ void lower_loss(Translation& t) {
 constexpr TypeSet float64 = only(DataType::float64);
 
 constexpr Lowering table[] = {
-    {"LayerNormalization", 1, 3, 3, float64, "axis:i epsilon:f stash_type:i", lower_layer_norm},
-    {"fourlane.RmsNormalization", 2, 2, 2, float64, "axis:i epsilon:f", lower_layer_norm},
-    {"Softmax", 1, 1, 1, float64, "axis:i flatten:i", lower_softmax},
-    {"LogSoftmax", 1, 1, 1, float64, "axis:i flatten:i", lower_softmax},
-    {"NegativeLogLikelihoodLoss", 2, 3, 1, float64, "ignore_index:i reduction:s", lower_loss},
-    {"SoftmaxCrossEntropyLoss", 2, 3, 2, float64, "ignore_index:i reduction:s", lower_loss},
+    {"LayerNormalization", 1, 3, 3, float64, "axis:int epsilon:float stash_type:int",
+     lower_layer_norm},
+    {"fourlane.RmsNormalization", 2, 2, 2, float64, "axis:int epsilon:float", lower_layer_norm},
+    {"Softmax", 1, 1, 1, float64, "axis:int flatten:int", lower_softmax},
+    {"LogSoftmax", 1, 1, 1, float64, "axis:int flatten:int", lower_softmax},
+    {"NegativeLogLikelihoodLoss", 2, 3, 1, float64, "ignore_index:int reduction:string",
+     lower_loss},
+    {"SoftmaxCrossEntropyLoss", 2, 3, 2, float64, "ignore_index:int reduction:string", lower_loss},
 };
 
 }  // namespace

@@ -8,9 +8,9 @@
 namespace fourlane::onnx {
 namespace {
 
-class Translator final : public Speller {
+class Translator final : public Decomposer {
  public:
-  explicit Translator(Builder& builder) : Speller(builder) {}
+  explicit Translator(Builder& builder) : Decomposer(builder) {}
 
   ValueId apply(std::string_view op_type, const ValueIds& inputs,
                 const Attributes& attributes) override {
@@ -20,24 +20,24 @@ class Translator final : public Speller {
 
 }  // namespace
 
-ValueId spell(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments,
-              const Attributes& attributes) {
+ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments,
+                  const Attributes& attributes) {
   return Translator(builder).evaluate(formula, arguments, attributes);
 }
 
-ValueId spell(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments) {
-  return spell(builder, formula, arguments, Attributes());
+ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments) {
+  return decompose(builder, formula, arguments, Attributes());
 }
 
 void define(Translation& t, const char* formula, std::initializer_list<ValueId> arguments) {
-  t.give(spell(t.builder, formula, arguments, t.node.attributes));
+  t.give(decompose(t.builder, formula, arguments, t.node.attributes));
 }
 
 ValueId axes_from(Builder& builder, ValueId x, int64_t first) {
   const int rank = builder.value(x).rank;
   if (rank == unknown_rank && first >= 0) {
-    return spell(builder, "x first => Range(first, Size(Shape(x)), #1)",
-                 {x, builder.integer(first)});
+    return decompose(builder, "x first => Range(first, Size(Shape(x)), #1)",
+                     {x, builder.integer(first)});
   }
   // One that is out of range is refused where it is used.
   const int64_t end = first < 0 ? std::min<int64_t>(0, first + int64_t{max_rank} + 1) : rank;

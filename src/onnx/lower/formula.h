@@ -5,9 +5,9 @@
 
 namespace fourlane::onnx {
 
-ValueId spell(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments,
-              const Attributes& attributes);
-ValueId spell(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments);
+ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments,
+                  const Attributes& attributes);
+ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments);
 
 // Makes the formula output 0, with the node's own attributes.
 void define(Translation& t, const char* formula, std::initializer_list<ValueId> arguments);

@@ -73,7 +73,8 @@ void lower_skip_norm(Translation& t) {
                                               with_epsilon(t), 1 + statistics);
   t.give(g.cast(results[0], t.type()));
   if (t.wants(1))
-    t.give(is_centered ? results[1] : spell(g, "like => Expand(0, Shape(like))", {results[1]}), 1);
+    t.give(is_centered ? results[1] : decompose(g, "like => Expand(0, Shape(like))", {results[1]}),
+           1);
   t.give(results.back(), 2);
 }
 
@@ -104,7 +105,7 @@ void lower_embed_norm(Translation& t) {
   const ValueId places =
       t.has_input(position_ids)
           ? t.input(position_ids)
-          : spell(g, "ids => Range(#0, Gather(Shape(ids), #1), #1)", {t.input(ids)});
+          : decompose(g, "ids => Range(#0, Gather(Shape(ids), #1), #1)", {t.input(ids)});
   ValueId sum = g.op("Add", {looked_up(words, t.input(ids)), looked_up(positions, places)});
   if (t.has_input(segments)) sum = g.op("Add", {sum, looked_up(segments, t.input(segment_ids))});
   t.give(g.cast(sum, type), 2);
@@ -113,9 +114,9 @@ void lower_embed_norm(Translation& t) {
                      with_epsilon(t))[0],
                 type));
   t.give(t.has_input(mask)
-             ? spell(g, "mask => ReduceSum(Cast(Equal(mask, 1), to=6), [1], keepdims=0)",
-                     {t.input(mask)})
-             : spell(g, "ids => Expand(0, Shape(ids, end=1))", {t.input(ids)}),
+             ? decompose(g, "mask => ReduceSum(Cast(Equal(mask, 1), to=6), [1], keepdims=0)",
+                         {t.input(mask)})
+             : decompose(g, "ids => Expand(0, Shape(ids, end=1))", {t.input(ids)}),
          1);
 }
 
@@ -129,19 +130,22 @@ void lower_attention(Translation& t) {
 
 constexpr Lowering table[] = {
     {"com.microsoft.Attention", 2, 7, 2, types::float32,
-     "do_rotary:i mask_filter_value:f num_heads:i! past_present_share_buffer:i qkv_hidden_sizes:I "
-     "rotary_embedding_dim:i scale:f unidirectional:i",
+     "do_rotary:int mask_filter_value:float num_heads:int! past_present_share_buffer:int "
+     "qkv_hidden_sizes:ints "
+     "rotary_embedding_dim:int scale:float unidirectional:int",
      lower_attention},
     {"com.microsoft.EmbedLayerNormalization", 1, 9, 3, types::indices,
-     "epsilon:f mask_index_type:i", lower_embed_norm},
+     "epsilon:float mask_index_type:int", lower_embed_norm},
     {"com.microsoft.FusedConv", 2, 4, 1, types::reals,
-     "activation:s activation_params:F auto_pad:s dilations:I group:i kernel_shape:I pads:I "
-     "strides:I",
+     "activation:string activation_params:floats auto_pad:string dilations:ints group:int "
+     "kernel_shape:ints pads:ints "
+     "strides:ints",
      lower_fused_conv},
     {"com.microsoft.FusedMatMul", 2, 2, 1, types::reals,
-     "alpha:f transA:i transB:i transBatchA:i transBatchB:i", lower_fused_matmul},
-    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::floats, "epsilon:f", lower_skip_norm},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::floats, "epsilon:f",
+     "alpha:float transA:int transB:int transBatchA:int transBatchB:int", lower_fused_matmul},
+    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::floats, "epsilon:float",
+     lower_skip_norm},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::floats, "epsilon:float",
      lower_skip_norm},
 };
 
@@ -169,8 +173,8 @@ void give_attention(Translation& t, ValueId projected, ValueId mask, ValueId pas
       call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants(1) ? 3 : 1);
   t.give(results[0]);
   if (!t.wants(1)) return;
-  t.give(spell(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
-               {results[1], results[2]}),
+  t.give(decompose(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
+                   {results[1], results[2]}),
          1);
 }
 

@@ -10,7 +10,7 @@ void give_reduced(Translation& t, const char* formula) {
   const char* const reduction = reductions[t.node.attributes.choice("reduction", "mean sum none")];
   const ValueId targets = t.builder.op("fourlane.SameShape", {t.input(1), t.input(0)},
                                        Attributes().set_text("of", "the targets"));
-  t.give(spell(t.builder, reduction, {spell(t.builder, formula, {t.input(0), targets})}));
+  t.give(decompose(t.builder, reduction, {decompose(t.builder, formula, {t.input(0), targets})}));
 }
 
 void lower_squared_error(Translation& t) {
@@ -32,10 +32,11 @@ void lower_binary_cross_entropy(Translation& t) {
 }
 
 constexpr Lowering table[] = {
-    {"ai.fourlane.BinaryCrossEntropy", 2, 2, 1, types::reals, "reduction:s",
+    {"ai.fourlane.BinaryCrossEntropy", 2, 2, 1, types::reals, "reduction:string",
      lower_binary_cross_entropy},
-    {"ai.fourlane.MeanSquaredError", 2, 2, 1, types::reals, "reduction:s", lower_squared_error},
-    {"ai.fourlane.SigmoidCrossEntropy", 2, 2, 1, types::reals, "reduction:s",
+    {"ai.fourlane.MeanSquaredError", 2, 2, 1, types::reals, "reduction:string",
+     lower_squared_error},
+    {"ai.fourlane.SigmoidCrossEntropy", 2, 2, 1, types::reals, "reduction:string",
      lower_sigmoid_cross_entropy},
 };
 

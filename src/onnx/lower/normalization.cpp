@@ -11,8 +11,8 @@ ValueId per_channel(Translation& t, ValueId list) {
   list = g.cast(list, t.type());
   if (t.rank() == 1 || t.rank() == 2) return list;
   if (t.rank() == unknown_rank) {
-    return spell(g, "list axes => Unsqueeze(list, Sub(axes, #1))",
-                 {list, axes_from(g, t.input(0), 2)});
+    return decompose(g, "list axes => Unsqueeze(list, Sub(axes, #1))",
+                     {list, axes_from(g, t.input(0), 2)});
   }
   Integers new_axes;
   for (int axis = 1; axis + 1 < t.rank(); ++axis) new_axes.push_back(axis);
@@ -29,20 +29,21 @@ ValueId shaped_like(Translation& t, size_t i, ValueId like) {
 void lower_training_batch_norm(Translation& t) {
   Builder& g = t.builder;
   const ValueId x = t.input(0);
-  const ValueId axes = spell(g, "rest => Concat([0], rest, axis=0)", {axes_from(g, x, 2)});
+  const ValueId axes = decompose(g, "rest => Concat([0], rest, axis=0)", {axes_from(g, x, 2)});
   const ValueId mean = g.op("ReduceMean", {x, axes});
   const ValueId deviations = g.op("Sub", {x, mean});
-  const ValueId variance = spell(g, "d axes => ReduceMean(Mul(d, d), axes)", {deviations, axes});
+  const ValueId variance =
+      decompose(g, "d axes => ReduceMean(Mul(d, d), axes)", {deviations, axes});
   define(t,
          "d variance epsilon scale bias => Add(Mul(Div(d, Sqrt(Add(variance, epsilon))), scale), "
          "bias)",
          {deviations, variance, t.real("epsilon", 1e-5f), per_channel(t, t.input(1)),
           per_channel(t, t.input(2))});
   for (const size_t i : {1, 2}) {
-    t.give(spell(g,
-                 "now before momentum => rest = Mul(Reshape(now, [-1]), Sub(1, momentum));"
-                 "CastLike(Add(Mul(CastLike(before, now), momentum), rest), before)",
-                 {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}),
+    t.give(decompose(g,
+                     "now before momentum => rest = Mul(Reshape(now, [-1]), Sub(1, momentum));"
+                     "CastLike(Add(Mul(CastLike(before, now), momentum), rest), before)",
+                     {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}),
            i);
   }
 }
@@ -65,10 +66,10 @@ void lower_batch_norm(Translation& t) {
     const auto parameter = [&](size_t i) { return shaped_like(t, i, gain); };
     const auto spread = [&](ValueId list) { return is_spatial ? per_channel(t, list) : list; };
     const ValueId scale =
-        spell(g, "scale variance epsilon => Div(scale, Sqrt(Add(variance, epsilon)))",
-              {gain, parameter(4), t.real("epsilon", 1e-5f)});
-    const ValueId shift = spell(g, "bias mean scale => Sub(bias, Mul(mean, scale))",
-                                {parameter(2), parameter(3), scale});
+        decompose(g, "scale variance epsilon => Div(scale, Sqrt(Add(variance, epsilon)))",
+                  {gain, parameter(4), t.real("epsilon", 1e-5f)});
+    const ValueId shift = decompose(g, "bias mean scale => Sub(bias, Mul(mean, scale))",
+                                    {parameter(2), parameter(3), scale});
     define(t, "x scale shift => Add(Mul(x, scale), shift)",
            {t.input(0), spread(scale), spread(shift)});
   }
@@ -80,16 +81,16 @@ Attributes with_epsilon(const Translation& t) {
 }
 
 void give_scaled(Translation& t, ValueId normalized) {
-  const ValueId channels = spell(t.builder, "zero x => Expand(zero, Shape(x, start=1, end=2))",
-                                 {t.builder.real(0, t.type()), t.input(0)});
+  const ValueId channels = decompose(t.builder, "zero x => Expand(zero, Shape(x, start=1, end=2))",
+                                     {t.builder.real(0, t.type()), t.input(0)});
   define(t, "y scale bias => Add(Mul(y, scale), bias)",
          {normalized, per_channel(t, shaped_like(t, 1, channels)),
           per_channel(t, shaped_like(t, 2, channels))});
 }
 
 void lower_instance_norm(Translation& t) {
-  give_scaled(t, spell(t.builder, "x => LayerNormalization(x, ..., axis=2)", {t.input(0)},
-                       with_epsilon(t)));
+  give_scaled(t, decompose(t.builder, "x => LayerNormalization(x, ..., axis=2)", {t.input(0)},
+                           with_epsilon(t)));
 }
 
 void lower_group_norm(Translation& t) {
@@ -99,21 +100,22 @@ void lower_group_norm(Translation& t) {
     fail(ErrorCode::bad_attribute, "num_groups must be at least 1, but is {}", groups);
   // With an axis for the channels of a group, the first reshape checks that the groups divide them.
   const ValueId grouped =
-      spell(g,
-            "x groups => size = Div(Shape(x, start=1, end=2), groups);"
-            "shape = Concat(Shape(x, end=1), groups, size, Shape(x, start=2), axis=0);"
-            "Reshape(x, shape, allowzero=1)",
-            {t.input(0), g.integers({groups})});
-  const ValueId normalized = spell(
+      decompose(g,
+                "x groups => size = Div(Shape(x, start=1, end=2), groups);"
+                "shape = Concat(Shape(x, end=1), groups, size, Shape(x, start=2), axis=0);"
+                "Reshape(x, shape, allowzero=1)",
+                {t.input(0), g.integers({groups})});
+  const ValueId normalized = decompose(
       g, "grouped x => Reshape(LayerNormalization(grouped, ..., axis=2), Shape(x), allowzero=1)",
       {grouped, t.input(0)}, with_epsilon(t));
   g.graph().values[normalized].rank = t.rank();
   // Before opset 21, the scale and the bias had one value for each group.
   for (size_t i = 1; t.opset < 21 && i < 3; ++i) {
-    t.node.inputs[i] = spell(g,
-                             "list grouped => Reshape(Expand(Unsqueeze(list, [1]), Shape(grouped, "
-                             "start=1, end=3)), [-1])",
-                             {t.input(i), grouped});
+    t.node.inputs[i] =
+        decompose(g,
+                  "list grouped => Reshape(Expand(Unsqueeze(list, [1]), Shape(grouped, "
+                  "start=1, end=3)), [-1])",
+                  {t.input(i), grouped});
   }
   give_scaled(t, normalized);
 }
@@ -152,28 +154,28 @@ void lower_mean_variance_norm(Translation& t) {
 void lower_lrn(Translation& t) {
   const int64_t size = t.integer("size");
   if (size < 1) fail(ErrorCode::bad_attribute, "size must be at least 1, but is {}", size);
-  t.give(
-      spell(t.builder,
-            "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
-            "mean = Reshape(AveragePool(image, ..., count_include_pad=1), Shape(x), allowzero=1);"
-            "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
-            {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
-            Attributes()
-                .set_integers("kernel_shape", {size, 1})
-                .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
+  t.give(decompose(
+      t.builder,
+      "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
+      "mean = Reshape(AveragePool(image, ..., count_include_pad=1), Shape(x), allowzero=1);"
+      "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
+      {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
+      Attributes()
+          .set_integers("kernel_shape", {size, 1})
+          .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
 }
 
-constexpr const char* rms_attributes = "axis:i epsilon:f stash_type:i";
+constexpr const char* rms_attributes = "axis:int epsilon:float stash_type:int";
 
 constexpr Lowering table[] = {
     {"BatchNormalization", 5, 5, 5, types::floats,
-     "epsilon:f momentum:f spatial:i training_mode:i is_test:i", lower_batch_norm},
-    {"GroupNormalization", 3, 3, 1, types::reals, "epsilon:f num_groups:i! stash_type:i",
+     "epsilon:float momentum:float spatial:int training_mode:int is_test:int", lower_batch_norm},
+    {"GroupNormalization", 3, 3, 1, types::reals, "epsilon:float num_groups:int! stash_type:int",
      lower_group_norm},
-    {"InstanceNormalization", 3, 3, 1, types::reals, "epsilon:f", lower_instance_norm},
-    {"LpNormalization", 1, 1, 1, types::reals, "axis:i p:i", lower_lp_norm},
-    {"LRN", 1, 1, 1, types::reals, "alpha:f beta:f bias:f size:i!", lower_lrn},
-    {"MeanVarianceNormalization", 1, 1, 1, types::reals, "axes:I", lower_mean_variance_norm},
+    {"InstanceNormalization", 3, 3, 1, types::reals, "epsilon:float", lower_instance_norm},
+    {"LpNormalization", 1, 1, 1, types::reals, "axis:int p:int", lower_lp_norm},
+    {"LRN", 1, 1, 1, types::reals, "alpha:float beta:float bias:float size:int!", lower_lrn},
+    {"MeanVarianceNormalization", 1, 1, 1, types::reals, "axes:ints", lower_mean_variance_norm},
     {"RMSNormalization", 2, 2, 1, types::floats, rms_attributes, lower_rms_norm},
     // onnxruntime puts this one in the default domain.
     {"SimplifiedLayerNormalization", 2, 2, 2, types::floats, rms_attributes, lower_rms_norm},

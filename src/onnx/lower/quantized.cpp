@@ -7,7 +7,7 @@ namespace fourlane::onnx {
 namespace {
 
 // Input `i` is a scale for a whole tensor, and the next is its zero point.
-void check_coding(const Translation& t, size_t i) {
+void check_quantization(const Translation& t, size_t i) {
   for (const size_t k : {i, i + 1}) {
     if (const Tensor& given = t.builder.graph().constant(t.input(k));
         given && given.shape().elements() != 1)
@@ -18,14 +18,14 @@ void check_coding(const Translation& t, size_t i) {
 
 // Input `i`, whose scale and zero point follow it.
 ValueId reals_of(Translation& t, size_t i) {
-  check_coding(t, i + 1);
+  check_quantization(t, i + 1);
   return t.builder.op("DequantizeLinear", {required(t, i), required(t, i + 1), t.input(i + 2)});
 }
 
 // Gives `y` as codes like those of input `like`, by the scale at `scale` and the zero point after
 // it.
 void give_codes(Translation& t, ValueId y, size_t scale, size_t like = 0) {
-  check_coding(t, scale);
+  check_quantization(t, scale);
   t.give(
       t.builder.op("QuantizeLinear", {y, required(t, scale), t.input(scale + 1)},
                    Attributes().set_integer("output_dtype", static_cast<int64_t>(t.type(like)))));
@@ -69,8 +69,8 @@ void lower_where(Translation& t) {
 
 // Its attribute "opset" says which opset's Softmax is meant.
 void lower_softmax(Translation& t) {
-  check_coding(t, 1);
-  check_coding(t, 3);
+  check_quantization(t, 1);
+  check_quantization(t, 3);
   t.give(t.builder.op("ai.fourlane.QuantizedSoftmax",
                       {t.input(0), t.input(1), t.input(2), t.input(3),
                        t.has_input(4) ? t.input(4) : t.builder.integer(0)},
@@ -129,8 +129,8 @@ void lower_gemm(Translation& t) {
   ValueId y = scaled_product(g, {a, a_scale, t.input(2)},
                              {gemm_matrix(t, 3, "transB"), t.input(4), t.input(5)}, no_value);
   if (t.has_input(6))
-    y = spell(g, "y c a b => Add(y, Mul(Cast(c, to=1), Mul(a, b)))",
-              {y, t.input(6), a_scale, t.input(4)});
+    y = decompose(g, "y c a b => Add(y, Mul(Cast(c, to=1), Mul(a, b)))",
+                  {y, t.input(6), a_scale, t.input(4)});
   if (!t.has_input(7)) return t.give(y);
   give_codes(t, y, 7, t.has_input(8) ? 8 : 0);
 }
@@ -174,11 +174,11 @@ void lower_lstm(Translation& t) {
   ValueIds inputs;
   for (size_t i = 0; i < 8; ++i) inputs.push_back(t.input(i));
   for (size_t i = 1; i < 3; ++i) {
-    inputs[i] = spell(t.builder,
-                      "scale codes zero => each = Concat(Shape(codes, end=1), [1,-1], axis=0);"
-                      "Transpose(Mul(Sub(Cast(codes, to=1), Reshape(Cast(zero, to=1), each)), "
-                      "Reshape(scale, each)), perm=[0,2,1])",
-                      {required(t, 6 + 2 * i), t.input(i), required(t, 7 + 2 * i)});
+    inputs[i] = decompose(t.builder,
+                          "scale codes zero => each = Concat(Shape(codes, end=1), [1,-1], axis=0);"
+                          "Transpose(Mul(Sub(Cast(codes, to=1), Reshape(Cast(zero, to=1), each)), "
+                          "Reshape(scale, each)), perm=[0,2,1])",
+                          {required(t, 6 + 2 * i), t.input(i), required(t, 7 + 2 * i)});
   }
   const ValueIds results = call(t.builder, "LSTM", inputs, t.node.attributes, 3);
   for (size_t i = 0; i < 3; ++i) t.give(results[i], i);
@@ -196,36 +196,39 @@ void lower_block_matmul(Translation& t) {
 }
 
 constexpr Lowering table[] = {
-    {"com.microsoft.DequantizeLinear", 2, 3, 1, types::integers | types::nibbles, "axis:i",
+    {"com.microsoft.DequantizeLinear", 2, 3, 1, types::integers | types::nibbles, "axis:int",
      lower_alias},
     {"com.microsoft.DynamicQuantizeLSTM", 3, 12, 3, types::float32,
-     "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i "
-     "input_forget:i",
+     "activation_alpha:floats activation_beta:floats activations:strings clip:float "
+     "direction:string hidden_size:int "
+     "input_forget:int",
      lower_lstm},
     {"com.microsoft.DynamicQuantizeMatMul", 3, 5, 1, types::float32, "", lower_dynamic_matmul},
     {"com.microsoft.MatMulIntegerToFloat", 4, 7, 1, types::bytes, "", lower_matmul_to_float},
     {"com.microsoft.MatMulNBits", 3, 6, 1, types::float32,
-     "K:i! N:i! accuracy_level:i bits:i block_size:i!", lower_block_matmul},
+     "K:int! N:int! accuracy_level:int bits:int block_size:int!", lower_block_matmul},
     {"com.microsoft.QAttention", 5, 9, 2, types::bytes,
-     "do_rotary:i mask_filter_value:f num_heads:i! past_present_share_buffer:i scale:f "
-     "unidirectional:i",
+     "do_rotary:int mask_filter_value:float num_heads:int! past_present_share_buffer:int "
+     "scale:float "
+     "unidirectional:int",
      lower_attention},
     {"com.microsoft.QEmbedLayerNormalization", 1, 18, 2, types::indices,
-     "epsilon:f mask_index_type:i", lower_embed_norm},
-    {"com.microsoft.QGemm", 6, 9, 1, types::bytes, "alpha:f transA:i transB:i", lower_gemm},
+     "epsilon:float mask_index_type:int", lower_embed_norm},
+    {"com.microsoft.QGemm", 6, 9, 1, types::bytes, "alpha:float transA:int transB:int", lower_gemm},
     {"com.microsoft.QLinearAdd", 2, 8, 1, types::bytes, "", lower_binary},
     {"com.microsoft.QLinearAveragePool", 2, 5, 1, types::bytes,
-     "auto_pad:s ceil_mode:i channels_last:i count_include_pad:i kernel_shape:I! pads:I strides:I",
+     "auto_pad:string ceil_mode:int channels_last:int count_include_pad:int kernel_shape:ints! "
+     "pads:ints strides:ints",
      lower_unary},
-    {"com.microsoft.QLinearConcat", 4, any_number, 1, types::float32, "axis:i!", lower_concat},
-    {"com.microsoft.QLinearGlobalAveragePool", 2, 5, 1, types::bytes, "channels_last:i",
+    {"com.microsoft.QLinearConcat", 4, any_number, 1, types::float32, "axis:int!", lower_concat},
+    {"com.microsoft.QLinearGlobalAveragePool", 2, 5, 1, types::bytes, "channels_last:int",
      lower_unary},
-    {"com.microsoft.QLinearLeakyRelu", 2, 5, 1, types::bytes, "alpha:f", lower_unary},
+    {"com.microsoft.QLinearLeakyRelu", 2, 5, 1, types::bytes, "alpha:float", lower_unary},
     {"com.microsoft.QLinearMul", 2, 8, 1, types::bytes, "", lower_binary},
     {"com.microsoft.QLinearSigmoid", 2, 5, 1, types::bytes, "", lower_unary},
-    {"com.microsoft.QLinearSoftmax", 2, 5, 1, types::bytes, "axis:i opset:i!", lower_softmax},
+    {"com.microsoft.QLinearSoftmax", 2, 5, 1, types::bytes, "axis:int opset:int!", lower_softmax},
     {"com.microsoft.QLinearWhere", 3, 9, 1, types::boolean, "", lower_where},
-    {"com.microsoft.QuantizeLinear", 2, 3, 1, types::float32 | types::halves, "axis:i",
+    {"com.microsoft.QuantizeLinear", 2, 3, 1, types::float32 | types::halves, "axis:int",
      lower_alias},
 };
 

@@ -36,8 +36,8 @@ void lower_random(Translation& t) {
   if (is_like) g.graph().values[drawn].rank = t.rank();
   const float offset = attributes.real(is_normal ? "mean" : "low", 0);
   const float scale = is_normal ? attributes.real("scale", 1) : attributes.real("high", 1) - offset;
-  t.give(g.cast(spell(g, "x scale offset => Add(Mul(x, scale), offset)",
-                      {drawn, g.real(scale, working), g.real(offset, working)}),
+  t.give(g.cast(decompose(g, "x scale offset => Add(Mul(x, scale), offset)",
+                          {drawn, g.real(scale, working), g.real(offset, working)}),
                 type));
 }
 
@@ -51,9 +51,9 @@ void lower_bernoulli(Translation& t) {
 // The class is the first whose cumulative weight is above a uniform share of the total.
 void lower_multinomial(Translation& t) {
   Builder& g = t.builder;
-  const ValueId shape = spell(g, "x count => Concat(Shape(x, end=1), count, [1], axis=0)",
-                              {t.input(0), g.integers({t.integer("sample_size", 1)})});
-  const ValueId classes = spell(
+  const ValueId shape = decompose(g, "x count => Concat(Shape(x, end=1), count, [1], axis=0)",
+                                  {t.input(0), g.integers({t.integer("sample_size", 1)})});
+  const ValueId classes = decompose(
       g,
       "x uniform => sums = Unsqueeze(CumSum(Softmax(Transpose(x, perm=[0,1])), #1), [1]);"
       "ArgMax(Cast(Less(Mul(uniform, ReduceMax(sums, [2])), sums), to=2), axis=2, keepdims=0)",
@@ -71,30 +71,34 @@ void lower_dropout(Translation& t) {
   if (!t.has_input(2) || is_constant_false(g.graph().constant(t.input(2)))) {
     if (t.wants(1)) {
       const ValueId kept = g.real(1, t.opset < 10 ? t.type() : DataType::boolean);
-      t.give(spell(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}), 1);
+      t.give(decompose(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}), 1);
     }
     return t.give(t.input(0));
   }
   const DataType type = is_half(t.type()) ? DataType::float32 : t.type();
   const ValueId ratio =
-      spell(g, "ratio training => Reshape(Where(training, ratio, 0), [])",
-            {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
+      decompose(g, "ratio training => Reshape(Where(training, ratio, 0), [])",
+                {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
   const ValueId kept = g.op("GreaterOrEqual", {noise_like(t, type), ratio});
   t.give(kept, 1);
-  t.give(g.cast(spell(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",
-                      {g.cast(t.input(0), type), ratio, kept}),
+  t.give(g.cast(decompose(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",
+                          {g.cast(t.input(0), type), ratio, kept}),
                 t.type()));
 }
 
 constexpr Lowering table[] = {
-    {"Bernoulli", 1, 1, 1, types::floats, "dtype:i seed:f", lower_bernoulli},
-    {"Dropout", 1, 3, 2, types::floats, "seed:f is_test:i", lower_dropout},
-    {"Multinomial", 1, 1, 1, types::floats, "dtype:i sample_size:i seed:f", lower_multinomial},
-    {"RandomNormal", 0, 0, 1, types::floats, "dtype:i mean:f scale:f seed:f shape:I!",
+    {"Bernoulli", 1, 1, 1, types::floats, "dtype:int seed:float", lower_bernoulli},
+    {"Dropout", 1, 3, 2, types::floats, "seed:float is_test:int", lower_dropout},
+    {"Multinomial", 1, 1, 1, types::floats, "dtype:int sample_size:int seed:float",
+     lower_multinomial},
+    {"RandomNormal", 0, 0, 1, types::floats,
+     "dtype:int mean:float scale:float seed:float shape:ints!", lower_random},
+    {"RandomNormalLike", 1, 1, 1, types::all, "dtype:int mean:float scale:float seed:float",
      lower_random},
-    {"RandomNormalLike", 1, 1, 1, types::all, "dtype:i mean:f scale:f seed:f", lower_random},
-    {"RandomUniform", 0, 0, 1, types::floats, "dtype:i high:f low:f seed:f shape:I!", lower_random},
-    {"RandomUniformLike", 1, 1, 1, types::all, "dtype:i high:f low:f seed:f", lower_random},
+    {"RandomUniform", 0, 0, 1, types::floats,
+     "dtype:int high:float low:float seed:float shape:ints!", lower_random},
+    {"RandomUniformLike", 1, 1, 1, types::all, "dtype:int high:float low:float seed:float",
+     lower_random},
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 void define_in_reals(Translation& t, const char* formula) {
   Builder& g = t.builder;
   const ValueId x = is_floating(t.type()) ? t.input(0) : g.cast(t.input(0), DataType::float64);
-  t.give(g.cast(spell(g, formula, {x, t.input(1)}, t.node.attributes), t.type()));
+  t.give(g.cast(decompose(g, formula, {x, t.input(1)}, t.node.attributes), t.type()));
 }
 
 void lower_l1(Translation& t) {
@@ -61,14 +61,15 @@ void lower_global_lp_pool(Translation& t) {
          {t.input(0), take_power(t), axes_from(t.builder, t.input(0), 2)});
 }
 
-constexpr const char* reduce_attributes = "keepdims:i noop_with_empty_axes:i";
+constexpr const char* reduce_attributes = "keepdims:int noop_with_empty_axes:int";
 
 constexpr Lowering table[] = {
     {"GlobalAveragePool", 1, 1, 1, types::reals, "", lower_global_pool},
-    {"GlobalLpPool", 1, 1, 1, types::reals, "p:i", lower_global_lp_pool},
+    {"GlobalLpPool", 1, 1, 1, types::reals, "p:int", lower_global_lp_pool},
     {"GlobalMaxPool", 1, 1, 1, types::numbers, "", lower_global_pool},
     {"LpPool", 1, 1, 1, types::reals,
-     "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! p:i pads:I strides:I", lower_lp_pool},
+     "auto_pad:string ceil_mode:int dilations:ints kernel_shape:ints! p:int pads:ints strides:ints",
+     lower_lp_pool},
     {"ReduceL1", 1, 2, 1, types::numbers, reduce_attributes, lower_l1},
     {"ReduceL2", 1, 2, 1, types::numbers, reduce_attributes, lower_l2},
     {"ReduceLogSum", 1, 2, 1, types::numbers, reduce_attributes, lower_log_sum},

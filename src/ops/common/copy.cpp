@@ -79,20 +79,20 @@ void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& fr
   const bool transposes = width == sizeof(float) && arrange_as_transpose(nest);
   const bool copies_rows = width == sizeof(float) && nest.columns().strides[source] == 1 &&
                            nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
-  p.step([=, from = from.address, to = to.address](const Memory& m) {
-    split_nest(m, nest, [&](const LoopNest& piece, const Offsets& start) {
+  p.step([=, from = from.address, to = to.address](const StepContext& context) {
+    split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
       const Address in = from + start[source] * width;
       const Address out = to + start[target] * width;
       if (!transposes && !copies_rows) {
-        return copy_elements(piece, width, m.at<std::byte>(in), m.at<std::byte>(out));
+        return copy_elements(piece, width, context.at<std::byte>(in), context.at<std::byte>(out));
       }
       const Loop& rows = piece.rows();
       const Loop& read = transposes ? piece.columns() : rows;
       const Loop& along = transposes ? rows : piece.columns();
-      const auto move = transposes ? m.kernels.transpose_matrix : m.kernels.copy_matrix;
+      const auto move = transposes ? context.kernels.transpose_matrix : context.kernels.copy_matrix;
       for_each_matrix(piece, [&](const Offsets& at) {
-        move(read.extent, along.extent, m.at(in) + at[source], read.strides[source],
-             m.at(out) + at[target], rows.strides[target]);
+        move(read.extent, along.extent, context.at(in) + at[source], read.strides[source],
+             context.at(out) + at[target], rows.strides[target]);
       });
     });
   });
@@ -119,7 +119,7 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
 
 View permuted(const Operand& x, const Shape& permutation) {
   Strides own = strides_of(x.shape);
-  if (x.order == CacheOrder::by_time) {
+  if (x.order == CacheOrder::time_major) {
     const Strides stored = strides_of({x.shape[2], x.shape[0], x.shape[1], x.shape[3]});
     own = {stored[1], stored[2], stored[0], 1};
   }
@@ -230,18 +230,20 @@ Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, 
   const Operand y = p.scratch(x.type, shape);
   if (y.elements() == 0) return y;
   const kernels::AxisView view = view_around(x.shape, axis);
-  p.step([=, width = size_of(x.type), in = x.address, out = y.address](const Memory& m) {
-    const auto* picks = m.at<const uint32_t>(positions);
+  p.step([=, width = size_of(x.type), in = x.address, out = y.address](const StepContext& context) {
+    const auto* picks = context.at<const uint32_t>(positions);
     const size_t row_bytes = view.inner * width;
-    m.split(view.outer * count, view.inner, [&](size_t first, size_t last, size_t /*thread*/) {
-      while (first < last) {
-        const auto* from = m.at<const std::byte>(in) + first / count * view.length * row_bytes;
-        auto* to = m.at<std::byte>(out) + first * row_bytes;
-        const size_t run = std::min(last - first, count - first % count);
-        gather_rows(m.kernels, from, picks + first % count, run, row_bytes, to);
-        first += run;
-      }
-    });
+    context.split(view.outer * count, view.inner,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    while (first < last) {
+                      const auto* from =
+                          context.at<const std::byte>(in) + first / count * view.length * row_bytes;
+                      auto* to = context.at<std::byte>(out) + first * row_bytes;
+                      const size_t run = std::min(last - first, count - first % count);
+                      gather_rows(context.kernels, from, picks + first % count, run, row_bytes, to);
+                      first += run;
+                    }
+                  });
   });
   return y;
 }

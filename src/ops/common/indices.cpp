@@ -13,18 +13,20 @@ enum class Negatives : uint8_t { count_from_end, refused };
 Address positions_of(Planning& p, const Operand& indices, size_t count, size_t batch,
                      const Shape& sizes, Negatives negatives) {
   const Address positions = p.scratch(DataType::uint32, {count}).address;
-  p.step([=, in = indices.address, is_long = indices.type == DataType::int64](const Memory& m) {
+  p.step([=, in = indices.address,
+          is_long = indices.type == DataType::int64](const StepContext& context) {
     for (size_t i = 0, at = 0; i < count; ++i) {
       size_t flat = i / batch;
       for (const size_t size : sizes) {
-        const int64_t index = is_long ? m.at<int64_t>(in)[at++] : m.at<int32_t>(in)[at++];
+        const int64_t index =
+            is_long ? context.at<int64_t>(in)[at++] : context.at<int32_t>(in)[at++];
         const auto end = static_cast<int64_t>(size);
         if (index < (negatives == Negatives::refused ? 0 : -end) || index >= end) {
           return Fault{ErrorCode::bad_index, "index {} is outside an axis of size {}", index, end};
         }
         flat = flat * size + static_cast<size_t>(index < 0 ? index + end : index);
       }
-      m.at<uint32_t>(positions)[i] = static_cast<uint32_t>(flat);
+      context.at<uint32_t>(positions)[i] = static_cast<uint32_t>(flat);
     }
     return Fault{};
   });
@@ -42,10 +44,10 @@ void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& sh
                   const Strides& strides) {
   if (shape.elements() == 0) return;
   const LoopNest nest = make_nest(p, shape, {strides, strides_of(shape)});
-  p.step([=](const Memory& m) {
+  p.step([=](const StepContext& context) {
     const Loop& columns = nest.columns();
     for_each_row(nest, [&](const Offsets& at) {
-      uint32_t* row = m.at<uint32_t>(positions) + at[1];
+      uint32_t* row = context.at<uint32_t>(positions) + at[1];
       for (size_t i = 0; i < columns.extent; ++i) {
         row[i] = static_cast<uint32_t>(at[0] + i * columns.strides[0] + row[i] * factor);
       }

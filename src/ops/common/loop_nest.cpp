@@ -126,27 +126,29 @@ LoopNest make_nest(Planning& p, const Shape& shape, std::initializer_list<Stride
   return nest;
 }
 
-void split_nest(const Memory& m, const LoopNest& nest, const void* context, NestTask* task) {
-  if (m.threads() == 1) return task(context, nest, {});
+void split_nest(const StepContext& context, const LoopNest& nest, const void* closure,
+                NestTask* task) {
+  if (context.threads() == 1) return task(closure, nest, {});
   // The outermost loop that is long enough to share out evenly, or else the longest.
   size_t level = 0;
   uint64_t elements = 1;
   for (size_t i = 0; i < nest.depth; ++i) {
     elements *= nest.loops[i].extent;
-    if (nest.loops[level].extent < 4 * m.threads() &&
+    if (nest.loops[level].extent < 4 * context.threads() &&
         nest.loops[i].extent > nest.loops[level].extent)
       level = i;
   }
   const Loop& cut = nest.loops[level];
-  m.split(cut.extent, elements / cut.extent, [&](size_t first, size_t last, size_t /*thread*/) {
-    Loop loops[max_rank];
-    std::copy_n(nest.loops, nest.depth, loops);
-    loops[level].extent = last - first;
-    Offsets start;
-    for (size_t k = 0; k < max_loop_operands; ++k)
-      start[k] = static_cast<ptrdiff_t>(first) * cut.strides[k];
-    task(context, {loops, nest.depth}, start);
-  });
+  context.split(cut.extent, elements / cut.extent,
+                [&](size_t first, size_t last, size_t /*thread*/) {
+                  Loop loops[max_rank];
+                  std::copy_n(nest.loops, nest.depth, loops);
+                  loops[level].extent = last - first;
+                  Offsets start;
+                  for (size_t k = 0; k < max_loop_operands; ++k)
+                    start[k] = static_cast<ptrdiff_t>(first) * cut.strides[k];
+                  task(closure, {loops, nest.depth}, start);
+                });
 }
 
 bool Odometer::advance() {

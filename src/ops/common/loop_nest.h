@@ -95,14 +95,16 @@ void for_each_row(const LoopNest& nest, Row row) {
 }
 
 // Calls part(nest, offsets) for pieces of a nest, on several threads if that pays.
-using NestTask = void(const void* context, const LoopNest& piece, const Offsets& start);
-void split_nest(const Memory& m, const LoopNest& nest, const void* context, NestTask* task);
+using NestTask = void(const void* closure, const LoopNest& piece, const Offsets& start);
+void split_nest(const StepContext& context, const LoopNest& nest, const void* closure,
+                NestTask* task);
 
 template <class Part>
-void split_nest(const Memory& m, const LoopNest& nest, const Part& part) {
-  split_nest(m, nest, &part, [](const void* context, const LoopNest& piece, const Offsets& start) {
-    (*static_cast<const Part*>(context))(piece, start);
-  });
+void split_nest(const StepContext& context, const LoopNest& nest, const Part& part) {
+  split_nest(context, nest, &part,
+             [](const void* closure, const LoopNest& piece, const Offsets& start) {
+               (*static_cast<const Part*>(closure))(piece, start);
+             });
 }
 
 // Calls body(Unsigned{}) with the unsigned integer type of `width` bytes.

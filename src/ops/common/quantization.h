@@ -5,17 +5,18 @@
 namespace fourlane {
 
 // Where a step finds the one scale and the one zero point of some bytes. Either may be absent.
-struct CodingPlace {
+struct QuantizationParameters {
   bool is_signed = false;
   Address scale, zero_point;
 
-  CodingPlace() = default;
-  CodingPlace(DataType codes, const Operand& given_scale, const Operand& given_zero_point)
+  QuantizationParameters() = default;
+  QuantizationParameters(DataType codes, const Operand& given_scale,
+                         const Operand& given_zero_point)
       : is_signed(codes == DataType::int8),
         scale(given_scale.address),
         zero_point(given_zero_point.address) {}
 
-  kernels::Coding read(const Memory& m) const;
+  kernels::Quantization read(const StepContext& context) const;
 };
 
 }  // namespace fourlane

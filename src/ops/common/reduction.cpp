@@ -64,13 +64,14 @@ Wide combine(Reduction reduction, Domain domain, Wide a, Wide b) {
 
 Operand reduced(Planning& p, Reduction reduction, const Operand& x, const AxisView& view) {
   const Operand y = p.scratch(x.type, {view.outer, view.inner});
-  p.step([=, type = x.type, in = x.address, out = y.address](const Memory& m) {
+  p.step([=, type = x.type, in = x.address, out = y.address](const StepContext& context) {
     if (type != DataType::float32)
-      return reduce_wide(reduction, type, view, m.at<std::byte>(in), m.at<std::byte>(out));
+      return reduce_wide(reduction, type, view, context.at<std::byte>(in),
+                         context.at<std::byte>(out));
     const size_t size = view.length * view.inner;
-    m.split(view.outer, size, [&](size_t first, size_t last, size_t /*thread*/) {
-      m.kernels.reduce(reduction, {last - first, view.length, view.inner}, m.at(in) + first * size,
-                       m.at(out) + first * view.inner);
+    context.split(view.outer, size, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.reduce(reduction, {last - first, view.length, view.inner},
+                             context.at(in) + first * size, context.at(out) + first * view.inner);
     });
   });
   return y;

@@ -178,7 +178,7 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
                                    broadcast_strides(b.shape, y.shape), strides_of(y.shape)});
   const std::array types{a.type, b.type, y.type};
   const std::array addresses{a.address, b.address, y.address};
-  p.step([=](const Memory& m) {
+  p.step([=](const StepContext& context) {
     const Loop& columns = nest.columns();
     const Domain result_domain =
         types[2] == DataType::boolean ? Domain::unsigned_integer : domain_of(types[0]);
@@ -187,7 +187,7 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
       for (size_t first = 0; first < columns.extent && fault.pattern == nullptr;
            first += wide_run) {
         const auto place = [&](size_t k) {
-          return m.at<std::byte>(addresses[k]) +
+          return context.at<std::byte>(addresses[k]) +
                  (at[k] + first * columns.strides[k]) * size_of(types[k]);
         };
         const size_t run = std::min(wide_run, columns.extent - first);
@@ -208,16 +208,18 @@ Operand converted(Planning& p, const Operand& x, DataType type) {
   if (is_nibble(x.type)) {
     const Operand bytes =
         p.scratch(x.type == DataType::int4 ? DataType::int8 : DataType::uint8, x.shape);
-    p.step([codes = PackedCodes(x), count = x.elements(), out = bytes.address](const Memory& m) {
+    p.step([codes = PackedIntegers(x), count = x.elements(),
+            out = bytes.address](const StepContext& context) {
       for (size_t i = 0; i < count; ++i)
-        m.at<uint8_t>(out)[i] = static_cast<uint8_t>(codes.at(m, i));
+        context.at<uint8_t>(out)[i] = static_cast<uint8_t>(codes.at(context, i));
     });
     return converted(p, bytes, type);
   }
   const Operand y = p.scratch(type, x.shape);
   p.step([from_type = x.type, type, in = x.address, out = y.address,
-          count = x.elements()](const Memory& m) {
-    convert(m.kernels, from_type, m.at<std::byte>(in), type, m.at<std::byte>(out), count);
+          count = x.elements()](const StepContext& context) {
+    convert(context.kernels, from_type, context.at<std::byte>(in), type, context.at<std::byte>(out),
+            count);
   });
   return y;
 }

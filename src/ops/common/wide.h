@@ -55,17 +55,17 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
                const Operand& y);
 
 // Integers of up to 8 bits, with the first of a byte in its low bits.
-struct PackedCodes {
+struct PackedIntegers {
   Address address;
   size_t bits;
   bool is_signed;
 
-  explicit PackedCodes(const Operand& x)
+  explicit PackedIntegers(const Operand& x)
       : address(x.address), bits(is_nibble(x.type) ? 4 : 8), is_signed(is_signed_integer(x.type)) {}
 
-  int32_t at(const Memory& m, size_t i) const {
+  int32_t at(const StepContext& context, size_t i) const {
     const uint64_t first = uint64_t{i} * bits;
-    const int32_t code = m.at<uint8_t>(address)[first / 8] >> first % 8 & ((1 << bits) - 1);
+    const int32_t code = context.at<uint8_t>(address)[first / 8] >> first % 8 & ((1 << bits) - 1);
     return is_signed && code >> (bits - 1) != 0 ? code - (1 << bits) : code;
   }
 };

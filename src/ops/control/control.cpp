@@ -14,8 +14,8 @@ bool agree(const Value& a, const Value& b, const char* pattern, size_t i) {
 
 void infer_if(Inference& inference) {
   const Node& node = inference.node();
-  const ValueIds& yes = node.blocks[0].outputs;
-  const ValueIds& no = node.blocks[1].outputs;
+  const ValueIds& yes = node.subgraphs[0].outputs;
+  const ValueIds& no = node.subgraphs[1].outputs;
   if (yes.size() != no.size() || yes.size() < node.outputs.size()) {
     fail(ErrorCode::bad_model, "it has {} outputs, but its branches have {} and {}",
          node.outputs.size(), yes.size(), no.size());
@@ -29,10 +29,10 @@ void infer_if(Inference& inference) {
   }
 }
 
-void plan_if(Planning& p) { p.inline_block(scalar_integer(p, 0, "the condition") != 0 ? 0 : 1); }
+void plan_if(Planning& p) { p.inline_subgraph(scalar_integer(p, 0, "the condition") != 0 ? 0 : 1); }
 
 void infer_loop(Inference& inference) {
-  const Block& body = inference.node().blocks[0];
+  const Subgraph& body = inference.node().subgraphs[0];
   const size_t carried = body.inputs.size() - 1;
   if (body.outputs.size() < carried) {
     fail(ErrorCode::bad_model, "it carries {} values, but its body gives {}", carried - 1,
@@ -56,7 +56,7 @@ void infer_loop(Inference& inference) {
 
 void plan_loop(Planning& p) {
   check_scalar(p, 0, "the trip count");
-  p.repeat_block();
+  p.repeat_subgraph();
 }
 
 // The size of the first axis, which all inputs must share.
@@ -72,9 +72,27 @@ void plan_common_length(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"fourlane.If", "B", "o+", types::all, "", infer_if, plan_if},
-    {"fourlane.Loop", "LBv+", "o+", types::all, "declared:I", infer_loop, plan_loop},
-    {"fourlane.CommonLength", "A+", "L", types::all, "", fixed_rank<0>, plan_common_length},
+    {.name = "fourlane.If",
+     .inputs = "condition:boolean",
+     .outputs = "results:inferred?...",
+     .types = types::all,
+     .infer = infer_if,
+     .plan = plan_if,
+     .traits = Trait::control_flow},
+    {.name = "fourlane.Loop",
+     .inputs = "trip_count:int64 condition:boolean initial_values:value?...",
+     .outputs = "results:inferred?...",
+     .types = types::all,
+     .attributes = "declared:ints",
+     .infer = infer_loop,
+     .plan = plan_loop,
+     .traits = Trait::control_flow},
+    {.name = "fourlane.CommonLength",
+     .inputs = "tensors:any...",
+     .outputs = "length:int64",
+     .types = types::all,
+     .infer = fixed_rank<0>,
+     .plan = plan_common_length},
 };
 
 }  // namespace

@@ -23,13 +23,15 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
   const kernels::Window window{geometry.axes[1], geometry.axes[2], x.shape.back()};
   p.step([=, batch = x.shape[0], in = x.address, out = epilogue.product.address,
           bias = epilogue.bias, clamp = epilogue.clamp,
-          activations = epilogue.activations](const Memory& m) {
+          activations = epilogue.activations](const StepContext& context) {
     const size_t line = window.x.output * window.channels;
-    split_rows(m, batch, window, [&](size_t n, const kernels::Window& part) {
-      float* const image = m.at(out) + n * window.y.output * line;
-      m.kernels.depthwise(part, m.at(in) + n * window.y.input * window.x.input * window.channels,
-                          m.at(weights), m.at(bias), clamp, image);
-      activations.apply(m, image + part.first_row * line, (part.last_row - part.first_row) * line);
+    split_rows(context, batch, window, [&](size_t n, const kernels::Window& part) {
+      float* const image = context.at(out) + n * window.y.output * line;
+      context.kernels.depthwise(
+          part, context.at(in) + n * window.y.input * window.x.input * window.channels,
+          context.at(weights), context.at(bias), clamp, image);
+      activations.apply(context, image + part.first_row * line,
+                        (part.last_row - part.first_row) * line);
     });
   });
 }
@@ -41,13 +43,15 @@ void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpad
   products.gemm.clamp = epilogue.clamp;
   p.step([=, group_size = packed_size(p, filter_packing(p.input(1).shape, products.groups)),
           in = image.address, bias = epilogue.bias, residual = epilogue.residual,
-          activations = epilogue.activations, out = epilogue.product.address](const Memory& m) {
-    split_products(m, products.count, products.gemm, [&](size_t i) {
+          activations = epilogue.activations,
+          out = epilogue.product.address](const StepContext& context) {
+    split_products(context, products.count, products.gemm, [&](size_t i) {
       const size_t group = products.group(i);
       const size_t at = products.c_offset(i);
-      run_gemm(m, products.gemm, m.at(in) + products.a_offset(i),
-               m.at(weights) + group * group_size, m.optional(bias, group * products.gemm.columns),
-               m.optional(residual, at), m.at(out) + at, activations);
+      run_gemm(context, products.gemm, context.at(in) + products.a_offset(i),
+               context.at(weights) + group * group_size,
+               context.optional(bias, group * products.gemm.columns),
+               context.optional(residual, at), context.at(out) + at, activations);
     });
   });
 }
@@ -81,14 +85,42 @@ void plan_conv(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"Conv", "TTt", "T", types::reals,
-     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I", infer_convolution, plan_conv,
-     Layout::spatial, 0, pack_weights, 0b10},
-    {"fourlane.Conv", "TTtt", "T", types::float32,
-     "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I low:f high:f", nullptr,
-     plan_conv, Layout::fixed, 0, pack_weights, 0b10},
-    {"fourlane.ConvTransposeInputGrad", "TTttL", "T", types::float32, convolution_attributes,
-     infer_convolution, plan_conv, Layout::spatial, variant_of(Role::gradient), pack_weights, 0b10},
+    {.name = "Conv",
+     .inputs = "x:T weights:T bias:T?",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes =
+         "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints",
+     .infer = infer_convolution,
+     .plan = plan_conv,
+     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .layout = Layout::spatial,
+     .fused_form = "fourlane.Conv",
+     .quantized_form = "fourlane.IntegerConv",
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
+    {.name = "fourlane.Conv",
+     .inputs = "x:T weights:T bias:T? residual:T?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints "
+                   "strides:ints low:float high:float",
+     .plan = plan_conv,
+     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
+    {.name = "fourlane.ConvTransposeInputGrad",
+     .inputs = "dy:T weights:T bias:T? residual:T? x_shape:int64",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = convolution_attributes,
+     .infer = infer_convolution,
+     .plan = plan_conv,
+     .variant = variant_of(Role::gradient),
+     .traits = Trait::takes_activations,
+     .layout = Layout::spatial,
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
 };
 
 }  // namespace

@@ -78,12 +78,12 @@ struct Scatter {
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
                     Address out) {
   p.step([=, windows = reversed(geometry), batch = x.shape[0], channels = x.shape.back(),
-          in = x.address](const Memory& m) {
-    split_tap_runs(m, windows, batch, channels, [&](const TapRun& run) {
-      m.kernels.add_products({run.count, channels, channels, 0, windows.axes[2].stride * channels},
-                             m.at(in) + run.output_pixel * channels,
-                             m.at(weights) + run.tap * channels,
-                             m.at(out) + run.input_pixel * channels);
+          in = x.address](const StepContext& context) {
+    split_tap_runs(context, windows, batch, channels, [&](const TapRun& run) {
+      context.kernels.add_products(
+          {run.count, channels, channels, 0, windows.axes[2].stride * channels},
+          context.at(in) + run.output_pixel * channels, context.at(weights) + run.tap * channels,
+          context.at(out) + run.input_pixel * channels);
     });
   });
 }
@@ -125,19 +125,20 @@ void plan_conv_transpose(Planning& p) {
     p.step([=, scatter = Scatter{geometry, weights[1], outputs}, batch = x.shape[0],
             lines = geometry.axes[0].input * geometry.axes[1].input, inputs = weights[0],
             image_size = y.shape.elements(1, y.rank()), group_size = packed_size(p, packing),
-            in = x.address, out = y.address](const Memory& m) {
+            in = x.address, out = y.address](const StepContext& context) {
       const uint64_t cost = may_split ? cost_of({width, packing.columns, inputs}) : 0;
-      m.split(batch * lines, cost, [&](size_t first_line, size_t last_line, size_t thread) {
-        float* const shares = m.at(scratch) + thread * share_count;
+      context.split(batch * lines, cost, [&](size_t first_line, size_t last_line, size_t thread) {
+        float* const shares = context.at(scratch) + thread * share_count;
         for (size_t line = first_line; line < last_line; ++line) {
           for (size_t first = 0; first < width; first += run_length) {
             const size_t count = std::min(run_length, width - first);
             for (size_t group = 0; group < groups; ++group) {
-              run_gemm(m, {count, packing.columns, packing.depth, inputs, packing.columns},
-                       m.at(in) + (line * width + first) * inputs + group * packing.depth,
-                       m.at(panels) + group * group_size, nullptr, nullptr, shares, {});
-              scatter.add(m.kernels, shares, line % lines, first, count,
-                          m.at(out) + line / lines * image_size + group * scatter.group_outputs);
+              run_gemm(context, {count, packing.columns, packing.depth, inputs, packing.columns},
+                       context.at(in) + (line * width + first) * inputs + group * packing.depth,
+                       context.at(panels) + group * group_size, nullptr, nullptr, shares, {});
+              scatter.add(
+                  context.kernels, shares, line % lines, first, count,
+                  context.at(out) + line / lines * image_size + group * scatter.group_outputs);
             }
           }
         }
@@ -148,15 +149,41 @@ void plan_conv_transpose(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"ConvTranspose", "TTt", "T", types::float32, convolution_attributes, infer_convolution,
-     plan_conv_transpose, Layout::spatial, 0, pack_weights, 0b10},
-    {"fourlane.ConvInputGrad", "TTttL", "T", types::float32, convolution_attributes,
-     infer_convolution, plan_conv_transpose, Layout::spatial, variant_of(Role::gradient),
-     pack_weights, 0b10},
-    {"fourlane.ConvTranspose", "TTtt", "T", types::float32,
-     "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I "
-     "strides:I low:f high:f",
-     nullptr, plan_conv_transpose, Layout::fixed, 0, pack_weights, 0b10},
+    {.name = "ConvTranspose",
+     .inputs = "x:T weights:T bias:T?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = convolution_attributes,
+     .infer = infer_convolution,
+     .plan = plan_conv_transpose,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::transposed_weights,
+     .layout = Layout::spatial,
+     .fused_form = "fourlane.ConvTranspose",
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
+    {.name = "fourlane.ConvInputGrad",
+     .inputs = "dy:T weights:T bias:T? residual:T? x_shape:int64",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = convolution_attributes,
+     .infer = infer_convolution,
+     .plan = plan_conv_transpose,
+     .variant = variant_of(Role::gradient),
+     .traits = Trait::takes_activations,
+     .layout = Layout::spatial,
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
+    {.name = "fourlane.ConvTranspose",
+     .inputs = "x:T weights:T bias:T? residual:T?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints output_padding:ints "
+                   "output_shape:ints pads:ints "
+                   "strides:ints low:float high:float",
+     .plan = plan_conv_transpose,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::transposed_weights,
+     .pack = pack_weights,
+     .packed_inputs = {weights_input}},
 };
 
 }  // namespace

@@ -22,11 +22,11 @@ void infer_pool(Inference& inference) {
 Operand pooled(Planning& p, Pooling pooling, const Operand& x, size_t images,
                const kernels::Window& window) {
   const Operand y = p.scratch(x.type, {images, window.y.output, window.x.output, window.channels});
-  p.step([=, in = x.address, out = y.address](const Memory& m) {
-    split_rows(m, images, window, [&](size_t n, const kernels::Window& part) {
-      m.kernels.pool(part, pooling,
-                     m.at(in) + n * window.y.input * window.x.input * window.channels,
-                     m.at(out) + n * window.y.output * window.x.output * window.channels);
+  p.step([=, in = x.address, out = y.address](const StepContext& context) {
+    split_rows(context, images, window, [&](size_t n, const kernels::Window& part) {
+      context.kernels.pool(
+          part, pooling, context.at(in) + n * window.y.input * window.x.input * window.channels,
+          context.at(out) + n * window.y.output * window.x.output * window.channels);
     });
   });
   return y;
@@ -40,7 +40,7 @@ struct PlainPool {
   bool counts_padding, is_column_major;
   Address in, out, indices;
 
-  void pool(const Memory& m, size_t n, size_t channel, size_t pixel, size_t at) const {
+  void pool(const StepContext& context, size_t n, size_t channel, size_t pixel, size_t at) const {
     const auto& [z, y, x] = geometry.axes;
     const size_t pixels = z.input * y.input * x.input;
     double total = result == Result::max ? -std::numeric_limits<double>::infinity() : 0;
@@ -66,7 +66,7 @@ struct PlainPool {
       for (size_t i = max_spatial_rank, rest = tap; i-- > 0; rest /= inside[i])
         place[i] = first[i] + rest % inside[i] * geometry.axes[i].dilation;
       const size_t source = (place[0] * y.input + place[1]) * x.input + place[2];
-      const double value = m.at<double>(in)[(n * pixels + source) * channels + channel];
+      const double value = context.at<double>(in)[(n * pixels + source) * channels + channel];
       if (result != Result::max) {
         total += value;
       } else if (best < 0 || value > total || (std::isnan(value) && !std::isnan(total))) {
@@ -76,15 +76,15 @@ struct PlainPool {
             (is_column_major ? (place[2] * y.input + place[1]) * z.input + place[0] : source));
       }
     }
-    m.at<double>(out)[at] = result == Result::average ? total / count : total;
-    m.at<int64_t>(indices)[at] = best;
+    context.at<double>(out)[at] = result == Result::average ? total / count : total;
+    context.at<int64_t>(indices)[at] = best;
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     const size_t pixels =
         geometry.axes[0].output * geometry.axes[1].output * geometry.axes[2].output;
     for (size_t at = 0; at < batch * pixels * channels; ++at) {
-      pool(m, at / channels / pixels, at % channels, at / channels % pixels, at);
+      pool(context, at / channels / pixels, at % channels, at / channels % pixels, at);
     }
   }
 };
@@ -112,8 +112,9 @@ void plan_pool(Planning& p) {
   const Operand given = channels_last_input(p);
   const Geometry geometry = read_geometry(p, given.shape, kernel_shape_of(p));
   if (given.type != DataType::float32 && geometry.rank < max_spatial_rank) {
-    const CodingPlace coding(given.type, {}, {});
-    return set_channels_last_output(p, pooled_codes(p, pooling, geometry, given, coding, coding));
+    const QuantizationParameters quantization(given.type, {}, {});
+    return set_channels_last_output(
+        p, pooled_quantized(p, pooling, geometry, given, quantization, quantization));
   }
   const Operand image = converted(p, given, DataType::float32);
   const auto& [z, y, x] = geometry.axes;
@@ -130,19 +131,41 @@ void plan_pool(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"MaxPool", "T", "Tl", types::reals | types::bytes,
-     "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! pads:I storage_order:i strides:I",
-     infer_pool, plan_pool, Layout::spatial, variant_of(Result::max)},
-    {"AveragePool", "T", "T", types::reals,
-     "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I! pads:I strides:I",
-     infer_pool, plan_pool, Layout::spatial, variant_of(Result::average)},
-    {"fourlane.SumPool", "T", "T", types::reals,
-     "auto_pad:s ceil_mode:i dilations:I kernel_shape:I! pads:I strides:I", infer_pool,
-     plan_plain_pool, Layout::spatial, variant_of(Result::sum)},
+    {.name = "MaxPool",
+     .inputs = "x:T",
+     .outputs = "y:T indices:int64?",
+     .types = types::reals | types::bytes,
+     .attributes = "auto_pad:string ceil_mode:int dilations:ints kernel_shape:ints! pads:ints "
+                   "storage_order:int strides:ints",
+     .infer = infer_pool,
+     .plan = plan_pool,
+     .variant = variant_of(Result::max),
+     .layout = Layout::spatial},
+    {.name = "AveragePool",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "auto_pad:string ceil_mode:int count_include_pad:int dilations:ints "
+                   "kernel_shape:ints! pads:ints strides:ints",
+     .infer = infer_pool,
+     .plan = plan_pool,
+     .variant = variant_of(Result::average),
+     .layout = Layout::spatial,
+     .quantized_form = "fourlane.QuantizedAveragePool"},
+    {.name = "fourlane.SumPool",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes =
+         "auto_pad:string ceil_mode:int dilations:ints kernel_shape:ints! pads:ints strides:ints",
+     .infer = infer_pool,
+     .plan = plan_plain_pool,
+     .variant = variant_of(Result::sum),
+     .layout = Layout::spatial},
 };
 
 }  // namespace
 
-std::span<const Operator> pool_operators() { return operators; }
+std::span<const Operator> pooling_operators() { return operators; }
 
 }  // namespace fourlane

@@ -10,10 +10,10 @@ uint64_t reach_of(const kernels::WindowAxis& axis, size_t rows) {
 
 }  // namespace
 
-CodeWindows::CodeWindows(Planning& p, const Geometry& geometry, const Operand& image,
-                         const CodingPlace& coding)
+QuantizedWindows::QuantizedWindows(Planning& p, const Geometry& geometry, const Operand& image,
+                                   const QuantizationParameters& quantization)
     : window_{geometry.axes[1], geometry.axes[2], image.shape.back()},
-      coding_(coding),
+      quantization_(quantization),
       codes_(image.address),
       images_(image.shape[0]) {
   // Longer runs widen fewer rows twice, and shorter ones stay in a nearer cache.
@@ -31,7 +31,8 @@ CodeWindows::CodeWindows(Planning& p, const Geometry& geometry, const Operand& i
   scratch_ = p.scratch(DataType::float32, {p.threads(), image_floats_ + result_floats_}).address;
 }
 
-CodeWindows::Run CodeWindows::widened(const Memory& m, size_t i, size_t thread) const {
+QuantizedWindows::Run QuantizedWindows::widened(const StepContext& context, size_t i,
+                                                size_t thread) const {
   const kernels::WindowAxis& whole = window_.y;
   const size_t image = i / runs_each_;
   const size_t row = i % runs_each_ * run_rows_;
@@ -49,23 +50,26 @@ CodeWindows::Run CodeWindows::widened(const Memory& m, size_t i, size_t thread) 
 
   const size_t line = window_.x.input * window_.channels;
   const size_t result_line = window_.x.output * window_.channels;
-  float* const floats = m.at(scratch_) + thread * (image_floats_ + result_floats_);
-  m.kernels.dequantize(
-      coding_.read(m),
-      m.at<uint8_t>(codes_) + (image * whole.input + begin - whole.pad_begin) * line, floats,
+  float* const floats = context.at(scratch_) + thread * (image_floats_ + result_floats_);
+  context.kernels.dequantize(
+      quantization_.read(context),
+      context.at<uint8_t>(codes_) + (image * whole.input + begin - whole.pad_begin) * line, floats,
       part.y.input * line);
   return {part, floats, floats + image_floats_, part.y.output * result_line,
           (image * whole.output + row) * result_line};
 }
 
-Operand pooled_codes(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
-                     const Operand& image, const CodingPlace& from, const CodingPlace& to) {
+Operand pooled_quantized(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
+                         const Operand& image, const QuantizationParameters& from,
+                         const QuantizationParameters& to) {
   const Operand y = p.scratch(to.is_signed ? DataType::int8 : DataType::uint8,
                               geometry.output_shape(image.shape[0], image.shape.back()));
-  p.step([=, windows = CodeWindows(p, geometry, image, from), out = y.address](const Memory& m) {
-    windows.for_each_run(m, [&](const CodeWindows::Run& run) {
-      m.kernels.pool(run.window, pooling, run.image, run.results);
-      m.kernels.quantize(to.read(m), {}, run.results, m.at<uint8_t>(out) + run.first, run.count);
+  p.step([=, windows = QuantizedWindows(p, geometry, image, from),
+          out = y.address](const StepContext& context) {
+    windows.for_each_run(context, [&](const QuantizedWindows::Run& run) {
+      context.kernels.pool(run.window, pooling, run.image, run.results);
+      context.kernels.quantize(to.read(context), {}, run.results,
+                               context.at<uint8_t>(out) + run.first, run.count);
     });
   });
   return y;

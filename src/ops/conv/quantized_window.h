@@ -7,11 +7,11 @@
 
 namespace fourlane {
 
-class CodeWindows {
+class QuantizedWindows {
  public:
   // For a channels-last image of one or two axes.
-  CodeWindows(Planning& p, const Geometry& geometry, const Operand& image,
-              const CodingPlace& coding);
+  QuantizedWindows(Planning& p, const Geometry& geometry, const Operand& image,
+                   const QuantizationParameters& quantization);
 
   // A run of output rows, as a whole image of its own.
   struct Run {
@@ -24,25 +24,26 @@ class CodeWindows {
 
   // Calls work(run) for runs that cover the output, on several threads if that pays.
   template <class Work>
-  void for_each_run(const Memory& m, const Work& work) const {
-    m.split(images_ * runs_each_,
-            uint64_t{result_floats_} * (window_.y.kernel * window_.x.kernel / 4 + 2),
-            [&](size_t first, size_t last, size_t thread) {
-              for (size_t i = first; i < last; ++i) work(widened(m, i, thread));
-            });
+  void for_each_run(const StepContext& context, const Work& work) const {
+    context.split(images_ * runs_each_,
+                  uint64_t{result_floats_} * (window_.y.kernel * window_.x.kernel / 4 + 2),
+                  [&](size_t first, size_t last, size_t thread) {
+                    for (size_t i = first; i < last; ++i) work(widened(context, i, thread));
+                  });
   }
 
  private:
-  Run widened(const Memory& m, size_t i, size_t thread) const;
+  Run widened(const StepContext& context, size_t i, size_t thread) const;
 
   kernels::Window window_;
-  CodingPlace coding_;
+  QuantizationParameters quantization_;
   Address codes_, scratch_;
   size_t images_, run_rows_, runs_each_, image_floats_, result_floats_;
 };
 
 // A channels-last pooling from codes to codes.
-Operand pooled_codes(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
-                     const Operand& image, const CodingPlace& from, const CodingPlace& to);
+Operand pooled_quantized(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
+                         const Operand& image, const QuantizationParameters& from,
+                         const QuantizationParameters& to);
 
 }  // namespace fourlane

@@ -21,20 +21,20 @@ size_t next_tap_inside(const Geometry& geometry, size_t line, size_t tap);
 
 // Calls visit(run) for each tap of each line of `images` images, in order within an image.
 template <class Visit>
-void split_tap_runs(const Memory& m, const Geometry& geometry, size_t images, size_t channels,
-                    const Visit& visit) {
+void split_tap_runs(const StepContext& context, const Geometry& geometry, size_t images,
+                    size_t channels, const Visit& visit) {
   const size_t lines = geometry.axes[0].output * geometry.axes[1].output;
   const size_t taps = geometry.taps();
-  m.split(images, uint64_t{lines} * geometry.axes[2].output * taps * channels,
-          [&](size_t first, size_t last, size_t /*thread*/) {
-            for (size_t line = first * lines; line < last * lines; ++line) {
-              for (TapRun run{}; run.tap < taps;) {
-                const bool is_inside = find_tap_run(geometry, line, run);
-                if (is_inside) visit(run);
-                run.tap = is_inside ? run.tap + 1 : next_tap_inside(geometry, line, run.tap);
-              }
-            }
-          });
+  context.split(images, uint64_t{lines} * geometry.axes[2].output * taps * channels,
+                [&](size_t first, size_t last, size_t /*thread*/) {
+                  for (size_t line = first * lines; line < last * lines; ++line) {
+                    for (TapRun run{}; run.tap < taps;) {
+                      const bool is_inside = find_tap_run(geometry, line, run);
+                      if (is_inside) visit(run);
+                      run.tap = is_inside ? run.tap + 1 : next_tap_inside(geometry, line, run.tap);
+                    }
+                  }
+                });
 }
 
 }  // namespace fourlane

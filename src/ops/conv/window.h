@@ -22,8 +22,9 @@ struct Geometry {
 
 // Those of both convolutions.
 inline constexpr const char* convolution_attributes =
-    "auto_pad:s dilations:I group:i kernel_shape:I output_padding:I output_shape:I pads:I "
-    "strides:I";
+    "auto_pad:string dilations:ints group:int kernel_shape:ints output_padding:ints "
+    "output_shape:ints pads:ints "
+    "strides:ints";
 
 enum class Sliding : uint8_t { forward, transposed };
 
@@ -41,21 +42,22 @@ void infer_convolution(Inference& inference);
 
 // Calls rows(image, window) for runs of output rows of `images` images, which the window names.
 template <class Rows>
-void split_rows(const Memory& m, size_t images, const kernels::Window& window, const Rows& rows) {
+void split_rows(const StepContext& context, size_t images, const kernels::Window& window,
+                const Rows& rows) {
   // A run is short enough to be in the cache for whatever follows it.
   constexpr size_t most_floats = 8192;
   const size_t height = window.y.output;
   const size_t row_floats = std::max<size_t>(1, window.x.output * window.channels);
-  m.split(images * height, uint64_t{row_floats} * window.y.kernel * window.x.kernel / 4,
-          [&](size_t first, size_t last, size_t /*thread*/) {
-            for (kernels::Window part = window; first < last;
-                 first += part.last_row - part.first_row) {
-              part.first_row = first % height;
-              part.last_row = part.first_row + std::min({last - first, height - part.first_row,
-                                                         most_floats / row_floats + 1});
-              rows(first / height, part);
-            }
-          });
+  context.split(
+      images * height, uint64_t{row_floats} * window.y.kernel * window.x.kernel / 4,
+      [&](size_t first, size_t last, size_t /*thread*/) {
+        for (kernels::Window part = window; first < last; first += part.last_row - part.first_row) {
+          part.first_row = first % height;
+          part.last_row = part.first_row + std::min({last - first, height - part.first_row,
+                                                     most_floats / row_floats + 1});
+          rows(first / height, part);
+        }
+      });
 }
 
 // The same windows, with input and output exchanged.

@@ -25,8 +25,8 @@ Operand pack_weights(Planning& p, const Operand& weights) {
   Operand panels = p.scratch(DataType::float32, {places_of(Side), size});
   panels.shape = weights.shape;
   p.step([size, outputs = weights.shape[0], inputs = weights.shape[1], in = weights.address,
-          out = panels.address](const Memory& m) {
-    m.kernels.winograd_pack(Side, outputs, inputs, m.at(in), m.at(out), size);
+          out = panels.address](const StepContext& context) {
+    context.kernels.winograd_pack(Side, outputs, inputs, context.at(in), context.at(out), size);
   });
   return panels;
 }
@@ -59,59 +59,61 @@ struct Winograd {
     }
   }
 
-  void transform_input(const Memory& m, size_t tile, float* places) const {
+  void transform_input(const StepContext& context, size_t tile, float* places) const {
     const float* pixels[most_places];
     for_each_pixel(tile, side + 2, true, [&](size_t place, size_t at) {
-      pixels[place] = at != SIZE_MAX ? m.at(image) + at * inputs : m.at(zeros);
+      pixels[place] = at != SIZE_MAX ? context.at(image) + at * inputs : context.at(zeros);
     });
-    m.kernels.winograd_input(side, inputs, pixels, places, input_stride);
+    context.kernels.winograd_input(side, inputs, pixels, places, input_stride);
   }
 
-  void transform_output(const Memory& m, size_t tile, const float* places) const {
+  void transform_output(const StepContext& context, size_t tile, const float* places) const {
     size_t offsets[most_places];
     for_each_pixel(tile, side, false, [&](size_t place, size_t at) {
       offsets[place] = at != SIZE_MAX ? at * outputs : at;
     });
-    m.kernels.winograd_output(side, outputs, places, output_stride, m.at(bias), m.at(residual),
-                              clamp, offsets, m.at(result));
+    context.kernels.winograd_output(side, outputs, places, output_stride, context.at(bias),
+                                    context.at(residual), clamp, offsets, context.at(result));
     for (size_t i = 0; i < side * side && !activations.empty(); ++i) {
-      if (offsets[i] != SIZE_MAX) activations.apply(m, m.at(result) + offsets[i], outputs);
+      if (offsets[i] != SIZE_MAX)
+        activations.apply(context, context.at(result) + offsets[i], outputs);
     }
   }
 
-  void run_block(const Memory& m, size_t first_tile, size_t count, size_t thread) const {
+  void run_block(const StepContext& context, size_t first_tile, size_t count, size_t thread) const {
     const size_t places = places_of(side);
-    float* const transformed = m.at(scratch) + thread * places * (input_stride + output_stride);
+    float* const transformed =
+        context.at(scratch) + thread * places * (input_stride + output_stride);
     float* const products = transformed + places * input_stride;
-    m.split(count, uint64_t{2} * places * inputs,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t i = first; i < last; ++i)
-                transform_input(m, first_tile + i, transformed + i * inputs);
-            });
+    context.split(count, uint64_t{2} * places * inputs,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t i = first; i < last; ++i)
+                      transform_input(context, first_tile + i, transformed + i * inputs);
+                  });
     const kernels::Gemm gemm{count, outputs, inputs, inputs, outputs};
-    m.split(places, cost_of(gemm), [&](size_t first, size_t last, size_t /*thread*/) {
+    context.split(places, cost_of(gemm), [&](size_t first, size_t last, size_t /*thread*/) {
       for (size_t i = first; i < last; ++i) {
-        m.kernels.gemm(gemm, transformed + i * input_stride, m.at(panels) + i * matrix, nullptr,
-                       nullptr, products + i * output_stride);
+        context.kernels.gemm(gemm, transformed + i * input_stride, context.at(panels) + i * matrix,
+                             nullptr, nullptr, products + i * output_stride);
       }
     });
-    m.split(count, uint64_t{2} * places * outputs,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t i = first; i < last; ++i)
-                transform_output(m, first_tile + i, products + i * outputs);
-            });
+    context.split(count, uint64_t{2} * places * outputs,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t i = first; i < last; ++i)
+                      transform_output(context, first_tile + i, products + i * outputs);
+                  });
   }
 
   // Threads take whole blocks where there are enough, and else share each of them.
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     const uint64_t cost =
         splits_blocks ? cost_of({block_tiles, outputs, inputs}) * places_of(side) : 0;
-    m.split((tiles + block_tiles - 1) / block_tiles, cost,
-            [&](size_t first, size_t last, size_t thread) {
-              for (size_t i = first; i < last; ++i)
-                run_block(m, i * block_tiles, std::min(block_tiles, tiles - i * block_tiles),
-                          thread);
-            });
+    context.split((tiles + block_tiles - 1) / block_tiles, cost,
+                  [&](size_t first, size_t last, size_t thread) {
+                    for (size_t i = first; i < last; ++i)
+                      run_block(context, i * block_tiles,
+                                std::min(block_tiles, tiles - i * block_tiles), thread);
+                  });
   }
 };
 
@@ -167,17 +169,18 @@ void plan_winograd(Planning& p) {
 
 template <size_t Side>
 constexpr Operator winograd(const char* name) {
-  return {name,
-          "TTtt",
-          "T",
-          types::float32,
-          "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I low:f high:f",
-          nullptr,
-          plan_winograd,
-          Layout::fixed,
-          Side,
-          pack_weights<Side>,
-          0b10};
+  return {.name = name,
+          .inputs = "x:T weights:T bias:T? residual:T?",
+          .outputs = "y:T",
+          .types = types::float32,
+          .attributes =
+              "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints "
+              "low:float high:float",
+          .plan = plan_winograd,
+          .variant = Side,
+          .traits = Trait::takes_epilogue | Trait::takes_activations,
+          .pack = pack_weights<Side>,
+          .packed_inputs = {weights_input}};
 }
 
 constexpr Operator operators[] = {winograd<2>("fourlane.Winograd2"),

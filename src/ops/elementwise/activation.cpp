@@ -143,32 +143,36 @@ void plan_selu_grad(Planning& p) {
   check_input_shape(p, 1, "dy", x.shape);
   p.step([alpha = selu_alpha(p.attributes()), gamma = selu_gamma(p.attributes()), in = x.address,
           dy = p.input(1).address, dx = p.output_in_place(0, x.shape, 2).address,
-          count = x.elements()](const Memory& m) {
-    m.kernels.selu_grad(alpha, gamma, m.at(in), m.at(dy), m.at(dx), count);
+          count = x.elements()](const StepContext& context) {
+    context.kernels.selu_grad(alpha, gamma, context.at(in), context.at(dy), context.at(dx), count);
   });
 }
 
 constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals,
                          const char* attributes = "", void (*infer)(Inference&) = same_rank) {
-  return {name,
-          "T",
-          "T",
-          types,
-          attributes,
-          infer,
-          plan_unary,
-          Layout::elementwise,
-          variant_of(function),
-          nullptr,
-          0,
-          Link::unary};
+  return {.name = name,
+          .inputs = "x:T",
+          .outputs = "y:T",
+          .types = types,
+          .attributes = attributes,
+          .infer = infer,
+          .plan = plan_unary,
+          .variant = variant_of(function),
+          .traits = Trait::unary,
+          .layout = Layout::elementwise};
 }
 
-constexpr Operator clamp(const char* name, const char* inputs, void (*plan)(Planning&),
+constexpr Operator clamp(const char* name, Signature inputs, void (*plan)(Planning&),
                          Layout layout) {
-  return {name,      inputs,     "T",    types::numbers,           "",
-          same_rank, plan,       layout, variant_of(Unary::clamp), nullptr,
-          0,         Link::unary};
+  return {.name = name,
+          .inputs = inputs,
+          .outputs = "y:T",
+          .types = types::numbers,
+          .infer = same_rank,
+          .plan = plan,
+          .variant = variant_of(Unary::clamp),
+          .traits = Trait::unary | Trait::clamps,
+          .layout = layout};
 }
 
 constexpr Operator operators[] = {
@@ -187,15 +191,21 @@ constexpr Operator operators[] = {
     unary("Sigmoid", Unary::sigmoid),
     unary("Softplus", Unary::softplus),
     unary("HardSwish", Unary::hard_swish),
-    unary("Gelu", Unary::gelu, types::reals, "approximate:s", infer_gelu),
-    unary("HardSigmoid", Unary::hard_sigmoid, types::reals, "alpha:f beta:f"),
-    unary("LeakyRelu", Unary::leaky_relu, types::reals, "alpha:f"),
-    unary("Selu", Unary::selu, types::reals, "alpha:f gamma:f", infer_selu),
-    unary("Swish", Unary::swish, types::reals, "alpha:f"),
-    clamp("Relu", "T", plan_relu, Layout::elementwise),
-    clamp("Clip", "Ttt", plan_clip, Layout::axes),
-    {"ai.fourlane.SeluGrad", "TT", "T", types::float32, "alpha:f gamma:f", infer_selu,
-     plan_selu_grad, Layout::elementwise},
+    unary("Gelu", Unary::gelu, types::reals, "approximate:string", infer_gelu),
+    unary("HardSigmoid", Unary::hard_sigmoid, types::reals, "alpha:float beta:float"),
+    unary("LeakyRelu", Unary::leaky_relu, types::reals, "alpha:float"),
+    unary("Selu", Unary::selu, types::reals, "alpha:float gamma:float", infer_selu),
+    unary("Swish", Unary::swish, types::reals, "alpha:float"),
+    clamp("Relu", "x:T", plan_relu, Layout::elementwise),
+    clamp("Clip", "x:T min:T? max:T?", plan_clip, Layout::axes),
+    {.name = "ai.fourlane.SeluGrad",
+     .inputs = "x:T dy:T",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = "alpha:float gamma:float",
+     .infer = infer_selu,
+     .plan = plan_selu_grad,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace
@@ -222,14 +232,15 @@ UnaryCall unary_call_of(const Graph& graph, const Node& node) {
 void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
                 float beta) {
   p.step([=, type = x.type, in = x.address, out = y.address,
-          count = x.elements()](const Memory& m) {
+          count = x.elements()](const StepContext& context) {
     if (type == DataType::float32) {
-      return m.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
-        m.kernels.unary(function, alpha, beta, m.at(in) + first, m.at(out) + first, last - first);
+      return context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+        context.kernels.unary(function, alpha, beta, context.at(in) + first,
+                              context.at(out) + first, last - first);
       });
     }
     for (size_t i = 0; i < count; ++i) {
-      m.at<double>(out)[i] = apply(function, m.at<double>(in)[i], alpha, beta);
+      context.at<double>(out)[i] = apply(function, context.at<double>(in)[i], alpha, beta);
     }
   });
 }

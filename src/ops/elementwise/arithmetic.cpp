@@ -156,32 +156,47 @@ void plan_pow(Planning& p) {
   emit_wide(p, wide_power, x, exponent, broadcast_output(p));
 }
 
-constexpr Operator binary(const char* name, Binary function, const char* inputs = "TT") {
-  return {name,
-          inputs,
-          "T",
-          types::numbers,
-          "",
-          broadcast_rank,
-          plan_binary,
-          Layout::elementwise,
-          variant_of(function),
-          nullptr,
-          0,
-          Link::binary};
+constexpr Operator arithmetic(const char* name, Binary function, Signature inputs, Trait traits,
+                              const char* quantized_form = nullptr) {
+  return {.name = name,
+          .inputs = inputs,
+          .outputs = "y:T",
+          .types = types::numbers,
+          .infer = broadcast_rank,
+          .plan = plan_binary,
+          .variant = variant_of(function),
+          .traits = traits,
+          .layout = Layout::elementwise,
+          .quantized_form = quantized_form};
 }
 
 constexpr Operator operators[] = {
-    binary("Add", Binary::add),
-    binary("Sub", Binary::subtract),
-    binary("Mul", Binary::multiply),
-    binary("Div", Binary::divide),
-    binary("PRelu", Binary::prelu),
-    binary("Sum", Binary::add, "T+"),
-    binary("Max", Binary::max, "T+"),
-    binary("Min", Binary::min, "T+"),
-    {"Mod", "TT", "T", types::numbers, "fmod:i", broadcast_rank, plan_mod, Layout::elementwise},
-    {"Pow", "TA", "T", types::numbers, "", infer_pow, plan_pow, Layout::elementwise},
+    arithmetic("Add", Binary::add, "a:T b:T", Trait::binary | Trait::commutative,
+               "fourlane.QuantizedBinary"),
+    arithmetic("Sub", Binary::subtract, "a:T b:T", Trait::binary, "fourlane.QuantizedBinary"),
+    arithmetic("Mul", Binary::multiply, "a:T b:T", Trait::binary | Trait::commutative,
+               "fourlane.QuantizedBinary"),
+    arithmetic("Div", Binary::divide, "a:T b:T", Trait::binary),
+    // Only its slope broadcasts, which a fused chain would not check.
+    arithmetic("PRelu", Binary::prelu, "x:T slope:T", Trait::none),
+    arithmetic("Sum", Binary::add, "terms:T...", Trait::binary),
+    arithmetic("Max", Binary::max, "terms:T...", Trait::binary),
+    arithmetic("Min", Binary::min, "terms:T...", Trait::binary),
+    {.name = "Mod",
+     .inputs = "a:T b:T",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .attributes = "fmod:int",
+     .infer = broadcast_rank,
+     .plan = plan_mod,
+     .layout = Layout::elementwise},
+    {.name = "Pow",
+     .inputs = "base:T exponent:any",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .infer = infer_pow,
+     .plan = plan_pow,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace
@@ -200,14 +215,14 @@ void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& 
   if (y.elements() == 0) return;
   if (y.type != DataType::float32) return emit_wide(p, wide_function(function), a, b, y);
   const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
-  p.step([=, a = a.address, b = b.address, y = y.address](const Memory& m) {
-    split_nest(m, loops.nest, [&](const LoopNest& piece, const Offsets& start) {
+  p.step([=, a = a.address, b = b.address, y = y.address](const StepContext& context) {
+    split_nest(context, loops.nest, [&](const LoopNest& piece, const Offsets& start) {
       kernels::BinaryRows rows = loops.rows;
       rows.rows = piece.rows().extent;
       rows.columns = piece.columns().extent;
       for_each_matrix(piece, [&](const Offsets& at) {
-        m.kernels.binary(function, rows, m.at(a) + start[0] + at[0], m.at(b) + start[1] + at[1],
-                         m.at(y) + start[2] + at[2]);
+        context.kernels.binary(function, rows, context.at(a) + start[0] + at[0],
+                               context.at(b) + start[1] + at[1], context.at(y) + start[2] + at[2]);
       });
     });
   });

@@ -39,15 +39,15 @@ void plan_bits(Planning& p) {
 
 constexpr Operator bitwise(const char* name, Bits function, TypeSet types = types::integers,
                            const char* attributes = "") {
-  return {name,
-          "TT",
-          "T",
-          types,
-          attributes,
-          infer_bits,
-          plan_bits,
-          Layout::elementwise,
-          variant_of(function)};
+  return {.name = name,
+          .inputs = "a:T b:T",
+          .outputs = "y:T",
+          .types = types,
+          .attributes = attributes,
+          .infer = infer_bits,
+          .plan = plan_bits,
+          .variant = variant_of(function),
+          .layout = Layout::elementwise};
 }
 
 constexpr TypeSet unsigned_integers = only(DataType::uint8) | only(DataType::uint16) |
@@ -57,7 +57,7 @@ constexpr Operator operators[] = {
     bitwise("BitwiseAnd", Bits::both),
     bitwise("BitwiseOr", Bits::either),
     bitwise("BitwiseXor", Bits::differ),
-    bitwise("BitShift", Bits::left, unsigned_integers, "direction:s!"),
+    bitwise("BitShift", Bits::left, unsigned_integers, "direction:string!"),
 };
 
 }  // namespace

@@ -35,9 +35,22 @@ void plan_bit_cast(Planning& p) {
 
 // `saturate` and `round_mode` concern only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
-    {"Cast", "T", "O", types::all | types::nibbles, "to:i! saturate:i round_mode:s", infer_cast,
-     plan_cast, Layout::elementwise},
-    {"BitCast", "T", "O", types::all, "to:i!", infer_bit_cast, plan_bit_cast, Layout::elementwise},
+    {.name = "Cast",
+     .inputs = "x:T",
+     .outputs = "y:inferred",
+     .types = types::all | types::nibbles,
+     .attributes = "to:int! saturate:int round_mode:string",
+     .infer = infer_cast,
+     .plan = plan_cast,
+     .layout = Layout::elementwise},
+    {.name = "BitCast",
+     .inputs = "x:T",
+     .outputs = "y:inferred",
+     .types = types::all,
+     .attributes = "to:int!",
+     .infer = infer_bit_cast,
+     .plan = plan_bit_cast,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace

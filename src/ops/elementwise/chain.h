@@ -5,7 +5,7 @@
 
 namespace fourlane {
 
-struct ChainLink {
+struct ChainStage {
   // How the other operand of a binary function lies beside the value that flows.
   enum class Other : uint8_t { none, scalar, row, whole };
 
@@ -24,11 +24,12 @@ class Activations {
 
   bool empty() const { return links_.empty(); }
   // In place.
-  void apply(const Memory& m, float* y, size_t count) const;
-  void apply(const Memory& m, float* y, size_t rows, size_t columns, size_t stride) const;
+  void apply(const StepContext& context, float* y, size_t count) const;
+  void apply(const StepContext& context, float* y, size_t rows, size_t columns,
+             size_t stride) const;
 
  private:
-  std::span<const ChainLink> links_;
+  std::span<const ChainStage> links_;
 };
 
 }  // namespace fourlane

@@ -33,10 +33,10 @@ void emit_compare(Planning& p, Comparison test, const Operand& a, const Operand&
     return emit_wide(p, functions[static_cast<size_t>(test)], a, b, y);
   }
   const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
-  p.step([=, a = a.address, b = b.address, y = y.address](const Memory& m) {
+  p.step([=, a = a.address, b = b.address, y = y.address](const StepContext& context) {
     for_each_matrix(loops.nest, [&](const Offsets& at) {
-      m.kernels.compare(test, loops.rows, m.at(a) + at[0], m.at(b) + at[1],
-                        m.at<uint8_t>(y) + at[2]);
+      context.kernels.compare(test, loops.rows, context.at(a) + at[0], context.at(b) + at[1],
+                              context.at<uint8_t>(y) + at[2]);
     });
   });
 }
@@ -69,48 +69,61 @@ void plan_where(Planning& p) {
                 {broadcast_strides(p.input(0).shape, shape), broadcast_strides(yes.shape, shape),
                  broadcast_strides(no.shape, shape), strides_of(shape)});
   p.step([nest, width = size_of(y.type), condition = p.input(0).address, a = yes.address,
-          b = no.address, out = y.address](const Memory& m) {
+          b = no.address, out = y.address](const StepContext& context) {
     const size_t count = nest.columns().extent;
     const Offsets steps = nest.columns().strides;
     for_each_row(nest, [&](const Offsets& at) {
-      const uint8_t* holds = m.at<uint8_t>(condition) + at[0];
+      const uint8_t* holds = context.at<uint8_t>(condition) + at[0];
       if (width == sizeof(float) && steps[0] == 1) {
-        return m.kernels.where(count, holds, m.at(a) + at[1], steps[1] == 0, m.at(b) + at[2],
-                               steps[2] == 0, m.at(out) + at[3]);
+        return context.kernels.where(count, holds, context.at(a) + at[1], steps[1] == 0,
+                                     context.at(b) + at[2], steps[2] == 0, context.at(out) + at[3]);
       }
       by_width(width, [&]<class Element>(Element) {
         for (size_t i = 0; i < count; ++i) {
-          m.at<Element>(out)[at[3] + i] = holds[i * steps[0]] != 0
-                                              ? m.at<Element>(a)[at[1] + i * steps[1]]
-                                              : m.at<Element>(b)[at[2] + i * steps[2]];
+          context.at<Element>(out)[at[3] + i] = holds[i * steps[0]] != 0
+                                                    ? context.at<Element>(a)[at[1] + i * steps[1]]
+                                                    : context.at<Element>(b)[at[2] + i * steps[2]];
         }
       });
     });
   });
 }
 
-constexpr Operator predicate(const char* name, const char* inputs, TypeSet types,
+constexpr Operator predicate(const char* name, Signature inputs, TypeSet types,
                              void (*plan)(Planning&), uint8_t variant = 0) {
-  return {name, inputs, "B", types, "", broadcast_rank, plan, Layout::elementwise, variant};
+  return {.name = name,
+          .inputs = inputs,
+          .outputs = "y:boolean",
+          .types = types,
+          .infer = broadcast_rank,
+          .plan = plan,
+          .variant = variant,
+          .layout = Layout::elementwise};
 }
 
 constexpr Operator ordering(const char* name, Comparison test, uint8_t flags = 0) {
-  return predicate(name, "TT", types::numbers, plan_compare, variant_of(test) + flags);
+  return predicate(name, "a:T b:T", types::numbers, plan_compare, variant_of(test) + flags);
 }
 
 constexpr Operator operators[] = {
-    predicate("Equal", "TT", types::numbers | types::boolean, plan_compare,
+    predicate("Equal", "a:T b:T", types::numbers | types::boolean, plan_compare,
               variant_of(Comparison::equal)),
     ordering("Less", Comparison::less),
     ordering("LessOrEqual", Comparison::less_or_equal),
     ordering("Greater", Comparison::less, exchanged),
     ordering("GreaterOrEqual", Comparison::less_or_equal, exchanged),
-    predicate("IsNaN", "T", types::reals, plan_is_nan),
-    predicate("Not", "T", types::boolean, plan_not),
-    predicate("And", "TT", types::boolean, plan_and_or, variant_of(kernels::Binary::min)),
-    predicate("Or", "TT", types::boolean, plan_and_or, variant_of(kernels::Binary::max)),
-    predicate("Xor", "TT", types::boolean, plan_compare, variant_of(Comparison::unequal)),
-    {"Where", "BTT", "T", types::all, "", broadcast_rank, plan_where, Layout::elementwise},
+    predicate("IsNaN", "x:T", types::reals, plan_is_nan),
+    predicate("Not", "x:T", types::boolean, plan_not),
+    predicate("And", "a:T b:T", types::boolean, plan_and_or, variant_of(kernels::Binary::min)),
+    predicate("Or", "a:T b:T", types::boolean, plan_and_or, variant_of(kernels::Binary::max)),
+    predicate("Xor", "a:T b:T", types::boolean, plan_compare, variant_of(Comparison::unequal)),
+    {.name = "Where",
+     .inputs = "condition:boolean a:T b:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .infer = broadcast_rank,
+     .plan = plan_where,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace

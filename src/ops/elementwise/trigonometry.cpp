@@ -11,24 +11,23 @@ using Function = double(double);
 void emit_function(Planning& p, Function* function) {
   const Operand& x = p.input(0);
   p.step([function, type = x.type, count = x.elements(), in = x.address,
-          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
     by_real(type, [&]<class Real>(Real) {
       for (size_t i = 0; i < count; ++i)
-        m.at<Real>(out)[i] = static_cast<Real>(function(m.at<Real>(in)[i]));
+        context.at<Real>(out)[i] = static_cast<Real>(function(context.at<Real>(in)[i]));
     });
   });
 }
 
 template <Function* Which>
 constexpr Operator function(const char* name) {
-  return {name,
-          "T",
-          "T",
-          types::reals,
-          "",
-          same_rank,
-          [](Planning& p) { emit_function(p, Which); },
-          Layout::elementwise};
+  return {.name = name,
+          .inputs = "x:T",
+          .outputs = "y:T",
+          .types = types::reals,
+          .infer = same_rank,
+          .plan = [](Planning& p) { emit_function(p, Which); },
+          .layout = Layout::elementwise};
 }
 
 constexpr Operator operators[] = {

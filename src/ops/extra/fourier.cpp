@@ -84,8 +84,8 @@ Complex* Fourier::mixed_radix(Complex* data, Complex* spare) const {
   return data;
 }
 
-const Complex* Fourier::transform(const Memory& m) const {
-  Complex* const first = input(m);
+const Complex* Fourier::transform(const StepContext& context) const {
+  Complex* const first = input(context);
   Complex* const second = first + size_;
   if (chirp_ == nullptr) return mixed_radix(first, second);
   for (size_t i = 0; i < size_; ++i) first[i] = i < length_ ? first[i] * chirp_[i] : Complex{};

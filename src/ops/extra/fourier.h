@@ -17,9 +17,9 @@ class Fourier {
   Fourier(Planning& p, size_t length);
 
   // Where the caller puts `length` values.
-  Complex* input(const Memory& m) const { return m.at<Complex>(buffers_); }
+  Complex* input(const StepContext& context) const { return context.at<Complex>(buffers_); }
   // The forward transform of the input, which is lost.
-  const Complex* transform(const Memory& m) const;
+  const Complex* transform(const StepContext& context) const;
 
  private:
   Complex* mixed_radix(Complex* data, Complex* spare) const;

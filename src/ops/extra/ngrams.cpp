@@ -37,15 +37,15 @@ struct Counting {
     }
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     for (size_t i = 0; i < rows * length; ++i) {
-      const int64_t* const tokens = m.at<int64_t>(in) + i;
+      const int64_t* const tokens = context.at<int64_t>(in) + i;
       const auto key = static_cast<uint64_t>(*tokens);
       const Ranked* found = std::partition_point(
           order, order + count, [&](const Ranked& item) { return item.key < key; });
       for (; found != order + count && found->key == key; ++found) {
         count_at(grams[found->position], tokens, length - i % length,
-                 m.at(out) + i / length * columns);
+                 context.at(out) + i / length * columns);
       }
     }
   }
@@ -104,10 +104,15 @@ void plan_vectorizer(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"TfIdfVectorizer", "T", "F", types::indices,
-     "max_gram_length:i! max_skip_count:i! min_gram_length:i! mode:s! ngram_counts:I! "
-     "ngram_indexes:I! pool_int64s:I weights:F",
-     infer_vectorizer, plan_vectorizer},
+    {.name = "TfIdfVectorizer",
+     .inputs = "x:T",
+     .outputs = "y:float32",
+     .types = types::indices,
+     .attributes = "max_gram_length:int! max_skip_count:int! min_gram_length:int! mode:string! "
+                   "ngram_counts:ints! "
+                   "ngram_indexes:ints! pool_int64s:ints weights:floats",
+     .infer = infer_vectorizer,
+     .plan = plan_vectorizer},
 };
 
 }  // namespace

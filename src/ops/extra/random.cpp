@@ -18,12 +18,13 @@ void plan_random(Planning& p) {
   const uint64_t seed = given != nullptr ? std::bit_cast<uint32_t>(given->reals[0]) : fresh_seed();
   const Operand y = p.output(0, shape_in(p, 0));
   p.step([seed, is_normal = p.attributes().integer("normal") != 0, type = y.type,
-          count = y.elements(), out = y.address](const Memory& m) {
-    const uint64_t stream = draw(seed, m.run_number);
+          count = y.elements(), out = y.address](const StepContext& context) {
+    const uint64_t stream = draw(seed, context.run_number);
     by_real(type, [&]<class Real>(Real) {
       for (size_t i = 0; i < count; ++i) {
         const uint64_t bits = draw(stream, i);
-        m.at<Real>(out)[i] = static_cast<Real>(is_normal ? normal(bits) : uniform(bits, type));
+        context.at<Real>(out)[i] =
+            static_cast<Real>(is_normal ? normal(bits) : uniform(bits, type));
       }
     });
   });
@@ -42,11 +43,11 @@ void plan_dropout(Planning& p) {
   p.step([seed = static_cast<uint64_t>(p.attributes().integer("seed")),
           least_kept = static_cast<uint64_t>(ratio * 0x1p32),
           factor = static_cast<float>(1 / (1 - ratio)), count = x.elements(), in = x.address,
-          out = p.output_in_place(0, x.shape).address](const Memory& m) {
-    const uint64_t stream = draw(draw(seed, 0), m.run_number);
-    m.split(count, 8, [&](size_t first, size_t last, size_t /*thread*/) {
-      const float* const from = m.at(in);
-      float* const to = m.at(out);
+          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+    const uint64_t stream = draw(draw(seed, 0), context.run_number);
+    context.split(count, 8, [&](size_t first, size_t last, size_t /*thread*/) {
+      const float* const from = context.at(in);
+      float* const to = context.at(out);
       for (size_t i = first; i < last; ++i) {
         const uint32_t keeps = 0 - static_cast<uint32_t>(draw(stream, i) >> 32 >= least_kept);
         to[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(from[i] * factor) & keeps);
@@ -57,23 +58,29 @@ void plan_dropout(Planning& p) {
 
 constexpr Operator operators[] = {
     // The first does nothing. A trainer's step turns it into the second.
-    {"ai.fourlane.Dropout", "T", "T", types::float32, "ratio:f! seed:i!", infer_dropout,
-     [](Planning& p) { p.set_output(0, p.input(0)); }},
-    {.name = "fourlane.ActiveDropout",
-     .inputs = "T",
-     .outputs = "T",
+    {.name = "ai.fourlane.Dropout",
+     .inputs = "x:T",
+     .outputs = "y:T",
      .types = types::float32,
-     .attributes = "ratio:f! seed:i!",
+     .attributes = "ratio:float! seed:int!",
+     .infer = infer_dropout,
+     .plan = [](Planning& p) { p.set_output(0, p.input(0)); },
+     .traits = Trait::only_for_training},
+    {.name = "fourlane.ActiveDropout",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "ratio:float! seed:int!",
      .plan = plan_dropout,
-     .is_random = true},
+     .traits = Trait::random},
     {.name = "fourlane.Random",
-     .inputs = "L",
-     .outputs = "O",
+     .inputs = "shape:int64",
+     .outputs = "y:inferred",
      .types = types::reals,
-     .attributes = "normal:i seed:f to:i!",
+     .attributes = "normal:int seed:float to:int!",
      .infer = infer_random,
      .plan = plan_random,
-     .is_random = true},
+     .traits = Trait::random},
 };
 
 }  // namespace

@@ -22,18 +22,18 @@ struct Spectrum {
 
   // The inverse is the conjugate of the transform of the conjugate.
   template <class Real>
-  void transform_line(const Memory& m, const Real* x, Real* y) const {
+  void transform_line(const StepContext& context, const Real* x, Real* y) const {
     const double sign = is_inverse ? -1 : 1;
     // A real result comes from half of a spectrum, whose mirror image is the rest.
     const size_t given = kept_parts == 1 ? length / 2 + 1 : length;
-    Complex* const samples = fourier.input(m);
+    Complex* const samples = fourier.input(context);
     for (size_t i = 0; i < length; ++i) {
       const size_t at = i * view.inner * parts;
       samples[i] = i >= given         ? samples[length - i].conjugate()
                    : i >= view.length ? Complex{}
                                       : Complex{x[at], parts == 2 ? sign * x[at + 1] : 0};
     }
-    const Complex* const result = fourier.transform(m);
+    const Complex* const result = fourier.transform(context);
     const double divisor = is_inverse ? static_cast<double>(length) : 1;
     for (size_t i = 0; i < kept; ++i) {
       const size_t at = i * view.inner * kept_parts;
@@ -43,14 +43,14 @@ struct Spectrum {
     }
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     by_real(type, [&]<class Real>(Real) {
       for (size_t line = 0; line < view.outer * view.inner; ++line) {
         const auto start = [&](size_t size) {
           return line / view.inner * size * view.inner + line % view.inner;
         };
-        transform_line(m, m.at<Real>(in) + start(view.length) * parts,
-                       m.at<Real>(out) + start(kept) * kept_parts);
+        transform_line(context, context.at<Real>(in) + start(view.length) * parts,
+                       context.at<Real>(out) + start(kept) * kept_parts);
       }
     });
   }
@@ -128,13 +128,14 @@ void plan_window(Planning& p) {
   const double period =
       static_cast<double>(size) - (p.attributes().integer("periodic", 1) != 0 ? 0 : 1);
   const Operand y = p.scratch(DataType::float64, {size});
-  p.step([=, terms = &cosine_terms[p.variant<size_t>()], out = y.address](const Memory& m) {
-    for (size_t i = 0; i < size; ++i) {
-      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
-      m.at<double>(out)[i] =
-          (*terms)[0] - (*terms)[1] * std::cos(angle) + (*terms)[2] * std::cos(2 * angle);
-    }
-  });
+  p.step(
+      [=, terms = &cosine_terms[p.variant<size_t>()], out = y.address](const StepContext& context) {
+        for (size_t i = 0; i < size; ++i) {
+          const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
+          context.at<double>(out)[i] =
+              (*terms)[0] - (*terms)[1] * std::cos(angle) + (*terms)[2] * std::cos(2 * angle);
+        }
+      });
   p.set_output(0, converted(p, y, p.output_type()));
 }
 
@@ -153,7 +154,7 @@ void plan_mel_matrix(Planning& p) {
   const double low = edge(3, "lower_edge_hertz");
   const double step = (edge(4, "upper_edge_hertz") - low) / static_cast<double>(filters + 2);
   const Operand y = p.scratch(DataType::float64, {length / 2 + 1, filters});
-  p.step([=, out = y.address](const Memory& m) {
+  p.step([=, out = y.address](const StepContext& context) {
     const auto bin_of = [&](size_t i) {
       return std::floor(static_cast<double>(length + 1) * 700 *
                         std::expm1(low + static_cast<double>(i) * step) / rate);
@@ -167,7 +168,7 @@ void plan_mel_matrix(Planning& p) {
         const double height = bin == peak  ? 1
                               : bin < peak ? (bin - left) / (peak - left)
                                            : (right - bin) / (right - peak);
-        m.at<double>(out)[i * filters + filter] = std::max(height, 0.0);
+        context.at<double>(out)[i * filters + filter] = std::max(height, 0.0);
       }
     }
   });
@@ -175,25 +176,41 @@ void plan_mel_matrix(Planning& p) {
 }
 
 constexpr Operator window(const char* name, Window kind) {
-  return {name,
-          "T",
-          "O",
-          types::indices,
-          "output_datatype:i periodic:i",
-          infer_generated<1>,
-          plan_window,
-          Layout::fixed,
-          variant_of(kind)};
+  return {.name = name,
+          .inputs = "size:T",
+          .outputs = "window:inferred",
+          .types = types::indices,
+          .attributes = "output_datatype:int periodic:int",
+          .infer = infer_generated<1>,
+          .plan = plan_window,
+          .variant = variant_of(kind)};
 }
 
 constexpr Operator operators[] = {
-    {"DFT", "Tii", "T", types::reals, "inverse:i onesided:i", same_rank, plan_dft},
-    {"STFT", "TIti", "T", types::reals, "onesided:i", fixed_rank<4>, plan_stft},
+    {.name = "DFT",
+     .inputs = "x:T length:index? axis:index?",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "inverse:int onesided:int",
+     .infer = same_rank,
+     .plan = plan_dft},
+    {.name = "STFT",
+     .inputs = "signal:T frame_step:index window:T? frame_length:index?",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "onesided:int",
+     .infer = fixed_rank<4>,
+     .plan = plan_stft},
     window("HannWindow", Window::hann),
     window("HammingWindow", Window::hamming),
     window("BlackmanWindow", Window::blackman),
-    {"MelWeightMatrix", "IIITT", "O", types::floats, "output_datatype:i", infer_generated<2>,
-     plan_mel_matrix},
+    {.name = "MelWeightMatrix",
+     .inputs = "bins:index dft_length:index sample_rate:index lower_edge:T upper_edge:T",
+     .outputs = "y:inferred",
+     .types = types::floats,
+     .attributes = "output_datatype:int",
+     .infer = infer_generated<2>,
+     .plan = plan_mel_matrix},
 };
 
 }  // namespace

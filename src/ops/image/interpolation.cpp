@@ -29,13 +29,13 @@ double cubic_weight(double distance, double coefficient) {
   return x < 2 ? coefficient * (x - 1) * (x - 2) * (x - 2) : 0;
 }
 
-void RowTable::mix(const Memory& m, size_t first, size_t count, const uint32_t* rows,
+void RowTable::mix(const StepContext& context, size_t first, size_t count, const uint32_t* rows,
                    const double* weights, std::byte* to) const {
   constexpr size_t least_for_vectors = 4;
-  const std::byte* const from = row(m, first);
+  const std::byte* const from = row(context, first);
   if (type == DataType::float32 && width >= least_for_vectors) {
-    return m.kernels.mix_rows(count, rows, weights, reinterpret_cast<const float*>(from), width,
-                              reinterpret_cast<float*>(to));
+    return context.kernels.mix_rows(count, rows, weights, reinterpret_cast<const float*>(from),
+                                    width, reinterpret_cast<float*>(to));
   }
   by_real(type, [&]<class Real>(Real) {
     for (size_t i = 0; i < width; ++i) {

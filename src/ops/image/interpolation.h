@@ -20,12 +20,12 @@ struct RowTable {
   size_t width;
   Address address;
 
-  std::byte* row(const Memory& m, size_t i) const {
-    return m.at<std::byte>(address) + i * width * size_of(type);
+  std::byte* row(const StepContext& context, size_t i) const {
+    return context.at<std::byte>(address) + i * width * size_of(type);
   }
   // Writes the sum of weights[i] * row(first + rows[i]).
-  void mix(const Memory& m, size_t first, size_t count, const uint32_t* rows, const double* weights,
-           std::byte* to) const;
+  void mix(const StepContext& context, size_t first, size_t count, const uint32_t* rows,
+           const double* weights, std::byte* to) const;
 };
 
 }  // namespace fourlane

@@ -29,15 +29,16 @@ struct Regions {
 
   // Calls take(result, element) for each channel of a pixel.
   template <class Take>
-  void visit(const Memory& m, size_t n, size_t y, size_t x, double* result, Take take) const {
+  void visit(const StepContext& context, size_t n, size_t y, size_t x, double* result,
+             Take take) const {
     by_real(type, [&]<class Real>(Real) {
-      const Real* pixel = m.at<Real>(image) + ((n * size[0] + y) * size[1] + x) * channels;
+      const Real* pixel = context.at<Real>(image) + ((n * size[0] + y) * size[1] + x) * channels;
       for (size_t c = 0; c < channels; ++c) take(result[c], pixel[c]);
     });
   }
 
-  double* start_bin(const Memory& m, size_t bin, double value) const {
-    double* const result = m.at<double>(results) + bin * channels;
+  double* start_bin(const StepContext& context, size_t bin, double value) const {
+    double* const result = context.at<double>(results) + bin * channels;
     std::fill_n(result, channels, value);
     return result;
   }
@@ -56,7 +57,7 @@ struct RoiAlign {
   double sampling_ratio;
 
   // As ONNX defines it, the maximum is that of the four weighted corners, not of their sum.
-  void add_sample(const Memory& m, size_t n, const double (&point)[2], double share,
+  void add_sample(const StepContext& context, size_t n, const double (&point)[2], double share,
                   double* result) const {
     size_t pixels[2][2];
     double weights[2][2];
@@ -72,7 +73,7 @@ struct RoiAlign {
     }
     for (size_t corner = 0; corner < 4; ++corner) {
       const double weight = weights[0][corner / 2] * weights[1][corner % 2];
-      regions.visit(m, n, pixels[0][corner / 2], pixels[1][corner % 2], result,
+      regions.visit(context, n, pixels[0][corner / 2], pixels[1][corner % 2], result,
                     [&](double& total, double value) {
                       const double term = weight != 0 ? weight * value : 0;
                       if (takes_max) return keep_larger(total, term);
@@ -81,11 +82,11 @@ struct RoiAlign {
     }
   }
 
-  Fault operator()(const Memory& m) const {
+  Fault operator()(const StepContext& context) const {
     const size_t bins = regions.bins[0] * regions.bins[1];
     for (size_t i = 0; i < regions.count * bins; ++i) {
-      const double* const box = m.at<double>(regions.boxes) + i / bins * 4;
-      const double n = m.at<double>(images)[i / bins];
+      const double* const box = context.at<double>(regions.boxes) + i / bins * 4;
+      const double n = context.at<double>(images)[i / bins];
       if (const Fault fault = regions.check_image(n); fault.pattern != nullptr) return fault;
       double start[2];
       double step[2];
@@ -107,10 +108,10 @@ struct RoiAlign {
                       static_cast<double>(place) * bin + step[axis] / 2;
       }
       const size_t total = samples[0] * samples[1];
-      double* const result = regions.start_bin(m, i, takes_max && total > 0 ? lowest : 0);
+      double* const result = regions.start_bin(context, i, takes_max && total > 0 ? lowest : 0);
       for (size_t k = 0; k < total; ++k) {
         const size_t row = k / samples[1];
-        add_sample(m, static_cast<size_t>(n),
+        add_sample(context, static_cast<size_t>(n),
                    {start[0] + static_cast<double>(row) * step[0],
                     start[1] + static_cast<double>(k % samples[1]) * step[1]},
                    1 / static_cast<double>(total), result);
@@ -121,10 +122,10 @@ struct RoiAlign {
 };
 
 // A box is its image's number and its corners, which are rounded to whole pixels.
-Fault max_roi_pool(const Memory& m, const Regions& regions) {
+Fault max_roi_pool(const StepContext& context, const Regions& regions) {
   const size_t bins = regions.bins[0] * regions.bins[1];
   for (size_t i = 0; i < regions.count * bins; ++i) {
-    const double* const box = m.at<double>(regions.boxes) + i / bins * 5;
+    const double* const box = context.at<double>(regions.boxes) + i / bins * 5;
     if (const Fault fault = regions.check_image(box[0]); fault.pattern != nullptr) return fault;
     size_t begin[2];
     size_t end[2];
@@ -147,10 +148,10 @@ Fault max_roi_pool(const Memory& m, const Regions& regions) {
       end[axis] = inside(std::ceil((place + 1) * bin));
     }
     double* const result =
-        regions.start_bin(m, i, begin[0] < end[0] && begin[1] < end[1] ? lowest : 0);
+        regions.start_bin(context, i, begin[0] < end[0] && begin[1] < end[1] ? lowest : 0);
     for (size_t y = begin[0]; y < end[0]; ++y) {
       for (size_t x = begin[1]; x < end[1]; ++x)
-        regions.visit(m, static_cast<size_t>(box[0]), y, x, result, keep_larger);
+        regions.visit(context, static_cast<size_t>(box[0]), y, x, result, keep_larger);
     }
   }
   return {};
@@ -204,7 +205,7 @@ void plan_roi_align(Planning& p) {
 }
 
 void emit_max_roi_pool(Planning& p, const Regions& regions) {
-  p.step([regions](const Memory& m) { return max_roi_pool(m, regions); });
+  p.step([regions](const StepContext& context) { return max_roi_pool(context, regions); });
 }
 
 void plan_max_roi_pool(Planning& p) {
@@ -215,12 +216,22 @@ void plan_max_roi_pool(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"RoiAlign", "TTI", "T", types::reals,
-     "coordinate_transformation_mode:s mode:s output_height:i output_width:i sampling_ratio:i "
-     "spatial_scale:f",
-     infer_roi_align, plan_roi_align},
-    {"MaxRoiPool", "TT", "T", types::reals, "pooled_shape:I! spatial_scale:f", fixed_rank<4>,
-     plan_max_roi_pool},
+    {.name = "RoiAlign",
+     .inputs = "x:T regions:T batch_indices:index",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "coordinate_transformation_mode:string mode:string output_height:int "
+                   "output_width:int sampling_ratio:int "
+                   "spatial_scale:float",
+     .infer = infer_roi_align,
+     .plan = plan_roi_align},
+    {.name = "MaxRoiPool",
+     .inputs = "x:T regions:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "pooled_shape:ints! spatial_scale:float",
+     .infer = fixed_rank<4>,
+     .plan = plan_max_roi_pool},
 };
 
 }  // namespace

@@ -163,15 +163,16 @@ Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& 
   const Operand y = p.scratch(x.type, with_axis(without_axis(x.shape, axis), axis, stretch.output));
   p.step([view, taps = make_taps(p, stretch, options), length = stretch.output,
           in = RowTable{x.type, view.inner, x.address},
-          out = RowTable{x.type, view.inner, y.address}](const Memory& m) {
-    m.split(view.outer * length, uint64_t{taps.most} * view.inner,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t row = first; row < last; ++row) {
-                const size_t i = row % length;
-                in.mix(m, row / length * view.length, taps.counts[i], taps.rows + i * taps.most,
-                       taps.weights + i * taps.most, out.row(m, row));
-              }
-            });
+          out = RowTable{x.type, view.inner, y.address}](const StepContext& context) {
+    context.split(view.outer * length, uint64_t{taps.most} * view.inner,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t row = first; row < last; ++row) {
+                      const size_t i = row % length;
+                      in.mix(context, row / length * view.length, taps.counts[i],
+                             taps.rows + i * taps.most, taps.weights + i * taps.most,
+                             out.row(context, row));
+                    }
+                  });
   });
   return y;
 }
@@ -182,12 +183,13 @@ Operand spread(Planning& p, const Operand& dy, size_t axis, const Stretch& stret
   const Operand dx =
       expanded(p, zero(dy.type), with_axis(without_axis(dy.shape, axis), axis, stretch.input));
   p.step([view = view_around(dy.shape, axis), taps = make_taps(p, stretch, options),
-          length = stretch.input, in = dy.address, out = dx.address](const Memory& m) {
+          length = stretch.input, in = dy.address, out = dx.address](const StepContext& context) {
     for (size_t row = 0; row < view.outer * view.length; ++row) {
       const size_t i = row % view.length;
-      const float* const from = m.at(in) + row * view.inner;
+      const float* const from = context.at(in) + row * view.inner;
       for (size_t k = i * taps.most; k < i * taps.most + taps.counts[i]; ++k) {
-        float* const to = m.at(out) + (row / view.length * length + taps.rows[k]) * view.inner;
+        float* const to =
+            context.at(out) + (row / view.length * length + taps.rows[k]) * view.inner;
         const auto weight = static_cast<float>(taps.weights[k]);
         for (size_t column = 0; column < view.inner; ++column) to[column] += weight * from[column];
       }
@@ -309,16 +311,36 @@ void plan_resize(Planning& p) {
 }
 
 constexpr const char* attributes =
-    "antialias:i axes:I coordinate_transformation_mode:s keep_aspect_ratio_policy:s mode:s "
-    "nearest_mode:s cubic_coeff_a:f exclude_outside:i extrapolation_value:f";
+    "antialias:int axes:ints coordinate_transformation_mode:string keep_aspect_ratio_policy:string "
+    "mode:string "
+    "nearest_mode:string cubic_coeff_a:float exclude_outside:int extrapolation_value:float";
 
 constexpr Operator operators[] = {
-    {"Resize", "Tafi", "T", types::numbers | types::boolean, attributes, infer_resize, plan_resize,
-     Layout::axes},
-    {"fourlane.ResizeGrad", "TafiL", "T", types::float32, attributes, same_rank, plan_resize,
-     Layout::fixed, variant_of(Form::gradient)},
-    {"Upsample", "TF", "T", types::numbers | types::boolean, "mode:s", infer_resize, plan_resize,
-     Layout::axes, variant_of(Form::upsample)},
+    {.name = "Resize",
+     .inputs = "x:T roi:any? scales:float32? sizes:index?",
+     .outputs = "y:T",
+     .types = types::numbers | types::boolean,
+     .attributes = attributes,
+     .infer = infer_resize,
+     .plan = plan_resize,
+     .layout = Layout::axes},
+    {.name = "fourlane.ResizeGrad",
+     .inputs = "dy:T roi:any? scales:float32? sizes:index? x_shape:int64",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = attributes,
+     .infer = same_rank,
+     .plan = plan_resize,
+     .variant = variant_of(Form::gradient)},
+    {.name = "Upsample",
+     .inputs = "x:T scales:float32",
+     .outputs = "y:T",
+     .types = types::numbers | types::boolean,
+     .attributes = "mode:string",
+     .infer = infer_resize,
+     .plan = plan_resize,
+     .variant = variant_of(Form::upsample),
+     .layout = Layout::axes},
 };
 
 }  // namespace

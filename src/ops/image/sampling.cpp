@@ -56,8 +56,8 @@ class Neighbourhood {
     spread(Mode::linear, position, size, [](double sample) { return sample; });
   }
 
-  void mix(const Memory& m, const RowTable& pixels, size_t first, std::byte* to) const {
-    pixels.mix(m, first, count_, rows_, weights_, to);
+  void mix(const StepContext& context, const RowTable& pixels, size_t first, std::byte* to) const {
+    pixels.mix(context, first, count_, rows_, weights_, to);
   }
 
  private:
@@ -102,12 +102,12 @@ struct GridSample {
     return aligns_corners ? (x + 1) / 2 * (size - 1) : ((x + 1) * size - 1) / 2;
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     for (size_t i = 0; i < batch * points; ++i) {
       Neighbourhood around;
       for (size_t axis = 0; axis < image.rank(); ++axis) {
         const auto size = static_cast<double>(image[axis]);
-        const double given = m.at<double>(grid)[(i + 1) * image.rank() - 1 - axis];
+        const double given = context.at<double>(grid)[(i + 1) * image.rank() - 1 - axis];
         double position = is_single ? scaled(static_cast<float>(given), static_cast<float>(size))
                                     : scaled(given, size);
         if (mode == Mode::nearest) position = std::nearbyint(position);
@@ -115,7 +115,7 @@ struct GridSample {
         around.spread(mode, position, image[axis],
                       [&](double sample) { return brought_in(sample, size); });
       }
-      around.mix(m, pixels, i / points * image.elements(), results.row(m, i));
+      around.mix(context, pixels, i / points * image.elements(), results.row(context, i));
     }
   }
 };
@@ -163,8 +163,8 @@ void plan_affine_grid(Planning& p) {
   const Operand points =
       p.scratch(DataType::float64, {byte_size(DataType::uint8, image), rank + 1});
   p.step([image, rank, aligns_corners = p.attributes().integer("align_corners") != 0,
-          out = points.address](const Memory& m) {
-    auto* point = m.at<double>(out);
+          out = points.address](const StepContext& context) {
+    auto* point = context.at<double>(out);
     for (size_t i = 0; i < image.elements(); ++i) {
       for (size_t axis = rank, rest = i; axis-- > 0; rest /= image[axis]) {
         const auto at = static_cast<double>(rest % image[axis]);
@@ -190,7 +190,7 @@ struct DeformedWindows {
   RowTable pixels, windows;
   Address offsets, mask;
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     const auto& [z, y, x] = geometry.axes;
     const size_t taps = z.kernel * y.kernel * x.kernel;
     const size_t places = z.output * y.output * x.output;
@@ -202,7 +202,7 @@ struct DeformedWindows {
       const size_t run = image / batch * runs_in_group + row % runs_in_group;
       const size_t plane =
           (image % batch * offset_groups + run / (runs / offset_groups)) * taps + tap;
-      const double* const factors = m.at<double>(mask);
+      const double* const factors = context.at<double>(mask);
       Neighbourhood around(factors != nullptr ? factors[plane * places + place] : 1);
       for (size_t i = 0, later_taps = taps, later_places = places; i < geometry.rank; ++i) {
         const kernels::WindowAxis& axis = geometry.axis(i);
@@ -210,12 +210,13 @@ struct DeformedWindows {
         later_places /= axis.output;
         const size_t padded = place / later_places % axis.output * axis.stride +
                               tap / later_taps % axis.kernel * axis.dilation;
-        const double shift = m.at<double>(offsets)[(plane * geometry.rank + i) * places + place];
+        const double shift =
+            context.at<double>(offsets)[(plane * geometry.rank + i) * places + place];
         around.spread(static_cast<double>(padded) - static_cast<double>(axis.pad_begin) + shift,
                       axis.input);
       }
-      around.mix(m, pixels, (image % batch * runs + run) * z.input * y.input * x.input,
-                 windows.row(m, row));
+      around.mix(context, pixels, (image % batch * runs + run) * z.input * y.input * x.input,
+                 windows.row(context, row));
     }
   }
 };
@@ -264,12 +265,28 @@ void plan_deform_conv(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"GridSample", "TA", "T", types::numbers | types::boolean,
-     "align_corners:i mode:s padding_mode:s", infer_grid_sample, plan_grid_sample},
-    {"AffineGrid", "TL", "T", types::reals, "align_corners:i", infer_affine_grid, plan_affine_grid},
-    {"DeformConv", "TTTtt", "T", types::reals,
-     "dilations:I group:i kernel_shape:I offset_group:i pads:I strides:I", infer_convolution,
-     plan_deform_conv},
+    {.name = "GridSample",
+     .inputs = "x:T grid:any",
+     .outputs = "y:T",
+     .types = types::numbers | types::boolean,
+     .attributes = "align_corners:int mode:string padding_mode:string",
+     .infer = infer_grid_sample,
+     .plan = plan_grid_sample},
+    {.name = "AffineGrid",
+     .inputs = "theta:T size:int64",
+     .outputs = "grid:T",
+     .types = types::reals,
+     .attributes = "align_corners:int",
+     .infer = infer_affine_grid,
+     .plan = plan_affine_grid},
+    {.name = "DeformConv",
+     .inputs = "x:T weights:T offsets:T bias:T? mask:T?",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes =
+         "dilations:ints group:int kernel_shape:ints offset_group:int pads:ints strides:ints",
+     .infer = infer_convolution,
+     .plan = plan_deform_conv},
 };
 
 }  // namespace

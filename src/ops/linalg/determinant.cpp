@@ -38,15 +38,20 @@ void plan_determinant(Planning& p) {
   if (x.shape[rows_axis] != size) fail(ErrorCode::bad_shape, "the matrices must be square");
   const Operand y = p.scratch(DataType::float64, x.shape.part(0, rows_axis));
   p.step([size, count = y.elements(), in = expanded(p, converted(p, x, y.type), x.shape).address,
-          out = y.address](const Memory& m) {
+          out = y.address](const StepContext& context) {
     for (size_t i = 0; i < count; ++i)
-      m.at<double>(out)[i] = determinant(m.at<double>(in) + i * size * size, size);
+      context.at<double>(out)[i] = determinant(context.at<double>(in) + i * size * size, size);
   });
   p.set_output(0, converted(p, y, x.type));
 }
 
 constexpr Operator operators[] = {
-    {"Det", "T", "T", types::reals, "", infer_determinant, plan_determinant},
+    {.name = "Det",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .infer = infer_determinant,
+     .plan = plan_determinant},
 };
 
 }  // namespace

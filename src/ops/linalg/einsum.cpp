@@ -192,7 +192,13 @@ void infer_einsum(Inference& inference) {
 void plan_einsum(Planning& p) { p.set_output(0, Einsum(p).plan()); }
 
 constexpr Operator operators[] = {
-    {"Einsum", "T+", "T", types::numbers, "equation:s!", infer_einsum, plan_einsum},
+    {.name = "Einsum",
+     .inputs = "operands:T...",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .attributes = "equation:string!",
+     .infer = infer_einsum,
+     .plan = plan_einsum},
 };
 
 }  // namespace

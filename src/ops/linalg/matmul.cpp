@@ -29,10 +29,12 @@ Operand pack_view(Planning& p, const View& b) {
   Operand panels = p.scratch(DataType::float32, {batch.elements(), size});
   panels.shape = b.shape;
   if (size == 0) return panels;
-  p.step([=, strides = b.strides, in = b.tensor.address, out = panels.address](const Memory& m) {
-    m.split(batch.elements(), size, [&](size_t first, size_t last, size_t /*thread*/) {
+  p.step([=, strides = b.strides, in = b.tensor.address,
+          out = panels.address](const StepContext& context) {
+    context.split(batch.elements(), size, [&](size_t first, size_t last, size_t /*thread*/) {
       for (size_t i = first; i < last; ++i)
-        m.kernels.pack(packing, m.at(in) + offset_of(i, batch, strides), m.at(out) + i * size);
+        context.kernels.pack(packing, context.at(in) + offset_of(i, batch, strides),
+                             context.at(out) + i * size);
     });
   });
   return panels;
@@ -55,11 +57,12 @@ void emit_float_product(Planning& p, const Batch& batch, Address a, const Operan
                            .c_stride = batch.columns,
                            .clamp = clamp};
   p.step([=, b_size = packed_size(p, matrix_packing(panels.shape)),
-          b = panels.address](const Memory& m) {
-    split_products(m, batch.batch.elements(), gemm, [&](size_t i) {
+          b = panels.address](const StepContext& context) {
+    split_products(context, batch.batch.elements(), gemm, [&](size_t i) {
       const size_t at = i * gemm.rows * gemm.columns;
-      run_gemm(m, gemm, m.at(a) + batch.a_offset(i), m.at(b) + batch.b_number(i) * b_size,
-               m.at(bias), m.optional(residual, at), m.at(c) + at, activations);
+      run_gemm(context, gemm, context.at(a) + batch.a_offset(i),
+               context.at(b) + batch.b_number(i) * b_size, context.at(bias),
+               context.optional(residual, at), context.at(c) + at, activations);
     });
   });
 }
@@ -78,23 +81,24 @@ template <class Number>
 
 void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, const Operand& y) {
   if (batch.shape.elements() == 0) return;
-  p.step([=, type = y.type, c = y.address](const Memory& m) {
+  p.step([=, type = y.type, c = y.address](const StepContext& context) {
     const uint64_t cost = uint64_t{batch.depth} * batch.columns;
-    m.split(batch.batch.elements() * batch.rows, cost,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              const auto multiply = [&]<class Number>(Number) {
-                for (size_t row = first; row < last; ++row) {
-                  const size_t i = row / batch.rows;
-                  multiply_row(batch,
-                               m.at<Number>(a) + batch.a_offset(i) + row % batch.rows * batch.depth,
-                               m.at<Number>(b) + batch.b_number(i) * batch.depth * batch.columns,
-                               m.at<Number>(c) + row * batch.columns);
-                }
-              };
-              if (type == DataType::float64) return multiply(double{});
-              if (size_of(type) == sizeof(uint64_t)) return multiply(uint64_t{});
-              multiply(uint32_t{});
-            });
+    context.split(
+        batch.batch.elements() * batch.rows, cost,
+        [&](size_t first, size_t last, size_t /*thread*/) {
+          const auto multiply = [&]<class Number>(Number) {
+            for (size_t row = first; row < last; ++row) {
+              const size_t i = row / batch.rows;
+              multiply_row(
+                  batch, context.at<Number>(a) + batch.a_offset(i) + row % batch.rows * batch.depth,
+                  context.at<Number>(b) + batch.b_number(i) * batch.depth * batch.columns,
+                  context.at<Number>(c) + row * batch.columns);
+            }
+          };
+          if (type == DataType::float64) return multiply(double{});
+          if (size_of(type) == sizeof(uint64_t)) return multiply(uint64_t{});
+          multiply(uint32_t{});
+        });
   });
 }
 
@@ -117,10 +121,26 @@ void plan_matmul(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"MatMul", "TT", "T", types::numbers, "", infer_matmul, plan_matmul, Layout::fixed, 0,
-     pack_matrices, 0b10},
-    {"fourlane.MatMul", "TTtt", "T", types::float32, "a_order:I b_order:I low:f high:f", nullptr,
-     plan_matmul, Layout::fixed, 0, pack_matrices, 0b10},
+    {.name = "MatMul",
+     .inputs = "a:T b:T",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .infer = infer_matmul,
+     .plan = plan_matmul,
+     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .fused_form = "fourlane.MatMul",
+     .quantized_form = "fourlane.IntegerMatMul",
+     .pack = pack_matrices,
+     .packed_inputs = {weights_input}},
+    {.name = "fourlane.MatMul",
+     .inputs = "a:T b:T bias:T? residual:T?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "a_order:ints b_order:ints low:float high:float",
+     .plan = plan_matmul,
+     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .pack = pack_matrices,
+     .packed_inputs = {weights_input}},
 };
 
 }  // namespace

@@ -11,8 +11,13 @@ void plan_pack(Planning& p) {
 
 // "group" is the one attribute of a consumer that its packing depends on.
 constexpr Operator operators[] = {
-    {"fourlane.Pack", "T", "T", types::float32 | types::bytes, "for:s! group:i", same_rank,
-     plan_pack},
+    {.name = "fourlane.Pack",
+     .inputs = "weights:T",
+     .outputs = "packed:T",
+     .types = types::float32 | types::bytes,
+     .attributes = "for:string! group:int",
+     .infer = same_rank,
+     .plan = plan_pack},
 };
 
 }  // namespace

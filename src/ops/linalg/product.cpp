@@ -16,9 +16,9 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
   Operand panels = p.scratch(DataType::float32, {count, size});
   panels.shape = weights.shape;
   if (size == 0) return panels;
-  p.step([=, in = weights.address, out = panels.address](const Memory& m) {
+  p.step([=, in = weights.address, out = panels.address](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
-      m.kernels.pack(packing, m.at(in) + i * stride, m.at(out) + i * size);
+      context.kernels.pack(packing, context.at(in) + i * stride, context.at(out) + i * size);
     }
   });
   return panels;
@@ -55,9 +55,10 @@ Operand Epilogue::finish() {
     emit_unary(p_, kernels::Unary::clamp, y, y, late_clamp_.low, late_clamp_.high);
   }
   if (late_activations_.empty()) return y;
-  p_.step([late = late_activations_, count = y.elements(), out = y.address](const Memory& m) {
-    m.split(count, 4, [&](size_t first, size_t last, size_t /*thread*/) {
-      late.apply(m, m.at(out) + first, last - first);
+  p_.step([late = late_activations_, count = y.elements(),
+           out = y.address](const StepContext& context) {
+    context.split(count, 4, [&](size_t first, size_t last, size_t /*thread*/) {
+      late.apply(context, context.at(out) + first, last - first);
     });
   });
   return y;
@@ -71,22 +72,23 @@ Operand Epilogue::finish_unclamped() {
   return finish();
 }
 
-void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const float* panels,
-              const float* bias, const float* residual, float* c, const Activations& activations) {
+void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float* a,
+              const float* panels, const float* bias, const float* residual, float* c,
+              const Activations& activations) {
   // Whole tiles of every kind, and whole blocks of the kernel's.
   constexpr size_t row_unit = 12;
   constexpr size_t block_rows = 128;
-  const size_t column_unit = 4 * m.kernels.panel_width;
+  const size_t column_unit = 4 * context.kernels.panel_width;
   const auto piece = [&](size_t row, size_t rows, size_t column, size_t columns) {
     kernels::Gemm part = gemm;
     part.first_row = row;
     part.rows = rows;
     part.columns = columns;
     const size_t at = row * gemm.c_stride + column;
-    m.kernels.gemm(part, a, panels + column * gemm.taps * gemm.depth,
-                   bias != nullptr ? bias + column : nullptr,
-                   residual != nullptr ? residual + at : nullptr, c + at);
-    activations.apply(m, c + at, rows, columns, gemm.c_stride);
+    context.kernels.gemm(part, a, panels + column * gemm.taps * gemm.depth,
+                         bias != nullptr ? bias + column : nullptr,
+                         residual != nullptr ? residual + at : nullptr, c + at);
+    activations.apply(context, c + at, rows, columns, gemm.c_stride);
   };
   // Each thread reads all of the smaller factor, and its own share of the larger.
   const bool cuts_rows = gemm.rows >= gemm.columns;
@@ -94,18 +96,18 @@ void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const 
   const size_t length = cuts_rows ? gemm.rows : gemm.columns;
   const size_t units = (length + unit - 1) / unit;
   if (units == 0) return;
-  m.split(units, cost_of(gemm) / units,
-          [&](size_t first_unit, size_t last_unit, size_t /*thread*/) {
-            const size_t first = first_unit * unit;
-            const size_t count = std::min(last_unit * unit, length) - first;
-            const size_t rows = cuts_rows ? count : gemm.rows;
-            const size_t blocks = activations.empty() ? 1 : rows / block_rows + 1;
-            const size_t each = ((rows + blocks - 1) / blocks + row_unit - 1) / row_unit * row_unit;
-            for (size_t row = 0; row < rows; row += each) {
-              piece(row + (cuts_rows ? first : 0), std::min(each, rows - row),
-                    cuts_rows ? 0 : first, cuts_rows ? gemm.columns : count);
-            }
-          });
+  context.split(
+      units, cost_of(gemm) / units, [&](size_t first_unit, size_t last_unit, size_t /*thread*/) {
+        const size_t first = first_unit * unit;
+        const size_t count = std::min(last_unit * unit, length) - first;
+        const size_t rows = cuts_rows ? count : gemm.rows;
+        const size_t blocks = activations.empty() ? 1 : rows / block_rows + 1;
+        const size_t each = ((rows + blocks - 1) / blocks + row_unit - 1) / row_unit * row_unit;
+        for (size_t row = 0; row < rows; row += each) {
+          piece(row + (cuts_rows ? first : 0), std::min(each, rows - row), cuts_rows ? 0 : first,
+                cuts_rows ? gemm.columns : count);
+        }
+      });
 }
 
 }  // namespace fourlane

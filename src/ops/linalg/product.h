@@ -5,6 +5,9 @@
 
 namespace fourlane {
 
+// The position of the weights among the inputs of every product.
+inline constexpr uint8_t weights_input = 1;
+
 // The floats that one packed matrix takes.
 size_t packed_size(const Planning& p, const kernels::Packing& packing);
 
@@ -47,9 +50,10 @@ class Epilogue {
 
 // As the kernel, on several threads if that pays, and with the activations on each piece while it
 // is in the cache.
-void run_gemm(const Memory& m, const kernels::Gemm& gemm, const float* a, const float* panels,
-              const float* bias, const float* residual, float* c, const Activations& activations);
-// In the units of Memory::split().
+void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float* a,
+              const float* panels, const float* bias, const float* residual, float* c,
+              const Activations& activations);
+// In the units of StepContext::split().
 inline uint64_t cost_of(const kernels::Gemm& gemm) {
   return uint64_t{gemm.rows} * gemm.columns * (gemm.depth * gemm.taps / 8 + 1);
 }
@@ -57,12 +61,12 @@ inline uint64_t cost_of(const kernels::Gemm& gemm) {
 // Calls product(i) for `count` products of one shape. Many are shared out whole; few are left to
 // split themselves.
 template <class Product>
-void split_products(const Memory& m, size_t count, const kernels::Gemm& gemm,
+void split_products(const StepContext& context, size_t count, const kernels::Gemm& gemm,
                     const Product& product) {
-  m.split(count, count >= 2 * m.threads() ? cost_of(gemm) : 0,
-          [&](size_t first, size_t last, size_t /*thread*/) {
-            for (size_t i = first; i < last; ++i) product(i);
-          });
+  context.split(count, count >= 2 * context.threads() ? cost_of(gemm) : 0,
+                [&](size_t first, size_t last, size_t /*thread*/) {
+                  for (size_t i = first; i < last; ++i) product(i);
+                });
 }
 
 }  // namespace fourlane

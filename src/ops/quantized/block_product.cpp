@@ -68,57 +68,61 @@ struct BlockProduct {
   // The columns that are taken together.
   size_t strip;
 
-  kernels::BlockWeights weights(const Memory& m) const {
+  kernels::BlockWeights weights(const StepContext& context) const {
     kernels::BlockWeights found = layout;
-    found.codes = m.at<uint8_t>(codes);
-    found.scales = m.at(scales);
-    if (has_real_zero_points) found.zero_reals = m.at(zero_points);
-    if (!has_real_zero_points) found.zero_codes = m.at<uint8_t>(zero_points);
+    found.codes = context.at<uint8_t>(codes);
+    found.scales = context.at(scales);
+    if (has_real_zero_points) found.float_zero_points = context.at(zero_points);
+    if (!has_real_zero_points) found.packed_zero_points = context.at<uint8_t>(zero_points);
     return found;
   }
 
-  void multiply_codes(const Memory& m, size_t column, size_t count) const {
+  void multiply_codes(const StepContext& context, size_t column, size_t count) const {
     for (size_t row = 0; row < rows; ++row) {
       const size_t at = row * layout.columns + column;
-      float* const y = m.at(c) + at;
-      m.kernels.block_row(weights(m), column, count,
-                          m.at(scratch) + row * kernels::prepared_row_floats(layout.depth), y);
-      for (const float* added : {m.optional(bias, column), m.optional(residual, at)}) {
-        if (added != nullptr) m.kernels.binary(kernels::Binary::add, {1, count}, y, added, y);
+      float* const y = context.at(c) + at;
+      context.kernels.block_row(
+          weights(context), column, count,
+          context.at(scratch) + row * kernels::prepared_row_floats(layout.depth), y);
+      for (const float* added : {context.optional(bias, column), context.optional(residual, at)}) {
+        if (added != nullptr) context.kernels.binary(kernels::Binary::add, {1, count}, y, added, y);
       }
-      m.kernels.unary(kernels::Unary::clamp, clamp.low, clamp.high, y, y, count);
+      context.kernels.unary(kernels::Unary::clamp, clamp.low, clamp.high, y, y, count);
     }
   }
 
-  void multiply_expanded(const Memory& m, size_t column, size_t count, size_t thread) const {
-    float* const panels = m.at(scratch) + thread * strip * layout.depth;
-    m.kernels.expand_blocks(weights(m), column, count, panels);
-    m.kernels.gemm({.rows = rows,
-                    .columns = count,
-                    .depth = layout.depth,
-                    .a_stride = layout.depth,
-                    .c_stride = layout.columns,
-                    .clamp = clamp},
-                   m.at(a), panels, m.optional(bias, column), m.optional(residual, column),
-                   m.at(c) + column);
+  void multiply_expanded(const StepContext& context, size_t column, size_t count,
+                         size_t thread) const {
+    float* const panels = context.at(scratch) + thread * strip * layout.depth;
+    context.kernels.expand_blocks(weights(context), column, count, panels);
+    context.kernels.gemm({.rows = rows,
+                          .columns = count,
+                          .depth = layout.depth,
+                          .a_stride = layout.depth,
+                          .c_stride = layout.columns,
+                          .clamp = clamp},
+                         context.at(a), panels, context.optional(bias, column),
+                         context.optional(residual, column), context.at(c) + column);
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     const bool expands = rows >= least_rows_to_expand;
     for (size_t row = 0; !expands && row < rows; ++row)
-      m.kernels.prepare_row(layout, m.at(a) + row * layout.depth,
-                            m.at(scratch) + row * kernels::prepared_row_floats(layout.depth));
-    m.split((layout.columns + strip - 1) / strip, uint64_t{strip} * layout.depth * (rows + 2) / 8,
-            [&](size_t first, size_t last, size_t thread) {
-              // One row reads each code once, so its strips need not stay in the cache.
-              const size_t each = rows == 1 ? (last - first) * strip : strip;
-              for (size_t column = first * strip; column < last * strip; column += each) {
-                const size_t count = std::min(each, layout.columns - column);
-                if (expands) multiply_expanded(m, column, count, thread);
-                if (!expands) multiply_codes(m, column, count);
-                activations.apply(m, m.at(c) + column, rows, count, layout.columns);
-              }
-            });
+      context.kernels.prepare_row(
+          layout, context.at(a) + row * layout.depth,
+          context.at(scratch) + row * kernels::prepared_row_floats(layout.depth));
+    context.split(
+        (layout.columns + strip - 1) / strip, uint64_t{strip} * layout.depth * (rows + 2) / 8,
+        [&](size_t first, size_t last, size_t thread) {
+          // One row reads each code once, so its strips need not stay in the cache.
+          const size_t each = rows == 1 ? (last - first) * strip : strip;
+          for (size_t column = first * strip; column < last * strip; column += each) {
+            const size_t count = std::min(each, layout.columns - column);
+            if (expands) multiply_expanded(context, column, count, thread);
+            if (!expands) multiply_codes(context, column, count);
+            activations.apply(context, context.at(c) + column, rows, count, layout.columns);
+          }
+        });
   }
 };
 
@@ -169,14 +173,15 @@ void plan_repack(Planning& p) {
   const auto strides = [&](const Operand& x) {
     return x.elements() == 1 ? Strides{} : x.rank() == 1 ? Strides{1, 1} : strides_of(x.shape);
   };
-  p.step([=, span = positive_attribute(p, "span"), weights = PackedCodes(p.input(0)),
+  p.step([=, span = positive_attribute(p, "span"), weights = PackedIntegers(p.input(0)),
           weight_strides = strides(p.input(0)),
           given_scales = converted(p, p.input(1), DataType::float32).address,
-          scale_strides = strides(p.input(1)), zeros = PackedCodes(p.input(2)),
+          scale_strides = strides(p.input(1)), zeros = PackedIntegers(p.input(2)),
           zero_strides = strides(p.input(2)),
-          to_codes = p.output(0, {layout.columns, row_bytes}).address,
+          round_and_saturate = p.output(0, {layout.columns, row_bytes}).address,
           to_scales = p.output(1, {layout.columns, blocks}).address,
-          to_zeros = p.output(2, {layout.columns, zero_bytes}).address](const Memory& m) {
+          to_zeros =
+              p.output(2, {layout.columns, zero_bytes}).address](const StepContext& context) {
     const int32_t shift = weights.is_signed ? 1 << (layout.bits - 1) : 0;
     const auto put = [&](uint8_t* row, size_t i, int32_t code) {
       row[layout.bits == 8 ? i : i / 2] |=
@@ -186,16 +191,18 @@ void plan_repack(Planning& p) {
       const auto at = [&](const Strides& apart, size_t k) {
         return k * apart[depth_axis] + n * apart[1 - depth_axis];
       };
-      uint8_t* const row = m.at<uint8_t>(to_codes) + n * row_bytes;
-      uint8_t* const zero_row = m.at<uint8_t>(to_zeros) + n * zero_bytes;
+      uint8_t* const row = context.at<uint8_t>(round_and_saturate) + n * row_bytes;
+      uint8_t* const zero_row = context.at<uint8_t>(to_zeros) + n * zero_bytes;
       std::fill_n(row, row_bytes, 0);
       std::fill_n(zero_row, zero_bytes, 0);
-      for (size_t k = 0; k < layout.depth; ++k) put(row, k, weights.at(m, at(weight_strides, k)));
+      for (size_t k = 0; k < layout.depth; ++k)
+        put(row, k, weights.at(context, at(weight_strides, k)));
       for (size_t block = 0; block < blocks; ++block) {
         const size_t entry = block * layout.block_size / span;
-        m.at(to_scales)[n * blocks + block] = m.at(given_scales)[at(scale_strides, entry)];
+        context.at(to_scales)[n * blocks + block] =
+            context.at(given_scales)[at(scale_strides, entry)];
         put(zero_row, block,
-            m.at(zeros.address) != nullptr ? zeros.at(m, at(zero_strides, entry)) : 0);
+            context.at(zeros.address) != nullptr ? zeros.at(context, at(zero_strides, entry)) : 0);
       }
     }
   });
@@ -207,11 +214,22 @@ void infer_repack(Inference& inference) {
 }
 
 constexpr Operator operators[] = {
-    checking_constants({"fourlane.BlockMatMul", "TAttTa", "T", types::float32,
-                        "K:i! N:i! bits:i block_size:i! high:f low:f", infer_product,
-                        plan_product}),
-    {"fourlane.RepackBlocks", "TAt", "OFO", types::bytes | types::nibbles,
-     "K:i! N:i! bits:i! block_size:i! depth_axis:i! span:i!", infer_repack, plan_repack},
+    {.name = "fourlane.BlockMatMul",
+     .inputs = "x:T weights:any bias:T? residual:T? scales:T zero_points:any?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "K:int! N:int! bits:int block_size:int! high:float low:float",
+     .infer = infer_product,
+     .plan = plan_product,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
+               Trait::checks_constants},
+    {.name = "fourlane.RepackBlocks",
+     .inputs = "weights:T scales:any zero_points:T?",
+     .outputs = "weights:inferred scales:float32 zero_points:inferred",
+     .types = types::bytes | types::nibbles,
+     .attributes = "K:int! N:int! bits:int! block_size:int! depth_axis:int! span:int!",
+     .infer = infer_repack,
+     .plan = plan_repack},
 };
 
 }  // namespace

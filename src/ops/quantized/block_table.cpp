@@ -81,8 +81,8 @@ void plan_gather(Planning& p) {
   shape.append(p.input(indices).shape);
   shape.append(whole.part(axis + 1, whole.rank()));
   const size_t count = p.input(indices).elements();
-  PackedCodes codes(p.input(table));
-  PackedCodes zeros(p.input(zero_points));
+  PackedIntegers codes(p.input(table));
+  PackedIntegers zeros(p.input(zero_points));
   if (layouts.packs_bytes) codes.bits = zeros.bits = layouts.bits;
 
   const size_t block_size = layouts.block_size;
@@ -94,40 +94,54 @@ void plan_gather(Planning& p) {
   p.step([=, picked = view_around(whole, axis), blocked = view_around(whole, layouts.axis),
           middle = layouts.packs_bytes ? 1 << (layouts.bits - 1) : 0,
           positions = checked_positions(p, p.input(indices), count, count, {whole[axis]}),
-          factors = p.input(scales).address, out = p.output(0, shape).address](const Memory& m) {
-    m.split(picked.outer * count, uint64_t{16} * picked.inner,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t row = first; row < last; ++row) {
-                const size_t start =
-                    (row / count * picked.length + m.at<uint32_t>(positions)[row % count]) *
-                    picked.inner;
-                for (size_t i = start; i < start + picked.inner; ++i) {
-                  const size_t line = i / blocked.inner;
-                  const size_t along = line % blocked.length;
-                  const auto entry = [&](size_t per_line) {
-                    return block_size == 0
-                               ? along
-                               : (line / blocked.length * per_line + along / block_size) *
-                                         blocked.inner +
-                                     i % blocked.inner;
-                  };
-                  const int32_t zero =
-                      m.at(zeros.address) != nullptr ? zeros.at(m, entry(zero_blocks)) : middle;
-                  m.at(out)[row * picked.inner + i - start] =
-                      static_cast<float>(codes.at(m, i) - zero) * m.at(factors)[entry(blocks)];
-                }
-              }
-            });
+          factors = p.input(scales).address,
+          out = p.output(0, shape).address](const StepContext& context) {
+    context.split(picked.outer * count, uint64_t{16} * picked.inner,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t row = first; row < last; ++row) {
+                      const size_t start = (row / count * picked.length +
+                                            context.at<uint32_t>(positions)[row % count]) *
+                                           picked.inner;
+                      for (size_t i = start; i < start + picked.inner; ++i) {
+                        const size_t line = i / blocked.inner;
+                        const size_t along = line % blocked.length;
+                        const auto entry = [&](size_t per_line) {
+                          return block_size == 0
+                                     ? along
+                                     : (line / blocked.length * per_line + along / block_size) *
+                                               blocked.inner +
+                                           i % blocked.inner;
+                        };
+                        const int32_t zero = context.at(zeros.address) != nullptr
+                                                 ? zeros.at(context, entry(zero_blocks))
+                                                 : middle;
+                        context.at(out)[row * picked.inner + i - start] =
+                            static_cast<float>(codes.at(context, i) - zero) *
+                            context.at(factors)[entry(blocks)];
+                      }
+                    }
+                  });
   });
 }
 
-constexpr const char* attributes = "bits:i block_size:i gather_axis:i quantize_axis:i";
+constexpr const char* attributes = "bits:int block_size:int gather_axis:int quantize_axis:int";
 
 constexpr Operator operators[] = {
-    checking_constants({"com.microsoft.GatherBlockQuantized", "AITa", "T",
-                        types::float32 | types::nibbles, attributes, infer_gather, plan_gather}),
-    {"fourlane.GatherDequantized", "AITa", "T", types::float32 | types::nibbles, attributes,
-     nullptr, plan_gather, Layout::fixed, variant_of(Form::dequantized)},
+    {.name = "com.microsoft.GatherBlockQuantized",
+     .inputs = "table:any indices:index scales:T zero_points:any?",
+     .outputs = "y:T",
+     .types = types::float32 | types::nibbles,
+     .attributes = attributes,
+     .infer = infer_gather,
+     .plan = plan_gather,
+     .traits = Trait::checks_constants},
+    {.name = "fourlane.GatherDequantized",
+     .inputs = "table:any indices:index scales:T zero_points:any?",
+     .outputs = "y:T",
+     .types = types::float32 | types::nibbles,
+     .attributes = attributes,
+     .plan = plan_gather,
+     .variant = variant_of(Form::dequantized)},
 };
 
 }  // namespace

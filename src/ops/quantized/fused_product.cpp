@@ -13,7 +13,7 @@
 namespace fourlane {
 namespace {
 
-using kernels::Finish;
+using kernels::QuantizedEpilogue;
 
 // The last three have one value, or one for each column. Float weights are those of a depthwise
 // convolution, whose zero points have been taken out.
@@ -30,14 +30,14 @@ enum Input : uint8_t {
 
 Operand packed_codes(Planning& p, const Operand& codes, const kernels::Packing& shape,
                      size_t matrices) {
-  kernels::CodePacking packing{shape, matrices, shape.depth * shape.columns * shape.taps,
-                               codes.type == DataType::int8, p.kernels().byte_dot()};
-  const uint64_t bytes = p.kernels().measure_codes(
+  kernels::QuantizedPacking packing{shape, matrices, shape.depth * shape.columns * shape.taps,
+                                    codes.type == DataType::int8, p.kernels().byte_dot()};
+  const uint64_t bytes = p.kernels().measure_quantized(
       packing, codes.is_known() ? reinterpret_cast<const uint8_t*>(codes.known_data()) : nullptr);
   Operand panels = p.scratch(codes.type, {checked_size(static_cast<int64_t>(bytes))});
   panels.shape = codes.shape;
-  p.step([packing, in = codes.address, out = panels.address](const Memory& m) {
-    m.kernels.pack_codes(packing, m.at<uint8_t>(in), m.at<std::byte>(out));
+  p.step([packing, in = codes.address, out = panels.address](const StepContext& context) {
+    context.kernels.pack_quantized(packing, context.at<uint8_t>(in), context.at<std::byte>(out));
   });
   // Weights without a depth are empty, but still have a header.
   p.keep_steps();
@@ -64,7 +64,7 @@ Operand for_each_column(Planning& p, const Operand& given, const char* name, siz
   return expanded(p, given.view({}), {columns});
 }
 
-// As kernels::CodeGemm takes them.
+// As kernels::QuantizedGemm takes them.
 Address signed_weight_zero_points(Planning& p, size_t columns) {
   const bool is_signed = p.input(weights).type == DataType::int8;
   const Operand given =
@@ -80,39 +80,41 @@ Address signed_weight_zero_points(Planning& p, size_t columns) {
 }
 
 // What a step needs to finish its sums.
-struct Ending {
-  Finish finish;
+struct EpilogueOperands {
+  QuantizedEpilogue finish;
   Address offsets, scales, bias, residual, out;
   Activations activations;
 
   // For the results from element `at` on, which lies in `column`.
-  Finish from(const Memory& m, size_t column, size_t at) const {
-    Finish part = finish;
-    if (const auto* const list = m.at<const int32_t>(offsets)) part.offsets = list + column;
-    part.scales = m.optional(scales, column);
-    part.bias = m.optional(bias, column);
-    part.residual = m.optional(residual, at);
+  QuantizedEpilogue from(const StepContext& context, size_t column, size_t at) const {
+    QuantizedEpilogue part = finish;
+    if (const auto* const list = context.at<const int32_t>(offsets)) part.offsets = list + column;
+    part.scales = context.optional(scales, column);
+    part.bias = context.optional(bias, column);
+    part.residual = context.optional(residual, at);
     return part;
   }
-  void* place(const Memory& m, size_t at) const {
-    return m.at<std::byte>(out) + at * (finish.kind == Finish::Kind::codes ? 1 : 4);
+  void* place(const StepContext& context, size_t at) const {
+    return context.at<std::byte>(out) +
+           at * (finish.kind == QuantizedEpilogue::Kind::codes ? 1 : 4);
   }
 };
 
 // Calls emit(ending), and returns the result.
 template <class Emit>
-Operand with_ending(Planning& p, const Shape& shape, size_t columns, const Emit& emit) {
+Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emit& emit) {
   const DataType type = p.output_type();
   check_scalar(p, zero_point, "the input's zero point");
-  Ending ending{.offsets = for_each_column(p, p.input(offsets), "the bias", columns).address,
-                .scales = for_each_column(p, p.input(scales), "the scale", columns).address};
+  EpilogueOperands ending{
+      .offsets = for_each_column(p, p.input(offsets), "the bias", columns).address,
+      .scales = for_each_column(p, p.input(scales), "the scale", columns).address};
   const auto emit_into = [&](const Operand& y) {
     ending.out = y.address;
     if (y.elements() > 0) emit(ending);
   };
   if (type == DataType::float32) {
     Epilogue epilogue(p, shape, columns);
-    ending.finish = {.kind = Finish::Kind::reals, .clamp = epilogue.clamp};
+    ending.finish = {.kind = QuantizedEpilogue::Kind::reals, .clamp = epilogue.clamp};
     ending.bias = epilogue.bias;
     ending.residual = epilogue.residual;
     ending.activations = epilogue.activations;
@@ -123,7 +125,7 @@ Operand with_ending(Planning& p, const Shape& shape, size_t columns, const Emit&
     const Attributes& attributes = p.attributes();
     const kernels::Clamp none;
     ending.finish = {
-        .kind = Finish::Kind::codes,
+        .kind = QuantizedEpilogue::Kind::codes,
         .clamp = {attributes.real("low", none.low), attributes.real("high", none.high)},
         .zero_point = static_cast<int32_t>(attributes.integer("zero_point")),
         .is_signed = type == DataType::int8};
@@ -136,25 +138,25 @@ Operand with_ending(Planning& p, const Shape& shape, size_t columns, const Emit&
 }
 
 // Runs products of one shape, in pieces whose rows fit the scratch of one thread.
-class CodeProducts {
+class QuantizedProducts {
  public:
   // Where one product lies.
   struct Place {
     size_t a, matrix, column, c;
   };
 
-  CodeProducts(Planning& p, const kernels::Gemm& gemm, size_t count, const Operand& a,
-               const Ending& ending)
+  QuantizedProducts(Planning& p, const kernels::Gemm& gemm, size_t count, const Operand& a,
+                    const EpilogueOperands& ending)
       : gemm_(gemm),
         count_(count),
-        coding_(a.type, {}, p.input(zero_point)),
+        quantization_(a.type, {}, p.input(zero_point)),
         a_(a.address),
         packed_(p.packed_input(weights).address),
         zero_points_(signed_weight_zero_points(p, gemm.c_stride)),
         ending_(ending) {
     constexpr size_t staged_bytes = 512 * 1024;
     const size_t row_bytes =
-        checked_size(static_cast<int64_t>(kernels::code_row_bytes(gemm.depth * gemm.taps)));
+        checked_size(static_cast<int64_t>(kernels::quantized_row_bytes(gemm.depth * gemm.taps)));
     const size_t parts = p.threads() == 1 ? 1 : (2 * p.threads() + count - 1) / count;
     // Each thread reads all of the smaller factor, and its own share of the larger.
     const bool cuts_rows = gemm.rows >= gemm.columns;
@@ -168,15 +170,15 @@ class CodeProducts {
   }
 
   template <class Locate>
-  void run(const Memory& m, const Locate& locate) const {
+  void run(const StepContext& context, const Locate& locate) const {
     const size_t row_pieces = (gemm_.rows + rows_ - 1) / rows_;
     const size_t pieces = row_pieces * ((gemm_.columns + columns_ - 1) / columns_);
-    m.split(count_ * pieces, cost_of(gemm_) / 2 / pieces,
-            [&](size_t first, size_t last, size_t thread) {
-              for (size_t i = first; i < last; ++i)
-                run_piece(m, locate(i / pieces), i % row_pieces * rows_,
-                          i % pieces / row_pieces * columns_, thread);
-            });
+    context.split(count_ * pieces, cost_of(gemm_) / 2 / pieces,
+                  [&](size_t first, size_t last, size_t thread) {
+                    for (size_t i = first; i < last; ++i)
+                      run_piece(context, locate(i / pieces), i % row_pieces * rows_,
+                                i % pieces / row_pieces * columns_, thread);
+                  });
   }
 
  private:
@@ -184,62 +186,65 @@ class CodeProducts {
     return ((size + parts - 1) / parts + unit - 1) / unit * unit;
   }
 
-  void run_piece(const Memory& m, const Place& place, size_t row, size_t column,
+  void run_piece(const StepContext& context, const Place& place, size_t row, size_t column,
                  size_t thread) const {
-    const size_t width = m.kernels.panel_width;
-    const kernels::Coding coding = coding_.read(m);
-    kernels::CodeGemm piece{gemm_,
-                            place.matrix * ((gemm_.columns + width - 1) / width) + column / width,
-                            coding.zero_point, coding.is_signed, m.at<int32_t>(zero_points_)};
+    const size_t width = context.kernels.panel_width;
+    const kernels::Quantization quantization = quantization_.read(context);
+    kernels::QuantizedGemm piece{
+        gemm_, place.matrix * ((gemm_.columns + width - 1) / width) + column / width,
+        quantization.zero_point, quantization.is_signed, context.at<int32_t>(zero_points_)};
     if (piece.weight_zero_points != nullptr) piece.weight_zero_points += place.column + column;
     kernels::Gemm& shape = piece.shape;
     shape.first_row = row;
     shape.rows = std::min(rows_, gemm_.rows - row);
     shape.columns = std::min(columns_, gemm_.columns - column);
     const size_t at = place.c + row * shape.c_stride + column;
-    m.kernels.code_gemm(piece, m.at<uint8_t>(a_) + place.a, m.at<std::byte>(packed_),
-                        ending_.from(m, place.column + column, at),
-                        m.at<std::byte>(scratch_) + thread * scratch_bytes_, ending_.place(m, at));
-    ending_.activations.apply(m, static_cast<float*>(ending_.place(m, at)), shape.rows,
+    context.kernels.quantized_gemm(
+        piece, context.at<uint8_t>(a_) + place.a, context.at<std::byte>(packed_),
+        ending_.from(context, place.column + column, at),
+        context.at<std::byte>(scratch_) + thread * scratch_bytes_, ending_.place(context, at));
+    ending_.activations.apply(context, static_cast<float*>(ending_.place(context, at)), shape.rows,
                               shape.columns, shape.c_stride);
   }
 
   kernels::Gemm gemm_;
   size_t count_;
-  CodingPlace coding_;
+  QuantizationParameters quantization_;
   Address a_, packed_, zero_points_, scratch_;
-  Ending ending_;
+  EpilogueOperands ending_;
   size_t rows_, columns_, scratch_bytes_;
 };
 
 void plan_matmul(Planning& p) {
   const Batch batch(permuted(p.input(data)), p.input(weights).shape);
-  p.set_output(0, with_ending(p, batch.shape, batch.columns, [&](const Ending& ending) {
-                 const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride,
-                                          batch.columns};
-                 p.step([batch, products = CodeProducts(p, gemm, batch.batch.elements(),
-                                                        p.input(data), ending)](const Memory& m) {
-                   products.run(m, [&](size_t i) {
-                     return CodeProducts::Place{batch.a_offset(i), batch.b_number(i), 0,
-                                                i * batch.rows * batch.columns};
-                   });
-                 });
-               }));
+  p.set_output(
+      0, with_epilogue(p, batch.shape, batch.columns, [&](const EpilogueOperands& ending) {
+        const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride,
+                                 batch.columns};
+        p.step([batch, products = QuantizedProducts(p, gemm, batch.batch.elements(), p.input(data),
+                                                    ending)](const StepContext& context) {
+          products.run(context, [&](size_t i) {
+            return QuantizedProducts::Place{batch.a_offset(i), batch.b_number(i), 0,
+                                            i * batch.rows * batch.columns};
+          });
+        });
+      }));
 }
 
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& image,
-                    const Ending& ending) {
+                    const EpilogueOperands& ending) {
   const size_t channels = image.shape.back();
-  p.step([=, windows = CodeWindows(p, geometry, image, {image.type, {}, p.input(zero_point)}),
+  p.step([=, windows = QuantizedWindows(p, geometry, image, {image.type, {}, p.input(zero_point)}),
           filters = p.packed_input(weights).address,
           origins = expanded(p, scalar(p, kernels::integer_origin, DataType::float32), {channels})
-                        .address](const Memory& m) {
-    windows.for_each_run(m, [&](const CodeWindows::Run& run) {
-      void* const y = ending.place(m, run.first);
-      m.kernels.depthwise(run.window, run.image, m.at(filters), m.at(origins), {}, run.results);
-      m.kernels.finish_sums(ending.from(m, 0, run.first), run.count / channels, channels,
-                            run.results, y);
-      ending.activations.apply(m, static_cast<float*>(y), run.count);
+                        .address](const StepContext& context) {
+    windows.for_each_run(context, [&](const QuantizedWindows::Run& run) {
+      void* const y = ending.place(context, run.first);
+      context.kernels.depthwise(run.window, run.image, context.at(filters), context.at(origins), {},
+                                run.results);
+      context.kernels.quantized_epilogue(ending.from(context, 0, run.first), run.count / channels,
+                                         channels, run.results, y);
+      ending.activations.apply(context, static_cast<float*>(y), run.count);
     });
   });
 }
@@ -254,16 +259,17 @@ Operand pack_for_tiles(Planning& p, const Operand& filters) {
   if (!gains_by_tiles(p)) return pack_filters(p, filters);
   const size_t outputs = filters.shape[0];
   const size_t inputs = filters.shape[1];
-  const auto bytes = static_cast<int64_t>(kernels::code_filter_bytes(outputs, inputs));
+  const auto bytes = static_cast<int64_t>(kernels::quantized_filter_bytes(outputs, inputs));
   Operand panels = p.scratch(filters.type, {checked_size(bytes)});
   panels.shape = filters.shape;
-  p.step([=, in = filters.address, out = panels.address](const Memory& m) {
-    m.kernels.pack_code_filters(outputs, inputs, m.at<int8_t>(in), m.at<std::byte>(out));
+  p.step([=, in = filters.address, out = panels.address](const StepContext& context) {
+    context.kernels.pack_quantized_filters(outputs, inputs, context.at<int8_t>(in),
+                                           context.at<std::byte>(out));
   });
   return panels;
 }
 
-void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const Ending& ending) {
+void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const EpilogueOperands& ending) {
   for (size_t i = 1; i < 3; ++i) geometry.axes[i].pad_end += geometry.axes[i].output % 2;
   const Operand image = with_padding(p, geometry, x, p.input(zero_point));
   const size_t height = geometry.axes[1].output;
@@ -271,27 +277,29 @@ void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const Ending& 
   // A band has enough pixels to pay for reading the weights, unless a thread would then be idle.
   constexpr size_t band_pixels = 200;
   const size_t lines = std::min(band_pixels / width + 1, (height - 1) / p.threads() + 1);
-  const kernels::CodeBand whole{(lines + 1) / 2 * 2, width, x.shape.back(),
-                                p.input(weights).shape[0]};
-  const size_t bytes = checked_size(static_cast<int64_t>(kernels::code_band_bytes(whole)));
+  const kernels::QuantizedBand whole{(lines + 1) / 2 * 2, width, x.shape.back(),
+                                     p.input(weights).shape[0]};
+  const size_t bytes = checked_size(static_cast<int64_t>(kernels::quantized_band_bytes(whole)));
   p.step([=, batch = x.shape[0], lines_in = image.shape[1], line = image.shape.elements(2, 4),
-          in = image.address, place = CodingPlace(x.type, {}, p.input(zero_point)),
+          in = image.address, place = QuantizationParameters(x.type, {}, p.input(zero_point)),
           packed = p.packed_input(weights).address,
-          scratch = p.scratch(DataType::uint8, {p.threads(), bytes}).address](const Memory& m) {
+          scratch = p.scratch(DataType::uint8, {p.threads(), bytes}).address](
+             const StepContext& context) {
     const size_t bands = (height + whole.height - 1) / whole.height;
     const uint64_t cost = cost_of({whole.height * width, whole.outputs, 4 * whole.inputs});
-    m.split(batch * bands, cost, [&](size_t first, size_t last, size_t thread) {
-      kernels::CodeBand band = whole;
-      band.zero_point = place.read(m).zero_point;
-      band.is_signed = place.read(m).is_signed;
+    context.split(batch * bands, cost, [&](size_t first, size_t last, size_t thread) {
+      kernels::QuantizedBand band = whole;
+      band.zero_point = place.read(context).zero_point;
+      band.is_signed = place.read(context).is_signed;
       for (size_t i = first; i < last; ++i) {
         const size_t top = i % bands * whole.height;
         const size_t at = (i / bands * height + top) * width * band.outputs;
         band.height = std::min(whole.height, height - top);
-        m.kernels.code_winograd(band, m.at<uint8_t>(in) + (i / bands * lines_in + top) * line,
-                                m.at<std::byte>(packed), ending.from(m, 0, at),
-                                m.at<std::byte>(scratch) + thread * bytes, ending.place(m, at));
-        ending.activations.apply(m, static_cast<float*>(ending.place(m, at)),
+        context.kernels.quantized_winograd(
+            band, context.at<uint8_t>(in) + (i / bands * lines_in + top) * line,
+            context.at<std::byte>(packed), ending.from(context, 0, at),
+            context.at<std::byte>(scratch) + thread * bytes, ending.place(context, at));
+        ending.activations.apply(context, static_cast<float*>(ending.place(context, at)),
                                  band.height * width * band.outputs);
       }
     });
@@ -304,38 +312,68 @@ void plan_convolution(Planning& p) {
   const Geometry geometry = convolution_geometry(p, x.shape, filters);
   const Shape shape = geometry.output_shape(x.shape[0], filters[0]);
   set_channels_last_output(
-      p, with_ending(p, shape, filters[0], [&](const Ending& ending) {
+      p, with_epilogue(p, shape, filters[0], [&](const EpilogueOperands& ending) {
         if (p.input(weights).type == DataType::float32)
           return emit_depthwise(p, geometry, x, ending);
         if (p.node().op->pack == pack_for_tiles && gains_by_tiles(p))
           return emit_tiles(p, geometry, x, ending);
         const Operand image = with_padding(p, geometry, x, p.input(zero_point));
         const WindowProducts windows(p, geometry, image.shape, filters);
-        p.step([windows, products = CodeProducts(p, windows.gemm, windows.count, image, ending)](
-                   const Memory& m) {
-          products.run(m, [&](size_t i) {
+        p.step([windows, products = QuantizedProducts(p, windows.gemm, windows.count, image,
+                                                      ending)](const StepContext& context) {
+          products.run(context, [&](size_t i) {
             const size_t group = windows.group(i);
-            return CodeProducts::Place{windows.a_offset(i), group, group * windows.gemm.columns,
-                                       windows.c_offset(i)};
+            return QuantizedProducts::Place{windows.a_offset(i), group,
+                                            group * windows.gemm.columns, windows.c_offset(i)};
           });
         });
       }));
 }
 
 constexpr const char* window_attributes =
-    "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I high:f low:f zero_point:i";
+    "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints high:float "
+    "low:float zero_point:int";
 
 constexpr Operator operators[] = {
-    {"fourlane.IntegerMatMul", "TAfftafn", "O", types::bytes, "high:f low:f zero_point:i", nullptr,
-     plan_matmul, Layout::fixed, 0, pack_matrices, 0b10},
-    {"fourlane.IntegerConv", "TAfftafn", "O", types::bytes, window_attributes, nullptr,
-     plan_convolution, Layout::spatial, 0, pack_filters, 0b10},
-    {"fourlane.IntegerWinograd", "TAfftafn", "O", types::bytes, window_attributes, nullptr,
-     plan_convolution, Layout::spatial, 0, pack_for_tiles, 0b10},
+    {.name = "fourlane.IntegerMatMul",
+     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
+               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .outputs = "y:inferred",
+     .types = types::bytes,
+     .attributes = "high:float low:float zero_point:int",
+     .plan = plan_matmul,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
+               Trait::integer_product,
+     .pack = pack_matrices,
+     .packed_inputs = {weights}},
+    {.name = "fourlane.IntegerConv",
+     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
+               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .outputs = "y:inferred",
+     .types = types::bytes,
+     .attributes = window_attributes,
+     .plan = plan_convolution,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
+               Trait::integer_product,
+     .layout = Layout::spatial,
+     .pack = pack_filters,
+     .packed_inputs = {weights}},
+    {.name = "fourlane.IntegerWinograd",
+     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
+               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .outputs = "y:inferred",
+     .types = types::bytes,
+     .attributes = window_attributes,
+     .plan = plan_convolution,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
+               Trait::integer_product,
+     .layout = Layout::spatial,
+     .pack = pack_for_tiles,
+     .packed_inputs = {weights}},
 };
 
 }  // namespace
 
-std::span<const Operator> code_product_operators() { return operators; }
+std::span<const Operator> fused_product_operators() { return operators; }
 
 }  // namespace fourlane

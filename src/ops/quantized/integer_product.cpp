@@ -103,7 +103,7 @@ Operand finished(Planning& p, const Operand& sums) {
   emit_binary(p, Binary::divide, factors, scale(output_scale, 0), factors);
   const Operand steps = converted(p, sums, DataType::float32);
   emit_binary(p, Binary::multiply, steps, factors, steps);
-  return to_codes(p, steps, p.input(output_zero_point).view({}), p.output_type());
+  return round_and_saturate(p, steps, p.input(output_zero_point).view({}), p.output_type());
 }
 
 void plan_product(Planning& p) {
@@ -134,18 +134,50 @@ void plan_convolution(Planning& p) {
 }
 
 constexpr const char* window_attributes =
-    "auto_pad:s dilations:I group:i kernel_shape:I pads:I strides:I";
+    "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints";
 constexpr uint8_t gives_codes = variant_of(Form::codes);
 
 constexpr Operator operators[] = {
-    checking_constants(
-        {"MatMulInteger", "TAta", "N", types::bytes, "", infer_product, plan_product}),
-    checking_constants({"QLinearMatMul", "TATAAAAA", "O", types::bytes, "", infer_product,
-                        plan_product, Layout::fixed, gives_codes}),
-    checking_constants({"ConvInteger", "TAta", "N", types::bytes, window_attributes,
-                        infer_integer_convolution, plan_convolution, Layout::spatial}),
-    checking_constants({"QLinearConv", "TATAAAAAn", "O", types::bytes, window_attributes,
-                        infer_integer_convolution, plan_convolution, Layout::spatial, gives_codes}),
+    {.name = "MatMulInteger",
+     .inputs = "a:T b:any a_zero_point:T? b_zero_point:any?",
+     .outputs = "y:int32",
+     .types = types::bytes,
+     .infer = infer_product,
+     .plan = plan_product,
+     .traits = Trait::checks_constants,
+     .quantized_form = "fourlane.IntegerMatMul"},
+    {.name = "QLinearMatMul",
+     .inputs = "a:T a_scale:any a_zero_point:T b:any b_scale:any b_zero_point:any y_scale:any "
+               "y_zero_point:any",
+     .outputs = "y:inferred",
+     .types = types::bytes,
+     .infer = infer_product,
+     .plan = plan_product,
+     .variant = gives_codes,
+     .traits = Trait::checks_constants,
+     .quantized_form = "fourlane.IntegerMatMul"},
+    {.name = "ConvInteger",
+     .inputs = "x:T weights:any x_zero_point:T? weight_zero_points:any?",
+     .outputs = "y:int32",
+     .types = types::bytes,
+     .attributes = window_attributes,
+     .infer = infer_integer_convolution,
+     .plan = plan_convolution,
+     .traits = Trait::checks_constants,
+     .layout = Layout::spatial,
+     .quantized_form = "fourlane.IntegerConv"},
+    {.name = "QLinearConv",
+     .inputs = "x:T x_scale:any x_zero_point:T weights:any weight_scales:any "
+               "weight_zero_points:any y_scale:any y_zero_point:any bias:int32?",
+     .outputs = "y:inferred",
+     .types = types::bytes,
+     .attributes = window_attributes,
+     .infer = infer_integer_convolution,
+     .plan = plan_convolution,
+     .variant = gives_codes,
+     .traits = Trait::checks_constants,
+     .layout = Layout::spatial,
+     .quantized_form = "fourlane.IntegerConv"},
 };
 
 }  // namespace

@@ -137,7 +137,8 @@ void plan_quantize(Planning& p) {
   };
   const Operand steps =
       combined(p, Binary::divide, rounded(p.input(data)), rounded(parameter(p, scale, type)));
-  p.set_output(0, to_codes(p, rounded(steps), parameter(p, zero_point, type), p.output_type()));
+  p.set_output(
+      0, round_and_saturate(p, rounded(steps), parameter(p, zero_point, type), p.output_type()));
 }
 
 void infer_dynamic(Inference& inference) {
@@ -156,11 +157,12 @@ void plan_dynamic(Planning& p) {
   };
   const Operand lowest_then_zero = extreme(kernels::Reduction::min);
   const Operand highest_then_scale = extreme(kernels::Reduction::max);
-  p.step([first = lowest_then_zero.address, second = highest_then_scale.address](const Memory& m) {
-    const float low = std::min(*m.at(first), 0.0f);
-    const float high = std::max(*m.at(second), 0.0f);
-    *m.at(second) = low == high ? 1 : (high - low) / 255;
-    *m.at(first) = std::nearbyint(std::min(0 - low / *m.at(second), 255.0f));
+  p.step([first = lowest_then_zero.address,
+          second = highest_then_scale.address](const StepContext& context) {
+    const float low = std::min(*context.at(first), 0.0f);
+    const float high = std::max(*context.at(second), 0.0f);
+    *context.at(second) = low == high ? 1 : (high - low) / 255;
+    *context.at(first) = std::nearbyint(std::min(0 - low / *context.at(second), 255.0f));
   });
   const Operand zero = converted(p, lowest_then_zero, DataType::uint8);
   p.set_output(0, quantized(p, x, {DataType::uint8, highest_then_scale, zero}));
@@ -170,35 +172,52 @@ void plan_dynamic(Planning& p) {
 
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
-    checking_constants({"DequantizeLinear", "TAt", "O", stored_types,
-                        "axis:i block_size:i output_dtype:i", infer_dequantize, plan_dequantize,
-                        Layout::axes}),
-    {"QuantizeLinear", "TAa", "O", real_types,
-     "axis:i block_size:i output_dtype:i precision:i saturate:i", infer_quantize, plan_quantize,
-     Layout::axes},
-    {"DynamicQuantizeLinear", "T", "ofo", types::float32, "", infer_dynamic, plan_dynamic,
-     Layout::elementwise},
+    {.name = "DequantizeLinear",
+     .inputs = "x:T scale:any zero_point:T?",
+     .outputs = "y:inferred",
+     .types = stored_types,
+     .attributes = "axis:int block_size:int output_dtype:int",
+     .infer = infer_dequantize,
+     .plan = plan_dequantize,
+     .traits = Trait::checks_constants,
+     .layout = Layout::axes},
+    {.name = "QuantizeLinear",
+     .inputs = "x:T scale:any zero_point:any?",
+     .outputs = "y:inferred",
+     .types = real_types,
+     .attributes = "axis:int block_size:int output_dtype:int precision:int saturate:int",
+     .infer = infer_quantize,
+     .plan = plan_quantize,
+     .layout = Layout::axes},
+    {.name = "DynamicQuantizeLinear",
+     .inputs = "x:T",
+     .outputs = "y:inferred? scale:float32? zero_point:inferred?",
+     .types = types::float32,
+     .infer = infer_dynamic,
+     .plan = plan_dynamic,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace
 
-Operand dequantized(Planning& p, const Operand& x, const CodingPlace& coding) {
+Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters& quantization) {
   const Operand y = p.scratch(DataType::float32, x.shape);
-  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
-    m.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
-      m.kernels.dequantize(coding.read(m), m.at<uint8_t>(in) + first, m.at(out) + first,
-                           last - first);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const StepContext& context) {
+    context.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.dequantize(quantization.read(context), context.at<uint8_t>(in) + first,
+                                 context.at(out) + first, last - first);
     });
   });
   return y;
 }
 
-Operand quantized(Planning& p, const Operand& x, const CodingPlace& coding, kernels::Clamp steps) {
-  const Operand y = p.scratch(coding.is_signed ? DataType::int8 : DataType::uint8, x.shape);
-  p.step([=, count = x.elements(), in = x.address, out = y.address](const Memory& m) {
-    m.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
-      m.kernels.quantize(coding.read(m), steps, m.at(in) + first, m.at<uint8_t>(out) + first,
-                         last - first);
+Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
+                  kernels::Clamp steps) {
+  const Operand y = p.scratch(quantization.is_signed ? DataType::int8 : DataType::uint8, x.shape);
+  p.step([=, count = x.elements(), in = x.address, out = y.address](const StepContext& context) {
+    context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.quantize(quantization.read(context), steps, context.at(in) + first,
+                               context.at<uint8_t>(out) + first, last - first);
     });
   });
   return y;
@@ -218,7 +237,8 @@ void check_constant_count(const Inference& inference, size_t i, const char* name
     fail(ErrorCode::bad_model, "{} must have {} elements, but has {}", name, count, found);
 }
 
-Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type) {
+Operand round_and_saturate(Planning& p, const Operand& steps, const Operand& zero_point,
+                           DataType type) {
   emit_unary(p, kernels::Unary::round, steps, steps);
   if (zero_point) emit_binary(p, Binary::add, steps, converted(p, zero_point, steps.type), steps);
   emit_saturation(p, steps, type);

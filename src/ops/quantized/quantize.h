@@ -5,8 +5,8 @@
 namespace fourlane {
 
 // Between bytes and float32, into a scratch tensor. `steps` bounds x / scale.
-Operand dequantized(Planning& p, const Operand& x, const CodingPlace& coding);
-Operand quantized(Planning& p, const Operand& x, const CodingPlace& coding,
+Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters& quantization);
+Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
                   kernels::Clamp steps = {});
 
 // The shape of the scales of blocks that run along `axis`.
@@ -18,6 +18,7 @@ void check_constant_count(const Inference& inference, size_t i, const char* name
 
 // Rounds float32 `steps` in place, ties to even, adds the zero point and saturates to `type`.
 // The zero point broadcasts, and may be absent.
-Operand to_codes(Planning& p, const Operand& steps, const Operand& zero_point, DataType type);
+Operand round_and_saturate(Planning& p, const Operand& steps, const Operand& zero_point,
+                           DataType type);
 
 }  // namespace fourlane

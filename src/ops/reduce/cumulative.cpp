@@ -15,7 +15,7 @@ void plan_cumulative(Planning& p) {
   p.step([view = view_around(x.shape, axis), reduction = p.variant<Reduction>(), type = x.type,
           is_exclusive = p.attributes().integer("exclusive") != 0,
           is_reversed = p.attributes().integer("reverse") != 0, in = x.address,
-          out = p.output_in_place(0, x.shape).address](const Memory& m) {
+          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
     const Domain domain = domain_of(type);
     Wide totals[wide_run];
     Wide terms[wide_run];
@@ -26,11 +26,12 @@ void plan_cumulative(Planning& p) {
         for (size_t i = 0; i < view.length; ++i) {
           const size_t row = outer * view.length + (is_reversed ? view.length - 1 - i : i);
           const size_t at = (row * view.inner + first) * size_of(type);
-          load_wide(type, m.at<std::byte>(in) + at, 1, run, terms);
+          load_wide(type, context.at<std::byte>(in) + at, 1, run, terms);
           for (size_t k = 0; k < run; ++k) {
             terms[k] = std::exchange(totals[k], combine(reduction, domain, totals[k], terms[k]));
           }
-          store_wide(domain, is_exclusive ? terms : totals, run, type, m.at<std::byte>(out) + at);
+          store_wide(domain, is_exclusive ? terms : totals, run, type,
+                     context.at<std::byte>(out) + at);
         }
       }
     }
@@ -38,10 +39,22 @@ void plan_cumulative(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"CumSum", "TI", "T", types::numbers, "exclusive:i reverse:i", same_rank, plan_cumulative,
-     Layout::fixed, variant_of(Reduction::sum)},
-    {"CumProd", "TI", "T", types::numbers, "exclusive:i reverse:i", same_rank, plan_cumulative,
-     Layout::fixed, variant_of(Reduction::product)},
+    {.name = "CumSum",
+     .inputs = "x:T axis:index",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .attributes = "exclusive:int reverse:int",
+     .infer = same_rank,
+     .plan = plan_cumulative,
+     .variant = variant_of(Reduction::sum)},
+    {.name = "CumProd",
+     .inputs = "x:T axis:index",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .attributes = "exclusive:int reverse:int",
+     .infer = same_rank,
+     .plan = plan_cumulative,
+     .variant = variant_of(Reduction::product)},
 };
 
 }  // namespace

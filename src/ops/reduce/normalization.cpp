@@ -33,11 +33,13 @@ void plan_layer_norm(Planning& p) {
           scale = in_kernel ? scale.address : Address(),
           bias = in_kernel ? bias.address : Address(), is_centered,
           means = is_centered ? p.optional_output(1, per_row) : Address(),
-          deviations = p.optional_output(is_centered ? 2 : 1, per_row)](const Memory& m) {
-    m.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
-      m.kernels.layer_norm({last - first, length, epsilon, m.at(scale), m.at(bias),
-                            m.optional(means, first), m.optional(deviations, first), is_centered},
-                           m.at(in) + first * length, m.at(out) + first * length);
+          deviations =
+              p.optional_output(is_centered ? 2 : 1, per_row)](const StepContext& context) {
+    context.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.layer_norm(
+          {last - first, length, epsilon, context.at(scale), context.at(bias),
+           context.optional(means, first), context.optional(deviations, first), is_centered},
+          context.at(in) + first * length, context.at(out) + first * length);
     });
   });
   if (in_kernel) return;
@@ -54,12 +56,28 @@ void infer_layer_norm(Inference& inference) {
 }
 
 constexpr Operator operators[] = {
-    {"LayerNormalization", "Ttt", "Tff", types::float32, "axis:i epsilon:f stash_type:i",
-     infer_layer_norm, plan_layer_norm},
-    {"fourlane.LayerNormalization", "Ttt", "T", types::float32, "axis:i epsilon:f fused:i",
-     same_rank, plan_layer_norm},
-    {"fourlane.RmsNormalization", "Ttt", "Tf", types::float32, "axis:i epsilon:f fused:i",
-     same_rank, plan_layer_norm, Layout::fixed, variant_of(Center::zero)},
+    {.name = "LayerNormalization",
+     .inputs = "x:T scale:T? bias:T?",
+     .outputs = "y:T mean:float32? inverse_deviation:float32?",
+     .types = types::float32,
+     .attributes = "axis:int epsilon:float stash_type:int",
+     .infer = infer_layer_norm,
+     .plan = plan_layer_norm},
+    {.name = "fourlane.LayerNormalization",
+     .inputs = "x:T scale:T? bias:T?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "axis:int epsilon:float fused:int",
+     .infer = same_rank,
+     .plan = plan_layer_norm},
+    {.name = "fourlane.RmsNormalization",
+     .inputs = "x:T scale:T? bias:T?",
+     .outputs = "y:T inverse_deviation:float32?",
+     .types = types::float32,
+     .attributes = "axis:int epsilon:float fused:int",
+     .infer = same_rank,
+     .plan = plan_layer_norm,
+     .variant = variant_of(Center::zero)},
 };
 
 }  // namespace

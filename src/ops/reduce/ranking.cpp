@@ -45,10 +45,10 @@ Operand extreme_positions(Planning& p, const AxisView& view, Extreme extreme, bo
   const Operand& x = p.input(0);
   const Operand y = p.scratch(DataType::int64, {view.outer, view.inner});
   if (view.length == 0 && y.elements() > 0) fail(ErrorCode::bad_shape, "the axis is empty");
-  p.step([=, type = x.type, in = x.address, out = y.address](const Memory& m) {
+  p.step([=, type = x.type, in = x.address, out = y.address](const StepContext& context) {
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const std::byte* line = m.at<std::byte>(in) + line_start(view, i) * size_of(type);
-      m.at<uint64_t>(out)[i] = find_extreme(type, line, view, extreme, takes_last);
+      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * size_of(type);
+      context.at<uint64_t>(out)[i] = find_extreme(type, line, view, extreme, takes_last);
     }
   });
   return y;
@@ -75,12 +75,12 @@ void plan_hardmax(Planning& p) {
   if (x.elements() == 0) return p.set_output(0, x);
   const Address positions = extreme_positions(p, view, Extreme::largest, false).address;
   const Operand y = expanded(p, zero(x.type), x.shape);
-  p.step([=, type = x.type, out = y.address](const Memory& m) {
+  p.step([=, type = x.type, out = y.address](const StepContext& context) {
     const Wide one{.real = 1};
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
       const size_t at =
-          line_start(view, i) + static_cast<size_t>(m.at<int64_t>(positions)[i]) * view.inner;
-      store_wide(Domain::real, &one, 1, type, m.at<std::byte>(out) + at * size_of(type));
+          line_start(view, i) + static_cast<size_t>(context.at<int64_t>(positions)[i]) * view.inner;
+      store_wide(Domain::real, &one, 1, type, context.at<std::byte>(out) + at * size_of(type));
     }
   });
   p.set_output(0, y);
@@ -101,17 +101,17 @@ void plan_top_k(Planning& p) {
   p.step([view = view_around(x.shape, axis), kept = view_around(shape, axis), type = x.type,
           descending = p.attributes().integer("largest", 1) != 0, in = x.address,
           scratch = ranked_scratch(p, x.shape[axis]), values = values.address,
-          indices = indices.address](const Memory& m) {
-    auto* const ranked = m.at<Ranked>(scratch);
+          indices = indices.address](const StepContext& context) {
+    auto* const ranked = context.at<Ranked>(scratch);
     const size_t width = size_of(type);
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const std::byte* line = m.at<std::byte>(in) + line_start(view, i) * width;
+      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * width;
       rank_line(type, line, view.inner, view.length, descending, ranked);
       sort_front(ranked, view.length, kept.length);
       for (size_t place = 0, at = line_start(kept, i); place < kept.length;
            ++place, at += view.inner) {
-        m.at<int64_t>(indices)[at] = ranked[place].position;
-        std::memcpy(m.at<std::byte>(values) + at * width,
+        context.at<int64_t>(indices)[at] = ranked[place].position;
+        std::memcpy(context.at<std::byte>(values) + at * width,
                     line + ranked[place].position * view.inner * width, width);
       }
     }
@@ -120,14 +120,38 @@ void plan_top_k(Planning& p) {
   p.set_output(1, indices);
 }
 
-constexpr const char* arg_attributes = "axis:i keepdims:i select_last_index:i";
+constexpr const char* arg_attributes = "axis:int keepdims:int select_last_index:int";
 
 constexpr Operator operators[] = {
-    {"ArgMax", "T", "L", types::numbers, arg_attributes, infer_arg_extreme, plan_arg_extreme},
-    {"ArgMin", "T", "L", types::numbers, arg_attributes, infer_arg_extreme, plan_arg_extreme,
-     Layout::fixed, variant_of(Extreme::least)},
-    {"Hardmax", "T", "T", types::reals, "axis:i flatten:i", same_rank, plan_hardmax},
-    {"TopK", "TI", "tl", types::numbers, "axis:i largest:i sorted:i", same_rank, plan_top_k},
+    {.name = "ArgMax",
+     .inputs = "x:T",
+     .outputs = "indices:int64",
+     .types = types::numbers,
+     .attributes = arg_attributes,
+     .infer = infer_arg_extreme,
+     .plan = plan_arg_extreme},
+    {.name = "ArgMin",
+     .inputs = "x:T",
+     .outputs = "indices:int64",
+     .types = types::numbers,
+     .attributes = arg_attributes,
+     .infer = infer_arg_extreme,
+     .plan = plan_arg_extreme,
+     .variant = variant_of(Extreme::least)},
+    {.name = "Hardmax",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .attributes = "axis:int flatten:int",
+     .infer = same_rank,
+     .plan = plan_hardmax},
+    {.name = "TopK",
+     .inputs = "x:T k:index",
+     .outputs = "values:T? indices:int64?",
+     .types = types::numbers,
+     .attributes = "axis:int largest:int sorted:int",
+     .infer = same_rank,
+     .plan = plan_top_k},
 };
 
 }  // namespace

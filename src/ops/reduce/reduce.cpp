@@ -54,9 +54,15 @@ void plan_reduce(Planning& p) {
 }
 
 constexpr Operator reduction(const char* name, Reduction kind, TypeSet types = types::numbers) {
-  return {
-      name,         "Ti",        "T",          types,           "keepdims:i noop_with_empty_axes:i",
-      infer_reduce, plan_reduce, Layout::axes, variant_of(kind)};
+  return {.name = name,
+          .inputs = "x:T axes:index?",
+          .outputs = "y:T",
+          .types = types,
+          .attributes = "keepdims:int noop_with_empty_axes:int",
+          .infer = infer_reduce,
+          .plan = plan_reduce,
+          .variant = variant_of(kind),
+          .layout = Layout::axes};
 }
 
 constexpr Operator operators[] = {

@@ -14,12 +14,13 @@ bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarit
 
 void plan_softmax(Planning& p) {
   p.step([view = softmax_lines(p), logarithm = is_logarithm(p), x = p.input(0).address,
-          y = p.output_in_place(0, p.input(0).shape).address](const Memory& m) {
+          y = p.output_in_place(0, p.input(0).shape).address](const StepContext& context) {
     const size_t size = view.length * view.inner;
-    m.split(view.outer, uint64_t{4} * size, [&](size_t first, size_t last, size_t /*thread*/) {
-      m.kernels.softmax({last - first, view.length, view.inner}, logarithm, m.at(x) + first * size,
-                        m.at(y) + first * size);
-    });
+    context.split(
+        view.outer, uint64_t{4} * size, [&](size_t first, size_t last, size_t /*thread*/) {
+          context.kernels.softmax({last - first, view.length, view.inner}, logarithm,
+                                  context.at(x) + first * size, context.at(y) + first * size);
+        });
   });
 }
 
@@ -32,8 +33,10 @@ void plan_gradient(Planning& p) {
                                                                      : SoftmaxGrad::full;
   const bool from_output = p.attributes().integer("from_output") != 0;
   p.step([=, view = softmax_lines(p), in = given.address, dy = p.input(1).address,
-          dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address](const Memory& m) {
-    m.kernels.softmax_grad(view, kind, from_output, m.at(in), m.at(dy), m.at(dx));
+          dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address](
+             const StepContext& context) {
+    context.kernels.softmax_grad(view, kind, from_output, context.at(in), context.at(dy),
+                                 context.at(dx));
   });
 }
 
@@ -81,25 +84,62 @@ void plan_quantized(Planning& p) {
   const Operand scratch = p.scratch(
       DataType::float32, {op.view.length, std::min(op.view.inner, kernels::max_strip_width)});
   p.step([op, in = x.address, floats = scratch.address,
-          out = p.output_in_place(0, x.shape).address](const Memory& m) {
-    m.kernels.quantized_softmax(op, m.at<uint8_t>(in), m.at(floats), m.at<uint8_t>(out));
+          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+    context.kernels.quantized_softmax(op, context.at<uint8_t>(in), context.at(floats),
+                                      context.at<uint8_t>(out));
   });
 }
 
 constexpr uint8_t logarithm = variant_of(Form::logarithm);
 
 constexpr Operator operators[] = {
-    {"Softmax", "T", "T", types::float32, "axis:i flatten:i", same_rank, plan_softmax},
-    {"LogSoftmax", "T", "T", types::float32, "axis:i flatten:i", same_rank, plan_softmax,
-     Layout::fixed, logarithm},
-    {"ai.fourlane.SoftmaxGrad", "TT", "T", types::float32,
-     "axis:i flatten:i from_output:i diagonal:i", same_rank, plan_gradient},
-    {"ai.fourlane.LogSoftmaxGrad", "TT", "T", types::float32, "axis:i flatten:i from_output:i",
-     same_rank, plan_gradient, Layout::fixed, logarithm},
-    {"ai.fourlane.QuantizedSoftmax", "TFafa", "T", types::bytes, "axis:i flatten:i", same_rank,
-     plan_quantized},
-    {"ai.fourlane.QuantizedLogSoftmax", "TFafa", "T", types::bytes, "axis:i flatten:i", same_rank,
-     plan_quantized, Layout::fixed, logarithm},
+    {.name = "Softmax",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "axis:int flatten:int",
+     .infer = same_rank,
+     .plan = plan_softmax,
+     .quantized_form = "ai.fourlane.QuantizedSoftmax"},
+    {.name = "LogSoftmax",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "axis:int flatten:int",
+     .infer = same_rank,
+     .plan = plan_softmax,
+     .variant = logarithm,
+     .quantized_form = "ai.fourlane.QuantizedLogSoftmax"},
+    {.name = "ai.fourlane.SoftmaxGrad",
+     .inputs = "x:T dy:T",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = "axis:int flatten:int from_output:int diagonal:int",
+     .infer = same_rank,
+     .plan = plan_gradient},
+    {.name = "ai.fourlane.LogSoftmaxGrad",
+     .inputs = "x:T dy:T",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = "axis:int flatten:int from_output:int",
+     .infer = same_rank,
+     .plan = plan_gradient,
+     .variant = logarithm},
+    {.name = "ai.fourlane.QuantizedSoftmax",
+     .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
+     .outputs = "y:T",
+     .types = types::bytes,
+     .attributes = "axis:int flatten:int",
+     .infer = same_rank,
+     .plan = plan_quantized},
+    {.name = "ai.fourlane.QuantizedLogSoftmax",
+     .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
+     .outputs = "y:T",
+     .types = types::bytes,
+     .attributes = "axis:int flatten:int",
+     .infer = same_rank,
+     .plan = plan_quantized,
+     .variant = logarithm},
 };
 
 }  // namespace

@@ -52,18 +52,19 @@ struct Attend {
     return tile.scores + row * (tile.count + 1);
   }
 
-  void show(const Memory& m, const Tile& tile, Stage stage) const {
-    float* const to = shown.row(m, tile.n, tile.head, tile.first);
+  void show(const StepContext& context, const Tile& tile, Stage stage) const {
+    float* const to = shown.row(context, tile.n, tile.head, tile.first);
     if (to == nullptr || stage != shown_stage) return;
-    m.kernels.copy_matrix(tile.rows, keys, tile.scores, keys + 1, to, keys);
+    context.kernels.copy_matrix(tile.rows, keys, tile.scores, keys + 1, to, keys);
   }
 
-  void combine(const Memory& m, const Tile& tile, Binary function, const float* other,
+  void combine(const StepContext& context, const Tile& tile, Binary function, const float* other,
                size_t row_stride, bool repeats) const {
     if (tile.count == 0) return;
     const size_t stride = tile.count + 1;
-    m.kernels.binary(function, {tile.rows, tile.count, stride, row_stride, stride, false, repeats},
-                     tile.scores, other, tile.scores);
+    context.kernels.binary(function,
+                           {tile.rows, tile.count, stride, row_stride, stride, false, repeats},
+                           tile.scores, other, tile.scores);
   }
 
   // Hides what a query may not see, and returns whether anything is left.
@@ -82,50 +83,52 @@ struct Attend {
   }
 
   // From products to weights, in place.
-  void normalize(const Memory& m, const Tile& tile) const {
+  void normalize(const StepContext& context, const Tile& tile) const {
     const size_t stride = tile.count + 1;
-    combine(m, tile, Binary::multiply, &scale, 0, true);
-    show(m, tile, Stage::product);
-    const float* const sink = m.optional(sinks, tile.head);
+    combine(context, tile, Binary::multiply, &scale, 0, true);
+    show(context, tile, Stage::product);
+    const float* const sink = context.optional(sinks, tile.head);
     for (size_t i = 0; i < tile.rows; ++i) scores_of(tile, i)[tile.count] = 0;
     if (cap > 0) {
-      combine(m, tile, Binary::divide, &cap, 0, true);
-      m.kernels.unary(kernels::Unary::tanh, 0, 0, tile.scores, tile.scores, tile.rows * stride);
-      combine(m, tile, Binary::multiply, &cap, 0, true);
+      combine(context, tile, Binary::divide, &cap, 0, true);
+      context.kernels.unary(kernels::Unary::tanh, 0, 0, tile.scores, tile.scores,
+                            tile.rows * stride);
+      combine(context, tile, Binary::multiply, &cap, 0, true);
     }
-    show(m, tile, Stage::capped);
-    if (const float* added = bias.row(m, tile.n, tile.head, tile.first))
-      combine(m, tile, Binary::add, added, bias.row_stride, bias_repeats);
+    show(context, tile, Stage::capped);
+    if (const float* added = bias.row(context, tile.n, tile.head, tile.first))
+      combine(context, tile, Binary::add, added, bias.row_stride, bias_repeats);
     for (size_t i = 0; i < tile.rows; ++i) {
       float* const row = scores_of(tile, i);
       // Where no key is seen, the last place takes all the weight.
       const bool is_empty = !mask(tile, tile.first + i, row) && empty_rows == EmptyRows::zero;
       row[tile.count] = is_empty ? 0 : sink != nullptr ? *sink : hidden;
     }
-    show(m, tile, Stage::masked);
-    m.kernels.softmax({tile.rows, stride, 1}, false, tile.scores, tile.scores);
+    show(context, tile, Stage::masked);
+    context.kernels.softmax({tile.rows, stride, 1}, false, tile.scores, tile.scores);
     for (size_t i = 0; i < tile.rows && empty_rows == EmptyRows::zero_for_nan; ++i) {
       if (float* const row = scores_of(tile, i); std::isnan(*row))
         std::fill_n(row, tile.count, 0.0f);
     }
-    show(m, tile, Stage::weights);
+    show(context, tile, Stage::weights);
   }
 
-  Tile tile_of(const Memory& m, size_t n, size_t head, size_t query, float* scores) const {
+  Tile tile_of(const StepContext& context, size_t n, size_t head, size_t query,
+               float* scores) const {
     // Padding may hold anything, so it is not read unless its scores are asked for.
-    const auto* const counts = m.at<const int64_t>(key_counts);
+    const auto* const counts = context.at<const int64_t>(key_counts);
     const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
     return {n,
             head,
             query,
             std::min(tile_rows, queries - query),
-            m.at(shown.address) != nullptr ? keys : real,
+            context.at(shown.address) != nullptr ? keys : real,
             real,
             scores};
   }
 
   // Tiles are numbered through the queries, the heads and the batch.
-  void attend_tiles(const Memory& m, size_t first, size_t last, size_t tiles_each,
+  void attend_tiles(const StepContext& context, size_t first, size_t last, size_t tiles_each,
                     float* own) const {
     float* const key_panels = own;
     float* const value_panels = own + key_floats;
@@ -133,51 +136,53 @@ struct Attend {
       const size_t n = i / tiles_each / heads;
       const size_t head = i / tiles_each % heads;
       const Tile tile =
-          tile_of(m, n, head, i % tiles_each * tile_rows, value_panels + value_floats);
+          tile_of(context, n, head, i % tiles_each * tile_rows, value_panels + value_floats);
       if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
-        m.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
-                       k.row(m, n, head / group), key_panels);
-        m.kernels.pack({tile.real, value_depth, v.row_stride, v.column_stride},
-                       v.row(m, n, head / group), value_panels);
+        context.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
+                             k.row(context, n, head / group), key_panels);
+        context.kernels.pack({tile.real, value_depth, v.row_stride, v.column_stride},
+                             v.row(context, n, head / group), value_panels);
       }
       const size_t stride = tile.count + 1;
-      m.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
-                     q.row(m, n, head, tile.first), key_panels, nullptr, nullptr, tile.scores);
-      normalize(m, tile);
-      m.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
-                     value_panels, nullptr, nullptr, y.row(m, n, head, tile.first));
+      context.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
+                           q.row(context, n, head, tile.first), key_panels, nullptr, nullptr,
+                           tile.scores);
+      normalize(context, tile);
+      context.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
+                           value_panels, nullptr, nullptr, y.row(context, n, head, tile.first));
     }
   }
 
   // For one query. All these heads take a few keys before any goes on, since a cache by time has
   // their rows side by side, and memory is fastest in one sweep.
-  void attend_in_place(const Memory& m, size_t n, size_t first, size_t last, float* own) const {
+  void attend_in_place(const StepContext& context, size_t n, size_t first, size_t last,
+                       float* own) const {
     constexpr size_t sweep_rows = 16;
     const auto tile = [&](size_t head) {
-      return tile_of(m, n, head, 0, own + (head - first) * (keys + 1));
+      return tile_of(context, n, head, 0, own + (head - first) * (keys + 1));
     };
     for (size_t key = 0, count = tile(first).count; key < count; key += sweep_rows) {
       for (size_t head = first; head < last; ++head) {
-        m.kernels.dot_rows(std::min(sweep_rows, count - key), depth, q.row(m, n, head),
-                           k.row(m, n, head / group, key), k.row_stride,
-                           own + (head - first) * (keys + 1) + key);
+        context.kernels.dot_rows(std::min(sweep_rows, count - key), depth, q.row(context, n, head),
+                                 k.row(context, n, head / group, key), k.row_stride,
+                                 own + (head - first) * (keys + 1) + key);
       }
     }
     for (size_t head = first; head < last; ++head) {
-      normalize(m, tile(head));
-      std::fill_n(y.row(m, n, head), value_depth, 0.0f);
+      normalize(context, tile(head));
+      std::fill_n(y.row(context, n, head), value_depth, 0.0f);
     }
     for (size_t key = 0, count = tile(first).real; key < count; key += sweep_rows) {
       for (size_t head = first; head < last; ++head) {
-        m.kernels.weigh_rows(std::min(sweep_rows, count - key), value_depth,
-                             own + (head - first) * (keys + 1) + key,
-                             v.row(m, n, head / group, key), v.row_stride, y.row(m, n, head));
+        context.kernels.weigh_rows(
+            std::min(sweep_rows, count - key), value_depth, own + (head - first) * (keys + 1) + key,
+            v.row(context, n, head / group, key), v.row_stride, y.row(context, n, head));
       }
     }
   }
 
-  Fault operator()(const Memory& m) const {
-    const auto* const counts = m.at<const int64_t>(key_counts);
+  Fault operator()(const StepContext& context) const {
+    const auto* const counts = context.at<const int64_t>(key_counts);
     for (size_t n = 0; counts != nullptr && n < batch; ++n) {
       if (counts[n] < 0 || counts[n] > static_cast<int64_t>(keys)) {
         return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", counts[n],
@@ -187,11 +192,11 @@ struct Attend {
     const size_t tiles_each = (queries + tile_rows - 1) / tile_rows;
     const uint64_t cost =
         uint64_t{keys} * (std::min(tile_rows, queries) + 8) * (depth + value_depth + 48) / 8;
-    m.split(batch * heads * tiles_each, cost, [&](size_t first, size_t last, size_t thread) {
-      float* const own = m.at(scratch) + thread * scratch_floats;
-      if (!reads_in_place) return attend_tiles(m, first, last, tiles_each, own);
+    context.split(batch * heads * tiles_each, cost, [&](size_t first, size_t last, size_t thread) {
+      float* const own = context.at(scratch) + thread * scratch_floats;
+      if (!reads_in_place) return attend_tiles(context, first, last, tiles_each, own);
       for (size_t n = first / heads; n * heads < last; ++n)
-        attend_in_place(m, n, std::max(first, n * heads) - n * heads,
+        attend_in_place(context, n, std::max(first, n * heads) - n * heads,
                         std::min(last - n * heads, heads), own);
     });
     return {};
@@ -300,9 +305,10 @@ Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
   const Operand bias = p.scratch(DataType::float32, mask.shape);
   p.step([masked, count = mask.elements(), in = converted(p, mask, DataType::boolean).address,
-          out = bias.address](const Memory& m) {
+          out = bias.address](const StepContext& context) {
     const float kept = 0;
-    m.kernels.where(count, m.at<uint8_t>(in), &kept, true, &masked, true, m.at(out));
+    context.kernels.where(count, context.at<uint8_t>(in), &kept, true, &masked, true,
+                          context.at(out));
   });
   return bias;
 }
@@ -320,19 +326,19 @@ Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& si
   const Heads y = new_heads(p, x.shape, rank);
   p.step([=, shape = x.shape, in = HeadRows(x), out = HeadRows(y),
           strides = broadcast_strides(cos.shape, angles), cos = cos.address,
-          sin = sin.address](const Memory& m) {
+          sin = sin.address](const StepContext& context) {
     const size_t step = is_interleaved ? 2 : 1;
     const size_t apart = is_interleaved ? 1 : pairs;
     for (size_t line = 0; line < shape.elements(0, 3); ++line) {
       const size_t n = line / shape[2] / shape[1];
       const size_t head = line / shape[2] % shape[1];
       const size_t i = line % shape[2];
-      const float* const from = in.row(m, n, head, i);
-      float* const to = out.row(m, n, head, i);
+      const float* const from = in.row(context, n, head, i);
+      float* const to = out.row(context, n, head, i);
       const size_t at = n * strides[0] + i * strides[1];
       for (size_t pair = 0; pair < pairs; ++pair) {
-        const float c = m.at(cos)[at + pair];
-        const float s = m.at(sin)[at + pair];
+        const float c = context.at(cos)[at + pair];
+        const float s = context.at(sin)[at + pair];
         const size_t first = pair * step;
         to[first] = c * from[first] - s * from[first + apart];
         to[first + apart] = s * from[first] + c * from[first + apart];

@@ -28,8 +28,8 @@ struct HeadRows {
   explicit HeadRows(const Heads& heads);
 
   // Null for the default.
-  float* row(const Memory& m, size_t n, size_t head, size_t i = 0) const {
-    return m.optional(address, n * batch_stride + head * head_stride + i * row_stride);
+  float* row(const StepContext& context, size_t n, size_t head, size_t i = 0) const {
+    return context.optional(address, n * batch_stride + head * head_stride + i * row_stride);
   }
 };
 

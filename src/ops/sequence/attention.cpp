@@ -95,7 +95,7 @@ size_t repeats_of(Planning& p, Input i, const Shape& order) {
 
 // softmax(scale A B + bias) V, whose nodes are in the block. Each of A, B, V and the result may be
 // transposed. Shapes that the kernel does not take, or that are wrong, are left to the block.
-void plan_spelled_out(Planning& p) {
+void plan_decomposed(Planning& p) {
   const size_t rank = p.input(queries).rank();
   Heads heads[3];
   uint64_t repeats[3] = {1};
@@ -104,7 +104,7 @@ void plan_spelled_out(Planning& p) {
     const size_t listed = p.attributes().integers(orders[i]).size();
     if (rank < 2 || rank > 4 || p.input(i).rank() != rank || (listed != 0 && listed != rank) ||
         p.input(i).elements() == 0)
-      return p.inline_block(0);
+      return p.inline_subgraph(0);
     const Shape order = order_in(p, orders[i], rank);
     heads[i] = as_heads(permuted(p.input(i), order));
     if (i != queries) repeats[i] = repeats_of(p, static_cast<Input>(i), order);
@@ -121,7 +121,7 @@ void plan_spelled_out(Planning& p) {
               bias.rank() <= rank && (listed == 0 || listed == rank);
   for (size_t axis = 0; fits && axis < bias.rank(); ++axis)
     fits = bias[axis] == 1 || bias[axis] == scores[4 - bias.rank() + axis];
-  if (!fits) return p.inline_block(0);
+  if (!fits) return p.inline_subgraph(0);
 
   const Shape natural = Shape{q.batch(), q.count(), q.length(), v.depth()}.part(4 - rank, 4);
   const Shape order = order_in(p, "y_order", rank);
@@ -160,17 +160,32 @@ void plan_rotary(Planning& p) {
 
 // The softmax is always in float32, whatever `softmax_precision` allows.
 constexpr Operator operators[] = {
-    with_caches(
-        0b110000,
-        {"Attention", "TTTattl", "tttt", types::float32,
-         "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
-         "softmax_precision:i",
-         infer_attention, plan_attention}),
-    with_caches(0b110, {"fourlane.Attention", "TTTtiiii", "T", types::float32,
-                        "k_order:I q_order:I replaces_nan:i scale:f v_order:I y_order:I", nullptr,
-                        plan_spelled_out}),
-    {"RotaryEmbedding", "TTTi", "T", types::float32,
-     "interleaved:i num_heads:i rotary_embedding_dim:i", same_rank, plan_rotary},
+    {.name = "Attention",
+     .inputs = "query:T key:T value:T mask:any? past_key:T? past_value:T? key_counts:int64?",
+     .outputs = "y:T? present_key:T? present_value:T? scores:T?",
+     .types = types::float32,
+     .attributes = "is_causal:int kv_num_heads:int q_num_heads:int qk_matmul_output_mode:int "
+                   "scale:float softcap:float "
+                   "softmax_precision:int",
+     .infer = infer_attention,
+     .plan = plan_attention,
+     .cache_inputs = {past_keys, past_values}},
+    {.name = "fourlane.Attention",
+     .inputs = "query:T key:T value:T bias:T? key_expansion:index? key_shape:index? "
+               "value_expansion:index? value_shape:index?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes =
+         "k_order:ints q_order:ints replaces_nan:int scale:float v_order:ints y_order:ints",
+     .plan = plan_decomposed,
+     .cache_inputs = {keys, values}},
+    {.name = "RotaryEmbedding",
+     .inputs = "x:T cos:T sin:T positions:index?",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "interleaved:int num_heads:int rotary_embedding_dim:int",
+     .infer = same_rank,
+     .plan = plan_rotary},
 };
 
 }  // namespace

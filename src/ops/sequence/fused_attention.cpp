@@ -63,11 +63,11 @@ Operand mask_of_lengths(Planning& p, size_t batch, size_t key_count) {
   if (!has_starts && list.elements() != 3 * batch + 2)
     check_input_shape(p, mask, "the mask", {batch});
   const Operand flags = p.scratch(DataType::boolean, {batch, key_count});
-  p.step([=, in = list.address, out = flags.address](const Memory& m) {
+  p.step([=, in = list.address, out = flags.address](const StepContext& context) {
     for (size_t i = 0; i < batch * key_count; ++i) {
-      const int32_t* const ends = m.at<int32_t>(in) + i / key_count;
+      const int32_t* const ends = context.at<int32_t>(in) + i / key_count;
       const auto key = static_cast<int32_t>(i % key_count);
-      m.at<uint8_t>(out)[i] = key < *ends && (!has_starts || key >= ends[batch]) ? 1 : 0;
+      context.at<uint8_t>(out)[i] = key < *ends && (!has_starts || key >= ends[batch]) ? 1 : 0;
     }
   });
   return flags;
@@ -170,9 +170,9 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
   if (!cache)
     cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), room, fresh.depth()});
   p.step([=, shape = fresh.shape, in = HeadRows(fresh), starts = starts.address,
-          out = HeadRows(heads_of(cache, 0, ""))](const Memory& m) {
+          out = HeadRows(heads_of(cache, 0, ""))](const StepContext& context) {
     for (size_t i = 0; i < shape[0] * shape[1]; ++i) {
-      const int64_t given = m.at<int64_t>(starts)[i / shape[1]];
+      const int64_t given = context.at<int64_t>(starts)[i / shape[1]];
       if (given < 0 || given > static_cast<int64_t>(std::min(held, room - shape[2]))) {
         return Fault{ErrorCode::bad_index,
                      "seqlens_k implies {} past tokens, which a cache of {} cannot have", given,
@@ -182,13 +182,13 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
       const size_t n = i / shape[1];
       const size_t head = i % shape[1];
       const auto copy = [&](const HeadRows& from, size_t rows, size_t first) {
-        m.kernels.copy_matrix(rows, shape[3], from.row(m, n, head), from.row_stride,
-                              out.row(m, n, head, first), out.row_stride);
+        context.kernels.copy_matrix(rows, shape[3], from.row(context, n, head), from.row_stride,
+                                    out.row(context, n, head, first), out.row_stride);
       };
-      if (m.at(old.address) != nullptr) copy(old, start, 0);
+      if (context.at(old.address) != nullptr) copy(old, start, 0);
       copy(in, shape[2], start);
       for (size_t row = start + shape[2]; row < room; ++row)
-        std::fill_n(out.row(m, n, head, row), shape[3], 0.0f);
+        std::fill_n(out.row(context, n, head, row), shape[3], 0.0f);
     }
     return Fault{};
   });
@@ -299,21 +299,39 @@ void plan_rotary(Planning& p) {
 // Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
 // `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
 constexpr Operator operators[] = {
-    with_caches(0b11000000,
-                {"com.microsoft.MultiHeadAttention", "Ttttnttta+", "tttt", types::float32,
-                 "mask_filter_value:f num_heads:i! scale:f unidirectional:i", multi_head::infer,
-                 multi_head::plan}),
-    with_caches(
-        0b11000,
-        {"com.microsoft.GroupQueryAttention", "TttttNNttltta+", "tttt", types::float32,
-         "causal:i k_quant_type:s kv_cache_bit_width:i qk_norm_epsilon:f sliding_window_cache:i "
-         "v_quant_type:s "
-         "do_rotary:i kv_num_heads:i! local_window_size:i num_heads:i! qk_output:i "
-         "rotary_interleaved:i scale:f smooth_softmax:i softcap:f",
-         grouped::infer, grouped::plan}),
-    {"com.microsoft.RotaryEmbedding", "TITT", "T", types::float32,
-     "interleaved:i is_packed_batching:i num_heads:i rotary_embedding_dim:i scale:f", infer_rotary,
-     plan_rotary},
+    {.name = "com.microsoft.MultiHeadAttention",
+     .inputs = "query:T key:T? value:T? bias:T? key_padding_mask:int32? attention_bias:T? "
+               "past_key:T? past_value:T? refused:any?...",
+     .outputs = "y:T? present_key:T? present_value:T? scores:T?",
+     .types = types::float32,
+     .attributes = "mask_filter_value:float num_heads:int! scale:float unidirectional:int",
+     .infer = multi_head::infer,
+     .plan = multi_head::plan,
+     .cache_inputs = {multi_head::past_keys, multi_head::past_values}},
+    {.name = "com.microsoft.GroupQueryAttention",
+     .inputs =
+         "query:T key:T? value:T? past_key:T? past_value:T? last_positions:int32 "
+         "total_length:int32 "
+         "cos:T? sin:T? positions:int64? attention_bias:T? sinks:T? refused:any?...",
+     .outputs = "y:T? present_key:T? present_value:T? scores:T?",
+     .types = types::float32,
+     .attributes =
+         "causal:int k_quant_type:string kv_cache_bit_width:int qk_norm_epsilon:float "
+         "sliding_window_cache:int "
+         "v_quant_type:string "
+         "do_rotary:int kv_num_heads:int! local_window_size:int num_heads:int! qk_output:int "
+         "rotary_interleaved:int scale:float smooth_softmax:int softcap:float",
+     .infer = grouped::infer,
+     .plan = grouped::plan,
+     .cache_inputs = {grouped::past_keys, grouped::past_values}},
+    {.name = "com.microsoft.RotaryEmbedding",
+     .inputs = "x:T positions:index cos:T sin:T",
+     .outputs = "y:T",
+     .types = types::float32,
+     .attributes = "interleaved:int is_packed_batching:int num_heads:int rotary_embedding_dim:int "
+                   "scale:float",
+     .infer = infer_rotary,
+     .plan = plan_rotary},
 };
 
 }  // namespace

@@ -60,12 +60,12 @@ struct Weights {
   Address panels, bias;
 
   // Writes the parts from `first` up to `last` of each row of y = x W + bias + residual.
-  void apply(const Memory& m, size_t rows, const float* x, const float* residual, float* y,
-             size_t first, size_t last) const {
+  void apply(const StepContext& context, size_t rows, const float* x, const float* residual,
+             float* y, size_t first, size_t last) const {
     for (size_t part = first; part < last; ++part) {
-      run_gemm(m, {rows, columns, depth, depth, columns * parts}, x,
-               m.at(panels) + part * part_size, m.optional(bias, part * columns), residual,
-               y + part * columns, {});
+      run_gemm(context, {rows, columns, depth, depth, columns * parts}, x,
+               context.at(panels) + part * part_size, context.optional(bias, part * columns),
+               residual, y + part * columns, {});
     }
   }
 };
@@ -82,8 +82,8 @@ struct Pass {
 
   size_t width() const { return static_cast<size_t>(unit.kind()) * size; }
 
-  Fault operator()(const Memory& m) const {
-    const int32_t* const given = m.at<const int32_t>(lengths);
+  Fault operator()(const StepContext& context) const {
+    const int32_t* const given = context.at<const int32_t>(lengths);
     for (size_t n = 0; given != nullptr && n < batch; ++n) {
       if (given[n] < 0 || static_cast<size_t>(given[n]) > steps) {
         return {ErrorCode::bad_index, "sequence length {} is not from 0 to {}", given[n],
@@ -92,48 +92,50 @@ struct Pass {
       // An empty sequence has no state.
       if (given[n] > 0) continue;
       for (const Address state : {hidden, cell})
-        std::memset(m.at(state) + n * size, 0, size * sizeof(float));
+        std::memset(context.at(state) + n * size, 0, size * sizeof(float));
     }
-    from_input.apply(m, steps * batch, m.at(x), nullptr, m.at(projected), 0, from_input.parts);
+    from_input.apply(context, steps * batch, context.at(x), nullptr, context.at(projected), 0,
+                     from_input.parts);
     for (size_t step = 0; step < steps; ++step) {
       const size_t time = backwards ? steps - 1 - step : step;
-      float* const sums = m.at(projected) + time * batch * width();
+      float* const sums = context.at(projected) + time * batch * width();
       if (unit.kind() == CellKind::gru) {
-        open_gru(m, sums);
+        open_gru(context, sums);
       } else {
-        from_state.apply(m, batch, m.at(hidden), sums, m.at(gates), 0, 1);
+        from_state.apply(context, batch, context.at(hidden), sums, context.at(gates), 0, 1);
       }
       for (size_t n = 0; n < batch; ++n) {
-        advance(m, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]),
+        advance(context, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]),
                 sums + n * width());
       }
     }
     return {};
   }
 
-  void open_gru(const Memory& m, float* sums) const {
-    from_state.apply(m, batch, m.at(hidden), nullptr, m.at(gates), 0, 2);
+  void open_gru(const StepContext& context, float* sums) const {
+    from_state.apply(context, batch, context.at(hidden), nullptr, context.at(gates), 0, 2);
     for (size_t n = 0; n < batch; ++n) {
-      unit.open_gru(m.kernels, size, sums + n * width(), m.at(gates) + n * width(),
-                    m.at(hidden) + n * size, m.at(cell) + n * size);
+      unit.open_gru(context.kernels, size, sums + n * width(), context.at(gates) + n * width(),
+                    context.at(hidden) + n * size, context.at(cell) + n * size);
     }
-    from_state.apply(m, batch, m.at(unit.resets_after_product() ? hidden : cell), nullptr,
-                     m.at(gates), 2, 3);
+    from_state.apply(context, batch, context.at(unit.resets_after_product() ? hidden : cell),
+                     nullptr, context.at(gates), 2, 3);
   }
 
   // Past its length, a sequence keeps its state and gives zeros.
-  void advance(const Memory& m, size_t time, size_t n, size_t length, float* sums) const {
-    float* const h = m.at(hidden) + n * size;
-    float* const c = m.at(cell) + n * size;
-    float* const own_gates = m.at(gates) + n * width();
-    float* const out = m.optional(y, (time * directions * batch + n) * size);
+  void advance(const StepContext& context, size_t time, size_t n, size_t length,
+               float* sums) const {
+    float* const h = context.at(hidden) + n * size;
+    float* const c = context.at(cell) + n * size;
+    float* const own_gates = context.at(gates) + n * width();
+    float* const out = context.optional(y, (time * directions * batch + n) * size);
     const size_t bytes = size * sizeof(float);
     if (time < length) {
       switch (unit.kind()) {
-        case CellKind::plain: unit.advance_plain(m.kernels, size, own_gates, h); break;
-        case CellKind::gru: unit.advance_gru(m.kernels, size, sums, own_gates, h); break;
+        case CellKind::plain: unit.advance_plain(context.kernels, size, own_gates, h); break;
+        case CellKind::gru: unit.advance_gru(context.kernels, size, sums, own_gates, h); break;
         case CellKind::lstm:
-          unit.advance_lstm(m.kernels, size, own_gates, m.at(peepholes), c, h);
+          unit.advance_lstm(context.kernels, size, own_gates, context.at(peepholes), c, h);
           break;
       }
       if (out != nullptr) std::memcpy(out, h, bytes);
@@ -222,29 +224,36 @@ void plan_recurrent(Planning& p) {
   p.set_output(2, swap_layout(cell));
 }
 
-#define RECURRENT_ATTRIBUTES \
-  "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i"
+#define RECURRENT_ATTRIBUTES                                                       \
+  "activation_alpha:floats activation_beta:floats activations:strings clip:float " \
+  "direction:string hidden_size:int layout:int"
 
 template <CellKind Kind>
-constexpr Operator recurrent(const char* name, const char* inputs, const char* outputs,
+constexpr Operator recurrent(const char* name, Signature inputs, Signature outputs,
                              const char* attributes) {
-  return {name,
-          inputs,
-          outputs,
-          types::float32,
-          attributes,
-          infer_recurrent,
-          plan_recurrent,
-          Layout::fixed,
-          variant_of(Kind),
-          pack_weights<parts_of(Kind)>,
-          0b110};
+  return {.name = name,
+          .inputs = inputs,
+          .outputs = outputs,
+          .types = types::float32,
+          .attributes = attributes,
+          .infer = infer_recurrent,
+          .plan = plan_recurrent,
+          .variant = variant_of(Kind),
+          .pack = pack_weights<parts_of(Kind)>,
+          .packed_inputs = {input_weights, recurrent_weights}};
 }
 
 constexpr Operator operators[] = {
-    recurrent<CellKind::plain>("RNN", "TTTtnt", "tt", RECURRENT_ATTRIBUTES),
-    recurrent<CellKind::gru>("GRU", "TTTtnt", "tt", RECURRENT_ATTRIBUTES " linear_before_reset:i"),
-    recurrent<CellKind::lstm>("LSTM", "TTTtnttt", "ttt", RECURRENT_ATTRIBUTES " input_forget:i"),
+    recurrent<CellKind::plain>(
+        "RNN", "x:T weights:T recurrent_weights:T bias:T? lengths:int32? initial_h:T?",
+        "y:T? y_h:T?", RECURRENT_ATTRIBUTES),
+    recurrent<CellKind::gru>(
+        "GRU", "x:T weights:T recurrent_weights:T bias:T? lengths:int32? initial_h:T?",
+        "y:T? y_h:T?", RECURRENT_ATTRIBUTES " linear_before_reset:int"),
+    recurrent<CellKind::lstm>("LSTM",
+                              "x:T weights:T recurrent_weights:T bias:T? lengths:int32? "
+                              "initial_h:T? initial_c:T? peepholes:T?",
+                              "y:T? y_h:T? y_c:T?", RECURRENT_ATTRIBUTES " input_forget:int"),
 };
 
 }  // namespace

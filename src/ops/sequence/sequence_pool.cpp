@@ -37,8 +37,8 @@ Fault check_offsets(const int32_t* table, size_t count, size_t rows) {
 }
 
 void emit_offsets_check(Planning& p, size_t count, size_t rows) {
-  p.step([=, table = p.input(offsets).address](const Memory& m) {
-    return check_offsets(m.at<int32_t>(table), count, rows);
+  p.step([=, table = p.input(offsets).address](const StepContext& context) {
+    return check_offsets(context.at<int32_t>(table), count, rows);
   });
   p.keep_steps();
 }
@@ -74,9 +74,9 @@ void plan_pool(Planning& p) {
   p.set_output(1, max_rows);
   p.step([=, width = shape.elements(1, shape.rank()), pad = p.attributes().real("pad_value", 0),
           x = p.input(data).address, table = p.input(offsets).address, rows = max_rows.address,
-          y = p.output(0, shape).address](const Memory& m) {
-    m.kernels.sequence_pool({mode, count, width, m.at<int32_t>(table)}, pad, m.at(x), m.at(y),
-                            m.at<int32_t>(rows));
+          y = p.output(0, shape).address](const StepContext& context) {
+    context.kernels.sequence_pool({mode, count, width, context.at<int32_t>(table)}, pad,
+                                  context.at(x), context.at(y), context.at<int32_t>(rows));
   });
 }
 
@@ -105,20 +105,30 @@ void plan_gradient(Planning& p) {
   const kernels::Sequences sequences{mode_of(p.attributes()), count,
                                      shape.elements(1, shape.rank()), table};
   p.step([=, dy = p.input(data).address, rows = p.input(max_index).address,
-          dx = p.output(0, shape).address](const Memory& m) {
-    const int32_t* max_rows = m.at<int32_t>(rows);
+          dx = p.output(0, shape).address](const StepContext& context) {
+    const int32_t* max_rows = context.at<int32_t>(rows);
     const Fault fault = max_rows != nullptr ? check_max_rows(sequences, max_rows) : Fault();
     if (fault.pattern == nullptr)
-      m.kernels.sequence_pool_grad(sequences, m.at(dy), max_rows, m.at(dx));
+      context.kernels.sequence_pool_grad(sequences, context.at(dy), max_rows, context.at(dx));
     return fault;
   });
 }
 
 constexpr Operator operators[] = {
-    {"ai.fourlane.SequencePool", "TN", "Tn", types::float32, "mode:s! pad_value:f", infer_pool,
-     plan_pool},
-    {"ai.fourlane.SequencePoolGrad", "TNn", "T", types::float32, "mode:s!", infer_gradient,
-     plan_gradient},
+    {.name = "ai.fourlane.SequencePool",
+     .inputs = "x:T offsets:int32",
+     .outputs = "y:T max_index:int32?",
+     .types = types::float32,
+     .attributes = "mode:string! pad_value:float",
+     .infer = infer_pool,
+     .plan = plan_pool},
+    {.name = "ai.fourlane.SequencePoolGrad",
+     .inputs = "dy:T offsets:int32 max_index:int32?",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = "mode:string!",
+     .infer = infer_gradient,
+     .plan = plan_gradient},
 };
 
 }  // namespace

@@ -30,18 +30,18 @@ struct LinearAttention {
     }
   }
 
-  void advance(const Memory& m, size_t n, size_t head, size_t time) const {
-    float* const state = m.at(states) + (n * heads + head) * depth * value_depth;
-    if (const float* factors = decay.row(m, n, head, time)) {
-      m.kernels.binary(
+  void advance(const StepContext& context, size_t n, size_t head, size_t time) const {
+    float* const state = context.at(states) + (n * heads + head) * depth * value_depth;
+    if (const float* factors = decay.row(context, n, head, time)) {
+      context.kernels.binary(
           Binary::multiply,
           {depth, value_depth, value_depth, decays_by_row ? 1u : 0u, value_depth, false, true},
           state, factors, state);
     }
-    const float* const key = k.row(m, n, head, time);
-    const float* value = v.row(m, n, head, time);
-    if (const float* share = rate.row(m, n, head, time)) {
-      float* const correction = m.at(change);
+    const float* const key = k.row(context, n, head, time);
+    const float* value = v.row(context, n, head, time);
+    if (const float* share = rate.row(context, n, head, time)) {
+      float* const correction = context.at(change);
       read(state, key, correction);
       for (size_t i = 0; i < value_depth; ++i) correction[i] = *share * (value[i] - correction[i]);
       value = correction;
@@ -50,15 +50,15 @@ struct LinearAttention {
       for (size_t i = 0; i < value_depth; ++i) state[row * value_depth + i] += key[row] * value[i];
     }
     for (size_t reader = head * group; reader < (head + 1) * group; ++reader) {
-      float* const out = y.row(m, n, reader, time);
-      read(state, q.row(m, n, reader, time), out);
+      float* const out = y.row(context, n, reader, time);
+      read(state, q.row(context, n, reader, time), out);
       for (size_t i = 0; i < value_depth; ++i) out[i] *= scale;
     }
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     for (size_t i = 0; i < batch * heads; ++i) {
-      for (size_t time = 0; time < length; ++time) advance(m, i / heads, i % heads, time);
+      for (size_t time = 0; time < length; ++time) advance(context, i / heads, i % heads, time);
     }
   }
 };
@@ -153,12 +153,12 @@ void plan_causal_conv(Planning& p) {
   const Operand y =
       expanded(p, p.input(bias) ? along_axis(p.input(bias), 1, 3) : zero(x.type), x.shape);
   p.step([=, rows = x.shape[0] * channels, in = whole.address, filters = p.input(weights).address,
-          out = y.address](const Memory& m) {
+          out = y.address](const StepContext& context) {
     for (size_t row = 0; row < rows; ++row) {
       for (size_t tap = 0; tap < taps; ++tap) {
-        const float weight = m.at(filters)[row % channels * taps + tap];
-        const float* const from = m.at(in) + row * (length + taps - 1) + tap;
-        for (size_t i = 0; i < length; ++i) m.at(out)[row * length + i] += weight * from[i];
+        const float weight = context.at(filters)[row % channels * taps + tap];
+        const float* const from = context.at(in) + row * (length + taps - 1) + tap;
+        for (size_t i = 0; i < length; ++i) context.at(out)[row * length + i] += weight * from[i];
       }
     }
   });
@@ -173,11 +173,21 @@ void plan_causal_conv(Planning& p) {
 
 // `chunk_size` is a hint that does not change the result.
 constexpr Operator operators[] = {
-    {"LinearAttention", "TTTatt", "to", types::float32 | types::halves,
-     "chunk_size:i kv_num_heads:i! q_num_heads:i! scale:f update_rule:s", infer_linear_attention,
-     plan_linear_attention},
-    {"CausalConvWithState", "TTtt", "tt", types::float32, "activation:s", infer_causal_conv,
-     plan_causal_conv},
+    {.name = "LinearAttention",
+     .inputs = "query:T key:T value:T past_state:any? decays:T? rates:T?",
+     .outputs = "y:T? present_state:inferred?",
+     .types = types::float32 | types::halves,
+     .attributes =
+         "chunk_size:int kv_num_heads:int! q_num_heads:int! scale:float update_rule:string",
+     .infer = infer_linear_attention,
+     .plan = plan_linear_attention},
+    {.name = "CausalConvWithState",
+     .inputs = "x:T weights:T bias:T? past_state:T?",
+     .outputs = "y:T? present_state:T?",
+     .types = types::float32,
+     .attributes = "activation:string",
+     .infer = infer_causal_conv,
+     .plan = plan_causal_conv},
 };
 
 }  // namespace

@@ -51,35 +51,58 @@ void plan_reverse_sequence(Planning& p) {
   const size_t steps = x.shape[time_axis];
   check_input_shape(p, 1, "sequence_lens", {batch});
   const Address positions = p.scratch(DataType::uint32, {batch, steps}).address;
-  p.step([=, lengths = converted(p, p.input(1), DataType::int64).address](const Memory& m) {
-    for (size_t n = 0; n < batch; ++n) {
-      const int64_t length = m.at<int64_t>(lengths)[n];
-      if (length < 0 || length > static_cast<int64_t>(steps)) {
-        return Fault{ErrorCode::bad_index, "sequence length {} is not from 0 to {}", length,
-                     static_cast<int64_t>(steps)};
-      }
-      const auto row = [&](size_t time) {
-        return time_axis == 0 ? time * batch + n : n * steps + time;
-      };
-      const auto end = static_cast<size_t>(length);
-      for (size_t time = 0; time < steps; ++time) {
-        m.at<uint32_t>(positions)[row(time)] =
-            static_cast<uint32_t>(row(time < end ? end - 1 - time : time));
-      }
-    }
-    return Fault{};
-  });
+  p.step(
+      [=, lengths = converted(p, p.input(1), DataType::int64).address](const StepContext& context) {
+        for (size_t n = 0; n < batch; ++n) {
+          const int64_t length = context.at<int64_t>(lengths)[n];
+          if (length < 0 || length > static_cast<int64_t>(steps)) {
+            return Fault{ErrorCode::bad_index, "sequence length {} is not from 0 to {}", length,
+                         static_cast<int64_t>(steps)};
+          }
+          const auto row = [&](size_t time) {
+            return time_axis == 0 ? time * batch + n : n * steps + time;
+          };
+          const auto end = static_cast<size_t>(length);
+          for (size_t time = 0; time < steps; ++time) {
+            context.at<uint32_t>(positions)[row(time)] =
+                static_cast<uint32_t>(row(time < end ? end - 1 - time : time));
+          }
+        }
+        return Fault{};
+      });
   const Operand rows = x.view({batch * steps, x.shape.elements(2, x.rank())});
   p.set_output(0, gathered(p, rows, 0, positions, batch * steps).view(x.shape));
 }
 
 constexpr Operator operators[] = {
-    {"Gather", "TI", "T", types::all, "axis:i", infer_gather, plan_gather},
-    {"GatherND", "TI", "T", types::all, "batch_dims:i", nullptr, plan_gather_rows<rows_by_tuples>},
-    {"GatherElements", "TI", "T", types::all, "axis:i", same_rank,
-     plan_gather_rows<rows_along_axis>},
-    {"ReverseSequence", "TI", "T", types::all, "batch_axis:i time_axis:i", same_rank,
-     plan_reverse_sequence},
+    {.name = "Gather",
+     .inputs = "data:T indices:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axis:int",
+     .infer = infer_gather,
+     .plan = plan_gather,
+     .traits = Trait::selects},
+    {.name = "GatherND",
+     .inputs = "data:T indices:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "batch_dims:int",
+     .plan = plan_gather_rows<rows_by_tuples>},
+    {.name = "GatherElements",
+     .inputs = "data:T indices:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axis:int",
+     .infer = same_rank,
+     .plan = plan_gather_rows<rows_along_axis>},
+    {.name = "ReverseSequence",
+     .inputs = "x:T lengths:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "batch_axis:int time_axis:int",
+     .infer = same_rank,
+     .plan = plan_reverse_sequence},
 };
 
 }  // namespace

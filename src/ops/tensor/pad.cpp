@@ -81,7 +81,14 @@ void plan_pad(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"Pad", "TIti", "T", types::all, "mode:s", infer_pad, plan_pad, Layout::axes},
+    {.name = "Pad",
+     .inputs = "x:T pads:index fill:T? axes:index?",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "mode:string",
+     .infer = infer_pad,
+     .plan = plan_pad,
+     .layout = Layout::axes},
 };
 
 }  // namespace

@@ -91,13 +91,13 @@ void plan_trilu(Planning& p) {
   const Operand y = expanded(p, x, x.shape);
   p.step([=, rows = x.shape.elements(0, x.rank() - 1), columns = x.shape.back(),
           width = size_of(x.type), keeps_upper = p.attributes().integer("upper", 1) != 0,
-          out = y.address](const Memory& m) {
+          out = y.address](const StepContext& context) {
     for (size_t row = 0; row < rows; ++row) {
       const int64_t edge = static_cast<int64_t>(row % height) + diagonal + (keeps_upper ? 0 : 1);
       const auto left =
           static_cast<size_t>(std::clamp(edge, int64_t{0}, static_cast<int64_t>(columns)));
-      std::memset(m.at<std::byte>(out) + (row * columns + (keeps_upper ? 0 : left)) * width, 0,
-                  (keeps_upper ? left : columns - left) * width);
+      std::memset(context.at<std::byte>(out) + (row * columns + (keeps_upper ? 0 : left)) * width,
+                  0, (keeps_upper ? left : columns - left) * width);
     }
   });
   p.set_output(0, y);
@@ -126,13 +126,51 @@ void plan_eye(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"fourlane.MoveAxis", "T", "T", types::all, "from:i! to:i!", same_rank, plan_move_axis},
-    {"DepthToSpace", "T", "T", types::all, "blocksize:i! mode:s", infer_blocks,
-     plan_depth_to_space},
-    {"SpaceToDepth", "T", "T", types::all, "blocksize:i!", infer_blocks, plan_space_to_depth},
-    {"CenterCropPad", "TI", "T", types::all, "axes:I", same_rank, plan_center_crop_pad},
-    {"Trilu", "Ti", "T", types::all, "upper:i", same_rank, plan_trilu},
-    {"EyeLike", "T", "O", types::all, "dtype:i k:i", infer_eye, plan_eye},
+    {.name = "fourlane.MoveAxis",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "from:int! to:int!",
+     .infer = same_rank,
+     .plan = plan_move_axis,
+     .traits = Trait::rearranges},
+    {.name = "DepthToSpace",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "blocksize:int! mode:string",
+     .infer = infer_blocks,
+     .plan = plan_depth_to_space,
+     .traits = Trait::rearranges},
+    {.name = "SpaceToDepth",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "blocksize:int!",
+     .infer = infer_blocks,
+     .plan = plan_space_to_depth,
+     .traits = Trait::rearranges},
+    {.name = "CenterCropPad",
+     .inputs = "x:T shape:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axes:ints",
+     .infer = same_rank,
+     .plan = plan_center_crop_pad},
+    {.name = "Trilu",
+     .inputs = "x:T k:index?",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "upper:int",
+     .infer = same_rank,
+     .plan = plan_trilu},
+    {.name = "EyeLike",
+     .inputs = "x:T",
+     .outputs = "y:inferred",
+     .types = types::all,
+     .attributes = "dtype:int k:int",
+     .infer = infer_eye,
+     .plan = plan_eye},
 };
 
 }  // namespace

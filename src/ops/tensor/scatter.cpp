@@ -40,11 +40,11 @@ void combine_row(Reduction reduction, DataType type, const std::byte* from, std:
 void emit_scatter(Planning& p, const Operand& updates, Address positions, size_t count,
                   size_t width, const Operand& y,
                   std::optional<Reduction> reduction = std::nullopt) {
-  p.step([=, type = y.type, in = updates.address, out = y.address](const Memory& m) {
+  p.step([=, type = y.type, in = updates.address, out = y.address](const StepContext& context) {
     const size_t bytes = width * size_of(type);
     for (size_t i = 0; i < count && bytes > 0; ++i) {
-      const std::byte* from = m.at<std::byte>(in) + i * bytes;
-      std::byte* to = m.at<std::byte>(out) + m.at<uint32_t>(positions)[i] * bytes;
+      const std::byte* from = context.at<std::byte>(in) + i * bytes;
+      std::byte* to = context.at<std::byte>(out) + context.at<uint32_t>(positions)[i] * bytes;
       if (reduction) {
         combine_row(*reduction, type, from, to, width);
       } else {
@@ -98,17 +98,17 @@ void plan_tensor_scatter(Planning& p) {
   const Address positions = p.scratch(DataType::uint32, {view.outer, view.length}).address;
   p.step([=, starts = p.input(2).address, per_batch = cache.elements(1, axis),
           room = static_cast<int64_t>(cache[axis]),
-          wraps = is_circular(p.attributes())](const Memory& m) {
+          wraps = is_circular(p.attributes())](const StepContext& context) {
     const auto length = static_cast<int64_t>(view.length);
     for (size_t line = 0; line < view.outer; ++line) {
-      const auto* given = m.at<const int64_t>(starts);
+      const auto* given = context.at<const int64_t>(starts);
       const int64_t start = given != nullptr ? given[line / per_batch] : 0;
       if (start < 0 || (!wraps && start > room - length)) {
         return Fault{ErrorCode::bad_index, "an update at {} does not fit a cache of {}", start,
                      room};
       }
       for (size_t i = 0; i < view.length; ++i) {
-        m.at<uint32_t>(positions)[line * view.length + i] =
+        context.at<uint32_t>(positions)[line * view.length + i] =
             static_cast<uint32_t>(line * room + (start % room + i) % room);
       }
     }
@@ -192,15 +192,15 @@ void plan_one_hot(Planning& p) {
   const size_t axis = p.axis(p.attributes().integer("axis", -1), indices.rank() + 1);
   const Operand y = expanded(p, values.view({}), with_axis(indices.shape, axis, depth));
   p.step([view = view_around(y.shape, axis), width = size_of(y.type), in = indices.address,
-          on = values.view({}, 1).address, out = y.address](const Memory& m) {
+          on = values.view({}, 1).address, out = y.address](const StepContext& context) {
     const auto size = static_cast<int64_t>(view.length);
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const int64_t index = m.at<int64_t>(in)[i];
+      const int64_t index = context.at<int64_t>(in)[i];
       if (index < -size || index >= size) continue;
       const size_t row =
           i / view.inner * view.length + static_cast<size_t>(index < 0 ? index + size : index);
-      std::memcpy(m.at<std::byte>(out) + (row * view.inner + i % view.inner) * width,
-                  m.at<std::byte>(on), width);
+      std::memcpy(context.at<std::byte>(out) + (row * view.inner + i % view.inner) * width,
+                  context.at<std::byte>(on), width);
     }
   });
   p.set_output(0, y);
@@ -209,15 +209,47 @@ void plan_one_hot(Planning& p) {
 constexpr TypeSet widened = types::numbers | types::boolean;
 
 constexpr Operator operators[] = {
-    {"ScatterElements", "TIT", "T", widened, "axis:i reduction:s", infer_scatter,
-     plan_scatter<rows_along_axis>},
-    {"ScatterND", "TIT", "T", widened, "reduction:s", infer_scatter, plan_scatter<rows_by_tuples>},
-    {"TensorScatter", "TTl", "T", types::all, "axis:i mode:s", infer_tensor_scatter,
-     plan_tensor_scatter},
-    {"MaxUnpool", "TLl", "T", types::floats, "kernel_shape:I! pads:I strides:I", same_rank,
-     plan_max_unpool},
-    {"Col2Im", "TLL", "T", widened, "dilations:I pads:I strides:I", nullptr, plan_col2im},
-    {"OneHot", "AAT", "T", types::all, "axis:i", infer_one_hot, plan_one_hot},
+    {.name = "ScatterElements",
+     .inputs = "data:T indices:index updates:T",
+     .outputs = "y:T",
+     .types = widened,
+     .attributes = "axis:int reduction:string",
+     .infer = infer_scatter,
+     .plan = plan_scatter<rows_along_axis>},
+    {.name = "ScatterND",
+     .inputs = "data:T indices:index updates:T",
+     .outputs = "y:T",
+     .types = widened,
+     .attributes = "reduction:string",
+     .infer = infer_scatter,
+     .plan = plan_scatter<rows_by_tuples>},
+    {.name = "TensorScatter",
+     .inputs = "cache:T updates:T write_indices:int64?",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axis:int mode:string",
+     .infer = infer_tensor_scatter,
+     .plan = plan_tensor_scatter},
+    {.name = "MaxUnpool",
+     .inputs = "x:T indices:int64 shape:int64?",
+     .outputs = "y:T",
+     .types = types::floats,
+     .attributes = "kernel_shape:ints! pads:ints strides:ints",
+     .infer = same_rank,
+     .plan = plan_max_unpool},
+    {.name = "Col2Im",
+     .inputs = "x:T image_shape:int64 block_shape:int64",
+     .outputs = "y:T",
+     .types = widened,
+     .attributes = "dilations:ints pads:ints strides:ints",
+     .plan = plan_col2im},
+    {.name = "OneHot",
+     .inputs = "indices:any depth:any values:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axis:int",
+     .infer = infer_one_hot,
+     .plan = plan_one_hot},
 };
 
 }  // namespace

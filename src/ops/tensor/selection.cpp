@@ -15,17 +15,18 @@ size_t observed_count(Planning& p, const Operand& count) {
 void plan_non_zero(Planning& p) {
   const Operand flags = converted(p, p.input(0), DataType::boolean);
   const Operand counted = p.scratch(DataType::uint32, {});
-  p.step([in = flags.address, size = flags.elements(), out = counted.address](const Memory& m) {
-    *m.at<uint32_t>(out) =
-        static_cast<uint32_t>(std::count(m.at<uint8_t>(in), m.at<uint8_t>(in) + size, 1));
+  p.step([in = flags.address, size = flags.elements(),
+          out = counted.address](const StepContext& context) {
+    *context.at<uint32_t>(out) = static_cast<uint32_t>(
+        std::count(context.at<uint8_t>(in), context.at<uint8_t>(in) + size, 1));
   });
   const size_t count = observed_count(p, counted);
   p.step([count, shape = flags.shape, in = flags.address,
-          out = p.output(0, {flags.rank(), count}).address](const Memory& m) {
+          out = p.output(0, {flags.rank(), count}).address](const StepContext& context) {
     for (size_t i = 0, found = 0; found < count; ++i) {
-      if (m.at<uint8_t>(in)[i] == 0) continue;
+      if (context.at<uint8_t>(in)[i] == 0) continue;
       for (size_t axis = shape.rank(), rest = i; axis-- > 0; rest /= shape[axis]) {
-        m.at<uint64_t>(out)[axis * count + found] = rest % shape[axis];
+        context.at<uint64_t>(out)[axis * count + found] = rest % shape[axis];
       }
       ++found;
     }
@@ -44,12 +45,13 @@ struct Groups {
 
   // Leaves each slice's group as the key beside its position, sorted. Each element in turn splits
   // the groups so far, which orders them as words are ordered.
-  void sort_slices(const Memory& m) const {
-    auto* const items = m.at<Ranked>(ranked);
-    auto* const column = m.at<Ranked>(order);
+  void sort_slices(const StepContext& context) const {
+    auto* const items = context.at<Ranked>(ranked);
+    auto* const column = context.at<Ranked>(order);
     for (uint32_t i = 0; i < length; ++i) items[i] = {0, i};
     for (size_t k = 0; k < width && length > 1; ++k) {
-      rank_line(type, m.at<std::byte>(rows) + k * size_of(type), width, length, false, column);
+      rank_line(type, context.at<std::byte>(rows) + k * size_of(type), width, length, false,
+                column);
       for (size_t begin = 0, end = 0, next_group = 0; begin < length; begin = end) {
         const uint64_t group = items[begin].key;
         for (; end < length && items[end].key == group; ++end)
@@ -64,10 +66,10 @@ struct Groups {
     }
   }
 
-  void operator()(const Memory& m) const {
-    sort_slices(m);
-    const auto* const items = m.at<Ranked>(ranked);
-    auto* const starts = m.at<Ranked>(order);
+  void operator()(const StepContext& context) const {
+    sort_slices(context);
+    const auto* const items = context.at<Ranked>(ranked);
+    auto* const starts = context.at<Ranked>(order);
     uint32_t groups = 0;
     for (uint32_t i = 0; i < length; ++i) {
       if (items[i].key == groups) starts[groups++] = {is_sorted ? i : items[i].position, i};
@@ -77,11 +79,11 @@ struct Groups {
       const size_t begin = starts[group].position;
       size_t end = begin;
       for (; end < length && items[end].key == items[begin].key; ++end)
-        m.at<int64_t>(group_of)[items[end].position] = group;
-      m.at<uint32_t>(firsts)[group] = items[begin].position;
-      m.at<uint64_t>(sizes)[group] = end - begin;
+        context.at<int64_t>(group_of)[items[end].position] = group;
+      context.at<uint32_t>(firsts)[group] = items[begin].position;
+      context.at<uint64_t>(sizes)[group] = end - begin;
     }
-    *m.at<uint32_t>(count) = groups;
+    *context.at<uint32_t>(count) = groups;
   }
 };
 
@@ -140,9 +142,9 @@ struct Suppression {
   Address corners, scores, most_overlap, least_score, ranked, selected, count;
 
   // Leaves the boxes that stay at the front of `items`, and returns how many they are.
-  size_t select(const Memory& m, const float* all_boxes, const float* class_scores,
+  size_t select(const StepContext& context, const float* all_boxes, const float* class_scores,
                 Ranked* items) const {
-    const float* const threshold = m.at(least_score);
+    const float* const threshold = context.at(least_score);
     size_t candidates = 0;
     for (uint32_t i = 0; i < boxes; ++i) {
       if (threshold != nullptr && !(class_scores[i] > *threshold)) continue;
@@ -156,29 +158,29 @@ struct Suppression {
     for (size_t i = 0; i < candidates && kept < most; ++i) {
       const Box box = box_of(items[i]);
       const auto hides = [&](const Ranked& better) {
-        return box.overlap(box_of(better)) > *m.at(most_overlap);
+        return box.overlap(box_of(better)) > *context.at(most_overlap);
       };
       if (std::none_of(items, items + kept, hides)) items[kept++] = items[i];
     }
     return kept;
   }
 
-  Fault operator()(const Memory& m) const {
-    if (!(*m.at(most_overlap) >= 0 && *m.at(most_overlap) <= 1))
+  Fault operator()(const StepContext& context) const {
+    if (!(*context.at(most_overlap) >= 0 && *context.at(most_overlap) <= 1))
       return {ErrorCode::bad_input, "iou_threshold must be from 0 to 1"};
-    auto* const items = m.at<Ranked>(ranked);
-    auto* out = m.at<uint64_t>(selected);
+    auto* const items = context.at<Ranked>(ranked);
+    auto* out = context.at<uint64_t>(selected);
     uint32_t total = 0;
     for (size_t i = 0; i < batch * classes && most > 0; ++i) {
-      const size_t kept =
-          select(m, m.at(corners) + i / classes * boxes * 4, m.at(scores) + i * boxes, items);
+      const size_t kept = select(context, context.at(corners) + i / classes * boxes * 4,
+                                 context.at(scores) + i * boxes, items);
       for (size_t k = 0; k < kept; ++k, ++total) {
         *out++ = i / classes;
         *out++ = i % classes;
         *out++ = items[k].position;
       }
     }
-    *m.at<uint32_t>(count) = total;
+    *context.at<uint32_t>(count) = total;
     return {};
   }
 };
@@ -203,11 +205,26 @@ void plan_suppression(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"NonZero", "T", "L", types::all, "", fixed_rank<2>, plan_non_zero},
-    {"Unique", "T", "tlll", types::numbers | types::boolean, "axis:i sorted:i", infer_unique,
-     plan_unique},
-    {"NonMaxSuppression", "TTitt", "L", types::float32, "center_point_box:i", fixed_rank<2>,
-     plan_suppression},
+    {.name = "NonZero",
+     .inputs = "x:T",
+     .outputs = "indices:int64",
+     .types = types::all,
+     .infer = fixed_rank<2>,
+     .plan = plan_non_zero},
+    {.name = "Unique",
+     .inputs = "x:T",
+     .outputs = "y:T? indices:int64? inverse_indices:int64? counts:int64?",
+     .types = types::numbers | types::boolean,
+     .attributes = "axis:int sorted:int",
+     .infer = infer_unique,
+     .plan = plan_unique},
+    {.name = "NonMaxSuppression",
+     .inputs = "boxes:T scores:T most_per_class:index? iou_threshold:T? score_threshold:T?",
+     .outputs = "selected:int64",
+     .types = types::float32,
+     .attributes = "center_point_box:int",
+     .infer = fixed_rank<2>,
+     .plan = plan_suppression},
 };
 
 }  // namespace

@@ -157,27 +157,77 @@ void plan_range(Planning& p) {
   const Wide limit = wide_contents(p, 1);
   const Wide delta = wide_contents(p, 2);
   const size_t length = range_length(type, start, limit, delta);
-  p.step([=, out = p.output(0, {length}).address](const Memory& m) {
+  p.step([=, out = p.output(0, {length}).address](const StepContext& context) {
     for (size_t i = 0; i < length; ++i) {
       const Wide value = is_floating(type)
                              ? Wide{.real = start.real + static_cast<double>(i) * delta.real}
                              : Wide{.bits = start.bits + i * delta.bits};
-      store_wide(domain_of(type), &value, 1, type, m.at<std::byte>(out) + i * size_of(type));
+      store_wide(domain_of(type), &value, 1, type, context.at<std::byte>(out) + i * size_of(type));
     }
   });
 }
 
 constexpr Operator operators[] = {
-    with_caches(0b1, {"Shape", "T", "L", types::all | types::nibbles, "start:i end:i",
-                      fixed_rank<1>, plan_shape}),
-    {"Size", "T", "L", types::all, "", fixed_rank<0>, plan_size},
-    {"Reshape", "TI", "T", types::all, "allowzero:i", infer_reshape, plan_reshape},
-    {"Flatten", "T", "T", types::all, "axis:i", fixed_rank<2>, plan_flatten},
-    {"Squeeze", "Ti", "T", types::all, "", rank_changed_by_axes<-1>, plan_squeeze},
-    {"Unsqueeze", "TI", "T", types::all, "", rank_changed_by_axes<1>, plan_unsqueeze},
-    {"ConstantOfShape", "I", "O", types::all, "value:t", infer_constant_of_shape,
-     plan_constant_of_shape},
-    {"Range", "TTT", "T", types::numbers, "stash_type:i", fixed_rank<1>, plan_range},
+    {.name = "Shape",
+     .inputs = "x:T",
+     .outputs = "shape:int64",
+     .types = types::all | types::nibbles,
+     .attributes = "start:int end:int",
+     .infer = fixed_rank<1>,
+     .plan = plan_shape,
+     .traits = Trait::reads_only_shape,
+     .cache_inputs = {0}},
+    {.name = "Size",
+     .inputs = "x:T",
+     .outputs = "size:int64",
+     .types = types::all,
+     .infer = fixed_rank<0>,
+     .plan = plan_size},
+    {.name = "Reshape",
+     .inputs = "x:T shape:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "allowzero:int",
+     .infer = infer_reshape,
+     .plan = plan_reshape,
+     .traits = Trait::rearranges | Trait::takes_shape},
+    {.name = "Flatten",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "axis:int",
+     .infer = fixed_rank<2>,
+     .plan = plan_flatten,
+     .traits = Trait::rearranges},
+    {.name = "Squeeze",
+     .inputs = "x:T axes:index?",
+     .outputs = "y:T",
+     .types = types::all,
+     .infer = rank_changed_by_axes<-1>,
+     .plan = plan_squeeze,
+     .traits = Trait::rearranges},
+    {.name = "Unsqueeze",
+     .inputs = "x:T axes:index",
+     .outputs = "y:T",
+     .types = types::all,
+     .infer = rank_changed_by_axes<1>,
+     .plan = plan_unsqueeze,
+     .traits = Trait::rearranges},
+    {.name = "ConstantOfShape",
+     .inputs = "shape:index",
+     .outputs = "y:inferred",
+     .types = types::all,
+     .attributes = "value:tensor",
+     .infer = infer_constant_of_shape,
+     .plan = plan_constant_of_shape,
+     .traits = Trait::takes_shape},
+    {.name = "Range",
+     .inputs = "start:T limit:T delta:T",
+     .outputs = "y:T",
+     .types = types::numbers,
+     .attributes = "stash_type:int",
+     .infer = fixed_rank<1>,
+     .plan = plan_range},
 };
 
 }  // namespace

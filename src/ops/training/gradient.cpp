@@ -18,9 +18,10 @@ void plan_same_shape(Planning& p) {
 
 void plan_probabilities(Planning& p) {
   p.step([count = p.input(0).elements(), type = p.input(0).type,
-          in = p.input(0).address](const Memory& m) {
+          in = p.input(0).address](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
-      const double value = type == DataType::float32 ? m.at(in)[i] : m.at<double>(in)[i];
+      const double value =
+          type == DataType::float32 ? context.at(in)[i] : context.at<double>(in)[i];
       if (value < 0 || value > 1) {
         return Fault{ErrorCode::bad_label, "element {} is no probability from 0 to 1",
                      static_cast<int64_t>(i)};
@@ -54,8 +55,8 @@ void plan_sum_to_shape(Planning& p) {
 // Counts from 1 through a shape.
 void plan_positions(Planning& p) {
   const Operand y = p.output(0, shape_in(p, 0));
-  p.step([count = y.elements(), out = y.address](const Memory& m) {
-    std::iota(m.at<uint32_t>(out), m.at<uint32_t>(out) + count, 1);
+  p.step([count = y.elements(), out = y.address](const StepContext& context) {
+    std::iota(context.at<uint32_t>(out), context.at<uint32_t>(out) + count, 1);
   });
 }
 
@@ -72,17 +73,17 @@ void plan_gather_gradient(Planning& p) {
   const Address positions = checked_positions(p, indices, count, count, {shape[axis]});
   const Operand dx = expanded(p, zero(DataType::float32), shape);
   p.step([=, view = view_around(shape, axis), in = p.input(0).address,
-          out = dx.address](const Memory& m) {
-    const float* from = m.at(in);
-    const auto* const rows = m.at<const uint32_t>(positions);
+          out = dx.address](const StepContext& context) {
+    const float* from = context.at(in);
+    const auto* const rows = context.at<const uint32_t>(positions);
     for (size_t outer = 0; outer < view.outer && view.inner > 0; ++outer) {
-      float* const table = m.at(out) + outer * view.length * view.inner;
+      float* const table = context.at(out) + outer * view.length * view.inner;
       for (size_t i = 0; i < count; ++i, from += view.inner) {
         float* const to = table + rows[i] * view.inner;
         if (view.inner == 1) {
           *to += *from;
         } else {
-          m.kernels.binary(kernels::Binary::add, {1, view.inner}, to, from, to);
+          context.kernels.binary(kernels::Binary::add, {1, view.inner}, to, from, to);
         }
       }
     }
@@ -91,13 +92,45 @@ void plan_gather_gradient(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    {"ai.fourlane.StopGradient", "T", "T", types::all, "", same_rank, plan_alias},
-    {"fourlane.SameShape", "TT", "T", types::floats, "of:s!", same_rank, plan_same_shape},
-    {"fourlane.Probabilities", "T", "T", types::reals, "", same_rank, plan_probabilities},
-    {"fourlane.SumToShape", "TL", "T", types::float32, "", nullptr, plan_sum_to_shape,
-     Layout::axes},
-    {"fourlane.Positions", "L", "N", types::all, "", nullptr, plan_positions},
-    {"fourlane.GatherGrad", "TIL", "T", types::float32, "axis:i", nullptr, plan_gather_gradient},
+    {.name = "ai.fourlane.StopGradient",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .infer = same_rank,
+     .plan = plan_alias,
+     .traits = Trait::only_for_training},
+    {.name = "fourlane.SameShape",
+     .inputs = "x:T other:T",
+     .outputs = "y:T",
+     .types = types::floats,
+     .attributes = "of:string!",
+     .infer = same_rank,
+     .plan = plan_same_shape,
+     .traits = Trait::only_checks},
+    {.name = "fourlane.Probabilities",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .infer = same_rank,
+     .plan = plan_probabilities,
+     .traits = Trait::only_checks},
+    {.name = "fourlane.SumToShape",
+     .inputs = "x:T shape:int64",
+     .outputs = "y:T",
+     .types = types::float32,
+     .plan = plan_sum_to_shape,
+     .layout = Layout::axes},
+    {.name = "fourlane.Positions",
+     .inputs = "shape:int64",
+     .outputs = "positions:int32",
+     .types = types::all,
+     .plan = plan_positions},
+    {.name = "fourlane.GatherGrad",
+     .inputs = "dy:T indices:index x_shape:int64",
+     .outputs = "dx:T",
+     .types = types::float32,
+     .attributes = "axis:int",
+     .plan = plan_gather_gradient},
 };
 
 }  // namespace

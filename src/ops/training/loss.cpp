@@ -26,11 +26,11 @@ struct Positions {
 
   // Calls live(position, offset of its class's score, weight) for those that are not ignored.
   template <class Live>
-  void for_each_live(const Memory& m, Live live) const {
-    const float* weight = m.at(class_weights);
+  void for_each_live(const StepContext& context, Live live) const {
+    const float* weight = context.at(class_weights);
     for (size_t outer = 0, i = 0; outer < view.outer; ++outer) {
       for (size_t inner = 0; inner < view.inner; ++inner, ++i) {
-        const int32_t c = m.at<int32_t>(classes)[i];
+        const int32_t c = context.at<int32_t>(classes)[i];
         if (c == ignored) continue;
         live(i, (outer * view.length + c) * view.inner + inner,
              weight != nullptr ? weight[c] : 1.0);
@@ -38,10 +38,10 @@ struct Positions {
     }
   }
 
-  double divisor(const Memory& m) const {
+  double divisor(const StepContext& context) const {
     if (reduction != Reduction::mean) return 1;
     double total = 0;
-    for_each_live(m, [&](size_t, size_t, double weight) { total += weight; });
+    for_each_live(context, [&](size_t, size_t, double weight) { total += weight; });
     return total;
   }
 };
@@ -64,16 +64,18 @@ Positions check_labels(Planning& p) {
                             p.scratch(DataType::int32, expected).address, p.input(weights).address};
   p.step([=, given = p.input(labels).address, is_long = p.input(labels).type == DataType::int64,
           can_ignore = p.attributes().find("ignore_index") != nullptr,
-          ignore_index = p.attributes().integer("ignore_index")](const Memory& m) -> Fault {
+          ignore_index =
+              p.attributes().integer("ignore_index")](const StepContext& context) -> Fault {
     const auto class_count = static_cast<int64_t>(positions.view.length);
     for (size_t i = 0; i < positions.count(); ++i) {
-      const int64_t label = is_long ? m.at<int64_t>(given)[i] : m.at<int32_t>(given)[i];
+      const int64_t label = is_long ? context.at<int64_t>(given)[i] : context.at<int32_t>(given)[i];
       const bool is_ignored = can_ignore && label == ignore_index;
       if (!is_ignored && (label < 0 || label >= class_count)) {
         return {ErrorCode::bad_label, "label {} is not a class from 0 to {}, and is not ignored",
                 label, class_count - 1};
       }
-      m.at<int32_t>(positions.classes)[i] = is_ignored ? ignored : static_cast<int32_t>(label);
+      context.at<int32_t>(positions.classes)[i] =
+          is_ignored ? ignored : static_cast<int32_t>(label);
     }
     return {};
   });
@@ -95,31 +97,32 @@ void plan_loss(Planning& p) {
   Address log_totals;
   if (p.wants_output(1)) {
     const Address log_probabilities = p.output_in_place(1, p.input(scores).shape).address;
-    p.step([=](const Memory& m) {
-      m.kernels.softmax(positions.view, true, m.at(x), m.at(log_probabilities));
+    p.step([=](const StepContext& context) {
+      context.kernels.softmax(positions.view, true, context.at(x), context.at(log_probabilities));
     });
     x = log_probabilities;
   } else if (p.variant<Loss>() == Loss::cross_entropy) {
     peaks = p.scratch(DataType::float32, {positions.count()}).address;
     log_totals = p.scratch(DataType::float32, {positions.count()}).address;
-    p.step([=](const Memory& m) {
-      m.kernels.log_sum_exp(positions.view, m.at(x), m.at(peaks), m.at(log_totals));
+    p.step([=](const StepContext& context) {
+      context.kernels.log_sum_exp(positions.view, context.at(x), context.at(peaks),
+                                  context.at(log_totals));
     });
   }
 
   if (positions.reduction == Reduction::none) emit_broadcast(p, zero(loss.type), loss);
-  p.step([=, out = loss.address](const Memory& m) {
+  p.step([=, out = loss.address](const StepContext& context) {
     double total = 0;
-    positions.for_each_live(m, [&](size_t i, size_t at, double weight) {
-      double log_probability = m.at(x)[at];
-      if (m.at(peaks) != nullptr)
-        log_probability = log_probability - m.at(peaks)[i] - m.at(log_totals)[i];
+    positions.for_each_live(context, [&](size_t i, size_t at, double weight) {
+      double log_probability = context.at(x)[at];
+      if (context.at(peaks) != nullptr)
+        log_probability = log_probability - context.at(peaks)[i] - context.at(log_totals)[i];
       const double lost = 0 - weight * log_probability;
-      if (positions.reduction == Reduction::none) m.at(out)[i] = static_cast<float>(lost);
+      if (positions.reduction == Reduction::none) context.at(out)[i] = static_cast<float>(lost);
       total += lost;
     });
     if (positions.reduction == Reduction::none) return;
-    *m.at(out) = static_cast<float>(total / positions.divisor(m));
+    *context.at(out) = static_cast<float>(total / positions.divisor(context));
   });
 }
 
@@ -140,33 +143,45 @@ void plan_gradient(Planning& p) {
   const Operand factors = is_likelihood ? dx : p.scratch(dx.type, {positions.count()});
   emit_broadcast(p, zero(dx.type), factors);
   p.step([=, x = p.input(scores).address, given = p.input(loss_gradient).address,
-          scales = factors.address, out = dx.address](const Memory& m) {
-    const double divisor = positions.divisor(m);
-    positions.for_each_live(m, [&](size_t i, size_t at, double weight) {
-      const double d_loss = m.at(given)[positions.reduction == Reduction::none ? i : 0];
+          scales = factors.address, out = dx.address](const StepContext& context) {
+    const double divisor = positions.divisor(context);
+    positions.for_each_live(context, [&](size_t i, size_t at, double weight) {
+      const double d_loss = context.at(given)[positions.reduction == Reduction::none ? i : 0];
       const auto factor = static_cast<float>(d_loss * weight / divisor);
-      m.at(scales)[is_likelihood ? at : i] = is_likelihood ? -factor : factor;
+      context.at(scales)[is_likelihood ? at : i] = is_likelihood ? -factor : factor;
     });
     if (is_likelihood) return;
-    m.kernels.cross_entropy_grad(positions.view, m.at(x), m.at<int32_t>(positions.classes),
-                                 m.at(scales), m.at(out));
+    context.kernels.cross_entropy_grad(positions.view, context.at(x),
+                                       context.at<int32_t>(positions.classes), context.at(scales),
+                                       context.at(out));
   });
 }
 
-constexpr Operator loss(const char* name, Loss kind, const char* outputs) {
-  return {name,       "TIt",     outputs,       types::float32,  "ignore_index:i reduction:s",
-          infer_loss, plan_loss, Layout::fixed, variant_of(kind)};
+constexpr Operator loss(const char* name, Loss kind, Signature outputs) {
+  return {.name = name,
+          .inputs = "scores:T labels:index weights:T?",
+          .outputs = outputs,
+          .types = types::float32,
+          .attributes = "ignore_index:int reduction:string",
+          .infer = infer_loss,
+          .plan = plan_loss,
+          .variant = variant_of(kind)};
 }
 
 constexpr Operator gradient(const char* name, Loss kind) {
-  return {
-      name,           "TItT",        "T",           types::float32,  "ignore_index:i reduction:s",
-      infer_gradient, plan_gradient, Layout::fixed, variant_of(kind)};
+  return {.name = name,
+          .inputs = "scores:T labels:index weights:T? loss_gradient:T",
+          .outputs = "score_gradients:T",
+          .types = types::float32,
+          .attributes = "ignore_index:int reduction:string",
+          .infer = infer_gradient,
+          .plan = plan_gradient,
+          .variant = variant_of(kind)};
 }
 
 constexpr Operator operators[] = {
-    loss("NegativeLogLikelihoodLoss", Loss::likelihood, "T"),
-    loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "Tt"),
+    loss("NegativeLogLikelihoodLoss", Loss::likelihood, "loss:T"),
+    loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "loss:T log_probabilities:T?"),
     gradient("ai.fourlane.NllLossGrad", Loss::likelihood),
     gradient("ai.fourlane.SoftmaxCrossEntropyGrad", Loss::cross_entropy),
 };

@@ -24,7 +24,7 @@ struct FilterProducts {
   size_t blocks() const { return (run_columns() + most_columns - 1) / most_columns; }
   size_t runs() const { return geometry.taps() / joined; }
 
-  void add_piece(const Memory& m, size_t piece, float* panels) const {
+  void add_piece(const StepContext& context, size_t piece, float* panels) const {
     const auto& [z, y, x] = geometry.axes;
     const size_t group = piece / blocks() / runs();
     const size_t tap = piece / blocks() % runs() * joined;
@@ -36,18 +36,18 @@ struct FilterProducts {
     const size_t pixels = z.output * y.output * x.output;
     const size_t width = std::min(x.output, most_pixels);
     const size_t row_length = geometry.taps() * inputs;
-    float* const sums = m.at(out) + group * filters * row_length + tap * inputs + column;
+    float* const sums = context.at(out) + group * filters * row_length + tap * inputs + column;
     for (size_t i = 0; i < batch * z.output; ++i) {
       const size_t n = i / z.output;
       const float* const corner =
-          m.at(image) +
+          context.at(image) +
           (n * (z.pad_begin + z.input + z.pad_end) + i % z.output * z.stride +
            tap / x.kernel / y.kernel * z.dilation) *
               plane +
           tap / x.kernel % y.kernel * y.dilation * line + tap % x.kernel * x.dilation * pixel +
           group * inputs + column;
-      const float* const rows =
-          m.at(dy) + (n * groups + group) * filters * pixels + i % z.output * y.output * x.output;
+      const float* const rows = context.at(dy) + (n * groups + group) * filters * pixels +
+                                i % z.output * y.output * x.output;
       for (size_t at = 0; at < y.output * x.output;) {
         const size_t row = at / x.output;
         const size_t first = at % x.output;
@@ -57,23 +57,24 @@ struct FilterProducts {
                                        .column_stride = 1,
                                        .taps = std::min(most_pixels / width, y.output - row),
                                        .tap_stride = y.stride * line};
-        m.kernels.pack(packing, corner + row * packing.tap_stride + first * packing.depth_stride,
-                       panels);
+        context.kernels.pack(
+            packing, corner + row * packing.tap_stride + first * packing.depth_stride, panels);
         const size_t depth = packing.taps * packing.depth;
-        m.kernels.gemm({filters, columns, depth, pixels, row_length}, rows + at, panels, nullptr,
-                       sums, sums);
+        context.kernels.gemm({filters, columns, depth, pixels, row_length}, rows + at, panels,
+                             nullptr, sums, sums);
         at += depth;
       }
     }
   }
 
-  void operator()(const Memory& m) const {
+  void operator()(const StepContext& context) const {
     const uint64_t pixels = uint64_t{batch} * geometry.axes[1].output * geometry.axes[2].output;
-    m.split(groups * runs() * blocks(), pixels * filters,
-            [&](size_t first, size_t last, size_t thread) {
-              for (size_t piece = first; piece < last; ++piece)
-                add_piece(m, piece, m.at(scratch) + thread * most_pixels * most_columns);
-            });
+    context.split(groups * runs() * blocks(), pixels * filters,
+                  [&](size_t first, size_t last, size_t thread) {
+                    for (size_t piece = first; piece < last; ++piece)
+                      add_piece(context, piece,
+                                context.at(scratch) + thread * most_pixels * most_columns);
+                  });
   }
 };
 
@@ -83,19 +84,20 @@ Operand depthwise_filters(Planning& p, const Geometry& geometry, const Operand& 
   const size_t channels = x.shape.back();
   const Operand sums = expanded(p, zero(x.type), {geometry.taps(), channels});
   p.step([=, lines = dy.shape.elements(0, dy.rank() - 2), in = x.address, given = dy.address,
-          out = sums.address](const Memory& m) {
-    m.split(geometry.taps(), uint64_t{lines} * geometry.axes[2].output * channels,
-            [&](size_t first, size_t last, size_t /*thread*/) {
-              for (size_t line = 0; line < lines; ++line) {
-                for (TapRun run{first}; run.tap < last; ++run.tap) {
-                  if (!find_tap_run(geometry, line, run)) continue;
-                  m.kernels.add_products(
-                      {run.count, channels, channels, geometry.axes[2].stride * channels, 0},
-                      m.at(given) + run.output_pixel * channels,
-                      m.at(in) + run.input_pixel * channels, m.at(out) + run.tap * channels);
-                }
-              }
-            });
+          out = sums.address](const StepContext& context) {
+    context.split(geometry.taps(), uint64_t{lines} * geometry.axes[2].output * channels,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t line = 0; line < lines; ++line) {
+                      for (TapRun run{first}; run.tap < last; ++run.tap) {
+                        if (!find_tap_run(geometry, line, run)) continue;
+                        context.kernels.add_products(
+                            {run.count, channels, channels, geometry.axes[2].stride * channels, 0},
+                            context.at(given) + run.output_pixel * channels,
+                            context.at(in) + run.input_pixel * channels,
+                            context.at(out) + run.tap * channels);
+                      }
+                    }
+                  });
   });
   return sums;
 }
@@ -142,12 +144,14 @@ void plan_max_pool(Planning& p) {
   if (dy.shape != y.shape) fail(ErrorCode::bad_shape, "dy must have the shape of the result");
   const Operand dx = expanded(p, zero(x.type), x.shape);
   p.step([=, batch = x.shape[0], channels = x.shape.back(), in = x.address, peaks = y.address,
-          left = expanded(p, dy, dy.shape).address, out = dx.address](const Memory& m) {
-    split_tap_runs(m, geometry, batch, channels, [&](const TapRun& run) {
+          left = expanded(p, dy, dy.shape).address, out = dx.address](const StepContext& context) {
+    split_tap_runs(context, geometry, batch, channels, [&](const TapRun& run) {
       const size_t from = run.output_pixel * channels;
       const size_t to = run.input_pixel * channels;
-      m.kernels.route_maxima({run.count, channels, channels, 0, geometry.axes[2].stride * channels},
-                             m.at(in) + to, m.at(peaks) + from, m.at(left) + from, m.at(out) + to);
+      context.kernels.route_maxima(
+          {run.count, channels, channels, 0, geometry.axes[2].stride * channels},
+          context.at(in) + to, context.at(peaks) + from, context.at(left) + from,
+          context.at(out) + to);
     });
   });
   set_channels_last_output(p, dx);
@@ -180,42 +184,45 @@ void plan_average_pool(Planning& p) {
     dy = shared_along(p, dy, geometry.axis(i), i);
   const Operand dx =
       expanded(p, zero(dy.type), reversed(geometry).output_shape(dy.shape[0], channels));
-  p.step([=, batch = dy.shape[0], in = dy.address, out = dx.address](const Memory& m) {
+  p.step([=, batch = dy.shape[0], in = dy.address, out = dx.address](const StepContext& context) {
     const size_t stride = geometry.axes[2].stride * channels;
-    split_tap_runs(m, geometry, batch, channels, [&](const TapRun& run) {
-      float* const to = m.at(out) + run.input_pixel * channels;
-      m.kernels.binary(kernels::Binary::add, {run.count, channels, stride, channels, stride}, to,
-                       m.at(in) + run.output_pixel * channels, to);
+    split_tap_runs(context, geometry, batch, channels, [&](const TapRun& run) {
+      float* const to = context.at(out) + run.input_pixel * channels;
+      context.kernels.binary(kernels::Binary::add, {run.count, channels, stride, channels, stride},
+                             to, context.at(in) + run.output_pixel * channels, to);
     });
   });
   set_channels_last_output(p, dx);
 }
 
-constexpr Operator on_images(uint8_t count, const char* name, const char* inputs,
+constexpr Operator on_images(uint8_t count, const char* name, Signature inputs,
                              const char* attributes, void (*plan)(Planning&),
                              Sliding sliding = Sliding::forward) {
   return {.name = name,
           .inputs = inputs,
-          .outputs = "T",
+          .outputs = "gradient:T",
           .types = types::float32,
           .attributes = attributes,
           .infer = same_rank,
           .plan = plan,
-          .layout = Layout::spatial,
           .variant = variant_of(sliding),
-          .images = count};
+          .layout = Layout::spatial,
+          .image_inputs = count};
 }
 
 constexpr const char* pool_attributes =
-    "auto_pad:s ceil_mode:i count_include_pad:i dilations:I kernel_shape:I! pads:I "
-    "storage_order:i strides:I sums:i";
+    "auto_pad:string ceil_mode:int count_include_pad:int dilations:ints kernel_shape:ints! "
+    "pads:ints "
+    "storage_order:int strides:ints sums:int";
 
 constexpr Operator operators[] = {
-    on_images(2, "fourlane.ConvWeightGrad", "TTL", convolution_attributes, plan_filters),
-    on_images(2, "fourlane.ConvTransposeWeightGrad", "TTL", convolution_attributes, plan_filters,
-              Sliding::transposed),
-    on_images(3, "fourlane.MaxPoolGrad", "TTT", pool_attributes, plan_max_pool),
-    on_images(1, "fourlane.AveragePoolGrad", "TL", pool_attributes, plan_average_pool),
+    on_images(2, "fourlane.ConvWeightGrad", "x:T dy:T weights_shape:int64", convolution_attributes,
+              plan_filters),
+    on_images(2, "fourlane.ConvTransposeWeightGrad", "x:T dy:T weights_shape:int64",
+              convolution_attributes, plan_filters, Sliding::transposed),
+    on_images(3, "fourlane.MaxPoolGrad", "dy:T x:T y:T", pool_attributes, plan_max_pool),
+    on_images(1, "fourlane.AveragePoolGrad", "dy:T x_shape:int64", pool_attributes,
+              plan_average_pool),
 };
 
 }  // namespace

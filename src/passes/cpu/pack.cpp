@@ -11,7 +11,7 @@ namespace {
 
 // The latest packing of a constant, which other nodes that share the weights can use.
 struct Packed {
-  const Block* block = nullptr;
+  const Subgraph* block = nullptr;
   decltype(Operator::pack) pack = nullptr;
   int64_t group = 0;
   ValueId value = no_value;
@@ -24,7 +24,7 @@ bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
 }
 
 // With the largest first, the later ones fit where raw weights have been freed.
-void put_first_by_size(const Graph& graph, Block& packs, Block& block) {
+void put_first_by_size(const Graph& graph, Subgraph& packs, Subgraph& block) {
   std::vector<Node> others = std::exchange(block.nodes, {});
   for (int bits = std::bit_width(max_elements); bits >= 0; --bits) {
     for (Node& node : packs.nodes) {
@@ -41,13 +41,13 @@ void put_first_by_size(const Graph& graph, Block& packs, Block& block) {
 
 void pack_weights(Graph& graph) {
   std::vector<Packed> packings(graph.values.size());
-  for_each_block(graph.body, [&](Block& block) {
-    Block packs;
+  for_each_subgraph(graph.body, [&](Subgraph& block) {
+    Subgraph packs;
     Builder builder(graph, packs);
     for (Node& node : block.nodes) {
       for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
-        if ((node.op->weight_inputs >> i & 1) == 0 || !is_packable(graph, node, weights)) continue;
+        if (!node.op->packed_inputs.contains(i) || !is_packable(graph, node, weights)) continue;
         const int64_t group = node.attributes.integer("group", 1);
         Packed& packed = packings[weights];
         if (packed.block != &block || packed.pack != node.op->pack || packed.group != group) {

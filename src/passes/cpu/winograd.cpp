@@ -48,7 +48,7 @@ bool suits(const Graph& graph, const Node& node) {
 // Tiles of 2 make 16 weights of 9, and tiles of 4 make 36. The narrowest layers get those first.
 void choose_winograd(Graph& graph) {
   std::vector<Node*> chosen;
-  for_each_block(graph.body, [&](Block& block) {
+  for_each_subgraph(graph.body, [&](Subgraph& block) {
     for (Node& node : block.nodes) {
       if (suits(graph, node)) chosen.push_back(&node);
     }

@@ -14,13 +14,13 @@ void check_blocks(const kernels::KernelSet& set, kernels::BlockWeights weights, 
   const size_t row_bytes = blocks * block_size * bits / 8;
   const size_t zero_bytes = (blocks * bits + 7) / 8;
   const Guarded<uint8_t> codes(random_bytes(columns * row_bytes, 1));
-  const Guarded<uint8_t> zero_codes(random_bytes(columns * zero_bytes, 2));
+  const Guarded<uint8_t> packed_zero_points(random_bytes(columns * zero_bytes, 2));
   const Guarded scales(random_floats(columns * blocks, 3, -0.1f, 0.1f));
-  const Guarded zero_reals(random_floats(columns * blocks, 4, 0, 15));
+  const Guarded float_zero_points(random_floats(columns * blocks, 4, 0, 15));
   weights.codes = codes.data();
   weights.scales = scales.data();
-  if (zeros == Zeros::codes) weights.zero_codes = zero_codes.data();
-  if (zeros == Zeros::reals) weights.zero_reals = zero_reals.data();
+  if (zeros == Zeros::codes) weights.packed_zero_points = packed_zero_points.data();
+  if (zeros == Zeros::reals) weights.float_zero_points = float_zero_points.data();
   const auto code = [bits = bits](const uint8_t* row, size_t i) {
     return bits == 8 ? row[i] : row[i / 2] >> (i % 2 * 4) & 15;
   };
@@ -32,8 +32,8 @@ void check_blocks(const kernels::KernelSet& set, kernels::BlockWeights weights, 
   for (size_t n = 1; n < columns; ++n) {
     for (size_t k = 0; k < depth; ++k) {
       const size_t block = k / block_size;
-      const double zero = zeros == Zeros::reals   ? double{zero_reals[n * blocks + block]}
-                          : zeros == Zeros::codes ? code(&zero_codes[n * zero_bytes], block)
+      const double zero = zeros == Zeros::reals   ? double{float_zero_points[n * blocks + block]}
+                          : zeros == Zeros::codes ? code(&packed_zero_points[n * zero_bytes], block)
                                                   : 1 << (bits - 1);
       expected[n - 1] +=
           a[k] * (code(&codes[n * row_bytes], k) - zero) * scales[n * blocks + block];

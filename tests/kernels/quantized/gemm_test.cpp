@@ -8,8 +8,8 @@ namespace fourlane::test {
 namespace {
 
 using kernels::ByteDot;
-using kernels::Finish;
 using kernels::KernelSet;
+using kernels::QuantizedEpilogue;
 using Bytes = std::vector<uint8_t>;
 using Sums = std::vector<int32_t>;
 
@@ -45,24 +45,26 @@ struct Product {
 
   // `dot` becomes the one that the packing chose.
   template <class Element>
-  std::vector<Element> run(const KernelSet& set, ByteDot& dot, const Finish& finish = {}) const {
+  std::vector<Element> run(const KernelSet& set, ByteDot& dot,
+                           const QuantizedEpilogue& finish = {}) const {
     const Guarded<uint8_t> left(a);
     const Guarded<uint8_t> right(b);
-    kernels::CodePacking packing{{depth, columns, columns, 1}, 1, 0, b_is_signed, dot};
+    kernels::QuantizedPacking packing{{depth, columns, columns, 1}, 1, 0, b_is_signed, dot};
     const Guarded<uint64_t> packed(
-        static_cast<size_t>(set.measure_codes(packing, right.data()) + 7) / 8);
+        static_cast<size_t>(set.measure_quantized(packing, right.data()) + 7) / 8);
     dot = packing.dot;
-    set.pack_codes(packing, right.data(), reinterpret_cast<std::byte*>(packed.data()));
-    const Guarded<int32_t> scratch(rows * static_cast<size_t>(kernels::code_row_bytes(depth)) / 4);
+    set.pack_quantized(packing, right.data(), reinterpret_cast<std::byte*>(packed.data()));
+    const Guarded<int32_t> scratch(rows * static_cast<size_t>(kernels::quantized_row_bytes(depth)) /
+                                   4);
     const Guarded<int32_t> zeros(weight_zero_points);
     const Guarded<Element> c(rows * columns);
-    set.code_gemm({{rows, columns, depth, depth, columns},
-                   0,
-                   zero_point,
-                   a_is_signed,
-                   weight_zero_points.empty() ? nullptr : zeros.data()},
-                  left.data(), reinterpret_cast<const std::byte*>(packed.data()), finish,
-                  reinterpret_cast<std::byte*>(scratch.data()), c.data());
+    set.quantized_gemm({{rows, columns, depth, depth, columns},
+                        0,
+                        zero_point,
+                        a_is_signed,
+                        weight_zero_points.empty() ? nullptr : zeros.data()},
+                       left.data(), reinterpret_cast<const std::byte*>(packed.data()), finish,
+                       reinterpret_cast<std::byte*>(scratch.data()), c.data());
     return {c.begin(), c.end()};
   }
 };
@@ -103,17 +105,17 @@ TEST_CASE("sums of codes are exact for every shape, sign and kind of host") {
 
 TEST_CASE("Winograd's sums are exact at their largest") {
   for_each_kernel_set([](const KernelSet& set) {
-    const kernels::CodeBand band{1, 2, 1024, 3};
+    const kernels::QuantizedBand band{1, 2, 1024, 3};
     const Guarded<uint8_t> image(Bytes(4 * 4 * band.inputs, 255));
     const Guarded<int8_t> filters(std::vector<int8_t>(band.outputs * band.inputs * 9, -128));
     const Guarded<int32_t> packed(
-        static_cast<size_t>(kernels::code_filter_bytes(band.outputs, band.inputs)) / 4);
-    const Guarded<int32_t> scratch(static_cast<size_t>(kernels::code_band_bytes(band)) / 4);
+        static_cast<size_t>(kernels::quantized_filter_bytes(band.outputs, band.inputs)) / 4);
+    const Guarded<int32_t> scratch(static_cast<size_t>(kernels::quantized_band_bytes(band)) / 4);
     const Guarded<int32_t> c(6);
     auto* const panels = reinterpret_cast<std::byte*>(packed.data());
-    set.pack_code_filters(band.outputs, band.inputs, filters.data(), panels);
-    set.code_winograd(band, image.data(), panels, {}, reinterpret_cast<std::byte*>(scratch.data()),
-                      c.data());
+    set.pack_quantized_filters(band.outputs, band.inputs, filters.data(), panels);
+    set.quantized_winograd(band, image.data(), panels, {},
+                           reinterpret_cast<std::byte*>(scratch.data()), c.data());
     CHECK(Sums(c.begin(), c.end()) == Sums(6, 1024 * 9 * 255 * -128));
   });
 }
@@ -169,14 +171,14 @@ TEST_CASE("sums end as reals or as codes") {
       }
       ByteDot dot = set.byte_dot();
       CHECK(product.run<float>(set, dot,
-                               {Finish::Kind::reals,
+                               {QuantizedEpilogue::Kind::reals,
                                 offsets.data(),
                                 scales.data(),
                                 bias.data(),
                                 residual.data(),
                                 {-50, 40}}) == reals);
       CHECK(product.run<uint8_t>(set, dot,
-                                 {Finish::Kind::codes,
+                                 {QuantizedEpilogue::Kind::codes,
                                   offsets.data(),
                                   scales.data(),
                                   bias.data(),
@@ -212,15 +214,16 @@ TEST_CASE("the probe tells the hosts apart, and trusts none that is inexact") {
 TEST_CASE("quantize and dequantize round ties to even, and saturate") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const size_t count : edge_lengths) {
-      for (const kernels::Coding coding : {kernels::Coding{0.5f, 7, false}, {0.5f, -101, true}}) {
+      for (const kernels::Quantization quantization :
+           {kernels::Quantization{0.5f, 7, false}, {0.5f, -101, true}}) {
         Floats reals = random_floats(count, 1, -600, 600);
         for (float& real : reals) real = std::round(real) / 4;
         const Guarded x(reals);
         const Guarded<uint8_t> codes(count);
         const Guarded y(count);
-        set.quantize(coding, {}, x.data(), codes.data(), count);
-        set.dequantize(coding, codes.data(), y.data(), count);
-        const double least = (coding.is_signed ? -128 : 0) - coding.zero_point;
+        set.quantize(quantization, {}, x.data(), codes.data(), count);
+        set.dequantize(quantization, codes.data(), y.data(), count);
+        const double least = (quantization.is_signed ? -128 : 0) - quantization.zero_point;
         Doubles expected;
         for (const float real : reals)
           expected.push_back(std::clamp(std::nearbyint(real * 2.0), least, least + 255) / 2);
