@@ -4,6 +4,7 @@
 
 #include "ops/common/wide.h"
 #include "ops/conv/quantized_window.h"
+#include "ops/conv/taps.h"
 
 namespace fourlane {
 namespace {
@@ -51,15 +52,12 @@ struct PlainPool {
     double count = 1;
     for (size_t i = max_spatial_rank; i-- > 0; pixel /= geometry.axes[i].output) {
       const WindowAxis& axis = geometry.axes[i];
-      const size_t start = pixel % axis.output * axis.stride;
-      const auto taps_before = [&](size_t end) {
-        return end <= start ? 0 : std::min(axis.kernel, (end - start - 1) / axis.dilation + 1);
-      };
-      const size_t skipped = taps_before(axis.pad_begin);
-      const size_t end = axis.pad_begin + axis.input;
-      first[i] = start + skipped * axis.dilation - axis.pad_begin;
-      inside[i] = taps_before(end) - skipped;
-      count *= static_cast<double>(counts_padding ? taps_before(end + axis.pad_end) : inside[i]);
+      const size_t window = pixel % axis.output;
+      const TapRange taps = taps_inside(axis, window);
+      first[i] = tap_position(axis, window, taps.begin);
+      inside[i] = taps.size();
+      if (result == Result::average)
+        count *= static_cast<double>(averaged_taps(axis, window, counts_padding));
     }
     for (size_t tap = 0; tap < inside[0] * inside[1] * inside[2]; ++tap) {
       std::array<size_t, max_spatial_rank> place{};

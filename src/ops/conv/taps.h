@@ -1,9 +1,28 @@
-// Walks a window's taps, for the operators that add into the positions that it covers.
+// Which taps of a sliding window lie inside the input. A tap is one position of the kernel.
 #pragma once
 
 #include "ops/conv/window.h"
 
 namespace fourlane {
+
+// The taps from `begin` up to `end`, along one axis.
+struct TapRange {
+  size_t begin, end;
+
+  size_t size() const { return end - begin; }
+};
+
+// The taps of the window at output position `window` that lie inside the input.
+TapRange taps_inside(const kernels::WindowAxis& axis, size_t window);
+
+// How many taps of that window an average divides by. Those that overhang even the padding, as
+// they can with ceil_mode, never count.
+size_t averaged_taps(const kernels::WindowAxis& axis, size_t window, bool counts_padding);
+
+// Where a tap lies in the input. A position before the input wraps around, and so lies past it.
+inline size_t tap_position(const kernels::WindowAxis& axis, size_t window, size_t tap) {
+  return window * axis.stride + tap * axis.dilation - axis.pad_begin;
+}
 
 // Neighbouring windows for which one tap lies inside the input. They are geometry.axes[2].stride
 // pixels apart there.

@@ -160,16 +160,9 @@ void plan_max_pool(Planning& p) {
 // Divides dy by the number of taps that each window averages along one axis.
 Operand shared_along(Planning& p, const Operand& dy, const kernels::WindowAxis& axis, size_t i) {
   const bool counts_padding = p.attributes().integer("count_include_pad") != 0;
-  const size_t begin = counts_padding ? 0 : axis.pad_begin;
-  const size_t end = axis.pad_begin + axis.input + (counts_padding ? axis.pad_end : 0);
   auto* const counts = p.table<float>(axis.output);
-  for (size_t window = 0; window < axis.output; ++window) {
-    const auto taps_before = [&](size_t place) {
-      const size_t reach = place - std::min(place, window * axis.stride);
-      return std::min(axis.kernel, (reach + axis.dilation - 1) / axis.dilation);
-    };
-    counts[window] = static_cast<float>(taps_before(end) - taps_before(begin));
-  }
+  for (size_t window = 0; window < axis.output; ++window)
+    counts[window] = static_cast<float>(averaged_taps(axis, window, counts_padding));
   return combined(p, kernels::Binary::divide, dy,
                   along_axis({dy.type, {axis.output}, Address::of(counts)}, i + 1, dy.rank()));
 }
