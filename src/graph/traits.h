@@ -42,17 +42,27 @@ enum class Trait : uint32_t {
   integer_product = 1 << 12,
   // Its weights are [inputs, outputs, ...], and not [outputs, inputs, ...].
   transposed_weights = 1 << 13,
+  // It, or its `fused_form`, reads inputs 0 and 1 in the orders "a_order" and "b_order" of axes.
+  takes_transposes = 1 << 14,
+  // A convolution that sums each window as it stands, for which Winograd's method may stand in.
+  direct_convolution = 1 << 15,
+
+  // A normalization that takes a scale as input 1 and a bias as input 2. With "fused", they
+  // broadcast as they would in a Mul and an Add.
+  takes_scale_and_bias = 1 << 16,
+  // A softmax, or its logarithm.
+  softmax = 1 << 17,
 
   // Its subgraphs are branches or a loop's body, and not the nodes that were fused into it.
-  control_flow = 1 << 14,
+  control_flow = 1 << 18,
   // Its results differ from run to run, so it is never computed ahead.
-  random = 1 << 15,
+  random = 1 << 19,
   // Its `infer` checks the sizes of constants, so it is called again when folding makes more.
-  checks_constants = 1 << 16,
+  checks_constants = 1 << 20,
   // It checks input 0 and passes it on, so an exported model can do without it.
-  only_checks = 1 << 17,
+  only_checks = 1 << 21,
   // Outside training it passes input 0 on.
-  only_for_training = 1 << 18,
+  only_for_training = 1 << 22,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

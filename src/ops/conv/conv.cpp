@@ -93,7 +93,7 @@ constexpr Operator operators[] = {
          "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints",
      .infer = infer_convolution,
      .plan = plan_conv,
-     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
      .layout = Layout::spatial,
      .fused_form = "fourlane.Conv",
      .quantized_form = "fourlane.IntegerConv",
@@ -106,7 +106,7 @@ constexpr Operator operators[] = {
      .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints "
                    "strides:ints low:float high:float",
      .plan = plan_conv,
-     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
      .pack = pack_weights,
      .packed_inputs = {weights_input}},
     {.name = "fourlane.ConvTransposeInputGrad",

@@ -127,7 +127,7 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .infer = infer_matmul,
      .plan = plan_matmul,
-     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
      .fused_form = "fourlane.MatMul",
      .quantized_form = "fourlane.IntegerMatMul",
      .pack = pack_matrices,
@@ -138,7 +138,7 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "a_order:ints b_order:ints low:float high:float",
      .plan = plan_matmul,
-     .traits = Trait::takes_epilogue | Trait::takes_activations,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
      .pack = pack_matrices,
      .packed_inputs = {weights_input}},
 };

@@ -354,7 +354,7 @@ constexpr Operator operators[] = {
      .attributes = window_attributes,
      .plan = plan_convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
-               Trait::integer_product,
+               Trait::integer_product | Trait::direct_convolution,
      .layout = Layout::spatial,
      .pack = pack_filters,
      .packed_inputs = {weights}},
