@@ -69,7 +69,8 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "axis:int epsilon:float fused:int",
      .infer = same_rank,
-     .plan = plan_layer_norm},
+     .plan = plan_layer_norm,
+     .traits = Trait::takes_scale_and_bias},
     {.name = "fourlane.RmsNormalization",
      .inputs = "x:T scale:T? bias:T?",
      .outputs = "y:T inverse_deviation:float32?",
@@ -77,7 +78,8 @@ constexpr Operator operators[] = {
      .attributes = "axis:int epsilon:float fused:int",
      .infer = same_rank,
      .plan = plan_layer_norm,
-     .variant = variant_of(Center::zero)},
+     .variant = variant_of(Center::zero),
+     .traits = Trait::takes_scale_and_bias},
 };
 
 }  // namespace
