@@ -1,5 +1,5 @@
 // What the views share. Text goes into the page only as text, since much of it comes from a model.
-import { escaped } from "../web/messages.ts";
+import { escaped } from "../web/base/messages.ts";
 
 export function byId<Element extends HTMLElement = HTMLElement>(id: string): Element {
   return document.getElementById(id) as Element;

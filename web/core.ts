@@ -1,10 +1,8 @@
 // Fourlane's own API. A page without a bundler imports this file, to download nothing else.
-export type { Binding } from "./binding.ts";
-export type { Engine, EngineInfo, InitOptions, LoadOptions, LoadSyncOptions } from "./engine.ts";
-export { init, initSync, load } from "./engine.ts";
-export type { ErrorCode } from "./errors.ts";
-export { FourlaneError } from "./errors.ts";
-export type { ExternalData } from "./external_data.ts";
+
+export type { ErrorCode } from "./base/errors.ts";
+export { FourlaneError } from "./base/errors.ts";
+export type { DataType, Tensor as PlainTensor, TensorInfo, TensorLike } from "./base/tensor.ts";
 export type { AttributeValue } from "./graph/attributes.ts";
 export type { Operand, Value } from "./graph/base.ts";
 export type {
@@ -13,16 +11,25 @@ export type {
   QuantizedSoftmaxOptions,
   SeluOptions,
   SequenceMode,
-} from "./graph/core.ts";
+} from "./graph/core_methods.ts";
+export type {
+  Engine,
+  EngineInfo,
+  InitOptions,
+  LoadOptions,
+  LoadSyncOptions,
+} from "./graph/engine.ts";
+export { init, initSync, load } from "./graph/engine.ts";
 export type { Graph } from "./graph/graph.ts";
+export type { Operators } from "./graph/operators.ts";
 export type { OptimizerOptions, Trainer, TrainerOptions } from "./graph/trainer.ts";
 export type { ElementLossOptions, ParameterOptions } from "./graph/training.ts";
-export type { DeclaredTensor, Inspection, OperatorCount } from "./inspect.ts";
-export { inspect } from "./inspect.ts";
-export type { Limits } from "./limits.ts";
-export type { Model, RunOptions } from "./model.ts";
-export type { Operators } from "./operators.ts";
-export type { Profile, ProfileStep } from "./profile.ts";
-export type { ModelSource, Progress, ReadOptions } from "./source.ts";
-export type { StatefulModel } from "./stateful.ts";
-export type { DataType, Tensor as PlainTensor, TensorInfo, TensorLike } from "./tensor.ts";
+export type { ExternalData } from "./io/external_data.ts";
+export type { ModelSource, Progress, ReadOptions } from "./io/source.ts";
+export type { Binding } from "./model/binding.ts";
+export type { DeclaredTensor, Inspection, OperatorCount } from "./model/inspect.ts";
+export { inspect } from "./model/inspect.ts";
+export type { Model, RunOptions } from "./model/model.ts";
+export type { Profile, ProfileStep } from "./model/profile.ts";
+export type { StatefulModel } from "./model/stateful.ts";
+export type { Limits } from "./wasm/limits.ts";

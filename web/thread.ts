@@ -1,6 +1,6 @@
 // The script of a worker thread, in a page and in Node. It joins the engine's pool, and stays there.
-import { parentPort } from "./port.ts";
-import type { WorkerStart } from "./threads.ts";
+import { parentPort } from "./io/workers.ts";
+import type { WorkerStart } from "./wasm/threads.ts";
 
 const port = parentPort<WorkerStart, string>();
 

@@ -1,19 +1,19 @@
 // `fourlane/worker`: a model in a worker of its own, so that the caller's thread stays free.
-import { disposeKey, type Resource } from "./disposable.ts";
-import type { InitOptions, LoadOptions } from "./engine.ts";
-import { filesByName } from "./external_data.ts";
-import { quoted } from "./messages.ts";
-import type { RunOptions } from "./model.ts";
-import type { Profile } from "./profile.ts";
-import { checkedReadOptions, checkedSignal } from "./read_options.ts";
-import { absolute, type ModelSource, type Progress, untilAborted } from "./source.ts";
-import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
+import { disposeKey, type Resource } from "./base/disposable.ts";
+import { quoted } from "./base/messages.ts";
+import type { Tensor, TensorInfo, TensorLike } from "./base/tensor.ts";
+import type { InitOptions, LoadOptions } from "./graph/engine.ts";
+import { filesByName } from "./io/external_data.ts";
+import { checkedReadOptions, checkedSignal } from "./io/read_options.ts";
+import { absolute, type ModelSource, type Progress, untilAborted } from "./io/source.ts";
+import type { RunOptions } from "./model/model.ts";
+import type { Profile } from "./model/profile.ts";
 import { Channel } from "./worker/channel.ts";
 import { buffersOf, type SentFile } from "./worker/protocol.ts";
 import { isPlace, toSentFeeds, toSentFile } from "./worker/sending.ts";
 
-export type { ErrorCode } from "./errors.ts";
-export { FourlaneError } from "./errors.ts";
+export type { ErrorCode } from "./base/errors.ts";
+export { FourlaneError } from "./base/errors.ts";
 
 export interface WorkerLoadOptions extends LoadOptions, Pick<InitOptions, "simd"> {
   /** The engine's wasm, where the package's own file cannot be found. */

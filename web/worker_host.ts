@@ -1,7 +1,8 @@
 // The script of the worker that holds one model for `fourlane/worker`.
+
+import { reasonOf } from "./base/messages.ts";
 import { FourlaneError, init, type Model, type ModelSource } from "./core.ts";
-import { reasonOf } from "./messages.ts";
-import { parentPort } from "./port.ts";
+import { parentPort } from "./io/workers.ts";
 import {
   buffersOf,
   type LoadRequest,

@@ -1,5 +1,5 @@
 // The first view: any model of the user's.
-import { quotedList } from "../../web/messages.ts";
+import { quotedList } from "../../web/base/messages.ts";
 import { byId, say, sentenceOf } from "../page.ts";
 import { type Connection, connect, stopped } from "../remote.ts";
 import { type ModelFiles, sorted } from "./files.ts";

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { quoted } from "../messages.ts";
+import { quoted } from "../base/messages.ts";
 import { Failure } from "./failure.ts";
 
 /** The options of each command, beside --json and --threads. */

@@ -1,5 +1,5 @@
+import { escaped, quoted, quotedList } from "../base/messages.ts";
 import { type Engine, init, inspect, type Model, type Profile } from "../core.ts";
-import { escaped, quoted, quotedList } from "../messages.ts";
 import { bytesText, durationText, typeText } from "../tools/format.ts";
 import { freeSizes } from "../tools/samples.ts";
 import { byKernel, meanProfile, timeRuns, timingOf, warmUp } from "../tools/timing.ts";

@@ -1,5 +1,5 @@
+import { escaped, reasonOf } from "../base/messages.ts";
 import { type ErrorCode, FourlaneError } from "../core.ts";
-import { escaped, reasonOf } from "../messages.ts";
 
 type Code = ErrorCode | "usage" | "writeFailed";
 

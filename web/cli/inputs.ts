@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { parse } from "node:path";
+import { quoted, quotedList, reasonOf, tagOf } from "../base/messages.ts";
 import type { Engine, Model, PlainTensor, TensorLike } from "../core.ts";
-import { quoted, quotedList, reasonOf, tagOf } from "../messages.ts";
-import type { LoadedModel } from "../model.ts";
+import type { LoadedModel } from "../model/model.ts";
 import { freeSizes, sampleOf } from "../tools/samples.ts";
 import { converted, valuesOf } from "../tools/values.ts";
 import { misuse, type Request } from "./arguments.ts";

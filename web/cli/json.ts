@@ -1,6 +1,7 @@
 // Tensors as JSON, which has neither NaN nor 64-bit integers.
+
+import { escaped } from "../base/messages.ts";
 import type { PlainTensor } from "../core.ts";
-import { escaped } from "../messages.ts";
 import { valuesOf } from "../tools/values.ts";
 
 /** PowerShell and Notepad write UTF-16, with a mark. The decoder drops any mark. */

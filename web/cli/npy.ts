@@ -1,7 +1,7 @@
 // NumPy's format for one array.
-import { arrayClasses, elementCount } from "../arrays.ts";
+import { arrayClasses, elementCount } from "../base/arrays.ts";
+import { quoted } from "../base/messages.ts";
 import type { DataType, PlainTensor } from "../core.ts";
-import { quoted } from "../messages.ts";
 import { valuesOf } from "../tools/values.ts";
 
 const magic = "\x93NUMPY";

@@ -1,5 +1,5 @@
+import { escaped } from "../base/messages.ts";
 import type { Progress } from "../core.ts";
-import { escaped } from "../messages.ts";
 import { bytesText } from "../tools/format.ts";
 
 /** Lines up columns. Those that `alignment` marks with ">" go to the right. Cells stay text. */

@@ -1,8 +1,8 @@
-import { FourlaneError } from "../errors.ts";
-import { isTypedArray } from "../feeds.ts";
-import { described, quoted } from "../messages.ts";
-import type { TensorLike } from "../tensor.ts";
-import type { WasmAttribute } from "../wasm.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { isTypedArray } from "../base/feeds.ts";
+import { described, quoted } from "../base/messages.ts";
+import type { TensorLike } from "../base/tensor.ts";
+import type { WasmAttribute } from "../wasm/exports.ts";
 
 /** The value of an ONNX attribute. A boolean is 0 or 1, and `{ type, shape, data }` a tensor. */
 export type AttributeValue =

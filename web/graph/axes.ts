@@ -1,4 +1,4 @@
-import { FourlaneError } from "../errors.ts";
+import { FourlaneError } from "../base/errors.ts";
 import type { Value } from "./base.ts";
 import { ElementwiseMethods } from "./elementwise.ts";
 import { flag, integer, integers, known, oneOf } from "./options.ts";

@@ -1,13 +1,13 @@
-import { checkedType, copyInto, typeNumbers } from "../arrays.ts";
-import { disposeKey, type Resource } from "../disposable.ts";
-import { FourlaneError } from "../errors.ts";
-import { checkedShape, toFeed, typeOf } from "../feeds.ts";
-import { collectFile } from "../files.ts";
-import { described, quoted, tagOf } from "../messages.ts";
-import { LoadedModel, type Model } from "../model.ts";
-import type { Runtime } from "../runtime.ts";
-import type { DataType, TensorInfo, TensorLike } from "../tensor.ts";
-import type { Address, ModelFiles, Port } from "../wasm.ts";
+import { checkedType, copyInto, typeNumbers } from "../base/arrays.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { checkedShape, toFeed, typeOf } from "../base/feeds.ts";
+import { described, quoted, tagOf } from "../base/messages.ts";
+import type { DataType, TensorInfo, TensorLike } from "../base/tensor.ts";
+import { LoadedModel, type Model } from "../model/model.ts";
+import type { Address, ModelFiles, Port } from "../wasm/exports.ts";
+import { collectFile } from "../wasm/files.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import { type AttributeValue, toAttribute } from "./attributes.ts";
 import { integer, known } from "./options.ts";
 

@@ -1,7 +1,7 @@
-import { checkedType, typeNumbers } from "../arrays.ts";
-import type { DataType } from "../tensor.ts";
+import { checkedType, typeNumbers } from "../base/arrays.ts";
+import type { DataType } from "../base/tensor.ts";
 import type { Operand, Value } from "./base.ts";
-import { CoreMethods } from "./core.ts";
+import { CoreMethods } from "./core_methods.ts";
 import { known, real } from "./options.ts";
 
 function isNumber(operand: Operand): operand is number | bigint {

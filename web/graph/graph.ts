@@ -1,4 +1,4 @@
-import { FourlaneError } from "../errors.ts";
+import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
 import type { Value } from "./base.ts";
 import { flag, integer, integers, known, oneOf, real } from "./options.ts";

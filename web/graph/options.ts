@@ -1,6 +1,6 @@
 // Checks on the options of a method, so that a slip of the pen is an error and not a default.
-import { type ErrorCode, FourlaneError } from "../errors.ts";
-import { described, quoted, quotedList, tagOf } from "../messages.ts";
+import { type ErrorCode, FourlaneError } from "../base/errors.ts";
+import { described, quoted, quotedList, tagOf } from "../base/messages.ts";
 
 function refuse(name: string, expected: string, value: unknown, code?: ErrorCode): never {
   const message = `${name} must be ${expected}, but is ${described(value)}`;

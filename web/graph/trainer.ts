@@ -1,14 +1,14 @@
-import { copyOf, elementCount } from "../arrays.ts";
-import { disposeKey, type Resource } from "../disposable.ts";
-import { FourlaneError } from "../errors.ts";
-import { collectFile, offerFiles } from "../files.ts";
-import { described } from "../messages.ts";
-import { LoadedModel, type Model } from "../model.ts";
-import type { Profile } from "../profile.ts";
-import type { Runtime } from "../runtime.ts";
-import { asBytes, type Bytes } from "../source.ts";
-import type { Tensor, TensorInfo, TensorLike } from "../tensor.ts";
-import type { Address, TrainerSettings, Weights } from "../wasm.ts";
+import { copyOf, elementCount } from "../base/arrays.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described } from "../base/messages.ts";
+import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import { asBytes, type Bytes } from "../io/source.ts";
+import { LoadedModel, type Model } from "../model/model.ts";
+import type { Profile } from "../model/profile.ts";
+import type { Address, TrainerSettings, Weights } from "../wasm/exports.ts";
+import { collectFile, offerFiles } from "../wasm/files.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import { namedOutputs, type Value } from "./base.ts";
 import { known, oneOf, real, required } from "./options.ts";
 

@@ -1,8 +1,8 @@
 // Parameters, gradients, and the operators that only training needs.
-import { FourlaneError } from "../errors.ts";
-import { checkedShape } from "../feeds.ts";
-import { described, quoted } from "../messages.ts";
-import type { TensorLike } from "../tensor.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { checkedShape } from "../base/feeds.ts";
+import { described, quoted } from "../base/messages.ts";
+import type { TensorLike } from "../base/tensor.ts";
 import { AxisMethods } from "./axes.ts";
 import { Value } from "./base.ts";
 import { known, oneOf, real, required } from "./options.ts";

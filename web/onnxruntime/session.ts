@@ -1,3 +1,6 @@
+import { FourlaneError } from "../base/errors.ts";
+import { described, quoted, tagOf } from "../base/messages.ts";
+import { nodeModule } from "../base/node.ts";
 import {
   type Engine,
   init,
@@ -7,10 +10,7 @@ import {
   type PlainTensor,
   type TensorInfo,
 } from "../core.ts";
-import { FourlaneError } from "../errors.ts";
-import { described, quoted, tagOf } from "../messages.ts";
-import type { LoadedModel } from "../model.ts";
-import { nodeModule } from "../node.ts";
+import type { LoadedModel } from "../model/model.ts";
 import { env } from "./env.ts";
 import { Tensor } from "./tensor.ts";
 

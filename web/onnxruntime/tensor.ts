@@ -1,8 +1,8 @@
-import { type ArrayClass, arrayClasses, checkedType, elementCount } from "../arrays.ts";
-import { brand } from "../brand.ts";
-import { FourlaneError } from "../errors.ts";
-import { described, shapeText, tagOf } from "../messages.ts";
-import type { ArrayOfType } from "../tensor.ts";
+import { type ArrayClass, arrayClasses, checkedType, elementCount } from "../base/arrays.ts";
+import { brand } from "../base/brand.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, shapeText, tagOf } from "../base/messages.ts";
+import type { ArrayOfType } from "../base/tensor.ts";
 
 type Arrays = ArrayOfType & { string: string[] };
 type Given =

@@ -1,6 +1,6 @@
 // Figures for people.
-import { shapeText } from "../messages.ts";
-import type { TensorInfo } from "../tensor.ts";
+import { shapeText } from "../base/messages.ts";
+import type { TensorInfo } from "../base/tensor.ts";
 
 const rounded = (value: number): string =>
   value < 99.95 ? value.toPrecision(3) : value.toFixed(0);

@@ -1,8 +1,8 @@
 // One worker with one model, which serves requests in turn.
-import { FourlaneError } from "../errors.ts";
-import { reasonOf } from "../messages.ts";
-import { spawn, type Thread } from "../port.ts";
-import { checkNotAborted, type Progress, untilAborted } from "../source.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { reasonOf } from "../base/messages.ts";
+import { checkNotAborted, type Progress, untilAborted } from "../io/source.ts";
+import { spawn, type Thread } from "../io/workers.ts";
 import type { LoadRequest, Reply, Request } from "./protocol.ts";
 
 /**

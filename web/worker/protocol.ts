@@ -1,6 +1,6 @@
 // What a page and its model's worker say to each other. One request is open at a time.
-import type { ErrorCode } from "../errors.ts";
-import type { Progress } from "../source.ts";
+import type { ErrorCode } from "../base/errors.ts";
+import type { Progress } from "../io/source.ts";
 
 /** An absolute URL or a path, or else the file itself. `url` is where a response came from. */
 export type SentFile = string | { blob: Blob; url?: string };

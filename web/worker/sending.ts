@@ -1,8 +1,8 @@
 // Puts what the caller has into forms that cross to a worker.
-import { isDetached } from "../arrays.ts";
-import { FourlaneError } from "../errors.ts";
-import { reasonOf, tagOf } from "../messages.ts";
-import { absolute, type ReadOptions, readSource } from "../source.ts";
+import { isDetached } from "../base/arrays.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { reasonOf, tagOf } from "../base/messages.ts";
+import { absolute, type ReadOptions, readSource } from "../io/source.ts";
 import { buffersOf, type SentFile } from "./protocol.ts";
 
 export const isPlace = (source: unknown): source is string | URL =>

@@ -1,7 +1,7 @@
-import { type DataArray, elementCount, maxRank, sameShape } from "./arrays.ts";
-import type { Runtime } from "./runtime.ts";
-import type { DataType, TensorInfo } from "./tensor.ts";
-import type { Address } from "./wasm.ts";
+import { type DataArray, elementCount, maxRank, sameShape } from "../base/arrays.ts";
+import type { DataType, TensorInfo } from "../base/tensor.ts";
+import type { Address } from "../wasm/exports.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 
 /** A tensor in the engine's memory. */
 export class Place {

@@ -1,6 +1,6 @@
-import { FourlaneError } from "./errors.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described } from "../base/messages.ts";
 import { type ExternalData, filesByName } from "./external_data.ts";
-import { described } from "./messages.ts";
 import { checkNotAborted, type ReadOptions } from "./source.ts";
 
 /** Throws `aborted` if it is already. */

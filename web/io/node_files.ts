@@ -1,6 +1,6 @@
 // Files on the disk, where the host has Node's modules.
-import { newArray } from "./arrays.ts";
-import { nodeModule } from "./node.ts";
+import { newArray } from "../base/arrays.ts";
+import { nodeModule } from "../base/node.ts";
 
 type Path = string | URL;
 

@@ -1,5 +1,5 @@
 // The two ends of a worker, alike in a page and in Node.
-import { nodeModule } from "./node.ts";
+import { nodeModule } from "../base/node.ts";
 
 export interface Port<Received, Sent> {
   postMessage(message: Sent, transfer?: ArrayBuffer[]): void;

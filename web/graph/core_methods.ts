@@ -1,5 +1,5 @@
 // The core operators: softmax, SELU, the losses and sequence pooling, with their gradients.
-import { FourlaneError } from "../errors.ts";
+import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
 import { GraphBase, type Value } from "./base.ts";
 import { flag, integer, known, oneOf, real, required } from "./options.ts";

@@ -1,10 +1,10 @@
-import { elementCount } from "./arrays.ts";
-import { disposeKey, type Resource } from "./disposable.ts";
-import { FourlaneError } from "./errors.ts";
-import { quoted } from "./messages.ts";
-import type { Runtime } from "./runtime.ts";
+import { elementCount } from "../base/arrays.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { quoted } from "../base/messages.ts";
+import type { Tensor, TensorInfo } from "../base/tensor.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import type { Place, Session } from "./session.ts";
-import type { Tensor, TensorInfo } from "./tensor.ts";
 
 /**
  * Inputs and outputs that are views of the engine's memory, so that a run copies and allocates

@@ -1,8 +1,8 @@
 // Files cross to and from the engine piece by piece, so that none sits whole in its memory.
-import { newArray } from "./arrays.ts";
-import { plainName } from "./external_data.ts";
+import { newArray } from "../base/arrays.ts";
+import { plainName } from "../io/external_data.ts";
+import type { ModelFiles, Pieces } from "./exports.ts";
 import type { Runtime } from "./runtime.ts";
-import type { ModelFiles, Pieces } from "./wasm.ts";
 
 /** The names that the engine asks for and `others` lacks are added to `missing`. */
 export function offerFiles(

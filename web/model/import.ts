@@ -1,12 +1,12 @@
 // Hands the files of a model to the engine.
-import { FourlaneError } from "./errors.ts";
-import { filesByName, readExternalFile } from "./external_data.ts";
-import { offerFiles } from "./files.ts";
-import { described, quoted } from "./messages.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, quoted } from "../base/messages.ts";
+import { filesByName, readExternalFile } from "../io/external_data.ts";
+import { asBytes, checkNotAborted, type Progress, type ReadOptions } from "../io/source.ts";
+import type { ModelFiles } from "../wasm/exports.ts";
+import { offerFiles } from "../wasm/files.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import { LoadedModel, type Model } from "./model.ts";
-import type { Runtime } from "./runtime.ts";
-import { asBytes, checkNotAborted, type Progress, type ReadOptions } from "./source.ts";
-import type { ModelFiles } from "./wasm.ts";
 
 function importModel(runtime: Runtime, files: ModelFiles): LoadedModel {
   return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));

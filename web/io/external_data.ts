@@ -1,6 +1,6 @@
 // The files that a model keeps its weights in: given by the caller, or found beside the model.
-import { FourlaneError } from "./errors.ts";
-import { described, quoted, tagOf } from "./messages.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, quoted, tagOf } from "../base/messages.ts";
 import { leadsElsewhere } from "./node_files.ts";
 import {
   absolute,

@@ -1,9 +1,9 @@
-import { arrayClasses, copyInto, type DataArray, sameShape } from "./arrays.ts";
-import { FourlaneError } from "./errors.ts";
-import { checkedShape, isTypedArray } from "./feeds.ts";
-import { described, shapeText, tagOf } from "./messages.ts";
-import type { Runtime } from "./runtime.ts";
-import type { Tensor } from "./tensor.ts";
+import { arrayClasses, copyInto, type DataArray, sameShape } from "../base/arrays.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { checkedShape, isTypedArray } from "../base/feeds.ts";
+import { described, shapeText, tagOf } from "../base/messages.ts";
+import type { Tensor } from "../base/tensor.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 
 /** Gives a function that copies a result into `out`, if it fits, and returns where it went. */
 export function writerTo(out: unknown, runtime: Runtime): (result: Tensor) => DataArray {

@@ -1,13 +1,13 @@
 // Chooses, fetches, compiles and starts the wasm module.
 import startModule from "fourlane:glue";
-import type { InitOptions } from "./engine.ts";
-import { FourlaneError } from "./errors.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, quoted, reasonOf, tagOf } from "../base/messages.ts";
+import type { InitOptions } from "../graph/engine.ts";
+import { asBytes, isLocation, open } from "../io/source.ts";
+import type { WasmExports } from "./exports.ts";
 import { type CheckedLimits, checkedLimits, pageBytes } from "./limits.ts";
-import { described, quoted, reasonOf, tagOf } from "./messages.ts";
 import { Runtime } from "./runtime.ts";
-import { asBytes, isLocation, open } from "./source.ts";
 import { canShareMemory, startWorkers, threadCount, warnOfOneThread } from "./threads.ts";
-import type { WasmExports } from "./wasm.ts";
 
 export type Simd = "relaxed" | "simd128";
 

@@ -1,9 +1,9 @@
 // Gets the bytes of a model, wherever they are.
-import { newArray } from "./arrays.ts";
-import { FourlaneError } from "./errors.ts";
+import { newArray } from "../base/arrays.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, quoted, reasonOf, tagOf } from "../base/messages.ts";
+import { nodeModule } from "../base/node.ts";
 import type { ExternalData } from "./external_data.ts";
-import { described, quoted, reasonOf, tagOf } from "./messages.ts";
-import { nodeModule } from "./node.ts";
 import { hasFiles, readFile } from "./node_files.ts";
 
 /** The contents of a file. */

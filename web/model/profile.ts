@@ -1,5 +1,5 @@
-import type { Runtime } from "./runtime.ts";
-import type { Address, ProfileSink } from "./wasm.ts";
+import type { Address, ProfileSink } from "../wasm/exports.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 
 /** One operator of the optimized graph. Those that take no work, such as a reshape, are left out. */
 export interface ProfileStep {

@@ -1,6 +1,6 @@
 // The other side of wasm/.
-import type { ErrorCode } from "./errors.ts";
-import type { TensorInfo } from "./tensor.ts";
+import type { ErrorCode } from "../base/errors.ts";
+import type { TensorInfo } from "../base/tensor.ts";
 
 /** A place in the engine's memory. As a result, 0 means that the call failed. */
 export type Address = number;

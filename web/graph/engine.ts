@@ -1,22 +1,22 @@
-import { disposeKey, type Resource } from "./disposable.ts";
-import { FourlaneError } from "./errors.ts";
-import type { ExternalData } from "./external_data.ts";
-import { Graph } from "./graph/graph.ts";
-import { importSync, importWithFiles, offerBytes } from "./import.ts";
-import { hasLimits, type Limits } from "./limits.ts";
-import { startRuntime, startRuntimeSync } from "./loader.ts";
-import type { Model } from "./model.ts";
-import { Operators } from "./operators.ts";
-import { checkedReadOptions } from "./read_options.ts";
-import type { Runtime } from "./runtime.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import type { ExternalData } from "../io/external_data.ts";
+import { checkedReadOptions } from "../io/read_options.ts";
 import {
   type Bytes,
   type ModelSource,
   type ReadOptions,
   readSource,
   untilAborted,
-} from "./source.ts";
-import { threadCount } from "./threads.ts";
+} from "../io/source.ts";
+import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
+import type { Model } from "../model/model.ts";
+import { hasLimits, type Limits } from "../wasm/limits.ts";
+import { startRuntime, startRuntimeSync } from "../wasm/loader.ts";
+import type { Runtime } from "../wasm/runtime.ts";
+import { threadCount } from "../wasm/threads.ts";
+import { Graph } from "./graph.ts";
+import { Operators } from "./operators.ts";
 
 export interface EngineInfo {
   /** The build that is running. */

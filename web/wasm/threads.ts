@@ -1,8 +1,8 @@
 // Starts the workers of an engine.
-import { FourlaneError } from "./errors.ts";
-import { described, reasonOf } from "./messages.ts";
-import { nodeModule } from "./node.ts";
-import { type Thread as AnyThread, spawn } from "./port.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described, reasonOf } from "../base/messages.ts";
+import { nodeModule } from "../base/node.ts";
+import { type Thread as AnyThread, spawn } from "../io/workers.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** All that a worker is ever sent. */

@@ -1,8 +1,8 @@
-import { arrayClasses, type DataArray, maxRank } from "./arrays.ts";
-import { FourlaneError } from "./errors.ts";
-import { tagOf } from "./messages.ts";
-import type { DataType } from "./tensor.ts";
-import type { Address, WasmExports } from "./wasm.ts";
+import { arrayClasses, type DataArray, maxRank } from "../base/arrays.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { tagOf } from "../base/messages.ts";
+import type { DataType } from "../base/tensor.ts";
+import type { Address, WasmExports } from "./exports.ts";
 
 const mostRetiredBytes = 64e6;
 

@@ -1,10 +1,10 @@
-import { copyOf } from "./arrays.ts";
-import { disposeKey, type Resource } from "./disposable.ts";
-import { FourlaneError } from "./errors.ts";
+import { copyOf } from "../base/arrays.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import type { DataType, Tensor, TensorLike } from "../base/tensor.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import { type Profile, profileOf } from "./profile.ts";
-import type { Runtime } from "./runtime.ts";
 import type { Session } from "./session.ts";
-import type { DataType, Tensor, TensorLike } from "./tensor.ts";
 
 /** A model, with the state that some of its outputs carry to its inputs from run to run. */
 export interface StatefulModel extends Resource {

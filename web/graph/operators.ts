@@ -1,6 +1,10 @@
-import { FourlaneError } from "./errors.ts";
-import { type Feed, toFeed, typeOf } from "./feeds.ts";
-import { Value } from "./graph/base.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { type Feed, toFeed, typeOf } from "../base/feeds.ts";
+import { described, tagOf } from "../base/messages.ts";
+import type { DataType, Tensor, TensorLike } from "../base/tensor.ts";
+import type { LoadedModel } from "../model/model.ts";
+import type { Runtime } from "../wasm/runtime.ts";
+import { Value } from "./base.ts";
 import {
   type AxisOptions,
   CoreMethods,
@@ -11,12 +15,8 @@ import {
   type SequencePoolGradOptions,
   type SequencePoolOptions,
   type SoftmaxGradOptions,
-} from "./graph/core.ts";
-import { described, tagOf } from "./messages.ts";
-import type { LoadedModel } from "./model.ts";
-import { writerTo } from "./out.ts";
-import type { Runtime } from "./runtime.ts";
-import type { DataType, Tensor, TensorLike } from "./tensor.ts";
+} from "./core_methods.ts";
+import { writerTo } from "./out_option.ts";
 
 export interface OutOption {
   /** Receives the result, and may be an input. It is written only if the call succeeds. */

@@ -1,12 +1,12 @@
-import type { InitOptions } from "./engine.ts";
-import { FourlaneError } from "./errors.ts";
-import { offerFiles } from "./files.ts";
+import { FourlaneError } from "../base/errors.ts";
+import type { TensorInfo } from "../base/tensor.ts";
+import type { InitOptions } from "../graph/engine.ts";
+import { checkedReadOptions } from "../io/read_options.ts";
+import { type ModelSource, type Progress, type ReadOptions, readSource } from "../io/source.ts";
+import type { OutlineSink } from "../wasm/exports.ts";
+import { offerFiles } from "../wasm/files.ts";
+import { startRuntime } from "../wasm/loader.ts";
 import { importWithFiles } from "./import.ts";
-import { startRuntime } from "./loader.ts";
-import { checkedReadOptions } from "./read_options.ts";
-import { type ModelSource, type Progress, type ReadOptions, readSource } from "./source.ts";
-import type { TensorInfo } from "./tensor.ts";
-import type { OutlineSink } from "./wasm.ts";
 
 /** As `TensorInfo`, but its type may be one that the engine lacks, such as "string". */
 export interface DeclaredTensor extends Omit<TensorInfo, "type"> {

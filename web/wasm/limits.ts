@@ -1,5 +1,5 @@
-import { FourlaneError } from "./errors.ts";
-import { described } from "./messages.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { described } from "../base/messages.ts";
 
 /** Bounds for models that you do not trust. */
 export interface Limits {

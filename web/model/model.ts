@@ -1,15 +1,15 @@
-import { copyInto, copyOf, type DataArray } from "./arrays.ts";
+import { copyInto, copyOf, type DataArray } from "../base/arrays.ts";
+import { disposeKey, type Reference, type Resource, weakly } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { checkedShape, type Expectation, type Feed, toFeed } from "../base/feeds.ts";
+import { described, quoted, quotedList, shapeText, tagOf } from "../base/messages.ts";
+import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { Address, Port } from "../wasm/exports.ts";
+import type { Runtime } from "../wasm/runtime.ts";
 import { type Binding, type BoundInput, createBinding } from "./binding.ts";
-import { disposeKey, type Reference, type Resource, weakly } from "./disposable.ts";
-import { FourlaneError } from "./errors.ts";
-import { checkedShape, type Expectation, type Feed, toFeed } from "./feeds.ts";
-import { described, quoted, quotedList, shapeText, tagOf } from "./messages.ts";
 import { type Profile, profileOf } from "./profile.ts";
-import type { Runtime } from "./runtime.ts";
 import { type Carry, type Place, Session } from "./session.ts";
 import { createStateful, type StatefulModel } from "./stateful.ts";
-import type { Tensor, TensorInfo, TensorLike } from "./tensor.ts";
-import type { Address, Port } from "./wasm.ts";
 
 export interface RunOptions {
   /** Computes only these outputs. Inputs that they do not need may be left out. */
