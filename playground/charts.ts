@@ -10,7 +10,7 @@ import {
   PointElement,
   Tooltip,
 } from "chart.js";
-import { durationText } from "../web/tools/format.ts";
+import { durationText } from "../web/tools/units.mjs";
 import { byId, colour, onSchemeChange } from "./page.ts";
 
 Chart.register(BarController, BarElement, LineController, LineElement, PointElement, Tooltip);

@@ -4,7 +4,6 @@ export type { ErrorCode } from "./base/errors.ts";
 export { FourlaneError } from "./base/errors.ts";
 export type { DataType, Tensor as PlainTensor, TensorInfo, TensorLike } from "./base/tensor.ts";
 export type { AttributeValue } from "./graph/attributes.ts";
-export type { Operand, Value } from "./graph/base.ts";
 export type {
   AxisOptions,
   LossOptions,
@@ -12,24 +11,23 @@ export type {
   SeluOptions,
   SequenceMode,
 } from "./graph/core_methods.ts";
-export type {
-  Engine,
-  EngineInfo,
-  InitOptions,
-  LoadOptions,
-  LoadSyncOptions,
-} from "./graph/engine.ts";
-export { init, initSync, load } from "./graph/engine.ts";
+export type { Engine, EngineInfo, LoadSyncOptions } from "./graph/engine.ts";
+export { init, initSync } from "./graph/engine.ts";
 export type { Graph } from "./graph/graph.ts";
 export type { Operators } from "./graph/operators.ts";
-export type { OptimizerOptions, Trainer, TrainerOptions } from "./graph/trainer.ts";
+export type { OptimizerOptions } from "./graph/optimizer.ts";
+export type { Trainer, TrainerOptions } from "./graph/trainer.ts";
 export type { ElementLossOptions, ParameterOptions } from "./graph/training.ts";
+export type { Operand, Value } from "./graph/value.ts";
 export type { ExternalData } from "./io/external_data.ts";
 export type { ModelSource, Progress, ReadOptions } from "./io/source.ts";
 export type { Binding } from "./model/binding.ts";
 export type { DeclaredTensor, Inspection, OperatorCount } from "./model/inspect.ts";
 export { inspect } from "./model/inspect.ts";
+export type { LoadOptions } from "./model/load.ts";
+export { load } from "./model/load.ts";
 export type { Model, RunOptions } from "./model/model.ts";
 export type { Profile, ProfileStep } from "./model/profile.ts";
 export type { StatefulModel } from "./model/stateful.ts";
 export type { Limits } from "./wasm/limits.ts";
+export type { InitOptions } from "./wasm/options.ts";

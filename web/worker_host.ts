@@ -1,8 +1,11 @@
 // The script of the worker that holds one model for `fourlane/worker`.
 
+import { FourlaneError } from "./base/errors.ts";
 import { reasonOf } from "./base/messages.ts";
-import { FourlaneError, init, type Model, type ModelSource } from "./core.ts";
+import { init } from "./graph/engine.ts";
+import type { ModelSource } from "./io/source.ts";
 import { parentPort } from "./io/workers.ts";
+import type { Model } from "./model/model.ts";
 import {
   buffersOf,
   type LoadRequest,

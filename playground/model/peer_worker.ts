@@ -3,7 +3,7 @@ import { expose } from "comlink";
 import type { PlainTensor } from "fourlane";
 import wasm from "onnxruntime-web/ort-wasm-simd-threaded.wasm?url";
 import { env, InferenceSession, Tensor } from "onnxruntime-web/wasm";
-import { timeRuns, warmUp } from "../../web/tools/timing.ts";
+import { timeRuns, warmUp } from "../../web/tools/timing.mjs";
 import type { Tensors } from "./worker.ts";
 
 env.wasm.wasmPaths = { wasm: new URL(wasm, location.href).href };

@@ -1,6 +1,6 @@
 import type { PlainTensor } from "fourlane";
 import { typeText } from "../../web/tools/format.ts";
-import { timingOf } from "../../web/tools/timing.ts";
+import { median } from "../../web/tools/timing.mjs";
 import { valuesOf } from "../../web/tools/values.ts";
 import { drawTimes } from "../charts.ts";
 import { byId, say, showPairs } from "../page.ts";
@@ -47,7 +47,7 @@ export async function race(
     ourTimes.push(await ours.ask((api) => api.time(feeds)));
     theirTimes.push(await theirs.ask((peer) => peer.time()));
   }
-  const [time, peerTime] = [timingOf(ourTimes.flat()).median, timingOf(theirTimes.flat()).median];
+  const [time, peerTime] = [median(ourTimes.flat()), median(theirTimes.flat())];
   const ratio = Math.max(time, peerTime) / Math.min(time, peerTime);
   say(
     "verdict",

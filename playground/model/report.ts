@@ -1,6 +1,8 @@
 // Shows what the worker has found and measured.
-import { bytesText, durationText, typeText } from "../../web/tools/format.ts";
+
+import { typeText } from "../../web/tools/format.ts";
 import { freeSizes, isFloat } from "../../web/tools/samples.ts";
+import { bytesText, durationText } from "../../web/tools/units.mjs";
 import { valuesOf } from "../../web/tools/values.ts";
 import { drawTimes } from "../charts.ts";
 import { byId, element, say, showPairs } from "../page.ts";

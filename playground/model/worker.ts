@@ -1,14 +1,8 @@
 import { expose } from "comlink";
 import { type Inspection, init, inspect, type Model, type PlainTensor } from "fourlane";
+import { byKernel, type KernelTime, meanProfile } from "../../web/tools/profiles.ts";
 import { sampleOf } from "../../web/tools/samples.ts";
-import {
-  byKernel,
-  type KernelTime,
-  meanProfile,
-  timeRuns,
-  timingOf,
-  warmUp,
-} from "../../web/tools/timing.ts";
+import { median, timeRuns, warmUp } from "../../web/tools/timing.mjs";
 import { converted } from "../../web/tools/values.ts";
 import { fileFor, type ModelFiles } from "./files.ts";
 import { sampleModel } from "./sample.ts";
@@ -73,9 +67,7 @@ const api = {
     converter.dispose();
     const outputs = model.run(feeds);
     await warmUp(() => model.run(feeds));
-    const runMilliseconds = timingOf(
-      await timeRuns(() => model.run(feeds), { milliseconds: 500 }),
-    ).median;
+    const runMilliseconds = median(await timeRuns(() => model.run(feeds), { milliseconds: 500 }));
     const kernels = byKernel(await meanProfile(model, feeds));
     const { heapBytes } = (await starting).info;
     return { loadMilliseconds, runMilliseconds, heapBytes, kernels, feeds, outputs };

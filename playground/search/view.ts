@@ -1,7 +1,7 @@
 // The second view: semantic search as you type.
 import { proxy } from "comlink";
 import type { Progress } from "fourlane";
-import { bytesText, durationText } from "../../web/tools/format.ts";
+import { bytesText, durationText } from "../../web/tools/units.mjs";
 import { byId, element, say, sentenceOf } from "../page.ts";
 import { type Connection, connect } from "../remote.ts";
 import type { Ranking, SearchApi } from "./worker.ts";

@@ -1,6 +1,7 @@
 // Builds the package's files into dist/.
 import { copyFile, readFile, rm } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { join } from "node:path";
+import { bundleScripts } from "./bundle.mjs";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { installDependencies } from "./dependencies.mjs";
 import { Failure } from "./failure.mjs";
@@ -15,20 +16,6 @@ export const wasmFiles = {
   relaxed: "fourlane-relaxed.wasm",
   simd128_threads: "fourlane-threads.wasm",
   relaxed_threads: "fourlane-relaxed-threads.wasm",
-};
-
-const scripts = ["index", "core", "onnxruntime", "thread", "worker", "worker_host", "cli"];
-
-/** One script imports another, instead of holding a copy. @type {import("esbuild").Plugin} */
-const keepScriptsApart = {
-  name: "keep scripts apart",
-  setup(build) {
-    build.onResolve({ filter: /^\.\.?\/(core|onnxruntime)\.ts$/ }, ({ path, resolveDir }) =>
-      join(resolveDir, path, "..") === join(root, "web")
-        ? { path: `./${basename(path, ".ts")}.js`, external: true }
-        : undefined,
-    );
-  },
 };
 
 /**
@@ -59,19 +46,7 @@ export async function buildPackage() {
   await checkOneGlueServesAll(built);
 
   await rm(dist, { recursive: true, force: true });
-  const esbuild = await import("esbuild");
-  await esbuild.build({
-    absWorkingDir: root,
-    entryPoints: scripts.map((name) => `web/${name}.ts`),
-    plugins: [keepScriptsApart],
-    alias: { "fourlane:glue": join(built, "simd128.js") },
-    external: ["node:*"],
-    bundle: true,
-    format: "esm",
-    target: "es2022",
-    // Not minified: that rewrites the `new URL` expressions by which bundlers find the wasm.
-    outdir: dist,
-  });
+  await bundleScripts(join(built, "simd128.js"), dist);
   for (const [target, file] of Object.entries(wasmFiles)) {
     await copyFile(join(built, `${target}.wasm`), join(dist, file));
   }

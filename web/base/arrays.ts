@@ -1,5 +1,5 @@
 import { FourlaneError } from "./errors.ts";
-import { described } from "./messages.ts";
+import { described, tagOf } from "./messages.ts";
 import type { ArrayOfType, DataType } from "./tensor.ts";
 
 export type DataArray = ArrayOfType[DataType];
@@ -50,21 +50,6 @@ export function checkedType(type: unknown, subject: string): DataType {
   throw new FourlaneError("badType", `${message}, but is ${described(type)}`);
 }
 
-export const maxRank = 12;
-export const maxElements = 2 ** 31 - 1;
-
-export function elementCount(shape: readonly number[]): number {
-  let count = 1;
-  for (const size of shape) count *= size;
-  return count;
-}
-
-export function sameShape(a: readonly number[], b: readonly number[]): boolean {
-  if (a.length !== b.length) return false;
-  for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;
-  return true;
-}
-
 /** Copies between arrays of one class, which the types of `set` cannot express. */
 export function copyInto(to: DataArray, from: DataArray): void {
   (to as Uint8Array).set(from as Uint8Array);
@@ -100,4 +85,19 @@ export function isDetached(view: ArrayBufferView): boolean {
   } catch {
     return true;
   }
+}
+
+export function isTypedArray(value: unknown): value is DataArray {
+  return ArrayBuffer.isView(value) && "length" in value;
+}
+
+export function isList(value: unknown): value is ArrayLike<unknown> {
+  return Array.isArray(value) || isTypedArray(value);
+}
+
+/** The element type that an array's class names: "int64" for a BigInt64Array. It may be none of ours. */
+export function typeNameOf(array: unknown): string {
+  return tagOf(array)
+    .replace(/Big|Clamped|Array/g, "")
+    .toLowerCase();
 }

@@ -14,13 +14,3 @@ export interface Resource {
 
 /** `Symbol.dispose`, or the stand-in that compilers use where it does not exist. */
 export const disposeKey: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for("Symbol.dispose");
-
-/** @internal */
-export interface Reference<Target> {
-  deref(): Target | undefined;
-}
-
-/** @internal workerd may have no WeakRef. */
-export function weakly<Target extends object>(target: Target): Reference<Target> {
-  return typeof WeakRef === "function" ? new WeakRef(target) : { deref: () => target };
-}

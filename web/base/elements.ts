@@ -1,4 +1,5 @@
 // Turns the values that a caller has into the array of one element type.
+
 import { arrayClasses, type DataArray, newArray } from "./arrays.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, tagOf } from "./messages.ts";

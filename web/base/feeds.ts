@@ -1,16 +1,17 @@
 // Takes a tensor in any of the forms that people have, and checks it.
+
 import {
   checkedType,
   type DataArray,
-  elementCount,
   isDetached,
-  maxElements,
-  maxRank,
-  sameShape,
+  isList,
+  isTypedArray,
+  typeNameOf,
 } from "./arrays.ts";
 import { toArray } from "./elements.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, shapeText, tagOf } from "./messages.ts";
+import { checkedShape, elementCount, maxRank, sameShape } from "./shape.ts";
 import type { DataType, TensorInfo } from "./tensor.ts";
 
 /** What a tensor must be, and how errors name it, such as `input "x"`. */
@@ -28,48 +29,10 @@ export interface Feed {
 /** The fields that a tensor may come with. `dims` is onnxruntime's name, and `dataType` WebNN's. */
 type Fields = Partial<Record<"data" | "type" | "dataType" | "shape" | "dims", unknown>>;
 
-export function isTypedArray(value: unknown): value is DataArray {
-  return ArrayBuffer.isView(value) && "length" in value;
-}
-
-function isList(value: unknown): value is ArrayLike<unknown> {
-  return Array.isArray(value) || isTypedArray(value);
-}
-
 function checkAttached(array: ArrayLike<unknown>, subject: string): void {
   if (array.length > 0 || !isTypedArray(array) || !isDetached(array)) return;
   const message = `the data of ${subject} is detached: it was transferred, or its memory has grown`;
   throw new FourlaneError("staleView", message);
-}
-
-/** Returns `given` as a list of sizes, which may be `given` itself. */
-export function checkedShape(given: unknown, subject: string): readonly number[] {
-  if (!isList(given)) {
-    const message = `the shape of ${subject} must be an array, but is ${described(given)}`;
-    throw new FourlaneError("badShape", message);
-  }
-  if (given.length > maxRank) {
-    const message = `${subject} has ${given.length} axes, over the limit of ${maxRank}`;
-    throw new FourlaneError("limit", message);
-  }
-  let isPlain = Array.isArray(given);
-  let bound = 1;
-  for (let axis = 0; axis < given.length; axis++) {
-    const entry = given[axis];
-    const size = typeof entry === "bigint" ? Number(entry) : entry;
-    if (typeof size !== "number" || !Number.isInteger(size) || size < 0) {
-      const message = `a size in the shape of ${subject} must be a whole number, 0 or more, but is`;
-      throw new FourlaneError("badShape", `${message} ${described(entry)}`);
-    }
-    isPlain &&= size === entry;
-    bound *= size || 1;
-  }
-  const shape = isPlain ? (given as number[]) : Array.from(given, Number);
-  if (bound > maxElements) {
-    const message = `${subject} has shape ${shapeText(shape)}, over the limit of`;
-    throw new FourlaneError("limit", `${message} ${maxElements} elements`);
-  }
-  return shape;
 }
 
 function flattened(nested: ArrayLike<unknown>, subject: string): [unknown[], number[]] {
@@ -116,13 +79,7 @@ export function typeOf(value: unknown, subject: string, fallback: DataType): Dat
   if (type !== undefined) return checkedType(type, subject);
   if (!isTypedArray(data)) return fallback;
   if (tagOf(data) === "Uint16Array" && fallback.endsWith("float16")) return fallback;
-  // Such as "BigInt64Array" or "Uint8ClampedArray".
-  return checkedType(
-    tagOf(data)
-      .replace(/Big|Clamped|Array/g, "")
-      .toLowerCase(),
-    subject,
-  );
+  return checkedType(typeNameOf(data), subject);
 }
 
 /** Checks the type, and that the data fills the shape. The engine checks the shape itself. */

@@ -1,8 +1,13 @@
 import { escaped, quoted, quotedList } from "../base/messages.ts";
-import { type Engine, init, inspect, type Model, type Profile } from "../core.ts";
-import { bytesText, durationText, typeText } from "../tools/format.ts";
+import { type Engine, init } from "../graph/engine.ts";
+import { inspect } from "../model/inspect.ts";
+import type { Model } from "../model/model.ts";
+import type { Profile } from "../model/profile.ts";
+import { typeText } from "../tools/format.ts";
+import { byKernel, meanProfile } from "../tools/profiles.ts";
 import { freeSizes } from "../tools/samples.ts";
-import { byKernel, meanProfile, timeRuns, timingOf, warmUp } from "../tools/timing.ts";
+import { median, timeRuns, warmUp } from "../tools/timing.mjs";
+import { bytesText, durationText } from "../tools/units.mjs";
 import { valuesOf } from "../tools/values.ts";
 import type { Request } from "./arguments.ts";
 import { explained } from "./failure.ts";
@@ -99,17 +104,21 @@ async function run(request: Request): Promise<Report> {
 async function bench(request: Request): Promise<Report> {
   const { engine, model, feeds, loadMilliseconds } = await prepare(request);
   const once = (): unknown => model.run(feeds);
-  const [firstRunMilliseconds = 0] = await timeRuns(once, { milliseconds: 0 });
+  const [firstRunMilliseconds = 0] = await timeRuns(once, { runs: 1 });
   await warmUp(once);
-  const { runs, ...milliseconds } = timingOf(
-    await timeRuns(once, { runs: request.runs, milliseconds: 2000 }),
-  );
+  const times = await timeRuns(once, { runs: request.runs, milliseconds: 2000 });
+  const runs = times.length;
+  const milliseconds = {
+    median: median(times),
+    fastest: times.reduce((a, b) => Math.min(a, b)),
+    slowest: times.reduce((a, b) => Math.max(a, b)),
+  };
   const { simd, threads, heapBytes } = engine.info;
-  const [median, fastest, slowest] = Object.values(milliseconds).map(durationText);
+  const [typical, fastest, slowest] = Object.values(milliseconds).map(durationText);
   const rows = [
     ["Load", durationText(loadMilliseconds)],
     ["First run", durationText(firstRunMilliseconds)],
-    ["Run", `${median}, the median of ${runs} from ${fastest} to ${slowest}`],
+    ["Run", `${typical}, the median of ${runs} from ${fastest} to ${slowest}`],
     ["Memory", bytesText(heapBytes)],
     ["Engine", `${simd} build, ${threads} thread${threads > 1 ? "s" : ""}`],
   ];

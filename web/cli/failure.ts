@@ -1,5 +1,5 @@
+import { type ErrorCode, FourlaneError } from "../base/errors.ts";
 import { escaped, reasonOf } from "../base/messages.ts";
-import { type ErrorCode, FourlaneError } from "../core.ts";
 
 type Code = ErrorCode | "usage" | "writeFailed";
 

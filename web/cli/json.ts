@@ -1,7 +1,7 @@
 // Tensors as JSON, which has neither NaN nor 64-bit integers.
 
 import { escaped } from "../base/messages.ts";
-import type { PlainTensor } from "../core.ts";
+import type { Tensor as PlainTensor } from "../base/tensor.ts";
 import { valuesOf } from "../tools/values.ts";
 
 /** PowerShell and Notepad write UTF-16, with a mark. The decoder drops any mark. */

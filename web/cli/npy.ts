@@ -1,7 +1,9 @@
 // NumPy's format for one array.
-import { arrayClasses, elementCount } from "../base/arrays.ts";
+
+import { arrayClasses } from "../base/arrays.ts";
 import { quoted } from "../base/messages.ts";
-import type { DataType, PlainTensor } from "../core.ts";
+import { elementCount } from "../base/shape.ts";
+import type { DataType, Tensor as PlainTensor } from "../base/tensor.ts";
 import { valuesOf } from "../tools/values.ts";
 
 const magic = "\x93NUMPY";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, extname, join } from "node:path";
 import { quoted, reasonOf } from "../base/messages.ts";
-import type { PlainTensor } from "../core.ts";
+import type { Tensor as PlainTensor } from "../base/tensor.ts";
 import { misuse } from "./arguments.ts";
 import { Failure } from "./failure.ts";
 import { tensorsToJson } from "./json.ts";

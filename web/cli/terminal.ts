@@ -1,6 +1,6 @@
 import { escaped } from "../base/messages.ts";
-import type { Progress } from "../core.ts";
-import { bytesText } from "../tools/format.ts";
+import type { Progress } from "../io/source.ts";
+import { bytesText } from "../tools/units.mjs";
 
 /** Lines up columns. Those that `alignment` marks with ">" go to the right. Cells stay text. */
 export function table(rows: readonly (readonly string[])[], alignment = ""): string {

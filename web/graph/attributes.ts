@@ -1,5 +1,5 @@
+import { isTypedArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { isTypedArray } from "../base/feeds.ts";
 import { described, quoted } from "../base/messages.ts";
 import type { TensorLike } from "../base/tensor.ts";
 import type { WasmAttribute } from "../wasm/exports.ts";

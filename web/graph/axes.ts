@@ -1,7 +1,7 @@
 import { FourlaneError } from "../base/errors.ts";
-import type { Value } from "./base.ts";
 import { ElementwiseMethods } from "./elementwise.ts";
 import { flag, integer, integers, known, oneOf } from "./options.ts";
+import type { Value } from "./value.ts";
 
 export interface ReduceOptions {
   /** The default is all axes. An empty list reduces nothing. */

@@ -1,57 +1,18 @@
 import { checkedType, copyInto, typeNumbers } from "../base/arrays.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { checkedShape, toFeed, typeOf } from "../base/feeds.ts";
+import { toFeed, typeOf } from "../base/feeds.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
+import { checkedShape } from "../base/shape.ts";
 import type { DataType, TensorInfo, TensorLike } from "../base/tensor.ts";
-import { LoadedModel, type Model } from "../model/model.ts";
+import { LoadedModel } from "../model/loaded_model.ts";
+import type { Model } from "../model/model.ts";
 import type { Address, ModelFiles, Port } from "../wasm/exports.ts";
 import { collectFile } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { type AttributeValue, toAttribute } from "./attributes.ts";
 import { integer, known } from "./options.ts";
-
-/** A tensor of a graph. It is freed with the graph. */
-export class Value {
-  readonly type: DataType;
-  /** What is known before a run: a free size is its name or null, and an unknown rank is null. */
-  readonly shape: TensorInfo["shape"];
-  readonly #graph: object;
-  readonly #id: number;
-
-  /** @internal */
-  constructor(graph: object, id: number, { type, shape }: TensorInfo) {
-    this.type = type;
-    this.shape = shape && Object.freeze(shape);
-    this.#graph = graph;
-    this.#id = id;
-    Object.freeze(this);
-  }
-
-  /** @internal */
-  static idIn(graph: object, value: unknown, subject: string): number {
-    const isValue = value instanceof Value;
-    if (isValue && value.#graph === graph) return value.#id;
-    const found = isValue ? "belongs to another graph" : `is ${described(value)}`;
-    throw new FourlaneError("badInput", `${subject} must be a value of this graph, but ${found}`);
-  }
-}
-
-/** @internal */
-export function namedOutputs(graph: object, outputs: unknown): { names: string[]; ids: number[] } {
-  if (tagOf(outputs) !== "Object" || outputs instanceof Value) {
-    const message = "expected an object that names each output, such as { y }";
-    throw new FourlaneError("badInput", message);
-  }
-  const entries = Object.entries(outputs as object);
-  return {
-    names: entries.map(([name]) => name),
-    ids: entries.map(([name, value]) => Value.idIn(graph, value, `output ${quoted(name)}`)),
-  };
-}
-
-/** A value, or a number, which becomes a constant of the other operand's type. */
-export type Operand = Value | number | bigint;
+import { namedOutputs, Value } from "./value.ts";
 
 /** The methods that all others are written in. */
 export class GraphBase implements Resource {

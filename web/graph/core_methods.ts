@@ -1,8 +1,10 @@
 // The core operators: softmax, SELU, the losses and sequence pooling, with their gradients.
+
 import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
-import { GraphBase, type Value } from "./base.ts";
+import { GraphBase } from "./base.ts";
 import { flag, integer, known, oneOf, real, required } from "./options.ts";
+import type { Value } from "./value.ts";
 
 export interface AxisOptions {
   /** The axis that a row lies along: 1 for channels-first data. The default is -1. */

@@ -1,8 +1,8 @@
 import { checkedType, typeNumbers } from "../base/arrays.ts";
 import type { DataType } from "../base/tensor.ts";
-import type { Operand, Value } from "./base.ts";
 import { CoreMethods } from "./core_methods.ts";
 import { known, real } from "./options.ts";
+import type { Operand, Value } from "./value.ts";
 
 function isNumber(operand: Operand): operand is number | bigint {
   return typeof operand === "number" || typeof operand === "bigint";

@@ -1,20 +1,14 @@
+import type { Bytes } from "../base/bytes.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
-import { FourlaneError } from "../base/errors.ts";
 import type { ExternalData } from "../io/external_data.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
-import {
-  type Bytes,
-  type ModelSource,
-  type ReadOptions,
-  readSource,
-  untilAborted,
-} from "../io/source.ts";
+import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
 import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
-import { hasLimits, type Limits } from "../wasm/limits.ts";
+import { type Limits, refuseLimits } from "../wasm/limits.ts";
 import { startRuntime, startRuntimeSync } from "../wasm/loader.ts";
+import type { InitOptions } from "../wasm/options.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { threadCount } from "../wasm/threads.ts";
 import { Graph } from "./graph.ts";
 import { Operators } from "./operators.ts";
 
@@ -25,21 +19,6 @@ export interface EngineInfo {
   readonly threads: number;
   /** The size of the engine's memory, which grows as needed and never shrinks. */
   readonly heapBytes: number;
-}
-
-export interface InitOptions extends Limits {
-  /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
-  threads?: number | "auto" | undefined;
-  /** The engine's wasm, where the package's own file cannot be found. */
-  wasm?: string | URL | Response | Bytes | WebAssembly.Module | undefined;
-  /** Chooses the build. By default it is "relaxed" wherever the host has relaxed SIMD. */
-  simd?: "relaxed" | "simd128" | undefined;
-}
-
-/** With a limit, the model gets an engine to itself. */
-export interface LoadOptions extends ReadOptions, Limits {
-  /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
-  threads?: number | "auto" | undefined;
 }
 
 export interface LoadSyncOptions {
@@ -59,12 +38,6 @@ export interface Engine extends Resource {
   readonly ops: Operators;
   /** Starts a graph to build and train models from: an empty one, or that of an ONNX file. */
   graph(bytes?: Bytes, options?: LoadSyncOptions): Graph;
-}
-
-/** A limit must not be passed over in silence. */
-function refuseLimits(options: object | undefined): void {
-  if (hasLimits(options))
-    throw new FourlaneError("badInput", "limits are an engine's, so give them to init");
 }
 
 class WasmEngine implements Engine {
@@ -124,37 +97,4 @@ export async function init(options?: InitOptions): Promise<Engine> {
  */
 export function initSync(options: { wasm: Bytes | WebAssembly.Module } & Limits): Engine {
   return new WasmEngine(startRuntimeSync(options));
-}
-
-/** By their count of threads. */
-const sharedRuntimes = new Map<number, Promise<Runtime>>();
-
-function sharedRuntime(threads: number): Promise<Runtime> {
-  const runtime = sharedRuntimes.get(threads) ?? startRuntime({ threads });
-  sharedRuntimes.set(threads, runtime);
-  runtime.catch(() => sharedRuntimes.delete(threads));
-  return runtime;
-}
-
-/** Loads an ONNX model into a shared engine, which starts while the model downloads. */
-export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
-  const threads = threadCount(options?.threads);
-  const checked = checkedReadOptions(options);
-  const { maxMemoryBytes, maxLoopIterations } = options ?? {};
-  const isAlone = hasLimits(options);
-  const starting = isAlone
-    ? startRuntime({ threads, maxMemoryBytes, maxLoopIterations })
-    : sharedRuntime(threads);
-  try {
-    const [runtime, bytes] = await Promise.all([
-      untilAborted(starting, checked.signal),
-      readSource(source, checked),
-    ]);
-    const model = await importWithFiles(runtime, bytes, source, checked);
-    if (isAlone) model.addDependent(runtime);
-    return model;
-  } catch (error) {
-    if (isAlone) starting.then((runtime) => runtime.dispose()).catch(() => {});
-    throw error;
-  }
 }

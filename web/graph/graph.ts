@@ -1,8 +1,8 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
-import type { Value } from "./base.ts";
 import { flag, integer, integers, known, oneOf, real } from "./options.ts";
 import { TrainingMethods } from "./training.ts";
+import type { Value } from "./value.ts";
 
 type Layout = "nchw" | "nhwc";
 

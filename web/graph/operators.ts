@@ -2,9 +2,8 @@ import { FourlaneError } from "../base/errors.ts";
 import { type Feed, toFeed, typeOf } from "../base/feeds.ts";
 import { described, tagOf } from "../base/messages.ts";
 import type { DataType, Tensor, TensorLike } from "../base/tensor.ts";
-import type { LoadedModel } from "../model/model.ts";
+import type { LoadedModel } from "../model/loaded_model.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { Value } from "./base.ts";
 import {
   type AxisOptions,
   CoreMethods,
@@ -17,6 +16,7 @@ import {
   type SoftmaxGradOptions,
 } from "./core_methods.ts";
 import { writerTo } from "./out_option.ts";
+import { Value } from "./value.ts";
 
 export interface OutOption {
   /** Receives the result, and may be an input. It is written only if the call succeeds. */

@@ -1,7 +1,7 @@
-import { arrayClasses, copyInto, type DataArray, sameShape } from "../base/arrays.ts";
+import { arrayClasses, copyInto, type DataArray, isTypedArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { checkedShape, isTypedArray } from "../base/feeds.ts";
 import { described, shapeText, tagOf } from "../base/messages.ts";
+import { checkedShape, sameShape } from "../base/shape.ts";
 import type { Tensor } from "../base/tensor.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 

@@ -1,33 +1,19 @@
-import { copyOf, elementCount } from "../base/arrays.ts";
+import { copyOf } from "../base/arrays.ts";
+import { asBytes, type Bytes } from "../base/bytes.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { described } from "../base/messages.ts";
+import { elementCount } from "../base/shape.ts";
 import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
-import { asBytes, type Bytes } from "../io/source.ts";
-import { LoadedModel, type Model } from "../model/model.ts";
+import { LoadedModel } from "../model/loaded_model.ts";
+import type { Model } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
-import type { Address, TrainerSettings, Weights } from "../wasm/exports.ts";
+import type { Address, Weights } from "../wasm/exports.ts";
 import { collectFile, offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { namedOutputs, type Value } from "./base.ts";
-import { known, oneOf, real, required } from "./options.ts";
-
-/** The rules and the defaults are those of torch.optim. */
-export interface OptimizerOptions {
-  kind: "sgd" | "adam" | "adamw";
-  /** The default is 0.001. */
-  learningRate?: number | undefined;
-  /** The default is 0.01 for AdamW, which shrinks the weights apart from the gradient, and else 0. */
-  weightDecay?: number | undefined;
-  /** For SGD. The default is 0. */
-  momentum?: number | undefined;
-  /** For Adam and AdamW. The default is 0.9. */
-  beta1?: number | undefined;
-  /** For Adam and AdamW. The default is 0.999. */
-  beta2?: number | undefined;
-  /** For Adam and AdamW. The default is 1e-8. */
-  epsilon?: number | undefined;
-}
+import type { OptimizerOptions } from "./optimizer.ts";
+import { real, required } from "./options.ts";
+import { namedOutputs, type Value } from "./value.ts";
 
 export interface TrainerOptions {
   /** One float32. */
@@ -71,30 +57,6 @@ export interface Trainer extends Resource {
   save(): Uint8Array<ArrayBuffer>;
   /** Goes on from such a file. One of other parameters or another optimizer is `badCheckpoint`. */
   restore(checkpoint: Bytes): void;
-}
-
-/** In the order of Optimizer::Kind. */
-const optimizers = ["sgd", "adam", "adamw"] as const;
-
-/** @internal */
-export function settingsOf({
-  optimizer,
-  maxGradientNorm,
-}: Partial<TrainerOptions>): TrainerSettings {
-  const given = required(optimizer, "optimizer");
-  if (typeof given !== "object") {
-    const message = `optimizer must be an object such as { kind: "adam" }, but is ${described(given)}`;
-    throw new FourlaneError("badAttribute", message);
-  }
-  const kind = required(
-    oneOf(given.kind, "the optimizer's kind", optimizers),
-    "the optimizer's kind",
-  );
-  const own = kind === "sgd" ? "momentum" : "beta1 beta2 epsilon";
-  const { kind: _, ...numbers } = known(given, `kind learningRate weightDecay ${own}`);
-  const settings = { ...numbers, maxGradientNorm };
-  for (const [name, value] of Object.entries(settings)) real(value, name);
-  return { ...settings, kind: optimizers.indexOf(kind) };
 }
 
 /** Each choice of outputs has its own packed copy of the frozen weights, so only this many are kept. */

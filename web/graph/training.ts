@@ -1,12 +1,14 @@
 // Parameters, gradients, and the operators that only training needs.
+
 import { FourlaneError } from "../base/errors.ts";
-import { checkedShape } from "../base/feeds.ts";
 import { described, quoted } from "../base/messages.ts";
+import { checkedShape } from "../base/shape.ts";
 import type { TensorLike } from "../base/tensor.ts";
 import { AxisMethods } from "./axes.ts";
-import { Value } from "./base.ts";
+import { settingsOf } from "./optimizer.ts";
 import { known, oneOf, real, required } from "./options.ts";
-import { GraphTrainer, settingsOf, type Trainer, type TrainerOptions } from "./trainer.ts";
+import { GraphTrainer, type Trainer, type TrainerOptions } from "./trainer.ts";
+import { Value } from "./value.ts";
 
 /** In the order of Initialization::Kind. */
 const initializations = ["lecun", "glorot", "he", "normal", "zeros", "ones"] as const;
@@ -108,7 +110,7 @@ export class TrainingMethods extends AxisMethods {
   trainer(options: TrainerOptions): Trainer {
     const given = known(options, "loss optimizer parameters maxGradientNorm");
     const loss = Value.idIn(this, given.loss, "the loss");
-    const settings = settingsOf(given);
+    const settings = settingsOf(given.optimizer, given.maxGradientNorm);
     const { parameters } = given;
     if (parameters !== undefined && !(Array.isArray(parameters) && parameters.length > 0)) {
       throw new FourlaneError(

@@ -1,16 +1,10 @@
 // The files that a model keeps its weights in: given by the caller, or found beside the model.
+
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
+import { absolute, isLocation, isNodePath, localFile } from "./location.ts";
 import { leadsElsewhere } from "./node_files.ts";
-import {
-  absolute,
-  isLocation,
-  isNodePath,
-  localFile,
-  type ModelSource,
-  type ReadOptions,
-  readSource,
-} from "./source.ts";
+import { type ModelSource, type ReadOptions, readSource } from "./source.ts";
 
 /** Files by the names that the model has for them, as a record, a map or onnxruntime's list. */
 export type ExternalData<Source = ModelSource> =

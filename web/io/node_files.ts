@@ -1,4 +1,5 @@
 // Files on the disk, where the host has Node's modules.
+
 import { newArray } from "../base/arrays.ts";
 import { nodeModule } from "../base/node.ts";
 

@@ -1,20 +1,8 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described } from "../base/messages.ts";
+import { checkedSignal } from "./abort.ts";
 import { type ExternalData, filesByName } from "./external_data.ts";
-import { checkNotAborted, type ReadOptions } from "./source.ts";
-
-/** Throws `aborted` if it is already. */
-export function checkedSignal(given: AbortSignal | null | undefined): AbortSignal | undefined {
-  const signal = given ?? undefined;
-  if (signal !== undefined && typeof signal.addEventListener !== "function") {
-    throw new FourlaneError(
-      "badInput",
-      `signal must be an AbortSignal, but is ${described(signal)}`,
-    );
-  }
-  checkNotAborted(signal);
-  return signal;
-}
+import type { ReadOptions } from "./source.ts";
 
 export function checkedReadOptions(options: ReadOptions | null | undefined): ReadOptions {
   const onProgress = options?.onProgress ?? undefined;

@@ -1,13 +1,13 @@
 // Gets the bytes of a model, wherever they are.
+
 import { newArray } from "../base/arrays.ts";
+import { asBytes, type Bytes } from "../base/bytes.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, reasonOf, tagOf } from "../base/messages.ts";
-import { nodeModule } from "../base/node.ts";
+import { checkNotAborted, untilAborted } from "./abort.ts";
 import type { ExternalData } from "./external_data.ts";
-import { hasFiles, readFile } from "./node_files.ts";
-
-/** The contents of a file. */
-export type Bytes = ArrayBufferLike | ArrayBufferView;
+import { isLocation, localFile } from "./location.ts";
+import { readFile } from "./node_files.ts";
 
 /** A URL, a path (in Node), bytes, a `Blob` or `File`, or a `Response`. */
 export type ModelSource = string | URL | Bytes | Blob | Response;
@@ -31,44 +31,6 @@ export interface ReadOptions {
   externalData?: ExternalData | undefined;
 }
 
-/** A view of the same memory, or undefined if `source` is not bytes. */
-export function asBytes(source: unknown): Uint8Array | undefined {
-  const isView = ArrayBuffer.isView(source);
-  if (!isView && !tagOf(source).endsWith("ArrayBuffer")) return undefined;
-  const buffer = isView ? source.buffer : (source as ArrayBuffer);
-  // A transferred buffer has no length, and cannot be viewed.
-  if (buffer.byteLength === 0) return new Uint8Array(0);
-  return isView
-    ? new Uint8Array(buffer, source.byteOffset, source.byteLength)
-    : new Uint8Array(buffer);
-}
-
-export function checkNotAborted(signal: AbortSignal | undefined): void {
-  if (!signal?.aborted) return;
-  const cause: unknown = signal.reason;
-  throw new FourlaneError("aborted", `the call was aborted: ${reasonOf(cause)}`, { cause });
-}
-
-/** Waits for `work`, but no longer than the signal allows. */
-export function untilAborted<Result>(
-  work: Promise<Result>,
-  signal: AbortSignal | undefined,
-): Promise<Result> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const stop = (): void => {
-      try {
-        checkNotAborted(signal);
-      } catch (error) {
-        reject(error);
-      }
-    };
-    signal.addEventListener("abort", stop);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-    stop();
-  });
-}
-
 /** Gives a failure of the platform its proper error. `place` is a URL or a path. */
 async function reading<Result>(
   place: string,
@@ -83,28 +45,6 @@ async function reading<Result>(
     const message = `could not read ${quoted(place)}: ${reasonOf(cause)}`;
     throw new FourlaneError("fetchFailed", message, { cause });
   }
-}
-
-export function isNodePath(place: string): boolean {
-  return hasFiles() && !/^([a-z][a-z\d+.-]+:\/\/|data:|blob:|file:)/i.test(place);
-}
-
-/** A path or a URL that means the same from anywhere. */
-export function absolute(place: string | URL): string {
-  const text = String(place);
-  if (isNodePath(text))
-    return nodeModule<{ resolve(path: string): string }>("node:path")?.resolve(text) ?? text;
-  try {
-    return new URL(text, globalThis.document?.baseURI ?? globalThis.location?.href).href;
-  } catch {
-    return text;
-  }
-}
-
-/** Undefined unless `place` is a file that this host reads itself. */
-export function localFile(place: string): string | URL | undefined {
-  if (hasFiles() && /^file:/i.test(place)) return URL.canParse(place) ? new URL(place) : place;
-  return isNodePath(place) ? place : undefined;
 }
 
 /** Fetches a URL, or in Node reads a path. A response has a successful status. */
@@ -159,10 +99,6 @@ async function readBody(
     at += chunk.length;
   }
   return bytes;
-}
-
-export function isLocation(source: unknown): source is string | URL | Response {
-  return typeof source === "string" || tagOf(source) === "URL" || tagOf(source) === "Response";
 }
 
 export async function readSource(

@@ -1,10 +1,11 @@
-import { elementCount } from "../base/arrays.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { quoted } from "../base/messages.ts";
+import { elementCount } from "../base/shape.ts";
 import type { Tensor, TensorInfo } from "../base/tensor.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import type { Place, Session } from "./session.ts";
+import type { Place } from "./heap_tensor.ts";
+import type { Session } from "./session.ts";
 
 /**
  * Inputs and outputs that are views of the engine's memory, so that a run copies and allocates
@@ -54,7 +55,7 @@ export function createBinding(
         checkAlive();
         const { data } = locate();
         if (data !== lastView) {
-          runtime.noteViewsOf(session.address);
+          runtime.bindings.noteViewsOf(session.address);
           owners.set(data, session);
           lastView = data;
         }

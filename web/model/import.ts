@@ -1,12 +1,16 @@
 // Hands the files of a model to the engine.
+
+import { asBytes } from "../base/bytes.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted } from "../base/messages.ts";
+import { checkNotAborted } from "../io/abort.ts";
 import { filesByName, readExternalFile } from "../io/external_data.ts";
-import { asBytes, checkNotAborted, type Progress, type ReadOptions } from "../io/source.ts";
+import type { Progress, ReadOptions } from "../io/source.ts";
 import type { ModelFiles } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { LoadedModel, type Model } from "./model.ts";
+import { LoadedModel } from "./loaded_model.ts";
+import type { Model } from "./model.ts";
 
 function importModel(runtime: Runtime, files: ModelFiles): LoadedModel {
   return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));

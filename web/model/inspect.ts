@@ -1,11 +1,11 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
-import type { InitOptions } from "../graph/engine.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
 import { type ModelSource, type Progress, type ReadOptions, readSource } from "../io/source.ts";
 import type { OutlineSink } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
 import { startRuntime } from "../wasm/loader.ts";
+import type { InitOptions } from "../wasm/options.ts";
 import { importWithFiles } from "./import.ts";
 
 /** As `TensorInfo`, but its type may be one that the engine lacks, such as "string". */

@@ -1,40 +1,8 @@
-import { type DataArray, elementCount, maxRank, sameShape } from "../base/arrays.ts";
+import { maxRank, sameShape } from "../base/shape.ts";
 import type { DataType, TensorInfo } from "../base/tensor.ts";
 import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-
-/** A tensor in the engine's memory. */
-export class Place {
-  readonly type: DataType;
-  readonly shape: readonly number[];
-  readonly address: Address;
-  readonly #runtime: Runtime;
-  #data: DataArray | undefined;
-  /** The memory that `#data` is a view of. */
-  #memory: Uint32Array | undefined;
-
-  constructor(runtime: Runtime, type: DataType, shape: readonly number[], address: Address) {
-    this.#runtime = runtime;
-    this.type = type;
-    this.shape = shape;
-    this.address = address;
-  }
-
-  /** The same view each time, until the memory grows. */
-  get data(): DataArray {
-    const { words } = this.#runtime;
-    if (this.#data === undefined || this.#memory !== words) {
-      this.#data = this.#runtime.view(this.type, this.address, elementCount(this.shape));
-      this.#memory = words;
-    }
-    return this.#data;
-  }
-
-  /** Whether the memory has grown since `data` was last read. */
-  get isStale(): boolean {
-    return this.#memory !== undefined && this.#memory !== this.#runtime.words;
-  }
-}
+import { Place } from "./heap_tensor.ts";
 
 /** The position of an output, and that of the input which it feeds in the next run. */
 export type Carry = readonly [output: number, input: number];

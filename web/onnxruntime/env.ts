@@ -1,4 +1,4 @@
-import type { InitOptions } from "../core.ts";
+import type { InitOptions } from "../wasm/options.ts";
 
 /** Only `wasm.numThreads` and `fourlane` are read. The rest is there for programs that set it. */
 export interface Env {

@@ -1,16 +1,12 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
 import { nodeModule } from "../base/node.ts";
-import {
-  type Engine,
-  init,
-  load,
-  type Model,
-  type ModelSource,
-  type PlainTensor,
-  type TensorInfo,
-} from "../core.ts";
-import type { LoadedModel } from "../model/model.ts";
+import type { Tensor as PlainTensor, TensorInfo } from "../base/tensor.ts";
+import { type Engine, init } from "../graph/engine.ts";
+import type { ModelSource } from "../io/source.ts";
+import { load } from "../model/load.ts";
+import type { LoadedModel } from "../model/loaded_model.ts";
+import type { Model } from "../model/model.ts";
 import { env } from "./env.ts";
 import { Tensor } from "./tensor.ts";
 

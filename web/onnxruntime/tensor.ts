@@ -1,7 +1,8 @@
-import { type ArrayClass, arrayClasses, checkedType, elementCount } from "../base/arrays.ts";
+import { type ArrayClass, arrayClasses, checkedType, typeNameOf } from "../base/arrays.ts";
 import { brand } from "../base/brand.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { described, shapeText, tagOf } from "../base/messages.ts";
+import { elementCount } from "../base/shape.ts";
 import type { ArrayOfType } from "../base/tensor.ts";
 
 type Arrays = ArrayOfType & { string: string[] };
@@ -24,10 +25,7 @@ function classOf(
 }
 
 function typeOf(data: unknown): string {
-  if (!Array.isArray(data))
-    return tagOf(data)
-      .replace(/Big|Clamped|Array/g, "")
-      .toLowerCase();
+  if (!Array.isArray(data)) return typeNameOf(data);
   if (typeof data[0] === "string") return "string";
   return typeof data[0] === "boolean" ? "bool" : refuse("a tensor of plain numbers needs a type");
 }

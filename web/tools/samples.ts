@@ -1,5 +1,6 @@
 // Made-up inputs, to time a model without its data. The command and the playground share them.
-import { elementCount } from "../base/arrays.ts";
+
+import { elementCount } from "../base/shape.ts";
 import type { TensorInfo } from "../base/tensor.ts";
 
 type Declared = Pick<TensorInfo, "name" | "shape"> & { readonly type: string };

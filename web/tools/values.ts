@@ -1,4 +1,5 @@
-import type { Engine, PlainTensor, TensorInfo, TensorLike } from "../core.ts";
+import type { Tensor as PlainTensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { Engine } from "../graph/engine.ts";
 
 function fromFloat16(bits: number): number {
   const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];

@@ -1,4 +1,5 @@
 // The other side of wasm/.
+
 import type { ErrorCode } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
 

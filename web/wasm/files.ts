@@ -1,4 +1,5 @@
 // Files cross to and from the engine piece by piece, so that none sits whole in its memory.
+
 import { newArray } from "../base/arrays.ts";
 import { plainName } from "../io/external_data.ts";
 import type { ModelFiles, Pieces } from "./exports.ts";

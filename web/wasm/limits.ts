@@ -39,3 +39,9 @@ export function checkedLimits(options: Limits | undefined): CheckedLimits {
     loopIterations: checkedLimit(options, "maxLoopIterations", 0),
   };
 }
+
+/** A limit must not be passed over in silence. */
+export function refuseLimits(options: object | undefined): void {
+  if (hasLimits(options))
+    throw new FourlaneError("badInput", "limits are an engine's, so give them to init");
+}

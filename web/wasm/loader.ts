@@ -1,81 +1,19 @@
-// Chooses, fetches, compiles and starts the wasm module.
+// Chooses the build that suits the host, and starts it with a memory and threads.
 import startModule from "fourlane:glue";
-import { FourlaneError } from "../base/errors.ts";
-import { described, quoted, reasonOf, tagOf } from "../base/messages.ts";
-import type { InitOptions } from "../graph/engine.ts";
-import { asBytes, isLocation, open } from "../io/source.ts";
+import { described, quoted, tagOf } from "../base/messages.ts";
+import { bytesOf, compile, compileOnce, isModule, packagedUrl } from "./compile.ts";
 import type { WasmExports } from "./exports.ts";
+import { explained, initFailed } from "./init_errors.ts";
 import { type CheckedLimits, checkedLimits, pageBytes } from "./limits.ts";
+import type { InitOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
+import { hasRelaxedSimd, hasSimd } from "./simd.ts";
 import { canShareMemory, startWorkers, threadCount, warnOfOneThread } from "./threads.ts";
-
-export type Simd = "relaxed" | "simd128";
-
-/** Whether the host accepts a function that applies one vector instruction to a vector of zeros. */
-function hasInstruction(...opcode: number[]): boolean {
-  const zeros = [0x41, 0, 0xfd, 0x0f];
-  const body = [0, ...zeros, 0xfd, ...opcode, 0x1a, 0x0b];
-  const header = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0, 1, 4, 1, 0x60, 0, 0, 3, 2, 1, 0];
-  const code = [10, body.length + 2, 1, body.length, ...body];
-  return WebAssembly.validate(new Uint8Array([...header, ...code]));
-}
-
-const hasSimd = (): boolean => hasInstruction(0x62); // i8x16.popcnt
-const hasRelaxedSimd = (): boolean => hasInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
-
-function initFailed(problem: string, cause?: unknown): FourlaneError {
-  const message = `the engine could not start: ${problem}`;
-  return new FourlaneError("initFailed", message, cause === undefined ? undefined : { cause });
-}
-
-function explained(cause: unknown, origin: string): FourlaneError {
-  if (cause instanceof FourlaneError) {
-    if (cause.code === "initFailed") return cause;
-    return initFailed(
-      `${cause.message}. If the file is elsewhere, pass it as init({ wasm })`,
-      cause,
-    );
-  }
-  const reason = reasonOf(cause);
-  if (/Content.Security.Policy|CSP|unsafe-eval/i.test(reason)) {
-    return initFailed(
-      "the page's Content Security Policy needs 'wasm-unsafe-eval' in script-src",
-      cause,
-    );
-  }
-  if (/disallowed by embedder/.test(reason)) {
-    const fix = 'import the module from "fourlane/fourlane.wasm", and pass it as init({ wasm })';
-    return initFailed(`this host compiles no wasm at run time, so ${fix}`, cause);
-  }
-  const fix = "Serve the package's wasm files beside its script, or pass one as init({ wasm })";
-  return initFailed(`${origin} did not load as Fourlane's wasm: ${reason}. ${fix}`, cause);
-}
 
 function checkHost(): void {
   if (typeof WebAssembly === "undefined" || !hasSimd()) {
     throw initFailed("this JavaScript engine lacks WebAssembly with SIMD");
   }
-}
-
-/** A bundle that is no module has no URL of its own. */
-function packagedUrl(simd: Simd, isShared: boolean): URL {
-  try {
-    return urlOfBuild(simd, isShared);
-  } catch (cause) {
-    throw initFailed("the package cannot tell where its wasm is. Pass it as init({ wasm })", cause);
-  }
-}
-
-/** Bundlers find the files by these very expressions. */
-function urlOfBuild(simd: Simd, isShared: boolean): URL {
-  if (isShared) {
-    return simd === "relaxed"
-      ? new URL("./fourlane-relaxed-threads.wasm", import.meta.url)
-      : new URL("./fourlane-threads.wasm", import.meta.url);
-  }
-  return simd === "relaxed"
-    ? new URL("./fourlane-relaxed.wasm", import.meta.url)
-    : new URL("./fourlane.wasm", import.meta.url);
 }
 
 /** 2 MB to start with, as wasm/CMakeLists.txt has it. */
@@ -93,29 +31,6 @@ function sharedMemoryFor(threads: number, limits: CheckedLimits): WebAssembly.Me
     warnOfOneThread(cause);
   }
   return undefined;
-}
-
-function isModule(wasm: unknown): wasm is WebAssembly.Module {
-  return tagOf(wasm) === "WebAssembly.Module";
-}
-
-function bytesOf(wasm: unknown, expected: string): Uint8Array<ArrayBuffer> {
-  const bytes = asBytes(wasm);
-  if (bytes === undefined) throw initFailed(`wasm must be ${expected}, but is ${described(wasm)}`);
-  return bytes as Uint8Array<ArrayBuffer>;
-}
-
-async function compile(wasm: unknown): Promise<WebAssembly.Module> {
-  if (isModule(wasm)) return wasm;
-  const opened = isLocation(wasm) ? await open(wasm) : wasm;
-  if (tagOf(opened) !== "Response") {
-    return WebAssembly.compile(bytesOf(opened, "a URL, bytes or a WebAssembly.Module"));
-  }
-  const response = opened as Response;
-  // Streaming compiles during the download and lets the browser cache the code, but needs the type.
-  return response.headers.get("content-type") === "application/wasm"
-    ? WebAssembly.compileStreaming(response)
-    : WebAssembly.compile(await response.arrayBuffer());
 }
 
 function instantiate(
@@ -156,16 +71,6 @@ function instantiateEither(
     if (!(cause instanceof WebAssembly.LinkError) || !canShareMemory()) throw cause;
     return instantiate(compiled, newMemory(shared === undefined, limits), limits);
   }
-}
-
-/** The package's own modules by their URLs, compiled once however many engines there are. */
-const packaged = new Map<string, Promise<WebAssembly.Module>>();
-
-function compileOnce(url: URL): Promise<WebAssembly.Module> {
-  const compiled = packaged.get(url.href) ?? compile(url);
-  packaged.set(url.href, compiled);
-  compiled.catch(() => packaged.delete(url.href));
-  return compiled;
 }
 
 export async function startRuntime(options: InitOptions | undefined): Promise<Runtime> {

@@ -1,10 +1,10 @@
-import { arrayClasses, type DataArray, maxRank } from "../base/arrays.ts";
+import { arrayClasses, type DataArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { tagOf } from "../base/messages.ts";
+import { maxRank } from "../base/shape.ts";
 import type { DataType } from "../base/tensor.ts";
+import { BindingSessions } from "./binding_sessions.ts";
 import type { Address, WasmExports } from "./exports.ts";
-
-const mostRetiredBytes = 64e6;
 
 /** How something in the engine's memory is freed, and where it is. */
 type Holding = readonly [
@@ -30,12 +30,7 @@ export class Runtime {
       : undefined;
 
   #hasBound = false;
-  /** For the session of each open binding: whether it has handed out a view. */
-  readonly #bindings = new Map<Address, boolean>();
-  /** Sessions of disposed bindings, their size, and the memory that views of them belong to. */
-  #retired: Address[] = [];
-  #retiredBytes = 0;
-  #retiredIn: Uint32Array | undefined;
+  readonly bindings = new BindingSessions(this);
 
   constructor(wasm: WasmExports) {
     this.#wasm = wasm;
@@ -99,7 +94,7 @@ export class Runtime {
 
   #free([how, address]: Holding): void {
     if (this.isDisposed) return;
-    if (how === "closeBinding") this.#closeBinding(address);
+    if (how === "closeBinding") this.bindings.close(address);
     else this.wasm[how](address);
   }
 
@@ -119,44 +114,8 @@ export class Runtime {
   /** The session must from now on be freed as a binding. */
   openBinding(owner: object, session: Address): void {
     this.#hasBound = true;
-    this.#bindings.set(session, false);
+    this.bindings.open(session);
     this.watch(owner, "closeBinding", session);
-  }
-
-  noteViewsOf(session: Address): void {
-    this.#bindings.set(session, true);
-  }
-
-  /**
-   * A view that outlives its binding must not reach memory that has a new use. So the memory waits
-   * until the views are detached: by growth, or on purpose once no other binding would suffer, or
-   * so much is waiting that the memory would soon grow anyway.
-   */
-  #closeBinding(session: Address): void {
-    const hasViews = this.#bindings.get(session);
-    this.#bindings.delete(session);
-    if (!hasViews && this.isShared) {
-      this.wasm.freeSession(session);
-      return;
-    }
-    // Views of a shared memory are never detached, so there it waits for as long as can be afforded.
-    if (this.isShared ? this.#retiredBytes > mostRetiredBytes : this.#retiredIn !== this.words)
-      this.#freeRetired();
-    this.#retiredBytes += this.wasm.retireSession(session);
-    this.#retired.push(session);
-    this.#retiredIn = this.words;
-    if (
-      this.isShared ||
-      (this.#bindings.size > 0 && this.#retiredBytes < this.words.byteLength / 4)
-    )
-      return;
-    this.wasm.detachViews();
-    this.#freeRetired();
-  }
-
-  #freeRetired(): void {
-    for (const session of this.#retired.splice(0)) this.wasm.freeSession(session);
-    this.#retiredBytes = 0;
   }
 
   dispose(): void {

@@ -1,4 +1,5 @@
 // Starts the workers of an engine.
+
 import { FourlaneError } from "../base/errors.ts";
 import { described, reasonOf } from "../base/messages.ts";
 import { nodeModule } from "../base/node.ts";

@@ -1,7 +1,9 @@
 // One worker with one model, which serves requests in turn.
+
 import { FourlaneError } from "../base/errors.ts";
 import { reasonOf } from "../base/messages.ts";
-import { checkNotAborted, type Progress, untilAborted } from "../io/source.ts";
+import { checkNotAborted, untilAborted } from "../io/abort.ts";
+import type { Progress } from "../io/source.ts";
 import { spawn, type Thread } from "../io/workers.ts";
 import type { LoadRequest, Reply, Request } from "./protocol.ts";
 

@@ -1,4 +1,5 @@
 // What a page and its model's worker say to each other. One request is open at a time.
+
 import type { ErrorCode } from "../base/errors.ts";
 import type { Progress } from "../io/source.ts";
 

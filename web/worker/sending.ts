@@ -1,12 +1,11 @@
 // Puts what the caller has into forms that cross to a worker.
+
 import { isDetached } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { reasonOf, tagOf } from "../base/messages.ts";
-import { absolute, type ReadOptions, readSource } from "../io/source.ts";
+import { absolute, isPlace } from "../io/location.ts";
+import { type ReadOptions, readSource } from "../io/source.ts";
 import { buffersOf, type SentFile } from "./protocol.ts";
-
-export const isPlace = (source: unknown): source is string | URL =>
-  typeof source === "string" || tagOf(source) === "URL";
 
 /** A file is kept as a blob, which leaves the caller's bytes alone, and serves a second load. */
 export async function toSentFile(

@@ -1,40 +1,9 @@
-import type { Model, Profile, TensorLike } from "../core.ts";
+// Sums up profiles.
 
-export interface Timing {
-  runs: number;
-  /** In milliseconds. */
-  median: number;
-  fastest: number;
-  slowest: number;
-}
-
-export function timingOf(times: readonly number[]): Timing {
-  const sorted = [...times].sort((a, b) => a - b);
-  const at = (position: number): number => sorted[position] ?? NaN;
-  const last = sorted.length - 1;
-  const median = (at(last >> 1) + at((last + 1) >> 1)) / 2;
-  return { runs: sorted.length, median, fastest: at(0), slowest: at(last) };
-}
-
-/** The milliseconds of each run, for `extent.runs`, or else for about that long and at least once. */
-export async function timeRuns(
-  run: () => unknown,
-  extent: { runs?: number | undefined; milliseconds: number },
-): Promise<number[]> {
-  const times: number[] = [];
-  const end = performance.now() + extent.milliseconds;
-  do {
-    const start = performance.now();
-    const result = run();
-    if (result instanceof Promise) await result;
-    times.push(performance.now() - start);
-  } while (extent.runs === undefined ? performance.now() < end : times.length < extent.runs);
-  return times;
-}
-
-/** V8 optimizes the engine during its first runs. */
-export const warmUp = (run: () => unknown): Promise<unknown> =>
-  timeRuns(run, { milliseconds: 300 });
+import type { TensorLike } from "../base/tensor.ts";
+import type { Model } from "../model/model.ts";
+import type { Profile } from "../model/profile.ts";
+import { timeRuns } from "./timing.mjs";
 
 /** Each step's mean time over several runs, since a page's clock is too coarse for one. */
 export async function meanProfile(

@@ -1,0 +1,298 @@
+import { copyInto, copyOf, type DataArray } from "../base/arrays.ts";
+import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { type Expectation, type Feed, toFeed } from "../base/feeds.ts";
+import { described, quoted, quotedList, shapeText, tagOf } from "../base/messages.ts";
+import { checkedShape } from "../base/shape.ts";
+import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import { type Reference, weakly } from "../base/weak_reference.ts";
+import type { Address, Port } from "../wasm/exports.ts";
+import type { Runtime } from "../wasm/runtime.ts";
+import { type Binding, type BoundInput, createBinding } from "./binding.ts";
+import type { Place } from "./heap_tensor.ts";
+import type { Model, RunOptions } from "./model.ts";
+import { type Profile, profileOf } from "./profile.ts";
+import { type Carry, Session } from "./session.ts";
+import { createStateful, type StatefulModel } from "./stateful.ts";
+
+type Input = Port & Expectation;
+
+/** Each choice of outputs has memory of its own, so only this many are kept. */
+const sessionsKept = 4;
+
+function infoOf({ name, type, shape }: Port): TensorInfo {
+  return Object.freeze({ name, type, shape: shape && Object.freeze(shape) });
+}
+
+function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
+/** @internal */
+export class LoadedModel implements Model {
+  readonly inputs: readonly TensorInfo[];
+  readonly outputs: readonly TensorInfo[];
+  readonly #runtime: Runtime;
+  readonly #allInputs: readonly Input[];
+  readonly #inputNames: ReadonlySet<string>;
+  readonly #sessions = new Map<string, Session>();
+  /** What ends with the model: bindings, and an engine that it has to itself. */
+  readonly #dependents = new Set<Pick<Resource, "dispose">>();
+  /** These end with it too, but may be collected before it. */
+  readonly #stateful = new Set<Reference<StatefulModel>>();
+  #address: Address;
+
+  constructor(runtime: Runtime, address: Address) {
+    this.#runtime = runtime;
+    this.#address = address;
+    runtime.watch(this, "freeModel", address);
+    const inputs = runtime.wasm.modelPorts(address, false);
+    this.#allInputs = inputs.map((port) => ({ ...port, subject: `input ${quoted(port.name)}` }));
+    this.#inputNames = new Set(inputs.map((port) => port.name));
+    this.inputs = Object.freeze(inputs.filter((port) => !port.hasDefault).map(infoOf));
+    this.outputs = Object.freeze(runtime.wasm.modelPorts(address, true).map(infoOf));
+  }
+
+  run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor> {
+    return this.runWith(feeds, options?.outputs);
+  }
+
+  profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
+    try {
+      const session = this.#fed(feeds, () => this.#sessionFor(options?.outputs));
+      return profileOf(this.#runtime, session.address);
+    } catch (error) {
+      throw this.afterFailure(error);
+    }
+  }
+
+  describe(): string {
+    this.#checkAlive();
+    const holder = { text: "" };
+    this.#runtime.check(this.#runtime.wasm.describeModel(this.#address, holder));
+    return holder.text;
+  }
+
+  #fed(feeds: unknown, getSession: () => Session): Session {
+    const runtime = this.#runtime;
+    const given = this.#checkedNames(feeds, "the feeds");
+    // Everything of the caller's is read before the engine is called, which may grow its memory.
+    const inputs = this.#allInputs;
+    const checked = new Array<Feed | undefined>(inputs.length);
+    for (let i = 0; i < inputs.length; i++) {
+      const input = inputs[i] as Input;
+      const value = own(given, input.name);
+      if (value === undefined) continue;
+      const feed = toFeed(value, input);
+      if (runtime.holds(feed.data)) feed.data = feed.data.slice();
+      checked[i] = feed;
+    }
+    const session = getSession();
+    for (let i = 0; i < checked.length; i++) {
+      const feed = checked[i];
+      if (feed === undefined) {
+        session.leaveOut(i);
+      } else {
+        const place = session.stage(i, (inputs[i] as Input).type, feed.shape);
+        if (feed.data.length > 0) copyInto(place.data, feed.data);
+      }
+    }
+    return session;
+  }
+
+  hasInput(name: string): boolean {
+    return this.#inputNames.has(name);
+  }
+
+  /** The session for all outputs, with these feeds in it. */
+  feed(feeds: unknown): Session {
+    return this.#fed(feeds, () => this.#sessionFor(undefined));
+  }
+
+  /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
+  runWith(
+    feeds: unknown,
+    outputs: unknown,
+    takeFirst?: (view: Tensor) => DataArray,
+  ): Record<string, Tensor> {
+    try {
+      return this.#resultsOf(
+        this.#fed(feeds, () => this.#sessionFor(outputs)),
+        takeFirst,
+      );
+    } catch (error) {
+      throw this.afterFailure(error);
+    }
+  }
+
+  /** Gives the memory of runs back, inputs included, if that is what ran out. */
+  afterFailure(error: unknown): unknown {
+    if (error instanceof FourlaneError && error.code === "outOfMemory") this.#freeSessions();
+    return error;
+  }
+
+  addDependent(dependent: Pick<Resource, "dispose">): void {
+    this.#dependents.add(dependent);
+  }
+
+  /** Undefined stands for those that have been collected. */
+  #forgetStateful(gone: StatefulModel | undefined): void {
+    for (const each of this.#stateful) if (each.deref() === gone) this.#stateful.delete(each);
+  }
+
+  #freeSessions(): void {
+    for (const session of this.#sessions.values()) session.free();
+    this.#sessions.clear();
+  }
+
+  #resultsOf(session: Session, takeFirst?: (view: Tensor) => DataArray): Record<string, Tensor> {
+    const places = session.run();
+    const results: Record<string, Tensor> = {};
+    for (let i = 0; i < places.length; i++) {
+      const { type, shape, data } = places[i] as Place;
+      const tensor = { type, shape: shape.slice(), data };
+      tensor.data = i === 0 && takeFirst ? takeFirst(tensor as Tensor) : copyOf(type, data);
+      const { name } = session.outputs[i] as TensorInfo;
+      if (name !== "__proto__") results[name] = tensor as Tensor;
+      else Object.defineProperty(results, name, { value: tensor, enumerable: true });
+    }
+    return results;
+  }
+
+  bind(shapes: Readonly<Record<string, readonly number[]>> = {}, options?: RunOptions): Binding {
+    const given = this.#checkedNames(shapes, "the shapes");
+    const bound: BoundInput[] = [];
+    this.#allInputs.forEach((info, position) => {
+      const shape = own(given, info.name);
+      const isFixed = info.shape?.every((size) => typeof size === "number");
+      if (shape !== undefined || (isFixed && !info.hasDefault)) {
+        bound.push({ info, position, shape: checkedShape(shape ?? info.shape, info.subject) });
+      } else if (!info.hasDefault && options?.outputs === undefined) {
+        const declared = info.shape === null ? "no shape" : shapeText(info.shape);
+        const message = `the shape of ${info.subject} is missing, and the model declares ${declared}`;
+        throw new FourlaneError("badInput", message);
+      }
+    });
+    const session = this.#newSession(this.#outputPositions(options?.outputs));
+    try {
+      const binding = createBinding(this.#runtime, session, bound, () => {
+        this.#dependents.delete(binding);
+      });
+      this.#dependents.add(binding);
+      return binding;
+    } catch (error) {
+      session.free();
+      throw error;
+    }
+  }
+
+  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel {
+    this.#checkAlive();
+    if (tagOf(carry) !== "Object") {
+      const message = `carry must be an object that names an input for some outputs, not ${described(carry)}`;
+      throw new FourlaneError("badInput", message);
+    }
+    const carried = Object.entries(carry).map(
+      ([output, input]): Carry => [
+        this.#outputPositions([output])[0] as number,
+        this.#inputPosition(input),
+      ],
+    );
+    const wanted = options?.outputs;
+    const isShown = (i: number): boolean =>
+      wanted !== undefined || carried.every(([output]) => output !== i);
+    const stateful = createStateful(
+      this.#runtime,
+      this.#newSession(this.#outputPositions(wanted).filter(isShown), carried),
+      {
+        feed: (feeds, getSession) => this.#fed(feeds, getSession),
+        run: (session) => this.#resultsOf(session),
+        input: (name) => {
+          const position = this.#inputPosition(name);
+          return { position, type: (this.#allInputs[position] as Input).type };
+        },
+        // Through this, any of its methods keeps the whole alive.
+        onDispose: () => this.#forgetStateful(stateful),
+      },
+    );
+    this.#forgetStateful(undefined);
+    this.#stateful.add(weakly(stateful));
+    return stateful;
+  }
+
+  dispose(): void {
+    if (this.#address === 0) return;
+    for (const each of this.#stateful) each.deref()?.dispose();
+    for (const dependent of this.#dependents) dependent.dispose();
+    this.#freeSessions();
+    this.#runtime.release(this, "freeModel", this.#address);
+    this.#address = 0;
+  }
+
+  [disposeKey](): void {
+    this.dispose();
+  }
+
+  #checkAlive(): void {
+    this.#runtime.checkAlive();
+    if (this.#address === 0) throw new FourlaneError("disposed", "the model is disposed");
+  }
+
+  #checkedNames(record: unknown, what: string): Readonly<Record<string, unknown>> {
+    this.#checkAlive();
+    if ((record as object)?.constructor !== Object && tagOf(record) !== "Object") {
+      this.#refuseInputs(
+        `${what} must be an object with an entry for each input, not ${described(record)}`,
+      );
+    }
+    for (const name in record as object) {
+      if (!this.#inputNames.has(name)) this.#refuseInputs(`there is no input ${quoted(name)}`);
+    }
+    return record as Record<string, unknown>;
+  }
+
+  #refuseInputs(problem: string): never {
+    const names = quotedList(this.inputs.map((input) => input.name));
+    throw new FourlaneError("badInput", `${problem}. The model's inputs are ${names}`);
+  }
+
+  #inputPosition(name: unknown): number {
+    const position = this.#allInputs.findIndex((input) => input.name === name);
+    return position >= 0 ? position : this.#refuseInputs(`there is no input ${described(name)}`);
+  }
+
+  #outputPositions(wanted: unknown): number[] {
+    const names = this.outputs.map((output) => output.name);
+    if (wanted === undefined) return names.map((_, i) => i);
+    const refuse = (problem: string): never => {
+      const message = `${problem}. The model's outputs are ${quotedList(names)}`;
+      throw new FourlaneError("badInput", message);
+    };
+    if (!Array.isArray(wanted) || wanted.length === 0) {
+      return refuse("outputs must be an array of one or more names");
+    }
+    return Array.from(wanted, (name) =>
+      names.includes(name) ? names.indexOf(name) : refuse(`there is no output ${described(name)}`),
+    );
+  }
+
+  #newSession(outputs: readonly number[], carried?: readonly Carry[]): Session {
+    // A getter among the caller's arguments may have disposed the model.
+    this.#checkAlive();
+    return new Session(this.#runtime, this.#address, this.outputs, outputs, carried);
+  }
+
+  #sessionFor(wanted: unknown): Session {
+    const key = wanted === undefined ? "" : this.#outputPositions(wanted).join();
+    let session = this.#sessions.get(key);
+    if (session !== undefined) return session;
+    session = this.#newSession(this.#outputPositions(wanted));
+    for (const [oldest, unused] of this.#sessions) {
+      if (this.#sessions.size < sessionsKept) break;
+      unused.free();
+      this.#sessions.delete(oldest);
+    }
+    this.#sessions.set(key, session);
+    return session;
+  }
+}

@@ -1,0 +1,44 @@
+import { quoted } from "../base/messages.ts";
+import { untilAborted } from "../io/abort.ts";
+import { filesByName } from "../io/external_data.ts";
+import { absolute, isPlace } from "../io/location.ts";
+import { checkedReadOptions } from "../io/read_options.ts";
+import type { ModelSource, Progress } from "../io/source.ts";
+import type { LoadOptions } from "../model/load.ts";
+import type { InitOptions } from "../wasm/options.ts";
+import { Channel } from "./channel.ts";
+import { modelOn, type Ports, type WorkerModel } from "./model.ts";
+import type { SentFile } from "./protocol.ts";
+import { toSentFile } from "./sending.ts";
+
+export interface WorkerLoadOptions extends LoadOptions, Pick<InitOptions, "simd"> {
+  /** The engine's wasm, where the package's own file cannot be found. */
+  wasm?: Exclude<InitOptions["wasm"], Response>;
+}
+
+/** As the `load` of `fourlane`. */
+export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
+  const { signal, onProgress: report, externalData: given } = checkedReadOptions(options);
+  // A response is read here first, and the worker then counts its bytes once more.
+  let reported = -1;
+  const onProgress = (progress: Progress): void => {
+    if (progress.loaded < reported) return;
+    reported = progress.loaded;
+    report?.(progress);
+  };
+  const model = await toSentFile(source, { signal, onProgress });
+  const externalData: [string, SentFile][] = [];
+  for (const [name, file] of filesByName(given))
+    externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
+  const { threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
+  const limits = { maxMemoryBytes, maxLoopIterations };
+  const engine = { threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
+  const channel = new Channel({ method: "load", model, externalData, engine });
+  try {
+    const ports = await untilAborted(channel.start(onProgress), signal);
+    return modelOn(channel, ports as Ports);
+  } catch (error) {
+    channel.dispose();
+    throw error;
+  }
+}
