@@ -1,11 +1,6 @@
 // A machine's speed can swing twofold within a minute. Short rounds in turn expose every contender
 // to the same swings, so the ratio of two medians holds still when neither of them does.
-
-/** @param {number[]} values */
-export function median(values) {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
+import { median } from "../web/tools/timing.mjs";
 
 /** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

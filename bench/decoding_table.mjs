@@ -1,5 +1,6 @@
 // Prints what decoding.mjs measures.
-import { duration, factor, markdownTable, share, size } from "./markdown.mjs";
+import { durationText } from "../web/tools/units.mjs";
+import { factor, markdownTable, share, size } from "./markdown.mjs";
 
 /** @typedef {import("./time_table.mjs").Result} Result */
 
@@ -16,7 +17,7 @@ function speedTable(results) {
     [`${name}: decoding`, rate(token), rate(peerToken), factor(peerToken / token)],
     [
       `${name}: a prompt of ${promptLength} tokens`,
-      ...[prompt, peerPrompt].map(duration),
+      ...[prompt, peerPrompt].map(durationText),
       factor(peerPrompt / prompt),
     ],
   ]);
@@ -31,7 +32,7 @@ function contextTable(results) {
       const [token, cache, heap] = ["Token", "Cache", "Heap"].map((what) => figures[kind + what]);
       const bound = 1.3 * figures.file + cache;
       const sizes = [figures.file, cache, bound, heap].map(size);
-      return [name, String(context), duration(token), ...sizes, share(heap, bound)];
+      return [name, String(context), durationText(token), ...sizes, share(heap, bound)];
     }),
   );
   return markdownTable(header, rows);

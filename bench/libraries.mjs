@@ -3,8 +3,9 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { libraryProject } from "../tests/hosts/library_projects.mjs";
+import { durationText } from "../web/tools/units.mjs";
 import { alternate } from "./alternate.mjs";
-import { duration, factor, markdownTable } from "./markdown.mjs";
+import { factor, markdownTable } from "./markdown.mjs";
 
 /** @type {Awaited<ReturnType<typeof libraryProject>>[]} */
 const projects = [];
@@ -48,7 +49,7 @@ export async function removeProjects() {
 export function libraryTable(results) {
   const rows = results.map(({ name, figures: { time, peerTime, bytes, peerBytes } }) => [
     name,
-    ...[time, peerTime].map(duration),
+    ...[time, peerTime].map(durationText),
     factor(peerTime / time),
     ...[bytes, peerBytes].map((count) => `${Math.round(count / 1000).toLocaleString("en-US")} KB`),
   ]);

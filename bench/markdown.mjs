@@ -3,15 +3,9 @@
 /** @param {number} ratio */
 export const factor = (ratio) => `${ratio.toFixed(2)}x`;
 
-/** @param {number} milliseconds */
-export function duration(milliseconds) {
-  const [value, unit] = milliseconds < 1 ? [milliseconds * 1000, "µs"] : [milliseconds, "ms"];
-  return `${value < 99.95 ? value.toPrecision(3) : Math.round(value)} ${unit}`;
-}
-
 export const megabyte = 1e6;
 
-/** @param {number} bytes */
+/** Always in megabytes, so that a column compares at a glance. @param {number} bytes */
 export const size = (bytes) => (bytes === 0 ? "0" : `${(bytes / megabyte).toFixed(1)} MB`);
 
 /** In bold if it is over. @param {number} value @param {number} bound */

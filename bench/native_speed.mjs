@@ -2,7 +2,8 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { inOnnxRuntime } from "../tests/models/adapters.mjs";
-import { alternate, letWorkersSleep, median } from "./alternate.mjs";
+import { median, timeRuns } from "../web/tools/timing.mjs";
+import { alternate, letWorkersSleep } from "./alternate.mjs";
 import { prepareHarness } from "./harness.mjs";
 import { readModelCase } from "./model_cases.mjs";
 
@@ -23,15 +24,9 @@ function requireOnnxRuntime(folder) {
  * @param {() => unknown} run
  * @param {number} runs
  */
-async function timeRuns(run, runs) {
+async function medianTime(run, runs) {
   await run();
-  const times = [];
-  for (let i = 0; i < runs; i++) {
-    const start = performance.now();
-    await run();
-    times.push(performance.now() - start);
-  }
-  return median(times);
+  return median(await timeRuns(run, { runs }));
 }
 
 /**
@@ -46,11 +41,11 @@ export async function measureSpeed(request) {
   const { run, outputs } = peer.prepare(feeds);
   const ours = await prepareHarness(request.harness, location, feeds, await outputs());
   try {
-    const estimate = await timeRuns(run, warmUpRuns);
+    const estimate = await medianTime(run, warmUpRuns);
     const runs = Math.max(round.leastRuns, Math.ceil(round.milliseconds / estimate));
     return await alternate(["Fourlane", "onnxruntime-node"], rounds, async (contender) => {
       if (threads > 1) await letWorkersSleep();
-      return contender === "Fourlane" ? ours.time(runs, threads) : timeRuns(run, runs);
+      return contender === "Fourlane" ? ours.time(runs, threads) : medianTime(run, runs);
     });
   } finally {
     await ours.dispose();

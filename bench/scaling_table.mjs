@@ -1,5 +1,6 @@
 // Prints what scaling.mjs measures.
-import { duration, factor, markdownTable, size } from "./markdown.mjs";
+import { durationText } from "../web/tools/units.mjs";
+import { factor, markdownTable, size } from "./markdown.mjs";
 
 /** @param {import("./time_table.mjs").Result[]} results */
 export function scalingTable(results) {
@@ -11,7 +12,7 @@ export function scalingTable(results) {
     const { small, large, peerSmall, peerLarge, smallHeap, largeHeap } = figures;
     return [
       name,
-      ...[small, large].map(duration),
+      ...[small, large].map(durationText),
       ...[large / small, peerLarge / peerSmall, peerLarge / large].map(factor),
       ...[smallHeap, largeHeap].map(size),
     ];

@@ -1,5 +1,6 @@
 // Prints times side by side.
-import { duration, factor, markdownTable } from "./markdown.mjs";
+import { durationText } from "../web/tools/units.mjs";
+import { factor, markdownTable } from "./markdown.mjs";
 
 /** @typedef {{ name: string, figures: Record<string, number> }} Result Fourlane is first. */
 
@@ -17,9 +18,9 @@ export function timeTable(results) {
   const header = ["Case", ours, ...peers.flatMap((peer) => [peer, "Speed-up"])];
   const rows = results.map(({ name, figures: times }) => [
     name,
-    duration(times[ours]),
+    durationText(times[ours]),
     ...peers.flatMap((peer) =>
-      peer in times ? [duration(times[peer]), factor(times[peer] / times[ours])] : ["", ""],
+      peer in times ? [durationText(times[peer]), factor(times[peer] / times[ours])] : ["", ""],
     ),
   ]);
   const means = peers.flatMap((peer) => {

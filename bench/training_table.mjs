@@ -1,5 +1,6 @@
 // Prints what training.mjs measures.
-import { duration, factor, markdownTable } from "./markdown.mjs";
+import { durationText } from "../web/tools/units.mjs";
+import { factor, markdownTable } from "./markdown.mjs";
 
 /** The steps after which the heap is read. */
 export const heapSteps = { early: 100, late: 10_000 };
@@ -11,7 +12,7 @@ const exactly = (count) => count.toLocaleString("en-US");
 export function trainingTable(results) {
   const times = results.map(({ name, figures: { step, peerStep } }) => [
     name,
-    ...[step, peerStep].map(duration),
+    ...[step, peerStep].map(durationText),
     factor(peerStep / step),
   ]);
   const heaps = results.map(({ name, figures: { earlyHeap, lateHeap } }) => [

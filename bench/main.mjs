@@ -2,68 +2,27 @@
 import { readFileSync } from "node:fs";
 import { arch, availableParallelism, cpus, type } from "node:os";
 import { join } from "node:path";
-import { parseArgs } from "node:util";
-import { groups } from "../bench/groups.mjs";
-import { hosts } from "../bench/hosts.mjs";
-import { benchModelPaths } from "./lib/bench_models.mjs";
-import { buildPackage } from "./lib/dist.mjs";
-import { Failure, main } from "./lib/failure.mjs";
-import { root } from "./lib/paths.mjs";
-import { liteRtFolder, peerVersions } from "./lib/peers.mjs";
+import { benchModelPaths } from "../scripts/lib/bench_models.mjs";
+import { buildPackage } from "../scripts/lib/dist.mjs";
+import { main } from "../scripts/lib/failure.mjs";
+import { root } from "../scripts/lib/paths.mjs";
+import { liteRtFolder, peerVersions } from "../scripts/lib/peers.mjs";
+import { misuse, readOptions } from "./command_line.mjs";
+import { groups } from "./groups.mjs";
+import { hosts } from "./hosts.mjs";
 
-/** @typedef {import("../bench/cases.mjs").Listed} Case */
-
-const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
-                 [--simd relaxed|simd128] [--threads 1] [--rounds 30]`;
-
-/** @param {string} problem */
-const misuse = (problem) => new Failure(`${problem}\nusage: ${usage}`);
-
-function parseCommandLine() {
-  try {
-    return parseArgs({
-      allowPositionals: true,
-      options: {
-        host: { type: "string", multiple: true, default: ["node", "chromium"] },
-        simd: { type: "string", default: "relaxed" },
-        threads: { type: "string", default: "1" },
-        rounds: { type: "string", default: "30" },
-      },
-    });
-  } catch (error) {
-    throw misuse(/** @type {Error} */ (error).message);
-  }
-}
-
-/** @param {string} option @param {string} text */
-function positiveCount(option, text) {
-  const count = Number(text);
-  if (!Number.isInteger(count) || count < 1) throw misuse(`${option} takes a positive count`);
-  return count;
-}
-
-function readOptions() {
-  const { values, positionals } = parseCommandLine();
-  const simd = /** @type {const} */ (["relaxed", "simd128"]).find((name) => name === values.simd);
-  if (!simd) throw misuse(`no build is called "${values.simd}"`);
-  const unknown = values.host.find((host) => !Object.hasOwn(hosts, host));
-  if (unknown !== undefined) throw misuse(`no host is called "${unknown}"`);
-  const threads = positiveCount("--threads", values.threads);
-  const rounds = positiveCount("--rounds", values.rounds);
-  const parts = positionals.length > 0 ? positionals.map((part) => part.toLowerCase()) : [""];
-  return { parts, hostNames: values.host, settings: { simd, threads, rounds } };
-}
+/** @typedef {import("./cases.mjs").Listed} Case */
 
 /** @param {Case} each @param {string} hostName */
 const runsOn = ({ group }, hostName) => groups[group].hosts.includes(hostName);
 
-/** @param {import("../bench/groups.mjs").Group} group @param {number} asked */
+/** @param {import("./groups.mjs").Group} group @param {number} asked */
 const roundsOf = ({ mostRounds = Infinity }, asked) => Math.min(asked, mostRounds);
 
 /** @param {string[]} parts @param {string[]} hostNames */
 async function chooseCases(parts, hostNames) {
   // The cases import the package, which has only now been built.
-  const { cases } = await import("../bench/cases.mjs");
+  const { cases } = await import("./cases.mjs");
   const possible = cases.filter((each) => hostNames.some((host) => runsOn(each, host)));
   const chosen = possible.filter(({ name, group }) =>
     parts.some((part) => `${group} ${name}`.toLowerCase().includes(part)),
@@ -85,8 +44,8 @@ async function filesFor(cases, hostName, threads) {
   const names = cases
     .flatMap(({ model, floatModel }) => [model, floatModel])
     .filter((model) => typeof model === "string");
-  const hasTwin = cases.some(({ group, tflite }) => group === "Models" && tflite);
-  const racesLiteRt = hasTwin && threads === 1 && ["node", "chromium"].includes(hostName);
+  const hasTflite = cases.some(({ group, tflite }) => group === "Models" && tflite);
+  const racesLiteRt = hasTflite && threads === 1 && ["node", "chromium"].includes(hostName);
   return {
     models: await benchModelPaths(names),
     liteRt: racesLiteRt ? await liteRtFolder() : undefined,

@@ -1,0 +1,45 @@
+// Reads the options of `npm run bench`.
+import { parseArgs } from "node:util";
+import { Failure } from "../scripts/lib/failure.mjs";
+import { hosts } from "./hosts.mjs";
+
+const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
+                 [--simd relaxed|simd128] [--threads 1] [--rounds 30]`;
+
+/** @param {string} problem */
+export const misuse = (problem) => new Failure(`${problem}\nusage: ${usage}`);
+
+function parseCommandLine() {
+  try {
+    return parseArgs({
+      allowPositionals: true,
+      options: {
+        host: { type: "string", multiple: true, default: ["node", "chromium"] },
+        simd: { type: "string", default: "relaxed" },
+        threads: { type: "string", default: "1" },
+        rounds: { type: "string", default: "30" },
+      },
+    });
+  } catch (error) {
+    throw misuse(/** @type {Error} */ (error).message);
+  }
+}
+
+/** @param {string} option @param {string} text */
+function positiveCount(option, text) {
+  const count = Number(text);
+  if (!Number.isInteger(count) || count < 1) throw misuse(`${option} takes a positive count`);
+  return count;
+}
+
+export function readOptions() {
+  const { values, positionals } = parseCommandLine();
+  const simd = /** @type {const} */ (["relaxed", "simd128"]).find((name) => name === values.simd);
+  if (!simd) throw misuse(`no build is called "${values.simd}"`);
+  const unknown = values.host.find((host) => !Object.hasOwn(hosts, host));
+  if (unknown !== undefined) throw misuse(`no host is called "${unknown}"`);
+  const threads = positiveCount("--threads", values.threads);
+  const rounds = positiveCount("--rounds", values.rounds);
+  const parts = positionals.length > 0 ? positionals.map((part) => part.toLowerCase()) : [""];
+  return { parts, hostNames: values.host, settings: { simd, threads, rounds } };
+}
