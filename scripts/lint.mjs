@@ -5,17 +5,26 @@ import { runClangTidy } from "./lib/clang_tidy.mjs";
 import { installDependencies } from "./lib/dependencies.mjs";
 import { Failure, main, report } from "./lib/failure.mjs";
 import { cppFiles, projectFiles } from "./lib/files.mjs";
+import { folderSizeViolations } from "./lib/folder_sizes.mjs";
 import { includeViolations } from "./lib/include_rules.mjs";
 import { root } from "./lib/paths.mjs";
 import { packageProgram, run } from "./lib/process.mjs";
 import { clangTool, pythonTool } from "./lib/toolchain.mjs";
 
+/** @param {string[]} files */
+const textsOf = (files) =>
+  Object.fromEntries(files.map((file) => [file, readFileSync(join(root, file), "utf8")]));
+
 /** @type {Record<string, (paths: string[]) => Promise<void>>} */
 const checks = {
   async includes() {
-    const files = await cppFiles();
-    const texts = files.map((file) => [file, readFileSync(join(root, file), "utf8")]);
-    const violations = includeViolations(Object.fromEntries(texts));
+    // Imported late, because a fresh clone has its parser only after installDependencies.
+    const { importViolations } = await import("./lib/import_rules.mjs");
+    const violations = [
+      ...includeViolations(textsOf(await cppFiles())),
+      ...importViolations(textsOf(await projectFiles("*.ts", "*.mts", "*.js", "*.mjs"))),
+      ...folderSizeViolations(await projectFiles()),
+    ];
     if (violations.length > 0) throw new Failure(violations.join("\n"));
   },
   biome: () => run([packageProgram("biome"), "check", "--error-on-warnings"]),
