@@ -16,9 +16,9 @@ export const letWorkersSleep = () => pause(100);
  * @param {(contender: Name) => Promise<number>} sample
  */
 export async function alternate(contenders, rounds, sample) {
-  const lanes = contenders.map((name) => ({ name, samples: /** @type {number[]} */ ([]) }));
+  const series = contenders.map((name) => ({ name, samples: /** @type {number[]} */ ([]) }));
   for (let round = 0; round < rounds; round++) {
-    for (const { name, samples } of lanes) samples.push(await sample(name));
+    for (const { name, samples } of series) samples.push(await sample(name));
   }
-  return Object.fromEntries(lanes.map(({ name, samples }) => [name, median(samples)]));
+  return Object.fromEntries(series.map(({ name, samples }) => [name, median(samples)]));
 }

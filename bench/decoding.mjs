@@ -60,15 +60,15 @@ async function checkAgreement(ours, theirs) {
 
 /** @param {import("fourlane").Model} model */
 function newDecoder(model) {
-  const carried = carriedCache(model.inputs);
-  const decoder = model.stateful(carried);
+  const carry = carriedCache(model.inputs);
+  const decoder = model.stateful(carry);
   return {
     restart() {
       decoder.reset();
       return newSequence((feeds) => decoder.run(feeds));
     },
     cacheBytes: () =>
-      Object.values(carried).reduce((sum, name) => sum + decoder.state(name).data.byteLength, 0),
+      Object.values(carry).reduce((sum, name) => sum + decoder.state(name).data.byteLength, 0),
   };
 }
 

@@ -1,7 +1,10 @@
 import { floats, noise, printedText, sentences } from "../tests/models/inputs.mjs";
 import { writeOnnx } from "../tests/support/onnx_writer.mjs";
 
-/** Of nodes that chains of elementwise operators can take in, and of those that they cannot. @param {number} length */
+/**
+ * A model whose nodes form one line. Some can be fused into elementwise chains, and some cannot.
+ * @param {number} length
+ */
 function chain(length) {
   const ops = ["Tanh", "Add", "Softmax", "MatMul"];
   return writeOnnx({

@@ -1,4 +1,4 @@
-// The script of a worker thread, in a page and in Node. It joins the engine's pool, and stays there.
+// The script of a worker thread, in a page and in Node. It joins the engine's thread pool, and stays there.
 import { parentPort } from "./io/workers.ts";
 import type { WorkerStart } from "./wasm/threads.ts";
 

@@ -87,7 +87,7 @@ export function apiPage() {
   const opening = `# API reference
 
 \`npm run docs\` writes this page from the package's types. \`InferenceSession\`, \`Tensor\` and \`env\` are
-[onnxruntime's](switching.md), so the type that is called Tensor here is exported as \`PlainTensor\`. Whatever
-has \`dispose\` also works with \`using\`.`;
+[onnxruntime's](switching.md), and are not listed here. Because onnxruntime has the name \`Tensor\`, import the
+type that this page calls Tensor as \`PlainTensor\`. Every object that has \`dispose\` also works with \`using\`.`;
   return `${[opening, ...chapters].join("\n\n")}\n`;
 }

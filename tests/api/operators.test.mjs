@@ -52,7 +52,7 @@ test("a call that fails leaves out as it was", () => {
 
 test("each kind of bad argument has its code", () => {
   const x = [[1, 2]];
-  const codes = Uint8Array.of(1, 2);
+  const quantized = Uint8Array.of(1, 2);
   const half = { type: "float16", shape: [1, 2], data: [1, 2] };
   const cases = [
     ["badType", () => ops.softmax(Int32Array.of(1))],
@@ -90,11 +90,14 @@ test("each kind of bad argument has its code", () => {
     ["badAttribute", () => ops.selu(x, { alpha: Number.NaN })],
     ["badAttribute", () => ops.selu(x, { gamma: 1e39 })],
     ["badAttribute", () => ops.nllLoss(x, [0], { reduction: "average" })],
-    ["badAttribute", () => ops.quantizedSoftmax(codes, {})],
-    ["badAttribute", () => ops.quantizedSoftmax(codes, { inputScale: Number.NaN })],
-    ["badAttribute", () => ops.quantizedSoftmax(codes, { inputScale: 1, outputScale: 1e39 })],
-    ["badAttribute", () => ops.quantizedSoftmax(codes, { inputScale: 1, inputZeroPoint: -1 })],
-    ["badAttribute", () => ops.quantizedSoftmax(codes, { inputScale: 1, outputZeroPoint: 256 })],
+    ["badAttribute", () => ops.quantizedSoftmax(quantized, {})],
+    ["badAttribute", () => ops.quantizedSoftmax(quantized, { inputScale: Number.NaN })],
+    ["badAttribute", () => ops.quantizedSoftmax(quantized, { inputScale: 1, outputScale: 1e39 })],
+    ["badAttribute", () => ops.quantizedSoftmax(quantized, { inputScale: 1, inputZeroPoint: -1 })],
+    [
+      "badAttribute",
+      () => ops.quantizedSoftmax(quantized, { inputScale: 1, outputZeroPoint: 256 }),
+    ],
   ];
   for (const [code, call] of cases) assert.throws(call, error(code), String(call));
   assertClose(ops.softmax([1, 2, 3]).data, oneTwoThree);

@@ -23,7 +23,7 @@ const carry = { present: "past" };
 const token = (a, b) => ({ x: { shape: [1, 2, 1, 1], data: [a, b] } });
 const totalOf = (decoder, feeds) => decoder.run(feeds).total.data[0];
 
-test("a carried output stays in the engine and feeds the next run", () => {
+test("a state output stays in the engine and feeds the next run", () => {
   const decoder = model.stateful(carry);
   assert.deepEqual(Object.keys(decoder.run(token(1, 2))), ["total"]);
   assert.equal(totalOf(decoder, token(3, 4)), 10);
@@ -46,7 +46,7 @@ test("each has a state of its own, which can be saved and fed again", () => {
   }
 });
 
-test("a carried output can be asked for as well", () => {
+test("a state output can be asked for as well", () => {
   const decoder = model.stateful(carry, { outputs: ["present"] });
   decoder.run(token(1, 2));
   assert.deepEqual(plain(decoder.run(token(3, 4)).present), [

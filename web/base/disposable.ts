@@ -7,7 +7,9 @@ declare global {
 
 /** Something that holds memory of the engine. It works with `using`. */
 export interface Resource {
-  /** Frees the memory. Any later use throws `disposed`, but disposing again does nothing. */
+  /**
+   * Frees the memory. Any later use throws a `disposed` error, but you may call `dispose` again.
+   */
   dispose(): void;
   [Symbol.dispose](): void;
 }

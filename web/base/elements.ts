@@ -30,8 +30,8 @@ function encoderFor(type: DataType): Encoder {
       return Number;
     case "float32":
       return (value) => {
-        const real = Number(value);
-        return Number.isFinite(real) && !Number.isFinite(Math.fround(real)) ? undefined : real;
+        const float = Number(value);
+        return Number.isFinite(float) && !Number.isFinite(Math.fround(float)) ? undefined : float;
       };
     case "float16":
       return (value) => halfBits(Number(value), 10);

@@ -1,6 +1,6 @@
 import { brand } from "./brand.ts";
 
-/** What went wrong. The guide to errors gives the causes of each. */
+/** What went wrong. The guide to errors gives the causes of each code. */
 export type ErrorCode =
   | "badModel"
   | "unsupported"
@@ -22,14 +22,16 @@ export type ErrorCode =
   | "fetchFailed"
   | "initFailed";
 
-/** Everything that Fourlane throws. The model and the engine still work afterwards. */
+/**
+ * The class of every error that Fourlane throws. The model and the engine still work afterwards.
+ */
 export class FourlaneError extends Error {
   static {
     brand(FourlaneError, "error");
   }
 
   override readonly name = "FourlaneError";
-  /** What went wrong, for a program to act on. The message is for people. */
+  /** The kind of error. Test this in your program, and show `message` to people. */
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {

@@ -1,4 +1,7 @@
-/** The array that holds each element type. Half floats are bit patterns, and a bool is 0 or 1. */
+/**
+ * The typed array that holds each element type. A float16 or a bfloat16 is stored as its 16 bits,
+ * and a bool as 0 or 1.
+ */
 export interface ArrayOfType {
   float32: Float32Array;
   float16: Uint16Array;
@@ -18,16 +21,25 @@ export interface ArrayOfType {
 /** The type of a tensor's elements. */
 export type DataType = keyof ArrayOfType;
 
-/** Dense, row-major elements with a shape. Testing `type` narrows `data`. */
+/**
+ * An array with any number of axes. `data` holds the elements in row-major order. Once you have
+ * tested `type`, TypeScript knows the class of `data`.
+ */
 export type Tensor<Type extends DataType = DataType> = {
   [T in Type]: { type: T; shape: number[]; data: ArrayOfType[T] };
 }[Type];
 
-/** Elements as people have them: a typed array, plain or nested arrays, or one value. */
+/**
+ * The elements of a tensor that you pass in: a typed array, a plain or nested array, or a single
+ * value.
+ */
 export type Elements =
   (ArrayBufferView & ArrayLike<number | bigint>) | number | bigint | boolean | readonly Elements[];
 
-/** What an input accepts. Whatever is left out is taken from the input's declaration. */
+/**
+ * What you can feed to an input. If you leave out the type or the shape, it is taken from what the
+ * model declares for that input.
+ */
 export type TensorLike =
   | Elements
   | {
@@ -38,10 +50,14 @@ export type TensorLike =
       dims?: readonly number[] | undefined;
     };
 
-/** An input or an output of a model. */
+/** The name, type and shape that a model declares for an input or an output. */
 export interface TensorInfo {
   readonly name: string;
   readonly type: DataType;
-  /** A free size is its name, or null if it has none. The shape is null if its rank is unknown. */
+  /**
+   * The size of each axis, such as `["batch", 784]`. A free dimension, whose size can differ from
+   * run to run, appears as its name, or as null if it has no name. The whole shape is null if the
+   * number of axes is unknown.
+   */
   readonly shape: readonly (number | string | null)[] | null;
 }

@@ -55,7 +55,7 @@ function isRecordOfInputs(value: unknown, names: string[]): value is object {
 
 async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<string, unknown>> {
   const names = model.inputs.map(({ name }) => name);
-  // An input may have a default, and its name may be spelled as in a file that `run` has written.
+  // An input may have a default, and its name may be written as in a file that `run` has written.
   const inputCalled = (stem: string): string | undefined =>
     model.hasInput(stem) ? stem : names[fileNames(names).indexOf(`${stem}.npy`)];
   const feeds = new Map<string, unknown>();

@@ -4,7 +4,10 @@ import { described, quoted } from "../base/messages.ts";
 import type { TensorLike } from "../base/tensor.ts";
 import type { WasmAttribute } from "../wasm/exports.ts";
 
-/** The value of an ONNX attribute. A boolean is 0 or 1, and `{ type, shape, data }` a tensor. */
+/**
+ * The value of an ONNX attribute. A boolean is passed as 0 or 1, and `{ type, shape, data }` as a
+ * tensor.
+ */
 export type AttributeValue =
   | number
   | bigint

@@ -3,8 +3,9 @@ import { ElementwiseMethods } from "./elementwise.ts";
 import { flag, integer, integers, known, oneOf } from "./options.ts";
 import type { Value } from "./value.ts";
 
+/** Options for the reductions, such as `reduceSum`. */
 export interface ReduceOptions {
-  /** The default is all axes. An empty list reduces nothing. */
+  /** The axes to reduce. The default is all of them, and an empty list reduces nothing. */
   axes?: readonly number[] | undefined;
   /** Keeps each reduced axis, with size 1. */
   keepDimensions?: boolean | undefined;
@@ -41,12 +42,17 @@ export class AxisMethods extends ElementwiseMethods {
     return this.#reduce("ReduceMin", x, options);
   }
 
-  /** The same elements in another shape. One size may be -1, for what is left. */
+  /**
+   * The same elements in another shape. One size may be -1, and is then worked out from the others.
+   */
   reshape(x: Value, shape: readonly number[]): Value {
     return this.op("Reshape", [x, this.list(integers(shape, "the shape"))], { allowzero: 1 });
   }
 
-  /** Axis i of the result is axis `permutation[i]` of x. The default reverses the axes. */
+  /**
+   * Reorders the axes: axis i of the result is axis `permutation[i]` of x. The default reverses
+   * them.
+   */
   transpose(x: Value, options?: { permutation?: readonly number[] }): Value {
     const { permutation } = known(options, "permutation");
     return this.op("Transpose", [x], { perm: permutation && integers(permutation, "permutation") });
@@ -57,7 +63,10 @@ export class AxisMethods extends ElementwiseMethods {
     return this.op("Concat", values, { axis: integer(axis, "axis", "badAxis") });
   }
 
-  /** Cuts an axis, by default the first, into a number of equal parts, or into parts of these sizes. */
+  /**
+   * Splits x along an axis, by default the first. `splits` is either the number of equal parts, or
+   * the size of each part.
+   */
   split(x: Value, splits: number | readonly number[], options?: { axis?: number }): Value[] {
     const axis = axisIn(options);
     if (typeof splits !== "number") {
@@ -71,7 +80,10 @@ export class AxisMethods extends ElementwiseMethods {
     return this.op("Split", [x], { axis }, { outputs: splits });
   }
 
-  /** The block of `sizes` elements from `starts` on each axis, taking every `strides`-th. */
+  /**
+   * Cuts out a part of x. On each axis, the part begins at `starts` and spans `sizes` elements. A
+   * stride of n keeps every n-th of those.
+   */
   slice(
     x: Value,
     starts: readonly number[],
@@ -96,17 +108,20 @@ export class AxisMethods extends ElementwiseMethods {
     return this.op("Slice", [x, this.list(starts), this.list(ends), null, steps]);
   }
 
-  /** Broadcasts x with a shape. */
+  /** Broadcasts x to a shape. */
   expand(x: Value, shape: readonly number[]): Value {
     return this.op("Expand", [x, this.list(integers(shape, "the shape"))]);
   }
 
-  /** Repeats x so many times along each axis. */
+  /** Repeats x along each axis, as often as `repetitions` says. */
   tile(x: Value, repetitions: readonly number[]): Value {
     return this.op("Tile", [x, this.list(integers(repetitions, "repetitions"))]);
   }
 
-  /** Adds so many elements before and after each axis: by default `value`, or 0. */
+  /**
+   * Pads each axis with `before` elements at its start, and `after` at its end. In the default
+   * mode, "constant", they are `value`, which is 0 by default.
+   */
   pad(
     x: Value,
     before: readonly number[],
@@ -125,7 +140,10 @@ export class AxisMethods extends ElementwiseMethods {
     });
   }
 
-  /** Picks slices along an axis, by default the first. An index outside it is `badIndex`. */
+  /**
+   * Picks slices along an axis, by default the first. An index that is out of range makes the run
+   * throw a `badIndex` error.
+   */
   gather(x: Value, indices: Value, options?: { axis?: number }): Value {
     return this.op("Gather", [x, indices], { axis: axisIn(options) });
   }
@@ -135,7 +153,10 @@ export class AxisMethods extends ElementwiseMethods {
     return this.op("GatherElements", [x, indices], { axis: axisIn(options) });
   }
 
-  /** Picks the slice at each tuple of indices, which lie along the last axis of `indices`. */
+  /**
+   * Picks one slice of x for each list of coordinates. The lists lie along the last axis of
+   * `indices`.
+   */
   gatherND(x: Value, indices: Value): Value {
     return this.op("GatherND", [x, indices]);
   }

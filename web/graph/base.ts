@@ -30,8 +30,8 @@ export class GraphBase implements Resource {
   }
 
   /**
-   * Declares an input, by default of type float32. A size that is a string or null is free, and
-   * without a shape the input takes any.
+   * Declares an input, which is float32 by default. In its shape, a string or null is a free
+   * dimension, whose size you choose in each run. If you give no shape, the input accepts any.
    */
   input(
     name: string,
@@ -55,15 +55,16 @@ export class GraphBase implements Resource {
     return this.valueAt(this.runtime.wasm.addInput(this.address, name, number, sizes));
   }
 
-  /** Copies a tensor into the graph. Plain numbers are float32 unless it names a type. */
+  /** Copies a tensor into the graph. Plain numbers become float32, unless you give a `type`. */
   constant(tensor: TensorLike): Value {
     this.postTensor(tensor, "the constant");
     return this.valueAt(this.runtime.wasm.addConstant(this.address));
   }
 
   /**
-   * Adds any ONNX operator that the engine has, in its latest form. An optional input that is
-   * skipped is null. With `outputs`, the result is an array of that many values.
+   * Adds any ONNX operator that Fourlane supports, as the latest opset defines it. Pass null to
+   * skip an optional input. For an operator with several outputs, give their number as `outputs`,
+   * and you get an array.
    */
   op(
     opType: string,
@@ -110,8 +111,8 @@ export class GraphBase implements Resource {
   }
 
   /**
-   * Compiles a model with these outputs, and the inputs that they need. The graph stays usable, and
-   * the model outlives it.
+   * Compiles a model that computes these outputs. Its inputs are those that the outputs need. You
+   * can go on using the graph, and the model still works after the graph is disposed.
    */
   build(outputs: Readonly<Record<string, Value>>): Model {
     const { names, ids } = namedOutputs(this, outputs);
@@ -120,7 +121,7 @@ export class GraphBase implements Resource {
     return new LoadedModel(runtime, runtime.check(runtime.wasm.buildModel(this.address, names)));
   }
 
-  /** The model that `build` would give, as an ONNX file. */
+  /** Returns the model that `build` would give, as the bytes of an ONNX file. */
   toOnnx(outputs: Readonly<Record<string, Value>>): Uint8Array<ArrayBuffer> {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
@@ -128,14 +129,17 @@ export class GraphBase implements Resource {
     return collectFile(runtime, (pieces) => runtime.wasm.writeGraph(this.address, names, pieces));
   }
 
-  /** An input, a parameter, or any value of the file that the graph started from. */
+  /**
+   * Finds a value by its name: an input, a parameter, or any value of the ONNX file that the graph
+   * was loaded from.
+   */
   value(name: string): Value {
     if (typeof name !== "string")
       throw new FourlaneError("badInput", `value takes a name, but got ${described(name)}`);
     return this.valueAt(this.runtime.wasm.findValue(this.address, name));
   }
 
-  /** Frees the graph now. Otherwise that happens some time after nothing refers to it. */
+  /** Frees the graph at once. Otherwise it is freed when it is garbage collected. */
   dispose(): void {
     if (this.#address === 0) return;
     this.runtime.release(this, "freeGraph", this.#address);

@@ -3,37 +3,51 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
 import { GraphBase } from "./base.ts";
-import { flag, integer, known, oneOf, real, required } from "./options.ts";
+import { flag, float, integer, known, oneOf, required } from "./options.ts";
 import type { Value } from "./value.ts";
 
+/** Says which elements a softmax normalizes together. */
 export interface AxisOptions {
-  /** The axis that a row lies along: 1 for channels-first data. The default is -1. */
+  /**
+   * The axis to normalize along, such as 1 for channels-first data. The default is -1, the last.
+   */
   axis?: number | undefined;
-  /** Makes a row span `axis` and all later axes. */
+  /** Normalizes over `axis` and all later axes together. */
   flatten?: boolean | undefined;
 }
 
 export interface LogSoftmaxGradOptions extends AxisOptions {
-  /** Whether the first argument is the forward "input", the default, or its "output". */
+  /** Whether x is the "input" of the forward operator, which is the default, or its "output". */
   from?: "input" | "output" | undefined;
 }
 
 export interface SoftmaxGradOptions extends LogSoftmaxGradOptions {
-  /** "diagonal" drops each input's effect on the other outputs, so it is not the gradient. */
+  /**
+   * The default, "full", gives the true gradient. "diagonal" leaves out the effect of each input on
+   * the other outputs.
+   */
   jacobian?: "full" | "diagonal" | undefined;
 }
 
-/** Code q stands for scale * (q - zeroPoint). */
+/**
+ * The quantization of the input and the output. A quantized value q stands for
+ * `scale * (q - zeroPoint)`.
+ */
 export interface QuantizedSoftmaxOptions extends AxisOptions {
+  /** The input's scale. */
   inputScale: number;
-  /** It cancels out. The default is 0. */
+  /** The input's zero point, which does not affect the result. The default is 0. */
   inputZeroPoint?: number | undefined;
-  /** The default is 1/256, and for the logarithm 1/16. */
+  /** The output's scale. The default is 1/256 for softmax, and 1/16 for log-softmax. */
   outputScale?: number | undefined;
-  /** The default is the type's lowest code, and for the logarithm its highest. */
+  /**
+   * The output's zero point. The default is the type's lowest value for softmax, and its highest
+   * for log-softmax.
+   */
   outputZeroPoint?: number | undefined;
 }
 
+/** The two constants in the formula of `selu`. */
 export interface SeluOptions {
   /** The default is 1.6732632. */
   alpha?: number | undefined;
@@ -41,16 +55,26 @@ export interface SeluOptions {
   gamma?: number | undefined;
 }
 
+/** Options for the losses that take class labels. */
 export interface LossOptions<Weights = Value> {
-  /** One for each class. The default is all ones. */
+  /** A weight for each class. The default is all ones. */
   weights?: Weights | undefined;
-  /** "mean", the default, divides by the weights of the positions that are not ignored. */
+  /**
+   * How the losses of all positions are combined. The default, "mean", divides their sum by the
+   * total weight of the positions that are not ignored.
+   */
   reduction?: "mean" | "sum" | "none" | undefined;
-  /** Positions with this label lose 0, and get no gradient. There is no default. */
+  /**
+   * A label to ignore: its positions have a loss of 0, and get no gradient. By default no label is
+   * ignored.
+   */
   ignoreIndex?: number | bigint | undefined;
 }
 
-/** "average" divides the sum by the length of the sequence, and "sqrt" by its square root. */
+/**
+ * How the rows of a sequence are combined into one. "average" divides their sum by the length of
+ * the sequence, and "sqrt" by the square root of that length.
+ */
 export type SequenceMode = "sum" | "average" | "sqrt" | "first" | "last" | "max";
 
 export interface SequencePoolOptions {
@@ -61,7 +85,9 @@ export interface SequencePoolOptions {
 
 export interface SequencePoolGradOptions<Index = Value> {
   mode: SequenceMode;
-  /** For mode "max": what `sequencePool` gave with `withIndex`. */
+  /**
+   * Needed for the mode "max". It is the `maxIndex` that `sequencePool` returned with `withIndex`.
+   */
   maxIndex?: Index | undefined;
 }
 
@@ -81,7 +107,7 @@ function gradAttributes(options: LogSoftmaxGradOptions): Attributes {
 
 function seluAttributes(options: SeluOptions | undefined): Attributes {
   const { alpha, gamma } = known(options, "alpha gamma");
-  return { alpha: real(alpha, "alpha"), gamma: real(gamma, "gamma") };
+  return { alpha: float(alpha, "alpha"), gamma: float(gamma, "gamma") };
 }
 
 const lossOptions = "weights reduction ignoreIndex";
@@ -103,52 +129,55 @@ function modeOf(mode: SequenceMode | undefined): SequenceMode | undefined {
 }
 
 export class CoreMethods extends GraphBase {
-  /** exp(x) over its sum along an axis, which may also be given as a number. -Infinity masks. */
+  /**
+   * exp(x) divided by its sum along an axis. You may pass the axis in place of the options. An
+   * element of -Infinity is masked: its result is 0.
+   */
   softmax(x: Value, options?: AxisOptions | number): Value {
     return this.#alongAxis("Softmax", x, options);
   }
 
-  /** The logarithm of `softmax`, exact far below the maximum too. */
+  /** The logarithm of `softmax`. It stays accurate for elements far below the maximum. */
   logSoftmax(x: Value, options?: AxisOptions | number): Value {
     return this.#alongAxis("LogSoftmax", x, options);
   }
 
-  /** The gradient of `softmax` with respect to x, from that of its result. */
+  /** The gradient of `softmax` with respect to x, given the gradient `dy` of its result. */
   softmaxGrad(x: Value, dy: Value, options?: SoftmaxGradOptions): Value {
     const given = known(options, "axis flatten from jacobian");
     const diagonal = oneOf(given.jacobian, "jacobian", ["full", "diagonal"]) === "diagonal";
     return this.op("ai.fourlane.SoftmaxGrad", [x, dy], { ...gradAttributes(given), diagonal });
   }
 
-  /** The gradient of `logSoftmax` with respect to x, from that of its result. */
+  /** The gradient of `logSoftmax` with respect to x, given the gradient `dy` of its result. */
   logSoftmaxGrad(x: Value, dy: Value, options?: LogSoftmaxGradOptions): Value {
     const attributes = gradAttributes(known(options, "axis flatten from"));
     return this.op("ai.fourlane.LogSoftmaxGrad", [x, dy], attributes);
   }
 
-  /** `softmax` from uint8 or int8 codes to codes of the same type. */
+  /** `softmax` on quantized values, uint8 or int8. The result has the same type. */
   quantizedSoftmax(x: Value, options: QuantizedSoftmaxOptions): Value {
     return this.#quantized("ai.fourlane.QuantizedSoftmax", x, options);
   }
 
-  /** `logSoftmax` from uint8 or int8 codes to codes of the same type. */
+  /** `logSoftmax` on quantized values, uint8 or int8. The result has the same type. */
   quantizedLogSoftmax(x: Value, options: QuantizedSoftmaxOptions): Value {
     return this.#quantized("ai.fourlane.QuantizedLogSoftmax", x, options);
   }
 
-  /** gamma * x above 0, and otherwise gamma * alpha * (exp(x) - 1). */
+  /** gamma * x where x is above 0, and gamma * alpha * (exp(x) - 1) elsewhere. */
   selu(x: Value, options?: SeluOptions): Value {
     return this.op("Selu", [x], seluAttributes(options));
   }
 
-  /** The gradient of `selu` with respect to x, from that of its result. */
+  /** The gradient of `selu` with respect to x, given the gradient `dy` of its result. */
   seluGrad(x: Value, dy: Value, options?: SeluOptions): Value {
     return this.op("ai.fourlane.SeluGrad", [x, dy], seluAttributes(options));
   }
 
   /**
-   * The cross-entropy of scores [batch, classes, ...] against int32 or int64 labels [batch, ...].
-   * With `logProb`, it also gives the log-softmax of the scores.
+   * The cross-entropy loss of the logits x, of shape `[batch, classes, ...]`, for int32 or int64
+   * labels of shape `[batch, ...]`. With `logProb`, it also returns the log-softmax of x.
    */
   softmaxCrossEntropy(
     x: Value,
@@ -172,24 +201,31 @@ export class CoreMethods extends GraphBase {
     return logProb === undefined ? loss : { loss, logProb };
   }
 
-  /** As `softmaxCrossEntropy`, for an x that holds log-probabilities already. */
+  /**
+   * The negative log-likelihood loss. It is like `softmaxCrossEntropy`, but x already holds
+   * log-probabilities.
+   */
   nllLoss(x: Value, labels: Value, options?: LossOptions): Value {
     return this.#loss("NegativeLogLikelihoodLoss", x, labels, [], options);
   }
 
-  /** The gradient of `softmaxCrossEntropy` with respect to x, from that of the loss. */
+  /**
+   * The gradient of `softmaxCrossEntropy` with respect to x, given the gradient `dLoss` of the
+   * loss.
+   */
   softmaxCrossEntropyGrad(x: Value, labels: Value, dLoss: Value, options?: LossOptions): Value {
     return this.#loss("ai.fourlane.SoftmaxCrossEntropyGrad", x, labels, [dLoss], options);
   }
 
-  /** The gradient of `nllLoss` with respect to x, from that of the loss. */
+  /** The gradient of `nllLoss` with respect to x, given the gradient `dLoss` of the loss. */
   nllLossGrad(x: Value, labels: Value, dLoss: Value, options?: LossOptions): Value {
     return this.#loss("ai.fourlane.NllLossGrad", x, labels, [dLoss], options);
   }
 
   /**
-   * Pools each sequence of rows of x into one row. Sequence i runs from `offsets[i]` up to
-   * `offsets[i + 1]`. With `withIndex`, mode "max" also gives the winning rows.
+   * Pools each sequence of rows of x into one row. Sequence i starts at row `offsets[i]`, and ends
+   * before row `offsets[i + 1]`. With `withIndex`, the mode "max" also returns the row that each
+   * maximum came from.
    */
   sequencePool(
     x: Value,
@@ -207,7 +243,7 @@ export class CoreMethods extends GraphBase {
     options: SequencePoolOptions & { withIndex?: boolean },
   ): Value | { y: Value; maxIndex: Value } {
     const { mode, padValue, withIndex } = known(options, "mode padValue withIndex");
-    const attributes = { mode: modeOf(mode), pad_value: real(padValue, "padValue") };
+    const attributes = { mode: modeOf(mode), pad_value: float(padValue, "padValue") };
     const outputs = flag(withIndex, "withIndex") ? 2 : 1;
     const [y, maxIndex] = this.op("ai.fourlane.SequencePool", [x, offsets], attributes, {
       outputs,
@@ -215,7 +251,7 @@ export class CoreMethods extends GraphBase {
     return maxIndex === undefined ? y : { y, maxIndex };
   }
 
-  /** The gradient of `sequencePool` with respect to x, from that of its result. */
+  /** The gradient of `sequencePool` with respect to x, given the gradient `dy` of its result. */
   sequencePoolGrad(dy: Value, offsets: Value, options: SequencePoolGradOptions): Value {
     // The forward options may be passed on as they are, though the padding has no gradient.
     const { mode, maxIndex } = known(options, "mode maxIndex padValue");
@@ -245,12 +281,12 @@ export class CoreMethods extends GraphBase {
     );
     required(given.inputScale, "inputScale");
     const parameters = (["input", "output"] as const).flatMap((side) => {
-      const scale = real(given[`${side}Scale`], `${side}Scale`);
+      const scale = float(given[`${side}Scale`], `${side}Scale`);
       const zeroPoint = integer(given[`${side}ZeroPoint`], `${side}ZeroPoint`);
       if (Math.abs(Number(zeroPoint ?? 0)) > 255) {
         throw new FourlaneError(
           "badAttribute",
-          `${side}ZeroPoint ${zeroPoint} is not an 8-bit code`,
+          `${side}ZeroPoint ${zeroPoint} does not fit in 8 bits`,
         );
       }
       return [this.scalar(scale && Math.fround(scale), "float32"), this.scalar(zeroPoint, "int32")];

@@ -1,7 +1,7 @@
 import { checkedType, typeNumbers } from "../base/arrays.ts";
 import type { DataType } from "../base/tensor.ts";
 import { CoreMethods } from "./core_methods.ts";
-import { known, real } from "./options.ts";
+import { float, known } from "./options.ts";
 import type { Operand, Value } from "./value.ts";
 
 function isNumber(operand: Operand): operand is number | bigint {
@@ -24,7 +24,7 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("Mul", this.#pair(a, b));
   }
 
-  /** a / b, with broadcasting. Integers are cut towards 0. */
+  /** a / b, with broadcasting. A division of integers rounds towards 0. */
   div(a: Operand, b: Operand): Value {
     return this.op("Div", this.#pair(a, b));
   }
@@ -74,17 +74,17 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("LessOrEqual", this.#pair(a, b));
   }
 
-  /** Whether both bools hold. */
+  /** Whether a and b are both true. */
   logicalAnd(a: Operand, b: Operand): Value {
     return this.op("And", this.#pair(a, b));
   }
 
-  /** Whether either bool holds. */
+  /** Whether a or b is true. */
   logicalOr(a: Operand, b: Operand): Value {
     return this.op("Or", this.#pair(a, b));
   }
 
-  /** Whether exactly one of two bools holds. */
+  /** Whether exactly one of a and b is true. */
   logicalXor(a: Operand, b: Operand): Value {
     return this.op("Xor", this.#pair(a, b));
   }
@@ -94,7 +94,7 @@ export class ElementwiseMethods extends CoreMethods {
     return this.logicalNot(this.equal(a, b));
   }
 
-  /** `yes` where the bool `condition` holds and `no` elsewhere, with broadcasting. */
+  /** `yes` where `condition` is true and `no` elsewhere, with broadcasting. */
   where(condition: Value, yes: Operand, no: Operand): Value {
     return this.op("Where", [condition, ...this.#pair(yes, no)]);
   }
@@ -114,7 +114,7 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("Identity", [x]);
   }
 
-  /** The magnitude of each element. */
+  /** The absolute value of each element. */
   abs(x: Value): Value {
     return this.op("Abs", [x]);
   }
@@ -189,7 +189,7 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("Relu", [x]);
   }
 
-  /** x times the normal distribution function of x. */
+  /** x times the cumulative distribution function of the standard normal distribution at x. */
   gelu(x: Value): Value {
     return this.op("Gelu", [x]);
   }
@@ -199,24 +199,24 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("HardSwish", [x]);
   }
 
-  /** clamp(alpha * x + beta, 0, 1). The defaults are 0.2 and 0.5. */
+  /** clamp(alpha * x + beta, 0, 1). By default alpha is 0.2, and beta 0.5. */
   hardSigmoid(x: Value, options?: { alpha?: number; beta?: number }): Value {
     const { alpha, beta } = known(options, "alpha beta");
-    return this.op("HardSigmoid", [x], { alpha: real(alpha, "alpha"), beta: real(beta, "beta") });
+    return this.op("HardSigmoid", [x], { alpha: float(alpha, "alpha"), beta: float(beta, "beta") });
   }
 
-  /** x where it is not negative, and otherwise alpha * x. The default is 0.01. */
+  /** x where it is not negative, and otherwise alpha * x. By default alpha is 0.01. */
   leakyRelu(x: Value, options?: { alpha?: number }): Value {
-    return this.op("LeakyRelu", [x], { alpha: real(known(options, "alpha").alpha, "alpha") });
+    return this.op("LeakyRelu", [x], { alpha: float(known(options, "alpha").alpha, "alpha") });
   }
 
-  /** alpha * x + beta. The defaults are 1 and 0. */
+  /** alpha * x + beta. By default alpha is 1, and beta 0. */
   linear(x: Value, options?: { alpha?: number; beta?: number }): Value {
     const { alpha = 1, beta = 0 } = known(options, "alpha beta");
-    return this.add(this.mul(x, real(alpha, "alpha")), real(beta, "beta"));
+    return this.add(this.mul(x, float(alpha, "alpha")), float(beta, "beta"));
   }
 
-  /** Limits each element to the bounds that are given. */
+  /** Limits each element to the range from `minValue` to `maxValue`. You may leave out either. */
   clamp(x: Value, options?: { minValue?: number | bigint; maxValue?: number | bigint }): Value {
     const { minValue, maxValue } = known(options, "minValue maxValue");
     const { type } = this.checked(x);
@@ -225,12 +225,18 @@ export class ElementwiseMethods extends CoreMethods {
     return this.op("Clip", [x, low, high]);
   }
 
-  /** Converts to another type. Floats are cut towards 0, and saturate at 32 or 64 bits. */
+  /**
+   * Converts x to another type. A float that becomes an integer is rounded towards 0, and saturates
+   * at 32 or 64 bits. A narrower integer type then keeps the low bits, so 300 as uint8 is 44.
+   */
   cast(x: Value, type: DataType): Value {
     return this.op("Cast", [x], { to: typeNumbers[checkedType(type, "the result")] });
   }
 
-  /** round(x / scale) + zeroPoint in the type of `zeroPoint`. Both have one element. */
+  /**
+   * round(x / scale) + zeroPoint, in the type of `zeroPoint`. The scale and the zero point must
+   * each have one element.
+   */
   quantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
     return this.op("QuantizeLinear", [
       x,
@@ -239,7 +245,7 @@ export class ElementwiseMethods extends CoreMethods {
     ]);
   }
 
-  /** (x - zeroPoint) * scale. Both have one element. */
+  /** (x - zeroPoint) * scale. The scale and the zero point must each have one element. */
   dequantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
     return this.op("DequantizeLinear", [
       x,

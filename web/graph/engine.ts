@@ -12,31 +12,39 @@ import type { Runtime } from "../wasm/runtime.ts";
 import { Graph } from "./graph.ts";
 import { Operators } from "./operators.ts";
 
+/** Facts about a running engine. */
 export interface EngineInfo {
-  /** The build that is running. */
+  /** Which build of the engine is running. */
   readonly simd: "relaxed" | "simd128";
-  /** The threads that a run uses. */
+  /** How many threads a run uses. */
   readonly threads: number;
   /** The size of the engine's memory, which grows as needed and never shrinks. */
   readonly heapBytes: number;
 }
 
+/** Options for loading a model from bytes. */
 export interface LoadSyncOptions {
-  /** The files that the model keeps its weights in. */
+  /** The bytes of the files in which the model keeps its weights. */
   externalData?: ExternalData<Bytes> | undefined;
 }
 
 /** An instance of the engine, with its own memory. Disposing it disposes its models. */
 export interface Engine extends Resource {
-  /** Always current. */
+  /** The engine's build, its number of threads, and the current size of its memory. */
   readonly info: EngineInfo;
-  /** Loads an ONNX model. */
+  /** Loads an ONNX model into this engine. */
   load(source: ModelSource, options?: ReadOptions): Promise<Model>;
-  /** Loads an ONNX model from bytes, without waiting. */
+  /** Loads an ONNX model from bytes, synchronously. */
   loadSync(bytes: Bytes, options?: LoadSyncOptions): Model;
-  /** Softmax, SELU, the losses and sequence pooling, and their gradients, straight on arrays. */
+  /**
+   * Softmax, SELU, the losses and sequence pooling, with their gradients. You call them directly on
+   * arrays, without a model.
+   */
   readonly ops: Operators;
-  /** Starts a graph to build and train models from: an empty one, or that of an ONNX file. */
+  /**
+   * Creates a graph, from which you can build or train models. It starts empty, unless you pass the
+   * bytes of an ONNX file.
+   */
   graph(bytes?: Bytes, options?: LoadSyncOptions): Graph;
 }
 
@@ -86,14 +94,14 @@ class WasmEngine implements Engine {
   }
 }
 
-/** Starts an engine of your own. If that fails, it can be tried again. */
+/** Starts an engine with its own memory and threads. If it fails, you can call it again. */
 export async function init(options?: InitOptions): Promise<Engine> {
   return new WasmEngine(await startRuntime(options));
 }
 
 /**
- * Starts an engine where nothing can be awaited or fetched, such as in an AudioWorklet. `wasm` is
- * the package's `fourlane/fourlane.wasm`.
+ * Starts an engine synchronously, for places that cannot await or fetch, such as an AudioWorklet.
+ * Pass the contents of `fourlane/fourlane.wasm` as `wasm`.
  */
 export function initSync(options: { wasm: Bytes | WebAssembly.Module } & Limits): Engine {
   return new WasmEngine(startRuntimeSync(options));

@@ -1,36 +1,44 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
-import { flag, integer, integers, known, oneOf, real } from "./options.ts";
+import { flag, float, integer, integers, known, oneOf } from "./options.ts";
 import { TrainingMethods } from "./training.ts";
 import type { Value } from "./value.ts";
 
 type Layout = "nchw" | "nhwc";
 
 export interface WindowOptions {
-  /** [top, bottom, left, right] */
+  /** The padding around the image, as `[top, bottom, left, right]`. */
   padding?: readonly number[] | undefined;
-  /** [height, width] */
+  /** The step from one window to the next, as `[height, width]`. */
   strides?: readonly number[] | undefined;
-  /** [height, width] */
+  /** The spacing of a window's elements, as `[height, width]`. */
   dilations?: readonly number[] | undefined;
 }
 
+/** Options for `conv2d` and `convTranspose2d`. */
 export interface ConvOptions<FilterLayout> extends WindowOptions {
+  /** The number of groups into which the channels are split. The default is 1. */
   groups?: number | undefined;
-  /** One for each output channel. */
+  /** A bias for each output channel. */
   bias?: Value | undefined;
-  /** The default is "nchw". */
+  /** The order of the image's axes. The default is "nchw". */
   inputLayout?: Layout | undefined;
-  /** The order of the filter's output, input, height and width axes. */
+  /**
+   * The order of the filter's axes: output channels (o), input channels (i), height (h) and width
+   * (w).
+   */
   filterLayout?: FilterLayout | undefined;
 }
 
+/** Options for `averagePool2d` and `maxPool2d`. */
 export interface PoolOptions extends WindowOptions {
-  /** [height, width]. The default is the whole image. */
+  /** The size of the window, as `[height, width]`. The default is the whole image. */
   windowDimensions?: readonly number[] | undefined;
-  /** The default is "nchw". */
+  /** The order of the image's axes. The default is "nchw". */
   layout?: Layout | undefined;
-  /** The default is "floor". */
+  /**
+   * How the output's size is rounded when the windows do not fit evenly. The default is "floor".
+   */
   outputShapeRounding?: "floor" | "ceil" | undefined;
 }
 
@@ -51,8 +59,9 @@ function windowAttributes(options: WindowOptions): Record<string, AttributeValue
 }
 
 /**
- * A graph under construction. The methods have the names and the options of WebNN's
- * `MLGraphBuilder`. One whose types or shapes cannot fit throws, and leaves the graph usable.
+ * A graph that you build one operator at a time. The methods have the names and the options of
+ * WebNN's `MLGraphBuilder`. A method throws if its types or shapes cannot fit, and you can go on
+ * using the graph afterwards.
  */
 export class Graph extends TrainingMethods {
   /** The matrix product over the last two axes. The axes before them broadcast. */
@@ -60,7 +69,10 @@ export class Graph extends TrainingMethods {
     return this.op("MatMul", [a, b]);
   }
 
-  /** alpha * a * b + beta * c, for matrices that may each be transposed first. */
+  /**
+   * alpha * a * b + beta * c, where a * b is a matrix product. Either matrix may be transposed
+   * first.
+   */
   gemm(
     a: Value,
     b: Value,
@@ -74,14 +86,14 @@ export class Graph extends TrainingMethods {
   ): Value {
     const given = known(options, "c alpha beta aTranspose bTranspose");
     return this.op("Gemm", [a, b, given.c], {
-      alpha: real(given.alpha, "alpha"),
-      beta: real(given.beta, "beta"),
+      alpha: float(given.alpha, "alpha"),
+      beta: float(given.beta, "beta"),
       transA: flag(given.aTranspose, "aTranspose"),
       transB: flag(given.bTranspose, "bTranspose"),
     });
   }
 
-  /** Convolves images. The filter is "oihw" by default. */
+  /** A 2D convolution. The layout of the filter is "oihw" by default. */
   conv2d(x: Value, filter: Value, options?: ConvOptions<"oihw" | "hwio" | "ohwi" | "ihwo">): Value {
     return this.#convolve("Conv", x, filter, known(options, convOptions), [
       "oihw",
@@ -91,7 +103,10 @@ export class Graph extends TrainingMethods {
     ]);
   }
 
-  /** The transpose of `conv2d`, which enlarges images. The filter is "iohw" by default. */
+  /**
+   * A transposed 2D convolution, which enlarges images. The layout of the filter is "iohw" by
+   * default.
+   */
   convTranspose2d(
     x: Value,
     filter: Value,
@@ -103,7 +118,7 @@ export class Graph extends TrainingMethods {
     });
   }
 
-  /** The mean of each window. Padding does not count. */
+  /** The mean of each window, not counting any padding. */
   averagePool2d(x: Value, options?: PoolOptions): Value {
     return this.#pool("AveragePool", x, options);
   }
@@ -113,7 +128,10 @@ export class Graph extends TrainingMethods {
     return this.#pool("MaxPool", x, options);
   }
 
-  /** Resizes two axes, by default 2 and 3, by `scales` or to `sizes`. */
+  /**
+   * Resizes two axes, which are 2 and 3 by default. Give either `scales` to multiply their sizes
+   * by, or the new `sizes`.
+   */
   resample2d(
     x: Value,
     options?: {
@@ -139,7 +157,10 @@ export class Graph extends TrainingMethods {
     });
   }
 
-  /** (x - mean) / sqrt(variance + epsilon) * scale + bias, with one of each for an axis, by default 1. */
+  /**
+   * (x - mean) / sqrt(variance + epsilon) * scale + bias. The mean, variance, scale and bias have
+   * one element for each channel. The channels lie along `axis`, which is 1 by default.
+   */
   batchNormalization(
     x: Value,
     mean: Value,
@@ -151,12 +172,15 @@ export class Graph extends TrainingMethods {
     const position = this.#position(axis, rank);
     const shape = [-1, ...new Array<number>(rank - 1 - position).fill(1)];
     const spread = (list: Value): Value => this.reshape(list, shape);
-    const deviation = this.sqrt(this.add(variance, real(epsilon, "epsilon")));
+    const deviation = this.sqrt(this.add(variance, float(epsilon, "epsilon")));
     const y = this.mul(this.sub(x, spread(mean)), spread(this.div(scale ?? 1, deviation)));
     return bias ? this.add(y, spread(bias)) : y;
   }
 
-  /** Gives mean 0 and variance 1 over `axes`, by default all but the first, then scales and shifts. */
+  /**
+   * Normalizes x to a mean of 0 and a variance of 1 over `axes`, then multiplies by `scale` and
+   * adds `bias`. The default is all axes but the first.
+   */
   layerNormalization(
     x: Value,
     options?: { scale?: Value; bias?: Value; axes?: readonly number[]; epsilon?: number },
@@ -175,7 +199,7 @@ export class Graph extends TrainingMethods {
     const inputs = [this.#reordered(x, all, order), scale ?? this.scalar(1, x.type), bias];
     const y = this.op("LayerNormalization", inputs, {
       axis: rank - over.length,
-      epsilon: real(epsilon, "epsilon"),
+      epsilon: float(epsilon, "epsilon"),
     });
     return this.#reordered(y, order, all);
   }

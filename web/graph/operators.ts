@@ -19,7 +19,10 @@ import { writerTo } from "./out_option.ts";
 import { Value } from "./value.ts";
 
 export interface OutOption {
-  /** Receives the result, and may be an input. It is written only if the call succeeds. */
+  /**
+   * An array or a tensor to write the result into. It may be one of the inputs. If the call throws,
+   * it is left unchanged.
+   */
   out?: Extract<TensorLike, { data: unknown }> | ArrayBufferView | undefined;
 }
 
@@ -48,8 +51,9 @@ function isPlainObject(value: unknown): boolean {
 }
 
 /**
- * The core operators on arrays. Floats are float32, float16 or bfloat16, the same for all tensors
- * of a call. A tensor without a type has that of its typed array, and plain numbers are float32.
+ * The core operators, which you call directly on arrays. The floats of one call must all have the
+ * same type: float32, float16 or bfloat16. If you give no `type`, a typed array's class decides it,
+ * and plain numbers are float32.
  */
 export class Operators {
   readonly #runtime: Runtime;
@@ -65,22 +69,24 @@ export class Operators {
     }
   }
 
-  /** exp(x) over its sum along an axis. -Infinity masks an element. */
+  /**
+   * exp(x) divided by its sum along an axis. An element of -Infinity is masked: its result is 0.
+   */
   softmax(x: TensorLike, options?: AxisOptions & OutOption): Tensor {
     return this.#call("softmax", { x }, options);
   }
 
-  /** The logarithm of `softmax`, exact far below the maximum too. */
+  /** The logarithm of `softmax`. It stays accurate for elements far below the maximum. */
   logSoftmax(x: TensorLike, options?: AxisOptions & OutOption): Tensor {
     return this.#call("logSoftmax", { x }, options);
   }
 
-  /** The gradient of `softmax` with respect to x, from that of its result. */
+  /** The gradient of `softmax` with respect to x, given the gradient `dy` of its result. */
   softmaxGrad(x: TensorLike, dy: TensorLike, options?: SoftmaxGradOptions & OutOption): Tensor {
     return this.#call("softmaxGrad", { x, dy }, options);
   }
 
-  /** The gradient of `logSoftmax` with respect to x, from that of its result. */
+  /** The gradient of `logSoftmax` with respect to x, given the gradient `dy` of its result. */
   logSoftmaxGrad(
     x: TensorLike,
     dy: TensorLike,
@@ -89,29 +95,29 @@ export class Operators {
     return this.#call("logSoftmaxGrad", { x, dy }, options);
   }
 
-  /** `softmax` from uint8 or int8 codes to codes of the same type. */
+  /** `softmax` on quantized values, uint8 or int8. The result has the same type. */
   quantizedSoftmax(x: TensorLike, options: QuantizedSoftmaxOptions & OutOption): Tensor {
     return this.#call("quantizedSoftmax", { x }, options);
   }
 
-  /** `logSoftmax` from uint8 or int8 codes to codes of the same type. */
+  /** `logSoftmax` on quantized values, uint8 or int8. The result has the same type. */
   quantizedLogSoftmax(x: TensorLike, options: QuantizedSoftmaxOptions & OutOption): Tensor {
     return this.#call("quantizedLogSoftmax", { x }, options);
   }
 
-  /** gamma * x above 0, and otherwise gamma * alpha * (exp(x) - 1). */
+  /** gamma * x where x is above 0, and gamma * alpha * (exp(x) - 1) elsewhere. */
   selu(x: TensorLike, options?: SeluOptions & OutOption): Tensor {
     return this.#call("selu", { x }, options);
   }
 
-  /** The gradient of `selu` with respect to x, from that of its result. */
+  /** The gradient of `selu` with respect to x, given the gradient `dy` of its result. */
   seluGrad(x: TensorLike, dy: TensorLike, options?: SeluOptions & OutOption): Tensor {
     return this.#call("seluGrad", { x, dy }, options);
   }
 
   /**
-   * The cross-entropy of scores [batch, classes, ...] against int32 or int64 labels [batch, ...].
-   * With `logProb`, it also gives the log-softmax of the scores.
+   * The cross-entropy loss of the logits x, of shape `[batch, classes, ...]`, for int32 or int64
+   * labels of shape `[batch, ...]`. With `logProb`, it also returns the log-softmax of x.
    */
   softmaxCrossEntropy(
     x: TensorLike,
@@ -127,12 +133,18 @@ export class Operators {
     return this.#call("softmaxCrossEntropy", { x, labels }, options);
   }
 
-  /** As `softmaxCrossEntropy`, for an x that holds log-probabilities already. */
+  /**
+   * The negative log-likelihood loss. It is like `softmaxCrossEntropy`, but x already holds
+   * log-probabilities.
+   */
   nllLoss(x: TensorLike, labels: TensorLike, options?: ArrayLossOptions): Tensor {
     return this.#call("nllLoss", { x, labels }, options);
   }
 
-  /** The gradient of `softmaxCrossEntropy` with respect to x, from that of the loss. */
+  /**
+   * The gradient of `softmaxCrossEntropy` with respect to x, given the gradient `dLoss` of the
+   * loss.
+   */
   softmaxCrossEntropyGrad(
     x: TensorLike,
     labels: TensorLike,
@@ -142,7 +154,7 @@ export class Operators {
     return this.#call("softmaxCrossEntropyGrad", { x, labels, dLoss }, options);
   }
 
-  /** The gradient of `nllLoss` with respect to x, from that of the loss. */
+  /** The gradient of `nllLoss` with respect to x, given the gradient `dLoss` of the loss. */
   nllLossGrad(
     x: TensorLike,
     labels: TensorLike,
@@ -153,8 +165,9 @@ export class Operators {
   }
 
   /**
-   * Pools each sequence of rows of x into one row. Sequence i runs from `offsets[i]` up to
-   * `offsets[i + 1]`. With `withIndex`, mode "max" also gives the winning rows.
+   * Pools each sequence of rows of x into one row. Sequence i starts at row `offsets[i]`, and ends
+   * before row `offsets[i + 1]`. With `withIndex`, the mode "max" also returns the row that each
+   * maximum came from.
    */
   sequencePool(
     x: TensorLike,
@@ -170,7 +183,7 @@ export class Operators {
     return this.#call("sequencePool", { x, offsets }, options);
   }
 
-  /** The gradient of `sequencePool` with respect to x, from that of its result. */
+  /** The gradient of `sequencePool` with respect to x, given the gradient `dy` of its result. */
   sequencePoolGrad(
     dy: TensorLike,
     offsets: TensorLike,

@@ -1,14 +1,20 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described } from "../base/messages.ts";
 import type { TrainerSettings } from "../wasm/exports.ts";
-import { known, oneOf, real, required } from "./options.ts";
+import { float, known, oneOf, required } from "./options.ts";
 
-/** The rules and the defaults are those of torch.optim. */
+/**
+ * An optimizer and its settings. The update rules and the defaults are those of PyTorch's
+ * `torch.optim`.
+ */
 export interface OptimizerOptions {
   kind: "sgd" | "adam" | "adamw";
   /** The default is 0.001. */
   learningRate?: number | undefined;
-  /** The default is 0.01 for AdamW, which shrinks the weights apart from the gradient, and else 0. */
+  /**
+   * The default is 0.01 for AdamW, and 0 for the others. AdamW shrinks the weights directly, while
+   * the others add the decay to the gradient.
+   */
   weightDecay?: number | undefined;
   /** For SGD. The default is 0. */
   momentum?: number | undefined;
@@ -40,6 +46,6 @@ export function settingsOf(
   const own = kind === "sgd" ? "momentum" : "beta1 beta2 epsilon";
   const { kind: _, ...numbers } = known(given, `kind learningRate weightDecay ${own}`);
   const settings = { ...numbers, maxGradientNorm };
-  for (const [name, value] of Object.entries(settings)) real(value, name);
+  for (const [name, value] of Object.entries(settings)) float(value, name);
   return { ...settings, kind: optimizers.indexOf(kind) };
 }

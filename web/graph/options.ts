@@ -46,7 +46,7 @@ export function flag(value: boolean | undefined, name: string): boolean {
     : refuse(name, "true or false", value);
 }
 
-export function real<Given extends number | undefined>(value: Given, name: string): Given {
+export function float<Given extends number | undefined>(value: Given, name: string): Given {
   return value === undefined || typeof value === "number" ? value : refuse(name, "a number", value);
 }
 

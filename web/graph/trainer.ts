@@ -12,50 +12,69 @@ import type { Address, Weights } from "../wasm/exports.ts";
 import { collectFile, offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import type { OptimizerOptions } from "./optimizer.ts";
-import { real, required } from "./options.ts";
+import { float, required } from "./options.ts";
 import { namedOutputs, type Value } from "./value.ts";
 
+/** What a trainer minimizes, and how. */
 export interface TrainerOptions {
-  /** One float32. */
+  /** The value to minimize. It must be a single float32. */
   loss: Value;
   optimizer: OptimizerOptions;
-  /** What trains, as names or values. The default is every parameter that has a gradient. */
+  /**
+   * The parameters to train, as names or as values. The default is every parameter that has a
+   * gradient.
+   */
   parameters?: readonly (string | Value)[] | undefined;
-  /** Gradients whose norm, all together, is above this are scaled down to it. */
+  /**
+   * Clips the gradients: if the norm of all of them together is above this, they are scaled down to
+   * it.
+   */
   maxGradientNorm?: number | undefined;
 }
 
 type Feeds = Readonly<Record<string, TensorLike>>;
 type Outputs = Readonly<Record<string, Value>>;
 
-/** Weights and an optimizer's state, which stay in the engine. */
+/**
+ * Trains the parameters of a graph. The weights and the optimizer's state stay in the engine
+ * between steps.
+ */
 export interface Trainer extends Resource {
-  /** What a step must be fed. */
+  /** The inputs that you must feed to `step`. */
   readonly inputs: readonly TensorInfo[];
-  /** The names of the weights that train. */
+  /** The names of the parameters that are trained. */
   readonly parameters: readonly string[];
   /** How many steps have been taken. */
   readonly steps: number;
-  /** May be changed between steps. */
+  /** The current learning rate. You may change it between steps. */
   learningRate: number;
-  /** Trains on one batch, and returns its loss from before. If it throws, nothing has changed. */
+  /**
+   * Trains on one batch, and returns the loss from before the update. If it throws, nothing has
+   * changed.
+   */
   step(feeds: Feeds): number;
   /**
    * Computes any values of the graph, by default the loss, with the current weights and without
-   * dropout. Feeds that they do not need are ignored, if a step takes them.
+   * dropout. You may pass the same feeds as to `step`, even if these values do not need them all.
    */
   evaluate(feeds: Feeds, outputs?: Outputs): Record<string, Tensor>;
-  /** Times the forward and the backward pass of a step, without taking it. */
+  /** Times the forward and the backward pass of a step, without changing the weights. */
   profile(feeds: Feeds): Profile;
-  /** Copies of the current weights. */
+  /** Returns a copy of the current weights. */
   weights(): Record<string, Tensor<"float32">>;
-  /** A model with the weights as they are now, packed for speed. */
+  /** Compiles a model for inference, with a copy of the current weights. */
   build(outputs: Outputs): Model;
-  /** That model as an ONNX file. */
+  /** Returns the model that `build` would give, as the bytes of an ONNX file. */
   toOnnx(outputs: Outputs): Uint8Array<ArrayBuffer>;
-  /** A safetensors file of the weights, the optimizer's state, `steps` and `learningRate`. */
+  /**
+   * Returns a checkpoint: a safetensors file with the weights, the optimizer's state, `steps` and
+   * `learningRate`.
+   */
   save(): Uint8Array<ArrayBuffer>;
-  /** Goes on from such a file. One of other parameters or another optimizer is `badCheckpoint`. */
+  /**
+   * Resumes from a checkpoint that `save` returned. If that was saved with other parameters or
+   * another optimizer, it throws a `badCheckpoint` error.
+   */
   restore(checkpoint: Bytes): void;
 }
 
@@ -101,7 +120,7 @@ export class GraphTrainer implements Trainer {
   }
 
   set learningRate(rate: number) {
-    const checked = real(required(rate, "learningRate"), "learningRate");
+    const checked = float(required(rate, "learningRate"), "learningRate");
     this.#runtime.check(this.#runtime.wasm.setLearningRate(this.#alive, checked));
   }
 
@@ -200,11 +219,11 @@ export class GraphTrainer implements Trainer {
   }
 
   /** The values of the outputs are in the mailbox. */
-  #newModel(names: string[] | null, follows: boolean): LoadedModel {
+  #newModel(names: string[] | null, sharesWeights: boolean): LoadedModel {
     const runtime = this.#runtime;
     return new LoadedModel(
       runtime,
-      runtime.check(runtime.wasm.trainerModel(this.#alive, names, follows)),
+      runtime.check(runtime.wasm.trainerModel(this.#alive, names, sharesWeights)),
     );
   }
 

@@ -6,7 +6,7 @@ import { checkedShape } from "../base/shape.ts";
 import type { TensorLike } from "../base/tensor.ts";
 import { AxisMethods } from "./axes.ts";
 import { settingsOf } from "./optimizer.ts";
-import { known, oneOf, real, required } from "./options.ts";
+import { float, known, oneOf, required } from "./options.ts";
 import { GraphTrainer, type Trainer, type TrainerOptions } from "./trainer.ts";
 import { Value } from "./value.ts";
 
@@ -14,24 +14,27 @@ import { Value } from "./value.ts";
 const initializations = ["lecun", "glorot", "he", "normal", "zeros", "ones"] as const;
 
 /**
- * A matrix counts as [inputs, outputs], and a tensor of more axes as a convolution's
- * [outputs, inputs, kernel sizes...].
+ * The shape of a parameter, and how to fill it at the start. To count its inputs and outputs, a
+ * matrix is read as `[inputs, outputs]`, and a tensor with more axes as a convolution's
+ * `[outputs, inputs, kernel sizes...]`.
  */
 export interface ParameterOptions {
   shape: readonly number[];
   /**
-   * The first four are normal, with a variance of 1 / inputs, 2 / (inputs + outputs), 2 / inputs,
-   * and the square of `deviation`.
+   * "zeros" and "ones" fill it with that number. The others draw from a normal distribution, whose
+   * variance is 1 / inputs for "lecun", 2 / (inputs + outputs) for "glorot", 2 / inputs for "he",
+   * and the square of `deviation` for "normal".
    */
   init: (typeof initializations)[number];
-  /** The default comes from the parameter's name. */
+  /** The seed of the random numbers. By default it is derived from the parameter's name. */
   seed?: number | undefined;
-  /** For "normal". The default is 1. */
+  /** The standard deviation for "normal". The default is 1. */
   deviation?: number | undefined;
 }
 
+/** Options for the losses that compare each element with a target. */
 export interface ElementLossOptions {
-  /** Over all elements. The default is "mean". */
+  /** How the losses of all elements are combined. The default is "mean". */
   reduction?: "mean" | "sum" | "none" | undefined;
 }
 
@@ -45,8 +48,9 @@ export class TrainingMethods extends AxisMethods {
   #dropouts = 0;
 
   /**
-   * The names of the parameters, in the order of their first use. Those of a file are its float32
-   * initializers, but for scalars and for settings such as batch statistics and scales.
+   * The names of the parameters, in the order of their first use. In a graph from an ONNX file,
+   * they are the float32 initializers, except for scalars and for settings such as batch statistics
+   * and scales.
    */
   get parameters(): string[] {
     const names: string[] = [];
@@ -54,7 +58,10 @@ export class TrainingMethods extends AxisMethods {
     return names;
   }
 
-  /** A float32 constant that a trainer can change its own copy of. */
+  /**
+   * Declares a float32 weight that a trainer can train. `start` is either its first value, or its
+   * shape and how to fill it.
+   */
   parameter(name: string, start: ParameterOptions | TensorLike): Value {
     if (typeof name !== "string") {
       throw new FourlaneError("badInput", `a parameter needs a name, but got ${described(name)}`);
@@ -74,7 +81,7 @@ export class TrainingMethods extends AxisMethods {
     if (deviation !== undefined && kind !== "normal") {
       throw new FourlaneError("badAttribute", 'a deviation needs init: "normal"');
     }
-    const numbers = [checkedSeed(seed) ?? -1, real(deviation, "deviation") ?? 1] as const;
+    const numbers = [checkedSeed(seed) ?? -1, float(deviation, "deviation") ?? 1] as const;
     const rank = runtime.post(checkedShape(shape, subject));
     return this.valueAt(
       runtime.wasm.addParameter(
@@ -88,8 +95,9 @@ export class TrainingMethods extends AxisMethods {
   }
 
   /**
-   * The gradient of y for each of xs, as values of the graph. `dy` has the shape of y, and is ones
-   * by default. The gradient is zeros for an x that y does not depend on.
+   * Adds the gradient of y with respect to each of `xs` to the graph, and returns those values.
+   * `dy` is the gradient of y itself: it has the shape of y, and is all ones by default. If y does
+   * not depend on an x, that gradient is zeros.
    */
   gradients(y: Value, xs: readonly Value[], options?: { dy?: Value | undefined }): Value[] {
     if (!Array.isArray(xs)) {
@@ -106,7 +114,9 @@ export class TrainingMethods extends AxisMethods {
     return ids.map((_, i) => this.valueAt(first + i));
   }
 
-  /** Trains copies of the parameters, so the graph itself keeps its first weights. */
+  /**
+   * Creates a trainer. It trains copies of the parameters, so the graph keeps its initial weights.
+   */
   trainer(options: TrainerOptions): Trainer {
     const given = known(options, "loss optimizer parameters maxGradientNorm");
     const loss = Value.idIn(this, given.loss, "the loss");
@@ -132,31 +142,39 @@ export class TrainingMethods extends AxisMethods {
   }
 
   /**
-   * In a trainer's step, zeroes each element with the chance `ratio`, by default 0.5, and scales the
-   * rest up to match. Anywhere else it is x. Each step draws anew, from the seed and its own number.
+   * During a trainer's `step`, sets each element to 0 with the probability `ratio`, which is 0.5 by
+   * default, and scales up the rest to compensate. Anywhere else, it returns x unchanged. The seed
+   * and the number of the step decide which elements are dropped.
    */
   dropout(x: Value, options?: { ratio?: number | undefined; seed?: number | undefined }): Value {
     const { ratio = 0.5, seed } = known(options, "ratio seed");
     return this.op("ai.fourlane.Dropout", [x], {
-      ratio: real(ratio, "ratio"),
+      ratio: float(ratio, "ratio"),
       // Layers that share a seed must not share their masks.
       seed: BigInt.asIntN(64, (BigInt(checkedSeed(seed) ?? 0) << 16n) + BigInt(this.#dropouts++)),
     });
   }
 
-  /** The squares of x - targets. Both must have the same shape: nothing broadcasts. */
+  /**
+   * The mean of the squares of x - targets. Both must have the same shape, because nothing is
+   * broadcast.
+   */
   meanSquaredError(x: Value, targets: Value, options?: ElementLossOptions): Value {
     return this.#elementLoss("MeanSquaredError", x, targets, options);
   }
 
-  /** The binary cross-entropy of sigmoid(logits), for targets from 0 to 1 of the same shape. */
+  /**
+   * The binary cross-entropy of sigmoid(logits). The targets run from 0 to 1, and have the shape of
+   * the logits.
+   */
   sigmoidCrossEntropy(logits: Value, targets: Value, options?: ElementLossOptions): Value {
     return this.#elementLoss("SigmoidCrossEntropy", logits, targets, options);
   }
 
   /**
-   * As `sigmoidCrossEntropy`, for probabilities, which count as at least 1e-12 from 0 and 1. That one
-   * is better where you have logits, since a sigmoid that has rounded to 1 passes no gradient.
+   * The binary cross-entropy of probabilities, which are kept at least 1e-12 away from 0 and 1. If
+   * you have logits, use `sigmoidCrossEntropy` instead: a sigmoid that has rounded to 1 passes no
+   * gradient.
    */
   binaryCrossEntropy(probabilities: Value, targets: Value, options?: ElementLossOptions): Value {
     return this.#elementLoss("BinaryCrossEntropy", probabilities, targets, options);

@@ -2,10 +2,16 @@ import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
 import type { DataType, TensorInfo } from "../base/tensor.ts";
 
-/** A tensor of a graph. It is freed with the graph. */
+/**
+ * A tensor in a graph: an input, a constant, or the result of an operator. It is freed with the
+ * graph.
+ */
 export class Value {
   readonly type: DataType;
-  /** What is known before a run: a free size is its name or null, and an unknown rank is null. */
+  /**
+   * The shape, as far as it is known before a run. A size that is not known appears as its name, or
+   * as null. The whole shape is null if the number of axes is unknown.
+   */
   readonly shape: TensorInfo["shape"];
   readonly #graph: object;
   readonly #id: number;
@@ -41,5 +47,5 @@ export function namedOutputs(graph: object, outputs: unknown): { names: string[]
   };
 }
 
-/** A value, or a number, which becomes a constant of the other operand's type. */
+/** A value of the graph, or a number. A number becomes a constant of the other operand's type. */
 export type Operand = Value | number | bigint;

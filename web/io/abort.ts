@@ -28,7 +28,7 @@ export function untilAborted<Result>(
   });
 }
 
-/** Throws `aborted` if it is already. */
+/** Checks the `signal` option, and throws `aborted` if the signal has already fired. */
 export function checkedSignal(given: AbortSignal | null | undefined): AbortSignal | undefined {
   const signal = given ?? undefined;
   if (signal !== undefined && typeof signal.addEventListener !== "function") {

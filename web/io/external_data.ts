@@ -6,7 +6,10 @@ import { absolute, isLocation, isNodePath, localFile } from "./location.ts";
 import { leadsElsewhere } from "./node_files.ts";
 import { type ModelSource, type ReadOptions, readSource } from "./source.ts";
 
-/** Files by the names that the model has for them, as a record, a map or onnxruntime's list. */
+/**
+ * The files in which a model keeps its weights, each under the name that the model has for it. Pass
+ * an object, a `Map`, or a list of `{ path, data }` as in onnxruntime.
+ */
 export type ExternalData<Source = ModelSource> =
   | Readonly<Record<string, Source>>
   | ReadonlyMap<string, Source>

@@ -9,29 +9,38 @@ import type { ExternalData } from "./external_data.ts";
 import { isLocation, localFile } from "./location.ts";
 import { readFile } from "./node_files.ts";
 
-/** A URL, a path (in Node), bytes, a `Blob` or `File`, or a `Response`. */
+/**
+ * Where a model comes from: a URL, a path (in Node), bytes, a `Blob` or `File`, or a `Response`.
+ */
 export type ModelSource = string | URL | Bytes | Blob | Response;
 
+/** How far the download of a model has come. */
 export interface Progress {
-  /** Bytes so far. */
+  /** The number of bytes that have arrived. */
   loaded: number;
   /**
-   * Bytes in all, or null while that is not known. It is known in the last call, and grows if the
-   * model turns out to have external data.
+   * The number of bytes expected, or null while that is unknown. The last call always has it. It
+   * grows if the model turns out to have external data.
    */
   total: number | null;
 }
 
+/** Options for reading a model's files. */
 export interface ReadOptions {
-  /** Stops the loading, which then throws `aborted`. */
+  /** Cancels the load, which then throws an `aborted` error. */
   signal?: AbortSignal | undefined;
-  /** Called as the bytes arrive, and at least once. */
+  /** Called as the bytes arrive. It is always called at least once. */
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** The files that the model keeps its weights in. Any others are looked for beside the model. */
+  /**
+   * The files in which the model keeps its weights. If you leave one out, Fourlane looks for it
+   * beside the model.
+   */
   externalData?: ExternalData | undefined;
 }
 
-/** Gives a failure of the platform its proper error. `place` is a URL or a path. */
+/**
+ * Turns an error of `fetch` or of the file system into a FourlaneError. `place` is a URL or a path.
+ */
 async function reading<Result>(
   place: string,
   signal: AbortSignal | undefined,

@@ -4,19 +4,25 @@ import { quoted } from "../base/messages.ts";
 import { elementCount } from "../base/shape.ts";
 import type { Tensor, TensorInfo } from "../base/tensor.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import type { Place } from "./heap_tensor.ts";
+import type { HeapTensor } from "./heap_tensor.ts";
 import type { Session } from "./session.ts";
 
 /**
- * Inputs and outputs that are views of the engine's memory, so that a run copies and allocates
- * nothing. Read `data` anew for each run: when the memory grows, older views are stale.
+ * A model's inputs and outputs as views of the engine's memory, so that a run copies and allocates
+ * nothing. Read `data` again before each run, because a view goes stale when the memory grows.
  */
 export interface Binding extends Resource {
-  /** Write into their `data`. They start as zeros, and keep their contents from run to run. */
+  /**
+   * Write each input into its `data`. The inputs start as zeros, and keep their contents from run
+   * to run.
+   */
   readonly inputs: Readonly<Record<string, Readonly<Tensor>>>;
-  /** Each run overwrites their `data`. */
+  /** Read each result from its `data`. The next run overwrites it. */
   readonly outputs: Readonly<Record<string, Readonly<Tensor>>>;
-  /** Throws `staleView` if an input's `data` was last read before the memory grew. */
+  /**
+   * Runs the model. It throws a `staleView` error if the memory has grown since you last read an
+   * input's `data`, because what you wrote there may be lost.
+   */
   run(): void;
 }
 
@@ -43,7 +49,7 @@ export function createBinding(
     }
   };
 
-  const tensorOf = ({ name, type }: TensorInfo, locate: () => Place): [string, Tensor] => {
+  const tensorOf = ({ name, type }: TensorInfo, locate: () => HeapTensor): [string, Tensor] => {
     let lastView: object | undefined;
     const tensor = {
       type,
@@ -66,19 +72,19 @@ export function createBinding(
   };
 
   const staged = bound.map(({ info, position, shape }) => {
-    const place = session.stage(position, info.type, shape);
-    const { buffer, byteLength } = runtime.view(info.type, place.address, elementCount(shape));
-    new Uint8Array(buffer, place.address, byteLength).fill(0);
-    return { info, place };
+    const onHeap = session.stage(position, info.type, shape);
+    const { buffer, byteLength } = runtime.view(info.type, onHeap.address, elementCount(shape));
+    new Uint8Array(buffer, onHeap.address, byteLength).fill(0);
+    return { info, onHeap };
   });
-  const inputs = staged.map(({ info, place }) => tensorOf(info, () => place));
+  const inputs = staged.map(({ info, onHeap }) => tensorOf(info, () => onHeap));
 
   let results = session.pinOutputs();
   const outputs = session.outputs.map((info, i) =>
     tensorOf(info, () => {
       // Where the values of the inputs decide the shapes, only a run can tell them.
       results ??= session.run();
-      return results[i] as Place;
+      return results[i] as HeapTensor;
     }),
   );
 
@@ -94,8 +100,8 @@ export function createBinding(
     outputs: Object.freeze(Object.fromEntries(outputs)),
     run() {
       checkAlive();
-      for (const { info, place } of staged) {
-        if (!place.isStale) continue;
+      for (const { info, onHeap } of staged) {
+        if (!onHeap.isStale) continue;
         throw new FourlaneError(
           "staleView",
           `the engine's memory grew, so writes to the old view of input ${quoted(info.name)} may be lost. Read its data again, and write to that`,

@@ -5,7 +5,7 @@ import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 
 /** A tensor in the engine's memory. */
-export class Place {
+export class HeapTensor {
   readonly type: DataType;
   readonly shape: readonly number[];
   readonly address: Address;

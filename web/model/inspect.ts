@@ -8,39 +8,51 @@ import { startRuntime } from "../wasm/loader.ts";
 import type { InitOptions } from "../wasm/options.ts";
 import { importWithFiles } from "./import.ts";
 
-/** As `TensorInfo`, but its type may be one that the engine lacks, such as "string". */
+/** Like `TensorInfo`, but the type may be one that Fourlane does not support, such as "string". */
 export interface DeclaredTensor extends Omit<TensorInfo, "type"> {
   readonly type: string;
 }
 
+/** How often a model uses one operator. */
 export interface OperatorCount {
-  /** With its domain, unless that is the default. */
+  /** The operator's name. It starts with the domain, unless that is ONNX's default one. */
   name: string;
-  /** The nodes of a subgraph or a function count once, however often they run. */
+  /** The number of nodes. A node in a subgraph or a function counts once, however often it runs. */
   count: number;
-  /** Whether the engine has the operator. It may still lack a type or an attribute of it. */
+  /**
+   * Whether Fourlane has this operator. A node may still use a type or an attribute that is
+   * unsupported.
+   */
   isSupported: boolean;
 }
 
 /** What a model is made of, whether or not it can run. */
 export interface Inspection {
-  /** Of the file, and of its external data as far as that could be read. */
+  /** The size of the file, plus that of any external data that could be read. */
   bytes: number;
-  /** Of the default domain. */
+  /** The version of ONNX's default operator set that the file was written for. */
   opset: number;
+  /** The inputs that you must feed. */
   inputs: DeclaredTensor[];
+  /** The outputs that a run returns. */
   outputs: DeclaredTensor[];
-  /** The names of the files that it keeps weights in. */
+  /** The names of the files in which the model keeps its weights. */
   externalData: string[];
-  /** As the file has them, the commonest first. */
+  /** The operators in the file, before any optimization, with the most frequent first. */
   operators: OperatorCount[];
-  /** What `load` would throw, such as the list of all that is unsupported, or else null. */
+  /**
+   * The error that `load` would throw, or null if the model loads. An `unsupported` error lists
+   * everything that is missing.
+   */
   error: FourlaneError | null;
 }
 
 const declared = ({ name, type, shape }: TensorInfo): DeclaredTensor => ({ name, type, shape });
 
-/** Describes a model, and tries to load it. It throws only if the file cannot be read as ONNX. */
+/**
+ * Describes a model, and tells you whether Fourlane can load it. It throws only if the file cannot
+ * be read as ONNX.
+ */
 export async function inspect(
   source: ModelSource,
   options?: ReadOptions & Omit<InitOptions, "threads">,

@@ -8,13 +8,16 @@ import { threadCount } from "../wasm/threads.ts";
 import { importWithFiles } from "./import.ts";
 import type { Model } from "./model.ts";
 
-/** With a limit, the model gets an engine to itself. */
+/** Options for `load`. If you set a limit, the model gets an engine to itself. */
 export interface LoadOptions extends ReadOptions, Limits {
-  /** The threads of a run. The default, "auto", is one on a page that is not cross-origin isolated. */
+  /**
+   * How many threads a run uses. The default, "auto", chooses by the number of cores. A page that
+   * is not cross-origin isolated always gets one thread.
+   */
   threads?: number | "auto" | undefined;
 }
 
-/** By their count of threads. */
+/** The engines that `load` shares between models, one for each number of threads. */
 const sharedRuntimes = new Map<number, Promise<Runtime>>();
 
 function sharedRuntime(threads: number): Promise<Runtime> {
@@ -24,7 +27,10 @@ function sharedRuntime(threads: number): Promise<Runtime> {
   return runtime;
 }
 
-/** Loads an ONNX model into a shared engine, which starts while the model downloads. */
+/**
+ * Loads an ONNX model. Models that you load this way share an engine, which starts while the first
+ * of them downloads.
+ */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
   const threads = threadCount(options?.threads);
   const checked = checkedReadOptions(options);

@@ -9,10 +9,10 @@ import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { Address, Port } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { type Binding, type BoundInput, createBinding } from "./binding.ts";
-import type { Place } from "./heap_tensor.ts";
+import type { HeapTensor } from "./heap_tensor.ts";
 import type { Model, RunOptions } from "./model.ts";
 import { type Profile, profileOf } from "./profile.ts";
-import { type Carry, Session } from "./session.ts";
+import { Session, type StatePair } from "./session.ts";
 import { createStateful, type StatefulModel } from "./stateful.ts";
 
 type Input = Port & Expectation;
@@ -93,8 +93,8 @@ export class LoadedModel implements Model {
       if (feed === undefined) {
         session.leaveOut(i);
       } else {
-        const place = session.stage(i, (inputs[i] as Input).type, feed.shape);
-        if (feed.data.length > 0) copyInto(place.data, feed.data);
+        const staged = session.stage(i, (inputs[i] as Input).type, feed.shape);
+        if (feed.data.length > 0) copyInto(staged.data, feed.data);
       }
     }
     return session;
@@ -146,10 +146,10 @@ export class LoadedModel implements Model {
   }
 
   #resultsOf(session: Session, takeFirst?: (view: Tensor) => DataArray): Record<string, Tensor> {
-    const places = session.run();
+    const outputs = session.run();
     const results: Record<string, Tensor> = {};
-    for (let i = 0; i < places.length; i++) {
-      const { type, shape, data } = places[i] as Place;
+    for (let i = 0; i < outputs.length; i++) {
+      const { type, shape, data } = outputs[i] as HeapTensor;
       const tensor = { type, shape: shape.slice(), data };
       tensor.data = i === 0 && takeFirst ? takeFirst(tensor as Tensor) : copyOf(type, data);
       const { name } = session.outputs[i] as TensorInfo;
@@ -192,18 +192,18 @@ export class LoadedModel implements Model {
       const message = `carry must be an object that names an input for some outputs, not ${described(carry)}`;
       throw new FourlaneError("badInput", message);
     }
-    const carried = Object.entries(carry).map(
-      ([output, input]): Carry => [
+    const states = Object.entries(carry).map(
+      ([output, input]): StatePair => [
         this.#outputPositions([output])[0] as number,
         this.#inputPosition(input),
       ],
     );
     const wanted = options?.outputs;
     const isShown = (i: number): boolean =>
-      wanted !== undefined || carried.every(([output]) => output !== i);
+      wanted !== undefined || states.every(([output]) => output !== i);
     const stateful = createStateful(
       this.#runtime,
-      this.#newSession(this.#outputPositions(wanted).filter(isShown), carried),
+      this.#newSession(this.#outputPositions(wanted).filter(isShown), states),
       {
         feed: (feeds, getSession) => this.#fed(feeds, getSession),
         run: (session) => this.#resultsOf(session),
@@ -276,10 +276,10 @@ export class LoadedModel implements Model {
     );
   }
 
-  #newSession(outputs: readonly number[], carried?: readonly Carry[]): Session {
+  #newSession(outputs: readonly number[], states?: readonly StatePair[]): Session {
     // A getter among the caller's arguments may have disposed the model.
     this.#checkAlive();
-    return new Session(this.#runtime, this.#address, this.outputs, outputs, carried);
+    return new Session(this.#runtime, this.#address, this.outputs, outputs, states);
   }
 
   #sessionFor(wanted: unknown): Session {

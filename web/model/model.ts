@@ -4,31 +4,45 @@ import type { Binding } from "./binding.ts";
 import type { Profile } from "./profile.ts";
 import type { StatefulModel } from "./stateful.ts";
 
+/** Options for running a model. */
 export interface RunOptions {
-  /** Computes only these outputs. Inputs that they do not need may be left out. */
+  /**
+   * The names of the outputs to compute. The default is all of them. You may leave out any input
+   * that these outputs do not need.
+   */
   outputs?: readonly string[] | undefined;
 }
 
 /** A loaded model. */
 export interface Model extends Resource {
-  /** The inputs to feed. One that has a default value is not listed, but may be fed too. */
+  /**
+   * The inputs that you must feed. An input that has a default value is not listed, but you may
+   * feed it too.
+   */
   readonly inputs: readonly TensorInfo[];
   /** The outputs, with the shapes that the model declares. */
   readonly outputs: readonly TensorInfo[];
-  /** Runs the model, synchronously. The results are copies, and the caller's to keep. */
+  /** Runs the model synchronously. The results are copies, so later runs do not change them. */
   run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor>;
-  /** Runs the model once, and times each step. The first runs of a process are slower than the rest. */
+  /**
+   * Runs the model once, and times each step. Run it a few times first, because the first runs in a
+   * page or a process are slower.
+   */
   profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile;
-  /** The graph as it runs, an operator to a line. It is for people, and its form may change. */
+  /**
+   * Lists the optimized graph, one operator to a line. The text is for people to read, and its
+   * format may change.
+   */
   describe(): string;
   /**
-   * Prepares for many runs with the same shapes, without copies. The shape of an input may be left
-   * out where the model fixes it.
+   * Prepares for many runs with the same shapes, which then copy nothing. `shapes` gives each
+   * input's shape. You may leave out an input whose shape the model fixes.
    */
   bind(shapes?: Readonly<Record<string, readonly number[]>>, options?: RunOptions): Binding;
   /**
-   * Keeps some outputs in the engine, to feed the next run: a key-value cache, or a recurrent
-   * state. `carry` names, for each such output, the input that it feeds.
+   * Keeps state, such as a key-value cache, in the engine from one run to the next. `carry` says
+   * which output feeds which input: with `{ stateN: "state" }`, the output `stateN` becomes the
+   * input `state` of the next run.
    */
   stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel;
 }

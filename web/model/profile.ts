@@ -1,27 +1,36 @@
 import type { Address, ProfileSink } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 
-/** One operator of the optimized graph. Those that take no work, such as a reshape, are left out. */
+/**
+ * One operator of the optimized graph. An operator that takes no work, such as a reshape, has no
+ * step.
+ */
 export interface ProfileStep {
-  /** The node of the model that it came from. Others may have been fused into it. */
+  /**
+   * The name of the model's node that the step came from. Other nodes may have been fused into it.
+   */
   name: string;
+  /** That node's operator, such as "Conv". */
   opType: string;
-  /** What runs for it, as `describe` names it. */
+  /** The name of what really ran, as `describe` prints it. */
   kernel: string;
-  /** Of its first result, as that lies in memory: an image may be channels-last. */
+  /**
+   * The shape of the step's first result, as it is stored. An image may be stored channels-last.
+   */
   shape: number[];
+  /** The time that the step took. */
   milliseconds: number;
 }
 
 /** Where the time of a run goes. */
 export interface Profile {
-  /** Of all steps together. */
+  /** The time of all the steps together. */
   milliseconds: number;
-  /** In the order in which they ran. */
+  /** The steps, in the order in which they ran. */
   steps: ProfileStep[];
-  /** The model's constants, as they are packed. */
+  /** The memory that the model's constants take, once they are packed for its kernels. */
   weightBytes: number;
-  /** The memory for the run's inputs, and for all that it computes. */
+  /** The memory that the run's inputs and all its results take, the intermediate ones included. */
   activationBytes: number;
 }
 

@@ -2,38 +2,38 @@ import { maxRank, sameShape } from "../base/shape.ts";
 import type { DataType, TensorInfo } from "../base/tensor.ts";
 import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { Place } from "./heap_tensor.ts";
+import { HeapTensor } from "./heap_tensor.ts";
 
 /** The position of an output, and that of the input which it feeds in the next run. */
-export type Carry = readonly [output: number, input: number];
+export type StatePair = readonly [output: number, input: number];
 
 /** The engine's memory and plans for computing some of a model's outputs. */
 export class Session {
   readonly address: Address;
   readonly outputs: readonly TensorInfo[];
   readonly #runtime: Runtime;
-  readonly #carried: ReadonlySet<number>;
-  readonly #staged: (Place | undefined)[] = [];
-  readonly #results: Place[] = [];
+  readonly #stateInputs: ReadonlySet<number>;
+  readonly #staged: (HeapTensor | undefined)[] = [];
+  readonly #results: HeapTensor[] = [];
 
   constructor(
     runtime: Runtime,
     model: Address,
     all: readonly TensorInfo[],
     wanted: readonly number[],
-    carried: readonly Carry[] = [],
+    states: readonly StatePair[] = [],
   ) {
     this.#runtime = runtime;
     this.outputs = wanted.map((i) => all[i] as TensorInfo);
-    this.#carried = new Set(carried.map(([, input]) => input));
-    runtime.reserveMailbox((wanted.length + 1) * (maxRank + 2) + 2 * carried.length);
-    runtime.post([...wanted, ...carried.flat()]);
-    this.address = runtime.check(runtime.wasm.createSession(model, wanted.length, carried.length));
+    this.#stateInputs = new Set(states.map(([, input]) => input));
+    runtime.reserveMailbox((wanted.length + 1) * (maxRank + 2) + 2 * states.length);
+    runtime.post([...wanted, ...states.flat()]);
+    this.address = runtime.check(runtime.wasm.createSession(model, wanted.length, states.length));
     runtime.watch(this, "freeSession", this.address);
   }
 
-  /** Gives an input its shape, and returns the place for its elements. */
-  stage(input: number, type: DataType, shape: readonly number[]): Place {
+  /** Gives an input its shape, and returns the tensor to write its elements into. */
+  stage(input: number, type: DataType, shape: readonly number[]): HeapTensor {
     const staged = this.#staged[input];
     if (staged !== undefined && sameShape(staged.shape, shape)) return staged;
     const runtime = this.#runtime;
@@ -41,10 +41,10 @@ export class Session {
     const address = runtime.check(
       runtime.wasm.stageInput(this.address, input, runtime.post(shape)),
     );
-    const place = new Place(runtime, type, [...shape], address);
-    // A run changes the shape and the place of a carried input.
-    if (!this.#carried.has(input)) this.#staged[input] = place;
-    return place;
+    const tensor = new HeapTensor(runtime, type, [...shape], address);
+    // A run changes the shape and the address of a state input.
+    if (!this.#stateInputs.has(input)) this.#staged[input] = tensor;
+    return tensor;
   }
 
   leaveOut(input: number): void {
@@ -53,47 +53,47 @@ export class Session {
     this.#runtime.wasm.clearInput(this.address, input);
   }
 
-  /** What a carried input holds, until the next call. */
-  state(input: number, type: DataType): Place {
+  /** What a state input holds, until the next call. */
+  state(input: number, type: DataType): HeapTensor {
     const runtime = this.#runtime;
     runtime.check(runtime.wasm.postState(this.address, input));
     const [address = 0, rank = 0, ...sizes] = runtime.words.subarray(
       runtime.mailbox,
       runtime.mailbox + maxRank + 2,
     );
-    return new Place(runtime, type, sizes.slice(0, rank), address);
+    return new HeapTensor(runtime, type, sizes.slice(0, rank), address);
   }
 
   forgetStates(): void {
-    for (const input of this.#carried) this.#runtime.wasm.clearInput(this.address, input);
+    for (const input of this.#stateInputs) this.#runtime.wasm.clearInput(this.address, input);
   }
 
   /** Returns the outputs, always in the same array. */
-  run(): readonly Place[] {
+  run(): readonly HeapTensor[] {
     this.#runtime.check(this.#runtime.wasm.run(this.address));
     return this.#readOutputs();
   }
 
-  /** Gives the outputs lasting places, and returns those unless it takes a run to know them. */
-  pinOutputs(): readonly Place[] | undefined {
+  /** Gives the outputs fixed addresses. Returns them, unless only a run can tell their shapes. */
+  pinOutputs(): readonly HeapTensor[] | undefined {
     const hasPosted = this.#runtime.check(this.#runtime.wasm.pinOutputs(this.address)) > 1;
     return hasPosted ? this.#readOutputs() : undefined;
   }
 
-  /** Reads what the last call has posted. Only an output that has changed gets a new place. */
-  #readOutputs(): readonly Place[] {
+  /** Reads what the last call has posted. Only an output that has changed gets a new HeapTensor. */
+  #readOutputs(): readonly HeapTensor[] {
     const { words } = this.#runtime;
     let at = this.#runtime.mailbox;
     for (let i = 0; i < this.outputs.length; i++) {
       const address = words[at++] as number;
       const rank = words[at++] as number;
-      const place = this.#results[i];
-      let isSame = place?.address === address && place.shape.length === rank;
+      const tensor = this.#results[i];
+      let isSame = tensor?.address === address && tensor.shape.length === rank;
       for (let axis = 0; isSame && axis < rank; axis++)
-        isSame = place?.shape[axis] === words[at + axis];
+        isSame = tensor?.shape[axis] === words[at + axis];
       if (!isSame) {
         const { type } = this.outputs[i] as TensorInfo;
-        this.#results[i] = new Place(
+        this.#results[i] = new HeapTensor(
           this.#runtime,
           type,
           [...words.subarray(at, at + rank)],

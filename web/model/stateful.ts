@@ -6,23 +6,24 @@ import type { Runtime } from "../wasm/runtime.ts";
 import { type Profile, profileOf } from "./profile.ts";
 import type { Session } from "./session.ts";
 
-/** A model, with the state that some of its outputs carry to its inputs from run to run. */
+/** A model that keeps state between runs: some of its outputs are fed back to its inputs. */
 export interface StatefulModel extends Resource {
   /**
-   * As the model's `run`, without the carried outputs. A carried input starts as zeros: empty along
-   * an axis that grows, and with the sizes that the other feeds have for its other names. Feeding
-   * it replaces its state. Apart from that, a run that throws changes no state.
+   * Runs the model, and keeps the state outputs for the next run instead of returning them. Usually
+   * you need not feed a state on the first run: it starts as zeros. For a cache of shape
+   * `[batch, 3, past, 64]`, `past` starts at 0, and `batch` is taken from your other inputs.
+   * Feeding a state replaces it. Apart from that, a run that throws leaves every state as it was.
    */
   run(feeds: Readonly<Record<string, TensorLike>>): Record<string, Tensor>;
-  /** Runs once, which moves the state on, and times each step. */
+  /** Runs the model once, and times each step. This advances the state, as `run` does. */
   profile(feeds: Readonly<Record<string, TensorLike>>): Profile;
-  /** A copy of what this carried input gets in the next run. */
+  /** Returns a copy of the state that this input will get in the next run. */
   state(input: string): Tensor;
-  /** Forgets the state. Its memory is kept for the next runs. */
+  /** Forgets the state, so that the next run is like the first. The memory is kept for reuse. */
   reset(): void;
 }
 
-/** What the model does for it. */
+/** The parts of LoadedModel that a stateful model needs. */
 export interface StatefulHost {
   /** Reads the feeds, and only then asks for the session to put them in. */
   feed(feeds: unknown, getSession: () => Session): Session;

@@ -1,4 +1,4 @@
-// The other side of wasm/.
+// The functions that the C++ in the top-level wasm/ folder exports, and the types that they take.
 
 import type { ErrorCode } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
@@ -74,7 +74,7 @@ export interface WasmExports {
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;
   freeModel(model: Address): void;
-  createSession(model: Address, outputCount: number, carriedCount: number): Address;
+  createSession(model: Address, outputCount: number, stateCount: number): Address;
   stageInput(session: Address, input: number, rank: number): Address;
   clearInput(session: Address, input: number): void;
   run(session: Address): number;
@@ -116,7 +116,7 @@ export interface WasmExports {
     settings: TrainerSettings,
   ): Address;
   freeTrainer(trainer: Address): void;
-  trainerModel(trainer: Address, names: string[] | null, follows: boolean): Address;
+  trainerModel(trainer: Address, names: string[] | null, sharesWeights: boolean): Address;
   takeStep(trainer: Address, session: Address): Address;
   trainerSteps(trainer: Address): number;
   learningRate(trainer: Address): number;

@@ -1,11 +1,17 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described } from "../base/messages.ts";
 
-/** Bounds for models that you do not trust. */
+/** Limits for running a model that you do not trust. */
 export interface Limits {
-  /** The most that the engine's memory may grow to, from 4 MB up. The default is 4 GB, wasm's own. */
+  /**
+   * The largest size to which the engine's memory may grow. It must be at least 4 MB. The default
+   * is 4 GB, which is WebAssembly's own limit.
+   */
   maxMemoryBytes?: number | undefined;
-  /** For all `Loop` and `Scan` nodes of one run together. The default is 100 million. */
+  /**
+   * The most iterations that all `Loop` and `Scan` nodes may take together in one run. The default
+   * is 100 million.
+   */
   maxLoopIterations?: number | undefined;
 }
 
@@ -34,13 +40,13 @@ export interface CheckedLimits {
 export function checkedLimits(options: Limits | undefined): CheckedLimits {
   const bytes = checkedLimit(options, "maxMemoryBytes", 4e6) ?? Infinity;
   return {
-    // Without the last page, no address at the end of a block wraps round to 0.
+    // Without the last page, no address at the end of an allocation wraps round to 0.
     pages: Math.min(Math.floor(bytes / pageBytes), 65535),
     loopIterations: checkedLimit(options, "maxLoopIterations", 0),
   };
 }
 
-/** A limit must not be passed over in silence. */
+/** For methods that take no limits: ignoring one would leave the caller unprotected. */
 export function refuseLimits(options: object | undefined): void {
   if (hasLimits(options))
     throw new FourlaneError("badInput", "limits are an engine's, so give them to init");

@@ -17,7 +17,10 @@ export class Runtime {
   #wasm: WasmExports | undefined;
   #words: Uint32Array<ArrayBuffer>;
   #mailboxWords = 0;
-  /** Where the mailbox starts in `words`. */
+  /**
+   * Where the mailbox starts in `words`. That is a buffer in the engine's memory through which lists
+   * of numbers, such as shapes, pass to and from a call.
+   */
   mailbox = 0;
   /** With the caller's own, these are the threads of a run. */
   workers: readonly { terminate(): unknown }[] = [];

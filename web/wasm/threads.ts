@@ -20,7 +20,7 @@ type Thread = AnyThread<WorkerStart>;
 
 const maxThreads = 64;
 /** Five seconds, in ticks, so that time for which the caller's thread was busy hardly counts. */
-const patience = { ticks: 50, milliseconds: 100 };
+const startTimeout = { ticks: 50, milliseconds: 100 };
 
 export function canShareMemory(): boolean {
   return typeof SharedArrayBuffer !== "undefined" && globalThis.crossOriginIsolated !== false;
@@ -58,8 +58,8 @@ function spawnAll(starts: readonly WorkerStart[], workers: Thread[]): Promise<vo
   return new Promise<void>((resolve, reject) => {
     let ticks = 0;
     timer = setInterval(
-      () => ++ticks >= patience.ticks && reject("they did not answer in time"),
-      patience.milliseconds,
+      () => ++ticks >= startTimeout.ticks && reject("they did not answer in time"),
+      startTimeout.milliseconds,
     );
     let waiting = starts.length;
     for (const start of starts) {

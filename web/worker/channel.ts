@@ -1,4 +1,4 @@
-// One worker with one model, which serves requests in turn.
+// One worker with one model, which serves requests in order.
 
 import { FourlaneError } from "../base/errors.ts";
 import { reasonOf } from "../base/messages.ts";
@@ -27,7 +27,7 @@ export class Channel {
   #thread: Thread<Request> | undefined;
   #open: Open | undefined;
   /** Settles when the requests so far have. */
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
   #isDisposed = false;
 
   constructor(load: LoadRequest) {
@@ -56,7 +56,7 @@ export class Channel {
   }
 
   call(request: Request, transfer: ArrayBuffer[], signal?: AbortSignal): Promise<unknown> {
-    const result = this.#turn.then(async () => {
+    const result = this.#queue.then(async () => {
       this.#checkWanted(signal);
       if (this.#thread === undefined) await this.start();
       this.#checkWanted(signal);
@@ -72,7 +72,7 @@ export class Channel {
         clearTimeout(timer);
       }
     });
-    this.#turn = result.catch(() => {});
+    this.#queue = result.catch(() => {});
     return untilAborted(result, signal);
   }
 
@@ -82,7 +82,7 @@ export class Channel {
   }
 
   disposeWhenIdle(): void {
-    this.#turn.then(() => this.dispose());
+    this.#queue.then(() => this.dispose());
   }
 
   #checkWanted(signal: AbortSignal | undefined): void {

@@ -11,12 +11,15 @@ import { modelOn, type Ports, type WorkerModel } from "./model.ts";
 import type { SentFile } from "./protocol.ts";
 import { toSentFile } from "./sending.ts";
 
+/** Options for loading a model in a worker. */
 export interface WorkerLoadOptions extends LoadOptions, Pick<InitOptions, "simd"> {
-  /** The engine's wasm, where the package's own file cannot be found. */
+  /**
+   * The engine's wasm file, or where to get it. Pass this only if the package cannot find its own.
+   */
   wasm?: Exclude<InitOptions["wasm"], Response>;
 }
 
-/** As the `load` of `fourlane`. */
+/** Loads an ONNX model in a worker of its own, so that its runs do not block your thread. */
 export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
   const { signal, onProgress: report, externalData: given } = checkedReadOptions(options);
   // A response is read here first, and the worker then counts its bytes once more.

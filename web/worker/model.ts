@@ -7,19 +7,27 @@ import type { Channel } from "./channel.ts";
 import { buffersOf } from "./protocol.ts";
 import { toSentFeeds } from "./sending.ts";
 
+/** Options for running a model in a worker. */
 export interface WorkerRunOptions extends RunOptions {
   /**
-   * Makes the run throw `aborted` at once. One that is waiting is dropped. One that goes on for a
-   * second more is ended with its worker, and the next run loads the model again.
+   * Cancels the run, which throws an `aborted` error at once. A run that has not started is
+   * dropped. If one has started and does not finish within a second, its worker is ended, and the
+   * next run loads the model again.
    */
   signal?: AbortSignal | undefined;
-  /** Moves the feeds' buffers to the worker instead of copying them, which detaches them here. */
+  /**
+   * Moves the feeds' buffers to the worker instead of copying them. Your arrays are empty
+   * afterwards.
+   */
   transfer?: boolean | undefined;
 }
 
 type Feeds = Readonly<Record<string, TensorLike>>;
 
-/** A model in a worker. Its calls are served in order. Disposing it ends the worker. */
+/**
+ * A model in a worker. It has the members of `Model` that are listed here, but its methods return
+ * promises. Calls are served in order, and `dispose` ends the worker.
+ */
 export interface WorkerModel extends Resource {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
