@@ -28,8 +28,14 @@ const speed = {
 
 /** @satisfies {Record<string, Group>} */
 export const groups = {
-  Models: { ...speed, hosts: [...speed.hosts, "firefox", "webkit", "native"] },
-  "Quantized, int8": speed,
+  Models: {
+    ...speed,
+    hosts: [...speed.hosts, "firefox", "webkit", "native"],
+    // One frame of Silero measures the cost of a call, and not of the arithmetic.
+    table: (results) => timeTable(results, "Silero"),
+  },
+  // onnxruntime-web runs MobileNetV2 more slowly in int8 than in float32.
+  "Quantized, int8": { ...speed, table: (results) => timeTable(results, "MobileNetV2") },
   "Quantized, int4 products": { ...speed, mostRounds: 10 },
   "Quantized, int4 decoding": {
     hosts: speed.hosts,
@@ -37,7 +43,8 @@ export const groups = {
     measure: (host, task) => host.callFresh("decoding.mjs", "measureDecoding", task),
     table: decodingTable,
   },
-  Operators: speed,
+  // A softmax of ten numbers measures the cost of a call too.
+  Operators: { ...speed, table: (results) => timeTable(results, "1x10") },
   "Without copies": speed,
   Training: {
     hosts: speed.hosts,
