@@ -8,19 +8,10 @@
 #include <limits>
 #include <span>
 
+#include "kernels/primitives.h"
 #include "kernels/simd/byte_dot.h"
 
 namespace fourlane::kernels {
-
-struct Clamp {
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-};
-
-// A tensor seen around one axis: [outer, length, inner].
-struct AxisView {
-  size_t outer, length, inner;
-};
 
 // Matrix products
 
@@ -202,11 +193,6 @@ using WinogradOutputKernel = void(size_t side, size_t channels, const float* pla
 
 // Sliding windows over one [height, width, channels] image
 
-struct WindowAxis {
-  size_t input = 1, output = 1, kernel = 1, stride = 1, dilation = 1;
-  size_t pad_begin = 0, pad_end = 0;
-};
-
 struct Window {
   WindowAxis y, x;
   size_t channels;
@@ -219,42 +205,14 @@ struct Window {
 using DepthwiseKernel = void(const Window&, const float* image, const float* weights,
                              const float* bias, Clamp, float* out);
 
-enum class Pooling : uint8_t { max, average, average_with_padding };
 using PoolKernel = void(const Window&, Pooling, const float* image, float* out);
 
 // Elementwise. The output may be an input that is not broadcast.
 
-enum class Unary : uint8_t {
-  abs,
-  negate,
-  sign,
-  floor,
-  ceil,
-  round,
-  sqrt,
-  square,
-  reciprocal,
-  exp,
-  log,
-  tanh,
-  erf,
-  sigmoid,
-  softplus,
-  gelu,
-  gelu_tanh,
-  hard_swish,
-  clamp,         // To [alpha, beta].
-  hard_sigmoid,  // alpha x + beta, clamped to [0, 1].
-  leaky_relu,    // alpha x below 0.
-  selu,          // With beta as its gamma.
-  swish,         // x sigmoid(alpha x).
-};
 using UnaryKernel = void(Unary, float alpha, float beta, const float* x, float* y, size_t count);
 
 using SeluGradKernel = void(float alpha, float gamma, const float* x, const float* dy, float* dx,
                             size_t count);
-
-enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu };
 
 // Element (row, column) of an operand is at row * row_stride + column, or at row * row_stride
 // alone where the operand `repeats` along the row. At most one input repeats.
@@ -283,7 +241,6 @@ using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
 // Where the axis is not the last, kernels take at most this many neighbouring lines at a time.
 inline constexpr size_t max_strip_width = 512;
 
-enum class Reduction : uint8_t { sum, mean, product, max, min };
 // y is [outer, inner]. A NaN anywhere along the axis gives NaN.
 using ReduceKernel = void(Reduction, const AxisView&, const float* x, float* y);
 
