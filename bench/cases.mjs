@@ -14,7 +14,7 @@ import { scalingCases } from "./scaling_cases.mjs";
  * @property {string} [floatModel] The model that this one was quantized from. Fourlane races it too.
  * @property {number} [tolerance] How far the engines may differ, as a share of an output's range.
  * @property {string} [tflite] The same network for LiteRT.js, as named in scripts/lib/peers.mjs.
- * @property {typeof import("../tests/models/engines.mjs").loadInFourlane} [ours] In place of run().
+ * @property {typeof import("../tests/models/adapters.mjs").inFourlane} [ours] In place of run().
  */
 
 /** @typedef {Pick<Case, "name" | "group"> & Partial<Case>} Listed Its group builds the work. */

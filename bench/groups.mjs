@@ -11,6 +11,7 @@ import { trainingTable } from "./training_table.mjs";
  * @typedef {object} Group
  * @property {string[]} hosts
  * @property {number} [mostRounds] Where a round is slow.
+ * @property {boolean} [racesOtherBuild] Whether it can be run with --against.
  * @property {(host: import("./hosts.mjs").Host, task: Task) => Promise<Figures>} measure
  * @property {(results: import("./time_table.mjs").Result[]) => string} table
  * @property {() => Promise<void>} [close]
@@ -22,6 +23,7 @@ import { trainingTable } from "./training_table.mjs";
 /** @type {Group} */
 const speed = {
   hosts: ["node", "chromium"],
+  racesOtherBuild: true,
   measure: (host, task) => host.race(task),
   table: timeTable,
 };
@@ -62,9 +64,12 @@ export const groups = {
     hosts: ["node", "chromium"],
     // Each start costs a process or a page.
     mostRounds: 5,
+    racesOtherBuild: true,
     measure: (host, task) =>
-      alternate(["Fourlane", "onnxruntime-web"], task.rounds, (contender) =>
-        host.callFresh("start.mjs", "timeStart", task, contender),
+      alternate(
+        ["Fourlane", task.otherBuild ? "Other build" : "onnxruntime-web"],
+        task.rounds,
+        (contender) => host.callFresh("start.mjs", "timeStart", task, contender),
       ),
     table: timeTable,
   },

@@ -15,12 +15,15 @@ import { node } from "../scripts/lib/toolchain.mjs";
  * @property {import("../tests/models/engines.mjs").Simd} simd
  * @property {number} threads
  * @property {number} rounds
+ * @property {string} [otherBuild] The path of another checkout's dist folder, to race against.
  *
  * @typedef {object} Files
  * @property {Record<string, string>} models By name.
  * @property {string} [liteRt] Its folder, if it is to race.
+ * @property {string} [otherBuild]
  *
- * @typedef {Task & Files} Request A model is at a path in Node. The other places are URLs.
+ * @typedef {Task & Files} Request A model is at a path in Node. The other places are URLs, which end
+ *   in "/" for a folder.
  *
  * @typedef {<Result>(module: string, name: string, task: Task, ...args: unknown[]) => Promise<Result>} Call
  *   Calls an export of a module of this folder, with the task's Request first.
@@ -46,15 +49,36 @@ function callInNode(program, additions) {
   };
 }
 
-/** The files of a folder, by their URLs under `prefix`. @param {string} prefix @param {string} folder */
+/** @param {string | undefined} folder */
+const fileUrlOf = (folder) => folder && pathToFileURL(`${folder}/`).href;
+
+/**
+ * The files of a folder, by their URLs under `prefix`.
+ * @param {string} prefix
+ * @param {string | undefined} folder
+ */
 function servedAt(prefix, folder) {
+  if (folder === undefined) return {};
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
   return Object.fromEntries(files.map((file) => [prefix + file, join(folder, file)]));
 }
 
-/** @param {Files["models"]} models */
-const urlsOf = (models) =>
-  Object.fromEntries(Object.keys(models).map((name) => [name, `/models/${name}`]));
+/**
+ * Where a page finds the files, and what must be served for that besides the models.
+ * @param {Files} files
+ */
+function forPages({ models, liteRt, otherBuild }) {
+  // The workbench's import map names the first of these too.
+  const [liteRtUrl, otherBuildUrl] = ["/litert/", "/other-build/"];
+  return {
+    urls: {
+      models: Object.fromEntries(Object.keys(models).map((name) => [name, `/models/${name}`])),
+      liteRt: liteRt && liteRtUrl,
+      otherBuild: otherBuild && otherBuildUrl,
+    },
+    served: { ...servedAt(liteRtUrl, liteRt), ...servedAt(otherBuildUrl, otherBuild) },
+  };
+}
 
 /**
  * A browser without relaxed SIMD gets the other build, as its users do.
@@ -63,15 +87,16 @@ const urlsOf = (models) =>
  * @param {string} wanted
  * @returns {Promise<Host>}
  */
-async function otherBrowser(browser, { models }, wanted) {
-  const open = () => openRemotePage(browser, checkoutSite(models, isolation));
+async function otherBrowser(browser, files, wanted) {
+  const { urls, served } = forPages(files);
+  const open = () => openRemotePage(browser, checkoutSite(files.models, isolation, served));
   const first = await open();
   const simd = await first.call("/bench/speed.mjs", "buildFor", wanted).finally(first.close);
   /** @type {Call} */
   async function callFresh(module, name, task, ...args) {
     const page = await open();
     return page
-      .call(`/bench/${module}`, name, { ...task, simd, models: urlsOf(models) }, ...args)
+      .call(`/bench/${module}`, name, { ...task, simd, ...urls }, ...args)
       .finally(page.close);
   }
   return {
@@ -86,10 +111,10 @@ async function otherBrowser(browser, { models }, wanted) {
  * @type {Record<string, (files: Files, simd: string) => Promise<Host>>}
  */
 export const hosts = {
-  async node({ models, liteRt }, simd) {
+  async node({ models, liteRt, otherBuild }, simd) {
     const program = await node(26);
-    const liteRtUrl = liteRt && pathToFileURL(`${liteRt}/`).href;
-    const callFresh = callInNode(program, { models, liteRt: liteRtUrl });
+    const urls = { liteRt: fileUrlOf(liteRt), otherBuild: fileUrlOf(otherBuild) };
+    const callFresh = callInNode(program, { models, ...urls });
     return {
       title: `Node ${(await capture([program, "--version"])).trim().slice(1)}, ${simd} build`,
       race: (task) => callFresh("speed.mjs", "measureSpeed", task),
@@ -97,11 +122,9 @@ export const hosts = {
     };
   },
 
-  async chromium({ models, liteRt }, simd) {
-    // The workbench's import map names this place too.
-    const liteRtUrl = "/litert/";
-    const workbench = await openWorkbench(models, liteRt ? servedAt(liteRtUrl, liteRt) : {});
-    const urls = { models: urlsOf(models), liteRt: liteRt && liteRtUrl };
+  async chromium(files, simd) {
+    const { urls, served } = forPages(files);
+    const workbench = await openWorkbench(files.models, served);
     return {
       title: `Chromium ${workbench.version}, ${simd} build`,
       race: (task) => workbench.call("/bench/speed.mjs", "measureSpeed", { ...task, ...urls }),

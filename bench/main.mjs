@@ -11,7 +11,10 @@ import { misuse, readOptions } from "./command_line.mjs";
 import { groups } from "./groups.mjs";
 import { hosts } from "./hosts.mjs";
 
-/** @typedef {import("./cases.mjs").Listed} Case */
+/**
+ * @typedef {import("./cases.mjs").Listed} Case
+ * @typedef {Omit<import("./hosts.mjs").Task, "name">} Settings
+ */
 
 /** @param {Case} each @param {string} hostName */
 const runsOn = ({ group }, hostName) => groups[group].hosts.includes(hostName);
@@ -19,11 +22,16 @@ const runsOn = ({ group }, hostName) => groups[group].hosts.includes(hostName);
 /** @param {import("./groups.mjs").Group} group @param {number} asked */
 const roundsOf = ({ mostRounds = Infinity }, asked) => Math.min(asked, mostRounds);
 
-/** @param {string[]} parts @param {string[]} hostNames */
-async function chooseCases(parts, hostNames) {
-  // The cases import the package, which has only now been built.
+/** @param {import("./groups.mjs").Group} group */
+const racesOtherBuild = (group) => group.racesOtherBuild === true;
+
+/** @param {string[]} parts @param {string[]} hostNames @param {Settings} settings */
+async function chooseCases(parts, hostNames, { otherBuild }) {
+  // Imported late, because the cases import the package, which must have been built first.
   const { cases } = await import("./cases.mjs");
-  const possible = cases.filter((each) => hostNames.some((host) => runsOn(each, host)));
+  const possible = cases
+    .filter((each) => hostNames.some((host) => runsOn(each, host)))
+    .filter(({ group }) => !otherBuild || racesOtherBuild(groups[group]));
   const chosen = possible.filter(({ name, group }) =>
     parts.some((part) => `${group} ${name}`.toLowerCase().includes(part)),
   );
@@ -38,26 +46,28 @@ async function chooseCases(parts, hostNames) {
  * LiteRT.js takes TensorFlow to set up, so it is fetched only if it will race.
  * @param {Case[]} cases
  * @param {string} hostName
- * @param {number} threads
+ * @param {Settings} settings
  */
-async function filesFor(cases, hostName, threads) {
+async function filesFor(cases, hostName, { threads, otherBuild }) {
   const names = cases
     .flatMap(({ model, floatModel }) => [model, floatModel])
     .filter((model) => typeof model === "string");
   const hasTflite = cases.some(({ group, tflite }) => group === "Models" && tflite);
-  const racesLiteRt = hasTflite && threads === 1 && ["node", "chromium"].includes(hostName);
+  const racesLiteRt =
+    hasTflite && !otherBuild && threads === 1 && ["node", "chromium"].includes(hostName);
   return {
     models: await benchModelPaths(names),
     liteRt: racesLiteRt ? await liteRtFolder() : undefined,
+    otherBuild,
   };
 }
 
 /**
- * @param {{ threads: number, rounds: number }} settings
+ * @param {Settings} settings
  * @param {Case[]} cases
  * @param {string} tables Only the engines that they name are listed.
  */
-function describeSetup({ threads, rounds }, cases, tables) {
+function describeSetup({ threads, rounds, otherBuild }, cases, tables) {
   const { version, devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const versions = {
     Fourlane: version,
@@ -65,6 +75,7 @@ function describeSetup({ threads, rounds }, cases, tables) {
     "onnxruntime-node": peerVersions.onnxRuntimeNode,
     "LiteRT.js": peerVersions.liteRt,
     "TensorFlow.js": devDependencies["@tensorflow/tfjs-core"],
+    "Other build": `from ${otherBuild}`,
   };
   const engines = Object.entries(versions)
     .filter(([name]) => tables.includes(name))
@@ -81,12 +92,12 @@ function describeSetup({ threads, rounds }, cases, tables) {
 await main(async () => {
   const { parts, hostNames, settings } = readOptions();
   await buildPackage();
-  const chosen = await chooseCases(parts, hostNames);
+  const chosen = await chooseCases(parts, hostNames, settings);
   let tables = "";
   for (const hostName of hostNames) {
     const cases = chosen.filter((each) => runsOn(each, hostName));
     if (cases.length === 0) continue;
-    const files = await filesFor(cases, hostName, settings.threads);
+    const files = await filesFor(cases, hostName, settings);
     const host = await hosts[hostName](files, settings.simd);
     try {
       for (const group of new Set(cases.map((each) => each.group))) {

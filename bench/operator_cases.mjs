@@ -1,5 +1,4 @@
 // The core operators, each as a model of one node. This module loads in Node and in a page.
-import * as fourlane from "fourlane";
 import { startFourlane } from "../tests/models/adapters.mjs";
 import { noise } from "../tests/models/inputs.mjs";
 import { writeOnnx } from "../tests/support/onnx_writer.mjs";
@@ -104,8 +103,8 @@ const crossEntropy = {
 const softmax = (tf, { x }) => tf.softmax(x);
 
 /** @type {NonNullable<Case["ours"]>} */
-async function throughBinding(bytes, simd, threads = 1) {
-  const engine = await startFourlane(fourlane, { simd, threads });
+async function throughBinding(fourlane, bytes, settings) {
+  const engine = await startFourlane(fourlane, settings);
   const binding = engine.loadSync(bytes).bind();
   return {
     prepare({ x }) {

@@ -16,12 +16,13 @@ export async function buildFor(wanted) {
  * Returns milliseconds by contender, having checked that they agree.
  * @param {import("./hosts.mjs").Request} request
  */
-export async function measureSpeed({ name, models, liteRt, simd, threads, rounds }) {
+export async function measureSpeed(request) {
+  const { name, models, liteRt, otherBuild, simd, threads, rounds } = request;
   const found = cases.find((candidate) => candidate.name === name);
   if (!found?.model || !found.feeds) throw new Error(`no case is called "${name}"`);
-  const { model, feeds, peers, floatModel, tolerance, tflite } = found;
+  const { model, feeds, floatModel, tolerance, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
-  const loaders = { ...contenders(simd, threads, found.ours), ...(threads === 1 && peers) };
+  const loaders = await contenders(found, request);
   const loaded = [];
   try {
     /** @type {Record<string, () => unknown>} */
@@ -36,7 +37,7 @@ export async function measureSpeed({ name, models, liteRt, simd, threads, rounds
       ours ??= outputs;
       runs[contender] = job.run;
     }
-    if (floatModel) {
+    if (floatModel && !otherBuild) {
       const engine = await loadInFourlane(await readModel(models[floatModel]), simd, threads);
       loaded.push(engine);
       runs["Fourlane in float32"] = engine.prepare(feeds()).run;

@@ -9,16 +9,17 @@ const settlingMilliseconds = 200;
 /**
  * The milliseconds from the import of a package to its first answer. It needs a fresh host.
  * @param {import("./hosts.mjs").Request} request
- * @param {"Fourlane" | "onnxruntime-web"} contender
+ * @param {"Fourlane" | "Other build" | "onnxruntime-web"} contender
  */
 export async function timeStart(request, contender) {
   const { bytes, feeds } = await readModelCase(request);
+  const build = contender === "Other build" ? `${request.otherBuild}index.js` : "fourlane";
   await pause(settlingMilliseconds);
   const start = performance.now();
   const engine =
-    contender === "Fourlane"
-      ? await inFourlane(await import("fourlane"), bytes, request)
-      : await inOnnxRuntimeWeb(await import("onnxruntime-web"), bytes, request.threads);
+    contender === "onnxruntime-web"
+      ? await inOnnxRuntimeWeb(await import("onnxruntime-web"), bytes, request.threads)
+      : await inFourlane(await import(build), bytes, request);
   await engine.prepare(feeds).run();
   const milliseconds = performance.now() - start;
   await engine.dispose();
