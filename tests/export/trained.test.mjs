@@ -56,7 +56,7 @@ for (const mode of ["sum", "average", "sqrt", "first", "last", "max"]) {
 test("the operators that ONNX lacks, and the forms that it refuses, export", async (t) => {
   const g = engine.graph();
   const x = g.input("x", { shape: ["rows", 2, 3] });
-  const codes = g.cast(g.mul(x, 100), "int8");
+  const quantized = g.cast(g.mul(x, 100), "int8");
   const chances = g.sigmoid(g.stopGradient(x));
   const { y, maxIndex } = g.sequencePool(x, g.constant(Int32Array.of(0, 3, 3, 5)), {
     mode: "max",
@@ -69,8 +69,12 @@ test("the operators that ONNX lacks, and the forms that it refuses, export", asy
     _1: x,
     constant: g.constant([1, 2]),
     flat: g.logSoftmax(x, { axis: 1, flatten: true }),
-    codes: g.quantizedSoftmax(codes, { inputScale: 0.02 }),
-    logCodes: g.quantizedLogSoftmax(codes, { inputScale: 0.02, inputZeroPoint: 3, axis: 1 }),
+    quantizedSoftmax: g.quantizedSoftmax(quantized, { inputScale: 0.02 }),
+    quantizedLogSoftmax: g.quantizedLogSoftmax(quantized, {
+      inputScale: 0.02,
+      inputZeroPoint: 3,
+      axis: 1,
+    }),
     normalized: g.layerNormalization(x),
     reshaped: g.op("Reshape", [x, g.constant(Int32Array.of(-1, 6))]),
     half: g.op("Split", [x], { axis: 1 }, { outputs: 2 })[1],

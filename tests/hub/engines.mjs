@@ -13,7 +13,7 @@ export async function openInFourlane(path) {
   return {
     inputs: model.inputs,
     run: async (feeds) => model.run(feeds),
-    stateful: (carried) => model.stateful(carried),
+    stateful: (states) => model.stateful(states),
     dispose: () => engine.dispose(),
   };
 }

@@ -39,7 +39,7 @@ export async function perform(engine, task) {
 }
 
 /**
- * Both engines must do the task, and agree on every output of every run. Each carries its own
+ * Both engines must do the task, and agree on every output of every run. Each is fed its own
  * results from run to run, so that errors can build up.
  */
 export function testOnBothEngines(title, task) {

@@ -1,4 +1,4 @@
-// Weights in blocks of 4 or 8 bits.
+// Weights of 4 or 8 bits, quantized in blocks.
 import { agree, combinations } from "../compare.mjs";
 import { floats, tensor, uniform } from "../tensors.mjs";
 
@@ -9,16 +9,16 @@ for (const { bits, block_size, rows, zeros } of combinations({
   bits: [4, 8],
   block_size: [16, 32, 128],
   rows: [1, 7],
-  zeros: ["none", "codes", "reals"],
+  zeros: ["none", "quantized", "float"],
 })) {
   // onnxruntime has float zero points for 4 bits only.
-  if (bits === 8 && zeros === "reals") continue;
+  if (bits === 8 && zeros === "float") continue;
   const [K, N] = [90, 13];
   const blocks = Math.ceil(K / block_size);
   const zeroPoints = {
     none: null,
-    codes: bytes(N, Math.ceil((blocks * bits) / 8)),
-    reals: uniform("float32", [N, blocks], 0, 15),
+    quantized: bytes(N, Math.ceil((blocks * bits) / 8)),
+    float: uniform("float32", [N, blocks], 0, 15),
   };
   agree("com.microsoft.MatMulNBits", `${rows} rows, zero points ${zeros}`, {
     inputs: [

@@ -3,14 +3,14 @@ import { floats, scalar, tensor, uniform } from "../tensors.mjs";
 
 const [heads, shared, depth, longest] = [4, 2, 32, 40];
 
-// `lengths` count the fresh tokens too. A `room` past the longest is a buffer that the past and
+// `lengths` count the new tokens too. A `capacity` past the longest is a buffer that the past and
 // the present share.
 const stages = {
-  "a prompt": { fresh: 33, lengths: [33], room: 0 },
-  "a prompt in a shared buffer": { fresh: 4, lengths: [4, 4], room: 7 },
-  "one more token": { fresh: 1, lengths: [6, 6], room: 5 },
-  "one more token in a shared buffer": { fresh: 1, lengths: [6, 3], room: 9 },
-  "a later prompt": { fresh: 3, lengths: [8], room: 5 },
+  "a prompt": { newTokens: 33, lengths: [33], capacity: 0 },
+  "a prompt in a shared buffer": { newTokens: 4, lengths: [4, 4], capacity: 7 },
+  "one more token": { newTokens: 1, lengths: [6, 6], capacity: 5 },
+  "one more token in a shared buffer": { newTokens: 1, lengths: [6, 3], capacity: 9 },
+  "a later prompt": { newTokens: 3, lengths: [8], capacity: 5 },
 };
 
 const variants = {
@@ -26,11 +26,11 @@ const variants = {
 };
 
 function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, attributes }) {
-  const { fresh, lengths, room } = stage;
+  const { newTokens, lengths, capacity } = stage;
   const batch = lengths.length;
   const total = Math.max(...lengths);
-  const tokens = (count) => floats(batch, fresh, count * depth);
-  const cache = () => (room > 0 ? floats(batch, shared, room, depth) : null);
+  const tokens = (count) => floats(batch, newTokens, count * depth);
+  const cache = () => (capacity > 0 ? floats(batch, shared, capacity, depth) : null);
   const angles = () => pairs && floats(longest, pairs);
   const lastPositions = lengths.map((length) => length - 1);
   agree("com.microsoft.GroupQueryAttention", label, {
@@ -45,7 +45,7 @@ function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, at
       angles(),
       angles(),
       positions,
-      hasBias && floats(1, heads, fresh, total),
+      hasBias && floats(1, heads, newTokens, total),
       hasSinks && floats(heads),
     ],
     attributes: { num_heads: heads, kv_num_heads: shared, do_rotary: pairs ? 1 : 0, ...attributes },
@@ -57,7 +57,7 @@ for (const [when, stage] of Object.entries(stages)) {
   for (const [how, variant] of Object.entries(variants)) check(stage, `${when}, ${how}`, variant);
 }
 
-check({ fresh: 4, lengths: [2, 4], room: 0 }, "a padded prompt", { pairs: 8 });
+check({ newTokens: 4, lengths: [2, 4], capacity: 0 }, "a padded prompt", { pairs: 8 });
 check(stages["a later prompt"], "given positions", {
   pairs: 8,
   positions: uniform("int64", [1, 3], 0, longest),

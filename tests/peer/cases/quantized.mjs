@@ -1,15 +1,15 @@
-// Products of 8-bit codes, which must agree exactly.
+// Products of 8-bit quantized values, which must agree exactly.
 import { agree, combinations } from "../compare.mjs";
 import { scalar, uniform } from "../tensors.mjs";
 
 const columns = 6;
 
-const codes = (type, shape) =>
+const quantized = (type, shape) =>
   type === "int8" ? uniform(type, shape, -128, 128) : uniform(type, shape, 0, 256);
 const middle = (type, shape = []) =>
   type === "int8" ? uniform(type, shape, -20, 20) : uniform(type, shape, 108, 148);
 const scales = (shape) => uniform("float32", shape, 0.01, 0.03);
-const quantized = (x, each = []) => [x, scales(each), middle(x.type, each)];
+const withQuantization = (x, each = []) => [x, scales(each), middle(x.type, each)];
 // Some results saturate, and most do not.
 const result = (type) => [scalar("float32", 0.125), middle(type)];
 
@@ -30,21 +30,21 @@ for (const { types, each } of combinations({
 })) {
   const [left, right] = types;
   const label = `${left} by ${right}, per ${each.length > 0 ? "column" : "tensor"}`;
-  const [a, b] = [codes(left, [2, 5, 19]), codes(right, [19, columns])];
+  const [a, b] = [quantized(left, [2, 5, 19]), quantized(right, [19, columns])];
   agree("MatMulInteger", label, {
     inputs: [a, b, middle(left), middle(right, each)],
     outputs: ["int32"],
   });
   agree("QLinearMatMul", label, {
-    inputs: [...quantized(a), ...quantized(b, each), ...result(left)],
+    inputs: [...withQuantization(a), ...withQuantization(b, each), ...result(left)],
     outputs: [left],
   });
 
   for (const [image, filters, attributes] of convolutions) {
-    const [x, w] = [codes(left, image), codes(right, filters)];
+    const [x, w] = [quantized(left, image), quantized(right, filters)];
     const bias = uniform("int32", [columns], -5000, 5000);
     agree("QLinearConv", label, {
-      inputs: [...quantized(x), ...quantized(w, each), ...result(left), bias],
+      inputs: [...withQuantization(x), ...withQuantization(w, each), ...result(left), bias],
       attributes,
       outputs: [left],
     });
