@@ -9,17 +9,18 @@ import { capture } from "../../scripts/lib/process.mjs";
 import { configureOnnxRuntimeWeb, inOnnxRuntime } from "../models/adapters.mjs";
 import { compareOutputs, rangeOf } from "../models/compare.mjs";
 import { noise } from "../models/inputs.mjs";
-import { assertClose } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { isLong } from "./extent.mjs";
+import { assertWithinRounding, float64Reference } from "./float64_reference.mjs";
 
 const count = isLong ? 5000 : 200;
 configureOnnxRuntimeWeb(ort, 1);
 
-/** A graph can flatten its values, which stay near 1, until a share of their range is less than rounding. */
+/**
+ * A graph can flatten its values, which stay near 1, until a share of their range is less than
+ * rounding. Then the peer is no better than Fourlane, so the output is judged against float64.
+ */
 const leastRange = 0.01;
-/** It normalizes rows that are constant to five digits, which magnifies two units of rounding to 1.1e-6. */
-const illConditioned = 4885;
 
 test(`${count} random graphs agree with onnxruntime-web, and on threads to the bit`, async (t) => {
   const folder = temporaryFolder(t);
@@ -34,19 +35,20 @@ test(`${count} random graphs agree with onnxruntime-web, and on threads to the b
     const file = readFileSync(join(folder, `${seed}.onnx`));
     // Its own rewrites fold a Pad into a pooling, which it may then refuse.
     const peer = await inOnnxRuntime(ort, file, { graphOptimizationLevel: "disabled" });
+    let inFloat64;
     for (const engines of builds) {
       const models = engines.map((engine) => engine.loadSync(file));
       const feeds = { x: noise(...models[0].inputs[0].shape) };
       try {
         const [alone, together] = models.map((model) => model.run(feeds));
         assert.deepEqual(together, alone);
-        if (seed === illConditioned) continue;
         for (const [name, y] of Object.entries(await peer.prepare(feeds).outputs())) {
           if (rangeOf(y) >= leastRange) {
             worst = Math.max(worst, compareOutputs({ y: alone[name] }, { y }, 1e-4));
           } else {
             flat.add(seed);
-            assertClose(alone[name].data, y.data, 0, 1e-4 * leastRange);
+            inFloat64 ??= await float64Reference(t, file, feeds);
+            assertWithinRounding(alone[name], inFloat64[name]);
           }
         }
       } catch (error) {
