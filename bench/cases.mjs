@@ -12,7 +12,8 @@ import { scalingCases } from "./scaling_cases.mjs";
  * @property {() => import("../tests/models/engines.mjs").Tensors} feeds
  * @property {Record<string, import("./contenders.mjs").Contender>} [peers] More, at one thread.
  * @property {string} [floatModel] The model that this one was quantized from. Fourlane races it too.
- * @property {number} [tolerance] How far the engines may differ, as a share of an output's range.
+ * @property {(request: import("./hosts.mjs").Request) => Promise<typeof import("../tests/models/compare.mjs").compareOutputs>} [comparison]
+ *   Makes the check that the engines agree, where they may differ by more than float32 would.
  * @property {string} [tflite] The same network for LiteRT.js, as named in scripts/lib/peers.mjs.
  * @property {typeof import("../tests/models/adapters.mjs").inFourlane} [ours] In place of run().
  */

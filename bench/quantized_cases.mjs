@@ -1,6 +1,7 @@
 // The quantized models, with their inputs.
-import { int8Tolerance } from "../tests/models/compare.mjs";
+import { loadInOnnxRuntime, outputsIn, readModel } from "../tests/models/engines.mjs";
 import { noise, sentences } from "../tests/models/inputs.mjs";
+import { compareWithinNoise, quantizationNoise } from "../tests/models/quantization_noise.mjs";
 
 /** @typedef {import("./cases.mjs").Case} Case */
 
@@ -13,7 +14,19 @@ import { noise, sentences } from "../tests/models/inputs.mjs";
  */
 function int8Case(name, floatModel, form, feeds) {
   const model = `${floatModel}_${form}`;
-  return { name, group: "Quantized, int8", model, floatModel, feeds, tolerance: int8Tolerance };
+  /** @type {Case["comparison"]} */
+  const comparison = async ({ models, threads }) => {
+    /** @param {string} name */
+    const outputsOf = async (name) =>
+      outputsIn(
+        (bytes) => loadInOnnxRuntime(bytes, threads),
+        await readModel(models[name]),
+        feeds(),
+      );
+    const allowed = quantizationNoise(await outputsOf(model), await outputsOf(floatModel));
+    return (actual, expected) => compareWithinNoise(actual, expected, allowed);
+  };
+  return { name, group: "Quantized, int8", model, floatModel, feeds, comparison };
 }
 
 /** @param {string} name @param {number} rows @returns {Case} */

@@ -20,9 +20,10 @@ export async function measureSpeed(request) {
   const { name, models, liteRt, otherBuild, simd, threads, rounds } = request;
   const found = cases.find((candidate) => candidate.name === name);
   if (!found?.model || !found.feeds) throw new Error(`no case is called "${name}"`);
-  const { model, feeds, floatModel, tolerance, tflite } = found;
+  const { model, feeds, floatModel, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
   const loaders = await contenders(found, request);
+  const compare = (await found.comparison?.(request)) ?? compareOutputs;
   const loaded = [];
   try {
     /** @type {Record<string, () => unknown>} */
@@ -33,7 +34,7 @@ export async function measureSpeed(request) {
       loaded.push(engine);
       const job = engine.prepare(feeds());
       const outputs = await job.outputs();
-      if (ours) compareOutputs(ours, outputs, tolerance);
+      if (ours) compare(ours, outputs);
       ours ??= outputs;
       runs[contender] = job.run;
     }

@@ -3,14 +3,15 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { modelPath } from "../../scripts/lib/models.mjs";
-import { int8Tolerance } from "../models/compare.mjs";
 import { noise, sentences } from "../models/inputs.mjs";
 import { startEngine } from "../support/engine.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
-import { checkRewritten } from "./trained.mjs";
+import { checkRewritten, checkRewrittenQuantized } from "./trained.mjs";
 
 const engine = await startEngine();
 after(() => engine.dispose());
+
+const read = async (name) => readFileSync(await modelPath(name));
 
 const voice = {
   input: noise(1, 512),
@@ -18,16 +19,20 @@ const voice = {
   sr: { type: "int64", shape: [], data: BigInt64Array.of(16000n) },
 };
 
-for (const [name, feeds, tolerance] of [
+for (const [name, feeds] of [
   ["silero_vad", voice],
   ["minilm_pytorch", sentences(5, 9)],
-  ["minilm_int8", sentences(7), int8Tolerance],
   ["mobilenet_v2", { input: noise(1, 3, 224, 224) }],
 ]) {
   test(`${name} gives the same after toOnnx`, async (t) => {
-    await checkRewritten(t, engine, readFileSync(await modelPath(name)), feeds, tolerance);
+    await checkRewritten(t, engine, await read(name), feeds);
   });
 }
+
+test("minilm_int8 gives the same after toOnnx", async (t) => {
+  const [bytes, floatBytes] = [await read("minilm_int8"), await read("minilm")];
+  await checkRewrittenQuantized(t, engine, bytes, floatBytes, sentences(7));
+});
 
 test("a branch is written without the engine's own checks", () => {
   const inputs = ["x", "list", "list"];

@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { compareOutputs } from "../models/compare.mjs";
-import { loadInFourlane, loadInOnnxRuntime } from "../models/engines.mjs";
+import { loadInFourlane, loadInOnnxRuntime, outputsIn } from "../models/engines.mjs";
 import { noise } from "../models/inputs.mjs";
+import { compareWithinNoise, quantizationNoise } from "../models/quantization_noise.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { checkOnnx } from "../support/onnx_checker.mjs";
 
@@ -33,33 +34,38 @@ export function trainMlp(engine, options) {
   return trainHead(g, hidden, 8, { x: noise(4, 6) }, [0, 1, 2, 1], options);
 }
 
-async function outputsIn(load, bytes, feeds) {
-  const model = await load(bytes);
-  try {
-    return await model.prepare(feeds).outputs();
-  } finally {
-    await model.dispose();
-  }
-}
+const within = (tolerance) => (actual, expected) => compareOutputs(actual, expected, tolerance);
 
-/** The file must pass ONNX's checker, and give what is expected in both engines. */
-export async function checkFile(t, bytes, feeds, expected, tolerance = 1e-4) {
+/** A comparison that allows the noise between these outputs: see `quantizationNoise`. */
+export const withinNoiseOf = (quantized, inFloat) => (actual, expected) =>
+  compareWithinNoise(actual, expected, quantizationNoise(quantized, inFloat));
+
+/**
+ * The file must pass ONNX's checker, and give what is expected in both engines. `compare` judges
+ * onnxruntime's outputs.
+ */
+export async function checkFile(t, bytes, feeds, expected, compare = within(1e-4)) {
   await checkOnnx(join(temporaryFolder(t, { "model.onnx": bytes }), "model.onnx"));
   compareOutputs(await outputsIn(loadInFourlane, bytes, feeds), expected, 1e-4);
   const actual = await outputsIn(loadInOnnxRuntime, bytes, feeds);
-  t.diagnostic(
-    `largest error: ${compareOutputs(actual, expected, tolerance).toExponential(1)} of the range`,
-  );
+  t.diagnostic(`largest error: ${compare(actual, expected).toExponential(1)} of the range`);
   return actual;
 }
 
-export const checkExport = (t, trainer, outputs, feeds, tolerance) =>
-  checkFile(t, trainer.toOnnx(outputs), feeds, trainer.evaluate(feeds, outputs), tolerance);
+export const checkExport = (t, trainer, outputs, feeds, compare) =>
+  checkFile(t, trainer.toOnnx(outputs), feeds, trainer.evaluate(feeds, outputs), compare);
 
 /** For a model that is only imported and written again. */
-export async function checkRewritten(t, engine, bytes, feeds, tolerance = 1e-3) {
+export async function checkRewritten(t, engine, bytes, feeds, compare = within(1e-3)) {
   const [model, g] = [engine.loadSync(bytes), engine.graph(bytes)];
   t.after(() => [model, g].map((each) => each.dispose()));
   const outputs = Object.fromEntries(model.outputs.map(({ name }) => [name, g.value(name)]));
-  await checkFile(t, g.toOnnx(outputs), feeds, model.run(feeds), tolerance);
+  await checkFile(t, g.toOnnx(outputs), feeds, model.run(feeds), compare);
+}
+
+/** The same for a quantized model, which was made from `floatBytes`. */
+export async function checkRewrittenQuantized(t, engine, bytes, floatBytes, feeds) {
+  const quantized = await outputsIn(loadInOnnxRuntime, bytes, feeds);
+  const inFloat = await outputsIn(loadInOnnxRuntime, floatBytes, feeds);
+  await checkRewritten(t, engine, bytes, feeds, withinNoiseOf(quantized, inFloat));
 }

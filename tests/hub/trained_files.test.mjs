@@ -6,8 +6,14 @@ import { after, test } from "node:test";
 import { meanOfTokens } from "../../examples/fine_tune.mjs";
 import { hubFolders } from "../../scripts/lib/hub_models.mjs";
 import { modelPath } from "../../scripts/lib/models.mjs";
-import { checkExport, checkRewritten, trainHead, trainMlp } from "../export/trained.mjs";
-import { int8Tolerance } from "../models/compare.mjs";
+import {
+  checkExport,
+  checkRewrittenQuantized,
+  trainHead,
+  trainMlp,
+  withinNoiseOf,
+} from "../export/trained.mjs";
+import { loadInOnnxRuntime, outputsIn } from "../models/engines.mjs";
 import { noise } from "../models/inputs.mjs";
 import { plain, startEngine } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
@@ -20,12 +26,27 @@ const tokenizer = readTokenizer(await hubFolders.trained_files());
 const engine = await startEngine();
 after(() => engine.dispose());
 
+/** What a head of these weights makes of a MiniLM that runs in onnxruntime. */
+async function logitsOn(model, weights, feeds) {
+  const encoded = await outputsIn(loadInOnnxRuntime, readFileSync(await modelPath(model)), feeds);
+  const g = engine.graph();
+  g.input("attention_mask", { type: "int64", shape: feeds.attention_mask.shape });
+  g.input("last_hidden_state", { shape: encoded.last_hidden_state.shape });
+  const [weight, bias] = ["head.weight", "head.bias"].map((name) => g.constant(weights[name]));
+  const head = g.build({ logits: g.add(g.matmul(meanOfTokens(g), weight), bias) });
+  return head.run({ ...encoded, attention_mask: feeds.attention_mask });
+}
+
 test("a head that was trained on the frozen int8 MiniLM exports", async (t) => {
   const g = engine.graph(readFileSync(await modelPath("minilm_int8")));
   const feeds = paddedBatch(tokenizer, ["Bake the bread.", "The train leaves at noon.", "Rain."]);
   const parameters = ["head.weight", "head.bias"];
   const { trainer, logits } = trainHead(g, meanOfTokens(g), 384, feeds, [2, 0, 1], { parameters });
-  const results = await checkExport(t, trainer, { logits }, feeds, int8Tolerance);
+  const compare = withinNoiseOf(
+    await logitsOn("minilm_int8", trainer.weights(), feeds),
+    await logitsOn("minilm", trainer.weights(), feeds),
+  );
+  const results = await checkExport(t, trainer, { logits }, feeds, compare);
   assert.deepEqual(unstack(results.logits).map(argmax), [2, 0, 1]);
   const size = readFileSync(await modelPath("minilm_int8")).length;
   assert.ok(trainer.toOnnx({ logits }).length < 1.05 * size, "the weights must stay in int8");
@@ -34,7 +55,8 @@ test("a head that was trained on the frozen int8 MiniLM exports", async (t) => {
 for (const network of ["mobilenet_v2", "resnet18"]) {
   test(`${network} in QDQ form gives the same after toOnnx`, async (t) => {
     const bytes = readFileSync(join(await hubFolders.networks_int8(), network, "qdq.onnx"));
-    await checkRewritten(t, engine, bytes, { input: noise(1, 3, 224, 224) }, int8Tolerance);
+    const floatBytes = readFileSync(await modelPath(network));
+    await checkRewrittenQuantized(t, engine, bytes, floatBytes, { input: noise(1, 3, 224, 224) });
   });
 }
 

@@ -2,9 +2,6 @@
 
 const floatTolerance = 1e-3;
 
-/** For whole models in int8: a value that rounds the other way moves many in the layers after it. */
-export const int8Tolerance = 0.1;
-
 /**
  * The largest element less the smallest, or NaN if there is one.
  * @param {Tensor} tensor

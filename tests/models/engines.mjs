@@ -29,3 +29,18 @@ export function loadInFourlane(bytes, simd, threads = 1) {
 export function loadInOnnxRuntime(bytes, threads = 1) {
   return inOnnxRuntimeWeb(ort, bytes, threads);
 }
+
+/**
+ * Loads a model for a single run.
+ * @param {(bytes: Uint8Array) => Promise<Loaded>} load
+ * @param {Uint8Array} bytes
+ * @param {Tensors} feeds
+ */
+export async function outputsIn(load, bytes, feeds) {
+  const model = await load(bytes);
+  try {
+    return await model.prepare(feeds).outputs();
+  } finally {
+    await model.dispose();
+  }
+}

@@ -1,7 +1,8 @@
 // Runs each real model in Fourlane and in onnxruntime-web, and compares. Serves Node and a page.
-import { compareOutputs, int8Tolerance, rangeOf } from "./compare.mjs";
+import { compareOutputs, rangeOf } from "./compare.mjs";
 import { loadInFourlane, loadInOnnxRuntime, readModel } from "./engines.mjs";
 import { audioFrame, floats, noise, printedText, sentences, speech } from "./inputs.mjs";
+import { compareWithinNoise, quantizationNoise } from "./quantization_noise.mjs";
 
 /**
  * @typedef {import("./engines.mjs").Tensors} Tensors
@@ -27,7 +28,7 @@ const decisive = (trial) => async (model) => {
 };
 
 /**
- * 100 frames, with each engine carrying its own state, so that errors can build up.
+ * 100 frames, with each engine keeping its own state, so that errors can build up.
  * @param {number} rate
  * @returns {Trial}
  */
@@ -87,23 +88,36 @@ const trials = {
   ocr_recognition: { "48x320": reading(1, 48, 320), "3 of 48x200": reading(3, 48, 200) },
 };
 
+/** The model that each quantized one was made from. @type {Record<string, string | undefined>} */
+export const floatModelOf = { minilm_int8: "minilm" };
+
 /**
  * Throws if the engines disagree, and otherwise describes how close they came.
  * @param {string} name
- * @param {string} location
+ * @param {Record<string, string>} locations By name: of this model, and of its float model if any.
  * @param {import("./engines.mjs").Simd} [simd]
  */
-export async function checkParity(name, location, simd, threads = 1) {
-  const bytes = await readModel(location);
+export async function checkParity(name, locations, simd, threads = 1) {
+  const bytes = await readModel(locations[name]);
   const ours = await loadInFourlane(bytes, simd, threads);
   const theirs = await loadInOnnxRuntime(bytes);
-  const tolerance = name.endsWith("_int8") ? int8Tolerance : undefined;
+  const floatModel = floatModelOf[name];
+  const inFloat = floatModel
+    ? await loadInOnnxRuntime(await readModel(locations[floatModel]))
+    : null;
+
+  /** @param {Trial} trial */
+  async function errorIn(trial) {
+    const [expected, actual] = [await trial(theirs), await trial(ours)];
+    if (!inFloat) return compareOutputs(actual, expected);
+    return compareWithinNoise(actual, expected, quantizationNoise(expected, await trial(inFloat)));
+  }
+
   let worst = 0;
   try {
     for (const [title, trial] of Object.entries(trials[name])) {
       try {
-        const expected = await trial(theirs);
-        worst = Math.max(worst, compareOutputs(await trial(ours), expected, tolerance));
+        worst = Math.max(worst, await errorIn(trial));
       } catch (cause) {
         throw new Error(`${name}, ${title}: ${cause}`, { cause });
       }
@@ -111,6 +125,7 @@ export async function checkParity(name, location, simd, threads = 1) {
   } finally {
     ours.dispose();
     await theirs.dispose();
+    await inFloat?.dispose();
   }
   return `largest error: ${worst.toExponential(1)} of the range`;
 }
