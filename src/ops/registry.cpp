@@ -11,20 +11,24 @@ Family bitwise_operators;
 Family block_product_operators;
 Family block_table_operators;
 Family cast_operators;
+Family causal_conv_operators;
 Family chain_operators;
-Family quantized_layer_operators;
-Family fused_product_operators;
 Family containers_operators;
 Family control_operators;
+Family conv_gradient_operators;
 Family conv_operators;
 Family conv_transpose_operators;
 Family cumulative_operators;
+Family deform_conv_operators;
 Family determinant_operators;
 Family einsum_operators;
 Family fused_attention_operators;
+Family fused_product_operators;
 Family gather_operators;
 Family gradient_operators;
+Family grid_sample_operators;
 Family integer_product_operators;
+Family linear_attention_operators;
 Family logic_operators;
 Family loss_operators;
 Family matmul_operators;
@@ -33,8 +37,10 @@ Family ngrams_operators;
 Family normalization_operators;
 Family pack_operators;
 Family pad_operators;
+Family pooling_gradient_operators;
 Family pooling_operators;
 Family quantize_operators;
+Family quantized_layer_operators;
 Family random_operators;
 Family ranking_operators;
 Family rearrange_operators;
@@ -42,46 +48,74 @@ Family recurrent_operators;
 Family reduce_operators;
 Family regions_operators;
 Family resize_operators;
-Family sampling_operators;
+Family rotary_embedding_operators;
 Family scatter_operators;
 Family selection_operators;
 Family sequence_pool_operators;
 Family shape_operators;
 Family signal_operators;
 Family softmax_operators;
-Family state_space_operators;
+Family suppression_operators;
 Family trigonometry_operators;
-Family window_gradient_operators;
 Family winograd_operators;
 
 const Registry& builtin_operators() {
   static const Registry registry = [] {
     Registry all;
-    for (Family* family : {activation_operators,     arithmetic_operators,
-                           attention_operators,      bitwise_operators,
-                           cast_operators,           chain_operators,
-                           containers_operators,     control_operators,
-                           conv_operators,           conv_transpose_operators,
-                           cumulative_operators,     determinant_operators,
-                           einsum_operators,         fused_attention_operators,
-                           gather_operators,         integer_product_operators,
-                           logic_operators,          loss_operators,
-                           matmul_operators,         movement_operators,
-                           ngrams_operators,         normalization_operators,
-                           pack_operators,           pad_operators,
-                           pooling_operators,        quantize_operators,
-                           random_operators,         ranking_operators,
-                           rearrange_operators,      recurrent_operators,
-                           reduce_operators,         regions_operators,
-                           resize_operators,         sampling_operators,
-                           scatter_operators,        selection_operators,
-                           sequence_pool_operators,  shape_operators,
-                           signal_operators,         softmax_operators,
-                           state_space_operators,    trigonometry_operators,
-                           winograd_operators,       block_product_operators,
-                           block_table_operators,    quantized_layer_operators,
-                           fused_product_operators,  gradient_operators,
-                           window_gradient_operators}) {
+    for (Family* family : {activation_operators,
+                           arithmetic_operators,
+                           attention_operators,
+                           bitwise_operators,
+                           cast_operators,
+                           chain_operators,
+                           containers_operators,
+                           control_operators,
+                           conv_operators,
+                           conv_transpose_operators,
+                           cumulative_operators,
+                           determinant_operators,
+                           einsum_operators,
+                           fused_attention_operators,
+                           gather_operators,
+                           integer_product_operators,
+                           logic_operators,
+                           loss_operators,
+                           matmul_operators,
+                           movement_operators,
+                           ngrams_operators,
+                           normalization_operators,
+                           pack_operators,
+                           pad_operators,
+                           pooling_operators,
+                           quantize_operators,
+                           random_operators,
+                           ranking_operators,
+                           rearrange_operators,
+                           recurrent_operators,
+                           reduce_operators,
+                           regions_operators,
+                           resize_operators,
+                           grid_sample_operators,
+                           deform_conv_operators,
+                           scatter_operators,
+                           selection_operators,
+                           suppression_operators,
+                           sequence_pool_operators,
+                           shape_operators,
+                           signal_operators,
+                           softmax_operators,
+                           linear_attention_operators,
+                           causal_conv_operators,
+                           rotary_embedding_operators,
+                           trigonometry_operators,
+                           winograd_operators,
+                           block_product_operators,
+                           block_table_operators,
+                           quantized_layer_operators,
+                           fused_product_operators,
+                           gradient_operators,
+                           conv_gradient_operators,
+                           pooling_gradient_operators}) {
       all.add(family());
     }
     return all;

@@ -1,6 +1,6 @@
-// Sequences and optionals. At run time a sequence is one flat tensor, so that branches and loops
-// pass it on like any other: a count, each part's shape, and then the parts. An optional is a
-// sequence of at most one part.
+// ONNX's sequences and optionals. At run time a sequence is one flat tensor, so that branches and
+// loops pass it on like any other. It starts with a header, which holds the number of tensors and
+// the shape of each, and their elements follow. An optional is a sequence of at most one tensor.
 #include <algorithm>
 #include <cstring>
 
@@ -10,13 +10,14 @@
 namespace fourlane {
 namespace {
 
+// The tensors of a sequence.
 using Parts = std::vector<Operand>;
 
 size_t header_bytes(uint64_t count) {
   return checked_size(static_cast<int64_t>((sizeof(count) + count * sizeof(Shape) + 7) / 8 * 8));
 }
 
-// Views of the parts. The plan then holds only for parts of these shapes.
+// Views of a sequence's tensors. This reads the header, so the plan holds only for those shapes.
 Parts parts_of(Planning& p, const Operand& sequence) {
   const auto header = [&](uint64_t count) {
     return p.observe(sequence.view({header_bytes(count) / size_of(sequence.type)}));
@@ -31,6 +32,7 @@ Parts parts_of(Planning& p, const Operand& sequence) {
   return parts;
 }
 
+// Makes output 0 the sequence of these tensors.
 void output_sequence(Planning& p, std::span<const Operand> parts) {
   const DataType type = p.output_type();
   const size_t bytes = header_bytes(parts.size());
@@ -70,20 +72,22 @@ void infer_empty(Inference& inference) {
 void plan_construct(Planning& p) { output_sequence(p, p.inputs()); }
 
 void plan_insert(Planning& p) {
-  Parts parts = parts_of(p, p.input(0));
-  parts.insert(parts.begin() + position_in(p, 2, parts.size(), true), p.input(1));
+  enum Input : uint8_t { sequence, tensor, position };
+  Parts parts = parts_of(p, p.input(sequence));
+  const ptrdiff_t at = position_in(p, position, parts.size(), /*may_be_end=*/true);
+  parts.insert(parts.begin() + at, p.input(tensor));
   output_sequence(p, parts);
 }
 
 void plan_erase(Planning& p) {
   Parts parts = parts_of(p, p.input(0));
-  parts.erase(parts.begin() + position_in(p, 1, parts.size(), false));
+  parts.erase(parts.begin() + position_in(p, 1, parts.size(), /*may_be_end=*/false));
   output_sequence(p, parts);
 }
 
 void plan_at(Planning& p) {
   const Parts parts = parts_of(p, p.input(0));
-  p.set_output(0, parts[position_in(p, 1, parts.size(), false)]);
+  p.set_output(0, parts[position_in(p, 1, parts.size(), /*may_be_end=*/false)]);
 }
 
 void plan_length(Planning& p) {
@@ -128,7 +132,8 @@ void plan_concat(Planning& p) {
   p.set_output(0, concatenated(p, parts, axis));
 }
 
-// The reader gives the attribute "type" as an element type, and one more entry for a sequence.
+// The ONNX reader turns the attribute "type" into a list. Its first entry is the element type, and
+// it has a second entry if the optional holds a sequence.
 void infer_optional(Inference& inference) {
   const Integers& declared = inference.attributes().integers("type");
   const bool has_input = !inference.node().inputs.empty();
@@ -143,7 +148,7 @@ void infer_optional(Inference& inference) {
       inside == Container::sequence ? Container::optional_sequence : Container::optional);
 }
 
-// What is no optional counts as one that has its element.
+// The element of the optional in input 0, if any. A tensor or a sequence is its own element.
 Parts element_of(Planning& p) {
   if (!p.input(0)) return {};
   if (!is_optional(p.graph().values[p.node().inputs[0]].container)) return {p.input(0)};

@@ -1,10 +1,11 @@
+// Branches and loops, into which the importer turns ONNX's If, Loop, Scan and SequenceMap.
 #include "ops/common/wide.h"
 
 namespace fourlane {
 namespace {
 
-// Both must be of one type, if they are known.
-bool agree(const Value& a, const Value& b, const char* pattern, size_t i) {
+// Throws unless both values have one type. Returns false if either type is not known yet.
+bool check_same_type(const Value& a, const Value& b, const char* pattern, size_t i) {
   if (a.type == DataType::unknown || b.type == DataType::unknown) return false;
   if (a.type != b.type) fail(ErrorCode::bad_type, pattern, i, a.type, b.type);
   if (a.container != b.container)
@@ -14,35 +15,41 @@ bool agree(const Value& a, const Value& b, const char* pattern, size_t i) {
 
 void infer_if(Inference& inference) {
   const Node& node = inference.node();
-  const ValueIds& yes = node.subgraphs[0].outputs;
-  const ValueIds& no = node.subgraphs[1].outputs;
-  if (yes.size() != no.size() || yes.size() < node.outputs.size()) {
+  const ValueIds& then_outputs = node.subgraphs[0].outputs;
+  const ValueIds& else_outputs = node.subgraphs[1].outputs;
+  if (then_outputs.size() != else_outputs.size() || then_outputs.size() < node.outputs.size()) {
     fail(ErrorCode::bad_model, "it has {} outputs, but its branches have {} and {}",
-         node.outputs.size(), yes.size(), no.size());
+         node.outputs.size(), then_outputs.size(), else_outputs.size());
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const Value& a = inference.value(yes[i]);
-    const Value& b = inference.value(no[i]);
-    if (!agree(a, b, "output {} is {} in one branch and {} in the other", i)) continue;
+    const Value& a = inference.value(then_outputs[i]);
+    const Value& b = inference.value(else_outputs[i]);
+    if (!check_same_type(a, b, "output {} is {} in one branch and {} in the other", i)) continue;
     inference.set_type(a.type, i, a.container);
     if (a.rank == b.rank) inference.set_rank(a.rank, i);
   }
 }
 
-void plan_if(Planning& p) { p.inline_subgraph(scalar_integer(p, 0, "the condition") != 0 ? 0 : 1); }
+void plan_if(Planning& p) {
+  const bool condition = scalar_integer(p, 0, "the condition") != 0;
+  p.inline_subgraph(condition ? 0 : 1);
+}
 
+// The body takes the iteration number, the condition and the loop-carried values. It gives the
+// condition, the loop-carried values and the scan outputs. The node has no output for the
+// condition, so output i of the body is its output i - 1.
 void infer_loop(Inference& inference) {
   const Subgraph& body = inference.node().subgraphs[0];
-  const size_t carried = body.inputs.size() - 1;
-  if (body.outputs.size() < carried) {
-    fail(ErrorCode::bad_model, "it carries {} values, but its body gives {}", carried - 1,
+  const size_t loop_carried = body.inputs.size() - 1;  // With the condition.
+  if (body.outputs.size() < loop_carried) {
+    fail(ErrorCode::bad_model, "it carries {} values, but its body gives {}", loop_carried - 1,
          body.outputs.size() - 1);
   }
   for (size_t i = 0; i < body.outputs.size(); ++i) {
     const Value& result = inference.value(body.outputs[i]);
-    if (i < carried) {
+    if (i < loop_carried) {
       const Value& initial = inference.input(i + 1);
-      agree(initial, result, "output {} of the body must be {}, but is {}", i);
+      check_same_type(initial, result, "output {} of the body must be {}, but is {}", i);
       if (i > 0 && initial.rank == result.rank) inference.set_rank(result.rank, i - 1);
     } else if (result.container != Container::none) {
       fail(ErrorCode::bad_type, "output {} of the body must be a tensor, but is {}", i,

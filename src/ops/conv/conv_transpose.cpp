@@ -1,5 +1,6 @@
-// Transposed convolution. The weights are [inputs, outputs per group, kernel sizes...]. A product
-// gives each input pixel's share for every tap, and the shares are added where they land.
+// Transposed convolution. The weights are [inputs, outputs per group, kernel sizes...]. A matrix
+// product gives what each input pixel contributes through each tap, and those contributions are
+// then added into the output, as in col2im.
 #include <algorithm>
 
 #include "ops/common/copy.h"
@@ -12,10 +13,13 @@ namespace {
 
 using kernels::WindowAxis;
 
-// The variant of a row. The second gives the gradient of a Conv's input.
+enum Input : uint8_t { data, filters, bias, residual, x_shape };
+
+// The variant of a row. The gradient of a Conv's input is a transposed convolution too, but takes
+// its output shape from the input `x_shape`.
 enum class Role : uint8_t { convolution, gradient };
 
-// The shares of this many pixels are held at a time.
+// The contributions of this many pixels are held at a time.
 constexpr size_t run_length = 128;
 
 // A group's columns are ordered [tap, output].
@@ -34,8 +38,8 @@ Operand pack_weights(Planning& p, const Operand& weights) {
                 shape.elements() / groups);
 }
 
-// Where an input position lands through a tap. It may be outside the output.
-int64_t landing(const WindowAxis& axis, size_t position, size_t tap) {
+// The output position that an input position reaches through a tap. It may be outside the output.
+int64_t output_position(const WindowAxis& axis, size_t position, size_t tap) {
   return static_cast<int64_t>(uint64_t{position} * axis.stride + tap * axis.dilation -
                               axis.pad_begin);
 }
@@ -44,20 +48,31 @@ bool is_inside(const WindowAxis& axis, int64_t position) {
   return position >= 0 && position < static_cast<int64_t>(axis.output);
 }
 
-struct Scatter {
+struct TransposedConvolution {
   Geometry geometry;
-  size_t group_outputs;
-  size_t outputs;
+  // The weights of one group, and the floats that they take once they are packed.
+  kernels::Packing packing;
+  size_t group_size;
+  size_t batch, groups;
+  // Counts of channels.
+  size_t inputs, outputs, group_outputs;
+  // The floats of one output image, and those of one thread's scratch.
+  size_t image_size, scratch_size;
+  // Threads may take input lines only if no two lines reach the same output.
+  bool may_split;
+  // `out` starts as the bias.
+  Address in, panels, scratch, out;
 
-  // Adds the shares of `count` pixels, from `first` in input line `line`, to one output image.
-  void add(const kernels::KernelSet& kernels, const float* shares, size_t line, size_t first,
+  // Adds the contributions of `count` pixels, from `first` in input line `line`, to one output
+  // image.
+  void add(const kernels::KernelSet& kernels, const float* contributions, size_t line, size_t first,
            size_t count, float* image) const {
     const auto& [z, y, x] = geometry.axes;
     const size_t taps = z.kernel * y.kernel * x.kernel;
     for (size_t tap = 0; tap < taps; ++tap) {
-      const int64_t to_z = landing(z, line / y.input, tap / (y.kernel * x.kernel));
-      const int64_t to_y = landing(y, line % y.input, tap / x.kernel % y.kernel);
-      const auto to_x = [&](size_t i) { return landing(x, first + i, tap % x.kernel); };
+      const int64_t to_z = output_position(z, line / y.input, tap / (y.kernel * x.kernel));
+      const int64_t to_y = output_position(y, line % y.input, tap / x.kernel % y.kernel);
+      const auto to_x = [&](size_t i) { return output_position(x, first + i, tap % x.kernel); };
       size_t begin = 0;
       size_t end = count;
       while (begin < end && !is_inside(x, to_x(begin))) ++begin;
@@ -70,15 +85,40 @@ struct Scatter {
       const size_t to_stride = x.stride * outputs;
       kernels.binary(kernels::Binary::add,
                      {end - begin, group_outputs, to_stride, taps * group_outputs, to_stride}, to,
-                     shares + (begin * taps + tap) * group_outputs, to);
+                     contributions + (begin * taps + tap) * group_outputs, to);
     }
+  }
+
+  void operator()(const StepContext& context) const {
+    const size_t lines = geometry.axes[0].input * geometry.axes[1].input;
+    const size_t width = geometry.axes[2].input;
+    const uint64_t cost = may_split ? cost_of({width, packing.columns, inputs}) : 0;
+    context.split(batch * lines, cost, [&](size_t first_line, size_t last_line, size_t thread) {
+      float* const contributions = context.at(scratch) + thread * scratch_size;
+      for (size_t line = first_line; line < last_line; ++line) {
+        for (size_t first = 0; first < width; first += run_length) {
+          const size_t count = std::min(run_length, width - first);
+          for (size_t group = 0; group < groups; ++group) {
+            run_gemm(context, {count, packing.columns, packing.depth, inputs, packing.columns},
+                     context.at(in) + (line * width + first) * inputs + group * packing.depth,
+                     context.at(panels) + group * group_size, nullptr, nullptr, contributions, {});
+            add(context.kernels, contributions, line % lines, first, count,
+                context.at(out) + line / lines * image_size + group * group_outputs);
+          }
+        }
+      }
+    });
   }
 };
 
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
                     Address out) {
-  p.step([=, windows = reversed(geometry), batch = x.shape[0], channels = x.shape.back(),
-          in = x.address](const StepContext& context) {
+  // These are the windows of the Conv that goes the other way, so a run's output is our input.
+  const Geometry windows = reversed(geometry);
+  const size_t batch = x.shape[0];
+  const size_t channels = x.shape.back();
+  const Address in = x.address;
+  p.step([=](const StepContext& context) {
     split_tap_runs(context, windows, batch, channels, [&](const TapRun& run) {
       context.kernels.add_products(
           {run.count, channels, channels, 0, windows.axes[2].stride * channels},
@@ -89,23 +129,24 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
 }
 
 void plan_conv_transpose(Planning& p) {
-  const Shape& weights = p.input(1).shape;
+  const Shape& weights = p.input(filters).shape;
   const size_t groups = group_count(p, weights);
-  const Operand x = channels_last_input(p);
+  const Operand x = channels_last_input(p, data);
   const Shape kernel = weights.part(2, weights.rank());
   const Geometry geometry =
       p.variant<Role>() == Role::convolution
           ? read_geometry(p, x.shape, kernel, Sliding::transposed)
-          : reversed(forward_geometry(p, 4, kernel, Sliding::forward, x.shape, weights[0]));
+          : reversed(forward_geometry(p, x_shape, kernel, Sliding::forward, x.shape, weights[0]));
   if (x.shape.back() != weights[0]) {
     fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}", weights[0],
          x.shape.back());
   }
   const size_t outputs = checked_size(static_cast<int64_t>(uint64_t{weights[1]} * groups));
-  const Address panels = p.packed_input(1).address;
-  Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs, false);
+  const Address panels = p.packed_input(filters).address;
+  Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs,
+                    /*kernel_adds_residual=*/false);
   const Operand& y = epilogue.product;
-  emit_broadcast(p, p.input(2) ? p.input(2) : zero(y.type), y);
+  emit_broadcast(p, p.input(bias) ? p.input(bias) : zero(y.type), y);
   if (is_depthwise(weights, groups)) {
     emit_depthwise(p, geometry, x, panels, y.address);
     return set_channels_last_output(p, epilogue.finish_unclamped());
@@ -113,36 +154,29 @@ void plan_conv_transpose(Planning& p) {
 
   const kernels::Packing packing = packing_of(weights, groups);
   const size_t width = geometry.axes[2].input;
-  // Threads may take lines whose shares land apart.
-  const auto is_apart = [](const WindowAxis& axis) {
+  const auto windows_are_apart = [](const WindowAxis& axis) {
     return (axis.kernel - 1) * axis.dilation < axis.stride;
   };
-  const bool may_split = is_apart(geometry.axes[0]) && is_apart(geometry.axes[1]);
-  const size_t share_count =
+  const size_t scratch_size =
       byte_size(DataType::uint8, {std::min(width, run_length), packing.columns});
-  const Address scratch = p.scratch(y.type, {p.threads(), share_count}).address;
+  const Address scratch = p.scratch(y.type, {p.threads(), scratch_size}).address;
   if (x.elements() > 0 && y.elements() > 0) {
-    p.step([=, scatter = Scatter{geometry, weights[1], outputs}, batch = x.shape[0],
-            lines = geometry.axes[0].input * geometry.axes[1].input, inputs = weights[0],
-            image_size = y.shape.elements(1, y.rank()), group_size = packed_size(p, packing),
-            in = x.address, out = y.address](const StepContext& context) {
-      const uint64_t cost = may_split ? cost_of({width, packing.columns, inputs}) : 0;
-      context.split(batch * lines, cost, [&](size_t first_line, size_t last_line, size_t thread) {
-        float* const shares = context.at(scratch) + thread * share_count;
-        for (size_t line = first_line; line < last_line; ++line) {
-          for (size_t first = 0; first < width; first += run_length) {
-            const size_t count = std::min(run_length, width - first);
-            for (size_t group = 0; group < groups; ++group) {
-              run_gemm(context, {count, packing.columns, packing.depth, inputs, packing.columns},
-                       context.at(in) + (line * width + first) * inputs + group * packing.depth,
-                       context.at(panels) + group * group_size, nullptr, nullptr, shares, {});
-              scatter.add(
-                  context.kernels, shares, line % lines, first, count,
-                  context.at(out) + line / lines * image_size + group * scatter.group_outputs);
-            }
-          }
-        }
-      });
+    p.step(TransposedConvolution{
+        .geometry = geometry,
+        .packing = packing,
+        .group_size = packed_size(p, packing),
+        .batch = x.shape[0],
+        .groups = groups,
+        .inputs = weights[0],
+        .outputs = outputs,
+        .group_outputs = weights[1],
+        .image_size = y.shape.elements(1, y.rank()),
+        .scratch_size = scratch_size,
+        .may_split = windows_are_apart(geometry.axes[0]) && windows_are_apart(geometry.axes[1]),
+        .in = x.address,
+        .panels = panels,
+        .scratch = scratch,
+        .out = y.address,
     });
   }
   set_channels_last_output(p, epilogue.finish_unclamped());
@@ -178,8 +212,7 @@ constexpr Operator operators[] = {
      .outputs = "y:T",
      .types = types::float32,
      .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints output_padding:ints "
-                   "output_shape:ints pads:ints "
-                   "strides:ints low:float high:float",
+                   "output_shape:ints pads:ints strides:ints low:float high:float",
      .plan = plan_conv_transpose,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::transposed_weights,
      .pack = pack_weights,

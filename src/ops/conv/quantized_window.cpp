@@ -14,16 +14,17 @@ QuantizedWindows::QuantizedWindows(Planning& p, const Geometry& geometry, const 
                                    const QuantizationParameters& quantization)
     : window_{geometry.axes[1], geometry.axes[2], image.shape.back()},
       quantization_(quantization),
-      codes_(image.address),
+      image_(image.address),
       images_(image.shape[0]) {
-  // Longer runs widen fewer rows twice, and shorter ones stay in a nearer cache.
+  // Neighbouring runs share input rows, so longer runs dequantize fewer rows twice. Shorter ones
+  // stay in a faster cache.
   constexpr size_t run_floats = 32 * 1024;
   const size_t height = window_.y.output;
   const size_t line = window_.x.input * window_.channels;
-  runs_each_ =
+  runs_per_image_ =
       std::min(height, height / (run_floats / (line + 1) / window_.y.stride + 2) + p.threads());
-  run_rows_ = runs_each_ == 0 ? 1 : (height + runs_each_ - 1) / runs_each_;
-  runs_each_ = (height + run_rows_ - 1) / run_rows_;
+  run_rows_ = runs_per_image_ == 0 ? 1 : (height + runs_per_image_ - 1) / runs_per_image_;
+  runs_per_image_ = (height + run_rows_ - 1) / run_rows_;
   image_floats_ =
       static_cast<size_t>(std::min<uint64_t>(reach_of(window_.y, run_rows_), window_.y.input)) *
       line;
@@ -31,11 +32,11 @@ QuantizedWindows::QuantizedWindows(Planning& p, const Geometry& geometry, const 
   scratch_ = p.scratch(DataType::float32, {p.threads(), image_floats_ + result_floats_}).address;
 }
 
-QuantizedWindows::Run QuantizedWindows::widened(const StepContext& context, size_t i,
-                                                size_t thread) const {
+QuantizedWindows::Run QuantizedWindows::dequantized_run(const StepContext& context, size_t i,
+                                                        size_t thread) const {
   const kernels::WindowAxis& whole = window_.y;
-  const size_t image = i / runs_each_;
-  const size_t row = i % runs_each_ * run_rows_;
+  const size_t image = i / runs_per_image_;
+  const size_t row = i % runs_per_image_ * run_rows_;
   kernels::Window part = window_;
   part.y.output = std::min(run_rows_, whole.output - row);
   // Rows are counted from the start of the padding.
@@ -53,7 +54,7 @@ QuantizedWindows::Run QuantizedWindows::widened(const StepContext& context, size
   float* const floats = context.at(scratch_) + thread * (image_floats_ + result_floats_);
   context.kernels.dequantize(
       quantization_.read(context),
-      context.at<uint8_t>(codes_) + (image * whole.input + begin - whole.pad_begin) * line, floats,
+      context.at<uint8_t>(image_) + (image * whole.input + begin - whole.pad_begin) * line, floats,
       part.y.input * line);
   return {part, floats, floats + image_floats_, part.y.output * result_line,
           (image * whole.output + row) * result_line};
@@ -64,8 +65,9 @@ Operand pooled_quantized(Planning& p, kernels::Pooling pooling, const Geometry& 
                          const QuantizationParameters& to) {
   const Operand y = p.scratch(to.is_signed ? DataType::int8 : DataType::uint8,
                               geometry.output_shape(image.shape[0], image.shape.back()));
-  p.step([=, windows = QuantizedWindows(p, geometry, image, from),
-          out = y.address](const StepContext& context) {
+  const QuantizedWindows windows(p, geometry, image, from);
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     windows.for_each_run(context, [&](const QuantizedWindows::Run& run) {
       context.kernels.pool(run.window, pooling, run.image, run.results);
       context.kernels.quantize(to.read(context), {}, run.results,

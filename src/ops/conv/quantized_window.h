@@ -1,5 +1,5 @@
-// Windows over 8-bit images. A few rows at a time become floats, in which codes are exact, so that
-// the float kernels serve and only codes pass through memory.
+// Sliding windows over 8-bit images. A few rows at a time are dequantized into scratch that stays
+// in the cache, so the float kernels can be used, and main memory sees only bytes.
 #pragma once
 
 #include "ops/common/quantization.h"
@@ -13,7 +13,7 @@ class QuantizedWindows {
   QuantizedWindows(Planning& p, const Geometry& geometry, const Operand& image,
                    const QuantizationParameters& quantization);
 
-  // A run of output rows, as a whole image of its own.
+  // A run of output rows and the input rows that it reads, described as if they were a whole image.
   struct Run {
     kernels::Window window;
     const float* image;
@@ -25,23 +25,25 @@ class QuantizedWindows {
   // Calls work(run) for runs that cover the output, on several threads if that pays.
   template <class Work>
   void for_each_run(const StepContext& context, const Work& work) const {
-    context.split(images_ * runs_each_,
+    context.split(images_ * runs_per_image_,
                   uint64_t{result_floats_} * (window_.y.kernel * window_.x.kernel / 4 + 2),
                   [&](size_t first, size_t last, size_t thread) {
-                    for (size_t i = first; i < last; ++i) work(widened(context, i, thread));
+                    for (size_t i = first; i < last; ++i) work(dequantized_run(context, i, thread));
                   });
   }
 
  private:
-  Run widened(const StepContext& context, size_t i, size_t thread) const;
+  Run dequantized_run(const StepContext& context, size_t i, size_t thread) const;
 
   kernels::Window window_;
   QuantizationParameters quantization_;
-  Address codes_, scratch_;
-  size_t images_, run_rows_, runs_each_, image_floats_, result_floats_;
+  Address image_, scratch_;
+  size_t images_, run_rows_, runs_per_image_;
+  // The two parts of each thread's scratch.
+  size_t image_floats_, result_floats_;
 };
 
-// A channels-last pooling from codes to codes.
+// A channels-last pooling whose input and result are both quantized.
 Operand pooled_quantized(Planning& p, kernels::Pooling pooling, const Geometry& geometry,
                          const Operand& image, const QuantizationParameters& from,
                          const QuantizationParameters& to);

@@ -7,13 +7,15 @@
 namespace fourlane {
 namespace {
 
-// The transforms of a block of tiles are held at a time. Each block reads all the weights.
-constexpr size_t least_block_tiles = 24;
-constexpr size_t block_floats = 96 * 1024;
+// The tiles are taken in chunks, whose transforms are held in scratch. Each chunk reads all the
+// weights, so it must not be too small.
+constexpr size_t min_chunk_tiles = 24;
+constexpr size_t chunk_floats = 96 * 1024;
 
-constexpr size_t most_places = 36;
+constexpr size_t max_points = 36;
 
-size_t places_of(size_t side) { return (side + 2) * (side + 2); }
+// The size of a tile's transform. Each point of it has a matrix product of its own.
+size_t points_of(size_t side) { return (side + 2) * (side + 2); }
 
 size_t matrix_size(const Planning& p, const Shape& weights) {
   return packed_size(p, {weights[1], weights[0]});
@@ -22,28 +24,31 @@ size_t matrix_size(const Planning& p, const Shape& weights) {
 template <size_t Side>
 Operand pack_weights(Planning& p, const Operand& weights) {
   const size_t size = matrix_size(p, weights.shape);
-  Operand panels = p.scratch(DataType::float32, {places_of(Side), size});
+  Operand panels = p.scratch(DataType::float32, {points_of(Side), size});
   panels.shape = weights.shape;
-  p.step([size, outputs = weights.shape[0], inputs = weights.shape[1], in = weights.address,
-          out = panels.address](const StepContext& context) {
+  const size_t outputs = weights.shape[0];
+  const size_t inputs = weights.shape[1];
+  const Address in = weights.address;
+  const Address out = panels.address;
+  p.step([=](const StepContext& context) {
     context.kernels.winograd_pack(Side, outputs, inputs, context.at(in), context.at(out), size);
   });
   return panels;
 }
 
 struct Winograd {
-  size_t side, inputs, outputs, matrix;
+  size_t side, inputs, outputs, matrix_floats;
   kernels::WindowAxis y, x;
-  size_t tile_rows, tile_columns, tiles, block_tiles;
-  // Between the places of the two transforms.
+  size_t tile_rows, tile_columns, tiles, chunk_tiles;
+  // From one point to the next, in the transformed input and in the products.
   size_t input_stride, output_stride;
-  bool splits_blocks;
+  bool splits_chunks;
   kernels::Clamp clamp;
   Activations activations;
   Address image, zeros, panels, bias, residual, result, scratch;
 
-  // Calls pixel(place, offset in pixels or SIZE_MAX) over a square of `length` from a tile's
-  // corner.
+  // Calls pixel(i, offset) for each pixel i of a square of `length` at a tile's corner. The offset
+  // counts pixels through the batch, and is SIZE_MAX outside the image.
   template <class Pixel>
   void for_each_pixel(size_t tile, size_t length, bool is_input, Pixel pixel) const {
     const size_t height = is_input ? y.input : y.output;
@@ -59,20 +64,20 @@ struct Winograd {
     }
   }
 
-  void transform_input(const StepContext& context, size_t tile, float* places) const {
-    const float* pixels[most_places];
-    for_each_pixel(tile, side + 2, true, [&](size_t place, size_t at) {
-      pixels[place] = at != SIZE_MAX ? context.at(image) + at * inputs : context.at(zeros);
+  void transform_input(const StepContext& context, size_t tile, float* points) const {
+    const float* pixels[max_points];
+    for_each_pixel(tile, side + 2, /*is_input=*/true, [&](size_t point, size_t at) {
+      pixels[point] = at != SIZE_MAX ? context.at(image) + at * inputs : context.at(zeros);
     });
-    context.kernels.winograd_input(side, inputs, pixels, places, input_stride);
+    context.kernels.winograd_input(side, inputs, pixels, points, input_stride);
   }
 
-  void transform_output(const StepContext& context, size_t tile, const float* places) const {
-    size_t offsets[most_places];
-    for_each_pixel(tile, side, false, [&](size_t place, size_t at) {
-      offsets[place] = at != SIZE_MAX ? at * outputs : at;
+  void transform_output(const StepContext& context, size_t tile, const float* points) const {
+    size_t offsets[max_points];
+    for_each_pixel(tile, side, /*is_input=*/false, [&](size_t point, size_t at) {
+      offsets[point] = at != SIZE_MAX ? at * outputs : at;
     });
-    context.kernels.winograd_output(side, outputs, places, output_stride, context.at(bias),
+    context.kernels.winograd_output(side, outputs, points, output_stride, context.at(bias),
                                     context.at(residual), clamp, offsets, context.at(result));
     for (size_t i = 0; i < side * side && !activations.empty(); ++i) {
       if (offsets[i] != SIZE_MAX)
@@ -80,44 +85,45 @@ struct Winograd {
     }
   }
 
-  void run_block(const StepContext& context, size_t first_tile, size_t count, size_t thread) const {
-    const size_t places = places_of(side);
+  void run_chunk(const StepContext& context, size_t first_tile, size_t count, size_t thread) const {
+    const size_t points = points_of(side);
     float* const transformed =
-        context.at(scratch) + thread * places * (input_stride + output_stride);
-    float* const products = transformed + places * input_stride;
-    context.split(count, uint64_t{2} * places * inputs,
+        context.at(scratch) + thread * points * (input_stride + output_stride);
+    float* const products = transformed + points * input_stride;
+    context.split(count, uint64_t{2} * points * inputs,
                   [&](size_t first, size_t last, size_t /*thread*/) {
                     for (size_t i = first; i < last; ++i)
                       transform_input(context, first_tile + i, transformed + i * inputs);
                   });
     const kernels::Gemm gemm{count, outputs, inputs, inputs, outputs};
-    context.split(places, cost_of(gemm), [&](size_t first, size_t last, size_t /*thread*/) {
+    context.split(points, cost_of(gemm), [&](size_t first, size_t last, size_t /*thread*/) {
       for (size_t i = first; i < last; ++i) {
-        context.kernels.gemm(gemm, transformed + i * input_stride, context.at(panels) + i * matrix,
-                             nullptr, nullptr, products + i * output_stride);
+        context.kernels.gemm(gemm, transformed + i * input_stride,
+                             context.at(panels) + i * matrix_floats, nullptr, nullptr,
+                             products + i * output_stride);
       }
     });
-    context.split(count, uint64_t{2} * places * outputs,
+    context.split(count, uint64_t{2} * points * outputs,
                   [&](size_t first, size_t last, size_t /*thread*/) {
                     for (size_t i = first; i < last; ++i)
                       transform_output(context, first_tile + i, products + i * outputs);
                   });
   }
 
-  // Threads take whole blocks where there are enough, and else share each of them.
+  // Threads take whole chunks where there are enough, and else share each of them.
   void operator()(const StepContext& context) const {
     const uint64_t cost =
-        splits_blocks ? cost_of({block_tiles, outputs, inputs}) * places_of(side) : 0;
-    context.split((tiles + block_tiles - 1) / block_tiles, cost,
+        splits_chunks ? cost_of({chunk_tiles, outputs, inputs}) * points_of(side) : 0;
+    context.split((tiles + chunk_tiles - 1) / chunk_tiles, cost,
                   [&](size_t first, size_t last, size_t thread) {
                     for (size_t i = first; i < last; ++i)
-                      run_block(context, i * block_tiles,
-                                std::min(block_tiles, tiles - i * block_tiles), thread);
+                      run_chunk(context, i * chunk_tiles,
+                                std::min(chunk_tiles, tiles - i * chunk_tiles), thread);
                   });
   }
 };
 
-// An odd number of cache lines, so that the places do not compete for one set of the cache.
+// An odd number of cache lines, so that the points do not compete for one set of the cache.
 size_t stride_for(size_t tiles, size_t channels) {
   constexpr size_t line_floats = 16;
   return ((byte_size(DataType::uint8, {tiles, channels}) + line_floats - 1) / line_floats | 1) *
@@ -126,16 +132,16 @@ size_t stride_for(size_t tiles, size_t channels) {
 
 void plan_winograd(Planning& p) {
   const auto side = p.variant<size_t>();
-  const Shape& weights = p.input(1).shape;
+  const Shape& weights = p.input(weights_input).shape;
   const Operand x = channels_last_input(p);
   const Geometry geometry = convolution_geometry(p, x.shape, weights);
-  const Address panels = p.packed_input(1).address;
+  const Address panels = p.packed_input(weights_input).address;
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0]);
   if (epilogue.product.elements() > 0) {
     Winograd step{.side = side,
                   .inputs = weights[1],
                   .outputs = weights[0],
-                  .matrix = matrix_size(p, weights),
+                  .matrix_floats = matrix_size(p, weights),
                   .y = geometry.axis(0),
                   .x = geometry.axis(1),
                   .clamp = epilogue.clamp,
@@ -148,15 +154,15 @@ void plan_winograd(Planning& p) {
     step.tile_rows = (step.y.output + side - 1) / side;
     step.tile_columns = (step.x.output + side - 1) / side;
     step.tiles = x.shape[0] * step.tile_rows * step.tile_columns;
-    const size_t places = places_of(side);
-    const size_t least = std::max(
-        {least_block_tiles, block_floats / places / (step.inputs + step.outputs), step.inputs / 4});
-    const size_t blocks = std::max<size_t>(1, step.tiles / least);
-    step.block_tiles = ((step.tiles + blocks - 1) / blocks + 3) / 4 * 4;
-    step.splits_blocks = blocks >= 4 * p.threads();
-    step.input_stride = stride_for(step.block_tiles, step.inputs);
-    step.output_stride = stride_for(step.block_tiles, step.outputs);
-    step.scratch = p.scratch(x.type, {step.splits_blocks ? p.threads() : 1, places,
+    const size_t points = points_of(side);
+    const size_t min_tiles = std::max(
+        {min_chunk_tiles, chunk_floats / points / (step.inputs + step.outputs), step.inputs / 4});
+    const size_t chunks = std::max<size_t>(1, step.tiles / min_tiles);
+    step.chunk_tiles = ((step.tiles + chunks - 1) / chunks + 3) / 4 * 4;
+    step.splits_chunks = chunks >= 4 * p.threads();
+    step.input_stride = stride_for(step.chunk_tiles, step.inputs);
+    step.output_stride = stride_for(step.chunk_tiles, step.outputs);
+    step.scratch = p.scratch(x.type, {step.splits_chunks ? p.threads() : 1, points,
                                       step.input_stride + step.output_stride})
                        .address;
     auto* const zeros = p.table<float>(step.inputs);

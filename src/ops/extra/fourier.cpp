@@ -14,7 +14,7 @@ Complex operator*(Complex a, Complex b) {
   return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
 }
 
-// exp(-2 pi i part / whole). Quarter turns are exact.
+// exp(-2 pi i part / whole). Multiples of a right angle are exact.
 Complex root(uint64_t part, uint64_t whole) {
   const uint64_t quarters = 4 * (part % whole);
   const double angle =
@@ -32,6 +32,7 @@ size_t radix_of(size_t length) {
   return 0;
 }
 
+// The size of the transform that is run for `length` values: see Fourier::size_.
 size_t size_for(size_t length) {
   for (size_t rest = length; rest > 1; rest /= radix_of(rest)) {
     if (radix_of(rest) == 0)
@@ -51,11 +52,11 @@ Fourier::Fourier(Planning& p, size_t length) : length_(length), size_(size_for(l
   chirp_ = p.table<Complex>(length);
   auto* const kernel = p.table<Complex>(size_);
   std::fill_n(kernel, size_, Complex{});
-  // The division of the inverse transform is made here.
-  const Complex share{1 / static_cast<double>(size_), 0};
+  // Bluestein's inverse transform divides by the size, which is folded into the kernel here.
+  const Complex normalization{1 / static_cast<double>(size_), 0};
   for (size_t i = 0; i < length; ++i) {
     chirp_[i] = root(uint64_t{i} * i, uint64_t{2} * length);
-    kernel[i] = kernel[(size_ - i) % size_] = chirp_[i].conjugate() * share;
+    kernel[i] = kernel[(size_ - i) % size_] = chirp_[i].conjugate() * normalization;
   }
   chirp_spectrum_ = mixed_radix(kernel, p.table<Complex>(size_));
 }
@@ -69,12 +70,12 @@ Complex* Fourier::mixed_radix(Complex* data, Complex* spare) const {
       Complex* const to = spare + k * rest;
       const Complex* from = data + k % done * radix * rest;
       std::copy_n(from, rest, to);
-      for (size_t j = 1, turn = 0; j < radix; ++j) {
-        turn += k * rest;
-        if (turn >= size_) turn -= size_;
+      for (size_t j = 1, root_index = 0; j < radix; ++j) {
+        root_index += k * rest;
+        if (root_index >= size_) root_index -= size_;
         from += rest;
         for (size_t i = 0; i < rest; ++i) {
-          const Complex term = from[i] * roots_[turn];
+          const Complex term = from[i] * roots_[root_index];
           to[i] = {to[i].real + term.real, to[i].imaginary + term.imaginary};
         }
       }

@@ -17,8 +17,11 @@ void plan_random(Planning& p) {
   const Attribute* given = p.attributes().find("seed");
   const uint64_t seed = given != nullptr ? std::bit_cast<uint32_t>(given->reals[0]) : fresh_seed();
   const Operand y = p.output(0, shape_in(p, 0));
-  p.step([seed, is_normal = p.attributes().integer("normal") != 0, type = y.type,
-          count = y.elements(), out = y.address](const StepContext& context) {
+  const bool is_normal = p.attributes().integer("normal") != 0;
+  const DataType type = y.type;
+  const size_t count = y.elements();
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const uint64_t stream = draw(seed, context.run_number);
     by_real(type, [&]<class Real>(Real) {
       for (size_t i = 0; i < count; ++i) {
@@ -36,28 +39,33 @@ void infer_dropout(Inference& inference) {
   same_rank(inference);
 }
 
-// Nodes with one seed drop the same places in a run, so the gradient needs no mask.
+// Nodes with one seed drop the same elements in a run, so the gradient needs no mask.
 void plan_dropout(Planning& p) {
   const Operand& x = p.input(0);
   const double ratio = p.attributes().real("ratio", 0);
-  p.step([seed = static_cast<uint64_t>(p.attributes().integer("seed")),
-          least_kept = static_cast<uint64_t>(ratio * 0x1p32),
-          factor = static_cast<float>(1 / (1 - ratio)), count = x.elements(), in = x.address,
-          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+  const auto seed = static_cast<uint64_t>(p.attributes().integer("seed"));
+  // An element stays if its 32 random bits reach this.
+  const auto least_kept = static_cast<uint64_t>(ratio * 0x1p32);
+  const auto factor = static_cast<float>(1 / (1 - ratio));
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = p.output_in_place(0, x.shape).address;
+  p.step([=](const StepContext& context) {
     const uint64_t stream = draw(draw(seed, 0), context.run_number);
     context.split(count, 8, [&](size_t first, size_t last, size_t /*thread*/) {
       const float* const from = context.at(in);
       float* const to = context.at(out);
       for (size_t i = first; i < last; ++i) {
-        const uint32_t keeps = 0 - static_cast<uint32_t>(draw(stream, i) >> 32 >= least_kept);
-        to[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(from[i] * factor) & keeps);
+        // All ones or all zeros, so that no branch depends on a random number.
+        const uint32_t keep_mask = 0 - static_cast<uint32_t>(draw(stream, i) >> 32 >= least_kept);
+        to[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(from[i] * factor) & keep_mask);
       }
     });
   });
 }
 
 constexpr Operator operators[] = {
-    // The first does nothing. A trainer's step turns it into the second.
+    // Dropout passes its input on. A trainer replaces it with ActiveDropout.
     {.name = "ai.fourlane.Dropout",
      .inputs = "x:T",
      .outputs = "y:T",

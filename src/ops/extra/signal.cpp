@@ -16,7 +16,10 @@ struct Spectrum {
   Fourier fourier;
   kernels::AxisView view;
   DataType type;
-  size_t length, parts, kept, kept_parts;
+  // The input is cut or padded to `length` samples. A one-sided spectrum keeps about half of them.
+  size_t length, output_length;
+  // The size of the last axis: 1 for real numbers, and 2 for complex ones.
+  size_t input_parts, output_parts;
   bool is_inverse;
   Address in, out;
 
@@ -25,20 +28,20 @@ struct Spectrum {
   void transform_line(const StepContext& context, const Real* x, Real* y) const {
     const double sign = is_inverse ? -1 : 1;
     // A real result comes from half of a spectrum, whose mirror image is the rest.
-    const size_t given = kept_parts == 1 ? length / 2 + 1 : length;
+    const size_t given = output_parts == 1 ? length / 2 + 1 : length;
     Complex* const samples = fourier.input(context);
     for (size_t i = 0; i < length; ++i) {
-      const size_t at = i * view.inner * parts;
+      const size_t at = i * view.inner * input_parts;
       samples[i] = i >= given         ? samples[length - i].conjugate()
                    : i >= view.length ? Complex{}
-                                      : Complex{x[at], parts == 2 ? sign * x[at + 1] : 0};
+                                      : Complex{x[at], input_parts == 2 ? sign * x[at + 1] : 0};
     }
     const Complex* const result = fourier.transform(context);
     const double divisor = is_inverse ? static_cast<double>(length) : 1;
-    for (size_t i = 0; i < kept; ++i) {
-      const size_t at = i * view.inner * kept_parts;
+    for (size_t i = 0; i < output_length; ++i) {
+      const size_t at = i * view.inner * output_parts;
       y[at] = static_cast<Real>(result[i].real / divisor);
-      if (kept_parts == 2)
+      if (output_parts == 2)
         y[at + 1] = static_cast<Real>(sign * result[i].imaginary / divisor + 0.0);
     }
   }
@@ -49,8 +52,8 @@ struct Spectrum {
         const auto start = [&](size_t size) {
           return line / view.inner * size * view.inner + line % view.inner;
         };
-        transform_line(context, context.at<Real>(in) + start(view.length) * parts,
-                       context.at<Real>(out) + start(kept) * kept_parts);
+        transform_line(context, context.at<Real>(in) + start(view.length) * input_parts,
+                       context.at<Real>(out) + start(output_length) * output_parts);
       }
     });
   }
@@ -58,11 +61,11 @@ struct Spectrum {
 
 Operand spectrum(Planning& p, const Operand& x, size_t axis, int64_t length, bool is_inverse,
                  bool is_one_sided) {
-  const size_t parts = x.shape.back();
-  if (parts != 1 && parts != 2)
-    fail(ErrorCode::bad_shape, "the last axis must have size 1 or 2, but has {}", parts);
+  const size_t input_parts = x.shape.back();
+  if (input_parts != 1 && input_parts != 2)
+    fail(ErrorCode::bad_shape, "the last axis must have size 1 or 2, but has {}", input_parts);
   if (length < 1) fail(ErrorCode::bad_shape, "the length must be at least 1, but is {}", length);
-  if (is_one_sided && !is_inverse && parts == 2)
+  if (is_one_sided && !is_inverse && input_parts == 2)
     fail(ErrorCode::bad_shape, "only a real signal has a one-sided spectrum");
   const size_t size = checked_size(length);
   Shape shape = x.shape;
@@ -70,47 +73,58 @@ Operand spectrum(Planning& p, const Operand& x, size_t axis, int64_t length, boo
   shape[x.rank() - 1] = is_one_sided && is_inverse ? 1 : 2;
   const Operand y = p.scratch(x.type, shape);
   if (y.elements() == 0) return y;
-  p.step(Spectrum{Fourier(p, size), view_around(x.shape.part(0, x.rank() - 1), axis), x.type, size,
-                  parts, shape[axis], shape.back(), is_inverse, x.address, y.address});
+  const Fourier fourier(p, size);
+  p.step(Spectrum{.fourier = fourier,
+                  .view = view_around(x.shape.part(0, x.rank() - 1), axis),
+                  .type = x.type,
+                  .length = size,
+                  .output_length = shape[axis],
+                  .input_parts = input_parts,
+                  .output_parts = shape.back(),
+                  .is_inverse = is_inverse,
+                  .in = x.address,
+                  .out = y.address});
   return y;
 }
 
 void plan_dft(Planning& p) {
-  const Operand& x = p.input(0);
-  const size_t axis = p.axis(scalar_integer(p, 2, "the axis", -2), x.rank());
+  enum Input : uint8_t { data, dft_length, dft_axis };
+  const Operand& x = p.input(data);
+  const size_t axis = p.axis(scalar_integer(p, dft_axis, "the axis", -2), x.rank());
   if (axis + 1 == x.rank())
     fail(ErrorCode::bad_axis, "the last axis holds the parts of a complex number");
   const bool is_inverse = p.attributes().integer("inverse") != 0;
   const bool is_one_sided = p.attributes().integer("onesided") != 0;
   const auto samples = static_cast<int64_t>(x.shape[axis]);
-  const int64_t length =
-      scalar_integer(p, 1, "dft_length", is_inverse && is_one_sided ? 2 * (samples - 1) : samples);
+  const int64_t length = scalar_integer(p, dft_length, "dft_length",
+                                        is_inverse && is_one_sided ? 2 * (samples - 1) : samples);
   p.set_output(0, spectrum(p, x, axis, length, is_inverse, is_one_sided));
 }
 
 void plan_stft(Planning& p) {
+  enum Input : uint8_t { signal, frame_step, window_weights, frame_length };
+  const Operand& given = p.input(signal);
   // PyTorch leaves out the last axis of a real signal.
-  const Operand x =
-      p.input(0).rank() == 2 ? p.input(0).view(with_axis(p.input(0).shape, 2, 1)) : p.input(0);
-  if (x.rank() != 3) check_input_rank(p, 0, "the signal", 3);
-  const Operand& window = p.input(2);
+  const Operand x = given.rank() == 2 ? given.view(with_axis(given.shape, 2, 1)) : given;
+  if (x.rank() != 3) check_input_rank(p, signal, "the signal", 3);
+  const Operand& window = p.input(window_weights);
   const auto samples = static_cast<int64_t>(x.shape[1]);
-  const int64_t hop = scalar_integer(p, 1, "frame_step");
-  const int64_t length = scalar_integer(p, 3, "frame_length",
+  const int64_t hop = scalar_integer(p, frame_step, "frame_step");
+  const int64_t length = scalar_integer(p, frame_length, "frame_length",
                                         window ? static_cast<int64_t>(window.elements()) : samples);
   if (hop < 1 || length < 1 || length > samples) {
     fail(ErrorCode::bad_shape, "frames of {} with a step of {} do not fit a signal of {}", length,
          hop, samples);
   }
-  check_input_shape(p, 2, "the window", {checked_size(length)});
+  check_input_shape(p, window_weights, "the window", {checked_size(length)});
   const Strides own = strides_of(x.shape);
   Operand frames = strided_view(
       p, x,
       {x.shape[0], checked_size((samples - length) / hop + 1), checked_size(length), x.shape[2]},
       {own[0], own[1] * static_cast<ptrdiff_t>(std::min(hop, samples)), own[1], 1});
   if (window) frames = combined(p, kernels::Binary::multiply, frames, along_axis(window, 2, 4));
-  p.set_output(0,
-               spectrum(p, frames, 2, length, false, p.attributes().integer("onesided", 1) != 0));
+  const bool is_one_sided = p.attributes().integer("onesided", 1) != 0;
+  p.set_output(0, spectrum(p, frames, 2, length, /*is_inverse=*/false, is_one_sided));
 }
 
 template <int Rank>
@@ -128,36 +142,40 @@ void plan_window(Planning& p) {
   const double period =
       static_cast<double>(size) - (p.attributes().integer("periodic", 1) != 0 ? 0 : 1);
   const Operand y = p.scratch(DataType::float64, {size});
-  p.step(
-      [=, terms = &cosine_terms[p.variant<size_t>()], out = y.address](const StepContext& context) {
-        for (size_t i = 0; i < size; ++i) {
-          const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
-          context.at<double>(out)[i] =
-              (*terms)[0] - (*terms)[1] * std::cos(angle) + (*terms)[2] * std::cos(2 * angle);
-        }
-      });
+  const double* const terms = cosine_terms[p.variant<size_t>()];
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
+    for (size_t i = 0; i < size; ++i) {
+      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
+      context.at<double>(out)[i] =
+          terms[0] - terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle);
+    }
+  });
   p.set_output(0, converted(p, y, p.output_type()));
 }
 
 // Triangles between frequency bins that lie evenly on the mel scale.
 void plan_mel_matrix(Planning& p) {
-  const size_t filters = checked_size(scalar_integer(p, 0, "num_mel_bins"));
-  const size_t length = checked_size(scalar_integer(p, 1, "dft_length"));
-  const auto rate = static_cast<double>(scalar_integer(p, 2, "sample_rate"));
-  const auto edge = [&](size_t i, const char* name) {
+  enum Input : uint8_t { num_mel_bins, dft_length, sample_rate, lower_edge, upper_edge };
+  const size_t filters = checked_size(scalar_integer(p, num_mel_bins, "num_mel_bins"));
+  const size_t length = checked_size(scalar_integer(p, dft_length, "dft_length"));
+  const auto rate = static_cast<double>(scalar_integer(p, sample_rate, "sample_rate"));
+  const auto edge = [&](Input i, const char* name) {
     check_scalar(p, i, name);
     const double hertz = wide_contents(p, i).real;
     if (!(hertz >= 0 && hertz < rate))
       fail(ErrorCode::bad_input, "{} must be from 0 up to the sample rate", name);
     return std::log1p(hertz / 700);
   };
-  const double low = edge(3, "lower_edge_hertz");
-  const double step = (edge(4, "upper_edge_hertz") - low) / static_cast<double>(filters + 2);
+  const double low = edge(lower_edge, "lower_edge_hertz");
+  const double spacing =
+      (edge(upper_edge, "upper_edge_hertz") - low) / static_cast<double>(filters + 2);
   const Operand y = p.scratch(DataType::float64, {length / 2 + 1, filters});
-  p.step([=, out = y.address](const StepContext& context) {
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const auto bin_of = [&](size_t i) {
       return std::floor(static_cast<double>(length + 1) * 700 *
-                        std::expm1(low + static_cast<double>(i) * step) / rate);
+                        std::expm1(low + static_cast<double>(i) * spacing) / rate);
     };
     for (size_t filter = 0; filter < filters; ++filter) {
       const double left = bin_of(filter);
@@ -188,7 +206,7 @@ constexpr Operator window(const char* name, Window kind) {
 
 constexpr Operator operators[] = {
     {.name = "DFT",
-     .inputs = "x:T length:index? axis:index?",
+     .inputs = "x:T dft_length:index? axis:index?",
      .outputs = "y:T",
      .types = types::reals,
      .attributes = "inverse:int onesided:int",
@@ -205,7 +223,8 @@ constexpr Operator operators[] = {
     window("HammingWindow", Window::hamming),
     window("BlackmanWindow", Window::blackman),
     {.name = "MelWeightMatrix",
-     .inputs = "bins:index dft_length:index sample_rate:index lower_edge:T upper_edge:T",
+     .inputs = "num_mel_bins:index dft_length:index sample_rate:index lower_edge_hertz:T "
+               "upper_edge_hertz:T",
      .outputs = "y:inferred",
      .types = types::floats,
      .attributes = "output_datatype:int",

@@ -9,13 +9,18 @@
 namespace fourlane {
 namespace {
 
-// A bin's size comes from the data, so its samples along an axis may outnumber the pixels only by
-// this.
+// A bin's size comes from the data, so a huge region could ask for endless samples. Along an axis,
+// they may outnumber the image's pixels by this many at most.
 constexpr double spare_samples = 256;
 
+enum Input : uint8_t { data, rois, batch_indices };
+
+// What both operators work with. Each of `count` regions is cut into a grid of bins, and each bin
+// gives one output pixel.
 struct Regions {
   DataType type;
   size_t count, batch, channels;
+  // The height and the width: of the image in pixels, and of a region in bins.
   size_t size[2], bins[2];
   double scale;
   // The image is channels-last, the boxes are float64, and so are the results.
@@ -37,6 +42,7 @@ struct Regions {
     });
   }
 
+  // Fills the result of a bin with `value`, and returns it.
   double* start_bin(const StepContext& context, size_t bin, double value) const {
     double* const result = context.at<double>(results) + bin * channels;
     std::fill_n(result, channels, value);
@@ -52,13 +58,14 @@ constexpr double lowest = -std::numeric_limits<double>::infinity();
 
 struct RoiAlign {
   Regions regions;
-  Address images;
+  // The image of each region, as float64.
+  Address image_numbers;
   bool takes_max, has_half_pixel;
   double sampling_ratio;
 
   // As ONNX defines it, the maximum is that of the four weighted corners, not of their sum.
-  void add_sample(const StepContext& context, size_t n, const double (&point)[2], double share,
-                  double* result) const {
+  void add_sample(const StepContext& context, size_t n, const double (&point)[2],
+                  double sample_weight, double* result) const {
     size_t pixels[2][2];
     double weights[2][2];
     for (size_t axis = 0; axis < 2; ++axis) {
@@ -77,7 +84,7 @@ struct RoiAlign {
                     [&](double& total, double value) {
                       const double term = weight != 0 ? weight * value : 0;
                       if (takes_max) return keep_larger(total, term);
-                      total += share * term;
+                      total += sample_weight * term;
                     });
     }
   }
@@ -86,8 +93,9 @@ struct RoiAlign {
     const size_t bins = regions.bins[0] * regions.bins[1];
     for (size_t i = 0; i < regions.count * bins; ++i) {
       const double* const box = context.at<double>(regions.boxes) + i / bins * 4;
-      const double n = context.at<double>(images)[i / bins];
+      const double n = context.at<double>(image_numbers)[i / bins];
       if (const Fault fault = regions.check_image(n); fault.pattern != nullptr) return fault;
+      // A box is (x1, y1, x2, y2), and axis 0 is y.
       double start[2];
       double step[2];
       size_t samples[2];
@@ -103,9 +111,9 @@ struct RoiAlign {
                   static_cast<int64_t>(i / bins)};
         samples[axis] = count > 0 ? static_cast<size_t>(count) : 0;
         step[axis] = bin / count;
-        const size_t place = axis == 0 ? i % bins / regions.bins[1] : i % regions.bins[1];
+        const size_t bin_index = axis == 0 ? i % bins / regions.bins[1] : i % regions.bins[1];
         start[axis] = box[1 - axis] * regions.scale - (has_half_pixel ? 0.5 : 0) +
-                      static_cast<double>(place) * bin + step[axis] / 2;
+                      static_cast<double>(bin_index) * bin + step[axis] / 2;
       }
       const size_t total = samples[0] * samples[1];
       double* const result = regions.start_bin(context, i, takes_max && total > 0 ? lowest : 0);
@@ -121,7 +129,7 @@ struct RoiAlign {
   }
 };
 
-// A box is its image's number and its corners, which are rounded to whole pixels.
+// A box is (image, x1, y1, x2, y2). Its corners are rounded to whole pixels.
 Fault max_roi_pool(const StepContext& context, const Regions& regions) {
   const size_t bins = regions.bins[0] * regions.bins[1];
   for (size_t i = 0; i < regions.count * bins; ++i) {
@@ -138,14 +146,14 @@ Fault max_roi_pool(const StepContext& context, const Regions& regions) {
       if (!std::isfinite(bin))
         return {ErrorCode::bad_input, "region {} is too large, or not finite",
                 static_cast<int64_t>(i / bins)};
-      const auto place =
+      const auto bin_index =
           static_cast<float>(axis == 0 ? i % bins / regions.bins[1] : i % regions.bins[1]);
       const auto inside = [&](float offset) {
         return static_cast<size_t>(
             std::clamp<double>(corner(2) + offset, 0, static_cast<double>(regions.size[axis])));
       };
-      begin[axis] = inside(std::floor(place * bin));
-      end[axis] = inside(std::ceil((place + 1) * bin));
+      begin[axis] = inside(std::floor(bin_index * bin));
+      end[axis] = inside(std::ceil((bin_index + 1) * bin));
     }
     double* const result =
         regions.start_bin(context, i, begin[0] < end[0] && begin[1] < end[1] ? lowest : 0);
@@ -157,26 +165,28 @@ Fault max_roi_pool(const StepContext& context, const Regions& regions) {
   return {};
 }
 
-// Calls emit(regions) for the steps between the input and the output.
+// Plans what both operators share, and calls emit(regions) for the step that pools.
 void plan_regions(Planning& p, size_t box_length, size_t height, size_t width,
                   void (*emit)(Planning&, const Regions&)) {
-  check_input_rank(p, 0, "the input", 4);
-  check_input_rank(p, 1, "the regions", 2);
-  const Operand& x = p.input(0);
-  const size_t count = p.input(1).shape[0];
-  check_input_shape(p, 1, "the regions", {count, box_length});
+  check_input_rank(p, data, "the input", 4);
+  check_input_rank(p, rois, "the regions", 2);
+  const Operand& x = p.input(data);
+  const size_t count = p.input(rois).shape[0];
+  check_input_shape(p, rois, "the regions", {count, box_length});
   if (x.shape.elements(2, 4) == 0) fail(ErrorCode::bad_shape, "the image is empty");
   const Operand y = p.scratch(DataType::float64, {count, height, width, x.shape[1]});
-  emit(p, {x.type,
-           count,
-           x.shape[0],
-           x.shape[1],
-           {x.shape[2], x.shape[3]},
-           {height, width},
-           p.attributes().real("spatial_scale", 1),
-           moved_axis(p, x, 1, 3).address,
-           converted(p, p.input(1), y.type).address,
-           y.address});
+  const Address image = moved_axis(p, x, 1, 3).address;
+  const Address boxes = converted(p, p.input(rois), y.type).address;
+  emit(p, {.type = x.type,
+           .count = count,
+           .batch = x.shape[0],
+           .channels = x.shape[1],
+           .size = {x.shape[2], x.shape[3]},
+           .bins = {height, width},
+           .scale = p.attributes().real("spatial_scale", 1),
+           .image = image,
+           .boxes = boxes,
+           .results = y.address});
   p.set_output(0, moved_axis(p, converted(p, y, x.type), 3, 1));
 }
 
@@ -193,14 +203,17 @@ void infer_roi_align(Inference& inference) {
 }
 
 void emit_roi_align(Planning& p, const Regions& regions) {
-  check_input_shape(p, 2, "batch_indices", {regions.count});
-  p.step(RoiAlign{regions, converted(p, p.input(2), DataType::float64).address,
-                  takes_max(p.attributes()), has_half_pixel(p.attributes()),
-                  static_cast<double>(p.attributes().integer("sampling_ratio"))});
+  check_input_shape(p, batch_indices, "batch_indices", {regions.count});
+  const Address image_numbers = converted(p, p.input(batch_indices), DataType::float64).address;
+  p.step(RoiAlign{.regions = regions,
+                  .image_numbers = image_numbers,
+                  .takes_max = takes_max(p.attributes()),
+                  .has_half_pixel = has_half_pixel(p.attributes()),
+                  .sampling_ratio = static_cast<double>(p.attributes().integer("sampling_ratio"))});
 }
 
 void plan_roi_align(Planning& p) {
-  plan_regions(p, 4, positive_attribute(p, "output_height", 1),
+  plan_regions(p, /*box_length=*/4, positive_attribute(p, "output_height", 1),
                positive_attribute(p, "output_width", 1), emit_roi_align);
 }
 
@@ -212,21 +225,21 @@ void plan_max_roi_pool(Planning& p) {
   const Integers& shape = p.attributes().integers("pooled_shape");
   if (shape.size() != 2)
     fail(ErrorCode::bad_attribute, "pooled_shape {} must have 2 entries", shape);
-  plan_regions(p, 5, checked_size(shape[0]), checked_size(shape[1]), emit_max_roi_pool);
+  plan_regions(p, /*box_length=*/5, checked_size(shape[0]), checked_size(shape[1]),
+               emit_max_roi_pool);
 }
 
 constexpr Operator operators[] = {
     {.name = "RoiAlign",
-     .inputs = "x:T regions:T batch_indices:index",
+     .inputs = "x:T rois:T batch_indices:index",
      .outputs = "y:T",
      .types = types::reals,
      .attributes = "coordinate_transformation_mode:string mode:string output_height:int "
-                   "output_width:int sampling_ratio:int "
-                   "spatial_scale:float",
+                   "output_width:int sampling_ratio:int spatial_scale:float",
      .infer = infer_roi_align,
      .plan = plan_roi_align},
     {.name = "MaxRoiPool",
-     .inputs = "x:T regions:T",
+     .inputs = "x:T rois:T",
      .outputs = "y:T",
      .types = types::reals,
      .attributes = "pooled_shape:ints! spatial_scale:float",

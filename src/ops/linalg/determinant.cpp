@@ -7,7 +7,7 @@
 namespace fourlane {
 namespace {
 
-// By elimination with the largest pivot of each column, which overwrites the matrix.
+// By Gaussian elimination with partial pivoting, which overwrites the matrix.
 double determinant(double* matrix, size_t size) {
   double product = 1;
   for (size_t k = 0; k < size; ++k) {
@@ -37,10 +37,14 @@ void plan_determinant(Planning& p) {
   const size_t size = x.shape.back();
   if (x.shape[rows_axis] != size) fail(ErrorCode::bad_shape, "the matrices must be square");
   const Operand y = p.scratch(DataType::float64, x.shape.part(0, rows_axis));
-  p.step([size, count = y.elements(), in = expanded(p, converted(p, x, y.type), x.shape).address,
-          out = y.address](const StepContext& context) {
+  // A copy, since the elimination overwrites it.
+  const Address matrices = expanded(p, converted(p, x, y.type), x.shape).address;
+  const size_t count = y.elements();
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < count; ++i)
-      context.at<double>(out)[i] = determinant(context.at<double>(in) + i * size * size, size);
+      context.at<double>(out)[i] =
+          determinant(context.at<double>(matrices) + i * size * size, size);
   });
   p.set_output(0, converted(p, y, x.type));
 }

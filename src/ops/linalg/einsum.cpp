@@ -36,13 +36,14 @@ Labels parse_term(std::string_view text) {
   return labels;
 }
 
-Labels with_ellipsis_spelled(std::string_view labels, size_t count) {
-  Labels spelled;
+// Replaces the ellipsis with labels for `count` axes.
+Labels with_ellipsis_expanded(std::string_view labels, size_t count) {
+  Labels result;
   for (const char label : labels) {
-    if (label != '.') spelled += label;
-    for (size_t i = count; label == '.' && i > 0; --i) spelled += static_cast<char>(i);
+    if (label != '.') result += label;
+    for (size_t i = count; label == '.' && i > 0; --i) result += static_cast<char>(i);
   }
-  return spelled;
+  return result;
 }
 
 class Einsum {
@@ -60,8 +61,9 @@ class Einsum {
     for (size_t i = 1; i < terms_.size(); ++i) {
       Labels needed = output;
       for (size_t later = i + 1; later < terms_.size(); ++later) needed += terms_[later].labels;
-      result = contracted(summed(result, needed + terms_[i].labels),
-                          summed(terms_[i], needed + result.labels), needed);
+      const Term left = summed(result, needed + terms_[i].labels);
+      const Term right = summed(terms_[i], needed + result.labels);
+      result = contracted(left, right, needed);
     }
     return arranged(summed(result, output), output);
   }
@@ -91,7 +93,7 @@ class Einsum {
       const size_t spanned =
           has(given, '.') && x.rank() + 1 > given.size() ? x.rank() + 1 - given.size() : 0;
       ellipsis_rank_ = std::max(ellipsis_rank_, spanned);
-      const Labels labels = with_ellipsis_spelled(given, spanned);
+      const Labels labels = with_ellipsis_expanded(given, spanned);
       if (labels.size() != x.rank())
         fail(ErrorCode::bad_shape, "the term {} does not fit {} axes", Quoted{own}, x.rank());
       // An axis of size 1 broadcasts, as if it were not there.
@@ -110,7 +112,7 @@ class Einsum {
     }
   }
 
-  // The ellipsis, and then the letters that appear once, in the order of their codes.
+  // The ellipsis, and then the letters that appear once, in ASCII order.
   Labels implicit_output() const {
     Labels labels = ".";
     for (char letter = 'A'; letter <= 'z'; ++letter) {
@@ -120,7 +122,7 @@ class Einsum {
   }
 
   Labels read_output(const Labels& given) const {
-    Labels labels = with_ellipsis_spelled(given, ellipsis_rank_);
+    Labels labels = with_ellipsis_expanded(given, ellipsis_rank_);
     for (size_t i = 0; i < labels.size(); ++i) {
       if (!has(all_labels_, labels[i]) || labels.find(labels[i]) != i) {
         fail(ErrorCode::bad_attribute,
@@ -130,7 +132,7 @@ class Einsum {
     return labels;
   }
 
-  // Its axes in this order. A label that the term repeats gives its diagonal.
+  // The term with its axes in this order. A label that the term repeats gives its diagonal.
   Operand arranged(const Term& term, std::string_view order) {
     const Shape shape = shape_of(order);
     const Strides own = strides_of(term.x.shape);
@@ -149,6 +151,7 @@ class Einsum {
     return found;
   }
 
+  // Sums over the labels that are not needed.
   Term summed(const Term& term, std::string_view needed) {
     const Labels kept = filtered(term.labels, needed, true);
     const Labels dropped = filtered(term.labels, needed, false);
@@ -158,6 +161,7 @@ class Einsum {
     return {sums.view(shape_of(kept)), kept};
   }
 
+  // The product of two terms, summed over the labels that they share and that are not needed.
   Term contracted(const Term& a, const Term& b, std::string_view needed) {
     const Labels shared = filtered(a.labels, b.labels, true);
     const Labels batch = filtered(shared, needed, true);
@@ -169,8 +173,9 @@ class Einsum {
           .view({elements_of(batch), elements_of(first), elements_of(second)});
     };
     const Operand left = matrices(a, rows, depth);
+    const Operand right = matrices(b, depth, columns);
     const Labels labels = batch + rows + columns;
-    return {multiplied(p_, left, matrices(b, depth, columns)).view(shape_of(labels)), labels};
+    return {multiplied(p_, left, right).view(shape_of(labels)), labels};
   }
 
   Planning& p_;
@@ -193,7 +198,7 @@ void plan_einsum(Planning& p) { p.set_output(0, Einsum(p).plan()); }
 
 constexpr Operator operators[] = {
     {.name = "Einsum",
-     .inputs = "operands:T...",
+     .inputs = "inputs:T...",
      .outputs = "y:T",
      .types = types::numbers,
      .attributes = "equation:string!",

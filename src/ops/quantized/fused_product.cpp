@@ -1,6 +1,10 @@
-// Matrix products and convolutions of 8-bit codes, with all that follows their sums in one step.
-// The type of the output chooses between int32 sums, float32 with an epilogue, or codes, for which
-// "low" and "high" count steps from "zero_point".
+// Matrix products and convolutions of 8-bit values, fused with their epilogue. The type of the
+// output says what that is:
+//   int32         The sums themselves.
+//   float32       The sums are scaled, and then have the epilogue of a float product.
+//   int8, uint8   The sums are scaled, clamped to "low" and "high", rounded, and added to the
+//   attribute
+//                 "zero_point".
 #include <algorithm>
 
 #include "ops/common/wide.h"
@@ -28,33 +32,36 @@ enum Input : uint8_t {
   offsets
 };
 
-Operand packed_codes(Planning& p, const Operand& codes, const kernels::Packing& shape,
-                     size_t matrices) {
-  kernels::QuantizedPacking packing{shape, matrices, shape.depth * shape.columns * shape.taps,
-                                    codes.type == DataType::int8, p.kernels().byte_dot()};
+Operand packed_weights(Planning& p, const Operand& values, const kernels::Packing& shape,
+                       size_t count) {
+  kernels::QuantizedPacking packing{shape, count, shape.depth * shape.columns * shape.taps,
+                                    values.type == DataType::int8, p.kernels().byte_dot()};
   const uint64_t bytes = p.kernels().measure_quantized(
-      packing, codes.is_known() ? reinterpret_cast<const uint8_t*>(codes.known_data()) : nullptr);
-  Operand panels = p.scratch(codes.type, {checked_size(static_cast<int64_t>(bytes))});
-  panels.shape = codes.shape;
-  p.step([packing, in = codes.address, out = panels.address](const StepContext& context) {
+      packing, values.is_known() ? reinterpret_cast<const uint8_t*>(values.known_data()) : nullptr);
+  Operand panels = p.scratch(values.type, {checked_size(static_cast<int64_t>(bytes))});
+  panels.shape = values.shape;
+  const Address in = values.address;
+  const Address out = panels.address;
+  p.step([=](const StepContext& context) {
     context.kernels.pack_quantized(packing, context.at<uint8_t>(in), context.at<std::byte>(out));
   });
-  // Weights without a depth are empty, but still have a header.
+  // Weights of depth 0 have no elements, but the step must still write their header.
   p.keep_steps();
   return panels;
 }
 
 Operand pack_matrices(Planning& p, const Operand& b) {
-  return packed_codes(p, b, matrix_packing(b.shape),
-                      b.shape.elements(0, std::max<size_t>(b.rank(), 2) - 2));
+  return packed_weights(p, b, matrix_packing(b.shape),
+                        b.shape.elements(0, std::max<size_t>(b.rank(), 2) - 2));
 }
 
 Operand pack_filters(Planning& p, const Operand& filters) {
   const size_t groups = group_count(p, filters.shape);
   if (filters.type == DataType::float32) return packed_depthwise(p, filters);
-  return packed_codes(p, filters, filter_packing(filters.shape, groups), groups);
+  return packed_weights(p, filters, filter_packing(filters.shape, groups), groups);
 }
 
+// `given` with an element for each column. It may have one for all of them, or be absent.
 Operand for_each_column(Planning& p, const Operand& given, const char* name, size_t columns) {
   if (!given || given.elements() == columns) return given;
   if (given.elements() != 1) {
@@ -64,12 +71,13 @@ Operand for_each_column(Planning& p, const Operand& given, const char* name, siz
   return expanded(p, given.view({}), {columns});
 }
 
-// As kernels::QuantizedGemm takes them.
+// The weights' zero points as kernels::QuantizedGemm takes them: an int32 for each column, less 128
+// if the weights are unsigned. Null if they are known to be 0 in that form.
 Address signed_weight_zero_points(Planning& p, size_t columns) {
   const bool is_signed = p.input(weights).type == DataType::int8;
   const Operand given =
       p.input(weight_zero_points) ? p.input(weight_zero_points) : zero(p.input(weights).type);
-  const auto is_middle = [&](std::byte code) { return code == std::byte(is_signed ? 0 : 128); };
+  const auto is_middle = [&](std::byte byte) { return byte == std::byte(is_signed ? 0 : 128); };
   const bool fits = given.elements() == 1 || given.elements() == columns;
   if (fits && given.is_known() &&
       std::all_of(given.known_data(), given.known_data() + given.elements(), is_middle))
@@ -79,58 +87,60 @@ Address signed_weight_zero_points(Planning& p, size_t columns) {
   return for_each_column(p, wide, "the weights' zero point", columns).address;
 }
 
-// What a step needs to finish its sums.
+// What a step needs for its epilogue.
 struct EpilogueOperands {
-  QuantizedEpilogue finish;
+  // What is known while planning. Its pointers are null.
+  QuantizedEpilogue constants;
   Address offsets, scales, bias, residual, out;
   Activations activations;
 
-  // For the results from element `at` on, which lies in `column`.
+  // The kernel's parameters for the results from element `at` on, which lies in `column`.
   QuantizedEpilogue from(const StepContext& context, size_t column, size_t at) const {
-    QuantizedEpilogue part = finish;
+    QuantizedEpilogue part = constants;
     if (const auto* const list = context.at<const int32_t>(offsets)) part.offsets = list + column;
     part.scales = context.optional(scales, column);
     part.bias = context.optional(bias, column);
     part.residual = context.optional(residual, at);
     return part;
   }
-  void* place(const StepContext& context, size_t at) const {
+  void* output_at(const StepContext& context, size_t at) const {
     return context.at<std::byte>(out) +
-           at * (finish.kind == QuantizedEpilogue::Kind::codes ? 1 : 4);
+           at * (constants.kind == QuantizedEpilogue::Kind::codes ? 1 : 4);
   }
 };
 
-// Calls emit(ending), and returns the result.
+// Allocates a result of `shape`, and calls emit(EpilogueOperands) for the steps that fill it,
+// unless it is empty. Returns that result.
 template <class Emit>
 Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emit& emit) {
   const DataType type = p.output_type();
   check_scalar(p, zero_point, "the input's zero point");
-  EpilogueOperands ending{
-      .offsets = for_each_column(p, p.input(offsets), "the bias", columns).address,
-      .scales = for_each_column(p, p.input(scales), "the scale", columns).address};
+  const Address column_offsets = for_each_column(p, p.input(offsets), "the bias", columns).address;
+  const Address column_scales = for_each_column(p, p.input(scales), "the scale", columns).address;
+  EpilogueOperands epilogue{.offsets = column_offsets, .scales = column_scales};
   const auto emit_into = [&](const Operand& y) {
-    ending.out = y.address;
-    if (y.elements() > 0) emit(ending);
+    epilogue.out = y.address;
+    if (y.elements() > 0) emit(epilogue);
   };
   if (type == DataType::float32) {
-    Epilogue epilogue(p, shape, columns);
-    ending.finish = {.kind = QuantizedEpilogue::Kind::reals, .clamp = epilogue.clamp};
-    ending.bias = epilogue.bias;
-    ending.residual = epilogue.residual;
-    ending.activations = epilogue.activations;
-    emit_into(epilogue.product);
-    return epilogue.finish();
+    Epilogue float_epilogue(p, shape, columns);
+    epilogue.constants = {.kind = QuantizedEpilogue::Kind::reals, .clamp = float_epilogue.clamp};
+    epilogue.bias = float_epilogue.bias;
+    epilogue.residual = float_epilogue.residual;
+    epilogue.activations = float_epilogue.activations;
+    emit_into(float_epilogue.product);
+    return float_epilogue.finish();
   }
   if (type != DataType::int32) {
     const Attributes& attributes = p.attributes();
     const kernels::Clamp none;
-    ending.finish = {
+    epilogue.constants = {
         .kind = QuantizedEpilogue::Kind::codes,
         .clamp = {attributes.real("low", none.low), attributes.real("high", none.high)},
         .zero_point = static_cast<int32_t>(attributes.integer("zero_point")),
         .is_signed = type == DataType::int8};
     check_input_shape(p, bias, "the bias", {columns});
-    ending.bias = p.input(bias).address;
+    epilogue.bias = p.input(bias).address;
   }
   const Operand y = p.scratch(type, shape);
   emit_into(y);
@@ -140,35 +150,39 @@ Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emi
 // Runs products of one shape, in pieces whose rows fit the scratch of one thread.
 class QuantizedProducts {
  public:
-  // Where one product lies.
-  struct Place {
-    size_t a, matrix, column, c;
+  // Where one product's operands are.
+  struct Location {
+    size_t a;       // Its first element of the input.
+    size_t matrix;  // The number of its packed matrix.
+    size_t column;  // Its first column among the output's.
+    size_t c;       // Its first element of the output.
   };
 
   QuantizedProducts(Planning& p, const kernels::Gemm& gemm, size_t count, const Operand& a,
-                    const EpilogueOperands& ending)
+                    const EpilogueOperands& epilogue)
       : gemm_(gemm),
         count_(count),
         quantization_(a.type, {}, p.input(zero_point)),
         a_(a.address),
-        packed_(p.packed_input(weights).address),
-        zero_points_(signed_weight_zero_points(p, gemm.c_stride)),
-        ending_(ending) {
+        epilogue_(epilogue) {
+    packed_ = p.packed_input(weights).address;
+    zero_points_ = signed_weight_zero_points(p, gemm.c_stride);
     constexpr size_t staged_bytes = 512 * 1024;
     const size_t row_bytes =
         checked_size(static_cast<int64_t>(kernels::quantized_row_bytes(gemm.depth * gemm.taps)));
     const size_t parts = p.threads() == 1 ? 1 : (2 * p.threads() + count - 1) / count;
     // Each thread reads all of the smaller factor, and its own share of the larger.
     const bool cuts_rows = gemm.rows >= gemm.columns;
-    const size_t most_rows = std::clamp<size_t>(staged_bytes / row_bytes, 32, 256);
-    rows_ = share(gemm.rows,
-                  std::max((gemm.rows + most_rows - 1) / most_rows, cuts_rows ? parts : 1), 4);
-    columns_ = share(gemm.columns, cuts_rows ? 1 : parts, p.kernels().panel_width);
+    const size_t max_rows = std::clamp<size_t>(staged_bytes / row_bytes, 32, 256);
+    rows_ = part_size(gemm.rows,
+                      std::max((gemm.rows + max_rows - 1) / max_rows, cuts_rows ? parts : 1), 4);
+    columns_ = part_size(gemm.columns, cuts_rows ? 1 : parts, p.kernels().panel_width);
     const Operand scratch = p.scratch(DataType::uint8, {p.threads(), rows_, row_bytes});
     scratch_ = scratch.address;
     scratch_bytes_ = rows_ * row_bytes;
   }
 
+  // locate(i) gives the Location of product i.
   template <class Locate>
   void run(const StepContext& context, const Locate& locate) const {
     const size_t row_pieces = (gemm_.rows + rows_ - 1) / rows_;
@@ -182,94 +196,140 @@ class QuantizedProducts {
   }
 
  private:
-  static size_t share(size_t size, size_t parts, size_t unit) {
+  // The size of each of `parts` equal parts, rounded up to a whole `unit`.
+  static size_t part_size(size_t size, size_t parts, size_t unit) {
     return ((size + parts - 1) / parts + unit - 1) / unit * unit;
   }
 
-  void run_piece(const StepContext& context, const Place& place, size_t row, size_t column,
+  void run_piece(const StepContext& context, const Location& location, size_t row, size_t column,
                  size_t thread) const {
     const size_t width = context.kernels.panel_width;
     const kernels::Quantization quantization = quantization_.read(context);
     kernels::QuantizedGemm piece{
-        gemm_, place.matrix * ((gemm_.columns + width - 1) / width) + column / width,
+        gemm_, location.matrix * ((gemm_.columns + width - 1) / width) + column / width,
         quantization.zero_point, quantization.is_signed, context.at<int32_t>(zero_points_)};
-    if (piece.weight_zero_points != nullptr) piece.weight_zero_points += place.column + column;
+    if (piece.weight_zero_points != nullptr) piece.weight_zero_points += location.column + column;
     kernels::Gemm& shape = piece.shape;
     shape.first_row = row;
     shape.rows = std::min(rows_, gemm_.rows - row);
     shape.columns = std::min(columns_, gemm_.columns - column);
-    const size_t at = place.c + row * shape.c_stride + column;
-    context.kernels.quantized_gemm(
-        piece, context.at<uint8_t>(a_) + place.a, context.at<std::byte>(packed_),
-        ending_.from(context, place.column + column, at),
-        context.at<std::byte>(scratch_) + thread * scratch_bytes_, ending_.place(context, at));
-    ending_.activations.apply(context, static_cast<float*>(ending_.place(context, at)), shape.rows,
-                              shape.columns, shape.c_stride);
+    const size_t at = location.c + row * shape.c_stride + column;
+    context.kernels.quantized_gemm(piece, context.at<uint8_t>(a_) + location.a,
+                                   context.at<std::byte>(packed_),
+                                   epilogue_.from(context, location.column + column, at),
+                                   context.at<std::byte>(scratch_) + thread * scratch_bytes_,
+                                   epilogue_.output_at(context, at));
+    epilogue_.activations.apply(context, static_cast<float*>(epilogue_.output_at(context, at)),
+                                shape.rows, shape.columns, shape.c_stride);
   }
 
   kernels::Gemm gemm_;
   size_t count_;
   QuantizationParameters quantization_;
   Address a_, packed_, zero_points_, scratch_;
-  EpilogueOperands ending_;
+  EpilogueOperands epilogue_;
   size_t rows_, columns_, scratch_bytes_;
 };
 
 void plan_matmul(Planning& p) {
   const Batch batch(permuted(p.input(data)), p.input(weights).shape);
-  p.set_output(
-      0, with_epilogue(p, batch.shape, batch.columns, [&](const EpilogueOperands& ending) {
-        const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride,
-                                 batch.columns};
-        p.step([batch, products = QuantizedProducts(p, gemm, batch.batch.elements(), p.input(data),
-                                                    ending)](const StepContext& context) {
-          products.run(context, [&](size_t i) {
-            return QuantizedProducts::Place{batch.a_offset(i), batch.b_number(i), 0,
-                                            i * batch.rows * batch.columns};
-          });
-        });
-      }));
+  const auto emit = [&](const EpilogueOperands& epilogue) {
+    const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride,
+                             batch.columns};
+    const QuantizedProducts products(p, gemm, batch.batch.elements(), p.input(data), epilogue);
+    p.step([batch, products](const StepContext& context) {
+      products.run(context, [&](size_t i) {
+        return QuantizedProducts::Location{.a = batch.a_offset(i),
+                                           .matrix = batch.b_number(i),
+                                           .column = 0,
+                                           .c = i * batch.rows * batch.columns};
+      });
+    });
+  };
+  p.set_output(0, with_epilogue(p, batch.shape, batch.columns, emit));
 }
 
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& image,
-                    const EpilogueOperands& ending) {
+                    const EpilogueOperands& epilogue) {
   const size_t channels = image.shape.back();
-  p.step([=, windows = QuantizedWindows(p, geometry, image, {image.type, {}, p.input(zero_point)}),
-          filters = p.packed_input(weights).address,
-          origins = expanded(p, scalar(p, kernels::integer_origin, DataType::float32), {channels})
-                        .address](const StepContext& context) {
+  const QuantizedWindows windows(p, geometry, image, {image.type, {}, p.input(zero_point)});
+  const Address filters = p.packed_input(weights).address;
+  // As the float kernel's bias, this leaves each sum as an integer in the low bits of a float.
+  const Address origins =
+      expanded(p, scalar(p, kernels::integer_origin, DataType::float32), {channels}).address;
+  p.step([=](const StepContext& context) {
     windows.for_each_run(context, [&](const QuantizedWindows::Run& run) {
-      void* const y = ending.place(context, run.first);
+      void* const y = epilogue.output_at(context, run.first);
       context.kernels.depthwise(run.window, run.image, context.at(filters), context.at(origins), {},
                                 run.results);
-      context.kernels.quantized_epilogue(ending.from(context, 0, run.first), run.count / channels,
+      context.kernels.quantized_epilogue(epilogue.from(context, 0, run.first), run.count / channels,
                                          channels, run.results, y);
-      ending.activations.apply(context, static_cast<float*>(y), run.count);
+      epilogue.activations.apply(context, static_cast<float*>(y), run.count);
     });
   });
 }
 
 // A host that sums four products of bytes at once is faster without Winograd's method.
-bool gains_by_tiles(const Planning& p) {
+bool gains_by_winograd(const Planning& p) {
   const kernels::ByteDot dot = p.kernels().byte_dot();
   return dot == kernels::ByteDot::none || dot == kernels::ByteDot::unsigned_pairs;
 }
 
-Operand pack_for_tiles(Planning& p, const Operand& filters) {
-  if (!gains_by_tiles(p)) return pack_filters(p, filters);
+Operand pack_for_winograd(Planning& p, const Operand& filters) {
+  if (!gains_by_winograd(p)) return pack_filters(p, filters);
   const size_t outputs = filters.shape[0];
   const size_t inputs = filters.shape[1];
   const auto bytes = static_cast<int64_t>(kernels::quantized_filter_bytes(outputs, inputs));
   Operand panels = p.scratch(filters.type, {checked_size(bytes)});
   panels.shape = filters.shape;
-  p.step([=, in = filters.address, out = panels.address](const StepContext& context) {
+  const Address in = filters.address;
+  const Address out = panels.address;
+  p.step([=](const StepContext& context) {
     context.kernels.pack_quantized_filters(outputs, inputs, context.at<int8_t>(in),
                                            context.at<std::byte>(out));
   });
   return panels;
 }
 
-void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const EpilogueOperands& ending) {
+// A convolution by Winograd's method, in bands of output lines.
+struct WinogradBands {
+  // The sizes of a band. The last of an image may have fewer lines.
+  kernels::QuantizedBand whole;
+  size_t batch, height;
+  // Of the padded input: the lines of an image, and the bytes of a line.
+  size_t input_height, line_bytes;
+  size_t scratch_bytes;  // For each thread.
+  QuantizationParameters quantization;
+  EpilogueOperands epilogue;
+  Address image, filters, scratch;
+
+  void operator()(const StepContext& context) const {
+    const size_t bands = (height + whole.height - 1) / whole.height;
+    const uint64_t cost = cost_of({whole.height * whole.width, whole.outputs, 4 * whole.inputs});
+    context.split(batch * bands, cost, [&](size_t first, size_t last, size_t thread) {
+      const kernels::Quantization input = quantization.read(context);
+      kernels::QuantizedBand band = whole;
+      band.zero_point = input.zero_point;
+      band.is_signed = input.is_signed;
+      for (size_t i = first; i < last; ++i) {
+        const size_t top = i % bands * whole.height;
+        const size_t at = (i / bands * height + top) * band.width * band.outputs;
+        band.height = std::min(whole.height, height - top);
+        void* const y = epilogue.output_at(context, at);
+        context.kernels.quantized_winograd(
+            band, context.at<uint8_t>(image) + (i / bands * input_height + top) * line_bytes,
+            context.at<std::byte>(filters), epilogue.from(context, 0, at),
+            context.at<std::byte>(scratch) + thread * scratch_bytes, y);
+        epilogue.activations.apply(context, static_cast<float*>(y),
+                                   band.height * band.width * band.outputs);
+      }
+    });
+  }
+};
+
+void emit_winograd(Planning& p, Geometry geometry, const Operand& x,
+                   const EpilogueOperands& epilogue) {
+  // A tile has 2 x 2 outputs, so an odd size needs more padding.
   for (size_t i = 1; i < 3; ++i) geometry.axes[i].pad_end += geometry.axes[i].output % 2;
   const Operand image = with_padding(p, geometry, x, p.input(zero_point));
   const size_t height = geometry.axes[1].output;
@@ -280,28 +340,34 @@ void emit_tiles(Planning& p, Geometry geometry, const Operand& x, const Epilogue
   const kernels::QuantizedBand whole{(lines + 1) / 2 * 2, width, x.shape.back(),
                                      p.input(weights).shape[0]};
   const size_t bytes = checked_size(static_cast<int64_t>(kernels::quantized_band_bytes(whole)));
-  p.step([=, batch = x.shape[0], lines_in = image.shape[1], line = image.shape.elements(2, 4),
-          in = image.address, place = QuantizationParameters(x.type, {}, p.input(zero_point)),
-          packed = p.packed_input(weights).address,
-          scratch = p.scratch(DataType::uint8, {p.threads(), bytes}).address](
-             const StepContext& context) {
-    const size_t bands = (height + whole.height - 1) / whole.height;
-    const uint64_t cost = cost_of({whole.height * width, whole.outputs, 4 * whole.inputs});
-    context.split(batch * bands, cost, [&](size_t first, size_t last, size_t thread) {
-      kernels::QuantizedBand band = whole;
-      band.zero_point = place.read(context).zero_point;
-      band.is_signed = place.read(context).is_signed;
-      for (size_t i = first; i < last; ++i) {
-        const size_t top = i % bands * whole.height;
-        const size_t at = (i / bands * height + top) * width * band.outputs;
-        band.height = std::min(whole.height, height - top);
-        context.kernels.quantized_winograd(
-            band, context.at<uint8_t>(in) + (i / bands * lines_in + top) * line,
-            context.at<std::byte>(packed), ending.from(context, 0, at),
-            context.at<std::byte>(scratch) + thread * bytes, ending.place(context, at));
-        ending.activations.apply(context, static_cast<float*>(ending.place(context, at)),
-                                 band.height * width * band.outputs);
-      }
+  const Address filters = p.packed_input(weights).address;
+  const Address scratch = p.scratch(DataType::uint8, {p.threads(), bytes}).address;
+  p.step(WinogradBands{.whole = whole,
+                       .batch = x.shape[0],
+                       .height = height,
+                       .input_height = image.shape[1],
+                       .line_bytes = image.shape.elements(2, 4),
+                       .scratch_bytes = bytes,
+                       .quantization = {x.type, {}, p.input(zero_point)},
+                       .epilogue = epilogue,
+                       .image = image.address,
+                       .filters = filters,
+                       .scratch = scratch});
+}
+
+// A convolution as matrix products, which read their rows from the padded image.
+void emit_window_products(Planning& p, const Geometry& geometry, const Operand& x,
+                          const EpilogueOperands& epilogue) {
+  const Operand image = with_padding(p, geometry, x, p.input(zero_point));
+  const WindowProducts windows(p, geometry, image.shape, p.input(weights).shape);
+  const QuantizedProducts products(p, windows.gemm, windows.count, image, epilogue);
+  p.step([windows, products](const StepContext& context) {
+    products.run(context, [&](size_t i) {
+      const size_t group = windows.group(i);
+      return QuantizedProducts::Location{.a = windows.a_offset(i),
+                                         .matrix = group,
+                                         .column = group * windows.gemm.columns,
+                                         .c = windows.c_offset(i)};
     });
   });
 }
@@ -311,24 +377,18 @@ void plan_convolution(Planning& p) {
   const Operand x = channels_last_input(p);
   const Geometry geometry = convolution_geometry(p, x.shape, filters);
   const Shape shape = geometry.output_shape(x.shape[0], filters[0]);
-  set_channels_last_output(
-      p, with_epilogue(p, shape, filters[0], [&](const EpilogueOperands& ending) {
-        if (p.input(weights).type == DataType::float32)
-          return emit_depthwise(p, geometry, x, ending);
-        if (p.node().op->pack == pack_for_tiles && gains_by_tiles(p))
-          return emit_tiles(p, geometry, x, ending);
-        const Operand image = with_padding(p, geometry, x, p.input(zero_point));
-        const WindowProducts windows(p, geometry, image.shape, filters);
-        p.step([windows, products = QuantizedProducts(p, windows.gemm, windows.count, image,
-                                                      ending)](const StepContext& context) {
-          products.run(context, [&](size_t i) {
-            const size_t group = windows.group(i);
-            return QuantizedProducts::Place{windows.a_offset(i), group,
-                                            group * windows.gemm.columns, windows.c_offset(i)};
-          });
-        });
-      }));
+  const auto emit = [&](const EpilogueOperands& epilogue) {
+    if (p.input(weights).type == DataType::float32) return emit_depthwise(p, geometry, x, epilogue);
+    if (p.node().op->pack == pack_for_winograd && gains_by_winograd(p))
+      return emit_winograd(p, geometry, x, epilogue);
+    emit_window_products(p, geometry, x, epilogue);
+  };
+  set_channels_last_output(p, with_epilogue(p, shape, filters[0], emit));
 }
+
+constexpr Signature product_inputs =
+    "x:T weights:any bias:float32? residual:float32? zero_point:T? weight_zero_points:any? "
+    "scales:float32? offsets:int32?";
 
 constexpr const char* window_attributes =
     "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints high:float "
@@ -336,8 +396,7 @@ constexpr const char* window_attributes =
 
 constexpr Operator operators[] = {
     {.name = "fourlane.IntegerMatMul",
-     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
-               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
      .attributes = "high:float low:float zero_point:int",
@@ -347,8 +406,7 @@ constexpr Operator operators[] = {
      .pack = pack_matrices,
      .packed_inputs = {weights}},
     {.name = "fourlane.IntegerConv",
-     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
-               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
      .attributes = window_attributes,
@@ -359,8 +417,7 @@ constexpr Operator operators[] = {
      .pack = pack_filters,
      .packed_inputs = {weights}},
     {.name = "fourlane.IntegerWinograd",
-     .inputs = "x:T weights:any bias:float32? residual:float32? zero_point:T? "
-               "weight_zero_points:any? scales:float32? offsets:int32?",
+     .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
      .attributes = window_attributes,
@@ -368,7 +425,7 @@ constexpr Operator operators[] = {
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
                Trait::integer_product,
      .layout = Layout::spatial,
-     .pack = pack_for_tiles,
+     .pack = pack_for_winograd,
      .packed_inputs = {weights}},
 };
 

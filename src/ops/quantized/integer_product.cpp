@@ -1,5 +1,5 @@
-// Matrix products and convolutions of 8-bit codes, exact in their 32-bit sums. These plain
-// forms take all that ONNX allows. A rewrite turns the usual cases into those of code_product.cpp.
+// ONNX's matrix products and convolutions of 8-bit values, with exact 32-bit sums. These slow forms
+// take all that ONNX allows. A rewrite turns the usual cases into those of fused_product.cpp.
 #include "ops/common/wide.h"
 #include "ops/conv/window.h"
 #include "ops/elementwise/elementwise.h"
@@ -11,16 +11,20 @@ namespace {
 
 using kernels::Binary;
 
-// Where an operator has each input of one factor. Only the QLinear forms have scales.
+// The positions of one factor's inputs among the node's. Only the QLinear forms have scales.
 struct Factor {
-  size_t codes, zero_point, scale;
+  size_t values, zero_point, scale;
 };
 
-enum class Form : uint8_t { sums, codes };
+// MatMulInteger and ConvInteger give their sums. The QLinear forms quantize them again.
+enum class Form : uint8_t { integer, qlinear };
+
+// The inputs of the QLinear forms that follow the two factors.
 enum OutputInput : uint8_t { output_scale = 6, output_zero_point, bias };
 
+// Factor 0 is the left one, or the image. Factor 1 is the right one, or the weights.
 Factor factor_of(const Node& node, size_t i) {
-  if (node.op->variant == variant_of(Form::sums)) return {i, i + 2, SIZE_MAX};
+  if (node.op->variant == variant_of(Form::integer)) return {i, i + 2, SIZE_MAX};
   return {3 * i, 3 * i + 2, 3 * i + 1};
 }
 
@@ -33,16 +37,16 @@ void infer_types(Inference& inference) {
   };
   for (const Factor factor : {factor_of(node, 0), factor_of(node, 1),
                               Factor{output_zero_point, output_zero_point, output_scale}}) {
-    const DataType codes = type_of(factor.codes);
+    const DataType type = type_of(factor.values);
     const DataType zero_point = type_of(factor.zero_point);
-    check_type(codes, types::bytes);
+    check_type(type, types::bytes);
     check_type(type_of(factor.scale), types::float32 | types::halves);
-    if (codes != DataType::unknown && zero_point != DataType::unknown && zero_point != codes) {
-      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", factor.zero_point, codes,
+    if (type != DataType::unknown && zero_point != DataType::unknown && zero_point != type) {
+      fail(ErrorCode::bad_type, "input {} must be {}, but is {}", factor.zero_point, type,
            zero_point);
     }
   }
-  if (node.op->variant == variant_of(Form::codes)) inference.set_type(type_of(output_zero_point));
+  if (node.op->variant == variant_of(Form::qlinear)) inference.set_type(type_of(output_zero_point));
 }
 
 void check_column_counts(const Inference& inference, size_t columns) {
@@ -54,11 +58,11 @@ void check_column_counts(const Inference& inference, size_t columns) {
 
 void infer_product(Inference& inference) {
   infer_types(inference);
-  if (const Shape& b = inference.constant(factor_of(inference.node(), 1).codes).shape();
+  if (const Shape& b = inference.constant(factor_of(inference.node(), 1).values).shape();
       b.rank() == 2)
     check_column_counts(inference, b[1]);
   inference.set_rank(product_rank(inference.input(0).rank,
-                                  inference.input(factor_of(inference.node(), 1).codes).rank));
+                                  inference.input(factor_of(inference.node(), 1).values).rank));
 }
 
 void infer_integer_convolution(Inference& inference) {
@@ -66,10 +70,10 @@ void infer_integer_convolution(Inference& inference) {
   const Factor image = factor_of(inference.node(), 0);
   check_constant_count(inference, image.scale, "the input's scale", 1);
   check_constant_count(inference, image.zero_point, "the input's zero point", 1);
-  if (const Shape& filters = inference.constant(factor_of(inference.node(), 1).codes).shape();
+  if (const Shape& filters = inference.constant(factor_of(inference.node(), 1).values).shape();
       filters.rank() > 0)
     check_column_counts(inference, filters[0]);
-  infer_window(inference, inference.input(factor_of(inference.node(), 1).codes).rank);
+  infer_window(inference, inference.input(factor_of(inference.node(), 1).values).rank);
 }
 
 // Input `i` as `type`. A list runs along the axis that has `trailing` others after it.
@@ -79,8 +83,9 @@ Operand parameter(Planning& p, size_t i, DataType type, size_t trailing) {
   return given.rank() == 1 ? along_axis(given, 0, trailing + 1) : given;
 }
 
-Operand centered(Planning& p, const Operand& codes, size_t zero_point, size_t trailing) {
-  const Operand y = converted(p, codes, DataType::int32);
+// `values` as int32, less the zero point in that input. `trailing` is as for parameter().
+Operand less_zero_point(Planning& p, const Operand& values, size_t zero_point, size_t trailing) {
+  const Operand y = converted(p, values, DataType::int32);
   if (!p.input(zero_point)) return y;
   const Operand offset = parameter(p, zero_point, y.type, trailing);
   check_broadcasts_to(offset.shape, y.shape, "a zero point");
@@ -89,35 +94,36 @@ Operand centered(Planning& p, const Operand& codes, size_t zero_point, size_t tr
 }
 
 // The result in the form that the operator gives. The columns are the last axis of `sums`.
-Operand finished(Planning& p, const Operand& sums) {
-  if (p.variant<Form>() == Form::sums) return sums;
+Operand as_output(Planning& p, const Operand& sums) {
+  if (p.variant<Form>() == Form::integer) return sums;
   check_scalar(p, output_scale, "the output scale");
   check_scalar(p, output_zero_point, "the output zero point");
   const auto scale = [&](size_t i, size_t trailing) {
     return parameter(p, i, DataType::float32, trailing);
   };
-  const Operand rows = scale(factor_of(p.node(), 0).scale, 1);
-  const Operand factors =
-      combined(p, Binary::multiply, rows, scale(factor_of(p.node(), 1).scale, 0));
+  const Operand row_scales = scale(factor_of(p.node(), 0).scale, 1);
+  const Operand column_scales = scale(factor_of(p.node(), 1).scale, 0);
+  const Operand factors = combined(p, Binary::multiply, row_scales, column_scales);
   check_broadcasts_to(factors.shape, sums.shape, "a scale");
   emit_binary(p, Binary::divide, factors, scale(output_scale, 0), factors);
-  const Operand steps = converted(p, sums, DataType::float32);
-  emit_binary(p, Binary::multiply, steps, factors, steps);
-  return round_and_saturate(p, steps, p.input(output_zero_point).view({}), p.output_type());
+  const Operand scaled = converted(p, sums, DataType::float32);
+  emit_binary(p, Binary::multiply, scaled, factors, scaled);
+  return round_and_saturate(p, scaled, p.input(output_zero_point).view({}), p.output_type());
 }
 
 void plan_product(Planning& p) {
   const Factor a = factor_of(p.node(), 0);
   const Factor b = factor_of(p.node(), 1);
-  const Operand left = centered(p, p.input(a.codes), a.zero_point, 1);
-  p.set_output(0, finished(p, multiplied(p, left, centered(p, p.input(b.codes), b.zero_point, 0))));
+  const Operand left = less_zero_point(p, p.input(a.values), a.zero_point, 1);
+  const Operand right = less_zero_point(p, p.input(b.values), b.zero_point, 0);
+  p.set_output(0, as_output(p, multiplied(p, left, right)));
 }
 
-// The padding is 0 once the zero point is gone.
+// The zero point is subtracted first, so that the padding is 0.
 void plan_convolution(Planning& p) {
   const Factor x = factor_of(p.node(), 0);
   const Factor w = factor_of(p.node(), 1);
-  const Operand& weights = p.input(w.codes);
+  const Operand& weights = p.input(w.values);
   group_count(p, weights.shape);
   check_scalar(p, x.zero_point, "the input's zero point");
   check_scalar(p, x.scale, "the input's scale");
@@ -126,16 +132,16 @@ void plan_convolution(Planning& p) {
       check_input_shape(p, i, "the weights' zero point and scale", {weights.shape[0]});
   }
   check_input_shape(p, bias, "the bias", {weights.shape[0]});
-  const Operand image = centered(p, channels_last_input(p), x.zero_point, 0);
-  const Operand sums =
-      plain_convolution(p, image, centered(p, weights, w.zero_point, weights.rank() - 1));
+  const Operand image = less_zero_point(p, channels_last_input(p), x.zero_point, 0);
+  const Operand filters = less_zero_point(p, weights, w.zero_point, weights.rank() - 1);
+  const Operand sums = plain_convolution(p, image, filters);
   if (p.input(bias)) emit_binary(p, Binary::add, sums, p.input(bias), sums);
-  set_channels_last_output(p, finished(p, sums));
+  set_channels_last_output(p, as_output(p, sums));
 }
 
 constexpr const char* window_attributes =
     "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints";
-constexpr uint8_t gives_codes = variant_of(Form::codes);
+constexpr uint8_t qlinear_variant = variant_of(Form::qlinear);
 
 constexpr Operator operators[] = {
     {.name = "MatMulInteger",
@@ -153,11 +159,11 @@ constexpr Operator operators[] = {
      .types = types::bytes,
      .infer = infer_product,
      .plan = plan_product,
-     .variant = gives_codes,
+     .variant = qlinear_variant,
      .traits = Trait::checks_constants,
      .quantized_form = "fourlane.IntegerMatMul"},
     {.name = "ConvInteger",
-     .inputs = "x:T weights:any x_zero_point:T? weight_zero_points:any?",
+     .inputs = "x:T w:any x_zero_point:T? w_zero_point:any?",
      .outputs = "y:int32",
      .types = types::bytes,
      .attributes = window_attributes,
@@ -167,14 +173,14 @@ constexpr Operator operators[] = {
      .layout = Layout::spatial,
      .quantized_form = "fourlane.IntegerConv"},
     {.name = "QLinearConv",
-     .inputs = "x:T x_scale:any x_zero_point:T weights:any weight_scales:any "
-               "weight_zero_points:any y_scale:any y_zero_point:any bias:int32?",
+     .inputs = "x:T x_scale:any x_zero_point:T w:any w_scale:any w_zero_point:any y_scale:any "
+               "y_zero_point:any bias:int32?",
      .outputs = "y:inferred",
      .types = types::bytes,
      .attributes = window_attributes,
      .infer = infer_integer_convolution,
      .plan = plan_convolution,
-     .variant = gives_codes,
+     .variant = qlinear_variant,
      .traits = Trait::checks_constants,
      .layout = Layout::spatial,
      .quantized_form = "fourlane.IntegerConv"},

@@ -1,5 +1,5 @@
-// What lies between the products of a static model, from 8-bit codes to 8-bit codes. Each operand
-// is followed by its one scale and its one zero point, and those of the result come last.
+// The layers between the products of a statically quantized model. Each takes and gives 8-bit
+// values, so that no float tensor is stored.
 #include <algorithm>
 #include <utility>
 
@@ -12,18 +12,27 @@ namespace {
 
 constexpr size_t strip_floats = 1024;
 
+// Each quantized input is followed by its one scale and its one zero point. Those of the result
+// come last.
+enum UnaryInput : uint8_t { data = 0, unary_y_scale = 3 };
+enum BinaryInput : uint8_t { left = 0, right = 3, binary_y_scale = 6 };
+
 QuantizationParameters quantization_of(const Planning& p, size_t i) {
   return {p.input(i).type, p.input(i + 1), p.input(i + 2)};
 }
 
-QuantizationParameters output_quantization(const Planning& p, size_t first) {
-  return {p.output_type(), p.input(first), p.input(first + 1)};
+QuantizationParameters output_quantization(const Planning& p, size_t scale) {
+  return {p.output_type(), p.input(scale), p.input(scale + 1)};
 }
 
-// Input 1 holds the result for each byte.
+// Input 1 is a table with the result for each of the 256 bytes.
 void plan_lookup(Planning& p) {
-  p.step([count = p.input(0).elements(), in = p.input(0).address, table = p.input(1).address,
-          out = p.output_in_place(0, p.input(0).shape).address](const StepContext& context) {
+  const Operand& given = p.input(0);
+  const size_t count = given.elements();
+  const Address in = given.address;
+  const Address table = p.input(1).address;
+  const Address out = p.output_in_place(0, given.shape).address;
+  p.step([=](const StepContext& context) {
     context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
       const auto* const results = context.at<const uint8_t>(table);
       const auto* const x = context.at<const uint8_t>(in);
@@ -33,37 +42,53 @@ void plan_lookup(Planning& p) {
   });
 }
 
-// "low" and "high" bound the result, in steps of its scale.
-void plan_binary(Planning& p) {
-  const auto function = static_cast<kernels::Binary>(p.attributes().integer("function"));
-  const kernels::Clamp none;
-  const kernels::Clamp steps{p.attributes().real("low", none.low),
-                             p.attributes().real("high", none.high)};
-  const Operand& a = p.input(0);
-  const Operand& b = p.input(3);
-  const std::array quantizations{quantization_of(p, 0), quantization_of(p, 3),
-                                 output_quantization(p, 6)};
-  if (a.shape != b.shape) {
-    const Operand left = dequantized(p, a, quantizations[0]);
-    return p.set_output(
-        0, quantized(p, combined(p, function, left, dequantized(p, b, quantizations[1])),
-                     quantizations[2], steps));
-  }
-  p.step([=, count = a.elements(), in = std::array{a.address, b.address},
-          out = p.output_in_place(0, a.shape).address](const StepContext& context) {
+// A binary function of two tensors of one shape. It goes through floats a strip at a time.
+struct QuantizedBinary {
+  kernels::Binary function;
+  kernels::Clamp bounds;
+  size_t count;
+  QuantizationParameters from[2], to;
+  Address in[2], out;
+
+  void operator()(const StepContext& context) const {
     context.split(count, 4, [&](size_t first, size_t last, size_t /*thread*/) {
-      alignas(64) float reals[2][strip_floats];
+      alignas(64) float floats[2][strip_floats];
       for (; first < last; first += strip_floats) {
         const size_t run = std::min(strip_floats, last - first);
         for (size_t i = 0; i < 2; ++i)
-          context.kernels.dequantize(quantizations[i].read(context),
-                                     context.at<uint8_t>(in[i]) + first, reals[i], run);
-        context.kernels.binary(function, {1, run}, reals[0], reals[1], reals[0]);
-        context.kernels.quantize(quantizations[2].read(context), steps, reals[0],
+          context.kernels.dequantize(from[i].read(context), context.at<uint8_t>(in[i]) + first,
+                                     floats[i], run);
+        context.kernels.binary(function, {1, run}, floats[0], floats[1], floats[0]);
+        context.kernels.quantize(to.read(context), bounds, floats[0],
                                  context.at<uint8_t>(out) + first, run);
       }
     });
-  });
+  }
+};
+
+// "low" and "high" bound the result after it is divided by its scale.
+void plan_binary(Planning& p) {
+  const auto function = static_cast<kernels::Binary>(p.attributes().integer("function"));
+  const kernels::Clamp none;
+  const kernels::Clamp bounds{p.attributes().real("low", none.low),
+                              p.attributes().real("high", none.high)};
+  const Operand& a = p.input(left);
+  const Operand& b = p.input(right);
+  const QuantizationParameters from[] = {quantization_of(p, left), quantization_of(p, right)};
+  const QuantizationParameters to = output_quantization(p, binary_y_scale);
+  if (a.shape != b.shape) {
+    const Operand a_floats = dequantized(p, a, from[0]);
+    const Operand b_floats = dequantized(p, b, from[1]);
+    return p.set_output(0, quantized(p, combined(p, function, a_floats, b_floats), to, bounds));
+  }
+  const Address out = p.output_in_place(0, a.shape).address;
+  p.step(QuantizedBinary{.function = function,
+                         .bounds = bounds,
+                         .count = a.elements(),
+                         .from = {from[0], from[1]},
+                         .to = to,
+                         .in = {a.address, b.address},
+                         .out = out});
 }
 
 void plan_average(Planning& p) {
@@ -73,22 +98,26 @@ void plan_average(Planning& p) {
                                        : kernels::Pooling::average;
   set_channels_last_output(
       p, pooled_quantized(p, pooling, read_geometry(p, image.shape, kernel_shape_of(p)), image,
-                          quantization_of(p, 0), output_quantization(p, 3)));
+                          quantization_of(p, data), output_quantization(p, unary_y_scale)));
 }
 
-// The codes are summed as they are, a piece of the image at a time, and scaled once.
+// The values are summed without their scale, which is applied once at the end.
 void plan_global_average(Planning& p) {
   const Operand image = channels_last_input(p);
   const size_t channels = image.shape.back();
   const size_t pixels = image.shape.elements(1, image.rank() - 1);
+  // The pixels that are dequantized at a time.
   const size_t piece = 8 * strip_floats / (channels + 1) + 8;
   Shape shape = image.shape;
   for (size_t axis = 1; axis + 1 < shape.rank(); ++axis) shape[axis] = 1;
   const Operand means = p.scratch(DataType::float32, shape);
-  p.step([=, batch = shape[0], from = quantization_of(p, 0), in = image.address,
-          out = means.address,
-          scratch = p.scratch(DataType::float32, {piece + 1, channels}).address](
-             const StepContext& context) {
+  // The sums so far are its first row, so that one reduction adds a piece to them.
+  const Address scratch = p.scratch(DataType::float32, {piece + 1, channels}).address;
+  const size_t batch = shape[0];
+  const QuantizationParameters from = quantization_of(p, data);
+  const Address in = image.address;
+  const Address out = means.address;
+  p.step([=](const StepContext& context) {
     kernels::Quantization quantization = from.read(context);
     const float scale = std::exchange(quantization.scale, 1.0f);
     for (size_t n = 0; n < batch; ++n) {
@@ -106,7 +135,7 @@ void plan_global_average(Planning& p) {
       for (size_t c = 0; c < channels; ++c) sums[c] = sums[c] * scale / static_cast<float>(pixels);
     }
   });
-  set_channels_last_output(p, quantized(p, means, output_quantization(p, 3)));
+  set_channels_last_output(p, quantized(p, means, output_quantization(p, unary_y_scale)));
 }
 
 constexpr Operator operators[] = {

@@ -1,5 +1,5 @@
-// Between integer codes and reals: real = scale * (code - zero point), with one of each for the
-// tensor, for each place along an axis, or for each block.
+// Between floats and quantized values: x = scale * (q - zero point). There is one scale and one
+// zero point for the tensor, for each position along an axis, or for each block.
 #include "ops/quantized/quantize.h"
 
 #include <algorithm>
@@ -16,17 +16,20 @@ using kernels::Binary;
 
 enum Input : uint8_t { data, scale, zero_point };
 
-constexpr TypeSet code_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
+// What QuantizeLinear gives.
+constexpr TypeSet quantized_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
 
-constexpr TypeSet stored_types = code_types | types::nibbles | only(DataType::int32);
+// What DequantizeLinear takes.
+constexpr TypeSet stored_types = quantized_types | types::nibbles | only(DataType::int32);
 
-constexpr TypeSet real_types = types::float32 | types::halves | only(DataType::int32);
+constexpr TypeSet dequantized_types = types::float32 | types::halves | only(DataType::int32);
 
-// Checks what both directions share, for the type of the codes and that of the reals.
-void infer_quantization(Inference& inference, DataType codes, DataType reals, TypeSet accepted) {
-  check_type(codes, accepted);
-  check_type(reals, real_types);
-  check_type(inference.input(scale).type, real_types);
+// Checks what both directions share. `accepted` holds the quantized types that this one takes.
+void infer_quantization(Inference& inference, DataType quantized_type, DataType dequantized_type,
+                        TypeSet accepted) {
+  check_type(quantized_type, accepted);
+  check_type(dequantized_type, dequantized_types);
+  check_type(inference.input(scale).type, dequantized_types);
   same_rank(inference);
 }
 
@@ -37,20 +40,20 @@ DataType output_type(const Inference& inference, DataType fallback) {
 
 // A file whose constants do not fit each other is broken, and is refused at load.
 void check_constant_sizes(const Inference& inference) {
-  const Tensor& codes = inference.constant(data);
+  const Tensor& x = inference.constant(data);
   const Tensor& scales = inference.constant(scale);
   for (const Input i : {scale, zero_point}) {
     const Tensor& given = inference.constant(i);
-    const int64_t block = inference.attributes().integer("block_size");
-    if (!given || (given.shape().elements() == 1 && (block == 0 || given.shape().rank() < 2)))
+    const int64_t block_size = inference.attributes().integer("block_size");
+    if (!given || (given.shape().elements() == 1 && (block_size == 0 || given.shape().rank() < 2)))
       continue;
-    const auto rank = static_cast<int64_t>(codes.shape().rank());
+    const auto rank = static_cast<int64_t>(x.shape().rank());
     const int64_t axis = inference.attributes().integer("axis", 1);
     Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
-    if (codes && axis >= -rank && axis < rank && block >= 0) {
+    if (x && axis >= -rank && axis < rank && block_size >= 0) {
       const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
-      expected = block == 0 ? Shape{codes.shape()[at]}
-                            : block_shape(codes.shape(), at, checked_size(block));
+      expected = block_size == 0 ? Shape{x.shape()[at]}
+                                 : block_shape(x.shape(), at, checked_size(block_size));
     }
     if (given.shape() != expected) {
       fail(ErrorCode::bad_model, "{} must have shape {}, but has {}",
@@ -78,7 +81,7 @@ void infer_quantize(Inference& inference) {
   if (const int64_t precision = inference.attributes().integer("precision"); precision != 0) {
     check_type(data_type_from_onnx(precision), types::floats);
   }
-  infer_quantization(inference, type, inference.input(data).type, code_types);
+  infer_quantization(inference, type, inference.input(data).type, quantized_types);
   inference.set_type(type);
 }
 
@@ -94,22 +97,22 @@ Operand parameter(Planning& p, Input i, DataType type) {
     check_input_shape(p, i, name, {shape[axis]});
     return along_axis(given, axis, shape.rank());
   }
-  const size_t block = positive_attribute(p, "block_size");
-  check_input_shape(p, i, name, block_shape(shape, axis, block));
+  const size_t block_size = positive_attribute(p, "block_size");
+  check_input_shape(p, i, name, block_shape(shape, axis, block_size));
   auto* const positions = p.table<uint32_t>(shape[axis]);
-  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block);
+  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block_size);
   return gathered(p, given, axis, Address::of(positions), shape[axis]);
 }
 
 // Whether the kernels take it: bytes and float32, with one scale and one zero point.
-bool is_plain(const Planning& p, DataType codes, DataType reals) {
-  return (only(codes) & types::bytes) != 0 && reals == DataType::float32 &&
+bool fits_kernel(const Planning& p, DataType quantized_type, DataType dequantized_type) {
+  return (only(quantized_type) & types::bytes) != 0 && dequantized_type == DataType::float32 &&
          p.input(scale).type == DataType::float32 && p.input(scale).elements() == 1 &&
          p.input(zero_point).elements() == 1 && p.attributes().integer("precision") == 0;
 }
 
 void plan_dequantize(Planning& p) {
-  if (is_plain(p, p.input(data).type, p.output_type()))
+  if (fits_kernel(p, p.input(data).type, p.output_type()))
     return p.set_output(0, dequantized(p, p.input(data),
                                        {p.input(data).type, p.input(scale), p.input(zero_point)}));
   Operand y = p.input(data);
@@ -125,7 +128,7 @@ void plan_dequantize(Planning& p) {
 
 // The quotient has the type of the scale, unless "precision" names another.
 void plan_quantize(Planning& p) {
-  if (is_plain(p, p.output_type(), p.input(data).type))
+  if (fits_kernel(p, p.output_type(), p.input(data).type))
     return p.set_output(
         0, quantized(p, p.input(data), {p.output_type(), p.input(scale), p.input(zero_point)}));
   auto precision = static_cast<DataType>(p.attributes().integer("precision"));
@@ -135,18 +138,21 @@ void plan_quantize(Planning& p) {
   const auto rounded = [&](const Operand& x) {
     return converted(p, converted(p, x, precision), type);
   };
-  const Operand steps =
-      combined(p, Binary::divide, rounded(p.input(data)), rounded(parameter(p, scale, type)));
-  p.set_output(
-      0, round_and_saturate(p, rounded(steps), parameter(p, zero_point, type), p.output_type()));
+  const Operand x = rounded(p.input(data));
+  const Operand scales = rounded(parameter(p, scale, type));
+  const Operand scaled = rounded(combined(p, Binary::divide, x, scales));
+  const Operand zero_points = parameter(p, zero_point, type);
+  p.set_output(0, round_and_saturate(p, scaled, zero_points, p.output_type()));
 }
 
+enum DynamicOutput : uint8_t { y_values, y_scale, y_zero_point };
+
 void infer_dynamic(Inference& inference) {
-  inference.set_type(DataType::uint8, 0);
-  inference.set_type(DataType::uint8, 2);
-  inference.set_rank(inference.input(0).rank, 0);
-  inference.set_rank(0, 1);
-  inference.set_rank(0, 2);
+  inference.set_type(DataType::uint8, y_values);
+  inference.set_type(DataType::uint8, y_zero_point);
+  inference.set_rank(inference.input(0).rank, y_values);
+  inference.set_rank(0, y_scale);
+  inference.set_rank(0, y_zero_point);
 }
 
 // The range always holds 0. Where it holds nothing else, the scale is 1.
@@ -155,25 +161,28 @@ void plan_dynamic(Planning& p) {
   const auto extreme = [&](kernels::Reduction which) {
     return reduced(p, which, x, {1, x.elements(), 1}).view({});
   };
-  const Operand lowest_then_zero = extreme(kernels::Reduction::min);
-  const Operand highest_then_scale = extreme(kernels::Reduction::max);
-  p.step([first = lowest_then_zero.address,
-          second = highest_then_scale.address](const StepContext& context) {
-    const float low = std::min(*context.at(first), 0.0f);
-    const float high = std::max(*context.at(second), 0.0f);
-    *context.at(second) = low == high ? 1 : (high - low) / 255;
-    *context.at(first) = std::nearbyint(std::min(0 - low / *context.at(second), 255.0f));
+  // These start as the least and the largest element, which the step replaces.
+  const Operand found_zero_point = extreme(kernels::Reduction::min);
+  const Operand found_scale = extreme(kernels::Reduction::max);
+  const Address min_then_zero_point = found_zero_point.address;
+  const Address max_then_scale = found_scale.address;
+  p.step([=](const StepContext& context) {
+    const float low = std::min(*context.at(min_then_zero_point), 0.0f);
+    const float high = std::max(*context.at(max_then_scale), 0.0f);
+    const float unit = low == high ? 1 : (high - low) / 255;
+    *context.at(max_then_scale) = unit;
+    *context.at(min_then_zero_point) = std::nearbyint(std::min(0 - low / unit, 255.0f));
   });
-  const Operand zero = converted(p, lowest_then_zero, DataType::uint8);
-  p.set_output(0, quantized(p, x, {DataType::uint8, highest_then_scale, zero}));
-  p.set_output(1, highest_then_scale);
-  p.set_output(2, zero);
+  const Operand byte_zero_point = converted(p, found_zero_point, DataType::uint8);
+  p.set_output(y_values, quantized(p, x, {DataType::uint8, found_scale, byte_zero_point}));
+  p.set_output(y_scale, found_scale);
+  p.set_output(y_zero_point, byte_zero_point);
 }
 
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
     {.name = "DequantizeLinear",
-     .inputs = "x:T scale:any zero_point:T?",
+     .inputs = "x:T x_scale:any x_zero_point:T?",
      .outputs = "y:inferred",
      .types = stored_types,
      .attributes = "axis:int block_size:int output_dtype:int",
@@ -182,16 +191,16 @@ constexpr Operator operators[] = {
      .traits = Trait::checks_constants,
      .layout = Layout::axes},
     {.name = "QuantizeLinear",
-     .inputs = "x:T scale:any zero_point:any?",
+     .inputs = "x:T y_scale:any y_zero_point:any?",
      .outputs = "y:inferred",
-     .types = real_types,
+     .types = dequantized_types,
      .attributes = "axis:int block_size:int output_dtype:int precision:int saturate:int",
      .infer = infer_quantize,
      .plan = plan_quantize,
      .layout = Layout::axes},
     {.name = "DynamicQuantizeLinear",
      .inputs = "x:T",
-     .outputs = "y:inferred? scale:float32? zero_point:inferred?",
+     .outputs = "y:inferred? y_scale:float32? y_zero_point:inferred?",
      .types = types::float32,
      .infer = infer_dynamic,
      .plan = plan_dynamic,
@@ -202,7 +211,10 @@ constexpr Operator operators[] = {
 
 Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters& quantization) {
   const Operand y = p.scratch(DataType::float32, x.shape);
-  p.step([=, count = x.elements(), in = x.address, out = y.address](const StepContext& context) {
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     context.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
       context.kernels.dequantize(quantization.read(context), context.at<uint8_t>(in) + first,
                                  context.at(out) + first, last - first);
@@ -212,11 +224,14 @@ Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters&
 }
 
 Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
-                  kernels::Clamp steps) {
+                  kernels::Clamp bounds) {
   const Operand y = p.scratch(quantization.is_signed ? DataType::int8 : DataType::uint8, x.shape);
-  p.step([=, count = x.elements(), in = x.address, out = y.address](const StepContext& context) {
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.quantize(quantization.read(context), steps, context.at(in) + first,
+      context.kernels.quantize(quantization.read(context), bounds, context.at(in) + first,
                                context.at<uint8_t>(out) + first, last - first);
     });
   });
@@ -237,12 +252,13 @@ void check_constant_count(const Inference& inference, size_t i, const char* name
     fail(ErrorCode::bad_model, "{} must have {} elements, but has {}", name, count, found);
 }
 
-Operand round_and_saturate(Planning& p, const Operand& steps, const Operand& zero_point,
+Operand round_and_saturate(Planning& p, const Operand& scaled, const Operand& zero_point,
                            DataType type) {
-  emit_unary(p, kernels::Unary::round, steps, steps);
-  if (zero_point) emit_binary(p, Binary::add, steps, converted(p, zero_point, steps.type), steps);
-  emit_saturation(p, steps, type);
-  return converted(p, steps, type);
+  emit_unary(p, kernels::Unary::round, scaled, scaled);
+  if (zero_point)
+    emit_binary(p, Binary::add, scaled, converted(p, zero_point, scaled.type), scaled);
+  emit_saturation(p, scaled, type);
+  return converted(p, scaled, type);
 }
 
 std::span<const Operator> quantize_operators() { return operators; }

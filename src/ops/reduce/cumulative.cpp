@@ -9,13 +9,14 @@ namespace {
 using kernels::Reduction;
 
 // The running result stays in 64 bits, so a long float32 sum does not drift.
-void plan_cumulative(Planning& p) {
-  const size_t axis = p.axis(scalar_integer(p, 1, "the axis"), p.input(0).rank());
-  const Operand& x = p.input(0);
-  p.step([view = view_around(x.shape, axis), reduction = p.variant<Reduction>(), type = x.type,
-          is_exclusive = p.attributes().integer("exclusive") != 0,
-          is_reversed = p.attributes().integer("reverse") != 0, in = x.address,
-          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+struct Accumulate {
+  kernels::AxisView view;
+  Reduction reduction;
+  DataType type;
+  bool is_exclusive, is_reversed;
+  Address in, out;
+
+  void operator()(const StepContext& context) const {
     const Domain domain = domain_of(type);
     Wide totals[wide_run];
     Wide terms[wide_run];
@@ -27,6 +28,7 @@ void plan_cumulative(Planning& p) {
           const size_t row = outer * view.length + (is_reversed ? view.length - 1 - i : i);
           const size_t at = (row * view.inner + first) * size_of(type);
           load_wide(type, context.at<std::byte>(in) + at, 1, run, terms);
+          // This leaves the totals before the row in `terms`, which are the exclusive result.
           for (size_t k = 0; k < run; ++k) {
             terms[k] = std::exchange(totals[k], combine(reduction, domain, totals[k], terms[k]));
           }
@@ -35,7 +37,21 @@ void plan_cumulative(Planning& p) {
         }
       }
     }
-  });
+  }
+};
+
+void plan_cumulative(Planning& p) {
+  const int64_t given_axis = scalar_integer(p, 1, "the axis");
+  const Operand& x = p.input(0);
+  const size_t axis = p.axis(given_axis, x.rank());
+  const Address out = p.output_in_place(0, x.shape).address;
+  p.step(Accumulate{.view = view_around(x.shape, axis),
+                    .reduction = p.variant<Reduction>(),
+                    .type = x.type,
+                    .is_exclusive = p.attributes().integer("exclusive") != 0,
+                    .is_reversed = p.attributes().integer("reverse") != 0,
+                    .in = x.address,
+                    .out = out});
 }
 
 constexpr Operator operators[] = {

@@ -12,7 +12,7 @@ using kernels::AxisView;
 
 enum class Extreme : uint8_t { largest, least };
 
-// The first element of line `i` of a tensor.
+// The first element of line `i`. A line is the elements that differ only along the axis.
 size_t line_start(const AxisView& view, size_t i) {
   return i / view.inner * view.length * view.inner + i % view.inner;
 }
@@ -45,7 +45,10 @@ Operand extreme_positions(Planning& p, const AxisView& view, Extreme extreme, bo
   const Operand& x = p.input(0);
   const Operand y = p.scratch(DataType::int64, {view.outer, view.inner});
   if (view.length == 0 && y.elements() > 0) fail(ErrorCode::bad_shape, "the axis is empty");
-  p.step([=, type = x.type, in = x.address, out = y.address](const StepContext& context) {
+  const DataType type = x.type;
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
       const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * size_of(type);
       context.at<uint64_t>(out)[i] = find_extreme(type, line, view, extreme, takes_last);
@@ -73,9 +76,12 @@ void plan_hardmax(Planning& p) {
   const Operand& x = p.input(0);
   const AxisView view = softmax_lines(p);
   if (x.elements() == 0) return p.set_output(0, x);
-  const Address positions = extreme_positions(p, view, Extreme::largest, false).address;
+  const Address positions =
+      extreme_positions(p, view, Extreme::largest, /*takes_last=*/false).address;
   const Operand y = expanded(p, zero(x.type), x.shape);
-  p.step([=, type = x.type, out = y.address](const StepContext& context) {
+  const DataType type = x.type;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const Wide one{.real = 1};
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
       const size_t at =
@@ -87,6 +93,30 @@ void plan_hardmax(Planning& p) {
 }
 
 // The result is sorted even where that is not asked for.
+struct TopK {
+  // The input and the outputs, around the axis.
+  AxisView view, kept;
+  DataType type;
+  bool descending;
+  Address in, scratch, values, indices;
+
+  void operator()(const StepContext& context) const {
+    auto* const ranked = context.at<Ranked>(scratch);
+    const size_t width = size_of(type);
+    for (size_t i = 0; i < view.outer * view.inner; ++i) {
+      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * width;
+      rank_line(type, line, view.inner, view.length, descending, ranked);
+      sort_front(ranked, view.length, kept.length);
+      for (size_t rank = 0, at = line_start(kept, i); rank < kept.length;
+           ++rank, at += view.inner) {
+        context.at<int64_t>(indices)[at] = ranked[rank].position;
+        std::memcpy(context.at<std::byte>(values) + at * width,
+                    line + ranked[rank].position * view.inner * width, width);
+      }
+    }
+  }
+};
+
 void plan_top_k(Planning& p) {
   const int64_t k = scalar_integer(p, 1, "k");
   const Operand& x = p.input(0);
@@ -98,24 +128,15 @@ void plan_top_k(Planning& p) {
   shape[axis] = static_cast<size_t>(k);
   const Operand values = p.scratch(x.type, shape);
   const Operand indices = p.scratch(DataType::int64, shape);
-  p.step([view = view_around(x.shape, axis), kept = view_around(shape, axis), type = x.type,
-          descending = p.attributes().integer("largest", 1) != 0, in = x.address,
-          scratch = ranked_scratch(p, x.shape[axis]), values = values.address,
-          indices = indices.address](const StepContext& context) {
-    auto* const ranked = context.at<Ranked>(scratch);
-    const size_t width = size_of(type);
-    for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * width;
-      rank_line(type, line, view.inner, view.length, descending, ranked);
-      sort_front(ranked, view.length, kept.length);
-      for (size_t place = 0, at = line_start(kept, i); place < kept.length;
-           ++place, at += view.inner) {
-        context.at<int64_t>(indices)[at] = ranked[place].position;
-        std::memcpy(context.at<std::byte>(values) + at * width,
-                    line + ranked[place].position * view.inner * width, width);
-      }
-    }
-  });
+  const Address scratch = ranked_scratch(p, x.shape[axis]);
+  p.step(TopK{.view = view_around(x.shape, axis),
+              .kept = view_around(shape, axis),
+              .type = x.type,
+              .descending = p.attributes().integer("largest", 1) != 0,
+              .in = x.address,
+              .scratch = scratch,
+              .values = values.address,
+              .indices = indices.address});
   p.set_output(0, values);
   p.set_output(1, indices);
 }

@@ -1,9 +1,9 @@
-// Attention and rotary embeddings, as ONNX defines them and as models spell them out.
+// ONNX's Attention, and the attention that a rewrite finds decomposed into MatMul and Softmax
+// nodes.
 #include <algorithm>
 #include <limits>
 
 #include "ops/common/copy.h"
-#include "ops/common/indices.h"
 #include "ops/common/wide.h"
 #include "ops/sequence/attend.h"
 
@@ -13,6 +13,7 @@ namespace {
 constexpr float hidden = -std::numeric_limits<float>::infinity();
 
 enum Input : uint8_t { queries, keys, values, mask, past_keys, past_values, key_counts };
+enum Output : uint8_t { result, present_keys, present_values, scores_output };
 
 void infer_attention(Inference& inference) {
   const Node& node = inference.node();
@@ -46,9 +47,9 @@ void plan_attention(Planning& p) {
   };
   Attention attention;
   attention.queries = heads(queries, "q_num_heads", "Q");
-  attention.keys = after_past(p, past_keys, heads(keys, "kv_num_heads", "K"), 1);
-  attention.values = after_past(p, past_values, heads(values, "kv_num_heads", "V"), 2);
-  // Here a scale of 0 means 0.
+  attention.keys = after_past(p, past_keys, heads(keys, "kv_num_heads", "K"), present_keys);
+  attention.values = after_past(p, past_values, heads(values, "kv_num_heads", "V"), present_values);
+  // In `attention` a scale of 0 means the default, so a file's 0 becomes the least positive float.
   attention.scale = attributes.real("scale", 0);
   if (attributes.real("scale", 1) == 0) attention.scale = std::numeric_limits<float>::denorm_min();
   attention.cap = attributes.real("softcap", 0);
@@ -58,12 +59,12 @@ void plan_attention(Planning& p) {
   attention.is_causal = attributes.integer("is_causal") != 0;
   attention.follows_key_counts = p.input(key_counts) && !p.input(past_keys);
   attention.past = p.input(past_keys).shape[2];
-  attention.scores_output = 3;
+  attention.scores_output = scores_output;
   attention.scores_stage = static_cast<Stage>(attributes.integer("qk_matmul_output_mode"));
-  p.set_output(0, attended(p, attention, p.input(queries).rank()));
+  p.set_output(result, attended(p, attention, p.input(queries).rank()));
 }
 
-// With leading axes of size 1 up to four.
+// The view with four axes, of which any new ones come first and have size 1.
 Heads as_heads(View view) {
   for (; view.shape.rank() < 4; view.shape = with_axis(view.shape, 0, 1)) {
     std::copy_backward(view.strides.begin(), view.strides.begin() + 3, view.strides.begin() + 4);
@@ -71,10 +72,13 @@ Heads as_heads(View view) {
   return {view};
 }
 
-// Keys or values of four axes may come with the shapes of an Expand and a Reshape, which follow an
-// Unsqueeze after the heads. Gives how often those repeat each head, or 0 if they do anything else.
+// A model with fewer key heads than query heads repeats each one with an Unsqueeze, an Expand and a
+// Reshape. The rewrite leaves those out, and passes on the shapes that the last two were given.
+// Returns how often they repeat each head of input `i`, or 0 if they do anything else.
 size_t repeats_of(Planning& p, Input i, const Shape& order) {
-  const size_t first = 2 + 2 * i;
+  constexpr size_t key_expansion = 4;
+  constexpr size_t value_expansion = 6;
+  const size_t first = i == keys ? key_expansion : value_expansion;
   if (!p.input(first)) return 1;
   const Shape& x = p.input(i).shape;
   const Integers expanded = p.integers(first);
@@ -93,8 +97,9 @@ size_t repeats_of(Planning& p, Input i, const Shape& order) {
   return static_cast<size_t>(expanded[2]);
 }
 
-// softmax(scale A B + bias) V, whose nodes are in the block. Each of A, B, V and the result may be
-// transposed. Shapes that the kernel does not take, or that are wrong, are left to the block.
+// softmax(scale Q K + bias) V, where each of Q, K, V and the result may be transposed. The subgraph
+// holds the nodes that this replaced. They are planned instead for shapes that the kernel does not
+// take, and for wrong shapes, which they then report.
 void plan_decomposed(Planning& p) {
   const size_t rank = p.input(queries).rank();
   Heads heads[3];
@@ -126,47 +131,29 @@ void plan_decomposed(Planning& p) {
   const Shape natural = Shape{q.batch(), q.count(), q.length(), v.depth()}.part(4 - rank, 4);
   const Shape order = order_in(p, "y_order", rank);
   Shape shape = natural;
-  Shape back = order;
+  Shape inverse_order = order;
   for (size_t axis = 0; axis < rank; ++axis) {
     shape[axis] = natural[order[axis]];
-    back[order[axis]] = axis;
+    inverse_order[order[axis]] = axis;
   }
-  Attention attention{q, k, v, p.attributes().real("scale", 1)};
+  Attention attention{
+      .queries = q, .keys = k, .values = v, .scale = p.attributes().real("scale", 1)};
   attention.bias = p.input(mask);
   attention.empty_rows = p.attributes().integer("replaces_nan") != 0 ? EmptyRows::zero_for_nan
                                                                      : EmptyRows::not_a_number;
-  emit_attention(p, attention, as_heads(permuted(p.output(0, shape), back)));
-}
-
-void plan_rotary(Planning& p) {
-  const Heads x =
-      heads_of(p.input(0),
-               p.input(0).rank() == 4 ? 0 : checked_size(p.attributes().integer("num_heads")), "X");
-  const size_t turned = checked_size(p.attributes().integer("rotary_embedding_dim"));
-  const size_t pairs = (turned != 0 ? turned : x.depth()) / 2;
-  const Operand& positions = p.input(3);
-  const auto angles = [&](size_t i, const char* name) {
-    check_input_rank(p, i, name, positions ? 2 : 3);
-    Shape expected = p.input(i).shape;
-    expected[expected.rank() - 1] = pairs;
-    check_input_shape(p, i, name, expected);
-    return positions ? looked_up(p, p.input(i), positions) : p.input(i);
-  };
-  const Operand cos = angles(1, "cos_cache");
-  p.set_output(0, rotated(p, x, cos, angles(2, "sin_cache"),
-                          p.attributes().integer("interleaved") != 0, p.input(0).rank())
-                      .tensor);
+  const Operand y = p.output(0, shape);
+  emit_attention(p, attention, as_heads(permuted(y, inverse_order)));
 }
 
 // The softmax is always in float32, whatever `softmax_precision` allows.
 constexpr Operator operators[] = {
     {.name = "Attention",
-     .inputs = "query:T key:T value:T mask:any? past_key:T? past_value:T? key_counts:int64?",
-     .outputs = "y:T? present_key:T? present_value:T? scores:T?",
+     .inputs =
+         "query:T key:T value:T attn_mask:any? past_key:T? past_value:T? nonpad_kv_seqlen:int64?",
+     .outputs = "y:T? present_key:T? present_value:T? qk_matmul_output:T?",
      .types = types::float32,
      .attributes = "is_causal:int kv_num_heads:int q_num_heads:int qk_matmul_output_mode:int "
-                   "scale:float softcap:float "
-                   "softmax_precision:int",
+                   "scale:float softcap:float softmax_precision:int",
      .infer = infer_attention,
      .plan = plan_attention,
      .cache_inputs = {past_keys, past_values}},
@@ -179,13 +166,7 @@ constexpr Operator operators[] = {
          "k_order:ints q_order:ints replaces_nan:int scale:float v_order:ints y_order:ints",
      .plan = plan_decomposed,
      .cache_inputs = {keys, values}},
-    {.name = "RotaryEmbedding",
-     .inputs = "x:T cos:T sin:T positions:index?",
-     .outputs = "y:T",
-     .types = types::float32,
-     .attributes = "interleaved:int num_heads:int rotary_embedding_dim:int",
-     .infer = same_rank,
-     .plan = plan_rotary},
+
 };
 
 }  // namespace

@@ -99,16 +99,17 @@ void Cell::advance_lstm(const KernelSet& kernels, size_t size, float* gates, con
       activations_[1].function == Function::tanh && activations_[2].function == Function::tanh) {
     return kernels.lstm_cell(size, gates, peepholes, cell, hidden);
   }
-  const auto opened = [&](size_t gate) {
+  enum Gate : uint8_t { input_gate, output_gate, forget_gate, cell_gate };
+  const auto gate_values = [&](Gate gate) {
     float* const sums = gates + gate * size;
     for (size_t i = 0; peepholes != nullptr && i < size; ++i)
       sums[i] += peepholes[gate * size + i] * cell[i];
     activate(kernels, 0, sums, size);
     return sums;
   };
-  const float* const input = opened(0);
-  const float* const forget = opened(2);
-  float* const candidate = gates + 3 * size;
+  const float* const input = gate_values(input_gate);
+  const float* const forget = gate_values(forget_gate);
+  float* const candidate = gates + cell_gate * size;
   activate(kernels, 1, candidate, size);
   for (size_t i = 0; i < size; ++i) {
     hidden[i] = cell[i] =
@@ -116,11 +117,11 @@ void Cell::advance_lstm(const KernelSet& kernels, size_t size, float* gates, con
   }
   // As in onnxruntime, the cell state is not clipped.
   activations_[2].apply(kernels, hidden, size);
-  combine_rows(kernels, Binary::multiply, size, hidden, opened(1), hidden);
+  combine_rows(kernels, Binary::multiply, size, hidden, gate_values(output_gate), hidden);
 }
 
-void Cell::open_gru(const KernelSet& kernels, size_t size, float* gates, const float* recurrent,
-                    const float* hidden, float* reset) const {
+void Cell::compute_gru_gates(const KernelSet& kernels, size_t size, float* gates,
+                             const float* recurrent, const float* hidden, float* reset) const {
   combine_rows(kernels, Binary::add, 2 * size, gates, recurrent, gates);
   activate(kernels, 0, gates, 2 * size);
   combine_rows(kernels, Binary::multiply, size, gates + size, hidden, reset);
@@ -130,12 +131,12 @@ void Cell::advance_gru(const KernelSet& kernels, size_t size, float* gates, cons
                        float* hidden) const {
   const float* const update = gates;
   float* const candidate = gates + 2 * size;
-  const float* share = recurrent + 2 * size;
+  const float* state_term = recurrent + 2 * size;
   if (resets_after_product_) {
-    combine_rows(kernels, Binary::multiply, size, gates + size, share, gates + size);
-    share = gates + size;
+    combine_rows(kernels, Binary::multiply, size, gates + size, state_term, gates + size);
+    state_term = gates + size;
   }
-  combine_rows(kernels, Binary::add, size, candidate, share, candidate);
+  combine_rows(kernels, Binary::add, size, candidate, state_term, candidate);
   activate(kernels, 1, candidate, size);
   for (size_t i = 0; i < size; ++i)
     hidden[i] = (1 - update[i]) * candidate[i] + update[i] * hidden[i];

@@ -5,7 +5,7 @@
 
 namespace fourlane {
 
-// Each has the number of its gates.
+// The value of each is its number of gates. `plain` is an RNN's.
 enum class CellKind : uint8_t { plain = 1, gru = 3, lstm = 4 };
 
 class Cell {
@@ -17,16 +17,17 @@ class Cell {
   // A GRU without this multiplies its state by the reset gate before the last product.
   bool resets_after_product() const { return resets_after_product_; }
 
-  // Each takes `size` sums for each gate, and overwrites them.
+  // In all of these, `gates` holds `size` pre-activations for each gate, and is overwritten.
 
   void advance_plain(const kernels::KernelSet& kernels, size_t size, float* gates,
                      float* hidden) const;
   void advance_lstm(const kernels::KernelSet& kernels, size_t size, float* gates,
                     const float* peepholes, float* cell, float* hidden) const;
-  // `gates` holds the input's share of the sums, and `recurrent` the state's. The first half of a
-  // step opens the update and reset gates, and gives the state after the reset.
-  void open_gru(const kernels::KernelSet& kernels, size_t size, float* gates,
-                const float* recurrent, const float* hidden, float* reset) const;
+  // A GRU's step has two halves, with a product between them. `gates` holds the input's terms of
+  // the pre-activations, and `recurrent` the state's. The first half computes the update and reset
+  // gates, and writes the state times the reset gate to `reset`.
+  void compute_gru_gates(const kernels::KernelSet& kernels, size_t size, float* gates,
+                         const float* recurrent, const float* hidden, float* reset) const;
   void advance_gru(const kernels::KernelSet& kernels, size_t size, float* gates,
                    const float* recurrent, float* hidden) const;
 

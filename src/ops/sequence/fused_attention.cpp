@@ -1,4 +1,4 @@
-// Attention and rotary embeddings, as onnxruntime's optimizer writes them.
+// MultiHeadAttention and GroupQueryAttention, which onnxruntime's optimizer writes.
 #include <algorithm>
 
 #include "ops/common/copy.h"
@@ -6,12 +6,16 @@
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/sequence/attend.h"
+#include "ops/sequence/rotary_embedding.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::Binary;
 
+enum Output : uint8_t { result, present_keys, present_values, scores };
+
+// Throws unless input `first` and the next are both given, or both left out.
 void check_together(const Node& node, size_t first, const char* names) {
   if ((node.input(first) == no_value) != (node.input(first + 1) == no_value)) {
     fail(ErrorCode::bad_model, "{} must be given together", names);
@@ -24,13 +28,6 @@ void refuse_inputs_from(const Node& node, size_t first) {
 
 void set_attention_ranks(Inference& inference) {
   for (size_t i = 0; i < 4; ++i) inference.set_rank(i == 0 ? 3 : 4, i);
-}
-
-// An int64 list that counts up from 0.
-Operand counting(Planning& p, size_t count) {
-  const Operand list = expanded(p, zero(DataType::uint32), {count});
-  emit_offsets(p, list.address, 0, list.shape, {1});
-  return converted(p, list, DataType::int64);
 }
 
 namespace multi_head {
@@ -56,14 +53,17 @@ void infer(Inference& inference) {
   set_attention_ranks(inference);
 }
 
-// A list holds where each one's keys end, and may go on with where they start.
+// Expands a mask of rank 1. It holds where the keys of each sequence end, and may go on with where
+// they start.
 Operand mask_of_lengths(Planning& p, size_t batch, size_t key_count) {
   const Operand& list = p.input(mask);
   const bool has_starts = list.elements() == 2 * batch;
   if (!has_starts && list.elements() != 3 * batch + 2)
     check_input_shape(p, mask, "the mask", {batch});
   const Operand flags = p.scratch(DataType::boolean, {batch, key_count});
-  p.step([=, in = list.address, out = flags.address](const StepContext& context) {
+  const Address in = list.address;
+  const Address out = flags.address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < batch * key_count; ++i) {
       const int32_t* const ends = context.at<int32_t>(in) + i / key_count;
       const auto key = static_cast<int32_t>(i % key_count);
@@ -104,16 +104,16 @@ void plan(Planning& p) {
   }
   Attention attention;
   attention.queries = heads[queries];
-  attention.keys = after_past(p, past_keys, heads[keys], 1);
-  attention.values = after_past(p, past_values, heads[values], 2);
+  attention.keys = after_past(p, past_keys, heads[keys], present_keys);
+  attention.values = after_past(p, past_values, heads[values], present_values);
   attention.scale = p.attributes().real("scale", 0);
   attention.bias = bias_of(p, attention.queries.batch(), attention.keys.length());
   attention.is_causal =
       p.attributes().integer("unidirectional") != 0 && attention.queries.length() > 1;
   attention.past = p.input(past_keys).shape[2];
-  attention.scores_output = 3;
+  attention.scores_output = scores;
   attention.scores_stage = Stage::masked;
-  p.set_output(0, attended(p, attention, 3));
+  p.set_output(result, attended(p, attention, /*rank=*/3));
 }
 
 }  // namespace multi_head
@@ -126,11 +126,11 @@ enum Input : uint8_t {
   values,
   past_keys,
   past_values,
-  last_positions,
+  last_positions,  // seqlens_k: the position of each sequence's last token.
   total_length,
   cos,
   sin,
-  positions,
+  position_ids,
   attention_bias,
   sinks,
   end,
@@ -149,16 +149,51 @@ void infer(Inference& inference) {
   node.attributes.choice("v_quant_type", "NONE");
   if (node.attributes.integer("sliding_window_cache") != 0)
     fail(ErrorCode::unsupported, "sliding_window_cache");
-  if (node.output(3) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
+  if (node.output(scores) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
   set_attention_ranks(inference);
 }
 
-// A cache of `room` rows: each one's rows of the past up to its start, then the fresh ones, then 0.
-Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& starts, size_t room,
-                    size_t output) {
+// Fills each head of a cache: the past up to that sequence's start, then the new rows, then zeros.
+struct UpdateCache {
+  size_t batch, heads, depth;
+  // Counts of rows: in the past, new, and in the result.
+  size_t held, added, capacity;
+  // `past` is null if there is none, or if the cache grows in place.
+  HeadRows past, fresh, out;
+  // An int64 for each sequence: the row at which its new ones go.
+  Address starts;
+
+  Fault operator()(const StepContext& context) const {
+    for (size_t i = 0; i < batch * heads; ++i) {
+      const size_t n = i / heads;
+      const size_t head = i % heads;
+      const int64_t given = context.at<int64_t>(starts)[n];
+      if (given < 0 || given > static_cast<int64_t>(std::min(held, capacity - added))) {
+        return {ErrorCode::bad_index,
+                "seqlens_k implies {} past tokens, which a cache of {} cannot have", given,
+                static_cast<int64_t>(held)};
+      }
+      const auto start = static_cast<size_t>(given);
+      const auto copy = [&](const HeadRows& from, size_t rows, size_t first) {
+        context.kernels.copy_matrix(rows, depth, from.row(context, n, head), from.row_stride,
+                                    out.row(context, n, head, first), out.row_stride);
+      };
+      if (context.at(past.address) != nullptr) copy(past, start, 0);
+      copy(fresh, added, start);
+      for (size_t row = start + added; row < capacity; ++row)
+        std::fill_n(out.row(context, n, head, row), depth, 0.0f);
+    }
+    return {};
+  }
+};
+
+// Makes `output` a cache of `capacity` rows, from the input `past` and the `fresh` rows.
+Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& starts,
+                    size_t capacity, Output output) {
   const size_t held = p.input(past).shape[2];
   check_input_shape(p, past, "the past", {fresh.batch(), fresh.count(), held, fresh.depth()});
-  Operand cache = room == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
+  Operand cache =
+      capacity == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
   // Rows that start earlier would write over the past, which a run that fails must leave as it is.
   if (cache) {
     const auto* const firsts = reinterpret_cast<const int64_t*>(p.observe(starts));
@@ -168,52 +203,41 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
   const HeadRows old =
       !cache && p.input(past) ? HeadRows(heads_of(p.input(past), 0, "")) : HeadRows();
   if (!cache)
-    cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), room, fresh.depth()});
-  p.step([=, shape = fresh.shape, in = HeadRows(fresh), starts = starts.address,
-          out = HeadRows(heads_of(cache, 0, ""))](const StepContext& context) {
-    for (size_t i = 0; i < shape[0] * shape[1]; ++i) {
-      const int64_t given = context.at<int64_t>(starts)[i / shape[1]];
-      if (given < 0 || given > static_cast<int64_t>(std::min(held, room - shape[2]))) {
-        return Fault{ErrorCode::bad_index,
-                     "seqlens_k implies {} past tokens, which a cache of {} cannot have", given,
-                     static_cast<int64_t>(held)};
-      }
-      const auto start = static_cast<size_t>(given);
-      const size_t n = i / shape[1];
-      const size_t head = i % shape[1];
-      const auto copy = [&](const HeadRows& from, size_t rows, size_t first) {
-        context.kernels.copy_matrix(rows, shape[3], from.row(context, n, head), from.row_stride,
-                                    out.row(context, n, head, first), out.row_stride);
-      };
-      if (context.at(old.address) != nullptr) copy(old, start, 0);
-      copy(in, shape[2], start);
-      for (size_t row = start + shape[2]; row < room; ++row)
-        std::fill_n(out.row(context, n, head, row), shape[3], 0.0f);
-    }
-    return Fault{};
-  });
+    cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), capacity, fresh.depth()});
+  const Heads updated = heads_of(cache, 0, "");
+  p.step(UpdateCache{.batch = fresh.batch(),
+                     .heads = fresh.count(),
+                     .depth = fresh.depth(),
+                     .held = held,
+                     .added = fresh.length(),
+                     .capacity = capacity,
+                     .past = old,
+                     .fresh = HeadRows(fresh),
+                     .out = HeadRows(updated),
+                     .starts = starts.address});
   p.set_output(output, cache);
-  return heads_of(cache, 0, "");
+  return updated;
 }
 
 void plan(Planning& p) {
   const Attributes& attributes = p.attributes();
   const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
   const size_t count = positive_attribute(p, "num_heads");
-  const size_t shared = positive_attribute(p, "kv_num_heads");
+  const size_t kv_count = positive_attribute(p, "kv_num_heads");
   check_input_rank(p, queries, "the query", 3);
+  // Without a key, the query input holds the queries, the keys and the values side by side.
   const bool is_packed = !p.input(keys);
-  const Heads all =
-      heads_of(p.input(queries),
-               is_packed ? checked_size(static_cast<int64_t>(count + uint64_t{2} * shared)) : count,
-               "the query");
+  const Heads all = heads_of(
+      p.input(queries),
+      is_packed ? checked_size(static_cast<int64_t>(count + uint64_t{2} * kv_count)) : count,
+      "the query");
   Heads q = all.part(0, count);
-  Heads k = is_packed ? all.part(count, shared) : heads_of(p.input(keys), shared, "the key");
-  const Heads v =
-      is_packed ? all.part(count + shared, shared) : heads_of(p.input(values), shared, "the value");
+  Heads k = is_packed ? all.part(count, kv_count) : heads_of(p.input(keys), kv_count, "the key");
+  const Heads v = is_packed ? all.part(count + kv_count, kv_count)
+                            : heads_of(p.input(values), kv_count, "the value");
   const size_t length = q.length();
   if (p.input(last_positions).elements() != q.batch() || total < length || k.shape != v.shape ||
-      k.shape != Shape{q.batch(), shared, length, q.depth()}) {
+      k.shape != Shape{q.batch(), kv_count, length, q.depth()}) {
     fail(ErrorCode::bad_shape,
          "the key, the value, seqlens_k and a total length of {} must fit the query", total);
   }
@@ -223,27 +247,25 @@ void plan(Planning& p) {
   const auto integer = [&](size_t number) {
     return scalar(p, static_cast<double>(number), DataType::int64);
   };
-  const Operand counts = combined(
-      p, Binary::add, converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1}),
-      integer(1));
+  const Operand last = converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1});
+  const Operand counts = combined(p, Binary::add, last, integer(1));
   const Operand starts = combined(p, Binary::subtract, counts, is_first ? counts : integer(length));
   if (attributes.integer("do_rotary") != 0) {
     check_input_rank(p, cos, "cos_cache", 2);
     check_input_rank(p, sin, "sin_cache", 2);
-    const Operand places = p.input(positions)
-                               ? p.input(positions)
-                               : combined(p, Binary::add, starts, counting(p, length));
-    const Operand cosines = looked_up(p, p.input(cos), places);
-    const Operand sines = looked_up(p, p.input(sin), places);
+    const Operand ids =
+        p.input(position_ids) ? p.input(position_ids) : token_positions(p, starts, length);
+    const Operand cosines = looked_up(p, p.input(cos), ids);
+    const Operand sines = looked_up(p, p.input(sin), ids);
     for (Heads* heads : {&q, &k})
       *heads = rotated(p, *heads, cosines, sines, attributes.integer("rotary_interleaved") != 0, 4);
   }
 
-  const size_t room = std::max(total, p.input(past_keys).shape[2]);
+  const size_t capacity = std::max(total, p.input(past_keys).shape[2]);
   Attention attention;
   attention.queries = q;
-  attention.keys = updated_cache(p, past_keys, k, starts, room, 1);
-  attention.values = updated_cache(p, past_values, v, starts, room, 2);
+  attention.keys = updated_cache(p, past_keys, k, starts, capacity, present_keys);
+  attention.values = updated_cache(p, past_values, v, starts, capacity, present_values);
   attention.keys.shape[2] = attention.values.shape[2] = total;
   attention.scale = attributes.real("scale", 0);
   attention.cap = attributes.real("softcap", 0);
@@ -257,44 +279,10 @@ void plan(Planning& p) {
   attention.sinks = p.input(sinks);
   if (!attention.sinks && attributes.integer("smooth_softmax") == 1)
     attention.sinks = expanded(p, zero(DataType::float32), {count});
-  p.set_output(0, attended(p, attention, 3));
+  p.set_output(result, attended(p, attention, /*rank=*/3));
 }
 
 }  // namespace grouped
-
-void infer_rotary(Inference& inference) {
-  if (inference.attributes().integer("is_packed_batching") != 0)
-    fail(ErrorCode::unsupported, "is_packed_batching");
-  if (inference.attributes().real("scale", 1) != 1) fail(ErrorCode::unsupported, "a scale");
-  same_rank(inference);
-}
-
-void plan_rotary(Planning& p) {
-  enum Input : uint8_t { data, positions, cos, sin };
-  const Operand& given = p.input(data);
-  check_input_rank(p, cos, "cos_cache", 2);
-  check_input_shape(p, sin, "sin_cache", p.input(cos).shape);
-  const size_t tabled = p.input(cos).shape[1];
-  const size_t turned = checked_size(p.attributes().integer("rotary_embedding_dim"));
-  // Without a count of heads, the tables tell their depth.
-  size_t count = given.rank() == 4 ? 0 : checked_size(p.attributes().integer("num_heads"));
-  if (count == 0 && given.rank() == 3 && tabled > 0) count = given.shape[2] / (2 * tabled);
-  const Heads x = heads_of(given, count, "the input");
-  const size_t pairs = (turned != 0 ? turned : x.depth()) / 2;
-  if (pairs > tabled)
-    fail(ErrorCode::bad_shape, "the caches must have {} columns, but have {}", pairs, tabled);
-  // One position is that of the first token.
-  Operand places = converted(p, p.input(positions), DataType::int64);
-  if (places.rank() < 2 && places.elements() == 1)
-    places = combined(p, Binary::add, places, counting(p, x.length()));
-  const auto angles = [&](Input i) {
-    return sliced(p, looked_up(p, p.input(i), places), places.rank(), 0, pairs);
-  };
-  const Operand cosines = angles(cos);
-  p.set_output(0, rotated(p, x, cosines, angles(sin), p.attributes().integer("interleaved") != 0,
-                          given.rank())
-                      .tensor);
-}
 
 // Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
 // `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
@@ -309,29 +297,20 @@ constexpr Operator operators[] = {
      .plan = multi_head::plan,
      .cache_inputs = {multi_head::past_keys, multi_head::past_values}},
     {.name = "com.microsoft.GroupQueryAttention",
-     .inputs =
-         "query:T key:T? value:T? past_key:T? past_value:T? last_positions:int32 "
-         "total_length:int32 "
-         "cos:T? sin:T? positions:int64? attention_bias:T? sinks:T? refused:any?...",
+     .inputs = "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
+               "total_sequence_length:int32 cos_cache:T? sin_cache:T? position_ids:int64? "
+               "attention_bias:T? head_sink:T? refused:any?...",
      .outputs = "y:T? present_key:T? present_value:T? scores:T?",
      .types = types::float32,
      .attributes =
          "causal:int k_quant_type:string kv_cache_bit_width:int qk_norm_epsilon:float "
-         "sliding_window_cache:int "
-         "v_quant_type:string "
-         "do_rotary:int kv_num_heads:int! local_window_size:int num_heads:int! qk_output:int "
-         "rotary_interleaved:int scale:float smooth_softmax:int softcap:float",
+         "sliding_window_cache:int v_quant_type:string do_rotary:int kv_num_heads:int! "
+         "local_window_size:int num_heads:int! qk_output:int rotary_interleaved:int scale:float "
+         "smooth_softmax:int softcap:float",
      .infer = grouped::infer,
      .plan = grouped::plan,
      .cache_inputs = {grouped::past_keys, grouped::past_values}},
-    {.name = "com.microsoft.RotaryEmbedding",
-     .inputs = "x:T positions:index cos:T sin:T",
-     .outputs = "y:T",
-     .types = types::float32,
-     .attributes = "interleaved:int is_packed_batching:int num_heads:int rotary_embedding_dim:int "
-                   "scale:float",
-     .infer = infer_rotary,
-     .plan = plan_rotary},
+
 };
 
 }  // namespace

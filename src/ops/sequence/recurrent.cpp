@@ -1,5 +1,5 @@
-// RNN, GRU and LSTM. One product applies the input weights to all time steps; each step adds the
-// recurrent one.
+// RNN, GRU and LSTM. One matrix product applies the input weights to all time steps at once. Each
+// time step then adds the product of the state by the recurrent weights.
 #include <cstring>
 
 #include "ops/common/copy.h"
@@ -19,6 +19,7 @@ enum Input : uint8_t {
   initial_cell,
   peepholes,
 };
+enum Output : uint8_t { all_hidden, last_hidden, last_cell };
 enum class Direction : uint8_t { forward, reverse, both };
 
 Direction direction_of(const Attributes& attributes) {
@@ -32,9 +33,9 @@ size_t direction_count(const Attributes& attributes) {
 void infer_recurrent(Inference& inference) {
   const size_t directions = direction_count(inference.attributes());
   static_cast<void>(Cell(inference.node(), directions - 1, directions));
-  inference.set_rank(4, 0);
-  inference.set_rank(3, 1);
-  inference.set_rank(3, 2);
+  inference.set_rank(4, all_hidden);
+  inference.set_rank(3, last_hidden);
+  inference.set_rank(3, last_cell);
 }
 
 // The weights are [directions, gates x hidden, depth]. Each direction is cut into `parts` matrices.
@@ -45,7 +46,8 @@ kernels::Packing packing_of(const Shape& weights, size_t parts) {
   return {weights[2], weights[1] / parts, 1, weights[2]};
 }
 
-// A GRU's last gate may take another state than the first two, so each has its own matrix.
+// A GRU's last gate may multiply the state after the reset, and not the state itself. So each of
+// its gates is packed as a matrix of its own.
 constexpr size_t parts_of(CellKind kind) { return kind == CellKind::gru ? 3 : 1; }
 
 template <size_t Parts>
@@ -71,16 +73,18 @@ struct Weights {
 };
 
 // One direction, over time-major data.
-struct Pass {
-  Cell unit;
+struct RunDirection {
+  Cell rule;
   size_t steps, batch, size, directions;
   bool backwards;
   Weights from_input, from_state;
   Address x, lengths, peepholes;
-  // `cell` is an LSTM's cell state, or a GRU's state after the reset.
-  Address projected, gates, hidden, cell, y;
+  // Scratch: the input's product for all time steps, and the pre-activations of one.
+  Address projected, gates;
+  // `cell` is an LSTM's cell state, or a GRU's state after the reset. `y` may be null.
+  Address hidden, cell, y;
 
-  size_t width() const { return static_cast<size_t>(unit.kind()) * size; }
+  size_t width() const { return static_cast<size_t>(rule.kind()) * size; }
 
   Fault operator()(const StepContext& context) const {
     const int32_t* const given = context.at<const int32_t>(lengths);
@@ -99,8 +103,8 @@ struct Pass {
     for (size_t step = 0; step < steps; ++step) {
       const size_t time = backwards ? steps - 1 - step : step;
       float* const sums = context.at(projected) + time * batch * width();
-      if (unit.kind() == CellKind::gru) {
-        open_gru(context, sums);
+      if (rule.kind() == CellKind::gru) {
+        compute_gru_gates(context, sums);
       } else {
         from_state.apply(context, batch, context.at(hidden), sums, context.at(gates), 0, 1);
       }
@@ -112,13 +116,14 @@ struct Pass {
     return {};
   }
 
-  void open_gru(const StepContext& context, float* sums) const {
+  void compute_gru_gates(const StepContext& context, float* sums) const {
     from_state.apply(context, batch, context.at(hidden), nullptr, context.at(gates), 0, 2);
     for (size_t n = 0; n < batch; ++n) {
-      unit.open_gru(context.kernels, size, sums + n * width(), context.at(gates) + n * width(),
-                    context.at(hidden) + n * size, context.at(cell) + n * size);
+      rule.compute_gru_gates(context.kernels, size, sums + n * width(),
+                             context.at(gates) + n * width(), context.at(hidden) + n * size,
+                             context.at(cell) + n * size);
     }
-    from_state.apply(context, batch, context.at(unit.resets_after_product() ? hidden : cell),
+    from_state.apply(context, batch, context.at(rule.resets_after_product() ? hidden : cell),
                      nullptr, context.at(gates), 2, 3);
   }
 
@@ -131,11 +136,11 @@ struct Pass {
     float* const out = context.optional(y, (time * directions * batch + n) * size);
     const size_t bytes = size * sizeof(float);
     if (time < length) {
-      switch (unit.kind()) {
-        case CellKind::plain: unit.advance_plain(context.kernels, size, own_gates, h); break;
-        case CellKind::gru: unit.advance_gru(context.kernels, size, sums, own_gates, h); break;
+      switch (rule.kind()) {
+        case CellKind::plain: rule.advance_plain(context.kernels, size, own_gates, h); break;
+        case CellKind::gru: rule.advance_gru(context.kernels, size, sums, own_gates, h); break;
         case CellKind::lstm:
-          unit.advance_lstm(context.kernels, size, own_gates, context.at(peepholes), c, h);
+          rule.advance_lstm(context.kernels, size, own_gates, context.at(peepholes), c, h);
           break;
       }
       if (out != nullptr) std::memcpy(out, h, bytes);
@@ -179,14 +184,15 @@ void plan_recurrent(Planning& p) {
   const Operand hidden = initial(initial_hidden);
   const Operand cell = initial(initial_cell);
   const Operand y =
-      p.wants_output(0) ? p.scratch(x.type, {steps, directions, batch, size}) : Operand();
+      p.wants_output(all_hidden) ? p.scratch(x.type, {steps, directions, batch, size}) : Operand();
   const Operand input_panels = p.packed_input(input_weights);
   const Operand recurrent_panels = p.packed_input(recurrent_weights);
   const Operand projected = p.scratch(x.type, {steps, batch, width});
   const Operand gates = p.scratch(x.type, {batch, width});
 
   for (size_t d = 0; d < directions; ++d) {
-    const auto share = [&](const Operand& operand, size_t floats) {
+    // This direction's part of an operand, in which each has so many floats.
+    const auto of_direction = [&](const Operand& operand, size_t floats) {
       return operand ? operand.address + d * floats * sizeof(float) : Address();
     };
     const auto weights = [&](const Operand& panels, size_t bias_half) {
@@ -197,11 +203,11 @@ void plan_recurrent(Planning& p) {
                      packing.columns,
                      parts,
                      part_size,
-                     share(panels, parts * part_size),
+                     of_direction(panels, parts * part_size),
                      both ? both.view({width}, (2 * d + bias_half) * width).address : Address()};
     };
-    p.step(Pass{
-        .unit = Cell(p.node(), d, directions),
+    p.step(RunDirection{
+        .rule = Cell(p.node(), d, directions),
         .steps = steps,
         .batch = batch,
         .size = size,
@@ -211,17 +217,17 @@ void plan_recurrent(Planning& p) {
         .from_state = weights(recurrent_panels, 1),
         .x = x.address,
         .lengths = p.input(lengths).address,
-        .peepholes = share(p.input(peepholes), 3 * size),
+        .peepholes = of_direction(p.input(peepholes), 3 * size),
         .projected = projected.address,
         .gates = gates.address,
-        .hidden = share(hidden, batch * size),
-        .cell = share(cell, batch * size),
-        .y = share(y, batch * size),
+        .hidden = of_direction(hidden, batch * size),
+        .cell = of_direction(cell, batch * size),
+        .y = of_direction(y, batch * size),
     });
   }
-  if (y) p.set_output(0, batch_first ? transposed(p, y, {2, 0, 1, 3}) : y);
-  p.set_output(1, swap_layout(hidden));
-  p.set_output(2, swap_layout(cell));
+  if (y) p.set_output(all_hidden, batch_first ? transposed(p, y, {2, 0, 1, 3}) : y);
+  p.set_output(last_hidden, swap_layout(hidden));
+  p.set_output(last_cell, swap_layout(cell));
 }
 
 #define RECURRENT_ATTRIBUTES                                                       \
@@ -245,13 +251,13 @@ constexpr Operator recurrent(const char* name, Signature inputs, Signature outpu
 
 constexpr Operator operators[] = {
     recurrent<CellKind::plain>(
-        "RNN", "x:T weights:T recurrent_weights:T bias:T? lengths:int32? initial_h:T?",
+        "RNN", "x:T weights:T recurrent_weights:T bias:T? sequence_lens:int32? initial_h:T?",
         "y:T? y_h:T?", RECURRENT_ATTRIBUTES),
     recurrent<CellKind::gru>(
-        "GRU", "x:T weights:T recurrent_weights:T bias:T? lengths:int32? initial_h:T?",
+        "GRU", "x:T weights:T recurrent_weights:T bias:T? sequence_lens:int32? initial_h:T?",
         "y:T? y_h:T?", RECURRENT_ATTRIBUTES " linear_before_reset:int"),
     recurrent<CellKind::lstm>("LSTM",
-                              "x:T weights:T recurrent_weights:T bias:T? lengths:int32? "
+                              "x:T weights:T recurrent_weights:T bias:T? sequence_lens:int32? "
                               "initial_h:T? initial_c:T? peepholes:T?",
                               "y:T? y_h:T? y_c:T?", RECURRENT_ATTRIBUTES " input_forget:int"),
 };

@@ -37,7 +37,8 @@ Fault check_offsets(const int32_t* table, size_t count, size_t rows) {
 }
 
 void emit_offsets_check(Planning& p, size_t count, size_t rows) {
-  p.step([=, table = p.input(offsets).address](const StepContext& context) {
+  const Address table = p.input(offsets).address;
+  p.step([=](const StepContext& context) {
     return check_offsets(context.at<int32_t>(table), count, rows);
   });
   p.keep_steps();
@@ -68,13 +69,18 @@ void plan_pool(Planning& p) {
   const size_t count = sequence_count(p);
   const SequenceMode mode = mode_of(p.attributes());
   Shape shape = p.input(data).shape;
-  emit_offsets_check(p, count, std::exchange(shape[0], count));
+  emit_offsets_check(p, count, shape[0]);
+  shape[0] = count;
   const Operand max_rows =
       mode == SequenceMode::max ? p.scratch(DataType::int32, shape) : Operand();
   p.set_output(1, max_rows);
-  p.step([=, width = shape.elements(1, shape.rank()), pad = p.attributes().real("pad_value", 0),
-          x = p.input(data).address, table = p.input(offsets).address, rows = max_rows.address,
-          y = p.output(0, shape).address](const StepContext& context) {
+  const size_t width = shape.elements(1, shape.rank());
+  const float pad = p.attributes().real("pad_value", 0);
+  const Address x = p.input(data).address;
+  const Address table = p.input(offsets).address;
+  const Address rows = max_rows.address;
+  const Address y = p.output(0, shape).address;
+  p.step([=](const StepContext& context) {
     context.kernels.sequence_pool({mode, count, width, context.at<int32_t>(table)}, pad,
                                   context.at(x), context.at(y), context.at<int32_t>(rows));
   });
@@ -104,8 +110,10 @@ void plan_gradient(Planning& p) {
   }
   const kernels::Sequences sequences{mode_of(p.attributes()), count,
                                      shape.elements(1, shape.rank()), table};
-  p.step([=, dy = p.input(data).address, rows = p.input(max_index).address,
-          dx = p.output(0, shape).address](const StepContext& context) {
+  const Address dy = p.input(data).address;
+  const Address rows = p.input(max_index).address;
+  const Address dx = p.output(0, shape).address;
+  p.step([=](const StepContext& context) {
     const int32_t* max_rows = context.at<int32_t>(rows);
     const Fault fault = max_rows != nullptr ? check_max_rows(sequences, max_rows) : Fault();
     if (fault.pattern == nullptr)

@@ -40,15 +40,17 @@ Extent slice_extent(int64_t size, int64_t start, int64_t end, int64_t step) {
 }
 
 void plan_slice(Planning& p) {
-  const Integers starts = p.integers(1);
-  const Integers ends = p.integers(2);
-  const Integers steps = p.integers(4);
-  const Shape axes = stored_axes(p, p.integers(3), starts.size(), p.input(0).rank());
+  enum Input : uint8_t { data, start_list, end_list, axis_list, step_list };
+  const Integers starts = p.integers(start_list);
+  const Integers ends = p.integers(end_list);
+  const Integers steps = p.integers(step_list);
+  const Integers given_axes = p.integers(axis_list);
+  const Operand& x = p.input(data);
+  const Shape axes = stored_axes(p, given_axes, starts.size(), x.rank());
   if (ends.size() != starts.size() || axes.rank() != starts.size() ||
       (!steps.empty() && steps.size() != starts.size())) {
     fail(ErrorCode::bad_shape, "starts, ends, axes and steps must be of one length");
   }
-  const Operand& x = p.input(0);
   Shape shape = x.shape;
   Strides strides = strides_of(shape);
   size_t first = 0;
@@ -66,10 +68,12 @@ void plan_slice(Planning& p) {
 
 void plan_concat(Planning& p) {
   const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
+  // This may be a key-value cache and its new tokens, and such a cache can grow in place.
   if (axis == 2 && p.input(0).rank() == 4 && p.input_count() == 2)
     return p.set_output(0, appended(p, 0, permuted(p.input(1))));
   if (p.input(0).order == CacheOrder::plain)
     return p.set_output(0, concatenated(p, p.inputs(), axis));
+  // Any other use of a time-major cache needs it in its plain order.
   std::vector<Operand> parts(p.inputs().begin(), p.inputs().end());
   parts[0] = permuted(parts[0]).dense(p);
   p.set_output(0, concatenated(p, parts, axis));
@@ -111,8 +115,10 @@ void infer_expand(Inference& inference) {
 }
 
 void plan_expand(Planning& p) {
-  const Shape shape = broadcast(p.input(0).shape, shape_in(p, 1));
-  p.set_output(0, strided_view(p, p.input(0), shape, broadcast_strides(p.input(0).shape, shape)));
+  const Shape given = shape_in(p, 1);
+  const Operand& x = p.input(0);
+  const Shape shape = broadcast(x.shape, given);
+  p.set_output(0, strided_view(p, x, shape, broadcast_strides(x.shape, shape)));
 }
 
 void plan_tile(Planning& p) {
@@ -149,7 +155,7 @@ constexpr Operator operators[] = {
      .traits = Trait::selects,
      .layout = Layout::axes},
     {.name = "Concat",
-     .inputs = "parts:T...",
+     .inputs = "inputs:T...",
      .outputs = "y:T",
      .types = types::all,
      .attributes = "axis:int!",
@@ -159,8 +165,8 @@ constexpr Operator operators[] = {
      .layout = Layout::axes,
      .cache_inputs = {0}},
     {.name = "Split",
-     .inputs = "x:T sizes:index?",
-     .outputs = "parts:T?...",
+     .inputs = "x:T split:index?",
+     .outputs = "outputs:T?...",
      .types = types::all,
      .attributes = "axis:int num_outputs:int",
      .infer = infer_split,

@@ -6,6 +6,7 @@
 namespace fourlane {
 namespace {
 
+enum Input : uint8_t { data, pad_list, constant_value, axis_list };
 enum class Mode : uint8_t { constant, reflect, edge, wrap };
 
 Mode mode_of(const Attributes& attributes) {
@@ -17,7 +18,7 @@ void infer_pad(Inference& inference) {
   same_rank(inference);
 }
 
-// The element of an axis that a position outside it, or inside it, repeats.
+// The element that is read at `position`, which may lie outside an axis of `size`.
 int64_t source_of(Mode mode, int64_t position, int64_t size) {
   if (mode == Mode::edge || size == 1) return std::clamp<int64_t>(position, 0, size - 1);
   const int64_t period = mode == Mode::wrap ? size : 2 * (size - 1);
@@ -25,6 +26,7 @@ int64_t source_of(Mode mode, int64_t position, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
+// Pads one axis with copies of its own elements.
 Operand extended(Planning& p, const Operand& x, Mode mode, size_t axis, size_t before,
                  size_t after) {
   const auto size = static_cast<int64_t>(x.shape[axis]);
@@ -39,18 +41,19 @@ Operand extended(Planning& p, const Operand& x, Mode mode, size_t axis, size_t b
 }
 
 void plan_pad(Planning& p) {
-  const Integers pads = p.integers(1);
-  const size_t rank = p.input(0).rank();
-  const Shape axes = stored_axes(p, p.integers(3), rank, rank);
+  const Integers pads = p.integers(pad_list);
+  const size_t rank = p.input(data).rank();
+  const Shape axes = stored_axes(p, p.integers(axis_list), rank, rank);
   if (pads.size() != 2 * axes.rank()) {
     fail(ErrorCode::bad_shape, "pads {} must have {} entries", pads, 2 * axes.rank());
   }
   const Mode mode = mode_of(p.attributes());
-  const bool has_fill = mode == Mode::constant && p.input(2) && p.input(2).elements() > 0;
-  if (has_fill) check_scalar(p, 2, "constant_value");
+  const bool has_fill =
+      mode == Mode::constant && p.input(constant_value) && p.input(constant_value).elements() > 0;
+  if (has_fill) check_scalar(p, constant_value, "constant_value");
 
   // Negative pads crop first.
-  Operand y = p.input(0);
+  Operand y = p.input(data);
   const Strides strides = strides_of(y.shape);
   Shape kept = y.shape;
   Shape before = y.shape;
@@ -72,7 +75,8 @@ void plan_pad(Planning& p) {
   y = strided_view(p, y, kept, strides, first);
 
   if (mode == Mode::constant) {
-    return p.set_output(0, padded(p, y, before, after, has_fill ? p.input(2) : zero(y.type)));
+    return p.set_output(
+        0, padded(p, y, before, after, has_fill ? p.input(constant_value) : zero(y.type)));
   }
   for (size_t axis = rank; axis-- > 0;) {
     if (before[axis] + after[axis] > 0) y = extended(p, y, mode, axis, before[axis], after[axis]);
@@ -82,7 +86,7 @@ void plan_pad(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Pad",
-     .inputs = "x:T pads:index fill:T? axes:index?",
+     .inputs = "x:T pads:index constant_value:T? axes:index?",
      .outputs = "y:T",
      .types = types::all,
      .attributes = "mode:string",

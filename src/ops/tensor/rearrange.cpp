@@ -13,25 +13,27 @@ void plan_move_axis(Planning& p) {
   const auto axis = [&](const char* name) {
     return p.axis(p.attributes().integer(name), x.rank());
   };
-  p.set_output(0, moved_axis(p, x, axis("from"), axis("to")));
+  const size_t from = axis("from");
+  const size_t to = axis("to");
+  p.set_output(0, moved_axis(p, x, from, to));
 }
 
 bool is_channel_major(const Attributes& attributes) {
   return attributes.choice("mode", "DCR CRD") != 0;
 }
 
-void infer_blocks(Inference& inference) {
+void infer_depth_and_space(Inference& inference) {
   is_channel_major(inference.attributes());
   inference.set_rank(4);
 }
 
-size_t divided(size_t size, uint64_t divisor, const char* what) {
+size_t checked_quotient(size_t size, uint64_t divisor, const char* what) {
   if (size % divisor != 0)
     fail(ErrorCode::bad_shape, "{}, {}, is no multiple of {}", what, size, divisor);
   return static_cast<size_t>(size / divisor);
 }
 
-size_t times(size_t size, uint64_t factor) {
+size_t checked_product(size_t size, uint64_t factor) {
   return checked_size(
       static_cast<int64_t>(size * std::min<uint64_t>(factor, uint64_t{max_elements} + 1)));
 }
@@ -39,26 +41,33 @@ size_t times(size_t size, uint64_t factor) {
 void plan_depth_to_space(Planning& p) {
   check_input_rank(p, 0, "the input", 4);
   const Operand& x = p.input(0);
-  const size_t block = positive_attribute(p, "blocksize");
-  const size_t depth = divided(x.shape[1], uint64_t{block} * block, "the count of channels");
+  const size_t block_size = positive_attribute(p, "blocksize");
+  const size_t depth =
+      checked_quotient(x.shape[1], uint64_t{block_size} * block_size, "the count of channels");
   const Operand y =
       is_channel_major(p.attributes())
-          ? transposed(p, x.view({x.shape[0], depth, block, block, x.shape[2], x.shape[3]}),
+          ? transposed(p,
+                       x.view({x.shape[0], depth, block_size, block_size, x.shape[2], x.shape[3]}),
                        {0, 1, 4, 2, 5, 3})
-          : transposed(p, x.view({x.shape[0], block, block, depth, x.shape[2], x.shape[3]}),
+          : transposed(p,
+                       x.view({x.shape[0], block_size, block_size, depth, x.shape[2], x.shape[3]}),
                        {0, 3, 4, 1, 5, 2});
-  p.set_output(0, y.view({x.shape[0], depth, times(x.shape[2], block), times(x.shape[3], block)}));
+  p.set_output(0, y.view({x.shape[0], depth, checked_product(x.shape[2], block_size),
+                          checked_product(x.shape[3], block_size)}));
 }
 
 void plan_space_to_depth(Planning& p) {
   check_input_rank(p, 0, "the input", 4);
   const Operand& x = p.input(0);
-  const size_t block = positive_attribute(p, "blocksize");
-  const size_t height = divided(x.shape[2], block, "the height");
-  const size_t width = divided(x.shape[3], block, "the width");
-  const Operand y = transposed(p, x.view({x.shape[0], x.shape[1], height, block, width, block}),
-                               {0, 3, 5, 1, 2, 4});
-  p.set_output(0, y.view({x.shape[0], times(x.shape[1], uint64_t{block} * block), height, width}));
+  const size_t block_size = positive_attribute(p, "blocksize");
+  const size_t height = checked_quotient(x.shape[2], block_size, "the height");
+  const size_t width = checked_quotient(x.shape[3], block_size, "the width");
+  const Operand y =
+      transposed(p, x.view({x.shape[0], x.shape[1], height, block_size, width, block_size}),
+                 {0, 3, 5, 1, 2, 4});
+  p.set_output(
+      0, y.view({x.shape[0], checked_product(x.shape[1], uint64_t{block_size} * block_size), height,
+                 width}));
 }
 
 void plan_center_crop_pad(Planning& p) {
@@ -89,9 +98,13 @@ void plan_trilu(Planning& p) {
   const Operand& x = p.input(0);
   const size_t height = x.shape[p.axis(-2, x.rank())];
   const Operand y = expanded(p, x, x.shape);
-  p.step([=, rows = x.shape.elements(0, x.rank() - 1), columns = x.shape.back(),
-          width = size_of(x.type), keeps_upper = p.attributes().integer("upper", 1) != 0,
-          out = y.address](const StepContext& context) {
+  const size_t rows = x.shape.elements(0, x.rank() - 1);
+  const size_t columns = x.shape.back();
+  const size_t width = size_of(x.type);
+  const bool keeps_upper = p.attributes().integer("upper", 1) != 0;
+  const Address out = y.address;
+  // In each row of the copy, the part on one side of the diagonal is set to 0.
+  p.step([=](const StepContext& context) {
     for (size_t row = 0; row < rows; ++row) {
       const int64_t edge = static_cast<int64_t>(row % height) + diagonal + (keeps_upper ? 0 : 1);
       const auto left =
@@ -139,7 +152,7 @@ constexpr Operator operators[] = {
      .outputs = "y:T",
      .types = types::all,
      .attributes = "blocksize:int! mode:string",
-     .infer = infer_blocks,
+     .infer = infer_depth_and_space,
      .plan = plan_depth_to_space,
      .traits = Trait::rearranges},
     {.name = "SpaceToDepth",
@@ -147,7 +160,7 @@ constexpr Operator operators[] = {
      .outputs = "y:T",
      .types = types::all,
      .attributes = "blocksize:int!",
-     .infer = infer_blocks,
+     .infer = infer_depth_and_space,
      .plan = plan_space_to_depth,
      .traits = Trait::rearranges},
     {.name = "CenterCropPad",

@@ -13,7 +13,8 @@ namespace {
 
 using kernels::Reduction;
 
-// How an update meets what is there. Without a reduction it replaces that, and the last one wins.
+// How an update is combined with the old value. Without a reduction it replaces that value, and of
+// several updates the last one wins.
 std::optional<Reduction> reduction_of(const Attributes& attributes) {
   static constexpr Reduction reductions[] = {Reduction::sum, Reduction::product, Reduction::max,
                                              Reduction::min};
@@ -37,10 +38,14 @@ void combine_row(Reduction reduction, DataType type, const std::byte* from, std:
   }
 }
 
+// Writes row i of `updates` into row positions[i] of `y`, for `count` rows of `width` elements.
 void emit_scatter(Planning& p, const Operand& updates, Address positions, size_t count,
                   size_t width, const Operand& y,
                   std::optional<Reduction> reduction = std::nullopt) {
-  p.step([=, type = y.type, in = updates.address, out = y.address](const StepContext& context) {
+  const DataType type = y.type;
+  const Address in = updates.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const size_t bytes = width * size_of(type);
     for (size_t i = 0; i < count && bytes > 0; ++i) {
       const std::byte* from = context.at<std::byte>(in) + i * bytes;
@@ -69,10 +74,12 @@ void infer_scatter(Inference& inference) {
 
 template <Rows Find(Planning&)>
 void plan_scatter(Planning& p) {
+  enum Input : uint8_t { data, indices, updates };
   const Rows rows = Find(p);
-  check_input_shape(p, 2, "the updates", rows.shape);
+  check_input_shape(p, updates, "the updates", rows.shape);
   p.keep_steps();
-  emit_scatter(p, p.input(2), rows.positions, rows.count, rows.width, updated_copy(p),
+  const Operand y = updated_copy(p);
+  emit_scatter(p, p.input(updates), rows.positions, rows.count, rows.width, y,
                reduction_of(p.attributes()));
 }
 
@@ -86,46 +93,52 @@ void infer_tensor_scatter(Inference& inference) {
 }
 
 void plan_tensor_scatter(Planning& p) {
-  const Shape& cache = p.input(0).shape;
-  const Operand& update = p.input(1);
+  enum Input : uint8_t { past_cache, new_rows, write_indices };
+  const Shape& cache = p.input(past_cache).shape;
+  const Operand& update = p.input(new_rows);
   const size_t axis = p.axis(p.attributes().integer("axis", -2), cache.rank());
   if (axis == 0) fail(ErrorCode::bad_axis, "the axis must not be that of the batch");
   Shape expected = cache;
   expected[axis] = std::min(update.shape[axis], cache[axis]);
-  check_input_shape(p, 1, "the update", expected);
-  check_input_shape(p, 2, "write_indices", {cache[0]});
+  check_input_shape(p, new_rows, "the update", expected);
+  check_input_shape(p, write_indices, "write_indices", {cache[0]});
   const kernels::AxisView view = view_around(expected, axis);
   const Address positions = p.scratch(DataType::uint32, {view.outer, view.length}).address;
-  p.step([=, starts = p.input(2).address, per_batch = cache.elements(1, axis),
-          room = static_cast<int64_t>(cache[axis]),
-          wraps = is_circular(p.attributes())](const StepContext& context) {
+  const Address starts = p.input(write_indices).address;
+  const size_t per_batch = cache.elements(1, axis);
+  const auto capacity = static_cast<int64_t>(cache[axis]);
+  const bool wraps = is_circular(p.attributes());
+  // Finds the row of the cache for each row of the update.
+  p.step([=](const StepContext& context) {
     const auto length = static_cast<int64_t>(view.length);
     for (size_t line = 0; line < view.outer; ++line) {
       const auto* given = context.at<const int64_t>(starts);
       const int64_t start = given != nullptr ? given[line / per_batch] : 0;
-      if (start < 0 || (!wraps && start > room - length)) {
+      if (start < 0 || (!wraps && start > capacity - length)) {
         return Fault{ErrorCode::bad_index, "an update at {} does not fit a cache of {}", start,
-                     room};
+                     capacity};
       }
       for (size_t i = 0; i < view.length; ++i) {
         context.at<uint32_t>(positions)[line * view.length + i] =
-            static_cast<uint32_t>(line * room + (start % room + i) % room);
+            static_cast<uint32_t>(line * capacity + (start % capacity + i) % capacity);
       }
     }
     return Fault{};
   });
-  emit_scatter(p, update, positions, view.outer * view.length, view.inner, updated_copy(p));
+  const Operand y = updated_copy(p);
+  emit_scatter(p, update, positions, view.outer * view.length, view.inner, y);
 }
 
 // The indices count through the whole output, as MaxPool's count through its input.
 void plan_max_unpool(Planning& p) {
-  Shape shape = shape_in(p, 2);
-  const Operand& x = p.input(0);
-  check_input_shape(p, 1, "the indices", x.shape);
-  check_input_shape(p, 2, "output_shape", {x.rank()});
-  if (!p.input(2)) {
+  enum Input : uint8_t { data, indices, output_shape };
+  Shape shape = shape_in(p, output_shape);
+  const Operand& x = p.input(data);
+  check_input_shape(p, indices, "the indices", x.shape);
+  check_input_shape(p, output_shape, "output_shape", {x.rank()});
+  if (!p.input(output_shape)) {
     const Shape kernel = kernel_shape_of(p);
-    check_input_rank(p, 0, "the input", kernel.rank() + 2);
+    check_input_rank(p, data, "the input", kernel.rank() + 2);
     const Geometry geometry =
         read_geometry(p, with_axis(without_axis(x.shape, 1), x.rank() - 1, x.shape[1]), kernel,
                       Sliding::transposed);
@@ -134,50 +147,53 @@ void plan_max_unpool(Planning& p) {
   }
   const Operand y = expanded(p, zero(x.type), shape);
   const size_t count = x.elements();
-  emit_scatter(p, x, checked_positions(p, p.input(1), count, count, {y.elements()}), count, 1, y);
+  const Address positions = checked_positions(p, p.input(indices), count, count, {y.elements()});
+  emit_scatter(p, x, positions, count, 1, y);
   p.set_output(0, y);
 }
 
-// Adds the blocks up in an image with its padding, and then cuts that off.
+// Adds each window into an image that has its padding, and then cuts the padding off.
 void plan_col2im(Planning& p) {
-  const Shape image = shape_in(p, 1);
-  const Shape block = shape_in(p, 2);
-  const Operand& x = p.input(0);
-  check_input_rank(p, 0, "the input", 3);
+  enum Input : uint8_t { data, image_shape, block_shape };
+  const Shape image = shape_in(p, image_shape);
+  const Shape kernel = shape_in(p, block_shape);
+  const Operand& x = p.input(data);
+  check_input_rank(p, data, "the input", 3);
   if (image.rank() == 0 || image.rank() > max_spatial_rank)
     fail(ErrorCode::unsupported, "{} spatial axes", image.rank());
-  check_input_shape(p, 2, "block_shape", {image.rank()});
+  check_input_shape(p, block_shape, "block_shape", {image.rank()});
   const Geometry geometry =
-      read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), block);
-  const size_t taps = byte_size(DataType::uint8, block);
-  Shape inside{x.shape[0], x.shape[1] / taps};
-  Shape whole = inside;
-  Shape spread{inside.elements()};
-  spread.append(block);
+      read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), kernel);
+  const size_t taps = byte_size(DataType::uint8, kernel);
+  Shape shape{x.shape[0], x.shape[1] / taps};
+  Shape with_pads = shape;
+  // The input as [batch x channels, kernel sizes..., window counts...].
+  Shape windows{shape.elements()};
+  windows.append(kernel);
   for (size_t i = 0; i < geometry.rank; ++i) {
-    whole.push_back(geometry.axis(i).pad_begin + image[i] + geometry.axis(i).pad_end);
-    spread.push_back(geometry.axis(i).output);
+    with_pads.push_back(geometry.axis(i).pad_begin + image[i] + geometry.axis(i).pad_end);
+    windows.push_back(geometry.axis(i).output);
   }
-  byte_size(DataType::uint8, spread);
+  byte_size(DataType::uint8, windows);
   check_input_shape(
-      p, 0, "the input",
-      {inside[0], inside[1] * taps, spread.elements(geometry.rank + 1, spread.rank())});
+      p, data, "the input",
+      {shape[0], shape[1] * taps, windows.elements(geometry.rank + 1, windows.rank())});
 
-  const Operand sums = expanded(p, zero(x.type), whole);
-  const Strides strides = strides_of(whole);
-  Strides steps{strides[1]};
+  const Operand sums = expanded(p, zero(x.type), with_pads);
+  const Strides strides = strides_of(with_pads);
+  Strides window_strides{strides[1]};
   size_t first = 0;
   for (size_t i = 0; i < geometry.rank; ++i) {
     const kernels::WindowAxis& axis = geometry.axis(i);
-    steps[1 + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.dilation);
-    steps[1 + geometry.rank + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.stride);
+    window_strides[1 + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.dilation);
+    window_strides[1 + geometry.rank + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.stride);
     first += strides[i + 2] * axis.pad_begin;
   }
-  const Address positions = expanded(p, zero(DataType::uint32), spread).address;
-  emit_offsets(p, positions, 0, spread, steps);
+  const Address positions = expanded(p, zero(DataType::uint32), windows).address;
+  emit_offsets(p, positions, 0, windows, window_strides);
   emit_scatter(p, x, positions, x.elements(), 1, sums, Reduction::sum);
-  inside.append(image);
-  p.set_output(0, strided_view(p, sums, inside, strides, first));
+  shape.append(image);
+  p.set_output(0, strided_view(p, sums, shape, strides, first));
 }
 
 void infer_one_hot(Inference& inference) {
@@ -185,14 +201,19 @@ void infer_one_hot(Inference& inference) {
 }
 
 void plan_one_hot(Planning& p) {
-  const size_t depth = checked_size(scalar_integer(p, 1, "the depth"));
-  const Operand indices = converted(p, p.input(0), DataType::int64);
-  const Operand& values = p.input(2);
-  check_input_shape(p, 2, "the values", {2});
+  enum Input : uint8_t { index_list, class_count, off_and_on };
+  const size_t depth = checked_size(scalar_integer(p, class_count, "the depth"));
+  const Operand indices = converted(p, p.input(index_list), DataType::int64);
+  const Operand& values = p.input(off_and_on);
+  check_input_shape(p, off_and_on, "the values", {2});
   const size_t axis = p.axis(p.attributes().integer("axis", -1), indices.rank() + 1);
   const Operand y = expanded(p, values.view({}), with_axis(indices.shape, axis, depth));
-  p.step([view = view_around(y.shape, axis), width = size_of(y.type), in = indices.address,
-          on = values.view({}, 1).address, out = y.address](const StepContext& context) {
+  const kernels::AxisView view = view_around(y.shape, axis);
+  const size_t width = size_of(y.type);
+  const Address in = indices.address;
+  const Address on = values.view({}, 1).address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const auto size = static_cast<int64_t>(view.length);
     for (size_t i = 0; i < view.outer * view.inner; ++i) {
       const int64_t index = context.at<int64_t>(in)[i];
@@ -206,32 +227,32 @@ void plan_one_hot(Planning& p) {
   p.set_output(0, y);
 }
 
-constexpr TypeSet widened = types::numbers | types::boolean;
+constexpr TypeSet scatter_types = types::numbers | types::boolean;
 
 constexpr Operator operators[] = {
     {.name = "ScatterElements",
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
-     .types = widened,
+     .types = scatter_types,
      .attributes = "axis:int reduction:string",
      .infer = infer_scatter,
      .plan = plan_scatter<rows_along_axis>},
     {.name = "ScatterND",
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
-     .types = widened,
+     .types = scatter_types,
      .attributes = "reduction:string",
      .infer = infer_scatter,
      .plan = plan_scatter<rows_by_tuples>},
     {.name = "TensorScatter",
-     .inputs = "cache:T updates:T write_indices:int64?",
-     .outputs = "y:T",
+     .inputs = "past_cache:T update:T write_indices:int64?",
+     .outputs = "present_cache:T",
      .types = types::all,
      .attributes = "axis:int mode:string",
      .infer = infer_tensor_scatter,
      .plan = plan_tensor_scatter},
     {.name = "MaxUnpool",
-     .inputs = "x:T indices:int64 shape:int64?",
+     .inputs = "x:T indices:int64 output_shape:int64?",
      .outputs = "y:T",
      .types = types::floats,
      .attributes = "kernel_shape:ints! pads:ints strides:ints",
@@ -240,7 +261,7 @@ constexpr Operator operators[] = {
     {.name = "Col2Im",
      .inputs = "x:T image_shape:int64 block_shape:int64",
      .outputs = "y:T",
-     .types = widened,
+     .types = scatter_types,
      .attributes = "dilations:ints pads:ints strides:ints",
      .plan = plan_col2im},
     {.name = "OneHot",

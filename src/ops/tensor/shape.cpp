@@ -8,6 +8,7 @@
 namespace fourlane {
 namespace {
 
+// Makes output 0 a constant of `shape` that holds `sizes`.
 void output_sizes(Planning& p, const Shape& sizes, const Shape& shape) {
   auto* values = p.table<int64_t>(sizes.rank());
   std::copy(sizes.begin(), sizes.end(), values);
@@ -34,16 +35,16 @@ void infer_reshape(Inference& inference) { inference.set_rank(inference.constant
 void plan_reshape(Planning& p) {
   const Integers sizes = p.integers(1);
   const Operand& x = p.input(0);
-  const bool zero_copies = p.attributes().integer("allowzero") == 0;
+  const bool zero_copies_size = p.attributes().integer("allowzero") == 0;
   Shape shape;
   size_t free_axis = max_rank;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] == -1 && free_axis == max_rank) {
       free_axis = axis;
       shape.push_back(1);
-    } else if (sizes[axis] == 0 && zero_copies && axis < x.rank()) {
+    } else if (sizes[axis] == 0 && zero_copies_size && axis < x.rank()) {
       shape.push_back(x.shape[axis]);
-    } else if (sizes[axis] < 0 || (sizes[axis] == 0 && zero_copies)) {
+    } else if (sizes[axis] < 0 || (sizes[axis] == 0 && zero_copies_size)) {
       fail(ErrorCode::bad_shape, "{} is not a valid shape for this tensor", sizes);
     } else {
       shape.push_back(checked_size(sizes[axis]));
@@ -61,7 +62,7 @@ void plan_reshape(Planning& p) {
       for (const size_t size : of) product *= std::max<size_t>(size, 1);
       return product;
     };
-    if (!zero_copies || nonzero_product(x.shape) % nonzero_product(shape) != 0) {
+    if (!zero_copies_size || nonzero_product(x.shape) % nonzero_product(shape) != 0) {
       fail(ErrorCode::bad_shape, "the size of -1 in {} is ambiguous for an empty tensor", sizes);
     }
     shape[free_axis] = nonzero_product(x.shape) / nonzero_product(shape);
@@ -157,7 +158,8 @@ void plan_range(Planning& p) {
   const Wide limit = wide_contents(p, 1);
   const Wide delta = wide_contents(p, 2);
   const size_t length = range_length(type, start, limit, delta);
-  p.step([=, out = p.output(0, {length}).address](const StepContext& context) {
+  const Address out = p.output(0, {length}).address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < length; ++i) {
       const Wide value = is_floating(type)
                              ? Wide{.real = start.real + static_cast<double>(i) * delta.real}

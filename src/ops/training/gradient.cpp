@@ -10,15 +10,19 @@ namespace {
 
 void plan_alias(Planning& p) { p.set_output(0, p.input(0)); }
 
-// A loss that broadcast its targets would be wrong without a word.
+// Checks that two shapes are equal. A loss that broadcast its targets would be silently wrong.
 void plan_same_shape(Planning& p) {
   check_input_shape(p, 0, p.attributes().find("of")->texts[0].c_str(), p.input(1).shape);
   plan_alias(p);
 }
 
+// Checks that each element is from 0 to 1.
 void plan_probabilities(Planning& p) {
-  p.step([count = p.input(0).elements(), type = p.input(0).type,
-          in = p.input(0).address](const StepContext& context) {
+  const Operand& x = p.input(0);
+  const size_t count = x.elements();
+  const DataType type = x.type;
+  const Address in = x.address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
       const double value =
           type == DataType::float32 ? context.at(in)[i] : context.at<double>(in)[i];
@@ -41,39 +45,44 @@ void plan_sum_to_shape(Planning& p) {
     shape[p.axis(static_cast<int64_t>(axis), shape.rank())] = listed[axis];
   check_broadcasts_to(shape, y.shape, "the result");
   const size_t added = y.rank() - shape.rank();
-  const auto goes = [&](size_t axis) { return axis < added || shape[axis - added] == 1; };
+  const auto is_summed = [&](size_t axis) { return axis < added || shape[axis - added] == 1; };
   for (size_t axis = 0; axis < y.rank(); ++axis) {
     kernels::AxisView view{y.shape.elements(0, axis), 1, 1};
     Shape rest = y.shape;
-    for (; axis < y.rank() && goes(axis); ++axis) view.length *= std::exchange(rest[axis], 1);
+    for (; axis < y.rank() && is_summed(axis); ++axis) view.length *= std::exchange(rest[axis], 1);
     view.inner = y.shape.elements(axis, y.rank());
     if (view.length != 1) y = reduced(p, kernels::Reduction::sum, y, view).view(rest);
   }
   p.set_output(0, y.view(shape));
 }
 
-// Counts from 1 through a shape.
+// Fills a tensor of the shape in input 0 with 1, 2, 3 and so on.
 void plan_positions(Planning& p) {
   const Operand y = p.output(0, shape_in(p, 0));
-  p.step([count = y.elements(), out = y.address](const StepContext& context) {
+  const size_t count = y.elements();
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     std::iota(context.at<uint32_t>(out), context.at<uint32_t>(out) + count, 1);
   });
 }
 
-// Adds what a Gather has picked back into zeros of the shape in input 2.
+// The gradient of Gather. It starts as zeros, and each row of dy is added where it was picked from.
 void plan_gather_gradient(Planning& p) {
-  const Shape shape = shape_in(p, 2);
+  enum Input : uint8_t { dy, gathered_indices, x_shape };
+  const Shape shape = shape_in(p, x_shape);
   const size_t axis = p.axis(p.attributes().integer("axis"), shape.rank());
-  const Operand& indices = p.input(1);
+  const Operand& indices = p.input(gathered_indices);
   Shape picked = shape.part(0, axis);
   picked.append(indices.shape);
   picked.append(shape.part(axis + 1, shape.rank()));
-  check_input_shape(p, 0, "dy", picked);
+  check_input_shape(p, dy, "dy", picked);
   const size_t count = indices.elements();
   const Address positions = checked_positions(p, indices, count, count, {shape[axis]});
   const Operand dx = expanded(p, zero(DataType::float32), shape);
-  p.step([=, view = view_around(shape, axis), in = p.input(0).address,
-          out = dx.address](const StepContext& context) {
+  const kernels::AxisView view = view_around(shape, axis);
+  const Address in = p.input(dy).address;
+  const Address out = dx.address;
+  p.step([=](const StepContext& context) {
     const float* from = context.at(in);
     const auto* const rows = context.at<const uint32_t>(positions);
     for (size_t outer = 0; outer < view.outer && view.inner > 0; ++outer) {

@@ -15,7 +15,7 @@ Reduction reduction_of(const Attributes& attributes) {
   return static_cast<Reduction>(attributes.choice("reduction", "mean sum none"));
 }
 
-// The positions of a loss, each with a checked class or `ignored`.
+// A loss has a position for each label. `classes` holds a checked class for each, or `ignored`.
 struct Positions {
   kernels::AxisView view;
   Reduction reduction;
@@ -24,16 +24,16 @@ struct Positions {
 
   size_t count() const { return view.outer * view.inner; }
 
-  // Calls live(position, offset of its class's score, weight) for those that are not ignored.
-  template <class Live>
-  void for_each_live(const StepContext& context, Live live) const {
+  // Calls visit(position, offset of its class's score, weight) for each that is not ignored.
+  template <class Visit>
+  void for_each_counted(const StepContext& context, Visit visit) const {
     const float* weight = context.at(class_weights);
     for (size_t outer = 0, i = 0; outer < view.outer; ++outer) {
       for (size_t inner = 0; inner < view.inner; ++inner, ++i) {
         const int32_t c = context.at<int32_t>(classes)[i];
         if (c == ignored) continue;
-        live(i, (outer * view.length + c) * view.inner + inner,
-             weight != nullptr ? weight[c] : 1.0);
+        visit(i, (outer * view.length + c) * view.inner + inner,
+              weight != nullptr ? weight[c] : 1.0);
       }
     }
   }
@@ -41,7 +41,7 @@ struct Positions {
   double divisor(const StepContext& context) const {
     if (reduction != Reduction::mean) return 1;
     double total = 0;
-    for_each_live(context, [&](size_t, size_t, double weight) { total += weight; });
+    for_each_counted(context, [&](size_t, size_t, double weight) { total += weight; });
     return total;
   }
 };
@@ -50,6 +50,7 @@ Shape loss_shape(const Planning& p) {
   return reduction_of(p.attributes()) == Reduction::none ? p.input(labels).shape : Shape();
 }
 
+// Checks the shapes, and emits the step that checks each label.
 Positions check_labels(Planning& p) {
   const Shape& shape = p.input(scores).shape;
   if (shape.rank() < 2 || shape[1] == 0) {
@@ -60,15 +61,20 @@ Positions check_labels(Planning& p) {
   check_input_shape(p, labels, "the labels", expected);
   check_input_shape(p, weights, "the weights", {shape[1]});
 
-  const Positions positions{view_around(shape, 1), reduction_of(p.attributes()),
-                            p.scratch(DataType::int32, expected).address, p.input(weights).address};
-  p.step([=, given = p.input(labels).address, is_long = p.input(labels).type == DataType::int64,
-          can_ignore = p.attributes().find("ignore_index") != nullptr,
-          ignore_index =
-              p.attributes().integer("ignore_index")](const StepContext& context) -> Fault {
+  const Address classes = p.scratch(DataType::int32, expected).address;
+  const Positions positions{.view = view_around(shape, 1),
+                            .reduction = reduction_of(p.attributes()),
+                            .classes = classes,
+                            .class_weights = p.input(weights).address};
+  const Address given = p.input(labels).address;
+  const bool is_int64 = p.input(labels).type == DataType::int64;
+  const bool can_ignore = p.attributes().find("ignore_index") != nullptr;
+  const int64_t ignore_index = p.attributes().integer("ignore_index");
+  p.step([=](const StepContext& context) -> Fault {
     const auto class_count = static_cast<int64_t>(positions.view.length);
     for (size_t i = 0; i < positions.count(); ++i) {
-      const int64_t label = is_long ? context.at<int64_t>(given)[i] : context.at<int32_t>(given)[i];
+      const int64_t label =
+          is_int64 ? context.at<int64_t>(given)[i] : context.at<int32_t>(given)[i];
       const bool is_ignored = can_ignore && label == ignore_index;
       if (!is_ignored && (label < 0 || label >= class_count)) {
         return {ErrorCode::bad_label, "label {} is not a class from 0 to {}, and is not ignored",
@@ -91,7 +97,7 @@ void infer_loss(Inference& inference) {
 void plan_loss(Planning& p) {
   const Positions positions = check_labels(p);
   const Operand loss = p.output(0, loss_shape(p));
-  // The log-probability is x - peak - log_total. Without these two, x is that already.
+  // The log-probability is x - peak - log_total. Where those two stay null, x holds it already.
   Address x = p.input(scores).address;
   Address peaks;
   Address log_totals;
@@ -111,15 +117,16 @@ void plan_loss(Planning& p) {
   }
 
   if (positions.reduction == Reduction::none) emit_broadcast(p, zero(loss.type), loss);
-  p.step([=, out = loss.address](const StepContext& context) {
+  const Address out = loss.address;
+  p.step([=](const StepContext& context) {
     double total = 0;
-    positions.for_each_live(context, [&](size_t i, size_t at, double weight) {
+    positions.for_each_counted(context, [&](size_t i, size_t at, double weight) {
       double log_probability = context.at(x)[at];
       if (context.at(peaks) != nullptr)
         log_probability = log_probability - context.at(peaks)[i] - context.at(log_totals)[i];
-      const double lost = 0 - weight * log_probability;
-      if (positions.reduction == Reduction::none) context.at(out)[i] = static_cast<float>(lost);
-      total += lost;
+      const double term = 0 - weight * log_probability;
+      if (positions.reduction == Reduction::none) context.at(out)[i] = static_cast<float>(term);
+      total += term;
     });
     if (positions.reduction == Reduction::none) return;
     *context.at(out) = static_cast<float>(total / positions.divisor(context));
@@ -140,12 +147,17 @@ void plan_gradient(Planning& p) {
   }
   const bool is_likelihood = p.variant<Loss>() == Loss::likelihood;
   const Operand dx = p.output_in_place(0, p.input(scores).shape);
+  // For the likelihood, a position's factor goes straight into dx, at its class. For the
+  // cross-entropy, the kernel multiplies by it.
   const Operand factors = is_likelihood ? dx : p.scratch(dx.type, {positions.count()});
   emit_broadcast(p, zero(dx.type), factors);
-  p.step([=, x = p.input(scores).address, given = p.input(loss_gradient).address,
-          scales = factors.address, out = dx.address](const StepContext& context) {
+  const Address x = p.input(scores).address;
+  const Address given = p.input(loss_gradient).address;
+  const Address scales = factors.address;
+  const Address out = dx.address;
+  p.step([=](const StepContext& context) {
     const double divisor = positions.divisor(context);
-    positions.for_each_live(context, [&](size_t i, size_t at, double weight) {
+    positions.for_each_counted(context, [&](size_t i, size_t at, double weight) {
       const double d_loss = context.at(given)[positions.reduction == Reduction::none ? i : 0];
       const auto factor = static_cast<float>(d_loss * weight / divisor);
       context.at(scales)[is_likelihood ? at : i] = is_likelihood ? -factor : factor;
@@ -181,7 +193,7 @@ constexpr Operator gradient(const char* name, Loss kind) {
 
 constexpr Operator operators[] = {
     loss("NegativeLogLikelihoodLoss", Loss::likelihood, "loss:T"),
-    loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "loss:T log_probabilities:T?"),
+    loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "loss:T log_prob:T?"),
     gradient("ai.fourlane.NllLossGrad", Loss::likelihood),
     gradient("ai.fourlane.SoftmaxCrossEntropyGrad", Loss::cross_entropy),
 };
