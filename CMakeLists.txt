@@ -34,8 +34,9 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  foreach(pattern autodiff/* graph/* onnx/* passes/* plan/* api/graph_*
-                  api/outline training/checkpoint training/safetensors training/trainer)
+  foreach(pattern autodiff/* graph/* onnx/* passes/* plan/descriptors plan/device_memory
+                  plan/shape_probe runtime/device_planner api/graph_* api/outline
+                  training/checkpoint training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)
       message(FATAL_ERROR "No source matches src/${pattern}.cpp. Has it moved?")
@@ -68,6 +69,9 @@ if(NOT EMSCRIPTEN)
   # Prints docs/operators.md.
   add_executable(operator_page EXCLUDE_FROM_ALL scripts/operator_page.cpp)
   target_link_libraries(operator_page PRIVATE fourlane::fourlane)
+  # Prints a model's graph after a pass.
+  add_executable(print_graph EXCLUDE_FROM_ALL scripts/print_graph.cpp)
+  target_link_libraries(print_graph PRIVATE fourlane::fourlane)
 endif()
 
 if(CMAKE_CROSSCOMPILING)

@@ -80,7 +80,12 @@ export async function runWasmDoctest(node, simd) {
   await configure("wasm", { tests: true });
   await compile("wasm", `tests_${simd}`);
   const program = join(buildFolder("wasm"), "tests", `tests_${simd}.js`);
-  const { ok, output } = await attempt([node, program, "--no-colors"]);
+  return runDoctest([node, program]);
+}
+
+/** @param {string[]} command A doctest program and its arguments. @param {NodeJS.ProcessEnv} [env] */
+export async function runDoctest(command, env) {
+  const { ok, output } = await attempt([...command, "--no-colors"], { env });
   // An uncaught error makes Node print the glue's whole minified line.
   console.log(output.replace(/^(.{400}).+$/gm, "$1..."));
   return counted(ok, doctestCounts(output));

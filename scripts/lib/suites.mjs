@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
 import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder, onnxPython } from "./models.mjs";
-import { runCtest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
+import { runCtest, runDoctest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
 import { chromium, systemProgram } from "./system.mjs";
 import { node } from "./toolchain.mjs";
 
@@ -43,16 +43,30 @@ async function testNative(preset) {
   return runCtest(preset);
 }
 
+/** Real models, split between the CPU and the device of the C++ tests. */
+async function testDevice() {
+  await findCompiler();
+  const paths = await modelPaths(["mobilenet_v2", "minilm"]);
+  await configure("native", { tests: true });
+  await compile("native", "fourlane_tests");
+  const program = join(buildFolder("native"), "tests", "fourlane_tests");
+  return runDoctest([program, "--no-skip", "--test-suite=real models"], {
+    FOURLANE_MOBILENET_V2: paths.mobilenet_v2,
+    FOURLANE_MINILM: paths.minilm,
+  });
+}
+
 async function testHarness() {
   await findCompiler();
   await onnxCasesFolder();
   await configure("native", { tests: true });
-  await compile("native", "fourlane-harness", "operator_page");
+  await compile("native", "fourlane-harness", "operator_page", "print_graph");
   const FOURLANE_HARNESS = join(buildFolder("native"), "harness", "fourlane-harness");
   const FOURLANE_OPERATOR_PAGE = join(buildFolder("native"), "operator_page");
   return runNodeTests(process.execPath, testFiles("harness"), {
     FOURLANE_HARNESS,
     FOURLANE_OPERATOR_PAGE,
+    FOURLANE_PRINT_GRAPH: join(buildFolder("native"), "print_graph"),
   });
 }
 
@@ -100,6 +114,7 @@ function onEachHost(suite, fetchData) {
 export const parts = [
   { suite: "scripts", run: () => runNodeTests(process.execPath, testFiles("scripts")) },
   { suite: "native", run: () => testNative("native") },
+  { suite: "device", run: testDevice },
   { suite: "harness", run: testHarness },
   { suite: "neon", run: testNeon },
   { suite: "wasm", variant: "simd128", run: () => runWasmDoctest(process.execPath, "simd128") },

@@ -15,10 +15,14 @@ NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
   return {onnx::scan_tensor({file, all}, false, external_files), onnx::read_tensor(file, all, {})};
 }
 
+void import_program(ByteSource& onnx, const ModelOptions& options, Program& program) {
+  program.graph.registry = &builtin_operators();
+  onnx::import_model(onnx, options.external_data, program.graph);
+}
+
 Model Model::load(ByteSource& onnx, const ModelOptions& options) {
   auto program = std::make_shared<Program>();
-  program->graph.registry = &builtin_operators();
-  onnx::import_model(onnx, options.external_data, program->graph);
+  import_program(onnx, options, *program);
   compile(*program, options);
   return Model(std::move(program));
 }

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "passes/passes.h"
+#include "passes/placement.h"
 #include "runtime/fold.h"
 
 namespace fourlane {
@@ -14,6 +15,48 @@ const kernels::KernelSet& kernel_set_named(const std::string& name) {
   fail(ErrorCode::unsupported, "instruction set {} is not available here", Quoted{name});
 }
 
+struct Pass {
+  const char* name;
+  // Null for the placement of nodes, which needs the device too.
+  void (*rewrite)(Graph&);
+  // Before each rewrite, dead nodes are removed and constants are folded. This says whether that
+  // dequantizes constant weights.
+  QuantizedWeights weights = QuantizedWeights::expand;
+};
+
+// In their order, each after the reason for its place.
+constexpr Pass passes[] = {
+    // Quantized models come first, while their weights are still quantized. A table that is only
+    // gathered from must not look like the weights of a product.
+    {"delay_dequantization", delay_dequantization, QuantizedWeights::keep},
+    // Products and softmax take their own QuantizeLinear and DequantizeLinear nodes, before
+    // keep_quantized takes those that are left.
+    {"fuse_quantized_products", fuse_quantized_products, QuantizedWeights::keep},
+    {"fuse_quantized_softmax", fuse_quantized_softmax, QuantizedWeights::keep},
+    {"keep_quantized", keep_quantized, QuantizedWeights::keep},
+
+    // These look for nodes as exporters write them, so they precede the fusions that would take
+    // some of those nodes away.
+    {"recognize_functions", recognize_functions},
+    {"fuse_attention", fuse_attention},
+    // A convolution takes a bias or a residual only in its own layout.
+    {"move_channels_last", move_channels_last},
+    {"fuse_epilogues", fuse_epilogues},
+    {"fuse_requantization", fuse_requantization},
+    // Attention and the layout have by now taken the transposes that they can.
+    {"fold_transposes", fold_transposes},
+    // The last fusion, since it takes any elementwise node that the others have left.
+    {"fuse_chains", fuse_chains},
+
+    // No pass above knows of a device. Those below are for the CPU, and skip the other's nodes.
+    {"place_nodes", nullptr},
+
+    // It changes how weights are packed.
+    {"choose_winograd", choose_winograd},
+    // The very last, since no other pass can read packed weights.
+    {"pack_weights", pack_weights},
+};
+
 }  // namespace
 
 std::vector<std::string> instruction_sets() {
@@ -22,7 +65,7 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
-void compile(Program& program, const ModelOptions& options) {
+void compile(Program& program, const ModelOptions& options, const PassObserver& observer) {
   Graph& graph = program.graph;
   program.kernels = &kernel_set_named(options.instruction_set);
   program.pool = &ThreadPool::shared(options.threads);
@@ -30,22 +73,19 @@ void compile(Program& program, const ModelOptions& options) {
   for (const GraphInput& input : graph.inputs) {
     if (!input.is_live) program.inputs.push_back(input.port);
   }
-  if (!options.optimize) return;
-
-  const auto tidy = [&](QuantizedWeights quantized) {
+  const auto tidy = [&](QuantizedWeights weights) {
+    if (!options.optimize) return;
     remove_dead_nodes(graph);
-    fold_constants(graph, *program.kernels, quantized);
+    fold_constants(graph, *program.kernels, weights);
   };
-  for (const auto rewrite :
-       {delay_dequantization, fuse_quantized_products, fuse_quantized_softmax, keep_quantized}) {
-    tidy(QuantizedWeights::keep);
-    rewrite(graph);
-  }
-  for (const auto rewrite :
-       {recognize_functions, fuse_attention, move_channels_last, fuse_epilogues,
-        fuse_requantization, fold_transposes, choose_winograd, fuse_chains, pack_weights}) {
-    tidy(QuantizedWeights::expand);
-    rewrite(graph);
+  for (const Pass& pass : passes) {
+    if (pass.rewrite != nullptr) {
+      tidy(pass.weights);
+      if (options.optimize) pass.rewrite(graph);
+    } else if (program.attached) {
+      place_nodes(graph, program.attached->device);
+    }
+    if (observer) observer(pass.name, graph);
   }
   tidy(QuantizedWeights::expand);
 }

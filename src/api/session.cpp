@@ -21,8 +21,8 @@ struct Session::State {
   LoopBudget loops;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
-  std::unique_ptr<StateInputs> carried;
-  // Those that are carried come last.
+  std::unique_ptr<StateInputs> states;
+  // Those that become state come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
   bool has_all_outputs = false;
@@ -34,12 +34,12 @@ struct Session::State {
   std::vector<Buffer> abandoned;
   Buffer retired_arena;
 
-  size_t shown_outputs() const { return outputs.size() - carried->count(); }
+  size_t shown_outputs() const { return outputs.size() - states->count(); }
 
   void begin_run() {
     has_outputs = false;
     loops = {program->max_loop_iterations};
-    carried->offer(*executor);
+    states->offer(*executor);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const GraphInput& input = program->graph.inputs[i];
       if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
@@ -89,7 +89,7 @@ struct Session::State {
       // A constant is not the caller's to write to, and other data takes other paths.
       const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
       if (is_shown ? is_input || could_move || output.order != CacheOrder::plain
-                   : is_input && !carried->is_in_place(i - shown_outputs(), output)) {
+                   : is_input && !states->is_in_place(i - shown_outputs(), output)) {
         pin(i, output.bytes());
       }
     }
@@ -97,8 +97,8 @@ struct Session::State {
 
   void end_run() {
     collect_outputs();
-    carried->take(std::span(outputs).subspan(shown_outputs()),
-                  std::span(orders).subspan(shown_outputs()));
+    states->take(std::span(outputs).subspan(shown_outputs()),
+                 std::span(orders).subspan(shown_outputs()));
     has_outputs = true;
   }
 
@@ -140,7 +140,7 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
     check_position(pair.input, program.inputs.size(), "input");
     ids.push_back(program.graph.body.outputs[pair.output]);
   }
-  state_->carried = std::make_unique<StateInputs>(program, carried, state_->inputs);
+  state_->states = std::make_unique<StateInputs>(program, carried, state_->inputs);
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor = std::make_unique<Executor>(
@@ -162,14 +162,14 @@ Session::~Session() = default;
 void* Session::input(size_t i, const Shape& shape) {
   check_position(i, state_->inputs.size(), "input");
   const Port& port = state_->program->inputs[i];
-  // A shape that is refused leaves a carried input its state, and any other unfed.
+  // A shape that is refused leaves a state as it was, and any other input unfed.
   state_->executor->clear_input(i);
   check_shape(port, shape);
   const size_t bytes = byte_size(port.type, shape);
   Buffer& buffer = state_->inputs[i];
-  // Plans count on the room of a carried input, so it must keep that even if this fails.
-  buffer.reserve(bytes, state_->carried->count() > 0);
-  state_->carried->set(i, shape);
+  // Plans count on the room of a state input, so it must keep that even if this fails.
+  buffer.reserve(bytes, state_->states->count() > 0);
+  state_->states->set(i, shape);
   state_->executor->set_input(i, shape, buffer.data());
   return buffer.data();
 }
@@ -189,13 +189,13 @@ void Session::set_input(size_t i, const TensorView& tensor) {
 void Session::clear_input(size_t i) {
   check_position(i, state_->inputs.size(), "input");
   state_->executor->clear_input(i);
-  state_->carried->set(i, std::nullopt);
+  state_->states->set(i, std::nullopt);
 }
 
 void Session::run() { state_->run(nullptr); }
 
 void Session::run_as_step(const Model& model, uint64_t steps_before) {
-  if (state_->program != model.program_ || state_->carried->count() > 0 || !state_->has_all_outputs)
+  if (state_->program != model.program_ || state_->states->count() > 0 || !state_->has_all_outputs)
     fail(ErrorCode::bad_input,
          "a step needs a session of the trainer's model, with all its outputs");
   state_->executor->set_runs_done(steps_before);
@@ -230,7 +230,7 @@ size_t Session::output_count() const { return state_->shown_outputs(); }
 
 TensorView Session::state(size_t input) {
   check_position(input, state_->inputs.size(), "input");
-  return state_->carried->view(input);
+  return state_->states->view(input);
 }
 
 bool Session::pin_outputs() {

@@ -77,6 +77,24 @@ enum class Layout : uint8_t {
   spatial,      // It works channels-last, and would otherwise transpose for itself.
 };
 
+// The kinds of work that a second device can take over. Each has a descriptor of the same name in
+// plan/descriptors.h.
+enum class Primitive : uint8_t {
+  none,
+  copy,
+  elementwise,
+  reduce,
+  matmul,
+  convolution,
+  pooling,
+  softmax,
+  normalization,
+  attention,
+  gather,
+  resize,
+  block_matmul,
+};
+
 // A row names its fields, in this order, and leaves out those that keep their defaults.
 struct Operator {
   const char* name;
@@ -98,6 +116,8 @@ struct Operator {
   void (*plan)(Planning&);
   // Tells apart the rows that share their functions.
   uint8_t variant = 0;
+  // What most of its work comes down to. With none, its nodes always run on the CPU.
+  Primitive primitive = Primitive::none;
 
   Trait traits = Trait::none;
   Layout layout = Layout::fixed;

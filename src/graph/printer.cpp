@@ -73,9 +73,10 @@ class Printer {
         arguments += fill_in(
             "{}{}={}", {arguments.empty() ? "" : ", ", attribute.name, attribute_text(attribute)});
       }
-      text_ += fill_in("{}{} = {}({})  # {}{}\n",
-                       {indent, names(node.outputs), short_name(*node.op), arguments,
-                        node.origin.describe(), node.channels_last ? ", channels-last" : ""});
+      text_ += fill_in(
+          "{}{} = {}({})  # {}{}{}\n",
+          {indent, names(node.outputs), short_name(*node.op), arguments, node.origin.describe(),
+           node.channels_last ? ", channels-last" : "", node.on_device ? ", on the device" : ""});
       for (const Subgraph& inner : node.subgraphs) {
         if (!inner.inputs.empty())
           text_ += fill_in("{}  takes {}\n", {indent, names(inner.inputs)});

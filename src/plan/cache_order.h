@@ -1,5 +1,5 @@
-// A key-value cache is [batch, heads, length, depth]. While it is carried from run to run it is
-// stored by time, as [length, batch, heads, depth], so that it grows at its end and nothing moves.
+// A key-value cache is [batch, heads, length, depth]. While it is kept as state between runs it is
+// time-major, [length, batch, heads, depth], so that it grows at its end and nothing moves.
 #pragma once
 
 #include "base/shape.h"

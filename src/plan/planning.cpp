@@ -15,7 +15,7 @@ const Operand& Planning::input(size_t i) const {
 }
 
 Operand Planning::packed_input(size_t i) {
-  return graph_.values[node_->inputs[i]].packed ? input(i) : node_->op->pack(*this, input(i));
+  return is_packed(i) ? input(i) : node_->op->pack(*this, input(i));
 }
 
 Integers Planning::integers(size_t i) {
@@ -97,7 +97,8 @@ Operand Planning::constant_operand(const Tensor& tensor) {
 }
 
 void Planning::add_step(void (*run)(const void*, StepContext&), const void* parameters,
-                        bool can_fault) {
+                        bool can_fault, const Touches* only) {
+  before_cpu_step(only);
   char* location = nullptr;
   if (can_fault) {
     const std::string description = describe_node();

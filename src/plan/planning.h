@@ -7,40 +7,14 @@
 #include "base/bump_allocator.h"
 #include "base/fail.h"
 #include "graph/operator.h"
-#include "plan/cache_order.h"
-#include "plan/step.h"
+#include "plan/descriptors.h"
 
 namespace fourlane {
 
-// A tensor whose shape and place are known, though its elements may not exist yet.
-struct Operand {
-  static constexpr uint32_t no_storage = UINT32_MAX;
-
-  DataType type = DataType::unknown;
-  Shape shape;
-  Address address;
-  // The allocation that it lies in, which its views share.
-  uint32_t storage = no_storage;
-  // An operator meets a cache by time only among its `cache_inputs`.
-  CacheOrder order = CacheOrder::plain;
-
-  // False for an optional input that is left out. Its address is null.
-  explicit operator bool() const { return type != DataType::unknown; }
-  size_t rank() const { return shape.rank(); }
-  size_t elements() const { return shape.elements(); }
-  size_t bytes() const {
-    return is_nibble(type) ? (elements() + 1) / 2 : elements() * size_of(type);
-  }
-  // Whether its elements exist while planning.
-  bool is_known() const { return address.space == Address::constant; }
-
-  // The elements of an operand that is known.
-  const std::byte* known_data() const {
-    return reinterpret_cast<const std::byte*>(address.offset);  // NOLINT(performance-no-int-to-ptr)
-  }
-
-  // The same memory in another shape, from element `first` on.
-  Operand view(const Shape& new_shape, size_t first = 0) const;
+// The operands of a step that touches only a few of its node's.
+struct Touches {
+  Operand reads = {};
+  Operand writes = {};
 };
 
 class Planning {
@@ -60,9 +34,13 @@ class Planning {
 
   // Inputs
 
+  static Operand constant_operand(const Tensor& tensor);
+
   size_t input_count() const { return inputs_.size(); }
   const Operand& input(size_t i) const;
   std::span<const Operand> inputs() const { return inputs_; }
+  // Whether the operator's `pack` has laid input `i` out for the CPU already.
+  bool is_packed(size_t i) const { return graph_.values[node_->inputs[i]].packed; }
   // Input `i` as the operator's `pack` lays it out: packed already, or else by steps emitted now.
   Operand packed_input(size_t i);
 
@@ -74,8 +52,8 @@ class Planning {
   // The contents of an int32 or int64 input. Empty if it is left out.
   Integers integers(size_t i);
 
-  // If input `i` is a cache that is carried from run to run, gives it by time with room for `more`
-  // along its length, for the node's steps to fill. Otherwise the result is absent.
+  // If input `i` is a key-value cache that is kept as state, gives it time-major with room for
+  // `more` along its length, for the node's steps to fill. Otherwise the result is absent.
   virtual Operand lengthened(size_t /*i*/, size_t /*more*/) { return {}; }
 
   // Where `axis` of a tensor of `rank` is stored. A negative one counts from the end.
@@ -102,24 +80,34 @@ class Planning {
   // Memory that lasts as long as the plan, to fill now and read from a step.
   template <class Element>
   Element* table(size_t count) {
-    return reinterpret_cast<Element*>(pool_.allocate(uint64_t{count} * sizeof(Element)));
+    return reinterpret_cast<Element*>(tables_.allocate(uint64_t{count} * sizeof(Element)));
   }
 
-  // Emits a call of work(const StepContext&), which returns nothing or a Fault. If every output
-  // turns out to be empty, the node's steps are dropped.
+  // Hands the work to the second device, if the node is placed there and the device takes it. When
+  // this returns false, the caller emits steps for the CPU.
+  template <class Described>
+  bool offload(const Described& descriptor) {
+    return node_->on_device && offer_to_device(descriptor);
+  }
+
+  // Emits a call of work(const StepContext&) on the CPU, which returns nothing or a Fault. It may
+  // read the node's inputs, and write its outputs and scratch. If every output turns out to be
+  // empty, the node's steps are dropped.
+  //
+  // What the second device holds of those tensors is read back first. `only` narrows that down.
   template <class Work>
-  void step(const Work& work) {
+  void step(const Work& work, const Touches* only = nullptr) {
     static_assert(std::is_trivially_copyable_v<Work>, "A step captures plain values.");
     constexpr bool can_fault = !std::is_void_v<std::invoke_result_t<Work, const StepContext&>>;
-    const auto run = [](const void* parameters, StepContext& memory) {
+    const auto run = [](const void* parameters, StepContext& context) {
       const Work& stored = *static_cast<const Work*>(parameters);
       if constexpr (can_fault) {
-        memory.fault = stored(memory);
+        context.fault = stored(context);
       } else {
-        stored(memory);
+        stored(context);
       }
     };
-    add_step(run, new (table<Work>(1)) Work(work), can_fault);
+    add_step(run, new (table<Work>(1)) Work(work), can_fault, only);
   }
 
   // Makes the steps so far run even if every output is empty, for steps that check the inputs.
@@ -132,18 +120,19 @@ class Planning {
   virtual void repeat_subgraph() = 0;
 
  protected:
-  Planning(const Graph& graph, const kernels::KernelSet& kernels, BumpAllocator& pool,
+  Planning(const Graph& graph, const kernels::KernelSet& kernels, BumpAllocator& tables,
            std::vector<Step>& steps)
-      : graph_(graph), kernels_(kernels), pool_(pool), steps_(steps) {}
+      : graph_(graph), kernels_(kernels), tables_(tables), steps_(steps) {}
   ~Planning() = default;
 
   // Sets the operand's address and storage.
   virtual void allocate(Operand& operand, size_t bytes) = 0;
   virtual bool may_overwrite(size_t input) const = 0;
+  virtual bool offer_to_device(const Descriptor& /*descriptor*/) { return false; }
+  virtual void before_cpu_step(const Touches* /*only*/) {}
 
   // Calls the operator's `plan` for node_ and inputs_, which fills outputs_.
   void plan_node();
-  static Operand constant_operand(const Tensor& tensor);
 
   size_t threads_ = 1;
   const Node* node_ = nullptr;
@@ -153,12 +142,13 @@ class Planning {
   size_t first_droppable_step_ = 0;
 
  private:
-  void add_step(void (*run)(const void*, StepContext&), const void* parameters, bool can_fault);
+  void add_step(void (*run)(const void*, StepContext&), const void* parameters, bool can_fault,
+                const Touches* only);
   std::string describe_node() const;
 
   const Graph& graph_;
   const kernels::KernelSet& kernels_;
-  BumpAllocator& pool_;
+  BumpAllocator& tables_;
   std::vector<Step>& steps_;
 };
 

@@ -29,10 +29,10 @@ void StepContext::split_ranges(size_t count, uint64_t cost, const void* closure,
       &run_part);
 }
 
-void run_steps(std::span<const Step> steps, StepContext memory) {
+void run_steps(std::span<const Step> steps, StepContext context) {
   for (const Step& step : steps) {
-    step.run(step.parameters, memory);
-    if (const Fault& fault = memory.fault; fault.pattern != nullptr) {
+    step.run(step.parameters, context);
+    if (const Fault& fault = context.fault; fault.pattern != nullptr) {
       const std::string cause = fill_in(fault.pattern, {fault.first, fault.second});
       throw LocatedError(fault.code, fill_in("{}: {}", {step.location, cause}));
     }

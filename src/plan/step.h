@@ -87,7 +87,7 @@ struct LocatedError : Error {
 };
 
 // Runs the steps in order, and throws at the first fault.
-void run_steps(std::span<const Step> steps, StepContext memory);
+void run_steps(std::span<const Step> steps, StepContext context);
 
 // As run_steps(), for steps whose addresses are all constants.
 void run_constant_steps(std::span<const Step> steps, const kernels::KernelSet& kernels);

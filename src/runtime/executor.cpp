@@ -1,20 +1,15 @@
 #include "runtime/executor.h"
 
-#include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "runtime/loop.h"
 
 namespace fourlane {
 namespace {
 
-constexpr size_t plans_kept = 8;
-
+// These leave the planner, when it asks for a value that cannot be had.
 struct NeedsData {};
-
-bool holds(const Guard& guard, const std::byte* actual) {
-  return std::memcmp(guard.expected.data(), actual, guard.expected.size()) == 0;
-}
+struct Paused {};
 
 }  // namespace
 
@@ -46,55 +41,77 @@ void Executor::set_input(size_t i, const Shape& shape, const void* data) {
 void Executor::clear_input(size_t i) { input_forms_[i] = {}; }
 
 void Executor::set_state_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order) {
-  carried_.resize(inputs_.size());
-  carried_[i] = &buffer;
+  state_buffers_.resize(inputs_.size());
+  state_buffers_[i] = &buffer;
   set_input(i, shape, buffer.data());
   input_forms_[i] = {shape, true, order};
 }
 
 void Executor::grow_input(size_t i, size_t bytes) {
-  carried_[i]->grow(bytes);
-  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(carried_[i]->data());
+  state_buffers_[i]->grow(bytes);
+  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(state_buffers_[i]->data());
 }
 
 const std::byte* Executor::pointer_to(Address address) const {
-  return StepContext{machine_.kernels, spaces_.data()}.at<const std::byte>(address);
+  return context().at<const std::byte>(address);
+}
+
+StepContext Executor::context() const {
+  return {machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
 }
 
 void Executor::forget_plans() {
+  is_paused_ = false;
+  unfinished_plan_.reset();
   plans_.clear();
+  transfers_ = {};
   loops_.clear();
 }
 
+void Executor::begin(bool may_run) {
+  may_run_ = may_run;
+  done_ = {};
+  guards_passed_ = 0;
+  is_paused_ = false;
+  unfinished_plan_.reset();
+  transfers_.cancel_readbacks();
+  needs_plan_ = !plans_.select(input_forms_);
+}
+
 bool Executor::plan_ahead() {
-  steps_done_ = 0;
-  may_run_ = false;
+  begin(false);
   try {
-    if (!select_plan(0)) plan_anew(0);
+    if (needs_plan_) plan_anew();
   } catch (const NeedsData&) {
     return false;
   }
-  if (depends_on_data()) return false;
-  run_until(*plans_.front(), 0, plans_.front()->arena_bytes);
-  return true;
+  // This only makes room.
+  return !depends_on_data() && run_until(plan(), {}, plan().arena_bytes);
 }
 
 void Executor::run() {
-  steps_done_ = 0;
-  may_run_ = true;
+  begin(true);
   ++run_number_;
-  if (!select_plan(0)) {
-    plan_anew(0);
-  } else {
-    for (size_t i = 0; i < plans_.front()->guards.size(); ++i) {
-      const Guard& guard = plans_.front()->guards[i];
-      run_until(*plans_.front(), guard.steps_before, guard.arena_bytes);
-      if (holds(guard, pointer_to(guard.address)) || select_plan(i + 1)) continue;
-      plan_anew(i);
-      break;
-    }
+  is_paused_ = !advance();
+}
+
+void Executor::resume() {
+  // A run that throws is over.
+  if (std::exchange(is_paused_, false))
+    is_paused_ = !transfers_.finish_readbacks(context()) || !advance();
+}
+
+bool Executor::advance() {
+  for (;;) {
+    if (needs_plan_ && !plan_anew()) return false;
+    if (guards_passed_ == plan().guards.size())
+      return run_until(plan(), plan().end(), plan().arena_bytes);
+    const Guard& guard = plan().guards[guards_passed_];
+    if (!run_until(plan(), guard.position, guard.arena_bytes)) return false;
+    const std::byte* const found = pointer_to(guard.address);
+    needs_plan_ = !guard.holds(found) && !plans_.select_after(guards_passed_, found);
+    if (!needs_plan_) ++guards_passed_;
   }
-  run_until(*plans_.front(), plans_.front()->steps.size(), plans_.front()->arena_bytes);
 }
 
 std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
@@ -110,49 +127,32 @@ std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
   return std::move(times_);
 }
 
-// Brings to the front a plan for these shapes whose first `guard_count` guards hold. All but the
-// last of them have held for the plan now in front.
-bool Executor::select_plan(size_t guard_count) {
-  const auto fits = [&](const std::unique_ptr<Plan>& plan) {
-    if (plan->inputs != input_forms_ || plan->guards.size() < guard_count) return false;
-    for (size_t i = 0; i < guard_count; ++i) {
-      const Guard& passed = plans_.front()->guards[i];
-      const bool is_last = i + 1 == guard_count;
-      if (!holds(plan->guards[i], is_last ? pointer_to(passed.address) : passed.expected.data())) {
-        return false;
-      }
-    }
-    return true;
-  };
-  auto found = std::find_if(plans_.begin(), plans_.end(), fits);
-  if (found == plans_.end()) return false;
-  for (; found != plans_.begin(); --found) std::iter_swap(found, found - 1);
-  return true;
-}
-
-void Executor::plan_anew(size_t guards_passed) {
-  guards_passed_ = guards_passed;
+// Planning cannot be suspended. After a pause it starts over, and comes to the same steps.
+bool Executor::plan_anew() {
   auto plan = std::make_unique<Plan>();
   plan->inputs = input_forms_;
-  make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
-  // A growing cache does not come back to a length.
-  std::erase_if(plans_, [&](const std::unique_ptr<Plan>& old) {
-    const auto is_time_major = [](const InputForm& form) {
-      return form.order == CacheOrder::time_major;
-    };
-    return old->inputs != input_forms_ &&
-           std::any_of(old->inputs.begin(), old->inputs.end(), is_time_major);
-  });
-  if (plans_.size() == plans_kept) plans_.pop_back();
-  plans_.insert(plans_.begin(), std::move(plan));
+  try {
+    make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
+  } catch (const Paused&) {
+    guards_passed_ = plan->guards.size();
+    unfinished_plan_ = std::move(plan);
+    return false;
+  }
+  guards_passed_ = plan->guards.size();
+  needs_plan_ = false;
+  unfinished_plan_.reset();
+  plans_.add(std::move(plan));
+  return true;
 }
 
 const std::byte* Executor::observe(const Plan& plan, Address address) {
   if (!may_run_) throw NeedsData();
   // The run is already past these, and their memory may have been reused.
-  const size_t guard = plan.guards.size();
-  if (guard < guards_passed_) return plans_.front()->guards[guard].expected.data();
-  run_until(plan, plan.steps.size(), plan.arena_bytes);
+  if (const size_t guard = plan.guards.size(); guard < guards_passed_) {
+    const Plan& followed = unfinished_plan_ ? *unfinished_plan_ : plans_.current();
+    return followed.guards[guard].expected.data();
+  }
+  if (!run_until(plan, plan.end(), plan.arena_bytes)) throw Paused();
   return pointer_to(address);
 }
 
@@ -163,18 +163,32 @@ LoopRunner& Executor::loop_of(const ScheduledNode& node) {
   return *loops_.emplace_back(std::make_unique<LoopRunner>(graph_, machine_, node));
 }
 
-void Executor::run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes) {
-  arena_.reserve(arena_bytes, steps_done_ > 0);
+bool Executor::run_until(const Plan& plan, Position end, uint64_t arena_bytes) {
+  arena_.reserve(arena_bytes, done_.steps > 0);
   spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
-  const StepContext memory{machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
-  const auto steps = std::span(plan.steps).subspan(steps_done_, step_count - steps_done_);
-  if (clock_ == nullptr) run_steps(steps, memory);
+  for (; done_.transfers < end.transfers; ++done_.transfers) {
+    const Transfer& transfer = plan.transfers[done_.transfers];
+    // Readbacks with nothing between them are waited for together.
+    const bool joins_readbacks =
+        transfer.direction == Transfer::Direction::readback && transfer.steps_before == done_.steps;
+    if (!joins_readbacks && !transfers_.finish_readbacks(context())) return false;
+    run_steps_until(plan, transfer.steps_before);
+    transfers_.start(machine_.attached->device, transfer, context());
+  }
+  if (transfers_.has_readbacks() && !transfers_.finish_readbacks(context())) return false;
+  run_steps_until(plan, end.steps);
+  return true;
+}
+
+void Executor::run_steps_until(const Plan& plan, size_t end) {
+  const auto steps = std::span(plan.steps).subspan(done_.steps, end - done_.steps);
+  if (clock_ == nullptr) run_steps(steps, context());
   for (size_t i = 0; clock_ != nullptr && i < steps.size(); ++i) {
     const double start = (*clock_)();
-    run_steps(steps.subspan(i, 1), memory);
+    run_steps(steps.subspan(i, 1), context());
     times_.push_back((*clock_)() - start);
   }
-  steps_done_ = step_count;
+  done_.steps = end;
 }
 
 }  // namespace fourlane

@@ -3,7 +3,9 @@
 #include <functional>
 #include <memory>
 
+#include "plan/plan_cache.h"
 #include "runtime/planner.h"
+#include "runtime/transfers.h"
 
 namespace fourlane {
 
@@ -28,16 +30,22 @@ class Executor final : private Observer {
 
   // Plans without running. Returns false where that takes the values of the inputs.
   bool plan_ahead();
+  // Starts a run, and abandons any that is paused. On the CPU alone, the run ends in this call.
   void run();
+  // A run pauses when it needs bytes that the second device has not yet delivered. Its inputs must
+  // stay as they are until it ends.
+  bool is_paused() const { return is_paused_; }
+  // Goes on with a paused run, as far as it can.
+  void resume();
   // Random operators draw by the number of the run.
   void set_runs_done(uint64_t count) { run_number_ = count; }
   // As run(), and returns the time of each step of plan(), by the `clock`.
   std::vector<double> run_timed(const std::function<double()>& clock);
 
-  // These describe the last successful run() or plan_ahead().
-  const Plan& plan() const { return *plans_.front(); }
-  const Operand& output(size_t i) const { return plans_.front()->outputs[i]; }
-  bool depends_on_data() const { return !plans_.front()->guards.empty(); }
+  // These describe the last run that ended without an error, or the last plan_ahead().
+  const Plan& plan() const { return plans_.current(); }
+  const Operand& output(size_t i) const { return plan().outputs[i]; }
+  bool depends_on_data() const { return !plan().guards.empty(); }
   const std::byte* pointer_to(Address address) const;
 
   // Gives up the memory that outputs lie in.
@@ -49,9 +57,15 @@ class Executor final : private Observer {
   const std::byte* observe(const Plan& plan, Address address) override;
   LoopRunner& loop_of(const ScheduledNode& node) override;
   void grow_input(size_t i, size_t bytes) override;
-  bool select_plan(size_t guard_count);
-  void plan_anew(size_t guards_passed);
-  void run_until(const Plan& plan, size_t step_count, uint64_t arena_bytes);
+  DeviceSlots& device_slots() override { return transfers_.slots(); }
+
+  StepContext context() const;
+  void begin(bool may_run);
+  // These return false where the run has to pause.
+  bool advance();
+  bool plan_anew();
+  bool run_until(const Plan& plan, Position end, uint64_t arena_bytes);
+  void run_steps_until(const Plan& plan, size_t end);
 
   const Graph& graph_;
   const Machine machine_;
@@ -62,15 +76,20 @@ class Executor final : private Observer {
   std::vector<std::unique_ptr<LoopRunner>> loops_;
 
   std::vector<InputForm> input_forms_;
-  std::vector<Buffer*> carried_;
+  std::vector<Buffer*> state_buffers_;
   std::vector<uintptr_t> spaces_;
   Buffer arena_;
-  std::vector<std::unique_ptr<Plan>> plans_;  // The most recently used comes first.
+  Transfers transfers_;
+  PlanCache plans_;
 
   // The run in progress.
   uint64_t run_number_ = 0;
-  size_t steps_done_ = 0;
+  Position done_;
   size_t guards_passed_ = 0;
+  bool needs_plan_ = false;
+  // The part of a plan that was made before a pause. It holds what the guards have found.
+  std::unique_ptr<Plan> unfinished_plan_;
+  bool is_paused_ = false;
   bool may_run_ = false;
   const std::function<double()>* clock_ = nullptr;
   std::vector<double> times_;

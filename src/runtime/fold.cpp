@@ -116,8 +116,8 @@ class Folder {
       return false;
     }
     if (quantized_ == QuantizedWeights::keep && node.is("DequantizeLinear")) {
-      const Tensor& codes = graph_.constant(node.inputs[0]);
-      if (size_of(codes.type()) <= 2 && codes.shape().rank() > 0) return false;
+      const Tensor& quantized = graph_.constant(node.inputs[0]);
+      if (size_of(quantized.type()) <= 2 && quantized.shape().rank() > 0) return false;
     }
     Evaluation evaluation(graph_, kernels_, node);
     try {

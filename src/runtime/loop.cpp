@@ -51,7 +51,7 @@ LoopRunner::LoopRunner(const Graph& graph, const Machine& machine, const Schedul
       carried_count_(node.node->inputs.size() - 1),
       captures_(captures_of(graph, *node.node)),
       inputs_(inputs_of(graph, node.node->subgraphs[0], captures_)),
-      body_(graph, machine, inputs_, node.subgraphs[0]),
+      body_(graph, {machine.kernels, machine.pool, machine.loops}, inputs_, node.subgraphs[0]),
       results_(node.subgraphs[0].outputs.size()) {}
 
 // The shapes of the results are a guard, after which they are copied to where the plan has them.
@@ -59,9 +59,11 @@ void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
   const std::span kept(p.table<Operand>(given.size()), given.size());
   std::uninitialized_copy(given.begin(), given.end(), kept.begin());
   const Operand shapes = p.scratch(DataType::uint8, {results_.size(), sizeof(Shape)});
-  p.step([this, kept, out = shapes.address](const StepContext& context) {
+  const Address shapes_at = shapes.address;
+  p.step([this, kept, shapes_at](const StepContext& context) {
     const Fault fault = run(context, kept);
-    for (size_t i = 0; i < results_.size(); ++i) context.at<Shape>(out)[i] = results_[i].shape;
+    for (size_t i = 0; i < results_.size(); ++i)
+      context.at<Shape>(shapes_at)[i] = results_[i].shape;
     return fault;
   });
   const auto* found = reinterpret_cast<const Shape*>(p.observe(shapes));
@@ -69,7 +71,9 @@ void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
     if (!p.wants_output(i - 1)) continue;
     const Operand y = p.output(i - 1, found[i]);
     if (y.elements() == 0) continue;
-    p.step([result = &results_[i], out = y.address](const StepContext& context) {
+    const Result* const result = &results_[i];
+    const Address out = y.address;
+    p.step([result, out](const StepContext& context) {
       std::memcpy(context.at<std::byte>(out), result->data.data(), result->bytes);
     });
   }
@@ -85,15 +89,15 @@ Fault LoopRunner::run(const StepContext& context, std::span<const Operand> given
       body_.set_input(i, operand.shape, data);
     }
   }
-  body_.set_input(0, {}, &turn_);
-  const int64_t most_turns = *context.at<int64_t>(given[0].address);
-  for (turn_ = 0;; ++turn_) {
+  body_.set_input(0, {}, &iteration_);
+  const int64_t trip_count = *context.at<int64_t>(given[0].address);
+  for (iteration_ = 0;; ++iteration_) {
     feed_carried();
     if (const size_t count = results_[0].bytes; count != 1) {
       return {ErrorCode::bad_shape, "the condition must be one value, but has {}",
               static_cast<int64_t>(count)};
     }
-    if (turn_ >= most_turns || *results_[0].data.data() == std::byte{0}) break;
+    if (iteration_ >= trip_count || *results_[0].data.data() == std::byte{0}) break;
     if (budget_.used++ == budget_.limit) {
       return {ErrorCode::limit,
               "the run is over the limit of {} loop iterations (maxLoopIterations)",
@@ -104,12 +108,12 @@ Fault LoopRunner::run(const StepContext& context, std::span<const Operand> given
       const Operand& y = body_.output(i);
       if (i < carried_count_) {
         carry(i, y.shape, body_.pointer_to(y.address), y.bytes());
-      } else if (const Fault fault = stack(i, checked_size(turn_)); fault.pattern != nullptr) {
+      } else if (const Fault fault = stack(i, checked_size(iteration_)); fault.pattern != nullptr) {
         return fault;
       }
     }
   }
-  if (turn_ == 0 && results_.size() > carried_count_) shape_empty_stacks();
+  if (iteration_ == 0 && results_.size() > carried_count_) shape_empty_stacks();
   return {};
 }
 
@@ -129,28 +133,29 @@ void LoopRunner::feed_carried() {
   }
 }
 
-Fault LoopRunner::stack(size_t i, size_t turn) {
+Fault LoopRunner::stack(size_t i, size_t iteration) {
   const Operand& y = body_.output(i);
   Result& result = results_[i];
-  Shape shape{turn};
+  Shape shape{iteration};
   shape.append(y.shape);
-  if (turn > 0 && shape != result.shape) {
-    return {ErrorCode::bad_shape, "output {} of the body changes its shape in turn {}",
-            static_cast<int64_t>(i), turn_};
+  if (iteration > 0 && shape != result.shape) {
+    return {ErrorCode::bad_shape, "output {} of the body changes its shape in iteration {}",
+            static_cast<int64_t>(i), iteration_};
   }
-  shape[0] = turn + 1;
+  shape[0] = iteration + 1;
   result.shape = shape;
   result.bytes = byte_size(y.type, shape);
   if (result.bytes > result.data.size()) {
-    result.data.reserve(uint64_t{result.bytes} + result.bytes / 2, turn > 0);
+    result.data.reserve(uint64_t{result.bytes} + result.bytes / 2, iteration > 0);
   }
   if (y.elements() > 0) {
-    std::memcpy(result.data.data() + turn * y.bytes(), body_.pointer_to(y.address), y.bytes());
+    std::memcpy(result.data.data() + iteration * y.bytes(), body_.pointer_to(y.address), y.bytes());
   }
   return {};
 }
 
-// The sizes that a first turn would give, where planning or the file tells them, and otherwise 0.
+// The sizes that a first iteration would give, where planning or the file tells them, and otherwise
+// 0.
 void LoopRunner::shape_empty_stacks() {
   bool is_planned = false;
   try {

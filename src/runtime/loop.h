@@ -4,11 +4,12 @@
 
 namespace fourlane {
 
-// Runs a loop node, whose body has an executor of its own.
+// Runs a loop node, whose body has an executor of its own, on the CPU alone.
 //
-// The node's inputs are the most turns, the condition and the carried values. The body takes the
-// turn's number, the condition and the carried values, and gives the next condition, the next
-// carried values and any more. The node gives the last carried values, and the rest stacked.
+// The node's inputs are the trip count, the condition and the loop-carried values. The body takes
+// the iteration's number, the condition and the loop-carried values, and gives the next condition,
+// the next carried values and any more. The node gives the last carried values, and the rest
+// stacked.
 class LoopRunner {
  public:
   LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node);
@@ -32,7 +33,7 @@ class LoopRunner {
   Fault run(const StepContext& context, std::span<const Operand> given);
   void carry(size_t i, const Shape& shape, const std::byte* data, size_t bytes);
   void feed_carried();
-  Fault stack(size_t i, size_t turn);
+  Fault stack(size_t i, size_t iteration);
   void shape_empty_stacks();
 
   const Graph& graph_;
@@ -44,7 +45,7 @@ class LoopRunner {
   const std::vector<GraphInput> inputs_;
   Executor body_;
   std::vector<Result> results_;
-  int64_t turn_ = 0;
+  int64_t iteration_ = 0;
 };
 
 }  // namespace fourlane

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "plan/step.h"
+#include "plan/device_memory.h"
 
 namespace fourlane {
 
-// The turns of all loops in one run.
+// The iterations of all loops in one run.
 struct LoopBudget {
   uint64_t limit = 0;
   uint64_t used = 0;
@@ -15,6 +15,8 @@ struct Machine {
   const kernels::KernelSet& kernels;
   ThreadPool& pool;
   LoopBudget& loops;
+  // Without a second device, the nodes that are placed on one run on the CPU.
+  AttachedDevice* attached = nullptr;
 };
 
 }  // namespace fourlane

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/arena.h"
+#include "runtime/device_planner.h"
 #include "runtime/loop.h"
 
 namespace fourlane {
@@ -19,11 +20,13 @@ struct TooLarge {};
 class Planner final : public Planning {
  public:
   Planner(const Graph& graph, const Machine& machine, Observer& observer, Plan& plan)
-      : Planning(graph, machine.kernels, plan.pool, plan.steps),
+      : Planning(graph, machine.kernels, plan.tables, plan.steps),
         observer_(observer),
         plan_(plan),
         operands_(graph.values.size()) {
     threads_ = machine.pool.size();
+    if (machine.attached != nullptr)
+      device_.emplace(*machine.attached, observer.device_slots(), plan);
   }
 
   void plan_graph(std::span<const GraphInput> inputs, const Schedule& schedule) {
@@ -40,7 +43,10 @@ class Planner final : public Planning {
       }
     }
     plan_nodes(schedule);
-    for (const ValueId id : schedule.outputs) plan_.outputs.push_back(operand_of(id));
+    for (const ValueId id : schedule.outputs) {
+      plan_.outputs.push_back(operand_of(id));
+      read_on_cpu(plan_.outputs.back());
+    }
     plan_.arena_bytes = layout_.size();
   }
 
@@ -59,10 +65,10 @@ class Planner final : public Planning {
     const size_t bytes = operand.bytes();
     auto* copy = table<std::byte>(bytes);
     if (bytes > 0) {
+      read_on_cpu(operand);
       plan_.arena_bytes = layout_.size();
       std::memcpy(copy, observer_.observe(plan_, operand.address), bytes);
-      plan_.guards.push_back(
-          {plan_.steps.size(), plan_.arena_bytes, operand.address, {copy, bytes}});
+      plan_.guards.push_back({plan_.end(), plan_.arena_bytes, operand.address, {copy, bytes}});
       first_droppable_step_ = plan_.steps.size();
     }
     return copy;
@@ -92,7 +98,10 @@ class Planner final : public Planning {
   void repeat_subgraph() override {
     LoopRunner& loop = observer_.loop_of(*entry_);
     std::vector<Operand> given = inputs_;
-    for (const ValueId id : loop.captures()) given.push_back(in_plain_order(operand_of(id)));
+    for (const ValueId id : loop.captures()) {
+      read_on_cpu(operand_of(id));
+      given.push_back(in_plain_order(operand_of(id)));
+    }
     loop.plan(*this, given);
   }
 
@@ -120,6 +129,7 @@ class Planner final : public Planning {
           inputs_[i] = in_plain_order(inputs_[i]);
       }
       if (!evaluate_now()) plan_node();
+      if (device_) device_->end_node();
       if (plan_.steps.size() > (plan_.records.empty() ? 0 : plan_.records.back().end)) {
         plan_.records.push_back({node_, plan_.steps.size(), outputs_[0].shape});
       }
@@ -130,15 +140,17 @@ class Planner final : public Planning {
       }
       for (const ValueId id : entry.dying) hand_over(operands_[id]);
       for (const uint32_t storage : held_by_node_) {
-        if (--storages_[storage].holders == 0) layout_.release(storages_[storage].range);
+        if (--storages_[storage].holders == 0) release(storages_[storage].range);
       }
       held_by_node_.clear();
     }
   }
 
   void emit_reorder(const Operand& cache, CacheOrder order, Address to) {
-    step([=, shape = cache.shape, width = size_of(cache.type),
-          from = cache.address](const StepContext& context) {
+    const Shape shape = cache.shape;
+    const size_t width = size_of(cache.type);
+    const Address from = cache.address;
+    step([=](const StepContext& context) {
       reorder_cache(shape, width, context.at<std::byte>(from), order, context.at<std::byte>(to));
     });
   }
@@ -192,10 +204,49 @@ class Planner final : public Planning {
     if (layout_.size() > SIZE_MAX) {
       fail(ErrorCode::out_of_memory, "the run needs more than {} bytes", layout_.size());
     }
-    operand.address = {Address::arena, static_cast<uintptr_t>(range.offset)};
+    operand.address = start_of(range);
     operand.storage = static_cast<uint32_t>(storages_.size());
     storages_.push_back({range, 1});
     hand_over(operand);
+    if (device_) device_->allocated(operand.address, bytes);
+  }
+
+  void release(ArenaLayout::Range range) {
+    layout_.release(range);
+    if (device_ && range.size > 0) device_->released(start_of(range));
+  }
+
+  static Address start_of(ArenaLayout::Range range) {
+    return {Address::arena, static_cast<uintptr_t>(range.offset)};
+  }
+
+  bool offer_to_device(const Descriptor& descriptor) override {
+    return device_ && !evaluating_ && device_->dispatch(descriptor, *this);
+  }
+
+  void before_cpu_step(const Touches* only) override {
+    if (!device_ || evaluating_) return;
+    if (only != nullptr) {
+      read_on_cpu(only->reads);
+      return write_on_cpu(only->writes);
+    }
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      read_on_cpu(inputs_[i]);
+      if (may_overwrite(i)) write_on_cpu(inputs_[i]);
+    }
+    // So far, the node holds only what it has allocated: its outputs and its scratch.
+    for (const uint32_t storage : held_by_node_) {
+      if (const ArenaLayout::Range range = storages_[storage].range; range.size > 0)
+        device_->write_on_cpu(start_of(range));
+    }
+  }
+
+  // An empty operand has no memory, whatever its address.
+  void read_on_cpu(const Operand& operand) {
+    if (device_ && operand.elements() > 0) device_->read_on_cpu(operand.address);
+  }
+  void write_on_cpu(const Operand& operand) {
+    if (operand.elements() > 0) device_->write_on_cpu(operand.address);
   }
 
   bool may_overwrite(size_t input) const override {
@@ -220,6 +271,7 @@ class Planner final : public Planning {
   Plan& plan_;
   std::vector<Operand> operands_;
   ArenaLayout layout_;
+  std::optional<DevicePlanner> device_;
   std::vector<Storage> storages_;
   std::vector<uint32_t> held_by_node_;
   // The inputs whose room some node has taken.

@@ -3,10 +3,13 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "tests/support/split_session.h"
+
 namespace fourlane::test {
 namespace {
 
-std::string outputs_of(const Session& session) {
+template <class AnySession>
+std::string outputs_of(const AnySession& session) {
   std::string text;
   for (size_t i = 0; i < session.output_count(); ++i) {
     text.append(i == 0 ? "" : " ").append(to_text(session.output(i)));
@@ -19,6 +22,17 @@ Session after_run(const OnnxFile& file, const ModelOptions& options) {
   for (size_t i = 0; i < file.feeds.size(); ++i) session.set_input(i, file.feeds[i].view());
   session.run();
   return session;
+}
+
+// Calls check(session) after a run in which a second device has taken all that it can.
+void after_split_run(const OnnxFile& file, bool optimize,
+                     const std::function<void(const SplitSession&)>& check) {
+  INFO("with a second device");
+  TestDevice device(all_primitives());
+  SplitSession session(file.bytes, device, {"", optimize});
+  session.feed(file.feeds);
+  session.run();
+  check(session);
 }
 
 void for_each_form(std::string_view model,
@@ -76,6 +90,8 @@ void check_gives(std::string_view model, std::string_view outputs) {
     const std::string error =
         error_of([&] { found = outputs_of(after_run(file, {"", optimize})); });
     CHECK_EQ(found.empty() ? error : found, outputs);
+    after_split_run(file, optimize,
+                    [&](const auto& split) { CHECK_EQ(outputs_of(split), outputs); });
   });
 }
 
@@ -88,14 +104,17 @@ void check_fails(std::string_view model, std::string_view parts) {
 void check_close(std::string_view model, const Shape& shape, const Doubles& expected,
                  Tolerance tolerance, size_t output) {
   for_each_form(model, [&](const OnnxFile& file, bool optimize) {
-    for (const std::string& set : instruction_sets()) {
-      CAPTURE(set);
-      const Session session = after_run(file, {set, optimize});
+    const auto check = [&](const auto& session) {
       const TensorView y = session.output(output);
       REQUIRE(y.type == DataType::float32);
       CHECK(y.shape == shape);
       CHECK_CLOSE({static_cast<const float*>(y.data), y.shape.elements()}, expected, tolerance);
+    };
+    for (const std::string& set : instruction_sets()) {
+      CAPTURE(set);
+      check(after_run(file, {set, optimize}));
     }
+    after_split_run(file, optimize, check);
   });
 }
 

@@ -22,6 +22,7 @@ std::string error_of(const std::function<void()>& work);
 std::string run(Session& session, std::string_view feeds = "");
 
 // Each of these three tries the model with and without rewrites, and with every kind of Literals.
+// Results are also checked with the nodes placed on a second device.
 
 void check_gives(std::string_view model, std::string_view outputs);
 // `parts` are pieces of the error, its code included, with "..." between them.

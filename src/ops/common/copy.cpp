@@ -64,22 +64,16 @@ bool arrange_as_transpose(const LoopNest& nest) {
   return false;
 }
 
-}  // namespace
-
-Operand zero(DataType type) {
-  static constexpr uint64_t bits = 0;
-  return {type, {}, Address::of(&bits)};
-}
-
-void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& from,
-               const Strided& to) {
-  if (shape.elements() == 0) return;
-  const LoopNest nest = make_nest(p, shape, {from.strides, to.strides});
-  const size_t width = size_of(type);
+void emit(Planning& p, const descriptor::Copy& copy) {
+  if (p.offload(copy)) return;
+  const LoopNest nest = make_nest(p, copy.to.shape, {copy.from.strides, copy.to.strides});
+  const size_t width = size_of(copy.to.tensor.type);
   const bool transposes = width == sizeof(float) && arrange_as_transpose(nest);
   const bool copies_rows = width == sizeof(float) && nest.columns().strides[source] == 1 &&
                            nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
-  p.step([=, from = from.address, to = to.address](const StepContext& context) {
+  const Address from = copy.from.tensor.address;
+  const Address to = copy.to.tensor.address;
+  p.step([=](const StepContext& context) {
     split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
       const Address in = from + start[source] * width;
       const Address out = to + start[target] * width;
@@ -98,6 +92,43 @@ void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& fr
   });
 }
 
+void emit(Planning& p, const descriptor::Gather& gather) {
+  if (p.offload(gather)) return;
+  const kernels::AxisView view = gather.axis;
+  const size_t count = gather.positions.elements();
+  const size_t row_bytes = view.inner * size_of(gather.x.type);
+  const Address positions = gather.positions.address;
+  const Address x = gather.x.address;
+  const Address y = gather.y.address;
+  p.step([=](const StepContext& context) {
+    const auto* picks = context.at<const uint32_t>(positions);
+    const auto gather_part = [&](size_t first, size_t last, size_t /*thread*/) {
+      while (first < last) {
+        const auto* from = context.at<const std::byte>(x) + first / count * view.length * row_bytes;
+        auto* to = context.at<std::byte>(y) + first * row_bytes;
+        const size_t run = std::min(last - first, count - first % count);
+        gather_rows(context.kernels, from, picks + first % count, run, row_bytes, to);
+        first += run;
+      }
+    };
+    context.split(view.outer * count, view.inner, gather_part);
+  });
+}
+
+}  // namespace
+
+Operand zero(DataType type) {
+  static constexpr uint64_t bits = 0;
+  return {type, {}, Address::of(&bits)};
+}
+
+void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& from,
+               const Strided& to) {
+  if (shape.elements() == 0) return;
+  emit(p, descriptor::Copy{.from = {{type, {}, from.address}, shape, from.strides},
+                           .to = {{type, {}, to.address}, shape, to.strides}});
+}
+
 void emit_broadcast(Planning& p, const Operand& from, const Operand& to) {
   emit_copy(p, to.type, to.shape, {from.address, broadcast_strides(from.shape, to.shape)},
             {to.address, strides_of(to.shape)});
@@ -106,14 +137,15 @@ void emit_broadcast(Planning& p, const Operand& from, const Operand& to) {
 Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
                      size_t first) {
   if (byte_size(x.type, shape) == 0) return p.scratch(x.type, shape);
-  const Strides dense = strides_of(shape);
+  const Strides adjacent = strides_of(shape);
   bool is_dense = true;
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    is_dense = is_dense && (shape[axis] == 1 || strides[axis] == dense[axis]);
+    is_dense = is_dense && (shape[axis] == 1 || strides[axis] == adjacent[axis]);
   }
   if (is_dense) return x.view(shape, first);
   const Operand y = p.scratch(x.type, shape);
-  emit_copy(p, x.type, shape, {x.address + first * size_of(x.type), strides}, {y.address, dense});
+  emit_copy(p, x.type, shape, {x.address + first * size_of(x.type), strides},
+            {y.address, adjacent});
   return y;
 }
 
@@ -140,7 +172,7 @@ Shape order_in(const Planning& p, const char* attribute, size_t rank) {
 }
 
 Operand transposed(Planning& p, const Operand& x, const Shape& permutation) {
-  return permuted(x, permutation).dense(p);
+  return dense(p, permuted(x, permutation));
 }
 
 Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to) {
@@ -186,7 +218,7 @@ Operand appended(Planning& p, size_t i, const View& fresh) {
   const bool fits = past.rank() == 4 && fresh.shape.rank() == 4 &&
                     without_axis(past.shape, 2) == without_axis(fresh.shape, 2);
   const Operand cache = fits ? p.lengthened(i, fresh.shape[2]) : Operand();
-  if (!cache) return concatenated(p, std::array{permuted(past).dense(p), fresh.dense(p)}, 2);
+  if (!cache) return concatenated(p, std::array{dense(p, permuted(past)), dense(p, fresh)}, 2);
   emit_copy(p, cache.type, fresh.shape, {fresh.tensor.address, fresh.strides},
             {cache.address + past.bytes(), permuted(cache).strides});
   return cache;
@@ -229,22 +261,10 @@ Operand gathered(Planning& p, const Operand& x, size_t axis, Address positions, 
   shape[axis] = count;
   const Operand y = p.scratch(x.type, shape);
   if (y.elements() == 0) return y;
-  const kernels::AxisView view = view_around(x.shape, axis);
-  p.step([=, width = size_of(x.type), in = x.address, out = y.address](const StepContext& context) {
-    const auto* picks = context.at<const uint32_t>(positions);
-    const size_t row_bytes = view.inner * width;
-    context.split(view.outer * count, view.inner,
-                  [&](size_t first, size_t last, size_t /*thread*/) {
-                    while (first < last) {
-                      const auto* from =
-                          context.at<const std::byte>(in) + first / count * view.length * row_bytes;
-                      auto* to = context.at<std::byte>(out) + first * row_bytes;
-                      const size_t run = std::min(last - first, count - first % count);
-                      gather_rows(context.kernels, from, picks + first % count, run, row_bytes, to);
-                      first += run;
-                    }
-                  });
-  });
+  emit(p, descriptor::Gather{.axis = view_around(x.shape, axis),
+                             .x = x,
+                             .positions = {DataType::uint32, {count}, positions},
+                             .y = y});
   return y;
 }
 

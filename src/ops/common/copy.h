@@ -13,7 +13,7 @@ struct Strided {
 // A scalar zero of any type.
 Operand zero(DataType type);
 
-// Copies a block of `shape`.
+// Copies the elements of a region of `shape`.
 void emit_copy(Planning& p, DataType type, const Shape& shape, const Strided& from,
                const Strided& to);
 // Fills `to` with `from`, whose shape broadcasts to it.
@@ -21,20 +21,15 @@ void emit_broadcast(Planning& p, const Operand& from, const Operand& to);
 
 // The rest return a scratch tensor, or a view of `x` where nothing has to move.
 
-// Reads a block of `shape` from `x`, starting at element `first`.
+// Reads a region of `shape` from `x`, starting at element `first`.
 Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
                      size_t first = 0);
 
-// A tensor as it would be read through strides, with nothing moved yet.
-struct View {
-  Operand tensor;
-  Shape shape;
-  Strides strides;
+inline Operand dense(Planning& p, const View& view) {
+  return strided_view(p, view.tensor, view.shape, view.strides);
+}
 
-  Operand dense(Planning& p) const { return strided_view(p, tensor, shape, strides); }
-};
-
-// An empty permutation changes nothing. `x` may be a cache by time.
+// An empty permutation changes nothing. `x` may be a time-major cache.
 View permuted(const Operand& x, const Shape& permutation = {});
 // The permutation in an attribute, checked for `rank`. Without it, the axes stay in their order.
 Shape order_in(const Planning& p, const char* attribute, size_t rank);
@@ -46,8 +41,8 @@ Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to);
 Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count);
 // The parts agree on their other axes.
 Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis);
-// Input `i`, one of the `cache_inputs`, and then `fresh` along axis 2. A carried cache grows in
-// place.
+// Input `i`, one of the `cache_inputs`, and then `fresh` along axis 2. A cache that is kept as
+// state grows in place.
 Operand appended(Planning& p, size_t i, const View& fresh);
 // Always a scratch tensor.
 Operand expanded(Planning& p, const Operand& x, const Shape& shape);

@@ -12,9 +12,11 @@ enum class Negatives : uint8_t { count_from_end, refused };
 
 Address positions_of(Planning& p, const Operand& indices, size_t count, size_t batch,
                      const Shape& sizes, Negatives negatives) {
-  const Address positions = p.scratch(DataType::uint32, {count}).address;
-  p.step([=, in = indices.address,
-          is_long = indices.type == DataType::int64](const StepContext& context) {
+  const Touches only{.reads = indices, .writes = p.scratch(DataType::uint32, {count})};
+  const Address in = indices.address;
+  const Address positions = only.writes.address;
+  const bool is_long = indices.type == DataType::int64;
+  const auto check = [=](const StepContext& context) {
     for (size_t i = 0, at = 0; i < count; ++i) {
       size_t flat = i / batch;
       for (const size_t size : sizes) {
@@ -29,7 +31,8 @@ Address positions_of(Planning& p, const Operand& indices, size_t count, size_t b
       context.at<uint32_t>(positions)[i] = static_cast<uint32_t>(flat);
     }
     return Fault{};
-  });
+  };
+  p.step(check, &only);
   return positions;
 }
 

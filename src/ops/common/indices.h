@@ -16,7 +16,7 @@ struct Rows {
 };
 
 // Turns each of `count` tuples of indices into one position among `sizes`. A negative index counts
-// from the end. Every `batch` tuples, the positions move on to the next block of that shape.
+// from the end. Every `batch` tuples, the positions move on to the next tensor of that shape.
 Address checked_positions(Planning& p, const Operand& indices, size_t count, size_t batch,
                           const Shape& sizes);
 

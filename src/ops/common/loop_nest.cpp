@@ -104,7 +104,7 @@ Shape stored_axes(const Planning& p, const Integers& axes, size_t count, size_t 
 }
 
 LoopNest make_nest(Planning& p, const Shape& shape, std::initializer_list<Strides> operands) {
-  // Two loops of one turn come first, and stay only if the others are fewer than two.
+  // Two loops of one iteration come first, and stay only if the others are fewer than two.
   Loop loops[max_rank + 2];
   loops[0] = loops[1] = {1, {1, 1, 1, 1}};
   size_t end = 2;
@@ -155,8 +155,8 @@ bool Odometer::advance() {
   for (size_t level = nest_.depth - 2; level-- > 0;) {
     const Loop& loop = nest_.loops[level];
     const bool wraps = ++position_[level] == loop.extent;
-    const ptrdiff_t turns = wraps ? 1 - static_cast<ptrdiff_t>(loop.extent) : 1;
-    for (size_t k = 0; k < max_loop_operands; ++k) offsets_[k] += turns * loop.strides[k];
+    const ptrdiff_t moves = wraps ? 1 - static_cast<ptrdiff_t>(loop.extent) : 1;
+    for (size_t k = 0; k < max_loop_operands; ++k) offsets_[k] += moves * loop.strides[k];
     if (!wraps) return true;
     position_[level] = 0;
   }

@@ -8,9 +8,6 @@
 
 namespace fourlane {
 
-// In elements, for each axis. 0 repeats an element, and a negative stride runs backwards.
-using Strides = std::array<ptrdiff_t, max_rank>;
-
 Strides strides_of(const Shape& shape);
 
 // The shape that both broadcast to. Throws `badShape` if there is none.

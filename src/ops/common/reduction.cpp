@@ -36,6 +36,24 @@ void reduce_wide(Reduction reduction, DataType type, const AxisView& view, const
   }
 }
 
+void emit(Planning& p, const descriptor::Reduce& reduce) {
+  if (p.offload(reduce)) return;
+  const Reduction reduction = reduce.reduction;
+  const AxisView view = reduce.axis;
+  const DataType type = reduce.x.type;
+  const Address x = reduce.x.address;
+  const Address y = reduce.y.address;
+  p.step([=](const StepContext& context) {
+    if (type != DataType::float32)
+      return reduce_wide(reduction, type, view, context.at<std::byte>(x), context.at<std::byte>(y));
+    const size_t size = view.length * view.inner;
+    context.split(view.outer, size, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.reduce(reduction, {last - first, view.length, view.inner},
+                             context.at(x) + first * size, context.at(y) + first * view.inner);
+    });
+  });
+}
+
 }  // namespace
 
 Wide identity(Reduction reduction, DataType type) {
@@ -64,16 +82,7 @@ Wide combine(Reduction reduction, Domain domain, Wide a, Wide b) {
 
 Operand reduced(Planning& p, Reduction reduction, const Operand& x, const AxisView& view) {
   const Operand y = p.scratch(x.type, {view.outer, view.inner});
-  p.step([=, type = x.type, in = x.address, out = y.address](const StepContext& context) {
-    if (type != DataType::float32)
-      return reduce_wide(reduction, type, view, context.at<std::byte>(in),
-                         context.at<std::byte>(out));
-    const size_t size = view.length * view.inner;
-    context.split(view.outer, size, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.reduce(reduction, {last - first, view.length, view.inner},
-                             context.at(in) + first * size, context.at(out) + first * view.inner);
-    });
-  });
+  emit(p, descriptor::Reduce{.reduction = reduction, .axis = view, .x = x, .y = y});
   return y;
 }
 

@@ -205,19 +205,23 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
 
 Operand converted(Planning& p, const Operand& x, DataType type) {
   if (x.type == type) return x;
+  const size_t count = x.elements();
   if (is_nibble(x.type)) {
     const Operand bytes =
         p.scratch(x.type == DataType::int4 ? DataType::int8 : DataType::uint8, x.shape);
-    p.step([codes = PackedIntegers(x), count = x.elements(),
-            out = bytes.address](const StepContext& context) {
+    const PackedIntegers nibbles(x);
+    const Address out = bytes.address;
+    p.step([=](const StepContext& context) {
       for (size_t i = 0; i < count; ++i)
-        context.at<uint8_t>(out)[i] = static_cast<uint8_t>(codes.at(context, i));
+        context.at<uint8_t>(out)[i] = static_cast<uint8_t>(nibbles.at(context, i));
     });
     return converted(p, bytes, type);
   }
   const Operand y = p.scratch(type, x.shape);
-  p.step([from_type = x.type, type, in = x.address, out = y.address,
-          count = x.elements()](const StepContext& context) {
+  const DataType from_type = x.type;
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     convert(context.kernels, from_type, context.at<std::byte>(in), type, context.at<std::byte>(out),
             count);
   });

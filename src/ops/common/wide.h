@@ -65,8 +65,8 @@ struct PackedIntegers {
 
   int32_t at(const StepContext& context, size_t i) const {
     const uint64_t first = uint64_t{i} * bits;
-    const int32_t code = context.at<uint8_t>(address)[first / 8] >> first % 8 & ((1 << bits) - 1);
-    return is_signed && code >> (bits - 1) != 0 ? code - (1 << bits) : code;
+    const int32_t value = context.at<uint8_t>(address)[first / 8] >> first % 8 & ((1 << bits) - 1);
+    return is_signed && value >> (bits - 1) != 0 ? value - (1 << bits) : value;
   }
 };
 

@@ -10,6 +10,8 @@ namespace {
 
 // The variant of a row. The second gives the gradient of a ConvTranspose's input.
 enum class Role : uint8_t { convolution, gradient };
+// Only the gradient has this input.
+constexpr size_t x_shape_input = 4;
 
 Operand pack_weights(Planning& p, const Operand& weights) {
   const size_t groups = group_count(p, weights.shape);
@@ -18,70 +20,77 @@ Operand pack_weights(Planning& p, const Operand& weights) {
                 weights.elements() / groups);
 }
 
-void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Address weights,
-                    const Epilogue& epilogue) {
-  const kernels::Window window{geometry.axes[1], geometry.axes[2], x.shape.back()};
-  p.step([=, batch = x.shape[0], in = x.address, out = epilogue.product.address,
-          bias = epilogue.bias, clamp = epilogue.clamp,
-          activations = epilogue.activations](const StepContext& context) {
+void emit_depthwise(Planning& p, const descriptor::Convolution& conv, Address weights) {
+  const kernels::Window window{conv.axes[1], conv.axes[2], conv.x.shape.back()};
+  const StepEpilogue epilogue(conv.epilogue);
+  const size_t batch = conv.x.shape[0];
+  const Address x = conv.x.address;
+  const Address y = conv.y.address;
+  p.step([=](const StepContext& context) {
     const size_t line = window.x.output * window.channels;
     split_rows(context, batch, window, [&](size_t n, const kernels::Window& part) {
-      float* const image = context.at(out) + n * window.y.output * line;
+      float* const image = context.at(y) + n * window.y.output * line;
       context.kernels.depthwise(
-          part, context.at(in) + n * window.y.input * window.x.input * window.channels,
-          context.at(weights), context.at(bias), clamp, image);
-      activations.apply(context, image + part.first_row * line,
-                        (part.last_row - part.first_row) * line);
+          part, context.at(x) + n * window.y.input * window.x.input * window.channels,
+          context.at(weights), context.at(epilogue.bias), epilogue.clamp, image);
+      epilogue.activations.apply(context, image + part.first_row * line,
+                                 (part.last_row - part.first_row) * line);
     });
   });
 }
 
-void emit_as_product(Planning& p, const Geometry& geometry, const Operand& unpadded,
-                     Address weights, const Epilogue& epilogue) {
-  const Operand image = with_padding(p, geometry, unpadded);
-  WindowProducts products(p, geometry, image.shape, p.input(1).shape);
+void emit_as_product(Planning& p, const descriptor::Convolution& conv, Address panels) {
+  const Geometry geometry{conv.x.rank() - 2, conv.axes};
+  const Operand image = with_padding(p, geometry, conv.x);
+  const StepEpilogue epilogue(conv.epilogue);
+  WindowProducts products(p, geometry, image.shape, conv.weights.shape);
   products.gemm.clamp = epilogue.clamp;
-  p.step([=, group_size = packed_size(p, filter_packing(p.input(1).shape, products.groups)),
-          in = image.address, bias = epilogue.bias, residual = epilogue.residual,
-          activations = epilogue.activations,
-          out = epilogue.product.address](const StepContext& context) {
+  const size_t floats_per_group = packed_size(p, filter_packing(conv.weights.shape, conv.groups));
+  const Address x = image.address;
+  const Address y = conv.y.address;
+  p.step([=](const StepContext& context) {
     split_products(context, products.count, products.gemm, [&](size_t i) {
       const size_t group = products.group(i);
       const size_t at = products.c_offset(i);
-      run_gemm(context, products.gemm, context.at(in) + products.a_offset(i),
-               context.at(weights) + group * group_size,
-               context.optional(bias, group * products.gemm.columns),
-               context.optional(residual, at), context.at(out) + at, activations);
+      run_gemm(context, products.gemm, context.at(x) + products.a_offset(i),
+               context.at(panels) + group * floats_per_group,
+               context.optional(epilogue.bias, group * products.gemm.columns),
+               context.optional(epilogue.residual, at), context.at(y) + at, epilogue.activations);
     });
   });
 }
 
+void emit(Planning& p, const descriptor::Convolution& conv) {
+  if (conv.y.elements() == 0 || (!p.is_packed(weights_input) && p.offload(conv))) return;
+  const Address packed_weights = p.packed_input(weights_input).address;
+  if (is_depthwise(conv.weights.shape, conv.groups)) return emit_depthwise(p, conv, packed_weights);
+  emit_as_product(p, conv, packed_weights);
+}
+
 void plan_conv(Planning& p) {
-  const Shape& weights = p.input(1).shape;
+  const Shape& weights = p.input(weights_input).shape;
   const size_t groups = group_count(p, weights);
   const Operand x = channels_last_input(p);
   if (x.type != DataType::float32) {
-    const Operand y = plain_convolution(p, x, p.input(1));
-    check_input_shape(p, 2, "the bias", {weights[0]});
-    if (p.input(2)) emit_binary(p, kernels::Binary::add, y, p.input(2), y);
+    const Operand y = plain_convolution(p, x, p.input(weights_input));
+    check_input_shape(p, bias_input, "the bias", {weights[0]});
+    if (p.input(bias_input)) emit_binary(p, kernels::Binary::add, y, p.input(bias_input), y);
     return set_channels_last_output(p, y);
   }
   const Geometry geometry =
       p.variant<Role>() == Role::convolution
           ? convolution_geometry(p, x.shape, weights)
-          : reversed(forward_geometry(p, 4, weights.part(2, weights.rank()), Sliding::transposed,
-                                      x.shape, weights[1] * groups));
-  const Address panels = p.packed_input(1).address;
-  const bool depthwise = is_depthwise(weights, groups);
-  Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0], !depthwise);
-  if (epilogue.product.elements() > 0) {
-    if (depthwise) {
-      emit_depthwise(p, geometry, x, panels, epilogue);
-    } else {
-      emit_as_product(p, geometry, x, panels, epilogue);
-    }
-  }
-  set_channels_last_output(p, epilogue.finish());
+          : reversed(forward_geometry(p, x_shape_input, weights.part(2, weights.rank()),
+                                      Sliding::transposed, x.shape, weights[1] * groups));
+  Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0],
+                    /*kernel_adds_residual=*/!is_depthwise(weights, groups));
+  emit(p, {.axes = geometry.axes,
+           .groups = groups,
+           .x = x,
+           .weights = p.input(weights_input),
+           .epilogue = epilogue.in_kernel,
+           .y = epilogue.product});
+  set_channels_last_output(p, epilogue.emit_rest());
 }
 
 constexpr Operator operators[] = {
@@ -93,6 +102,7 @@ constexpr Operator operators[] = {
          "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints",
      .infer = infer_convolution,
      .plan = plan_conv,
+     .primitive = Primitive::convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
      .layout = Layout::spatial,
      .fused_form = "fourlane.Conv",
@@ -106,6 +116,7 @@ constexpr Operator operators[] = {
      .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints "
                    "strides:ints low:float high:float",
      .plan = plan_conv,
+     .primitive = Primitive::convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
      .pack = pack_weights,
      .packed_inputs = {weights_input}},
@@ -117,6 +128,7 @@ constexpr Operator operators[] = {
      .infer = infer_convolution,
      .plan = plan_conv,
      .variant = variant_of(Role::gradient),
+     .primitive = Primitive::convolution,
      .traits = Trait::takes_activations,
      .layout = Layout::spatial,
      .pack = pack_weights,

@@ -149,7 +149,7 @@ void plan_conv_transpose(Planning& p) {
   emit_broadcast(p, p.input(bias) ? p.input(bias) : zero(y.type), y);
   if (is_depthwise(weights, groups)) {
     emit_depthwise(p, geometry, x, panels, y.address);
-    return set_channels_last_output(p, epilogue.finish_unclamped());
+    return set_channels_last_output(p, epilogue.emit_all_but_bias());
   }
 
   const kernels::Packing packing = packing_of(weights, groups);
@@ -179,7 +179,7 @@ void plan_conv_transpose(Planning& p) {
         .out = y.address,
     });
   }
-  set_channels_last_output(p, epilogue.finish_unclamped());
+  set_channels_last_output(p, epilogue.emit_all_but_bias());
 }
 
 constexpr Operator operators[] = {

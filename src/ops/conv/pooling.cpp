@@ -20,16 +20,26 @@ void infer_pool(Inference& inference) {
   inference.set_rank(static_cast<int>(spatial_rank) + 2, 1);
 }
 
-Operand pooled(Planning& p, Pooling pooling, const Operand& x, size_t images,
-               const kernels::Window& window) {
-  const Operand y = p.scratch(x.type, {images, window.y.output, window.x.output, window.channels});
-  p.step([=, in = x.address, out = y.address](const StepContext& context) {
+void emit(Planning& p, const descriptor::Pooling& pooling) {
+  if (p.offload(pooling)) return;
+  const Pooling kind = pooling.kind;
+  const size_t images = pooling.y.shape[0];
+  const kernels::Window window{pooling.height, pooling.width, pooling.y.shape.back()};
+  const Address x = pooling.x.address;
+  const Address y = pooling.y.address;
+  p.step([=](const StepContext& context) {
     split_rows(context, images, window, [&](size_t n, const kernels::Window& part) {
-      context.kernels.pool(
-          part, pooling, context.at(in) + n * window.y.input * window.x.input * window.channels,
-          context.at(out) + n * window.y.output * window.x.output * window.channels);
+      context.kernels.pool(part, kind,
+                           context.at(x) + n * window.y.input * window.x.input * window.channels,
+                           context.at(y) + n * window.y.output * window.x.output * window.channels);
     });
   });
+}
+
+Operand pooled(Planning& p, Pooling kind, const Operand& x, size_t images,
+               const kernels::Window& window) {
+  const Operand y = p.scratch(x.type, {images, window.y.output, window.x.output, window.channels});
+  emit(p, {.kind = kind, .height = window.y, .width = window.x, .x = x, .y = y});
   return y;
 }
 
@@ -138,6 +148,7 @@ constexpr Operator operators[] = {
      .infer = infer_pool,
      .plan = plan_pool,
      .variant = variant_of(Result::max),
+     .primitive = Primitive::pooling,
      .layout = Layout::spatial},
     {.name = "AveragePool",
      .inputs = "x:T",
@@ -148,6 +159,7 @@ constexpr Operator operators[] = {
      .infer = infer_pool,
      .plan = plan_pool,
      .variant = variant_of(Result::average),
+     .primitive = Primitive::pooling,
      .layout = Layout::spatial,
      .quantized_form = "fourlane.QuantizedAveragePool"},
     {.name = "fourlane.SumPool",

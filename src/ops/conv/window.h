@@ -7,12 +7,12 @@
 
 namespace fourlane {
 
-inline constexpr size_t max_spatial_rank = 3;
+inline constexpr size_t max_spatial_rank = std::tuple_size_v<descriptor::WindowAxes>;
 
 // An image of fewer axes has leading ones of size 1.
 struct Geometry {
   size_t rank;
-  std::array<kernels::WindowAxis, max_spatial_rank> axes;
+  descriptor::WindowAxes axes;
 
   const kernels::WindowAxis& axis(size_t i) const { return axes[max_spatial_rank - rank + i]; }
   size_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }

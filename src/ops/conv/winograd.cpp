@@ -144,12 +144,12 @@ void plan_winograd(Planning& p) {
                   .matrix_floats = matrix_size(p, weights),
                   .y = geometry.axis(0),
                   .x = geometry.axis(1),
-                  .clamp = epilogue.clamp,
-                  .activations = epilogue.activations,
+                  .clamp = epilogue.in_kernel.clamp,
+                  .activations = Activations(epilogue.in_kernel.activations),
                   .image = x.address,
                   .panels = panels,
-                  .bias = epilogue.bias,
-                  .residual = epilogue.residual,
+                  .bias = epilogue.in_kernel.bias.address,
+                  .residual = epilogue.in_kernel.residual.address,
                   .result = epilogue.product.address};
     step.tile_rows = (step.y.output + side - 1) / side;
     step.tile_columns = (step.x.output + side - 1) / side;
@@ -170,7 +170,7 @@ void plan_winograd(Planning& p) {
     step.zeros = Address::of(zeros);
     p.step(step);
   }
-  set_channels_last_output(p, epilogue.finish());
+  set_channels_last_output(p, epilogue.emit_rest());
 }
 
 template <size_t Side>

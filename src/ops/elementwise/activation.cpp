@@ -10,6 +10,7 @@
 namespace fourlane {
 namespace {
 
+using descriptor::UnaryCall;
 using kernels::Binary;
 using kernels::Unary;
 
@@ -141,9 +142,13 @@ void infer_selu(Inference& inference) {
 void plan_selu_grad(Planning& p) {
   const Operand& x = p.input(0);
   check_input_shape(p, 1, "dy", x.shape);
-  p.step([alpha = selu_alpha(p.attributes()), gamma = selu_gamma(p.attributes()), in = x.address,
-          dy = p.input(1).address, dx = p.output_in_place(0, x.shape, 2).address,
-          count = x.elements()](const StepContext& context) {
+  const float alpha = selu_alpha(p.attributes());
+  const float gamma = selu_gamma(p.attributes());
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address dy = p.input(1).address;
+  const Address dx = p.output_in_place(0, x.shape, 2).address;
+  p.step([=](const StepContext& context) {
     context.kernels.selu_grad(alpha, gamma, context.at(in), context.at(dy), context.at(dx), count);
   });
 }
@@ -158,6 +163,7 @@ constexpr Operator unary(const char* name, Unary function, TypeSet types = types
           .infer = infer,
           .plan = plan_unary,
           .variant = variant_of(function),
+          .primitive = Primitive::elementwise,
           .traits = Trait::unary,
           .layout = Layout::elementwise};
 }
@@ -171,6 +177,7 @@ constexpr Operator clamp(const char* name, Signature inputs, void (*plan)(Planni
           .infer = same_rank,
           .plan = plan,
           .variant = variant_of(Unary::clamp),
+          .primitive = Primitive::elementwise,
           .traits = Trait::unary | Trait::clamps,
           .layout = layout};
 }
@@ -229,10 +236,19 @@ UnaryCall unary_call_of(const Graph& graph, const Node& node) {
   }
 }
 
+bool offload_stage(Planning& p, const Operand& x, const descriptor::Stage& stage,
+                   const Operand& y) {
+  return p.offload(descriptor::Elementwise{.x = x, .stages = {&stage, 1}, .y = y});
+}
+
 void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
                 float beta) {
-  p.step([=, type = x.type, in = x.address, out = y.address,
-          count = x.elements()](const StepContext& context) {
+  if (offload_stage(p, x, {.unary = {function, alpha, beta}}, y)) return;
+  const DataType type = x.type;
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     if (type == DataType::float32) {
       return context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
         context.kernels.unary(function, alpha, beta, context.at(in) + first,
@@ -246,9 +262,9 @@ void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y,
 }
 
 void emit_saturation(Planning& p, const Operand& x, DataType type) {
-  const float codes = size_of(type) == 1 ? 256 : 65536;
-  const float lowest = is_signed_integer(type) ? -codes / 2 : 0;
-  emit_unary(p, Unary::clamp, x, x, lowest, lowest + codes - 1);
+  const float levels = size_of(type) == 1 ? 256 : 65536;
+  const float lowest = is_signed_integer(type) ? -levels / 2 : 0;
+  emit_unary(p, Unary::clamp, x, x, lowest, lowest + levels - 1);
 }
 
 std::span<const Operator> activation_operators() { return operators; }

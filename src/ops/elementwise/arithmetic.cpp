@@ -165,6 +165,7 @@ constexpr Operator arithmetic(const char* name, Binary function, Signature input
           .infer = broadcast_rank,
           .plan = plan_binary,
           .variant = variant_of(function),
+          .primitive = Primitive::elementwise,
           .traits = traits,
           .layout = Layout::elementwise,
           .quantized_form = quantized_form};
@@ -196,6 +197,7 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .infer = infer_pow,
      .plan = plan_pow,
+     .primitive = Primitive::elementwise,
      .layout = Layout::elementwise},
 };
 
@@ -213,16 +215,22 @@ BinaryLoops make_binary_loops(Planning& p, const Shape& a, const Shape& b, const
 void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& b,
                  const Operand& y) {
   if (y.elements() == 0) return;
+  // Integers stay on the CPU, which can report a division by zero.
+  if (is_floating(y.type) && offload_stage(p, a, {.other = b, .binary = function}, y)) return;
   if (y.type != DataType::float32) return emit_wide(p, wide_function(function), a, b, y);
   const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
-  p.step([=, a = a.address, b = b.address, y = y.address](const StepContext& context) {
+  const Address left = a.address;
+  const Address right = b.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     split_nest(context, loops.nest, [&](const LoopNest& piece, const Offsets& start) {
       kernels::BinaryRows rows = loops.rows;
       rows.rows = piece.rows().extent;
       rows.columns = piece.columns().extent;
       for_each_matrix(piece, [&](const Offsets& at) {
-        context.kernels.binary(function, rows, context.at(a) + start[0] + at[0],
-                               context.at(b) + start[1] + at[1], context.at(y) + start[2] + at[2]);
+        context.kernels.binary(function, rows, context.at(left) + start[0] + at[0],
+                               context.at(right) + start[1] + at[1],
+                               context.at(out) + start[2] + at[2]);
       });
     });
   });

@@ -5,7 +5,7 @@
 namespace fourlane {
 namespace {
 
-using Other = ChainStage::Other;
+using descriptor::Stage;
 
 constexpr size_t strip_floats = 2048;
 
@@ -15,100 +15,140 @@ struct Strip {
   size_t first_column, first;
 };
 
-void apply_link(const StepContext& context, const ChainStage& link, const Strip& strip,
-                const float* x, float* y) {
+// How the other operand of a stage lies beside the tensor.
+enum class Other : uint8_t { scalar, row, whole };
+
+void apply_stage(const StepContext& context, const Stage& stage, Other kind, const Strip& strip,
+                 const float* x, float* y) {
   const size_t count = strip.rows * strip.columns;
-  if (link.other == Other::none)
-    return context.kernels.unary(link.unary.function, link.unary.alpha, link.unary.beta, x, y,
-                                 count);
-  const float* other = context.at(link.address);
-  kernels::BinaryRows shape{1, count, 0, 0, 0, false, link.other == Other::scalar};
-  if (link.other == Other::whole) other += strip.first;
-  if (link.other == Other::row) {
+  if (!stage.other) {
+    const auto& [function, alpha, beta] = stage.unary;
+    return context.kernels.unary(function, alpha, beta, x, y, count);
+  }
+  const float* other = context.at(stage.other.address);
+  kernels::BinaryRows shape{1, count, 0, 0, 0, false, kind == Other::scalar};
+  if (kind == Other::whole) other += strip.first;
+  if (kind == Other::row) {
     other += strip.first_column;
     shape = {strip.rows, strip.columns, strip.columns, 0, strip.columns};
   }
-  if (link.other_is_first) {
+  if (stage.other_is_first) {
     std::swap(x, other);
     std::swap(shape.a_row_stride, shape.b_row_stride);
     std::swap(shape.a_repeats, shape.b_repeats);
   }
-  context.kernels.binary(link.binary, shape, x, other, y);
+  context.kernels.binary(stage.binary, shape, x, other, y);
 }
 
-// The link of a node that `flowing` enters, with a scalar as any other operand.
-ChainStage link_of(const Graph& graph, const Node& node, ValueId flowing) {
-  if (node.op->has(Trait::unary)) return {.unary = unary_call_of(graph, node)};
-  return {.binary = static_cast<kernels::Binary>(node.op->variant),
-          .other = Other::scalar,
-          .other_is_first = node.inputs[0] != flowing};
+// The step of an expression over [rows, columns].
+struct Chain {
+  std::span<const Stage> stages;
+  const Other* others;  // One for each stage.
+  size_t rows, columns;
+  Address x, y;
+
+  void apply_stages(const StepContext& context, const Strip& strip) const {
+    // The result may overwrite any operand, so only the last stage writes it.
+    alignas(64) float between[strip_floats];
+    for (size_t i = 0; i < stages.size(); ++i) {
+      apply_stage(context, stages[i], others[i], strip,
+                  i == 0 ? context.at(x) + strip.first : between,
+                  i + 1 == stages.size() ? context.at(y) + strip.first : between);
+    }
+  }
+
+  void operator()(const StepContext& context) const {
+    const size_t rows_each = std::max<size_t>(1, strip_floats / columns);
+    const size_t pieces = (columns + strip_floats - 1) / strip_floats;
+    const auto apply_strips = [&](size_t first, size_t last, size_t /*thread*/) {
+      for (size_t i = first; i < last; ++i) {
+        const size_t row = i / pieces * rows_each;
+        const size_t column = i % pieces * strip_floats;
+        apply_stages(context, {.rows = std::min(rows_each, rows - row),
+                               .columns = std::min(strip_floats, columns - column),
+                               .first_column = column,
+                               .first = row * columns + column});
+      }
+    };
+    context.split((rows + rows_each - 1) / rows_each * pieces, strip_floats * stages.size(),
+                  apply_strips);
+  }
+};
+
+// Each other operand must be a scalar, a row of `columns`, or as large as x.
+void emit(Planning& p, const descriptor::Elementwise& expression, size_t columns) {
+  if (p.offload(expression)) return;
+  const size_t count = expression.x.elements();
+  auto* const others = p.table<Other>(expression.stages.size());
+  for (size_t i = 0; i < expression.stages.size(); ++i) {
+    const size_t size = expression.stages[i].other.elements();
+    others[i] = size == 1 ? Other::scalar : size == count ? Other::whole : Other::row;
+  }
+  p.step(Chain{.stages = expression.stages,
+               .others = others,
+               .rows = count / columns,
+               .columns = columns,
+               .x = expression.x.address,
+               .y = expression.y.address});
 }
 
-ValueId other_of(const Node& node, const ChainStage& link) {
-  return node.inputs[link.other_is_first ? 0 : 1];
+// A value that a fused node reads: an input of the node being planned, or else a constant.
+Operand operand_of(const Planning& p, ValueId id) {
+  const ValueIds& inputs = p.node().inputs;
+  if (const Tensor& constant = p.graph().constant(id)) return Planning::constant_operand(constant);
+  return p.input(std::find(inputs.begin(), inputs.end(), id) - inputs.begin());
 }
 
-// The node's block holds the operators, and its inputs are all that they read. Where the shapes
-// do not suit one pass, or are wrong, the block is planned as it stands.
+// A stage for each of the nodes, the first of which takes `flowing`.
+std::span<const Stage> stages_of(Planning& p, const std::vector<Node>& nodes, ValueId flowing) {
+  const std::span stages(p.table<Stage>(nodes.size()), nodes.size());
+  for (size_t i = 0; i < nodes.size(); flowing = nodes[i++].output()) {
+    const Node& node = nodes[i];
+    Stage& stage = stages[i] = {};
+    if (node.op->has(Trait::unary)) {
+      stage.unary = unary_call_of(p.graph(), node);
+      continue;
+    }
+    stage.binary = static_cast<kernels::Binary>(node.op->variant);
+    stage.other_is_first = node.inputs[0] != flowing;
+    stage.other = operand_of(p, node.inputs[stage.other_is_first ? 0 : 1]);
+  }
+  return stages;
+}
+
+// Whether `other`, but for leading axes of size 1, has the last axes of `x`.
+bool is_suffix(const Shape& other, const Shape& x) {
+  size_t leading = 0;
+  while (leading < other.rank() && other[leading] == 1) ++leading;
+  return other.rank() <= x.rank() &&
+         other.part(leading, other.rank()) == x.part(x.rank() - other.rank() + leading, x.rank());
+}
+
+// The node's subgraph holds the operators, and its inputs are all that they read. Where the shapes
+// do not suit one pass, or are wrong, the subgraph is planned as it stands.
 void plan_chain(Planning& p) {
   const std::vector<Node>& nodes = p.node().subgraphs[0].nodes;
-  const auto operand_of = [&](ValueId id) -> const Operand& {
-    const ValueIds& inputs = p.node().inputs;
-    return p.input(std::find(inputs.begin(), inputs.end(), id) - inputs.begin());
-  };
   ValueId flowing = nodes[0].inputs[0];
   if (nodes[0].op->has(Trait::binary) &&
-      operand_of(nodes[0].inputs[1]).elements() > operand_of(flowing).elements()) {
+      operand_of(p, nodes[0].inputs[1]).elements() > operand_of(p, flowing).elements()) {
     flowing = nodes[0].inputs[1];
   }
-  const Operand& x = operand_of(flowing);
+  const Operand x = operand_of(p, flowing);
   const size_t count = x.elements();
   if (count <= strip_floats || x.is_known()) return p.inline_subgraph(0);
 
-  const std::span links(p.table<ChainStage>(nodes.size()), nodes.size());
+  const std::span<const Stage> stages = stages_of(p, nodes, flowing);
   size_t columns = count;
-  for (size_t i = 0; i < nodes.size(); flowing = nodes[i++].output()) {
-    ChainStage& link = links[i] = link_of(p.graph(), nodes[i], flowing);
-    if (link.other == Other::none) continue;
-    const Operand& other = operand_of(other_of(nodes[i], link));
-    size_t leading = 0;
-    while (leading < other.rank() && other.shape[leading] == 1) ++leading;
-    const size_t size = other.elements();
-    if (other.rank() > x.rank() ||
-        other.shape.part(leading, other.rank()) !=
-            x.shape.part(x.rank() - other.rank() + leading, x.rank()) ||
-        (size != 1 && size != count && columns != count && size != columns)) {
+  for (const Stage& stage : stages) {
+    if (!stage.other) continue;
+    const size_t size = stage.other.elements();
+    const bool is_row = size != 1 && size != count;
+    if (!is_suffix(stage.other.shape, x.shape) || (is_row && columns != count && size != columns))
       return p.inline_subgraph(0);
-    }
-    link.address = other.address;
-    link.other = size == 1 ? Other::scalar : size == count ? Other::whole : Other::row;
-    if (link.other == Other::row) columns = size;
+    if (is_row) columns = size;
   }
-
-  p.step([=, in = x.address, out = p.output_in_place(0, x.shape, p.input_count()).address](
-             const StepContext& context) {
-    const size_t rows = count / columns;
-    const size_t rows_each = std::max<size_t>(1, strip_floats / columns);
-    const size_t pieces = (columns + strip_floats - 1) / strip_floats;
-    context.split((rows + rows_each - 1) / rows_each * pieces, strip_floats * links.size(),
-                  [&](size_t first, size_t last, size_t /*thread*/) {
-                    // The result may overwrite any operand, so only the last link writes it.
-                    alignas(64) float between[strip_floats];
-                    for (size_t i = first; i < last; ++i) {
-                      const size_t row = i / pieces * rows_each;
-                      const size_t column = i % pieces * strip_floats;
-                      const Strip strip{std::min(rows_each, rows - row),
-                                        std::min(strip_floats, columns - column), column,
-                                        row * columns + column};
-                      for (const ChainStage& link : links) {
-                        apply_link(
-                            context, link, strip,
-                            &link == &links.front() ? context.at(in) + strip.first : between,
-                            &link == &links.back() ? context.at(out) + strip.first : between);
-                      }
-                    }
-                  });
-  });
+  const Operand y = p.output_in_place(0, x.shape, p.input_count());
+  emit(p, {.x = x, .stages = stages, .y = y}, columns);
 }
 
 constexpr Operator operators[] = {
@@ -116,28 +156,23 @@ constexpr Operator operators[] = {
      .inputs = "x:T...",
      .outputs = "y:T",
      .types = types::float32,
-     .plan = plan_chain},
+     .plan = plan_chain,
+     .primitive = Primitive::elementwise},
 };
 
 }  // namespace
 
-Activations::Activations(Planning& p) {
-  if (p.node().subgraphs.empty()) return;
-  const Subgraph& block = p.node().subgraphs[0];
-  auto* const links = p.table<ChainStage>(block.nodes.size());
-  links_ = {links, block.nodes.size()};
-  ValueId flowing = block.inputs[0];
-  for (size_t i = 0; i < block.nodes.size(); flowing = block.nodes[i++].output()) {
-    ChainStage& link = links[i] = link_of(p.graph(), block.nodes[i], flowing);
-    if (link.other != Other::none)
-      link.address = Address::of(p.graph().constant(other_of(block.nodes[i], link)).data());
-  }
+std::span<const Stage> fused_activations(Planning& p) {
+  if (p.node().subgraphs.empty()) return {};
+  const Subgraph& fused = p.node().subgraphs[0];
+  return stages_of(p, fused.nodes, fused.inputs[0]);
 }
 
 void Activations::apply(const StepContext& context, float* y, size_t count) const {
   for (size_t first = 0; first < count && !empty(); first += strip_floats) {
-    for (const ChainStage& link : links_)
-      apply_link(context, link, {1, std::min(strip_floats, count - first)}, y + first, y + first);
+    const Strip strip{.rows = 1, .columns = std::min(strip_floats, count - first)};
+    for (const Stage& stage : stages_)
+      apply_stage(context, stage, Other::scalar, strip, y + first, y + first);
   }
 }
 

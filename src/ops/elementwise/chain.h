@@ -5,31 +5,23 @@
 
 namespace fourlane {
 
-struct ChainStage {
-  // How the other operand of a binary function lies beside the value that flows.
-  enum class Other : uint8_t { none, scalar, row, whole };
+// The activations that were fused into the node, from its subgraph. It may have none.
+std::span<const descriptor::Stage> fused_activations(Planning& p);
 
-  UnaryCall unary;
-  kernels::Binary binary;
-  Other other;
-  bool other_is_first;
-  Address address;
-};
-
-// What follows a product: the block of its node, if it has one. Any other operands are scalars.
+// Applies the activations of an epilogue, in place, from within a product's step.
 class Activations {
  public:
   Activations() = default;
-  explicit Activations(Planning& p);
+  // The stages must last as long as the plan.
+  explicit Activations(std::span<const descriptor::Stage> stages) : stages_(stages) {}
 
-  bool empty() const { return links_.empty(); }
-  // In place.
+  bool empty() const { return stages_.empty(); }
   void apply(const StepContext& context, float* y, size_t count) const;
   void apply(const StepContext& context, float* y, size_t rows, size_t columns,
              size_t stride) const;
 
  private:
-  std::span<const ChainStage> links_;
+  std::span<const descriptor::Stage> stages_;
 };
 
 }  // namespace fourlane

@@ -5,19 +5,17 @@
 
 namespace fourlane {
 
-struct UnaryCall {
-  kernels::Unary function;
-  float alpha = 0, beta = 0;
-};
+// What a node of an operator with Trait::unary does to floats.
+descriptor::UnaryCall unary_call_of(const Graph& graph, const Node& node);
 
-// What a node whose link is `unary` does to floats.
-UnaryCall unary_call_of(const Graph& graph, const Node& node);
+// As Planning::offload(), for an expression of one stage.
+bool offload_stage(Planning& p, const Operand& x, const descriptor::Stage& stage, const Operand& y);
 
 // float32 or float64. `y` may be `x`.
 void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
                 float alpha = 0, float beta = 0);
 
-// Clamps reals, in place, to the range of an integer type of 8 or 16 bits.
+// Clamps floats, in place, to the range of an integer type of 8 or 16 bits.
 void emit_saturation(Planning& p, const Operand& x, DataType type);
 
 // Any number type. `a` and `b` broadcast to the shape of `y`, which may be either of them.

@@ -33,10 +33,13 @@ void emit_compare(Planning& p, Comparison test, const Operand& a, const Operand&
     return emit_wide(p, functions[static_cast<size_t>(test)], a, b, y);
   }
   const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
-  p.step([=, a = a.address, b = b.address, y = y.address](const StepContext& context) {
+  const Address left = a.address;
+  const Address right = b.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     for_each_matrix(loops.nest, [&](const Offsets& at) {
-      context.kernels.compare(test, loops.rows, context.at(a) + at[0], context.at(b) + at[1],
-                              context.at<uint8_t>(y) + at[2]);
+      context.kernels.compare(test, loops.rows, context.at(left) + at[0], context.at(right) + at[1],
+                              context.at<uint8_t>(out) + at[2]);
     });
   });
 }
@@ -68,8 +71,12 @@ void plan_where(Planning& p) {
       make_nest(p, shape,
                 {broadcast_strides(p.input(0).shape, shape), broadcast_strides(yes.shape, shape),
                  broadcast_strides(no.shape, shape), strides_of(shape)});
-  p.step([nest, width = size_of(y.type), condition = p.input(0).address, a = yes.address,
-          b = no.address, out = y.address](const StepContext& context) {
+  const size_t width = size_of(y.type);
+  const Address condition = p.input(0).address;
+  const Address a = yes.address;
+  const Address b = no.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
     const size_t count = nest.columns().extent;
     const Offsets steps = nest.columns().strides;
     for_each_row(nest, [&](const Offsets& at) {

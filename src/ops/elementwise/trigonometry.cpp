@@ -10,8 +10,11 @@ using Function = double(double);
 
 void emit_function(Planning& p, Function* function) {
   const Operand& x = p.input(0);
-  p.step([function, type = x.type, count = x.elements(), in = x.address,
-          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+  const DataType type = x.type;
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = p.output_in_place(0, x.shape).address;
+  p.step([=](const StepContext& context) {
     by_real(type, [&]<class Real>(Real) {
       for (size_t i = 0; i < count; ++i)
         context.at<Real>(out)[i] = static_cast<Real>(function(context.at<Real>(in)[i]));

@@ -8,9 +8,11 @@
 namespace fourlane {
 namespace {
 
+using Taps = descriptor::Resize::Taps;
+
 enum class Mode : uint8_t { nearest, linear, cubic };
 // The variant of a row. Resize before opset 11 is Upsample. The gradient is that of an
-// interpolation, and has the shape of its input as input 4.
+// interpolation, and has the shape of its input as its last input.
 enum class Form : uint8_t { resize, upsample, gradient };
 // Before opset 11 no rounding was named: it was down when enlarging, and up when shrinking.
 enum class Rounding : uint8_t { half_down, half_up, floor, ceil, legacy };
@@ -24,6 +26,9 @@ enum class Mapping : uint8_t {
   crop,
 };
 enum class Aspect : uint8_t { stretch, not_larger, not_smaller };
+
+// Upsample has only its scales, as input 1.
+enum Input : uint8_t { roi_input = 1, scales_input, sizes_input, x_shape_input };
 
 struct Options {
   Mode mode;
@@ -114,14 +119,6 @@ Operand neighbours(Planning& p, const Operand& x, size_t axis, const Stretch& st
   return gathered(p, x, axis, Address::of(positions), stretch.output);
 }
 
-// The rows and the weights of each output position, with room for `most` of them.
-struct Taps {
-  size_t most;
-  uint32_t* counts;
-  uint32_t* rows;
-  double* weights;
-};
-
 // Samples with no weight are left out, so that an infinity beside a position does not reach it.
 Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
   const Attributes& attributes = p.attributes();
@@ -131,13 +128,15 @@ Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
   const double coefficient = attributes.real("cubic_coeff_a", -0.75f);
   const bool excludes_outside = attributes.integer("exclude_outside") != 0;
   const size_t room = byte_size(DataType::uint8, {stretch.output, reach, 2});
-  const Taps taps{2 * reach, p.table<uint32_t>(stretch.output), p.table<uint32_t>(room),
-                  p.table<double>(room)};
+  auto* const counts = p.table<uint32_t>(stretch.output);
+  auto* const all_rows = p.table<uint32_t>(room);
+  auto* const all_weights = p.table<double>(room);
+  const Taps taps{.most = 2 * reach, .counts = counts, .rows = all_rows, .weights = all_weights};
   const auto last = static_cast<double>(stretch.input - 1);
   for (size_t i = 0; i < stretch.output; ++i) {
     const double source = source_of(options.mapping, stretch, i);
-    uint32_t* const rows = taps.rows + i * taps.most;
-    double* const weights = taps.weights + i * taps.most;
+    uint32_t* const rows = all_rows + i * taps.most;
+    double* const weights = all_weights + i * taps.most;
     uint32_t count = 0;
     double total = 0;
     for (size_t k = 0; k < taps.most; ++k) {
@@ -152,28 +151,38 @@ Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
       total += weight;
     }
     for (size_t k = 0; k < count; ++k) weights[k] /= total;
-    taps.counts[i] = count;
+    counts[i] = count;
   }
   return taps;
 }
 
+void emit(Planning& p, const descriptor::Resize& resize) {
+  if (p.offload(resize)) return;
+  const kernels::AxisView view = resize.axis;
+  const size_t length = resize.output_length;
+  const Taps taps = resize.taps;
+  const RowTable in{resize.x.type, view.inner, resize.x.address};
+  const RowTable out{resize.x.type, view.inner, resize.y.address};
+  p.step([=](const StepContext& context) {
+    const auto mix_rows = [&](size_t first, size_t last, size_t /*thread*/) {
+      for (size_t row = first; row < last; ++row) {
+        const size_t i = row % length;
+        in.mix(context, row / length * view.length, taps.counts[i], taps.rows + i * taps.most,
+               taps.weights + i * taps.most, out.row(context, row));
+      }
+    };
+    context.split(view.outer * length, uint64_t{taps.most} * view.inner, mix_rows);
+  });
+}
+
 Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& stretch,
                      const Options& options) {
-  const kernels::AxisView view = view_around(x.shape, axis);
   const Operand y = p.scratch(x.type, with_axis(without_axis(x.shape, axis), axis, stretch.output));
-  p.step([view, taps = make_taps(p, stretch, options), length = stretch.output,
-          in = RowTable{x.type, view.inner, x.address},
-          out = RowTable{x.type, view.inner, y.address}](const StepContext& context) {
-    context.split(view.outer * length, uint64_t{taps.most} * view.inner,
-                  [&](size_t first, size_t last, size_t /*thread*/) {
-                    for (size_t row = first; row < last; ++row) {
-                      const size_t i = row % length;
-                      in.mix(context, row / length * view.length, taps.counts[i],
-                             taps.rows + i * taps.most, taps.weights + i * taps.most,
-                             out.row(context, row));
-                    }
-                  });
-  });
+  emit(p, {.axis = view_around(x.shape, axis),
+           .output_length = stretch.output,
+           .taps = make_taps(p, stretch, options),
+           .x = x,
+           .y = y});
   return y;
 }
 
@@ -182,8 +191,12 @@ Operand spread(Planning& p, const Operand& dy, size_t axis, const Stretch& stret
                const Options& options) {
   const Operand dx =
       expanded(p, zero(dy.type), with_axis(without_axis(dy.shape, axis), axis, stretch.input));
-  p.step([view = view_around(dy.shape, axis), taps = make_taps(p, stretch, options),
-          length = stretch.input, in = dy.address, out = dx.address](const StepContext& context) {
+  const kernels::AxisView view = view_around(dy.shape, axis);
+  const Taps taps = make_taps(p, stretch, options);
+  const size_t length = stretch.input;
+  const Address in = dy.address;
+  const Address out = dx.address;
+  p.step([=](const StepContext& context) {
     for (size_t row = 0; row < view.outer * view.length; ++row) {
       const size_t i = row % view.length;
       const float* const from = context.at(in) + row * view.inner;
@@ -227,7 +240,7 @@ void read_scales(Planning& p, size_t input, const Shape& axes, Stretches& stretc
 }
 
 void read_sizes(Planning& p, const Shape& axes, Aspect aspect, Stretches& stretches) {
-  const Shape sizes = shape_in(p, 3);
+  const Shape sizes = shape_in(p, sizes_input);
   double common = 1;
   for (size_t i = 0; i < axes.rank(); ++i) {
     Stretch& stretch = stretches[axes[i]];
@@ -249,12 +262,13 @@ void read_sizes(Planning& p, const Shape& axes, Aspect aspect, Stretches& stretc
 }
 
 void read_region(Planning& p, const Shape& axes, Stretches& stretches) {
-  if (!p.input(1) || p.input(1).elements() == 0) return;
-  check_input_shape(p, 1, "roi", {2 * axes.rank()});
+  if (!p.input(roi_input) || p.input(roi_input).elements() == 0) return;
+  check_input_shape(p, roi_input, "roi", {2 * axes.rank()});
   for (size_t i = 0; i < axes.rank(); ++i) {
     Stretch& stretch = stretches[axes[i]];
-    stretch.start = to_real(domain_of(p.input(1).type), wide_contents(p, 1, i));
-    stretch.end = to_real(domain_of(p.input(1).type), wide_contents(p, 1, axes.rank() + i));
+    stretch.start = to_real(domain_of(p.input(roi_input).type), wide_contents(p, roi_input, i));
+    stretch.end =
+        to_real(domain_of(p.input(roi_input).type), wide_contents(p, roi_input, axes.rank() + i));
     if (!std::isfinite(stretch.end - stretch.start))
       fail(ErrorCode::bad_attribute, "roi must be finite");
   }
@@ -262,17 +276,18 @@ void read_region(Planning& p, const Shape& axes, Stretches& stretches) {
 
 void plan_resize(Planning& p) {
   const Options options = read_options(p.node());
-  const size_t scales = p.variant<Form>() == Form::upsample ? 1 : 2;
+  const size_t scales = p.variant<Form>() == Form::upsample ? 1 : scales_input;
   Operand y = p.input(0);
   const Shape axes = stored_axes(p, p.attributes().integers("axes"), y.rank(), y.rank());
   const auto count_of = [&](size_t i) { return p.input(i) ? p.input(i).elements() : 0; };
-  if (count_of(scales) + count_of(3) != axes.rank() || (count_of(scales) > 0 && count_of(3) > 0)) {
+  if (count_of(scales) + count_of(sizes_input) != axes.rank() ||
+      (count_of(scales) > 0 && count_of(sizes_input) > 0)) {
     fail(ErrorCode::bad_shape, "either scales or sizes must be given, with {} entries",
          axes.rank());
   }
   Stretches stretches;
   const bool is_gradient = p.variant<Form>() == Form::gradient;
-  const Shape original = is_gradient ? shape_in(p, 4) : y.shape;
+  const Shape original = is_gradient ? shape_in(p, x_shape_input) : y.shape;
   for (size_t axis = 0; axis < y.rank(); ++axis) stretches[axis] = {original[axis], original[axis]};
   if (count_of(scales) > 0) {
     read_scales(p, scales, axes, stretches);
@@ -323,6 +338,7 @@ constexpr Operator operators[] = {
      .attributes = attributes,
      .infer = infer_resize,
      .plan = plan_resize,
+     .primitive = Primitive::resize,
      .layout = Layout::axes},
     {.name = "fourlane.ResizeGrad",
      .inputs = "dy:T roi:any? scales:float32? sizes:index? x_shape:int64",
@@ -340,6 +356,7 @@ constexpr Operator operators[] = {
      .infer = infer_resize,
      .plan = plan_resize,
      .variant = variant_of(Form::upsample),
+     .primitive = Primitive::resize,
      .layout = Layout::axes},
 };
 

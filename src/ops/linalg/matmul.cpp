@@ -29,8 +29,10 @@ Operand pack_view(Planning& p, const View& b) {
   Operand panels = p.scratch(DataType::float32, {batch.elements(), size});
   panels.shape = b.shape;
   if (size == 0) return panels;
-  p.step([=, strides = b.strides, in = b.tensor.address,
-          out = panels.address](const StepContext& context) {
+  const Strides strides = b.strides;
+  const Address in = b.tensor.address;
+  const Address out = panels.address;
+  p.step([=](const StepContext& context) {
     context.split(batch.elements(), size, [&](size_t first, size_t last, size_t /*thread*/) {
       for (size_t i = first; i < last; ++i)
         context.kernels.pack(packing, context.at(in) + offset_of(i, batch, strides),
@@ -46,23 +48,26 @@ void infer_matmul(Inference& inference) {
   inference.set_rank(product_rank(inference.input(0).rank, inference.input(1).rank));
 }
 
-void emit_float_product(Planning& p, const Batch& batch, Address a, const Operand& panels,
-                        Address c, Address bias = {}, Address residual = {},
-                        kernels::Clamp clamp = {}, Activations activations = {}) {
-  if (batch.shape.elements() == 0) return;
+// `batch` is that of the two factors.
+void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bool b_is_packed) {
+  if (product.y.elements() == 0 || (!b_is_packed && p.offload(product))) return;
+  const StepEpilogue epilogue(product.epilogue);
   const kernels::Gemm gemm{.rows = batch.rows,
                            .columns = batch.columns,
                            .depth = batch.depth,
                            .a_stride = batch.row_stride,
                            .c_stride = batch.columns,
-                           .clamp = clamp};
-  p.step([=, b_size = packed_size(p, matrix_packing(panels.shape)),
-          b = panels.address](const StepContext& context) {
+                           .clamp = epilogue.clamp};
+  const Address a = product.a.tensor.address;
+  const Address panels = (b_is_packed ? product.b.tensor : pack_view(p, product.b)).address;
+  const size_t floats_per_b = packed_size(p, matrix_packing(product.b.shape));
+  const Address y = product.y.address;
+  p.step([=](const StepContext& context) {
     split_products(context, batch.batch.elements(), gemm, [&](size_t i) {
       const size_t at = i * gemm.rows * gemm.columns;
       run_gemm(context, gemm, context.at(a) + batch.a_offset(i),
-               context.at(b) + batch.b_number(i) * b_size, context.at(bias),
-               context.optional(residual, at), context.at(c) + at, activations);
+               context.at(panels) + batch.b_number(i) * floats_per_b, context.at(epilogue.bias),
+               context.optional(epilogue.residual, at), context.at(y) + at, epilogue.activations);
     });
   });
 }
@@ -81,7 +86,9 @@ template <class Number>
 
 void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, const Operand& y) {
   if (batch.shape.elements() == 0) return;
-  p.step([=, type = y.type, c = y.address](const StepContext& context) {
+  const DataType type = y.type;
+  const Address c = y.address;
+  p.step([=](const StepContext& context) {
     const uint64_t cost = uint64_t{batch.depth} * batch.columns;
     context.split(
         batch.batch.elements() * batch.rows, cost,
@@ -112,12 +119,10 @@ void plan_matmul(Planning& p) {
   const View a = factor(0, "a_order");
   const View b = factor(1, "b_order");
   const Batch batch(a, b.shape);
-  const Operand panels =
-      p.attributes().find("b_order") != nullptr ? pack_view(p, b) : p.packed_input(1);
   Epilogue epilogue(p, batch.shape, batch.columns);
-  emit_float_product(p, batch, a.tensor.address, panels, epilogue.product.address, epilogue.bias,
-                     epilogue.residual, epilogue.clamp, epilogue.activations);
-  p.set_output(0, epilogue.finish());
+  emit(p, {.a = a, .b = b, .epilogue = epilogue.in_kernel, .y = epilogue.product}, batch,
+       p.is_packed(weights_input));
+  p.set_output(0, epilogue.emit_rest());
 }
 
 constexpr Operator operators[] = {
@@ -127,6 +132,7 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .infer = infer_matmul,
      .plan = plan_matmul,
+     .primitive = Primitive::matmul,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
      .fused_form = "fourlane.MatMul",
      .quantized_form = "fourlane.IntegerMatMul",
@@ -138,6 +144,7 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "a_order:ints b_order:ints low:float high:float",
      .plan = plan_matmul,
+     .primitive = Primitive::matmul,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
      .pack = pack_matrices,
      .packed_inputs = {weights_input}},
@@ -194,7 +201,7 @@ Operand multiplied(Planning& p, const Operand& a, const Operand& b) {
   const Batch batch(permuted(a), b.shape);
   const Operand y = p.scratch(a.type, batch.shape);
   if (a.type == DataType::float32) {
-    emit_float_product(p, batch, a.address, pack_matrices(p, b), y.address);
+    emit(p, {.a = permuted(a), .b = permuted(b), .y = y}, batch, /*b_is_packed=*/false);
   } else {
     emit_plain_product(p, batch, a.address, b.address, y);
   }

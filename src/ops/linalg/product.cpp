@@ -16,7 +16,9 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
   Operand panels = p.scratch(DataType::float32, {count, size});
   panels.shape = weights.shape;
   if (size == 0) return panels;
-  p.step([=, in = weights.address, out = panels.address](const StepContext& context) {
+  const Address in = weights.address;
+  const Address out = panels.address;
+  p.step([=](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
       context.kernels.pack(packing, context.at(in) + i * stride, context.at(out) + i * size);
     }
@@ -25,59 +27,59 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
 }
 
 Epilogue::Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual)
-    : product(p.scratch(DataType::float32, shape)),
-      bias(p.input(2).address),
-      activations(p),
-      p_(p) {
-  if (p.input(2) && p.input(2).shape != Shape{columns}) {
-    fail(ErrorCode::bad_shape, "the bias must have shape [{}], but has {}", columns,
-         p.input(2).shape);
-  }
-  clamp = {p.attributes().real("low", clamp.low), p.attributes().real("high", clamp.high)};
-  const Operand& added = p.input(3);
-  late_residual_ = added && (!kernel_adds_residual || added.shape != shape);
-  if (late_residual_) {
-    std::swap(clamp, late_clamp_);
-    std::swap(activations, late_activations_);
-  } else {
-    residual = added.address;
-  }
+    : product(p.scratch(DataType::float32, shape)), p_(p) {
+  const Operand& bias = p.input(bias_input);
+  if (bias && bias.shape != Shape{columns})
+    fail(ErrorCode::bad_shape, "the bias must have shape [{}], but has {}", columns, bias.shape);
+  in_kernel.bias = bias;
+  const Operand& residual = p.input(residual_input);
+  const bool waits = residual && (!kernel_adds_residual || residual.shape != shape);
+  descriptor::Epilogue& rest = waits ? afterwards_ : in_kernel;
+  rest.residual = residual;
+  rest.clamp = {p.attributes().real("low", rest.clamp.low),
+                p.attributes().real("high", rest.clamp.high)};
+  rest.activations = fused_activations(p);
 }
 
-Operand Epilogue::finish() {
+Operand Epilogue::emit_rest() {
   Operand y = product;
-  if (late_residual_) {
-    const Shape shape = broadcast(product.shape, p_.input(3).shape);
+  if (afterwards_.residual) {
+    const Shape shape = broadcast(product.shape, afterwards_.residual.shape);
     if (shape != product.shape) y = p_.scratch(y.type, shape);
-    emit_binary(p_, kernels::Binary::add, product, p_.input(3), y);
+    emit_binary(p_, kernels::Binary::add, product, afterwards_.residual, y);
   }
-  if (const kernels::Clamp none; late_clamp_.low != none.low || late_clamp_.high != none.high) {
-    emit_unary(p_, kernels::Unary::clamp, y, y, late_clamp_.low, late_clamp_.high);
-  }
-  if (late_activations_.empty()) return y;
-  p_.step([late = late_activations_, count = y.elements(),
-           out = y.address](const StepContext& context) {
+  const auto [low, high] = afterwards_.clamp;
+  if (const kernels::Clamp none; low != none.low || high != none.high)
+    emit_unary(p_, kernels::Unary::clamp, y, y, low, high);
+  if (afterwards_.activations.empty() ||
+      p_.offload(descriptor::Elementwise{.x = y, .stages = afterwards_.activations, .y = y}))
+    return y;
+  const Activations activations(afterwards_.activations);
+  const size_t count = y.elements();
+  const Address out = y.address;
+  p_.step([=](const StepContext& context) {
     context.split(count, 4, [&](size_t first, size_t last, size_t /*thread*/) {
-      late.apply(context, context.at(out) + first, last - first);
+      activations.apply(context, context.at(out) + first, last - first);
     });
   });
   return y;
 }
 
-Operand Epilogue::finish_unclamped() {
-  if (!late_residual_) {
-    late_clamp_ = clamp;
-    late_activations_ = activations;
+Operand Epilogue::emit_all_but_bias() {
+  if (!afterwards_.residual) {
+    afterwards_.clamp = in_kernel.clamp;
+    afterwards_.activations = in_kernel.activations;
   }
-  return finish();
+  return emit_rest();
 }
 
 void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float* a,
               const float* panels, const float* bias, const float* residual, float* c,
               const Activations& activations) {
-  // Whole tiles of every kind, and whole blocks of the kernel's.
+  // A multiple of the rows of every register tile.
   constexpr size_t row_unit = 12;
-  constexpr size_t block_rows = 128;
+  // The activations follow after about this many rows, which are then still in the cache.
+  constexpr size_t chunk_rows = 128;
   const size_t column_unit = 4 * context.kernels.panel_width;
   const auto piece = [&](size_t row, size_t rows, size_t column, size_t columns) {
     kernels::Gemm part = gemm;
@@ -101,8 +103,8 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
         const size_t first = first_unit * unit;
         const size_t count = std::min(last_unit * unit, length) - first;
         const size_t rows = cuts_rows ? count : gemm.rows;
-        const size_t blocks = activations.empty() ? 1 : rows / block_rows + 1;
-        const size_t each = ((rows + blocks - 1) / blocks + row_unit - 1) / row_unit * row_unit;
+        const size_t chunks = activations.empty() ? 1 : rows / chunk_rows + 1;
+        const size_t each = ((rows + chunks - 1) / chunks + row_unit - 1) / row_unit * row_unit;
         for (size_t row = 0; row < rows; row += each) {
           piece(row + (cuts_rows ? first : 0), std::min(each, rows - row), cuts_rows ? 0 : first,
                 cuts_rows ? gemm.columns : count);

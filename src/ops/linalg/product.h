@@ -22,8 +22,12 @@ int product_rank(int a, int b);
 // broadcast. Any number type will do; only float32 is vectorized.
 Operand multiplied(Planning& p, const Operand& a, const Operand& b);
 
-// The end of a product: y = activations(clamp(product + bias + residual)). The bias is input 2, the
-// residual input 3, and the bounds are the attributes "low" and "high". All are optional.
+// The positions of the epilogue's operands. Its bounds are the attributes "low" and "high".
+inline constexpr uint8_t bias_input = 2;
+inline constexpr uint8_t residual_input = 3;
+
+// Plans what follows a product: y = activations(clamp(product + bias + residual)). What the
+// product's kernel cannot apply gets steps of its own.
 class Epilogue {
  public:
   // The kernel takes a residual only if it can, and only one of the product's own shape.
@@ -31,21 +35,29 @@ class Epilogue {
 
   // Where the kernel writes, and what it is left to apply.
   Operand product;
-  Address bias;
-  Address residual;
-  kernels::Clamp clamp;
-  Activations activations;
+  descriptor::Epilogue in_kernel;
 
   // Emits the rest, once the kernel's steps are planned, and returns y.
-  Operand finish();
-  // As finish(), after a kernel that applied the bias alone.
-  Operand finish_unclamped();
+  Operand emit_rest();
+  // As emit_rest(), after a kernel that applied the bias alone.
+  Operand emit_all_but_bias();
 
  private:
   Planning& p_;
-  kernels::Clamp late_clamp_;
-  Activations late_activations_;
-  bool late_residual_ = false;
+  descriptor::Epilogue afterwards_;
+};
+
+// An epilogue as a step on the CPU holds it.
+struct StepEpilogue {
+  Address bias, residual;
+  kernels::Clamp clamp;
+  Activations activations;
+
+  explicit StepEpilogue(const descriptor::Epilogue& epilogue)
+      : bias(epilogue.bias.address),
+        residual(epilogue.residual.address),
+        clamp(epilogue.clamp),
+        activations(epilogue.activations) {}
 };
 
 // As the kernel, on several threads if that pays, and with the activations on each piece while it

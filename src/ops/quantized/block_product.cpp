@@ -1,5 +1,5 @@
 // Products of floats by weights in blocks of 4 or 8 bits, which stay packed. A few rows read the
-// codes as they are. More rows share a block of columns that is expanded into the cache.
+// quantized values as they are. More rows share a strip of columns that is expanded into the cache.
 #include <algorithm>
 #include <bit>
 
@@ -10,9 +10,9 @@
 namespace fourlane {
 namespace {
 
-enum Input : uint8_t { data, codes, bias, residual, scales, zero_points };
+enum Input : uint8_t { data, weights, bias, residual, scales, zero_points };
 
-// From here on, expanding the weights once takes less time than reading their codes for each row.
+// From here on, expanding the weights once takes less time than unpacking them for each row.
 constexpr size_t least_rows_to_expand = 5;
 constexpr size_t expanded_floats = 24 * 1024;
 
@@ -38,7 +38,7 @@ void check_sizes(const kernels::BlockWeights& layout, DataType zero_point_type,
                  const Check& check) {
   const uint64_t columns = layout.columns;
   const uint64_t blocks = (layout.depth + layout.block_size - 1) / layout.block_size;
-  check(codes, "the packed weights", columns * blocks * (layout.block_size / 8 * layout.bits));
+  check(weights, "the packed weights", columns * blocks * (layout.block_size / 8 * layout.bits));
   check(scales, "the scales", columns * blocks);
   check(zero_points, "the zero points",
         columns * (zero_point_type == DataType::uint8 ? (blocks * layout.bits + 7) / 8 : blocks));
@@ -49,7 +49,7 @@ void infer_product(Inference& inference) {
   const DataType zero_point_type = inference.node().input(zero_points) != no_value
                                        ? inference.input(zero_points).type
                                        : DataType::unknown;
-  check_type(inference.input(codes).type, only(DataType::uint8));
+  check_type(inference.input(weights).type, only(DataType::uint8));
   check_type(zero_point_type, only(DataType::uint8) | types::float32);
   check_sizes(layout_of(inference.attributes()), zero_point_type,
               [&](Input i, const char* name, uint64_t count) {
@@ -61,48 +61,49 @@ void infer_product(Inference& inference) {
 struct BlockProduct {
   kernels::BlockWeights layout;
   size_t rows;
-  bool has_real_zero_points;
-  Address a, codes, scales, zero_points, bias, residual, c, scratch;
-  kernels::Clamp clamp;
-  Activations activations;
+  bool has_float_zero_points;
+  Address a, quantized, scales, zero_points, c, scratch;
+  StepEpilogue epilogue;
   // The columns that are taken together.
   size_t strip;
 
-  kernels::BlockWeights weights(const StepContext& context) const {
+  kernels::BlockWeights weights_of(const StepContext& context) const {
     kernels::BlockWeights found = layout;
-    found.codes = context.at<uint8_t>(codes);
+    found.codes = context.at<uint8_t>(quantized);
     found.scales = context.at(scales);
-    if (has_real_zero_points) found.float_zero_points = context.at(zero_points);
-    if (!has_real_zero_points) found.packed_zero_points = context.at<uint8_t>(zero_points);
+    if (has_float_zero_points) found.float_zero_points = context.at(zero_points);
+    if (!has_float_zero_points) found.packed_zero_points = context.at<uint8_t>(zero_points);
     return found;
   }
 
-  void multiply_codes(const StepContext& context, size_t column, size_t count) const {
+  void multiply_quantized(const StepContext& context, size_t column, size_t count) const {
     for (size_t row = 0; row < rows; ++row) {
       const size_t at = row * layout.columns + column;
       float* const y = context.at(c) + at;
       context.kernels.block_row(
-          weights(context), column, count,
+          weights_of(context), column, count,
           context.at(scratch) + row * kernels::prepared_row_floats(layout.depth), y);
-      for (const float* added : {context.optional(bias, column), context.optional(residual, at)}) {
+      for (const float* added :
+           {context.optional(epilogue.bias, column), context.optional(epilogue.residual, at)}) {
         if (added != nullptr) context.kernels.binary(kernels::Binary::add, {1, count}, y, added, y);
       }
-      context.kernels.unary(kernels::Unary::clamp, clamp.low, clamp.high, y, y, count);
+      context.kernels.unary(kernels::Unary::clamp, epilogue.clamp.low, epilogue.clamp.high, y, y,
+                            count);
     }
   }
 
   void multiply_expanded(const StepContext& context, size_t column, size_t count,
                          size_t thread) const {
     float* const panels = context.at(scratch) + thread * strip * layout.depth;
-    context.kernels.expand_blocks(weights(context), column, count, panels);
+    context.kernels.expand_blocks(weights_of(context), column, count, panels);
     context.kernels.gemm({.rows = rows,
                           .columns = count,
                           .depth = layout.depth,
                           .a_stride = layout.depth,
                           .c_stride = layout.columns,
-                          .clamp = clamp},
-                         context.at(a), panels, context.optional(bias, column),
-                         context.optional(residual, column), context.at(c) + column);
+                          .clamp = epilogue.clamp},
+                         context.at(a), panels, context.optional(epilogue.bias, column),
+                         context.optional(epilogue.residual, column), context.at(c) + column);
   }
 
   void operator()(const StepContext& context) const {
@@ -111,20 +112,45 @@ struct BlockProduct {
       context.kernels.prepare_row(
           layout, context.at(a) + row * layout.depth,
           context.at(scratch) + row * kernels::prepared_row_floats(layout.depth));
-    context.split(
-        (layout.columns + strip - 1) / strip, uint64_t{strip} * layout.depth * (rows + 2) / 8,
-        [&](size_t first, size_t last, size_t thread) {
-          // One row reads each code once, so its strips need not stay in the cache.
-          const size_t each = rows == 1 ? (last - first) * strip : strip;
-          for (size_t column = first * strip; column < last * strip; column += each) {
-            const size_t count = std::min(each, layout.columns - column);
-            if (expands) multiply_expanded(context, column, count, thread);
-            if (!expands) multiply_codes(context, column, count);
-            activations.apply(context, context.at(c) + column, rows, count, layout.columns);
-          }
-        });
+    context.split((layout.columns + strip - 1) / strip,
+                  uint64_t{strip} * layout.depth * (rows + 2) / 8,
+                  [&](size_t first, size_t last, size_t thread) {
+                    // One row reads each weight once, so its strips need not stay in the cache.
+                    const size_t each = rows == 1 ? (last - first) * strip : strip;
+                    for (size_t column = first * strip; column < last * strip; column += each) {
+                      const size_t count = std::min(each, layout.columns - column);
+                      if (expands) multiply_expanded(context, column, count, thread);
+                      if (!expands) multiply_quantized(context, column, count);
+                      epilogue.activations.apply(context, context.at(c) + column, rows, count,
+                                                 layout.columns);
+                    }
+                  });
   }
 };
+
+void emit(Planning& p, const descriptor::BlockMatMul& product) {
+  const size_t rows = product.a.elements() / product.depth;
+  if (rows == 0 || p.offload(product)) return;
+  const size_t width = p.kernels().panel_width;
+  const size_t strip =
+      std::min(expanded_floats / product.depth, product.columns - 1) / width * width + width;
+  const size_t row_floats =
+      checked_size(static_cast<int64_t>(kernels::prepared_row_floats(product.depth)));
+  const Operand scratch = p.scratch(
+      DataType::float32, rows >= least_rows_to_expand ? Shape{p.threads(), strip, product.depth}
+                                                      : Shape{rows, row_floats});
+  p.step(BlockProduct{.layout = {product.depth, product.columns, product.bits, product.block_size},
+                      .rows = rows,
+                      .has_float_zero_points = product.zero_points.type == DataType::float32,
+                      .a = product.a.address,
+                      .quantized = product.weights.address,
+                      .scales = product.scales.address,
+                      .zero_points = product.zero_points.address,
+                      .c = product.y.address,
+                      .scratch = scratch.address,
+                      .epilogue = StepEpilogue(product.epilogue),
+                      .strip = strip});
+}
 
 void plan_product(Planning& p) {
   const kernels::BlockWeights layout = layout_of(p.attributes());
@@ -141,71 +167,93 @@ void plan_product(Planning& p) {
   Shape shape = a.shape;
   shape[shape.rank() - 1] = layout.columns;
   Epilogue epilogue(p, shape, layout.columns);
-  const size_t rows = a.elements() / layout.depth;
-  const size_t width = p.kernels().panel_width;
-  const size_t strip =
-      std::min(expanded_floats / layout.depth, layout.columns - 1) / width * width + width;
-  const Operand scratch = p.scratch(
-      DataType::float32,
-      rows >= least_rows_to_expand
-          ? Shape{p.threads(), strip, layout.depth}
-          : Shape{rows,
-                  checked_size(static_cast<int64_t>(kernels::prepared_row_floats(layout.depth)))});
-  if (rows > 0) {
-    p.step(BlockProduct{layout, rows, p.input(zero_points).type == DataType::float32, a.address,
-                        p.input(codes).address, p.input(scales).address,
-                        p.input(zero_points).address, epilogue.bias, epilogue.residual,
-                        epilogue.product.address, scratch.address, epilogue.clamp,
-                        epilogue.activations, strip});
-  }
-  p.set_output(0, epilogue.finish());
+  emit(p, {.depth = layout.depth,
+           .columns = layout.columns,
+           .bits = layout.bits,
+           .block_size = layout.block_size,
+           .a = a,
+           .weights = p.input(weights),
+           .scales = p.input(scales),
+           .zero_points = p.input(zero_points),
+           .epilogue = epilogue.in_kernel,
+           .y = epilogue.product});
+  p.set_output(0, epilogue.emit_rest());
 }
 
-// Turns the constants of a DequantizeLinear into the codes, scales and zero points of the product
-// above. Its matrix has the depth along "depth_axis". The scales are [1, 1], or have a row or a
-// column for each column of the product, with one entry for every "span" weights in it.
+// Turns the constants of a DequantizeLinear into the weights, scales and zero points of the product
+// above.
+struct RepackBlocks {
+  kernels::BlockWeights layout;
+  size_t blocks, row_bytes, zero_point_row_bytes;
+  // The given matrix has the depth along this axis. Its scales are [1, 1], or have a row or a
+  // column for each column of the product, with one entry for every `span` weights in it.
+  size_t depth_axis, span;
+  PackedIntegers given_weights, given_zero_points;
+  Address given_scales;
+  Strides weight_strides, scale_strides, zero_point_strides;
+  Address packed_weights, packed_scales, packed_zero_points;
+
+  // Signed values are moved up, to be unsigned.
+  void put(uint8_t* row, size_t i, int32_t value) const {
+    const int32_t shift = given_weights.is_signed ? 1 << (layout.bits - 1) : 0;
+    row[layout.bits == 8 ? i : i / 2] |=
+        static_cast<uint8_t>((value + shift) << (i % 2 * layout.bits % 8));
+  }
+
+  void operator()(const StepContext& context) const {
+    const bool has_zero_points = context.at(given_zero_points.address) != nullptr;
+    for (size_t column = 0; column < layout.columns; ++column) {
+      const auto at = [&](const Strides& strides, size_t k) {
+        return k * strides[depth_axis] + column * strides[1 - depth_axis];
+      };
+      uint8_t* const row = context.at<uint8_t>(packed_weights) + column * row_bytes;
+      uint8_t* const zero_point_row =
+          context.at<uint8_t>(packed_zero_points) + column * zero_point_row_bytes;
+      std::fill_n(row, row_bytes, 0);
+      std::fill_n(zero_point_row, zero_point_row_bytes, 0);
+      for (size_t k = 0; k < layout.depth; ++k)
+        put(row, k, given_weights.at(context, at(weight_strides, k)));
+      for (size_t block = 0; block < blocks; ++block) {
+        const size_t entry = block * layout.block_size / span;
+        context.at(packed_scales)[column * blocks + block] =
+            context.at(given_scales)[at(scale_strides, entry)];
+        put(zero_point_row, block,
+            has_zero_points ? given_zero_points.at(context, at(zero_point_strides, entry)) : 0);
+      }
+    }
+  }
+};
+
+Strides matrix_strides(const Operand& x) {
+  return x.elements() == 1 ? Strides{} : x.rank() == 1 ? Strides{1, 1} : strides_of(x.shape);
+}
+
 void plan_repack(Planning& p) {
   const kernels::BlockWeights layout = layout_of(p.attributes());
   const size_t blocks = (layout.depth + layout.block_size - 1) / layout.block_size;
-  const size_t zero_bytes = (blocks * layout.bits + 7) / 8;
   const size_t row_bytes = blocks * (layout.block_size / 8 * layout.bits);
-  const size_t depth_axis = checked_size(p.attributes().integer("depth_axis"));
-  const auto strides = [&](const Operand& x) {
-    return x.elements() == 1 ? Strides{} : x.rank() == 1 ? Strides{1, 1} : strides_of(x.shape);
-  };
-  p.step([=, span = positive_attribute(p, "span"), weights = PackedIntegers(p.input(0)),
-          weight_strides = strides(p.input(0)),
-          given_scales = converted(p, p.input(1), DataType::float32).address,
-          scale_strides = strides(p.input(1)), zeros = PackedIntegers(p.input(2)),
-          zero_strides = strides(p.input(2)),
-          round_and_saturate = p.output(0, {layout.columns, row_bytes}).address,
-          to_scales = p.output(1, {layout.columns, blocks}).address,
-          to_zeros =
-              p.output(2, {layout.columns, zero_bytes}).address](const StepContext& context) {
-    const int32_t shift = weights.is_signed ? 1 << (layout.bits - 1) : 0;
-    const auto put = [&](uint8_t* row, size_t i, int32_t code) {
-      row[layout.bits == 8 ? i : i / 2] |=
-          static_cast<uint8_t>((code + shift) << (i % 2 * layout.bits % 8));
-    };
-    for (size_t n = 0; n < layout.columns; ++n) {
-      const auto at = [&](const Strides& apart, size_t k) {
-        return k * apart[depth_axis] + n * apart[1 - depth_axis];
-      };
-      uint8_t* const row = context.at<uint8_t>(round_and_saturate) + n * row_bytes;
-      uint8_t* const zero_row = context.at<uint8_t>(to_zeros) + n * zero_bytes;
-      std::fill_n(row, row_bytes, 0);
-      std::fill_n(zero_row, zero_bytes, 0);
-      for (size_t k = 0; k < layout.depth; ++k)
-        put(row, k, weights.at(context, at(weight_strides, k)));
-      for (size_t block = 0; block < blocks; ++block) {
-        const size_t entry = block * layout.block_size / span;
-        context.at(to_scales)[n * blocks + block] =
-            context.at(given_scales)[at(scale_strides, entry)];
-        put(zero_row, block,
-            context.at(zeros.address) != nullptr ? zeros.at(context, at(zero_strides, entry)) : 0);
-      }
-    }
-  });
+  const size_t zero_point_row_bytes = (blocks * layout.bits + 7) / 8;
+  const Operand& given_weights = p.input(0);
+  const Operand given_scales = converted(p, p.input(1), DataType::float32);
+  const Operand& given_zero_points = p.input(2);
+  const Operand packed_weights = p.output(0, {layout.columns, row_bytes});
+  const Operand packed_scales = p.output(1, {layout.columns, blocks});
+  const Operand packed_zero_points = p.output(2, {layout.columns, zero_point_row_bytes});
+  p.step(RepackBlocks{.layout = layout,
+                      .blocks = blocks,
+                      .row_bytes = row_bytes,
+                      .zero_point_row_bytes = zero_point_row_bytes,
+                      .depth_axis = checked_size(p.attributes().integer("depth_axis")),
+                      .span = positive_attribute(p, "span"),
+                      .given_weights = PackedIntegers(given_weights),
+                      .given_zero_points = PackedIntegers(given_zero_points),
+                      .given_scales = given_scales.address,
+                      .weight_strides = matrix_strides(given_weights),
+                      .scale_strides = matrix_strides(given_scales),
+                      .zero_point_strides = matrix_strides(given_zero_points),
+                      .packed_weights = packed_weights.address,
+                      .packed_scales = packed_scales.address,
+                      .packed_zero_points = packed_zero_points.address});
 }
 
 void infer_repack(Inference& inference) {
@@ -221,6 +269,7 @@ constexpr Operator operators[] = {
      .attributes = "K:int! N:int! bits:int block_size:int! high:float low:float",
      .infer = infer_product,
      .plan = plan_product,
+     .primitive = Primitive::block_matmul,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
                Trait::checks_constants},
     {.name = "fourlane.RepackBlocks",

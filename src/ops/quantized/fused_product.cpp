@@ -124,12 +124,13 @@ Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emi
   };
   if (type == DataType::float32) {
     Epilogue float_epilogue(p, shape, columns);
-    epilogue.constants = {.kind = QuantizedEpilogue::Kind::reals, .clamp = float_epilogue.clamp};
-    epilogue.bias = float_epilogue.bias;
-    epilogue.residual = float_epilogue.residual;
-    epilogue.activations = float_epilogue.activations;
+    const descriptor::Epilogue& in_kernel = float_epilogue.in_kernel;
+    epilogue.constants = {.kind = QuantizedEpilogue::Kind::reals, .clamp = in_kernel.clamp};
+    epilogue.bias = in_kernel.bias.address;
+    epilogue.residual = in_kernel.residual.address;
+    epilogue.activations = Activations(in_kernel.activations);
     emit_into(float_epilogue.product);
-    return float_epilogue.finish();
+    return float_epilogue.emit_rest();
   }
   if (type != DataType::int32) {
     const Attributes& attributes = p.attributes();

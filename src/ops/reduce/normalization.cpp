@@ -5,6 +5,36 @@ namespace {
 
 enum class Center : uint8_t { mean, zero };
 
+struct Normalize {
+  size_t rows, length;
+  float epsilon;
+  bool is_centered;
+  Address x, scale, bias, y, means, inverse_deviations;
+
+  void operator()(const StepContext& context) const {
+    context.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.layer_norm({last - first, length, epsilon, context.at(scale),
+                                  context.at(bias), context.optional(means, first),
+                                  context.optional(inverse_deviations, first), is_centered},
+                                 context.at(x) + first * length, context.at(y) + first * length);
+    });
+  }
+};
+
+void emit(Planning& p, const descriptor::Normalization& norm) {
+  if (p.offload(norm)) return;
+  p.step(Normalize{.rows = norm.rows,
+                   .length = norm.length,
+                   .epsilon = norm.epsilon,
+                   .is_centered = norm.is_centered,
+                   .x = norm.x.address,
+                   .scale = norm.scale.address,
+                   .bias = norm.bias.address,
+                   .y = norm.y.address,
+                   .means = norm.means.address,
+                   .inverse_deviations = norm.inverse_deviations.address});
+}
+
 void plan_layer_norm(Planning& p) {
   const bool is_centered = p.variant<Center>() == Center::mean;
   const Operand& x = p.input(0);
@@ -28,20 +58,21 @@ void plan_layer_norm(Planning& p) {
   Shape per_row = x.shape;
   for (size_t k = axis; k < x.rank(); ++k) per_row[k] = 1;
   const Operand y = p.output_in_place(0, x.shape);
-  p.step([rows = per_row.elements(), length = row.elements(),
-          epsilon = p.attributes().real("epsilon", 1e-5f), in = x.address, out = y.address,
-          scale = in_kernel ? scale.address : Address(),
-          bias = in_kernel ? bias.address : Address(), is_centered,
-          means = is_centered ? p.optional_output(1, per_row) : Address(),
-          deviations =
-              p.optional_output(is_centered ? 2 : 1, per_row)](const StepContext& context) {
-    context.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.layer_norm(
-          {last - first, length, epsilon, context.at(scale), context.at(bias),
-           context.optional(means, first), context.optional(deviations, first), is_centered},
-          context.at(in) + first * length, context.at(out) + first * length);
-    });
-  });
+  const auto statistic = [&](size_t i) {
+    return p.wants_output(i) ? p.output(i, per_row) : Operand();
+  };
+  const Operand means = is_centered ? statistic(1) : Operand();
+  const Operand inverse_deviations = statistic(is_centered ? 2 : 1);
+  emit(p, {.rows = per_row.elements(),
+           .length = row.elements(),
+           .epsilon = p.attributes().real("epsilon", 1e-5f),
+           .is_centered = is_centered,
+           .x = x,
+           .scale = in_kernel ? scale : Operand(),
+           .bias = in_kernel ? bias : Operand(),
+           .y = y,
+           .means = means,
+           .inverse_deviations = inverse_deviations});
   if (in_kernel) return;
   const Operand scaled = scale ? combined(p, kernels::Binary::multiply, y, scale) : y;
   p.set_output(0, bias ? combined(p, kernels::Binary::add, scaled, bias) : scaled);
@@ -62,7 +93,8 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "axis:int epsilon:float stash_type:int",
      .infer = infer_layer_norm,
-     .plan = plan_layer_norm},
+     .plan = plan_layer_norm,
+     .primitive = Primitive::normalization},
     {.name = "fourlane.LayerNormalization",
      .inputs = "x:T scale:T? bias:T?",
      .outputs = "y:T",
@@ -70,6 +102,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int epsilon:float fused:int",
      .infer = same_rank,
      .plan = plan_layer_norm,
+     .primitive = Primitive::normalization,
      .traits = Trait::takes_scale_and_bias},
     {.name = "fourlane.RmsNormalization",
      .inputs = "x:T scale:T? bias:T?",
@@ -79,6 +112,7 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_layer_norm,
      .variant = variant_of(Center::zero),
+     .primitive = Primitive::normalization,
      .traits = Trait::takes_scale_and_bias},
 };
 

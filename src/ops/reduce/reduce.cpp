@@ -62,6 +62,7 @@ constexpr Operator reduction(const char* name, Reduction kind, TypeSet types = t
           .infer = infer_reduce,
           .plan = plan_reduce,
           .variant = variant_of(kind),
+          .primitive = Primitive::reduce,
           .layout = Layout::axes};
 }
 

@@ -12,9 +12,13 @@ enum class Form : uint8_t { plain, logarithm };
 
 bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarithm; }
 
-void plan_softmax(Planning& p) {
-  p.step([view = softmax_lines(p), logarithm = is_logarithm(p), x = p.input(0).address,
-          y = p.output_in_place(0, p.input(0).shape).address](const StepContext& context) {
+void emit(Planning& p, const descriptor::Softmax& softmax) {
+  if (p.offload(softmax)) return;
+  const kernels::AxisView view = softmax.axis;
+  const bool logarithm = softmax.logarithm;
+  const Address x = softmax.x.address;
+  const Address y = softmax.y.address;
+  p.step([=](const StepContext& context) {
     const size_t size = view.length * view.inner;
     context.split(
         view.outer, uint64_t{4} * size, [&](size_t first, size_t last, size_t /*thread*/) {
@@ -22,6 +26,13 @@ void plan_softmax(Planning& p) {
                                   context.at(x) + first * size, context.at(y) + first * size);
         });
   });
+}
+
+void plan_softmax(Planning& p) {
+  const kernels::AxisView axis = softmax_lines(p);
+  const Operand& x = p.input(0);
+  const Operand y = p.output_in_place(0, x.shape);
+  emit(p, {.axis = axis, .logarithm = is_logarithm(p), .x = x, .y = y});
 }
 
 void plan_gradient(Planning& p) {
@@ -32,15 +43,17 @@ void plan_gradient(Planning& p) {
                            : p.attributes().integer("diagonal") != 0 ? SoftmaxGrad::diagonal
                                                                      : SoftmaxGrad::full;
   const bool from_output = p.attributes().integer("from_output") != 0;
-  p.step([=, view = softmax_lines(p), in = given.address, dy = p.input(1).address,
-          dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address](
-             const StepContext& context) {
+  const kernels::AxisView view = softmax_lines(p);
+  const Address in = given.address;
+  const Address dy = p.input(1).address;
+  const Address dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address;
+  p.step([=](const StepContext& context) {
     context.kernels.softmax_grad(view, kind, from_output, context.at(in), context.at(dy),
                                  context.at(dx));
   });
 }
 
-enum QuantizedInput : uint8_t { codes, input_scale, input_zero, output_scale, output_zero };
+enum QuantizedInput : uint8_t { quantized, input_scale, input_zero, output_scale, output_zero };
 
 float scale_in(Planning& p, QuantizedInput i, const char* name, float fallback) {
   if (!p.input(i)) return fallback;
@@ -59,7 +72,7 @@ int32_t zero_point_in(Planning& p, QuantizedInput i, const char* name, int32_t f
   }
   check_scalar(p, i, name);
   const int64_t zero_point = wide_contents(p, i).integer();
-  const int64_t lowest = p.input(codes).type == DataType::int8 ? -128 : 0;
+  const int64_t lowest = p.input(quantized).type == DataType::int8 ? -128 : 0;
   if (zero_point < lowest || zero_point > lowest + 255) {
     fail(ErrorCode::bad_attribute, "{} must be from {} to {}, but is {}", name, lowest,
          lowest + 255, zero_point);
@@ -68,7 +81,7 @@ int32_t zero_point_in(Planning& p, QuantizedInput i, const char* name, int32_t f
 }
 
 void plan_quantized(Planning& p) {
-  const Operand x = p.input(codes);
+  const Operand x = p.input(quantized);
   const bool logarithm = is_logarithm(p);
   const bool is_signed = x.type == DataType::int8;
   // It cancels out, but must be valid.
@@ -81,10 +94,11 @@ void plan_quantized(Planning& p) {
       scale_in(p, output_scale, "the output scale", logarithm ? 1.0f / 16 : 1.0f / 256),
       zero_point_in(p, output_zero, "the output zero point",
                     (logarithm ? 255 : 0) - (is_signed ? 128 : 0))};
-  const Operand scratch = p.scratch(
-      DataType::float32, {op.view.length, std::min(op.view.inner, kernels::max_strip_width)});
-  p.step([op, in = x.address, floats = scratch.address,
-          out = p.output_in_place(0, x.shape).address](const StepContext& context) {
+  const Shape strip{op.view.length, std::min(op.view.inner, kernels::max_strip_width)};
+  const Address floats = p.scratch(DataType::float32, strip).address;
+  const Address in = x.address;
+  const Address out = p.output_in_place(0, x.shape).address;
+  p.step([=](const StepContext& context) {
     context.kernels.quantized_softmax(op, context.at<uint8_t>(in), context.at(floats),
                                       context.at<uint8_t>(out));
   });
@@ -100,6 +114,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int flatten:int",
      .infer = same_rank,
      .plan = plan_softmax,
+     .primitive = Primitive::softmax,
      .traits = Trait::softmax,
      .quantized_form = "ai.fourlane.QuantizedSoftmax"},
     {.name = "LogSoftmax",
@@ -110,6 +125,7 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_softmax,
      .variant = logarithm,
+     .primitive = Primitive::softmax,
      .traits = Trait::softmax,
      .quantized_form = "ai.fourlane.QuantizedLogSoftmax"},
     {.name = "ai.fourlane.SoftmaxGrad",

@@ -12,6 +12,8 @@ namespace fourlane {
 namespace {
 
 using kernels::Binary;
+using EmptyRows = Attention::EmptyRows;
+using Stage = Attention::Scores;
 
 constexpr float hidden = -std::numeric_limits<float>::infinity();
 
@@ -41,9 +43,10 @@ struct Attend {
   Address scratch;
   size_t key_floats, value_floats, scratch_floats;
 
-  // One head's queries from `first`, against `count` keys of which `real` are no padding.
+  // One head's queries from `first`, against `count` keys of which the first `unpadded` are not
+  // padding.
   struct Tile {
-    size_t n, head, first, rows, count, real;
+    size_t n, head, first, rows, count, unpadded;
     float* scores;
   };
 
@@ -70,10 +73,11 @@ struct Attend {
   // Hides what a query may not see, and returns whether anything is left.
   bool mask(const Tile& tile, size_t query, float* row) const {
     size_t begin = 0;
-    size_t end = tile.real;
+    size_t end = tile.unpadded;
     if (is_causal) {
-      const size_t reach = follows_key_counts ? std::max(query + 1 + tile.real, queries) - queries
-                                              : query + 1 + past;
+      const size_t reach = follows_key_counts
+                               ? std::max(query + 1 + tile.unpadded, queries) - queries
+                               : query + 1 + past;
       end = std::min(end, reach);
       begin = std::min(end, reach - std::min(reach, window));
     }
@@ -117,13 +121,13 @@ struct Attend {
                float* scores) const {
     // Padding may hold anything, so it is not read unless its scores are asked for.
     const auto* const counts = context.at<const int64_t>(key_counts);
-    const size_t real = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
+    const size_t unpadded = counts != nullptr ? static_cast<size_t>(counts[n]) : keys;
     return {n,
             head,
             query,
             std::min(tile_rows, queries - query),
-            context.at(shown.address) != nullptr ? keys : real,
-            real,
+            context.at(shown.address) != nullptr ? keys : unpadded,
+            unpadded,
             scores};
   }
 
@@ -140,7 +144,7 @@ struct Attend {
       if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
         context.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
                              k.row(context, n, head / group), key_panels);
-        context.kernels.pack({tile.real, value_depth, v.row_stride, v.column_stride},
+        context.kernels.pack({tile.unpadded, value_depth, v.row_stride, v.column_stride},
                              v.row(context, n, head / group), value_panels);
       }
       const size_t stride = tile.count + 1;
@@ -148,12 +152,13 @@ struct Attend {
                            q.row(context, n, head, tile.first), key_panels, nullptr, nullptr,
                            tile.scores);
       normalize(context, tile);
-      context.kernels.gemm({tile.rows, value_depth, tile.real, stride, y.row_stride}, tile.scores,
-                           value_panels, nullptr, nullptr, y.row(context, n, head, tile.first));
+      context.kernels.gemm({tile.rows, value_depth, tile.unpadded, stride, y.row_stride},
+                           tile.scores, value_panels, nullptr, nullptr,
+                           y.row(context, n, head, tile.first));
     }
   }
 
-  // For one query. All these heads take a few keys before any goes on, since a cache by time has
+  // For one query. All these heads take a few keys before any goes on, since a time-major cache has
   // their rows side by side, and memory is fastest in one sweep.
   void attend_in_place(const StepContext& context, size_t n, size_t first, size_t last,
                        float* own) const {
@@ -172,7 +177,7 @@ struct Attend {
       normalize(context, tile(head));
       std::fill_n(y.row(context, n, head), value_depth, 0.0f);
     }
-    for (size_t key = 0, count = tile(first).real; key < count; key += sweep_rows) {
+    for (size_t key = 0, count = tile(first).unpadded; key < count; key += sweep_rows) {
       for (size_t head = first; head < last; ++head) {
         context.kernels.weigh_rows(
             std::min(sweep_rows, count - key), value_depth, own + (head - first) * (keys + 1) + key,
@@ -181,14 +186,7 @@ struct Attend {
     }
   }
 
-  Fault operator()(const StepContext& context) const {
-    const auto* const counts = context.at<const int64_t>(key_counts);
-    for (size_t n = 0; counts != nullptr && n < batch; ++n) {
-      if (counts[n] < 0 || counts[n] > static_cast<int64_t>(keys)) {
-        return {ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", counts[n],
-                static_cast<int64_t>(keys)};
-      }
-    }
+  void operator()(const StepContext& context) const {
     const size_t tiles_each = (queries + tile_rows - 1) / tile_rows;
     const uint64_t cost =
         uint64_t{keys} * (std::min(tile_rows, queries) + 8) * (depth + value_depth + 48) / 8;
@@ -199,15 +197,26 @@ struct Attend {
         attend_in_place(context, n, std::max(first, n * heads) - n * heads,
                         std::min(last - n * heads, heads), own);
     });
-    return {};
   }
 };
 
-}  // namespace
-
-Heads Heads::part(size_t first, size_t count) const {
-  return {{tensor.view({}, first * strides[1]), {batch(), count, length(), depth()}, strides}};
+void emit_key_count_check(Planning& p, const Operand& key_counts, size_t keys) {
+  const size_t batch = key_counts.elements();
+  const Address counts = key_counts.address;
+  const auto most = static_cast<int64_t>(keys);
+  const auto check = [=](const StepContext& context) {
+    for (size_t n = 0; n < batch; ++n) {
+      if (const int64_t count = context.at<int64_t>(counts)[n]; count < 0 || count > most)
+        return Fault{ErrorCode::bad_index, "a sequence length of {} does not fit {} keys", count,
+                     most};
+    }
+    return Fault{};
+  };
+  const Touches only{.reads = key_counts};
+  p.step(check, &only);
 }
+
+}  // namespace
 
 Heads heads_of(const Operand& x, size_t count, const char* name) {
   if (x.rank() == 4 && (count == 0 || count == x.shape[1])) return {permuted(x)};
@@ -228,14 +237,21 @@ HeadRows::HeadRows(const Heads& heads)
       row_stride(heads.strides[2]),
       column_stride(heads.strides[3]) {}
 
-Operand attended(Planning& p, const Attention& attention, size_t rank) {
-  const Heads y = new_heads(
-      p, with_axis(attention.queries.shape.part(0, 3), 3, attention.values.depth()), rank);
-  emit_attention(p, attention, y);
-  return y.tensor;
+void show_scores(Planning& p, Attention& attention, size_t output, Stage stage) {
+  if (!p.wants_output(output)) return;
+  attention.scores =
+      p.output(output, with_axis(attention.queries.shape.part(0, 3), 3, attention.keys.length()));
+  attention.scores_stage = stage;
 }
 
-void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
+Operand attended(Planning& p, Attention& attention, size_t rank) {
+  attention.y = new_heads(
+      p, with_axis(attention.queries.shape.part(0, 3), 3, attention.values.depth()), rank);
+  emit_attention(p, attention);
+  return attention.y.tensor;
+}
+
+void emit_attention(Planning& p, const Attention& attention) {
   const Heads& q = attention.queries;
   const Heads& k = attention.keys;
   const Heads& v = attention.values;
@@ -248,7 +264,9 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
   const Shape scores{q.batch(), q.count(), q.length(), k.length()};
   const Operand& bias = attention.bias;
   check_broadcasts_to(bias.shape, scores, "the mask");
-  const bool shows = p.wants_output(attention.scores_output);
+  if (attention.key_counts) emit_key_count_check(p, attention.key_counts, k.length());
+  if (p.offload(attention)) return;
+
   const bool reads_in_place = q.length() == 1 && k.strides[3] == 1 && v.strides[3] == 1;
   const size_t key_floats = reads_in_place ? 0 : packed_size(p, {q.depth(), k.length()});
   const size_t value_floats = reads_in_place ? 0 : packed_size(p, {k.length(), v.depth()});
@@ -257,6 +275,7 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
   // In whole cache lines, so that threads share none.
   const size_t scratch_floats =
       checked_size(static_cast<int64_t>((score_floats + key_floats + value_floats + 15) / 16 * 16));
+  const Operand scratch = p.scratch(DataType::float32, {p.threads(), scratch_floats});
   p.step(Attend{
       .batch = q.batch(),
       .heads = q.count(),
@@ -280,12 +299,11 @@ void emit_attention(Planning& p, const Attention& attention, const Heads& y) {
       .k = HeadRows(k),
       .v = HeadRows(v),
       .bias = HeadRows(Heads{{bias, scores, broadcast_strides(bias.shape, scores)}}),
-      .y = HeadRows(y),
-      .shown =
-          shows ? HeadRows(heads_of(p.output(attention.scores_output, scores), 0, "")) : HeadRows(),
+      .y = HeadRows(attention.y),
+      .shown = attention.scores ? HeadRows(heads_of(attention.scores, 0, "")) : HeadRows(),
       .key_counts = attention.key_counts.address,
       .sinks = attention.sinks.address,
-      .scratch = p.scratch(DataType::float32, {p.threads(), scratch_floats}).address,
+      .scratch = scratch.address,
       .key_floats = key_floats,
       .value_floats = value_floats,
       .scratch_floats = scratch_floats,
@@ -297,15 +315,17 @@ Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
   if (!past && !p.wants_output(output)) return fresh;
   if (past && (past.rank() != 4 || without_axis(past.shape, 2) != without_axis(fresh.shape, 2)))
     fail(ErrorCode::bad_shape, "a past of {} cannot be followed by {}", past.shape, fresh.shape);
-  const Operand all = past ? appended(p, input, fresh) : fresh.dense(p);
+  const Operand all = past ? appended(p, input, fresh) : dense(p, fresh);
   p.set_output(output, all);
   return heads_of(all, 0, "");
 }
 
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
   const Operand bias = p.scratch(DataType::float32, mask.shape);
-  p.step([masked, count = mask.elements(), in = converted(p, mask, DataType::boolean).address,
-          out = bias.address](const StepContext& context) {
+  const size_t count = mask.elements();
+  const Address in = converted(p, mask, DataType::boolean).address;
+  const Address out = bias.address;
+  p.step([=](const StepContext& context) {
     const float kept = 0;
     context.kernels.where(count, context.at<uint8_t>(in), &kept, true, &masked, true,
                           context.at(out));
@@ -324,9 +344,13 @@ Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& si
   }
   check_broadcasts_to(cos.shape, angles, "the table of angles");
   const Heads y = new_heads(p, x.shape, rank);
-  p.step([=, shape = x.shape, in = HeadRows(x), out = HeadRows(y),
-          strides = broadcast_strides(cos.shape, angles), cos = cos.address,
-          sin = sin.address](const StepContext& context) {
+  const Shape shape = x.shape;
+  const HeadRows in(x);
+  const HeadRows out(y);
+  const Strides strides = broadcast_strides(cos.shape, angles);
+  const Address cosines = cos.address;
+  const Address sines = sin.address;
+  p.step([=](const StepContext& context) {
     const size_t step = is_interleaved ? 2 : 1;
     const size_t apart = is_interleaved ? 1 : pairs;
     for (size_t line = 0; line < shape.elements(0, 3); ++line) {
@@ -337,8 +361,8 @@ Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& si
       float* const to = out.row(context, n, head, i);
       const size_t at = n * strides[0] + i * strides[1];
       for (size_t pair = 0; pair < pairs; ++pair) {
-        const float c = context.at(cos)[at + pair];
-        const float s = context.at(sin)[at + pair];
+        const float c = context.at(cosines)[at + pair];
+        const float s = context.at(sines)[at + pair];
         const size_t first = pair * step;
         to[first] = c * from[first] - s * from[first + apart];
         to[first + apart] = s * from[first] + c * from[first + apart];

@@ -18,7 +18,7 @@ enum Output : uint8_t { result, present_keys, present_values, scores_output };
 void infer_attention(Inference& inference) {
   const Node& node = inference.node();
   const int64_t stage = node.attributes.integer("qk_matmul_output_mode");
-  if (stage < 0 || stage > static_cast<int64_t>(Stage::weights))
+  if (stage < 0 || stage > static_cast<int64_t>(Attention::Scores::weights))
     fail(ErrorCode::unsupported, "qk_matmul_output_mode {}", stage);
   if ((node.input(past_keys) == no_value) != (node.input(past_values) == no_value)) {
     fail(ErrorCode::bad_model, "past_key and past_value must be given together");
@@ -59,8 +59,8 @@ void plan_attention(Planning& p) {
   attention.is_causal = attributes.integer("is_causal") != 0;
   attention.follows_key_counts = p.input(key_counts) && !p.input(past_keys);
   attention.past = p.input(past_keys).shape[2];
-  attention.scores_output = scores_output;
-  attention.scores_stage = static_cast<Stage>(attributes.integer("qk_matmul_output_mode"));
+  show_scores(p, attention, scores_output,
+              static_cast<Attention::Scores>(attributes.integer("qk_matmul_output_mode")));
   p.set_output(result, attended(p, attention, p.input(queries).rank()));
 }
 
@@ -139,10 +139,12 @@ void plan_decomposed(Planning& p) {
   Attention attention{
       .queries = q, .keys = k, .values = v, .scale = p.attributes().real("scale", 1)};
   attention.bias = p.input(mask);
-  attention.empty_rows = p.attributes().integer("replaces_nan") != 0 ? EmptyRows::zero_for_nan
-                                                                     : EmptyRows::not_a_number;
+  attention.empty_rows = p.attributes().integer("replaces_nan") != 0
+                             ? Attention::EmptyRows::zero_for_nan
+                             : Attention::EmptyRows::not_a_number;
   const Operand y = p.output(0, shape);
-  emit_attention(p, attention, as_heads(permuted(y, inverse_order)));
+  attention.y = as_heads(permuted(y, inverse_order));
+  emit_attention(p, attention);
 }
 
 // The softmax is always in float32, whatever `softmax_precision` allows.
@@ -156,6 +158,7 @@ constexpr Operator operators[] = {
                    "scale:float softcap:float softmax_precision:int",
      .infer = infer_attention,
      .plan = plan_attention,
+     .primitive = Primitive::attention,
      .cache_inputs = {past_keys, past_values}},
     {.name = "fourlane.Attention",
      .inputs = "query:T key:T value:T bias:T? key_expansion:index? key_shape:index? "
@@ -165,6 +168,7 @@ constexpr Operator operators[] = {
      .attributes =
          "k_order:ints q_order:ints replaces_nan:int scale:float v_order:ints y_order:ints",
      .plan = plan_decomposed,
+     .primitive = Primitive::attention,
      .cache_inputs = {keys, values}},
 
 };

@@ -111,8 +111,7 @@ void plan(Planning& p) {
   attention.is_causal =
       p.attributes().integer("unidirectional") != 0 && attention.queries.length() > 1;
   attention.past = p.input(past_keys).shape[2];
-  attention.scores_output = scores;
-  attention.scores_stage = Stage::masked;
+  show_scores(p, attention, scores, Attention::Scores::masked);
   p.set_output(result, attended(p, attention, /*rank=*/3));
 }
 
@@ -295,6 +294,7 @@ constexpr Operator operators[] = {
      .attributes = "mask_filter_value:float num_heads:int! scale:float unidirectional:int",
      .infer = multi_head::infer,
      .plan = multi_head::plan,
+     .primitive = Primitive::attention,
      .cache_inputs = {multi_head::past_keys, multi_head::past_values}},
     {.name = "com.microsoft.GroupQueryAttention",
      .inputs = "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
@@ -309,6 +309,7 @@ constexpr Operator operators[] = {
          "smooth_softmax:int softcap:float",
      .infer = grouped::infer,
      .plan = grouped::plan,
+     .primitive = Primitive::attention,
      .cache_inputs = {grouped::past_keys, grouped::past_values}},
 
 };

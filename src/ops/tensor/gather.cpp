@@ -51,25 +51,25 @@ void plan_reverse_sequence(Planning& p) {
   const size_t steps = x.shape[time_axis];
   check_input_shape(p, 1, "sequence_lens", {batch});
   const Address positions = p.scratch(DataType::uint32, {batch, steps}).address;
-  p.step(
-      [=, lengths = converted(p, p.input(1), DataType::int64).address](const StepContext& context) {
-        for (size_t n = 0; n < batch; ++n) {
-          const int64_t length = context.at<int64_t>(lengths)[n];
-          if (length < 0 || length > static_cast<int64_t>(steps)) {
-            return Fault{ErrorCode::bad_index, "sequence length {} is not from 0 to {}", length,
-                         static_cast<int64_t>(steps)};
-          }
-          const auto row = [&](size_t time) {
-            return time_axis == 0 ? time * batch + n : n * steps + time;
-          };
-          const auto end = static_cast<size_t>(length);
-          for (size_t time = 0; time < steps; ++time) {
-            context.at<uint32_t>(positions)[row(time)] =
-                static_cast<uint32_t>(row(time < end ? end - 1 - time : time));
-          }
-        }
-        return Fault{};
-      });
+  const Address lengths = converted(p, p.input(1), DataType::int64).address;
+  p.step([=](const StepContext& context) {
+    for (size_t n = 0; n < batch; ++n) {
+      const int64_t length = context.at<int64_t>(lengths)[n];
+      if (length < 0 || length > static_cast<int64_t>(steps)) {
+        return Fault{ErrorCode::bad_index, "sequence length {} is not from 0 to {}", length,
+                     static_cast<int64_t>(steps)};
+      }
+      const auto row = [&](size_t time) {
+        return time_axis == 0 ? time * batch + n : n * steps + time;
+      };
+      const auto end = static_cast<size_t>(length);
+      for (size_t time = 0; time < steps; ++time) {
+        context.at<uint32_t>(positions)[row(time)] =
+            static_cast<uint32_t>(row(time < end ? end - 1 - time : time));
+      }
+    }
+    return Fault{};
+  });
   const Operand rows = x.view({batch * steps, x.shape.elements(2, x.rank())});
   p.set_output(0, gathered(p, rows, 0, positions, batch * steps).view(x.shape));
 }
@@ -82,20 +82,23 @@ constexpr Operator operators[] = {
      .attributes = "axis:int",
      .infer = infer_gather,
      .plan = plan_gather,
+     .primitive = Primitive::gather,
      .traits = Trait::selects},
     {.name = "GatherND",
      .inputs = "data:T indices:index",
      .outputs = "y:T",
      .types = types::all,
      .attributes = "batch_dims:int",
-     .plan = plan_gather_rows<rows_by_tuples>},
+     .plan = plan_gather_rows<rows_by_tuples>,
+     .primitive = Primitive::gather},
     {.name = "GatherElements",
      .inputs = "data:T indices:index",
      .outputs = "y:T",
      .types = types::all,
      .attributes = "axis:int",
      .infer = same_rank,
-     .plan = plan_gather_rows<rows_along_axis>},
+     .plan = plan_gather_rows<rows_along_axis>,
+     .primitive = Primitive::gather},
     {.name = "ReverseSequence",
      .inputs = "x:T lengths:index",
      .outputs = "y:T",

@@ -75,7 +75,7 @@ void plan_concat(Planning& p) {
     return p.set_output(0, concatenated(p, p.inputs(), axis));
   // Any other use of a time-major cache needs it in its plain order.
   std::vector<Operand> parts(p.inputs().begin(), p.inputs().end());
-  parts[0] = permuted(parts[0]).dense(p);
+  parts[0] = dense(p, permuted(parts[0]));
   p.set_output(0, concatenated(p, parts, axis));
 }
 
@@ -145,6 +145,7 @@ constexpr Operator operators[] = {
      .attributes = "perm:ints",
      .infer = infer_transpose,
      .plan = plan_transpose,
+     .primitive = Primitive::copy,
      .traits = Trait::rearranges},
     {.name = "Slice",
      .inputs = "x:T starts:index ends:index axes:index? steps:index?",
@@ -152,6 +153,7 @@ constexpr Operator operators[] = {
      .types = types::all,
      .infer = same_rank,
      .plan = plan_slice,
+     .primitive = Primitive::copy,
      .traits = Trait::selects,
      .layout = Layout::axes},
     {.name = "Concat",
@@ -161,6 +163,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int!",
      .infer = same_rank,
      .plan = plan_concat,
+     .primitive = Primitive::copy,
      .traits = Trait::concatenates,
      .layout = Layout::axes,
      .cache_inputs = {0}},
@@ -171,6 +174,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int num_outputs:int",
      .infer = infer_split,
      .plan = plan_split,
+     .primitive = Primitive::copy,
      .traits = Trait::selects,
      .layout = Layout::axes},
     {.name = "Expand",
@@ -179,13 +183,15 @@ constexpr Operator operators[] = {
      .types = types::all,
      .infer = infer_expand,
      .plan = plan_expand,
+     .primitive = Primitive::copy,
      .traits = Trait::takes_shape},
     {.name = "Tile",
      .inputs = "x:T repeats:index",
      .outputs = "y:T",
      .types = types::all,
      .infer = same_rank,
-     .plan = plan_tile},
+     .plan = plan_tile,
+     .primitive = Primitive::copy},
 };
 
 }  // namespace

@@ -92,6 +92,7 @@ constexpr Operator operators[] = {
      .attributes = "mode:string",
      .infer = infer_pad,
      .plan = plan_pad,
+     .primitive = Primitive::copy,
      .layout = Layout::axes},
 };
 

@@ -222,6 +222,7 @@ constexpr Operator operators[] = {
      .attributes = "value:tensor",
      .infer = infer_constant_of_shape,
      .plan = plan_constant_of_shape,
+     .primitive = Primitive::copy,
      .traits = Trait::takes_shape},
     {.name = "Range",
      .inputs = "start:T limit:T delta:T",

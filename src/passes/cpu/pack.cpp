@@ -45,6 +45,7 @@ void pack_weights(Graph& graph) {
     Subgraph packs;
     Builder builder(graph, packs);
     for (Node& node : block.nodes) {
+      if (node.on_device) continue;
       for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
         if (!node.op->packed_inputs.contains(i) || !is_packable(graph, node, weights)) continue;

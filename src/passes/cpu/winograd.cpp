@@ -50,7 +50,7 @@ void choose_winograd(Graph& graph) {
   std::vector<Node*> chosen;
   for_each_subgraph(graph.body, [&](Subgraph& block) {
     for (Node& node : block.nodes) {
-      if (suits(graph, node)) chosen.push_back(&node);
+      if (!node.on_device && suits(graph, node)) chosen.push_back(&node);
     }
   });
   uint64_t spare = constant_bytes(graph) / sizeof(float);
