@@ -9,17 +9,19 @@ namespace {
 
 constexpr size_t nowhere = SIZE_MAX;
 
-class Walk final : public Backward {
+// Goes forward over the nodes to find the values that depend on the xs, and then backward to apply
+// the rule of each node between those and y.
+class BackwardPass final : public Backward {
  public:
-  Walk(Builder& builder, const std::vector<DeclaredShape>& shapes)
+  BackwardPass(Builder& builder, const std::vector<DeclaredShape>& shapes)
       : Backward(builder), graph_(builder.graph()), shapes_(shapes), facts_(graph_.values.size()) {}
 
   ValueIds run(ValueId y, ValueId dy, const ValueIds& xs) {
     const size_t count = graph_.body.nodes.size();
     for (const ValueId x : xs) facts_[x].is_active = true;
-    for (size_t i = 0; i < count; ++i) follow(i);
+    for (size_t i = 0; i < count; ++i) note_facts(i);
     accumulate(y, dy != no_value ? dy : evaluate("y => Expand(1, Shape(y))", {&y, 1}, {}));
-    for (size_t i = count; i-- > 0;) visit(i);
+    for (size_t i = count; i-- > 0;) differentiate_node(i);
     ValueIds gradients;
     for (const ValueId x : xs) gradients.push_back(facts_[x].gradient);
     return gradients;
@@ -29,26 +31,29 @@ class Walk final : public Backward {
     return facts_[id].producer != nowhere ? &graph_.body.nodes[facts_[id].producer] : nullptr;
   }
 
-  ValueId take(size_t output) override {
+  ValueId output_gradient(size_t output) override {
     if (node_.output(output) == no_value) return no_value;
-    is_taken_[output] = 1;
+    is_output_used_[output] = 1;
     return facts_[node_.outputs[output]].gradient;
   }
 
-  bool wants(size_t i) const override { return input(i) != no_value && facts_[input(i)].is_active; }
+  bool needs_gradient(size_t i) const override {
+    return input(i) != no_value && facts_[input(i)].is_active;
+  }
 
-  void give(size_t i, ValueId gradient) override {
-    if (!wants(i)) return;
-    is_given_[i] = 1;
+  void add_gradient(size_t i, ValueId gradient) override {
+    if (!needs_gradient(i)) return;
+    is_input_served_[i] = 1;
     if (gradient != no_value) accumulate(input(i), gradient);
   }
 
-  void give_summed(size_t i, ValueId gradient) override {
-    const auto is_covered = [&](ValueId other) {
-      return other == no_value || covers(input(i), other);
+  void add_unbroadcast_gradient(size_t i, ValueId gradient) override {
+    const auto leaves_shape = [&](ValueId other) {
+      return other == no_value || keeps_shape(input(i), other);
     };
-    const bool is_whole = std::all_of(node_.inputs.begin(), node_.inputs.end(), is_covered);
-    give(i, is_whole ? gradient : sum_like(gradient, input(i)));
+    const bool is_never_broadcast =
+        std::all_of(node_.inputs.begin(), node_.inputs.end(), leaves_shape);
+    add_gradient(i, is_never_broadcast ? gradient : sum_like(gradient, input(i)));
   }
 
   ValueId apply(std::string_view op_type, const ValueIds& inputs,
@@ -56,22 +61,25 @@ class Walk final : public Backward {
     if (op_type == "SumLike") return sum_like(inputs[0], inputs[1]);
     if (op_type == "CastLike") return builder().cast(inputs[0], builder().value(inputs[1]).type);
     if (op_type == "Shape" && attributes.all().empty()) return shape_of(inputs[0]);
-    return add(op_type, inputs, attributes, 1)[0];
+    return add_node(op_type, inputs, attributes, 1)[0];
   }
 
  private:
   struct Facts {
     // It depends on one of the xs, other than through shapes, indices and comparisons.
     bool is_active = false;
+    // The position of its node in the body.
     size_t producer = nowhere;
-    // No free size went into its shape. Other fixed sizes are only what trials have found.
+    // No free size went into its shape. Otherwise a size that looks fixed is only what the trials
+    // of plan/shape_probe.h found, which is not enough to build a gradient on.
     bool is_shape_certain = true;
-    // For codes: the node that made them from floats.
+    // For quantized values: the node that made them from floats. A gradient that reaches them is
+    // refused in the name of that node, where it would otherwise be zero in silence.
     size_t quantizer = nowhere;
     ValueId gradient = no_value;
   };
 
-  void follow(size_t position) {
+  void note_facts(size_t position) {
     const Node& node = graph_.body.nodes[position];
     bool is_active = false;
     bool is_shape_certain = true;
@@ -90,15 +98,15 @@ class Walk final : public Backward {
       facts.is_shape_certain = is_shape_certain;
       if (!is_active || node.is("ai.fourlane.StopGradient")) continue;
       const DataType type = graph_.values[id].type;
-      const bool is_code =
+      const bool is_quantized =
           !is_floating(type) && quantizer != nowhere &&
           (quantizer == position || (type != DataType::int64 && type != DataType::boolean));
-      if (is_code) facts.quantizer = quantizer;
-      facts.is_active = facts.is_active || is_code || is_floating(type);
+      if (is_quantized) facts.quantizer = quantizer;
+      facts.is_active = facts.is_active || is_quantized || is_floating(type);
     }
   }
 
-  void visit(size_t position) {
+  void differentiate_node(size_t position) {
     const auto has_gradient = [&](ValueId id) {
       return id != no_value && facts_[id].gradient != no_value;
     };
@@ -116,24 +124,21 @@ class Walk final : public Backward {
 
     node_ = found;
     builder().set_origin({node_.origin.op_type + " gradient", node_.origin.name});
-    is_taken_.assign(node_.outputs.size(), 0);
-    is_given_.assign(node_.inputs.size(), 0);
+    is_output_used_.assign(node_.outputs.size(), 0);
+    is_input_served_.assign(node_.inputs.size(), 0);
     try {
-      if (rule->derive != nullptr) {
-        rule->derive(*this);
-      } else if (take(0) != no_value) {
-        derive_each(rule->formulas);
-      }
+      rule->apply(*this);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw;
       refuse(node_.origin, fill_in(" with {}", {error.what()}));
     }
-    for (size_t i = 0; i < is_taken_.size(); ++i) {
-      if (is_taken_[i] == 0 && has_gradient(node_.outputs[i]))
+    for (size_t i = 0; i < is_output_used_.size(); ++i) {
+      if (is_output_used_[i] == 0 && has_gradient(node_.outputs[i]))
         refuse(node_.origin, fill_in(" from its output {}", {i}));
     }
-    for (size_t i = 0; i < is_given_.size(); ++i) {
-      if (is_given_[i] == 0 && wants(i)) refuse(node_.origin, fill_in(" for its input {}", {i}));
+    for (size_t i = 0; i < is_input_served_.size(); ++i) {
+      if (is_input_served_[i] == 0 && needs_gradient(i))
+        refuse(node_.origin, fill_in(" for its input {}", {i}));
     }
   }
 
@@ -141,19 +146,6 @@ class Walk final : public Backward {
     fail(ErrorCode::unsupported,
          "{} has no gradient{}. Train only weights that come after it, or use stopGradient",
          origin.describe(), part);
-  }
-
-  void derive_each(std::string_view formulas) {
-    for (size_t i = 0; !formulas.empty(); ++i) {
-      const std::string_view formula = formulas.substr(0, formulas.find('|'));
-      formulas.remove_prefix(std::min(formulas.size(), formula.size() + 1));
-      if (!wants(i) || formula.empty()) continue;
-      if (formula[0] == '~') {
-        give_summed(i, decompose(formula.substr(1)));
-      } else {
-        give(i, formula == "0" ? no_value : decompose(formula));
-      }
-    }
   }
 
   void accumulate(ValueId id, ValueId gradient) {
@@ -168,14 +160,15 @@ class Walk final : public Backward {
     return id < shapes_.size() ? shapes_[id] : unknown;
   }
 
-  // Whether `x` keeps its shape beside `other`. Sizes of one name need not be equal.
-  bool covers(ValueId x, ValueId other) const {
+  // Whether broadcasting `x` with `other` is sure to give the shape of `x`. Free sizes prove
+  // nothing, since two of one name need not be equal.
+  bool keeps_shape(ValueId x, ValueId other) const {
     if (x == other || rank(other) == 0) return true;
     const DeclaredShape& own = declared(x);
-    const std::optional<Integers> beside = fixed_sizes(other);
-    if (!own || !beside || beside->size() > own->size()) return false;
+    const std::optional<Integers> other_sizes = fixed_sizes(other);
+    if (!own || !other_sizes || other_sizes->size() > own->size()) return false;
     return std::equal(
-        beside->rbegin(), beside->rend(), own->rbegin(),
+        other_sizes->rbegin(), other_sizes->rend(), own->rbegin(),
         [](int64_t theirs, const Dimension& ours) { return theirs == 1 || ours.size == theirs; });
   }
 
@@ -190,7 +183,7 @@ class Walk final : public Backward {
     return sizes;
   }
 
-  // A constant where it can be, since a read keeps a value from being fused or freed.
+  // A constant where it can be, since a Shape node keeps its input from being fused or freed.
   ValueId shape_of(ValueId id) {
     const std::optional<Integers> sizes = fixed_sizes(id);
     return sizes ? builder().integers(*sizes) : builder().op("Shape", {id});
@@ -214,7 +207,8 @@ class Walk final : public Backward {
   const std::vector<DeclaredShape>& shapes_;
   // For each value of the forward graph.
   std::vector<Facts> facts_;
-  std::vector<uint8_t> is_taken_, is_given_;
+  // For each output and input of node_: whether its rule has dealt with it.
+  std::vector<uint8_t> is_output_used_, is_input_served_;
 };
 
 }  // namespace
@@ -223,7 +217,7 @@ ValueIds differentiate(Graph& graph, const std::vector<DeclaredShape>& shapes, V
                        ValueId dy, const ValueIds& xs) {
   Builder builder(graph, graph.body);
   builder.set_origin({"Gradients", "dy"});
-  return Walk(builder, shapes).run(y, dy, xs);
+  return BackwardPass(builder, shapes).run(y, dy, xs);
 }
 
 }  // namespace fourlane::autodiff

@@ -4,9 +4,9 @@
 
 namespace fourlane::autodiff {
 
-// Appends the nodes that take `dy`, which has the shape of `y` or is left out for ones, back to
-// each of `xs`. The gradient of one that `y` does not depend on is `no_value`. Only the nodes
-// between them get a gradient, and one that has no rule is `unsupported`.
+// Appends the nodes that compute the gradient of `y` for each of `xs`, and returns those gradients.
+// `dy` has the shape of `y`, or is `no_value` for ones. The gradient is `no_value` for an x that
+// `y` does not depend on. Throws `unsupported` if a node between an x and `y` has no rule.
 ValueIds differentiate(Graph& graph, const std::vector<DeclaredShape>& shapes, ValueId y,
                        ValueId dy, const ValueIds& xs);
 

@@ -1,4 +1,5 @@
 // Operators that move elements.
+// In formulas, a, b, c and d are the node's inputs, y is its output, and dy is y's gradient.
 #include <algorithm>
 
 #include "autodiff/rule.h"
@@ -6,106 +7,121 @@
 namespace fourlane::autodiff {
 namespace {
 
-void derive_transpose(Backward& b) {
-  const Integers& order = b.attributes().integers("perm");
-  Integers back = order;
+void derive_transpose(Backward& backward) {
+  const Integers& order = backward.attributes().integers("perm");
+  Integers inverse = order;
   const int64_t rank = std::ssize(order);
   // An order that is not valid fails in the forward node.
-  for (int64_t axis = 0; axis < rank; ++axis) back[(order[axis] % rank + rank) % rank] = axis;
-  b.give(0, b.builder().transpose(b.take(0), back));
+  for (int64_t axis = 0; axis < rank; ++axis) inverse[(order[axis] % rank + rank) % rank] = axis;
+  backward.add_gradient(0, backward.builder().transpose(backward.output_gradient(0), inverse));
 }
 
-void derive_move_axis(Backward& b) {
-  b.give(0, b.apply(b.node().op->name, {b.take(0)},
-                    Attributes()
-                        .set_integer("from", b.attributes().integer("to"))
-                        .set_integer("to", b.attributes().integer("from"))));
+void derive_move_axis(Backward& backward) {
+  backward.add_gradient(
+      0, backward.apply(backward.node().op->name, {backward.output_gradient(0)},
+                        Attributes()
+                            .set_integer("from", backward.attributes().integer("to"))
+                            .set_integer("to", backward.attributes().integer("from"))));
 }
 
-void derive_concat(Backward& b) {
-  const ValueId axis = b.builder().integers({b.attributes().integer("axis")});
+void derive_concat(Backward& backward) {
+  const ValueId axis = backward.builder().integers({backward.attributes().integer("axis")});
   ValueIds sizes;
-  for (const ValueId x : b.node().inputs)
-    sizes.push_back(b.decompose("x axis => Gather(Shape(x), axis)", {x, axis}));
+  for (const ValueId x : backward.node().inputs)
+    sizes.push_back(backward.decompose("x axis => Gather(Shape(x), axis)", {x, axis}));
   const ValueIds parts =
-      b.add("Split", {b.take(0), b.apply("Concat", sizes, Attributes().set_integer("axis", 0))},
-            b.attributes(), sizes.size());
-  for (size_t i = 0; i < parts.size(); ++i) b.give(i, parts[i]);
+      backward.add_node("Split",
+                        {backward.output_gradient(0),
+                         backward.apply("Concat", sizes, Attributes().set_integer("axis", 0))},
+                        backward.attributes(), sizes.size());
+  for (size_t i = 0; i < parts.size(); ++i) backward.add_gradient(i, parts[i]);
 }
 
-// Runs the operator on the positions of input `i`, which tells where each result came from. Any
-// other data is zeros, which stand for no position.
-void derive_by_positions(Backward& b, size_t i) {
-  const Node& node = b.node();
+// Runs the operator again with the positions 1, 2, 3... in place of the elements of input `i`, and
+// zeros in place of any other data. The result tells where each element came from, so the gradient
+// is added up at those positions.
+void derive_by_positions(Backward& backward, size_t i) {
+  const Node& node = backward.node();
   Attributes attributes = node.attributes;
   ValueIds inputs = node.inputs;
   for (size_t k = 0; k < inputs.size(); ++k) {
     if (inputs[k] == no_value || node.op->inputs.kind(k) != Signature::Kind::T) continue;
-    inputs[k] = b.decompose(
-        k == i ? "x => fourlane.Positions(Shape(x))" : "x => Expand(Cast(#0, to=6), Shape(x))",
-        {inputs[k]});
+    inputs[k] = backward.decompose(k == i ? "x => fourlane.Positions(Shape(x))"
+                                          : "x => Expand(Cast(int64(0), to=int32), Shape(x))",
+                                   {inputs[k]});
   }
   attributes.remove("extrapolation_value");
-  const ValueIds sources = b.add(node.op->name, inputs, attributes, node.outputs.size());
+  const ValueIds sources =
+      backward.add_node(node.op->name, inputs, attributes, node.outputs.size());
   for (size_t k = 0; k < sources.size(); ++k) {
-    if (b.take(k) == no_value) continue;
-    b.derive(i,
-             "x g sources => shape = Shape(x); end = Add(ReduceProd(shape), [1]);"
-             "Reshape(Slice(fourlane.GatherGrad(g, sources, end), [1], end), shape, allowzero=1)",
-             {b.input(i), b.take(k), sources[k]});
+    if (backward.output_gradient(k) == no_value) continue;
+    backward.derive(
+        i,
+        "x g sources => shape = Shape(x); end = Add(ReduceProd(shape), [1]);"
+        "Reshape(Slice(fourlane.GatherGrad(g, sources, end), [1], end), shape, allowzero=1)",
+        {backward.input(i), backward.output_gradient(k), sources[k]});
   }
 }
 
-void derive_picks(Backward& b) {
+// For an operator that only copies elements of input 0, and perhaps of input 2: the fill value of
+// Pad, or the updates of a scatter.
+void derive_selection(Backward& backward) {
   for (const size_t i : {0, 2}) {
-    if (b.wants(i)) derive_by_positions(b, i);
+    if (backward.needs_gradient(i)) derive_by_positions(backward, i);
   }
 }
 
-void derive_scatter(Backward& b) {
-  if (b.attributes().choice("reduction", "none add") == 0) return derive_picks(b);
-  Attributes attributes = b.attributes();
+void derive_scatter(Backward& backward) {
+  if (backward.attributes().choice("reduction", "none add") == 0) return derive_selection(backward);
+  Attributes attributes = backward.attributes();
   attributes.remove("reduction");
-  b.give(0, b.take(0));
-  b.give(2, b.apply(b.node().is("ScatterND") ? "GatherND" : "GatherElements",
-                    {b.take(0), b.input(1)}, attributes));
+  backward.add_gradient(0, backward.output_gradient(0));
+  backward.add_gradient(
+      2, backward.apply(backward.node().is("ScatterND") ? "GatherND" : "GatherElements",
+                        {backward.output_gradient(0), backward.input(1)}, attributes));
 }
 
-void derive_top_k(Backward& b) {
-  const Attributes axis = Attributes().set_integer("axis", b.attributes().integer("axis", -1));
-  const ValueId indices = b.add("TopK", b.node().inputs, b.attributes(), 2)[1];
-  b.give(0, b.apply("ScatterElements", {b.decompose("Expand(0, Shape(a))"), indices, b.take(0)},
-                    axis));
+void derive_top_k(Backward& backward) {
+  const Attributes axis =
+      Attributes().set_integer("axis", backward.attributes().integer("axis", -1));
+  const ValueId indices =
+      backward.add_node("TopK", backward.node().inputs, backward.attributes(), 2)[1];
+  backward.add_gradient(0, backward.apply("ScatterElements",
+                                          {backward.decompose("Expand(0, Shape(a))"), indices,
+                                           backward.output_gradient(0)},
+                                          axis));
 }
 
-void derive_resize(Backward& b) {
-  if (b.take(0) == no_value || !b.wants(0)) return;
-  Attributes attributes = b.attributes();
-  if (attributes.choice("mode", "nearest linear cubic") == 0) return derive_by_positions(b, 0);
-  ValueIds inputs{b.take(0), b.input(1), b.input(2), b.input(3), b.decompose("Shape(a)")};
-  if (b.node().is("Upsample")) {
+void derive_resize(Backward& backward) {
+  if (backward.output_gradient(0) == no_value || !backward.needs_gradient(0)) return;
+  Attributes attributes = backward.attributes();
+  if (attributes.choice("mode", "nearest linear cubic") == 0)
+    return derive_by_positions(backward, 0);
+  ValueIds inputs{backward.output_gradient(0), backward.input(1), backward.input(2),
+                  backward.input(3), backward.decompose("Shape(a)")};
+  if (backward.node().is("Upsample")) {
     std::swap(inputs[1], inputs[2]);
     attributes.set_text("coordinate_transformation_mode", "asymmetric");
   }
   attributes.choice("coordinate_transformation_mode",
                     "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric");
-  b.give(0, b.apply("fourlane.ResizeGrad", inputs, attributes));
+  backward.add_gradient(0, backward.apply("fourlane.ResizeGrad", inputs, attributes));
 }
 
 constexpr Rule rules[] = {
-    {"Flatten Reshape Squeeze Unsqueeze", "Reshape(dy, Shape(a), allowzero=1)"},
-    {"Expand", "SumLike(dy, a)"},
-    {"Gather", "fourlane.GatherGrad(dy, b, Shape(a), ...)"},
-    {"Trilu", "Trilu(dy, b, ...)"},
-    {"Transpose", nullptr, derive_transpose},
-    {"fourlane.MoveAxis", nullptr, derive_move_axis},
-    {"Concat", nullptr, derive_concat},
+    {"Flatten Reshape Squeeze Unsqueeze", {"Reshape(dy, Shape(a), allowzero=1)"}},
+    {"Expand", {"SumLike(dy, a)"}},
+    {"Gather", {"fourlane.GatherGrad(dy, b, Shape(a), ...attributes)"}},
+    {"Trilu", {"Trilu(dy, b, ...attributes)"}},
+    {"Transpose", derive_transpose},
+    {"fourlane.MoveAxis", derive_move_axis},
+    {"Concat", derive_concat},
     {"CenterCropPad DepthToSpace GatherElements GatherND Pad ReverseSequence Slice SpaceToDepth "
      "Split Tile",
-     nullptr, derive_picks},
-    {"ScatterElements ScatterND", nullptr, derive_scatter},
-    {"TopK", nullptr, derive_top_k},
-    {"Resize Upsample", nullptr, derive_resize},
+     derive_selection},
+    {"ScatterElements ScatterND", derive_scatter},
+    {"TopK", derive_top_k},
+    {"Resize Upsample", derive_resize},
 };
 
 }  // namespace

@@ -1,17 +1,21 @@
 // The contract of a gradient rule, which only builds more graph.
 #pragma once
 
+#include <array>
+
 #include "graph/formula.h"
 #include "plan/shape_probe.h"
 
 namespace fourlane::autodiff {
 
-// The walk, at one node. Its formulas (see graph/formula.h) have these names before their own:
+// The backward pass, at one node of the forward graph. Its formulas (see graph/formula.h) may use
+// these names without listing them as parameters:
 //
-//   dy y   the gradient of output 0, and that output          a b c d   the first inputs
+//   a, b, c, d   the node's first four inputs
+//   y, dy        its output 0, and the gradient of that
 //
-// They may use every operator that has a row, and CastLike. SumLike(g, x) sums g over the axes
-// along which x was broadcast.
+// They may call every operator that has a row, and two more: CastLike, and SumLike(g, x), which
+// sums g over the axes along which x was broadcast.
 class Backward : public Decomposer {
  public:
   const Node& node() const { return node_; }
@@ -21,21 +25,23 @@ class Backward : public Decomposer {
   // The node that gives a value of the forward graph, or null. It is valid until a node is added.
   virtual const Node* producer(ValueId id) const = 0;
 
-  // The gradient of an output, or `no_value` if it has none. One that the rule leaves is an error.
-  virtual ValueId take(size_t output) = 0;
-  // Whether input `i` needs a gradient. If it then gets none, that is an error too.
-  virtual bool wants(size_t i) const = 0;
-  // Adds to the gradient of input `i`. `no_value` stands for zeros.
-  virtual void give(size_t i, ValueId gradient) = 0;
-  // As give(), for a gradient that has the shape of the result, to which the input broadcasts.
-  virtual void give_summed(size_t i, ValueId gradient) = 0;
+  // The gradient of an output, or `no_value` if it has none. If an output has one and the rule
+  // never asks for it, the node is refused.
+  virtual ValueId output_gradient(size_t output) = 0;
+  // If input `i` needs a gradient and the rule adds none, the node is refused too.
+  virtual bool needs_gradient(size_t i) const = 0;
+  // Adds to the gradient of input `i`, if it needs one. `no_value` stands for zeros.
+  virtual void add_gradient(size_t i, ValueId gradient) = 0;
+  // The same for a gradient that has the output's shape. It is first summed to the input's.
+  virtual void add_unbroadcast_gradient(size_t i, ValueId gradient) = 0;
 
+  // Returns the result of a formula. `more` has a value for each parameter that it lists.
   ValueId decompose(std::string_view formula, std::initializer_list<ValueId> more = {});
-  // Gives input `i` a formula, if it wants one.
+  // Adds the result of a formula to the gradient of input `i`, if that needs one.
   void derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more = {});
-  // Adds a node with several outputs.
-  ValueIds add(std::string_view op_name, const ValueIds& inputs, const Attributes& attributes,
-               size_t output_count);
+  // Adds a node that has several outputs, which a formula cannot, and returns them.
+  ValueIds add_node(std::string_view op_name, const ValueIds& inputs, const Attributes& attributes,
+                    size_t output_count);
 
  protected:
   using Decomposer::Decomposer;
@@ -44,14 +50,60 @@ class Backward : public Decomposer {
   Node node_;
 };
 
-struct Rule {
-  // With spaces between them.
-  const char* operators;
-  // One for each input, with "|" between them: "0" for zeros, and "" where there is none. After
-  // "~", the input may have been broadcast.
-  const char* formulas;
-  // Instead of formulas.
-  void (*derive)(Backward&) = nullptr;
+// What a rule says of one input: a formula for its gradient, or one of the three forms below.
+struct InputGradient {
+  enum class Kind : uint8_t { none, zeros, formula, unbroadcast };
+
+  consteval InputGradient(const char* text, Kind how = Kind::formula) : formula(text), kind(how) {}
+
+  const char* formula;
+  Kind kind;
+};
+
+// The input is not differentiable, so asking for its gradient is an error.
+inline constexpr InputGradient none{nullptr, InputGradient::Kind::none};
+// The input's gradient is zero everywhere.
+inline constexpr InputGradient zeros{nullptr, InputGradient::Kind::zeros};
+// The formula has the output's shape, and is summed over the axes along which the input broadcast.
+consteval InputGradient unbroadcast(const char* formula) {
+  return {formula, InputGradient::Kind::unbroadcast};
+}
+
+// The gradient of one operator, or of several whose names have spaces between them:
+//
+//   {"Mul", {unbroadcast("Mul(dy, b)"), unbroadcast("Mul(dy, a)")}}
+//   {"Conv ConvTranspose", derive_convolution}
+class Rule {
+ public:
+  using Function = void(Backward&);
+
+  // With a gradient for each input, in order. Any later input has `none`.
+  consteval Rule(const char* operators, std::initializer_list<InputGradient> inputs)
+      : operators_(operators), formulas_{} {
+    size_t i = 0;
+    for (const InputGradient& input : inputs) {
+      formulas_.at(i) = input.formula;
+      kinds_.at(i++) = input.kind;
+    }
+  }
+  // For a gradient that depends on the node's attributes, ranks or further outputs.
+  consteval Rule(const char* operators, Function* function)
+      : operators_(operators), function_(function), is_function_(true) {}
+
+  bool is_for(std::string_view op_name) const { return is_among(operators_, op_name); }
+  void apply(Backward& backward) const;
+
+ private:
+  static constexpr size_t most_inputs = 3;
+
+  // The tables are part of the download, so a rule is laid out in five words.
+  const char* operators_;
+  union {
+    std::array<const char*, most_inputs> formulas_;
+    Function* function_;
+  };
+  std::array<InputGradient::Kind, most_inputs> kinds_{};
+  bool is_function_ = false;
 };
 
 // Null if the operator has none.

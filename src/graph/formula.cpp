@@ -5,6 +5,7 @@
 namespace fourlane {
 namespace {
 
+// Parses one formula, and adds its nodes as it goes.
 class Formula {
  public:
   Formula(Decomposer& decomposer, std::string_view text, const Attributes& attributes)
@@ -30,6 +31,7 @@ class Formula {
     values_.push_back(value);
   }
 
+  // Skips spaces, and then `token` if that comes next.
   bool take(std::string_view token) {
     while (rest_.starts_with(' ')) rest_.remove_prefix(1);
     if (!rest_.starts_with(token)) return false;
@@ -67,6 +69,17 @@ class Formula {
 
   int64_t number() { return static_cast<int64_t>(real()); }
 
+  // A digit or a minus sign comes before every letter in ASCII.
+  bool is_at_number() const { return rest_[0] <= '9'; }
+
+  // Takes the name of an element type, and returns its number in ONNX.
+  int64_t type_number() {
+    const std::string_view name = word();
+    int64_t found = 1;
+    while (name != name_of(static_cast<DataType>(found))) ++found;
+    return found;
+  }
+
   ValueId scalar(double value) {
     const DataType type = builder_.value(values_[0]).type;
     if (is_floating(type)) return builder_.real(static_cast<float>(value), type);
@@ -80,18 +93,22 @@ class Formula {
   }
 
   ValueId expression() {
-    if (take("_")) return no_value;
-    if (take("#")) return builder_.integer(number());
     if (take("[")) return builder_.integers(rest_of_list());
-    if (take("@")) {
+    if (take("int64(")) {
+      const int64_t value = number();
+      take(")");
+      return builder_.integer(value);
+    }
+    if (take("attribute(")) {
       const std::string_view name = word();
-      take("(");
+      take(", default=");
       const float value = attributes_.real(name, static_cast<float>(real()));
       take(")");
       return scalar(value);
     }
-    if (rest_[0] <= '9') return scalar(real());
+    if (is_at_number()) return scalar(real());
     const std::string_view name = word();
+    if (name == "none") return no_value;
     if (take("(")) return rest_of_call(name);
     return values_[std::find(names_.begin(), names_.end(), name) - names_.begin()];
   }
@@ -100,7 +117,7 @@ class Formula {
     ValueIds inputs;
     Attributes attributes;
     for (; !take(")"); take(",")) {
-      if (take("...")) {
+      if (take("...attributes")) {
         attributes = attributes_;
       } else if (const std::string_view name = assigned_name(); name.empty()) {
         inputs.push_back(expression());
@@ -110,7 +127,7 @@ class Formula {
         attributes.set_text(name, word());
         take("'");
       } else {
-        attributes.set_integer(name, number());
+        attributes.set_integer(name, is_at_number() ? number() : type_number());
       }
     }
     return decomposer_.apply(op_type, inputs, attributes);

@@ -14,7 +14,7 @@ std::string full_type(const NodeProto& node);
 
 class Functions {
  public:
-  // Throws `limit` if spelling them out would make too many nodes, or nest too deeply.
+  // Throws `limit` if inlining them would make too many nodes, or nest too deeply.
   Functions(const Registry& registry, const ModelProto& model);
 
   // Null if `call` names none.
@@ -23,7 +23,7 @@ class Functions {
  private:
   struct Entry {
     const FunctionProto* function = nullptr;
-    // Spelled out, or 0 before they are counted.
+    // How many nodes it has once its own calls are inlined, or 0 before they are counted.
     size_t nodes = 0;
   };
 

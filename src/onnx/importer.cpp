@@ -12,14 +12,16 @@
 namespace fourlane::onnx {
 namespace {
 
-// A node may have many outputs, and may be spelled in many others.
+// A node may have many outputs, and may be decomposed into many others.
 constexpr size_t max_values = 1 << 22;
 
 [[noreturn]] void throw_in(const std::string& place, const Error& error) {
   throw Error(error.code(), fill_in("{}: {}", {place, error.what()}));
 }
 
-// Any later inputs of the operator are statistics, scales, bounds or the like.
+// How many of an operator's first inputs are data, and so may be weights that train. Any later ones
+// are statistics, scales, bounds or the like. This goes by names, since most of these operators
+// are lowered, and have no row.
 size_t data_inputs(std::string_view op_type) {
   if (is_among("Identity OneHot Range Shape Size", op_type)) return 0;
   if (op_type == "BatchNormalization") return 3;
@@ -54,9 +56,9 @@ class Importer {
     Scope scope(proto, builder, {nullptr, 0, model_.opset, &no_call});
     for (const ValueInfo& input : proto.inputs) add_input(input, scope);
     for (const ValueInfo& output : proto.outputs) {
-      const ValueId id = required(resolve(output.port.name, scope));
+      const ValueId id = checked_output(resolve(output.port.name, scope));
       if (output.other_kind != nullptr || graph_.values[id].container != Container::none) {
-        lack(fill_in("output {}, which is not a tensor", {Quoted{output.port.name}}));
+        note_unsupported(fill_in("output {}, which is not a tensor", {Quoted{output.port.name}}));
       }
       graph_.body.outputs.push_back(id);
       graph_.outputs.push_back(output.port);
@@ -65,9 +67,9 @@ class Importer {
     is_data_.resize(graph_.values.size());
     for (size_t i = 0; names_ != nullptr && i < names_->size(); ++i)
       (*names_)[i].is_parameter &= is_data_[(*names_)[i].value] != 0;
-    if (lacking_.empty()) return;
+    if (unsupported_.empty()) return;
     std::string list;
-    for (const std::string& item : lacking_) list += list.empty() ? item : "; " + item;
+    for (const std::string& item : unsupported_) list += list.empty() ? item : "; " + item;
     fail(ErrorCode::unsupported, "the model needs what Fourlane lacks: {}", list);
   }
 
@@ -89,7 +91,7 @@ class Importer {
       const Origin origin = builder.origin();
       ValueIds results;
       for (const ValueInfo& output : graph.outputs) {
-        results.push_back(importer_.required(importer_.resolve(output.port.name, inner)));
+        results.push_back(importer_.checked_output(importer_.resolve(output.port.name, inner)));
       }
       builder.set_origin(origin);
       return results;
@@ -115,10 +117,10 @@ class Importer {
     Scope& scope_;
   };
 
-  ValueId required(ValueId id) {
+  ValueId checked_output(ValueId id) {
     if (id == no_value) fail(ErrorCode::bad_model, "an output is an input that was left out");
     if (const DataType type = graph_.values[id].type; is_nibble(type)) {
-      lack(fill_in("an output of type {}", {type}));
+      note_unsupported(fill_in("an output of type {}", {type}));
       return graph_.add_value();
     }
     return id;
@@ -210,7 +212,7 @@ class Importer {
     Translation t{scope.builder(), full_type(proto), scope.context().opset, {}, &subgraphs};
     const bool is_known = is_builtin(*graph_.registry, proto);
     const FunctionProto* function = is_known ? nullptr : functions_.find(proto);
-    if (!is_known && function == nullptr) lack(fill_in("operator {}", {t.op_type}));
+    if (!is_known && function == nullptr) note_unsupported(fill_in("operator {}", {t.op_type}));
     for (const std::string& name : proto.inputs) {
       t.node.inputs.push_back(name.empty() ? no_value : resolve(name, scope));
     }
@@ -228,9 +230,9 @@ class Importer {
       }
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw_in(proto.origin.describe(), error);
-      lack(fill_in("{} with {}", {proto.origin.op_type, error.what()}));
+      note_unsupported(fill_in("{} with {}", {proto.origin.op_type, error.what()}));
     }
-    if (!subgraphs.was_used) list_lacks_of_subgraphs(proto, scope);
+    if (!subgraphs.was_used) check_unused_subgraphs(proto, scope);
     return results;
   }
 
@@ -282,11 +284,12 @@ class Importer {
     scope.bind_inputs(call.inputs);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       ValueId& output = call.outputs[i];
-      if (output != no_value) output = required(resolve(body.outputs[i].port.name, scope));
+      if (output != no_value) output = checked_output(resolve(body.outputs[i].port.name, scope));
     }
   }
 
-  void list_lacks_of_subgraphs(const NodeProto& proto, Scope& outer) {
+  // Imports the subgraphs of a node that was not translated, only to list what they lack.
+  void check_unused_subgraphs(const NodeProto& proto, Scope& outer) {
     for (const GraphProto& graph : proto.graphs) {
       Subgraph unused;
       Builder builder(graph_, unused);
@@ -309,25 +312,28 @@ class Importer {
       if (error.code() != ErrorCode::unsupported) {
         throw_in(fill_in("initializer {}", {Quoted{stored.name}}), error);
       }
-      lack(error.what());
+      note_unsupported(error.what());
       return {};
     }
   }
 
+  // Calls work(). What is `unsupported` is noted, and any other error is thrown with its place.
   template <class Work>
   void attempt(const std::string& place, Work work) {
     try {
       work();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw_in(place, error);
-      lack(fill_in("{} of {}", {place, error.what()}));
+      note_unsupported(fill_in("{} of {}", {place, error.what()}));
     }
   }
 
-  void lack(const std::string& item) {
+  // Importing goes on after what is unsupported, so that one error can list all of it.
+  void note_unsupported(const std::string& item) {
     constexpr size_t most_listed = 200;
-    if (lacking_.size() < most_listed && std::count(lacking_.begin(), lacking_.end(), item) == 0) {
-      lacking_.push_back(item);
+    if (unsupported_.size() < most_listed &&
+        std::count(unsupported_.begin(), unsupported_.end(), item) == 0) {
+      unsupported_.push_back(item);
     }
   }
 
@@ -339,7 +345,7 @@ class Importer {
   std::vector<NamedValue>* names_;
   // For each value: whether a node computes with it, as opposed to taking a setting from it.
   std::vector<uint8_t> is_data_;
-  std::vector<std::string> lacking_;
+  std::vector<std::string> unsupported_;
 };
 
 }  // namespace

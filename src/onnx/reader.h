@@ -14,7 +14,7 @@ struct StoredTensor {
 };
 
 struct ValueInfo {
-  // Its type is not set.
+  // Its type is not set, since `element_type` may be one that the engine lacks.
   Port port;
   int64_t element_type = 0;
   // What it is, if not a tensor.
@@ -59,7 +59,7 @@ struct FunctionProto {
   GraphProto body;
 };
 
-// In a file, and in a model whose functions are spelled out.
+// The limit for a file, and again for its model once the functions are inlined.
 inline constexpr size_t max_nodes = 1'000'000;
 
 struct ModelProto {

@@ -4,9 +4,9 @@
 
 namespace fourlane::onnx {
 
-// Rewrites a graph that has not been optimized in the operators and attributes that a file of
-// opset 21 or later may have. It is then fit only for writing. What has no such form is
-// `unsupported`.
+// Rewrites a graph so that it has only the operators and attributes of ONNX, from opset 21 on. The
+// graph must not have been optimized, and afterwards it can only be written. Throws `unsupported`
+// for a node that has no such form.
 void to_standard_form(Graph& graph);
 
 }  // namespace fourlane::onnx

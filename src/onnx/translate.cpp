@@ -22,15 +22,15 @@ Family reduction_lowerings;
 namespace {
 
 void check_arity(const Lowering& lowering, const Node& node) {
-  for (size_t i = 0; i < lowering.required_inputs; ++i) {
+  for (size_t i = 0; i < lowering.inputs.required; ++i) {
     if (node.input(i) == no_value) fail(ErrorCode::bad_model, "input {} is missing", i);
   }
   const auto exceeds = [](const ValueIds& ids, uint8_t most) {
-    return most != any_number && ids.size() > most;
+    return most != Arity::any_number && ids.size() > most;
   };
-  if (exceeds(node.inputs, lowering.most_inputs) || exceeds(node.outputs, lowering.most_outputs)) {
+  if (exceeds(node.inputs, lowering.inputs.most) || exceeds(node.outputs, lowering.outputs.most)) {
     fail(ErrorCode::bad_model, "it has {} inputs and {} outputs, but takes at most {} and {}",
-         node.inputs.size(), node.outputs.size(), lowering.most_inputs, lowering.most_outputs);
+         node.inputs.size(), node.outputs.size(), lowering.inputs.most, lowering.outputs.most);
   }
 }
 
@@ -43,7 +43,7 @@ void cast_each(Builder& builder, ValueIds& ids, DataType from, DataType to) {
 void lower(const Lowering& lowering, Translation& t) {
   t.node.attributes.check(lowering.attributes);
   check_arity(lowering, t.node);
-  // The model is refused anyway, for what should have given this input.
+  // An input of unknown type comes from a node that the engine lacks, so the model will be refused.
   const auto is_lacking = [&](ValueId id) {
     return id != no_value && t.builder.value(id).type == DataType::unknown;
   };
@@ -68,8 +68,8 @@ ValueId Translation::real(std::string_view attribute, float fallback) const {
   return builder.real(node.attributes.real(attribute, fallback), type());
 }
 
-void Translation::give(ValueId value, size_t output) {
-  if (wants(output)) node.outputs[output] = value;
+void Translation::set_output(size_t i, ValueId value) {
+  if (wants_output(i)) node.outputs[i] = value;
 }
 
 const std::vector<const Lowering*>& lowerings() {

@@ -1,3 +1,5 @@
+// Turns one ONNX node into nodes of the graph: upgrades it to the latest opset, and then either
+// adds it as it is, or lowers it to simpler operators.
 #pragma once
 
 #include "graph/builder.h"
@@ -37,9 +39,9 @@ struct Translation {
   // A float attribute, as a constant of the type of input 0.
   ValueId real(std::string_view attribute, float fallback) const;
 
-  bool wants(size_t output) const { return node.output(output) != no_value; }
-  // Makes `value` an output, if that is wanted.
-  void give(ValueId value, size_t output = 0);
+  bool wants_output(size_t i) const { return node.output(i) != no_value; }
+  // Makes `value` output `i`, unless the node leaves that out.
+  void set_output(size_t i, ValueId value);
 };
 
 // Outside the default domain, `op_type` starts with its domain and a dot.
@@ -52,26 +54,42 @@ void translate(Translation& translation);
 ValueIds call(Builder& builder, std::string_view op_type, const ValueIds& inputs,
               const Attributes& attributes, size_t output_count = 1);
 
-// The two halves of translate().
-
 // Rewrites a node of an old opset in the current form, so that operators see only that.
 void upgrade(Translation& translation);
 
-// Spells out an operator that has no row of its own, or none for these types.
-struct Lowering {
-  const char* op_type;
-  uint8_t required_inputs;
-  uint8_t most_inputs;
-  uint8_t most_outputs;
-  // Of input 0. Half floats that are not listed are widened first, so that the parts of the
-  // operator do not each round.
-  TypeSet types;
-  const char* attributes;  // In the form of Operator::attributes.
-  void (*lower)(Translation&);
+// The inputs or the outputs of a lowering, written as in "a b c?". As in graph/signature.h, a "?"
+// marks one that may be left out, and a "..." lets the last repeat. Only their count is kept.
+struct Arity {
+  static constexpr uint8_t any_number = UINT8_MAX;
+
+  consteval Arity(const char* names) {
+    for (std::string_view rest = names; !rest.empty();) {
+      const std::string_view name = rest.substr(0, rest.find(' '));
+      rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+      if (required == most && name.find('?') == name.npos) ++required;
+      most = name.ends_with("...") ? any_number : most + 1;
+    }
+  }
+
+  // Those before the first optional one. A lowering checks any later one itself, with required().
+  uint8_t required = 0;
+  uint8_t most = 0;
 };
 
-// For Lowering::most_inputs and most_outputs.
-inline constexpr uint8_t any_number = UINT8_MAX;
+// Decomposes an operator that has no row of its own. If it has both, the lowering is used for the
+// `types` that it lists, and the row for any other.
+struct Lowering {
+  const char* op_type;
+  Arity inputs;
+  Arity outputs = "y";
+  // What input 0 may be. Half floats that are not listed are cast to float32 first, so that the
+  // parts of the operator do not each round.
+  TypeSet types;
+  // In the form of Operator::attributes.
+  const char* attributes = "";
+  // Adds the nodes, and sets the outputs.
+  void (*lower)(Translation&);
+};
 
 const std::vector<const Lowering*>& lowerings();
 // Null if there is none.

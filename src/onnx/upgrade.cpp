@@ -6,7 +6,7 @@ namespace {
 
 // An attribute that a later opset made an input.
 struct Moved {
-  const char* op_type;  // Or the start of it.
+  const char* op_type;  // Or a prefix, such as "Reduce".
   const char* attribute;
   uint8_t input;
 };

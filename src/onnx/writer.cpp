@@ -9,6 +9,7 @@
 namespace fourlane::onnx {
 namespace {
 
+// The bytes of a protobuf message, built field by field.
 class Fields {
  public:
   const std::string& bytes() const { return bytes_; }
@@ -73,7 +74,7 @@ Fields attribute_fields(const Attribute& attribute) {
   return out;
 }
 
-// The first that has the operator with these attributes.
+// The first opset that has the operator with these attributes.
 int64_t least_opset(const Node& node) {
   const std::string_view op = node.op->name;
   const auto has = [&](const char* name) { return node.attributes.find(name) != nullptr; };
@@ -85,7 +86,7 @@ int64_t least_opset(const Node& node) {
   if (is_among("Attention RotaryEmbedding", op) || has("precision") ||
       (op == "DequantizeLinear" && has("output_dtype")))
     return 23;
-  // Since then, rounding up adds no window that starts in the padding.
+  // From opset 22 on, ceil_mode adds no window that starts in the padding.
   return node.attributes.integer("ceil_mode") != 0 ? 22 : 21;
 }
 
@@ -111,7 +112,7 @@ class Writer {
 
   void write(const ByteSink& sink) {
     enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import, initializer = 5 };
-    Fields body = block_fields(graph_.body);
+    Fields body = graph_fields(graph_.body);
     std::vector<std::pair<Fields, std::span<const std::byte>>> tensors;
     uint64_t tensor_bytes = 0;
     const auto add_tensor = [&](ValueId id, const Tensor& tensor) {
@@ -176,23 +177,23 @@ class Writer {
     return Fields().text(1, name_of(id)).message(2, type);
   }
 
-  Fields block_fields(const Subgraph& block) {
+  Fields graph_fields(const Subgraph& subgraph) {
     enum Field : uint8_t { node = 1, name, input = 11, output };
-    const bool is_main = &block == &graph_.body;
+    const bool is_main = &subgraph == &graph_.body;
     Fields out;
-    for (const Node& each : block.nodes) out.message(node, node_fields(each));
+    for (const Node& each : subgraph.nodes) out.message(node, node_fields(each));
     out.text(name, is_main ? "model" : "subgraph");
     for (size_t i = 0; is_main && i < graph_.inputs.size(); ++i)
       out.message(input, value_fields(graph_.inputs[i].value, graph_.inputs[i].port.shape));
-    // A loop's turn and its condition are scalars.
-    for (size_t i = 0; i < block.inputs.size(); ++i) {
+    // A loop's iteration number and its condition are scalars.
+    for (size_t i = 0; i < subgraph.inputs.size(); ++i) {
       std::optional<std::vector<Dimension>> shape;
       if (i < 2) shape.emplace();
-      out.message(input, value_fields(block.inputs[i], shape));
+      out.message(input, value_fields(subgraph.inputs[i], shape));
     }
-    for (size_t i = 0; i < block.outputs.size(); ++i)
-      out.message(output,
-                  value_fields(block.outputs[i], is_main ? graph_.outputs[i].shape : std::nullopt));
+    for (size_t i = 0; i < subgraph.outputs.size(); ++i)
+      out.message(output, value_fields(subgraph.outputs[i],
+                                       is_main ? graph_.outputs[i].shape : std::nullopt));
     return out;
   }
 
@@ -214,7 +215,7 @@ class Writer {
     for (size_t i = 0; i < node.subgraphs.size(); ++i) {
       const char* const key = op == "Loop" ? "body" : i == 0 ? "then_branch" : "else_branch";
       out.message(attribute,
-                  Fields().text(1, key).number(20, 5).message(6, block_fields(node.subgraphs[i])));
+                  Fields().text(1, key).number(20, 5).message(6, graph_fields(node.subgraphs[i])));
     }
     if (dot == op.npos) return out;
     uses_microsoft_ = true;
@@ -223,7 +224,7 @@ class Writer {
 
   const Graph& graph_;
   std::vector<std::string> names_;
-  // Of the names that are made up. No other starts with it.
+  // Starts each name that the writer makes up. No name that it was given starts with this.
   std::string prefix_ = "_";
   size_t nodes_ = 0;
   int64_t opset_ = 21;

@@ -3,7 +3,7 @@
 namespace fourlane::test {
 namespace {
 
-TEST_CASE("spelled-out activations hold at their extremes") {
+TEST_CASE("decomposed activations hold at their extremes") {
   check_gives("Celu [-1.0,2] alpha=-1.0", "float32[2]:-1.71828,2");
   check_gives("Celu float32[2]:-1e-10,200", "float32[2]:-1e-10,200");
   check_gives("Elu [-1000.0,1000] alpha=-2.0", "float32[2]:2,1000");
@@ -14,7 +14,7 @@ TEST_CASE("spelled-out activations hold at their extremes") {
   check_gives("BitShift uint8[3]:255,1,1 uint8[3]:1,8,200 direction=LEFT", "uint8[3]:254,0,0");
 }
 
-TEST_CASE("spelled-out reductions hold for infinities, integers and no axes") {
+TEST_CASE("decomposed reductions hold for infinities, integers and no axes") {
   check_gives("ReduceLogSumExp float32[3,2]:-inf,-inf,inf,1,1000,1000 [1] keepdims=0",
               "float32[3]:-inf,inf,1000.69");
   check_gives("ReduceL2 int32[2]:300000,400000", "int32[1]:500000");

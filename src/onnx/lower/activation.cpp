@@ -1,4 +1,4 @@
-// Activations that others can spell.
+// Activations that decompose into other operators.
 #include "base/fail.h"
 #include "onnx/lower/formula.h"
 
@@ -7,12 +7,12 @@ namespace {
 
 void lower_elu(Translation& t) {
   t.node.attributes.set_real("alpha", t.node.attributes.real("alpha", 1));
-  define(t, "x => Selu(x, ..., gamma=1)", {t.input(0)});
+  define(t, "x => Selu(x, ...attributes, gamma=1)", {t.input(0)});
 }
 
 void lower_celu(Translation& t) {
   define(t,
-         "x alpha => below = Mul(alpha, fourlane.Expm1(Div(Clip(x, _, 0), alpha))); "
+         "x alpha => below = Mul(alpha, fourlane.Expm1(Div(Clip(x, none, 0), alpha))); "
          "Where(Greater(x, 0), x, below)",
          {t.input(0), t.real("alpha", 1)});
 }
@@ -23,14 +23,14 @@ void lower_softsign(Translation& t) { define(t, "x => Div(x, Add(1, Abs(x)))", {
 
 void lower_quick_gelu(Translation& t) {
   t.node.attributes.set_real("alpha", t.node.attributes.real("alpha", 1.702f));
-  define(t, "x => Swish(x, ...)", {t.input(0)});
+  define(t, "x => Swish(x, ...attributes)", {t.input(0)});
 }
 
 void lower_thresholded_relu(Translation& t) {
   define(t, "x alpha => Where(Greater(x, alpha), x, 0)", {t.input(0), t.real("alpha", 1)});
 }
 
-// The bounds of integers need not be whole.
+// Integers are shrunk in float64, since the bound and the bias need not be whole.
 void lower_shrink(Translation& t) {
   Builder& g = t.builder;
   const DataType type = t.type();
@@ -39,7 +39,7 @@ void lower_shrink(Translation& t) {
                               "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
                               "Where(Less(x, Neg(bound)), Add(x, bias), above)",
                               {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
-  t.give(g.cast(y, type));
+  t.set_output(0, g.cast(y, type));
 }
 
 // Gelu, FastGelu and BiasGelu.
@@ -47,20 +47,49 @@ void lower_microsoft_gelu(Translation& t) {
   if (t.has_input(1) && t.rank(1) > 1) fail(ErrorCode::bad_shape, "the bias must be a list");
   const ValueId x = t.has_input(1) ? t.builder.op("Add", {t.input(0), t.input(1)}) : t.input(0);
   if (t.op_type.ends_with("FastGelu")) t.node.attributes.set_text("approximate", "tanh");
-  define(t, "x => Gelu(x, ...)", {x});
+  define(t, "x => Gelu(x, ...attributes)", {x});
 }
 
 constexpr Lowering table[] = {
-    {"Celu", 1, 1, 1, types::reals, "alpha:float", lower_celu},
-    {"Elu", 1, 1, 1, types::reals, "alpha:float", lower_elu},
-    {"Mish", 1, 1, 1, types::reals, "", lower_mish},
-    {"Shrink", 1, 1, 1, types::numbers, "bias:float lambd:float", lower_shrink},
-    {"Softsign", 1, 1, 1, types::reals, "", lower_softsign},
-    {"ThresholdedRelu", 1, 1, 1, types::reals, "alpha:float", lower_thresholded_relu},
-    {"com.microsoft.BiasGelu", 2, 2, 1, types::reals, "", lower_microsoft_gelu},
-    {"com.microsoft.FastGelu", 1, 2, 1, types::reals, "", lower_microsoft_gelu},
-    {"com.microsoft.Gelu", 1, 1, 1, types::reals, "", lower_microsoft_gelu},
-    {"com.microsoft.QuickGelu", 1, 1, 1, types::reals, "alpha:float", lower_quick_gelu},
+    {.op_type = "Celu",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "alpha:float",
+     .lower = lower_celu},
+    {.op_type = "Elu",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "alpha:float",
+     .lower = lower_elu},
+    {.op_type = "Mish", .inputs = "x", .types = types::reals, .lower = lower_mish},
+    {.op_type = "Shrink",
+     .inputs = "x",
+     .types = types::numbers,
+     .attributes = "bias:float lambd:float",
+     .lower = lower_shrink},
+    {.op_type = "Softsign", .inputs = "x", .types = types::reals, .lower = lower_softsign},
+    {.op_type = "ThresholdedRelu",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "alpha:float",
+     .lower = lower_thresholded_relu},
+    {.op_type = "com.microsoft.BiasGelu",
+     .inputs = "x bias",
+     .types = types::reals,
+     .lower = lower_microsoft_gelu},
+    {.op_type = "com.microsoft.FastGelu",
+     .inputs = "x bias?",
+     .types = types::reals,
+     .lower = lower_microsoft_gelu},
+    {.op_type = "com.microsoft.Gelu",
+     .inputs = "x",
+     .types = types::reals,
+     .lower = lower_microsoft_gelu},
+    {.op_type = "com.microsoft.QuickGelu",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "alpha:float",
+     .lower = lower_quick_gelu},
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace fourlane::onnx {
 namespace {
 
-void lower_identity(Translation& t) { t.give(t.input(0)); }
+void lower_identity(Translation& t) { t.set_output(0, t.input(0)); }
 
 void lower_constant(Translation& t) {
   const Attributes& attributes = t.node.attributes;
@@ -26,10 +26,10 @@ void lower_constant(Translation& t) {
     tensor = Tensor(view);
   }
   if (!tensor) fail(ErrorCode::bad_attribute, "it has no value");
-  t.give(t.builder.graph().add_constant(tensor));
+  t.set_output(0, t.builder.graph().add_constant(tensor));
 }
 
-void lower_cast_like(Translation& t) { t.give(t.builder.cast(t.input(0), t.type(1))); }
+void lower_cast_like(Translation& t) { t.set_output(0, t.builder.cast(t.input(0), t.type(1))); }
 
 void lower_is_inf(Translation& t) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -50,14 +50,14 @@ void lower_mean(Translation& t) {
 void lower_bitwise_not(Translation& t) { define(t, "x => BitwiseXor(x, -1)", {t.input(0)}); }
 
 void lower_scatter(Translation& t) {
-  t.give(call(t.builder, "ScatterElements", t.node.inputs, t.node.attributes)[0]);
+  t.set_output(0, call(t.builder, "ScatterElements", t.node.inputs, t.node.attributes)[0]);
 }
 
 void lower_compress(Translation& t) {
   const bool is_flat = t.node.attributes.find("axis") == nullptr;
   const ValueId x =
       is_flat ? decompose(t.builder, "x => Reshape(x, [-1])", {t.input(0)}) : t.input(0);
-  define(t, "x keep => Gather(x, Squeeze(NonZero(keep), [0]), ...)", {x, t.input(1)});
+  define(t, "x keep => Gather(x, Squeeze(NonZero(keep), [0]), ...attributes)", {x, t.input(1)});
 }
 
 // Whether Gemm's C is known to be no larger than a row of the product.
@@ -72,7 +72,7 @@ bool is_one_row(const Translation& t) {
 void lower_gemm(Translation& t) {
   Builder& g = t.builder;
   const auto factor = [&](const char* name) { return t.node.attributes.real(name, 1); };
-  // A factor for integers need not be whole.
+  // Integers are scaled in float64, since alpha and beta need not be whole.
   const DataType type = is_floating(t.type()) || (factor("alpha") == 1 && factor("beta") == 1)
                             ? t.type()
                             : DataType::float64;
@@ -85,9 +85,10 @@ void lower_gemm(Translation& t) {
   ValueId y = scaled(g.op("MatMul", {a, b}), "alpha");
   if (t.has_input(2) && factor("beta") != 0) {
     y = g.op("Add", {y, scaled(t.input(2), "beta")});
-    // This refuses a C that makes the result larger.
+    // Add would let a larger C broadcast the product. A Reshape to the product's shape refuses
+    // that.
     if (!is_one_row(t)) {
-      // The sizes come from the factors as they are given, which may still be quantized.
+      // The sizes come from A and B as they are given, which may still be quantized.
       const auto size = [&](size_t i, int64_t axis) {
         return g.op("Shape", {t.input(i)},
                     Attributes().set_integer("start", axis).set_integer("end", axis + 1));
@@ -98,23 +99,44 @@ void lower_gemm(Translation& t) {
       g.graph().values[y].rank = 2;
     }
   }
-  t.give(g.cast(y, t.type()));
+  t.set_output(0, g.cast(y, t.type()));
 }
 
 constexpr Lowering table[] = {
-    {"BitwiseNot", 1, 1, 1, types::integers, "", lower_bitwise_not},
-    {"CastLike", 2, 2, 1, types::all, "saturate:int round_mode:string", lower_cast_like},
-    {"Compress", 2, 2, 1, types::all, "axis:int", lower_compress},
-    {"Constant", 0, 0, 1, types::all,
-     "sparse_value:tensor value:tensor value_float:float value_floats:floats value_int:int "
-     "value_ints:ints",
-     lower_constant},
-    {"Gemm", 2, 3, 1, types::numbers, "alpha:float beta:float transA:int transB:int broadcast:int",
-     lower_gemm},
-    {"Identity", 1, 1, 1, types::all, "", lower_identity},
-    {"IsInf", 1, 1, 1, types::reals, "detect_negative:int detect_positive:int", lower_is_inf},
-    {"Mean", 1, any_number, 1, types::reals, "", lower_mean},
-    {"Scatter", 3, 3, 1, types::all, "axis:int", lower_scatter},
+    {.op_type = "BitwiseNot", .inputs = "x", .types = types::integers, .lower = lower_bitwise_not},
+    {.op_type = "CastLike",
+     .inputs = "x like",
+     .types = types::all,
+     .attributes = "saturate:int round_mode:string",
+     .lower = lower_cast_like},
+    {.op_type = "Compress",
+     .inputs = "x condition",
+     .types = types::all,
+     .attributes = "axis:int",
+     .lower = lower_compress},
+    {.op_type = "Constant",
+     .inputs = "",
+     .types = types::all,
+     .attributes = "sparse_value:tensor value:tensor value_float:float value_floats:floats "
+                   "value_int:int value_ints:ints",
+     .lower = lower_constant},
+    {.op_type = "Gemm",
+     .inputs = "a b c?",
+     .types = types::numbers,
+     .attributes = "alpha:float beta:float transA:int transB:int broadcast:int",
+     .lower = lower_gemm},
+    {.op_type = "Identity", .inputs = "x", .types = types::all, .lower = lower_identity},
+    {.op_type = "IsInf",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "detect_negative:int detect_positive:int",
+     .lower = lower_is_inf},
+    {.op_type = "Mean", .inputs = "x...", .types = types::reals, .lower = lower_mean},
+    {.op_type = "Scatter",
+     .inputs = "data indices updates",
+     .types = types::all,
+     .attributes = "axis:int",
+     .lower = lower_scatter},
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Operators with subgraphs. All that repeat become the one loop of runtime/loop.h.
+// Operators with subgraphs. Loop, Scan and SequenceMap all become the one loop of runtime/loop.h.
 #include <algorithm>
 
 #include "base/fail.h"
@@ -13,12 +13,12 @@ ValueIds import_subgraph(Translation& t, const char* attribute, Builder& builder
   return t.subgraphs->import(static_cast<size_t>(t.integer(attribute)), builder, arguments);
 }
 
-void give_all(Translation& t, const ValueIds& results) {
+void set_outputs(Translation& t, const ValueIds& results) {
   if (t.node.outputs.size() > results.size()) {
     fail(ErrorCode::bad_model, "it has {} outputs, but its body gives {}", t.node.outputs.size(),
          results.size());
   }
-  for (size_t i = 0; i < results.size(); ++i) t.give(results[i], i);
+  for (size_t i = 0; i < results.size(); ++i) t.set_output(i, results[i]);
 }
 
 void check_all_given(const Translation& t, size_t first) {
@@ -34,33 +34,36 @@ ValueIds part_of(const ValueIds& ids, size_t first, size_t last) {
 // A loop node while its body is made.
 class Loop {
  public:
-  // `turns` and `condition` may be left out.
-  Loop(Builder& outer, ValueId turns, ValueId condition, const ValueIds& initial)
-      : outer_(outer), block_(node_.subgraphs.emplace_back()), body_(outer.graph(), block_) {
+  // `trip_count` and `condition` may be left out.
+  Loop(Builder& outer, ValueId trip_count, ValueId condition, const ValueIds& initial)
+      : outer_(outer), subgraph_(node_.subgraphs.emplace_back()), body_(outer.graph(), subgraph_) {
     body_.set_origin(outer.origin());
     node_.op = outer.graph().registry->find("fourlane.Loop");
-    outer.graph().values[carry(turns != no_value ? turns : outer.integer(INT64_MAX))].rank = 0;
+    outer.graph()
+        .values[carry(trip_count != no_value ? trip_count : outer.integer(INT64_MAX))]
+        .rank = 0;
     carry(condition != no_value ? condition : outer.real(1, DataType::boolean));
     for (const ValueId id : initial) carry(id);
   }
 
-  // Returns the body's input for one more carried value, whose rank may change from turn to turn.
+  // Returns the body's input for one more loop-carried value. Its rank may change from one
+  // iteration to the next.
   ValueId carry(ValueId initial) {
     Graph& graph = outer_.graph();
     const ValueId input = graph.add_value(graph.values[initial].type);
     graph.values[input].container = graph.values[initial].container;
     node_.inputs.push_back(initial);
-    block_.inputs.push_back(input);
+    subgraph_.inputs.push_back(input);
     return input;
   }
 
   Builder& body() { return body_; }
-  const ValueIds& inputs() const { return block_.inputs; }
-  ValueId turn() const { return inputs()[0]; }
+  const ValueIds& inputs() const { return subgraph_.inputs; }
+  ValueId iteration() const { return inputs()[0]; }
   ValueId condition() const { return inputs()[1]; }
   ValueIds carried() const { return part_of(inputs(), 2, SIZE_MAX); }
 
-  // Imports the attribute "body" of a node whose stacked outputs are this loop's.
+  // Imports the attribute "body" of a node whose scan outputs are this loop's.
   ValueIds import_body(Translation& t, const ValueIds& arguments) {
     ValueIds results = import_subgraph(t, "body", body_, arguments);
     node_.attributes.set_integers(
@@ -68,11 +71,12 @@ class Loop {
     return results;
   }
 
-  // `results` are the next carried values, and then those to stack. Returns the loop's outputs.
+  // `results` are the next loop-carried values, and then the scan outputs. Returns the loop's
+  // outputs.
   ValueIds finish(ValueId next_condition, const ValueIds& results) {
-    block_.outputs = {next_condition};
+    subgraph_.outputs = {next_condition};
     for (const ValueId id : results) {
-      block_.outputs.push_back(id);
+      subgraph_.outputs.push_back(id);
       node_.outputs.push_back(outer_.graph().add_value());
     }
     ValueIds outputs = node_.outputs;
@@ -83,7 +87,7 @@ class Loop {
  private:
   Builder& outer_;
   Node node_;
-  Subgraph& block_;
+  Subgraph& subgraph_;
   Builder body_;
 };
 
@@ -93,9 +97,9 @@ void lower_if(Translation& t) {
   node.inputs = t.node.inputs;
   node.outputs = t.node.outputs;
   for (const char* branch : {"then_branch", "else_branch"}) {
-    Subgraph& block = node.subgraphs.emplace_back();
-    Builder builder(t.builder.graph(), block);
-    block.outputs = import_subgraph(t, branch, builder, {});
+    Subgraph& subgraph = node.subgraphs.emplace_back();
+    Builder builder(t.builder.graph(), subgraph);
+    subgraph.outputs = import_subgraph(t, branch, builder, {});
   }
   t.builder.add(std::move(node));
 }
@@ -119,11 +123,11 @@ void lower_loop(Translation& t) {
   for (size_t i = 0; i < results.size(); ++i) {
     if (unwraps(i)) results[i] = t.builder.op("OptionalGetElement", {results[i]});
   }
-  give_all(t, results);
+  set_outputs(t, results);
 }
 
 // Entry `i` of a list attribute of `count` entries, which are 0 by default.
-int64_t entry(const Translation& t, const char* name, size_t i, size_t count) {
+int64_t list_entry(const Translation& t, const char* name, size_t i, size_t count) {
   const Integers& list = t.node.attributes.integers(name);
   if (list.empty()) return 0;
   if (list.size() != count)
@@ -142,7 +146,7 @@ ValueId common_length(Builder& g, const ValueIds& tensors) {
 
 ValueIds rows_of(Loop& loop, const ValueIds& tensors) {
   ValueIds rows;
-  for (const ValueId id : tensors) rows.push_back(loop.body().op("Gather", {id, loop.turn()}));
+  for (const ValueId id : tensors) rows.push_back(loop.body().op("Gather", {id, loop.iteration()}));
   return rows;
 }
 
@@ -152,8 +156,8 @@ ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states)
   const char* const directions =
       t.node.attributes.find("directions") != nullptr ? "directions" : "scan_input_directions";
   for (size_t i = 0; i < scanned.size(); ++i) {
-    scanned[i] = move_axis(g, scanned[i], entry(t, "scan_input_axes", i, scanned.size()), 0);
-    if (entry(t, directions, i, scanned.size()) != 0) scanned[i] = reversed(g, scanned[i]);
+    scanned[i] = move_axis(g, scanned[i], list_entry(t, "scan_input_axes", i, scanned.size()), 0);
+    if (list_entry(t, directions, i, scanned.size()) != 0) scanned[i] = reversed(g, scanned[i]);
   }
   Loop loop(g, common_length(g, scanned), no_value, part_of(inputs, 0, states));
   ValueIds arguments = loop.carried();
@@ -161,7 +165,7 @@ ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states)
   ValueIds results = loop.finish(loop.condition(), loop.import_body(t, arguments));
   for (size_t i = states; i < results.size(); ++i) {
     const auto setting = [&](const char* name) {
-      return entry(t, name, i - states, results.size() - states);
+      return list_entry(t, name, i - states, results.size() - states);
     };
     if (setting("scan_output_directions") != 0) results[i] = reversed(g, results[i]);
     results[i] = move_axis(g, results[i], 0, setting("scan_output_axes"));
@@ -176,13 +180,14 @@ ValueIds scan_batch(Translation& t, const ValueIds& inputs, size_t states) {
   const ValueIds whole = rows_of(batch, inputs);
   ValueIds rows = whole;
   for (size_t i = states; t.has_input(0) && i < rows.size(); ++i) {
-    rows[i] = decompose(g, "x lengths n => Gather(x, Range(#0, Gather(lengths, n), #1))",
-                        {rows[i], t.input(0), batch.turn()});
+    rows[i] =
+        decompose(g, "x lengths n => Gather(x, Range(int64(0), Gather(lengths, n), int64(1)))",
+                  {rows[i], t.input(0), batch.iteration()});
   }
   ValueIds results = scan(t, g, rows, states);
   for (size_t i = states; t.has_input(0) && i < results.size(); ++i) {
     results[i] = decompose(
-        g, "y x => Pad(y, Concat([0], Sub(Shape(x, end=1), Shape(y, end=1)), axis=0), _, [0])",
+        g, "y x => Pad(y, Concat([0], Sub(Shape(x, end=1), Shape(y, end=1)), axis=0), none, [0])",
         {results[i], whole.back()});
   }
   return batch.finish(batch.condition(), results);
@@ -198,7 +203,7 @@ void lower_scan(Translation& t) {
          scanned);
   }
   const size_t states = inputs.size() - static_cast<size_t>(scanned);
-  give_all(t, t.opset < 9 ? scan_batch(t, inputs, states) : scan(t, t.builder, inputs, states));
+  set_outputs(t, t.opset < 9 ? scan_batch(t, inputs, states) : scan(t, t.builder, inputs, states));
 }
 
 void lower_sequence_map(Translation& t) {
@@ -210,12 +215,12 @@ void lower_sequence_map(Translation& t) {
   }
   ValueIds as_lists;
   for (const ValueId id : sequences)
-    as_lists.push_back(decompose(g, "s => Range(#0, SequenceLength(s), #1)", {id}));
+    as_lists.push_back(decompose(g, "s => Range(int64(0), SequenceLength(s), int64(1))", {id}));
   Loop loop(g, common_length(g, as_lists), no_value, {});
   ValueIds arguments = t.node.inputs;
   for (ValueId& id : arguments) {
     if (g.value(id).container == Container::sequence)
-      id = loop.body().op("SequenceAt", {id, loop.turn()});
+      id = loop.body().op("SequenceAt", {id, loop.iteration()});
   }
   ValueIds results = import_subgraph(t, "body", loop.body(), arguments);
   for (ValueId& id : results) {
@@ -225,18 +230,35 @@ void lower_sequence_map(Translation& t) {
         g.op("SequenceEmpty", {}, Attributes().set_integer("dtype", static_cast<int64_t>(type)));
     id = loop.body().op("SequenceInsert", {loop.carry(empty), id});
   }
-  give_all(t, loop.finish(loop.condition(), results));
+  set_outputs(t, loop.finish(loop.condition(), results));
 }
 
 constexpr Lowering table[] = {
-    {"If", 1, 1, any_number, types::all, "then_branch:graph! else_branch:graph!", lower_if},
-    {"Loop", 0, any_number, any_number, types::all, "body:graph!", lower_loop},
-    {"Scan", 0, any_number, any_number, types::all,
-     "body:graph! directions:ints num_scan_inputs:int! scan_input_axes:ints "
-     "scan_input_directions:ints "
-     "scan_output_axes:ints scan_output_directions:ints",
-     lower_scan},
-    {"SequenceMap", 1, any_number, any_number, types::all, "body:graph!", lower_sequence_map},
+    {.op_type = "If",
+     .inputs = "condition",
+     .outputs = "results...",
+     .types = types::all,
+     .attributes = "then_branch:graph! else_branch:graph!",
+     .lower = lower_if},
+    {.op_type = "Loop",
+     .inputs = "trip_count? condition? initial_values?...",
+     .outputs = "results...",
+     .types = types::all,
+     .attributes = "body:graph!",
+     .lower = lower_loop},
+    {.op_type = "Scan",
+     .inputs = "states_and_sequences?...",
+     .outputs = "results...",
+     .types = types::all,
+     .attributes = "body:graph! directions:ints num_scan_inputs:int! scan_input_axes:ints "
+                   "scan_input_directions:ints scan_output_axes:ints scan_output_directions:ints",
+     .lower = lower_scan},
+    {.op_type = "SequenceMap",
+     .inputs = "sequence more?...",
+     .outputs = "results...",
+     .types = types::all,
+     .attributes = "body:graph!",
+     .lower = lower_sequence_map},
 };
 
 }  // namespace

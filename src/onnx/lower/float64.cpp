@@ -1,4 +1,4 @@
-// Operators whose kernels are for float32, spelled out for float64.
+// Operators whose kernels are for float32, decomposed for float64.
 #include "onnx/lower/formula.h"
 
 namespace fourlane::onnx {
@@ -32,17 +32,18 @@ void lower_layer_norm(Translation& t) {
   ValueId x = t.input(0);
   if (is_centered) {
     const ValueId mean = g.op("ReduceMean", {x, axes});
-    t.give(g.cast(mean, DataType::float32), 1);
+    t.set_output(1, g.cast(mean, DataType::float32));
     x = g.op("Sub", {x, mean});
   }
   const ValueId inverse_deviation =
       decompose(g, "x axes epsilon => Reciprocal(Sqrt(Add(ReduceMean(Mul(x, x), axes), epsilon)))",
                 {x, axes, t.real("epsilon", 1e-5f)});
-  t.give(g.cast(inverse_deviation, DataType::float32), is_centered ? 2 : 1);
+  t.set_output(is_centered ? 2 : 1, g.cast(inverse_deviation, DataType::float32));
   ValueId y = g.op("Mul", {x, inverse_deviation});
   if (t.has_input(1)) y = g.op("Mul", {y, t.input(1)});
   if (t.has_input(2)) y = g.op("Add", {y, t.input(2)});
-  t.give(g.op("fourlane.SameShape", {y, x}, Attributes().set_text("of", "the scaled input")));
+  t.set_output(0,
+               g.op("fourlane.SameShape", {y, x}, Attributes().set_text("of", "the scaled input")));
 }
 
 // A negative label is made one that no axis has, since Gather would count it from the end.
@@ -51,14 +52,15 @@ void lower_loss(Translation& t) {
   const bool takes_scores = t.op_type == "SoftmaxCrossEntropyLoss";
   const ValueId logs =
       takes_scores ? decompose(g, "x => LogSoftmax(x, axis=1)", {t.input(0)}) : t.input(0);
-  t.give(logs, 1);
-  const ValueId labels = decompose(g,
-                                   "labels x => Reshape(labels, Concat(Shape(x, end=1), Shape(x, "
-                                   "start=2), axis=0), allowzero=1)",
-                                   {g.cast(t.input(1), DataType::int64), logs});
+  t.set_output(1, logs);
+  const ValueId labels =
+      decompose(g,
+                "labels x => shape = Concat(Shape(x, end=1), Shape(x, start=2), axis=0);"
+                "Reshape(labels, shape, allowzero=1)",
+                {g.cast(t.input(1), DataType::int64), logs});
   const ValueId ignored = g.op("Equal", {labels, g.integer(t.integer("ignore_index", INT64_MIN))});
   const ValueId classes = decompose(
-      g, "labels ignored => Where(ignored, 0, Where(Less(labels, 0), #2147483647, labels))",
+      g, "labels ignored => Where(ignored, 0, Where(Less(labels, 0), int64(2147483647), labels))",
       {labels, ignored});
   const ValueId weights =
       t.has_input(2)
@@ -77,7 +79,7 @@ void lower_loss(Translation& t) {
   const size_t reduction = t.node.attributes.choice("reduction", "mean sum none");
   const ValueId total =
       reduction == none ? each : decompose(g, "x => ReduceSum(x, keepdims=0)", {each});
-  if (reduction != mean) return t.give(total);
+  if (reduction != mean) return t.set_output(0, total);
   define(t,
          "total weights ignored => Div(total, ReduceSum(Where(ignored, 0, weights), keepdims=0))",
          {total, weights, ignored});
@@ -86,14 +88,40 @@ void lower_loss(Translation& t) {
 constexpr TypeSet float64 = only(DataType::float64);
 
 constexpr Lowering table[] = {
-    {"LayerNormalization", 1, 3, 3, float64, "axis:int epsilon:float stash_type:int",
-     lower_layer_norm},
-    {"fourlane.RmsNormalization", 2, 2, 2, float64, "axis:int epsilon:float", lower_layer_norm},
-    {"Softmax", 1, 1, 1, float64, "axis:int flatten:int", lower_softmax},
-    {"LogSoftmax", 1, 1, 1, float64, "axis:int flatten:int", lower_softmax},
-    {"NegativeLogLikelihoodLoss", 2, 3, 1, float64, "ignore_index:int reduction:string",
-     lower_loss},
-    {"SoftmaxCrossEntropyLoss", 2, 3, 2, float64, "ignore_index:int reduction:string", lower_loss},
+    {.op_type = "LayerNormalization",
+     .inputs = "x scale? bias?",
+     .outputs = "y mean? inverse_deviation?",
+     .types = float64,
+     .attributes = "axis:int epsilon:float stash_type:int",
+     .lower = lower_layer_norm},
+    {.op_type = "fourlane.RmsNormalization",
+     .inputs = "x scale",
+     .outputs = "y inverse_deviation?",
+     .types = float64,
+     .attributes = "axis:int epsilon:float",
+     .lower = lower_layer_norm},
+    {.op_type = "Softmax",
+     .inputs = "x",
+     .types = float64,
+     .attributes = "axis:int flatten:int",
+     .lower = lower_softmax},
+    {.op_type = "LogSoftmax",
+     .inputs = "x",
+     .types = float64,
+     .attributes = "axis:int flatten:int",
+     .lower = lower_softmax},
+    {.op_type = "NegativeLogLikelihoodLoss",
+     .inputs = "log_probabilities labels weights?",
+     .outputs = "loss",
+     .types = float64,
+     .attributes = "ignore_index:int reduction:string",
+     .lower = lower_loss},
+    {.op_type = "SoftmaxCrossEntropyLoss",
+     .inputs = "scores labels weights?",
+     .outputs = "loss log_probabilities?",
+     .types = float64,
+     .attributes = "ignore_index:int reduction:string",
+     .lower = lower_loss},
 };
 
 }  // namespace

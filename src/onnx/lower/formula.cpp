@@ -30,13 +30,13 @@ ValueId decompose(Builder& builder, const char* formula, std::initializer_list<V
 }
 
 void define(Translation& t, const char* formula, std::initializer_list<ValueId> arguments) {
-  t.give(decompose(t.builder, formula, arguments, t.node.attributes));
+  t.set_output(0, decompose(t.builder, formula, arguments, t.node.attributes));
 }
 
 ValueId axes_from(Builder& builder, ValueId x, int64_t first) {
   const int rank = builder.value(x).rank;
   if (rank == unknown_rank && first >= 0) {
-    return decompose(builder, "x first => Range(first, Size(Shape(x)), #1)",
+    return decompose(builder, "x first => Range(first, Size(Shape(x)), int64(1))",
                      {x, builder.integer(first)});
   }
   // One that is out of range is refused where it is used.
@@ -59,7 +59,7 @@ ValueId required(const Translation& t, size_t i) {
 
 ValueId gemm_matrix(Translation& t, size_t i, const char* flag) {
   if (t.integer(flag) != 0) return t.builder.transpose(t.input(i), {1, 0});
-  // This one only checks the rank.
+  // A Transpose that moves nothing checks, in the run, that the input is a matrix.
   return t.rank(i) == 2 ? t.input(i) : t.builder.transpose(t.input(i), {0, 1});
 }
 

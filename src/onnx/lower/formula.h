@@ -5,11 +5,12 @@
 
 namespace fourlane::onnx {
 
+// Adds the formula's nodes, with an argument for each of its parameters, and returns its result.
 ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments,
                   const Attributes& attributes);
 ValueId decompose(Builder& builder, const char* formula, std::initializer_list<ValueId> arguments);
 
-// Makes the formula output 0, with the node's own attributes.
+// Makes the formula's result output 0. The formula can read the node's attributes.
 void define(Translation& t, const char* formula, std::initializer_list<ValueId> arguments);
 
 // The axes of `x` from `first` on, as a list. A negative `first` counts from the end.

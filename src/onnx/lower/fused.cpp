@@ -16,7 +16,8 @@ void lower_fused_matmul(Translation& t) {
   };
   const ValueId y =
       g.op("MatMul", {operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")});
-  t.give(t.node.attributes.real("alpha", 1) == 1 ? y : g.op("Mul", {y, t.real("alpha", 1)}));
+  t.set_output(0,
+               t.node.attributes.real("alpha", 1) == 1 ? y : g.op("Mul", {y, t.real("alpha", 1)}));
 }
 
 void lower_fused_conv(Translation& t) {
@@ -44,7 +45,7 @@ void lower_fused_conv(Translation& t) {
   attributes.remove("activation_params");
   ValueId y = g.op("Conv", {t.input(0), t.input(1), t.input(2)}, attributes);
   if (t.has_input(3)) y = g.op("Add", {y, t.input(3)});
-  t.give(call(g, names[activation], {y}, parameters)[0]);
+  t.set_output(0, call(g, names[activation], {y}, parameters)[0]);
 }
 
 Attributes with_epsilon(const Translation& t) {
@@ -65,17 +66,17 @@ void lower_skip_norm(Translation& t) {
   // The bias first, so that both can join a product that gives the input.
   const ValueId sum =
       g.op("Add", {bias != no_value ? g.op("Add", {input(0), bias}) : input(0), input(1)});
-  t.give(g.cast(sum, t.type()), 3);
-  const size_t statistics = !t.wants(1) && !t.wants(2) ? 0 : is_centered ? 2 : 1;
+  t.set_output(3, g.cast(sum, t.type()));
+  const size_t statistics = !t.wants_output(1) && !t.wants_output(2) ? 0 : is_centered ? 2 : 1;
   const ValueIds results = is_centered ? call(g, "LayerNormalization", {sum, input(2), input(3)},
                                               with_epsilon(t), 1 + statistics)
                                        : call(g, "fourlane.RmsNormalization", {sum, input(2)},
                                               with_epsilon(t), 1 + statistics);
-  t.give(g.cast(results[0], t.type()));
-  if (t.wants(1))
-    t.give(is_centered ? results[1] : decompose(g, "like => Expand(0, Shape(like))", {results[1]}),
-           1);
-  t.give(results.back(), 2);
+  t.set_output(0, g.cast(results[0], t.type()));
+  if (t.wants_output(1))
+    t.set_output(
+        1, is_centered ? results[1] : decompose(g, "like => Expand(0, Shape(like))", {results[1]}));
+  t.set_output(2, results.back());
 }
 
 void lower_embed_norm(Translation& t) {
@@ -105,19 +106,21 @@ void lower_embed_norm(Translation& t) {
   const ValueId places =
       t.has_input(position_ids)
           ? t.input(position_ids)
-          : decompose(g, "ids => Range(#0, Gather(Shape(ids), #1), #1)", {t.input(ids)});
+          : decompose(g, "ids => Range(int64(0), Gather(Shape(ids), int64(1)), int64(1))",
+                      {t.input(ids)});
   ValueId sum = g.op("Add", {looked_up(words, t.input(ids)), looked_up(positions, places)});
   if (t.has_input(segments)) sum = g.op("Add", {sum, looked_up(segments, t.input(segment_ids))});
-  t.give(g.cast(sum, type), 2);
-  t.give(g.cast(call(g, "LayerNormalization",
-                     {sum, g.cast(t.input(scale), working), g.cast(t.input(bias), working)},
-                     with_epsilon(t))[0],
-                type));
-  t.give(t.has_input(mask)
-             ? decompose(g, "mask => ReduceSum(Cast(Equal(mask, 1), to=6), [1], keepdims=0)",
+  t.set_output(2, g.cast(sum, type));
+  t.set_output(0,
+               g.cast(call(g, "LayerNormalization",
+                           {sum, g.cast(t.input(scale), working), g.cast(t.input(bias), working)},
+                           with_epsilon(t))[0],
+                      type));
+  t.set_output(
+      1, t.has_input(mask)
+             ? decompose(g, "mask => ReduceSum(Cast(Equal(mask, 1), to=int32), [1], keepdims=0)",
                          {t.input(mask)})
-             : decompose(g, "ids => Expand(0, Shape(ids, end=1))", {t.input(ids)}),
-         1);
+             : decompose(g, "ids => Expand(0, Shape(ids, end=1))", {t.input(ids)}));
 }
 
 void lower_attention(Translation& t) {
@@ -125,35 +128,54 @@ void lower_attention(Translation& t) {
   if (t.has_input(past_length)) fail(ErrorCode::unsupported, "past_sequence_length");
   ValueId projected = t.builder.op("MatMul", {t.input(data), t.input(weights)});
   if (t.has_input(bias)) projected = t.builder.op("Add", {projected, t.input(bias)});
-  give_attention(t, projected, t.input(mask), t.input(past), t.input(attention_bias));
+  lower_projected_attention(t, projected, t.input(mask), t.input(past), t.input(attention_bias));
 }
 
 constexpr Lowering table[] = {
-    {"com.microsoft.Attention", 2, 7, 2, types::float32,
-     "do_rotary:int mask_filter_value:float num_heads:int! past_present_share_buffer:int "
-     "qkv_hidden_sizes:ints "
-     "rotary_embedding_dim:int scale:float unidirectional:int",
-     lower_attention},
-    {"com.microsoft.EmbedLayerNormalization", 1, 9, 3, types::indices,
-     "epsilon:float mask_index_type:int", lower_embed_norm},
-    {"com.microsoft.FusedConv", 2, 4, 1, types::reals,
-     "activation:string activation_params:floats auto_pad:string dilations:ints group:int "
-     "kernel_shape:ints pads:ints "
-     "strides:ints",
-     lower_fused_conv},
-    {"com.microsoft.FusedMatMul", 2, 2, 1, types::reals,
-     "alpha:float transA:int transB:int transBatchA:int transBatchB:int", lower_fused_matmul},
-    {"com.microsoft.SkipLayerNormalization", 3, 5, 4, types::floats, "epsilon:float",
-     lower_skip_norm},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, 4, types::floats, "epsilon:float",
-     lower_skip_norm},
+    {.op_type = "com.microsoft.Attention",
+     .inputs = "x weights bias? mask? past? attention_bias? past_length?",
+     .outputs = "y present?",
+     .types = types::float32,
+     .attributes = "do_rotary:int mask_filter_value:float num_heads:int! "
+                   "past_present_share_buffer:int qkv_hidden_sizes:ints rotary_embedding_dim:int "
+                   "scale:float unidirectional:int",
+     .lower = lower_attention},
+    {.op_type = "com.microsoft.EmbedLayerNormalization",
+     .inputs = "ids segment_ids? words positions segments? scale bias mask? position_ids?",
+     .outputs = "y mask_index? sum?",
+     .types = types::indices,
+     .attributes = "epsilon:float mask_index_type:int",
+     .lower = lower_embed_norm},
+    {.op_type = "com.microsoft.FusedConv",
+     .inputs = "x weights bias? residual?",
+     .types = types::reals,
+     .attributes = "activation:string activation_params:floats auto_pad:string dilations:ints "
+                   "group:int kernel_shape:ints pads:ints strides:ints",
+     .lower = lower_fused_conv},
+    {.op_type = "com.microsoft.FusedMatMul",
+     .inputs = "a b",
+     .types = types::reals,
+     .attributes = "alpha:float transA:int transB:int transBatchA:int transBatchB:int",
+     .lower = lower_fused_matmul},
+    {.op_type = "com.microsoft.SkipLayerNormalization",
+     .inputs = "x skip scale shift? bias?",
+     .outputs = "y mean? inverse_deviation? sum?",
+     .types = types::floats,
+     .attributes = "epsilon:float",
+     .lower = lower_skip_norm},
+    {.op_type = "com.microsoft.SkipSimplifiedLayerNormalization",
+     .inputs = "x skip scale bias?",
+     .outputs = "y mean? inverse_deviation? sum?",
+     .types = types::floats,
+     .attributes = "epsilon:float",
+     .lower = lower_skip_norm},
 };
 
 }  // namespace
 
-// Its past and present stack the keys and the values.
-void give_attention(Translation& t, ValueId projected, ValueId mask, ValueId past,
-                    ValueId attention_bias) {
+// Here `past` and the present each hold the keys and the values, stacked along axis 0.
+void lower_projected_attention(Translation& t, ValueId projected, ValueId mask, ValueId past,
+                               ValueId attention_bias) {
   Builder& g = t.builder;
   Attributes& attributes = t.node.attributes;
   for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
@@ -170,12 +192,12 @@ void give_attention(Translation& t, ValueId projected, ValueId mask, ValueId pas
     inputs.push_back(g.op("Gather", {past, g.integer(half)}));
   }
   const ValueIds results =
-      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants(1) ? 3 : 1);
-  t.give(results[0]);
-  if (!t.wants(1)) return;
-  t.give(decompose(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
-                   {results[1], results[2]}),
-         1);
+      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants_output(1) ? 3 : 1);
+  t.set_output(0, results[0]);
+  if (!t.wants_output(1)) return;
+  t.set_output(
+      1, decompose(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
+                   {results[1], results[2]}));
 }
 
 std::span<const Lowering> fused_lowerings() { return table; }

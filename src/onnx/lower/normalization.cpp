@@ -11,7 +11,7 @@ ValueId per_channel(Translation& t, ValueId list) {
   list = g.cast(list, t.type());
   if (t.rank() == 1 || t.rank() == 2) return list;
   if (t.rank() == unknown_rank) {
-    return decompose(g, "list axes => Unsqueeze(list, Sub(axes, #1))",
+    return decompose(g, "list axes => Unsqueeze(list, Sub(axes, int64(1)))",
                      {list, axes_from(g, t.input(0), 2)});
   }
   Integers new_axes;
@@ -19,7 +19,8 @@ ValueId per_channel(Translation& t, ValueId list) {
   return g.op("Unsqueeze", {list, g.integers(new_axes)});
 }
 
-// Input `i` in the type of input 0. Without the check, a wrong shape could broadcast.
+// Input `i` in the type of input 0, checked to have the shape of `like`. Without the check, a wrong
+// shape could broadcast.
 ValueId shaped_like(Translation& t, size_t i, ValueId like) {
   return t.builder.op("fourlane.SameShape", {t.builder.cast(t.input(i), t.type()), like},
                       Attributes().set_text("of", "each parameter"));
@@ -35,16 +36,16 @@ void lower_training_batch_norm(Translation& t) {
   const ValueId variance =
       decompose(g, "d axes => ReduceMean(Mul(d, d), axes)", {deviations, axes});
   define(t,
-         "d variance epsilon scale bias => Add(Mul(Div(d, Sqrt(Add(variance, epsilon))), scale), "
-         "bias)",
+         "d variance epsilon scale bias =>"
+         "Add(Mul(Div(d, Sqrt(Add(variance, epsilon))), scale), bias)",
          {deviations, variance, t.real("epsilon", 1e-5f), per_channel(t, t.input(1)),
           per_channel(t, t.input(2))});
   for (const size_t i : {1, 2}) {
-    t.give(decompose(g,
+    t.set_output(
+        i, decompose(g,
                      "now before momentum => rest = Mul(Reshape(now, [-1]), Sub(1, momentum));"
                      "CastLike(Add(Mul(CastLike(before, now), momentum), rest), before)",
-                     {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}),
-           i);
+                     {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}));
   }
 }
 
@@ -73,14 +74,15 @@ void lower_batch_norm(Translation& t) {
     define(t, "x scale shift => Add(Mul(x, scale), shift)",
            {t.input(0), spread(scale), spread(shift)});
   }
-  if (t.wants(0)) t.give(g.cast(t.node.output(), type));
+  if (t.wants_output(0)) t.set_output(0, g.cast(t.node.output(), type));
 }
 
 Attributes with_epsilon(const Translation& t) {
   return Attributes().set_real("epsilon", t.node.attributes.real("epsilon", 1e-5f));
 }
 
-void give_scaled(Translation& t, ValueId normalized) {
+// Makes the output `normalized` times input 1 plus input 2, which have a value for each channel.
+void define_scaled(Translation& t, ValueId normalized) {
   const ValueId channels = decompose(t.builder, "zero x => Expand(zero, Shape(x, start=1, end=2))",
                                      {t.builder.real(0, t.type()), t.input(0)});
   define(t, "y scale bias => Add(Mul(y, scale), bias)",
@@ -89,8 +91,8 @@ void give_scaled(Translation& t, ValueId normalized) {
 }
 
 void lower_instance_norm(Translation& t) {
-  give_scaled(t, decompose(t.builder, "x => LayerNormalization(x, ..., axis=2)", {t.input(0)},
-                           with_epsilon(t)));
+  define_scaled(t, decompose(t.builder, "x => LayerNormalization(x, ...attributes, axis=2)",
+                             {t.input(0)}, with_epsilon(t)));
 }
 
 void lower_group_norm(Translation& t) {
@@ -105,19 +107,20 @@ void lower_group_norm(Translation& t) {
                 "shape = Concat(Shape(x, end=1), groups, size, Shape(x, start=2), axis=0);"
                 "Reshape(x, shape, allowzero=1)",
                 {t.input(0), g.integers({groups})});
-  const ValueId normalized = decompose(
-      g, "grouped x => Reshape(LayerNormalization(grouped, ..., axis=2), Shape(x), allowzero=1)",
-      {grouped, t.input(0)}, with_epsilon(t));
+  const ValueId normalized =
+      decompose(g,
+                "grouped x => y = LayerNormalization(grouped, ...attributes, axis=2);"
+                "Reshape(y, Shape(x), allowzero=1)",
+                {grouped, t.input(0)}, with_epsilon(t));
   g.graph().values[normalized].rank = t.rank();
   // Before opset 21, the scale and the bias had one value for each group.
   for (size_t i = 1; t.opset < 21 && i < 3; ++i) {
-    t.node.inputs[i] =
-        decompose(g,
-                  "list grouped => Reshape(Expand(Unsqueeze(list, [1]), Shape(grouped, "
-                  "start=1, end=3)), [-1])",
-                  {t.input(i), grouped});
+    t.node.inputs[i] = decompose(g,
+                                 "list grouped => shape = Shape(grouped, start=1, end=3);"
+                                 "Reshape(Expand(Unsqueeze(list, [1]), shape), [-1])",
+                                 {t.input(i), grouped});
   }
-  give_scaled(t, normalized);
+  define_scaled(t, normalized);
 }
 
 // Also SimplifiedLayerNormalization. The result has the type of the scale.
@@ -128,8 +131,8 @@ void lower_rms_norm(Translation& t) {
   const ValueIds results =
       call(g, "fourlane.RmsNormalization", {g.cast(t.input(0), type), g.cast(t.input(1), type)},
            t.node.attributes, t.node.outputs.size());
-  t.give(g.cast(results[0], t.type(1)));
-  if (t.wants(1)) t.give(results[1], 1);
+  t.set_output(0, g.cast(results[0], t.type(1)));
+  if (t.wants_output(1)) t.set_output(1, results[1]);
 }
 
 void lower_lp_norm(Translation& t) {
@@ -154,33 +157,70 @@ void lower_mean_variance_norm(Translation& t) {
 void lower_lrn(Translation& t) {
   const int64_t size = t.integer("size");
   if (size < 1) fail(ErrorCode::bad_attribute, "size must be at least 1, but is {}", size);
-  t.give(decompose(
-      t.builder,
-      "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
-      "mean = Reshape(AveragePool(image, ..., count_include_pad=1), Shape(x), allowzero=1);"
-      "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
-      {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
-      Attributes()
-          .set_integers("kernel_shape", {size, 1})
-          .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
+  t.set_output(
+      0, decompose(t.builder,
+                   "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
+                   "pooled = AveragePool(image, ...attributes, count_include_pad=1);"
+                   "mean = Reshape(pooled, Shape(x), allowzero=1);"
+                   "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
+                   {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
+                   Attributes()
+                       .set_integers("kernel_shape", {size, 1})
+                       .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
 }
 
 constexpr const char* rms_attributes = "axis:int epsilon:float stash_type:int";
 
 constexpr Lowering table[] = {
-    {"BatchNormalization", 5, 5, 5, types::floats,
-     "epsilon:float momentum:float spatial:int training_mode:int is_test:int", lower_batch_norm},
-    {"GroupNormalization", 3, 3, 1, types::reals, "epsilon:float num_groups:int! stash_type:int",
-     lower_group_norm},
-    {"InstanceNormalization", 3, 3, 1, types::reals, "epsilon:float", lower_instance_norm},
-    {"LpNormalization", 1, 1, 1, types::reals, "axis:int p:int", lower_lp_norm},
-    {"LRN", 1, 1, 1, types::reals, "alpha:float beta:float bias:float size:int!", lower_lrn},
-    {"MeanVarianceNormalization", 1, 1, 1, types::reals, "axes:ints", lower_mean_variance_norm},
-    {"RMSNormalization", 2, 2, 1, types::floats, rms_attributes, lower_rms_norm},
+    {.op_type = "BatchNormalization",
+     .inputs = "x scale bias mean variance",
+     .outputs = "y running_mean? running_variance? saved_mean? saved_variance?",
+     .types = types::floats,
+     .attributes = "epsilon:float momentum:float spatial:int training_mode:int is_test:int",
+     .lower = lower_batch_norm},
+    {.op_type = "GroupNormalization",
+     .inputs = "x scale bias",
+     .types = types::reals,
+     .attributes = "epsilon:float num_groups:int! stash_type:int",
+     .lower = lower_group_norm},
+    {.op_type = "InstanceNormalization",
+     .inputs = "x scale bias",
+     .types = types::reals,
+     .attributes = "epsilon:float",
+     .lower = lower_instance_norm},
+    {.op_type = "LpNormalization",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "axis:int p:int",
+     .lower = lower_lp_norm},
+    {.op_type = "LRN",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "alpha:float beta:float bias:float size:int!",
+     .lower = lower_lrn},
+    {.op_type = "MeanVarianceNormalization",
+     .inputs = "x",
+     .types = types::reals,
+     .attributes = "axes:ints",
+     .lower = lower_mean_variance_norm},
+    {.op_type = "RMSNormalization",
+     .inputs = "x scale",
+     .types = types::floats,
+     .attributes = rms_attributes,
+     .lower = lower_rms_norm},
     // onnxruntime puts this one in the default domain.
-    {"SimplifiedLayerNormalization", 2, 2, 2, types::floats, rms_attributes, lower_rms_norm},
-    {"com.microsoft.SimplifiedLayerNormalization", 2, 2, 2, types::floats, rms_attributes,
-     lower_rms_norm},
+    {.op_type = "SimplifiedLayerNormalization",
+     .inputs = "x scale",
+     .outputs = "y inverse_deviation?",
+     .types = types::floats,
+     .attributes = rms_attributes,
+     .lower = lower_rms_norm},
+    {.op_type = "com.microsoft.SimplifiedLayerNormalization",
+     .inputs = "x scale",
+     .outputs = "y inverse_deviation?",
+     .types = types::floats,
+     .attributes = rms_attributes,
+     .lower = lower_rms_norm},
 };
 
 }  // namespace

@@ -36,16 +36,16 @@ void lower_random(Translation& t) {
   if (is_like) g.graph().values[drawn].rank = t.rank();
   const float offset = attributes.real(is_normal ? "mean" : "low", 0);
   const float scale = is_normal ? attributes.real("scale", 1) : attributes.real("high", 1) - offset;
-  t.give(g.cast(decompose(g, "x scale offset => Add(Mul(x, scale), offset)",
-                          {drawn, g.real(scale, working), g.real(offset, working)}),
-                type));
+  t.set_output(0, g.cast(decompose(g, "x scale offset => Add(Mul(x, scale), offset)",
+                                   {drawn, g.real(scale, working), g.real(offset, working)}),
+                         type));
 }
 
 void lower_bernoulli(Translation& t) {
   Builder& g = t.builder;
   const ValueId chances = g.cast(t.input(0), DataType::float64);
-  t.give(
-      g.cast(g.op("Less", {noise_like(t, DataType::float64), chances}), result_type(t, t.type())));
+  t.set_output(0, g.cast(g.op("Less", {noise_like(t, DataType::float64), chances}),
+                         result_type(t, t.type())));
 }
 
 // The class is the first whose cumulative weight is above a uniform share of the total.
@@ -55,10 +55,10 @@ void lower_multinomial(Translation& t) {
                                   {t.input(0), g.integers({t.integer("sample_size", 1)})});
   const ValueId classes = decompose(
       g,
-      "x uniform => sums = Unsqueeze(CumSum(Softmax(Transpose(x, perm=[0,1])), #1), [1]);"
-      "ArgMax(Cast(Less(Mul(uniform, ReduceMax(sums, [2])), sums), to=2), axis=2, keepdims=0)",
+      "x uniform => sums = Unsqueeze(CumSum(Softmax(Transpose(x, perm=[0,1])), int64(1)), [1]);"
+      "ArgMax(Cast(Less(Mul(uniform, ReduceMax(sums, [2])), sums), to=uint8), axis=2, keepdims=0)",
       {g.cast(t.input(0), DataType::float64), noise(t, shape, DataType::float64)});
-  t.give(g.cast(classes, result_type(t, DataType::int32)));
+  t.set_output(0, g.cast(classes, result_type(t, DataType::int32)));
 }
 
 bool is_constant_false(const Tensor& flag) {
@@ -69,36 +69,60 @@ bool is_constant_false(const Tensor& flag) {
 void lower_dropout(Translation& t) {
   Builder& g = t.builder;
   if (!t.has_input(2) || is_constant_false(g.graph().constant(t.input(2)))) {
-    if (t.wants(1)) {
+    if (t.wants_output(1)) {
       const ValueId kept = g.real(1, t.opset < 10 ? t.type() : DataType::boolean);
-      t.give(decompose(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}), 1);
+      t.set_output(1, decompose(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}));
     }
-    return t.give(t.input(0));
+    return t.set_output(0, t.input(0));
   }
   const DataType type = is_half(t.type()) ? DataType::float32 : t.type();
   const ValueId ratio =
       decompose(g, "ratio training => Reshape(Where(training, ratio, 0), [])",
                 {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
   const ValueId kept = g.op("GreaterOrEqual", {noise_like(t, type), ratio});
-  t.give(kept, 1);
-  t.give(g.cast(decompose(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",
-                          {g.cast(t.input(0), type), ratio, kept}),
-                t.type()));
+  t.set_output(1, kept);
+  t.set_output(0, g.cast(decompose(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",
+                                   {g.cast(t.input(0), type), ratio, kept}),
+                         t.type()));
 }
 
 constexpr Lowering table[] = {
-    {"Bernoulli", 1, 1, 1, types::floats, "dtype:int seed:float", lower_bernoulli},
-    {"Dropout", 1, 3, 2, types::floats, "seed:float is_test:int", lower_dropout},
-    {"Multinomial", 1, 1, 1, types::floats, "dtype:int sample_size:int seed:float",
-     lower_multinomial},
-    {"RandomNormal", 0, 0, 1, types::floats,
-     "dtype:int mean:float scale:float seed:float shape:ints!", lower_random},
-    {"RandomNormalLike", 1, 1, 1, types::all, "dtype:int mean:float scale:float seed:float",
-     lower_random},
-    {"RandomUniform", 0, 0, 1, types::floats,
-     "dtype:int high:float low:float seed:float shape:ints!", lower_random},
-    {"RandomUniformLike", 1, 1, 1, types::all, "dtype:int high:float low:float seed:float",
-     lower_random},
+    {.op_type = "Bernoulli",
+     .inputs = "probabilities",
+     .types = types::floats,
+     .attributes = "dtype:int seed:float",
+     .lower = lower_bernoulli},
+    {.op_type = "Dropout",
+     .inputs = "x ratio? training_mode?",
+     .outputs = "y mask?",
+     .types = types::floats,
+     .attributes = "seed:float is_test:int",
+     .lower = lower_dropout},
+    {.op_type = "Multinomial",
+     .inputs = "logits",
+     .types = types::floats,
+     .attributes = "dtype:int sample_size:int seed:float",
+     .lower = lower_multinomial},
+    {.op_type = "RandomNormal",
+     .inputs = "",
+     .types = types::floats,
+     .attributes = "dtype:int mean:float scale:float seed:float shape:ints!",
+     .lower = lower_random},
+    {.op_type = "RandomNormalLike",
+     .inputs = "x",
+     .types = types::all,
+     .attributes = "dtype:int mean:float scale:float seed:float",
+     .lower = lower_random},
+    {.op_type = "RandomUniform",
+     .inputs = "",
+     .types = types::floats,
+     .attributes = "dtype:int high:float low:float seed:float shape:ints!",
+     .lower = lower_random},
+    {.op_type = "RandomUniformLike",
+     .inputs = "x",
+     .types = types::all,
+     .attributes = "dtype:int high:float low:float seed:float",
+     .lower = lower_random},
 };
 
 }  // namespace
