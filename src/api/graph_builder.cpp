@@ -1,9 +1,6 @@
-#include <cmath>
-
 #include "api/graph_state.h"
 #include "autodiff/gradients.h"
 #include "base/bytes_in_memory.h"
-#include "base/noise.h"
 #include "onnx/importer.h"
 #include "onnx/lower/formula.h"
 
@@ -12,8 +9,8 @@ namespace {
 
 void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type)); }
 
-// In a file, a type that an operator lacks is something missing from the engine. In a program it
-// is the caller's mistake.
+// Throws an error of translation again, with the name of its node. What would be a bad or an
+// unsupported model in a file is here the caller's mistake, so the code may change.
 [[noreturn]] void throw_in(const Origin& origin, const Error& error) {
   const std::string_view cause = error.what();
   if (error.code() != ErrorCode::unsupported) {
@@ -22,18 +19,6 @@ void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type
   }
   const ErrorCode code = cause.starts_with("type ") ? ErrorCode::bad_type : error.code();
   fail(code, "{} does not take {}", origin.op_type, cause);
-}
-
-double deviation_of(const Initialization& how, const Shape& shape) {
-  using Kind = Initialization::Kind;
-  if (how.kind == Kind::normal) return how.deviation;
-  const size_t rank = shape.rank();
-  const auto fan = [&](size_t axis) {
-    return static_cast<double>(rank < 2 ? shape.elements() : shape[axis] * shape.elements(2, rank));
-  };
-  const double inputs = fan(rank == 2 ? 0 : 1);
-  if (how.kind == Kind::glorot) return std::sqrt(2 / (fan(0) + fan(1)));
-  return std::sqrt((how.kind == Kind::he ? 2 : 1) / inputs);
 }
 
 // Calls work(), and takes back the nodes that it has added if it throws.
@@ -59,7 +44,7 @@ GraphBuilder::GraphBuilder(ByteSource& onnx, const ExternalData& external_data) 
     state_->declared.emplace_back(graph.body.outputs[i], graph.outputs[i].shape);
   graph.outputs.clear();
   graph.body.outputs.clear();
-  state_->follow(0, false);
+  state_->inference.update(0, false);
 }
 
 GraphBuilder::GraphBuilder(std::span<const std::byte> onnx, const ExternalData& external_data) {
@@ -76,15 +61,16 @@ GraphBuilder::Value GraphBuilder::input(const std::string& name, DataType type,
   Graph& graph = state_->graph;
   check_exists(type);
   state_->check_is_new(name);
-  Shape least;
+  Shape smallest;
   for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-    least.push_back(checked_size((*shape)[axis].size.value_or(1)));
+    smallest.push_back(checked_size((*shape)[axis].size.value_or(1)));
   }
-  byte_size(type, least);
-  const ValueId id = graph.add_value(type, shape ? static_cast<int>(least.rank()) : unknown_rank);
+  byte_size(type, smallest);
+  const ValueId id =
+      graph.add_value(type, shape ? static_cast<int>(smallest.rank()) : unknown_rank);
   graph.inputs.push_back({{name, type, shape}, id, {}});
   state_->names.push_back({name, id});
-  state_->follow(graph.body.nodes.size());
+  state_->inference.update(graph.body.nodes.size());
   return {state_->serial, id};
 }
 
@@ -96,53 +82,14 @@ GraphBuilder::Value GraphBuilder::constant(const TensorView& tensor) {
 GraphBuilder::Value GraphBuilder::constant(const Tensor& tensor) {
   check_exists(tensor.type());
   const ValueId id = state_->graph.add_constant(tensor);
-  state_->follow(state_->graph.body.nodes.size());
+  state_->inference.update(state_->graph.body.nodes.size());
   return {state_->serial, id};
-}
-
-GraphBuilder::Value GraphBuilder::parameter(const std::string& name, const Tensor& tensor) {
-  state_->check_is_new(name);
-  if (tensor.type() != DataType::float32)
-    fail(ErrorCode::bad_type, "parameter {} must be float32, but is {}", Quoted{name},
-         tensor.type());
-  const Value result = constant(tensor);
-  state_->names.push_back({name, result.id, true});
-  return result;
-}
-
-GraphBuilder::Value GraphBuilder::parameter(const std::string& name, const Shape& shape,
-                                            const Initialization& how) {
-  using Kind = Initialization::Kind;
-  if (!(how.deviation >= 0 && how.deviation < 1e30))
-    fail(ErrorCode::bad_attribute, "the deviation of {} must be finite, and not negative",
-         Quoted{name});
-  const Tensor tensor(DataType::float32, shape);
-  uint64_t seed = draw(how.seed.value_or(0), 0);
-  for (size_t i = 0; !how.seed && i < name.size(); ++i)
-    seed = draw(seed, static_cast<uint8_t>(name[i]));
-  const double deviation = deviation_of(how, shape);
-  uint64_t position = 0;
-  for (float& element : tensor.elements<float>()) {
-    element = how.kind == Kind::zeros ? 0
-              : how.kind == Kind::ones
-                  ? 1
-                  : static_cast<float>(deviation * normal(draw(seed, position++)));
-  }
-  return parameter(name, tensor);
 }
 
 GraphBuilder::Value GraphBuilder::value(std::string_view name) const {
   const NamedValue* const named = state_->find(name);
   if (named == nullptr) fail(ErrorCode::bad_input, "the graph has no value named {}", Quoted{name});
   return {state_->serial, named->value};
-}
-
-std::vector<std::string> GraphBuilder::parameters() const {
-  std::vector<std::string> names;
-  for (const NamedValue& named : state_->names) {
-    if (named.is_parameter) names.push_back(named.name);
-  }
-  return names;
 }
 
 GraphBuilder::Value GraphBuilder::op(std::string_view op_type, const std::vector<Value>& inputs,
@@ -180,7 +127,7 @@ std::vector<GraphBuilder::Value> GraphBuilder::op(std::string_view op_type,
     } catch (const Error& error) {
       throw_in(origin, error);
     }
-    state_->follow(first_node);
+    state_->inference.update(first_node);
   });
   ++state_->op_count;
   std::vector<Value> results;
@@ -207,24 +154,25 @@ std::vector<GraphBuilder::Value> GraphBuilder::gradients(Value y, const std::vec
   builder.set_origin({"Gradients", fill_in("#{}", {state_->op_count + 1})});
   std::vector<Value> found;
   all_or_nothing(graph.body, [&](size_t first_node) {
-    ValueId seed = no_value;
+    ValueId checked_dy = no_value;
     if (dy) {
       try {
-        seed = builder.op("fourlane.SameShape", {checked(*dy, "dy"), result},
-                          Attributes().set_text("of", "dy"));
+        checked_dy = builder.op("fourlane.SameShape", {checked(*dy, "dy"), result},
+                                Attributes().set_text("of", "dy"));
       } catch (const Error& error) {
         fail(error.code(), "dy must be a value of y's type: {}", error.what());
       }
-      state_->follow(first_node);
+      state_->inference.update(first_node);
     }
-    ValueIds gradients = autodiff::differentiate(graph, state_->shapes, result, seed, sources);
+    ValueIds gradients =
+        autodiff::differentiate(graph, state_->shapes, result, checked_dy, sources);
     for (size_t i = 0; i < sources.size(); ++i) {
       if (gradients[i] == no_value)
         gradients[i] = onnx::decompose(builder, "x => Expand(0, Shape(x))", {sources[i]});
     }
-    state_->follow(first_node, false);
+    state_->inference.update(first_node, false);
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (state_->shapes[sources[i]] && gradients[i] != seed)
+      if (state_->shapes[sources[i]] && gradients[i] != checked_dy)
         state_->shapes[gradients[i]] = state_->shapes[sources[i]];
       found.push_back({state_->serial, gradients[i]});
     }

@@ -34,25 +34,6 @@ void GraphBuilder::State::check_is_new(const std::string& name) const {
     fail(ErrorCode::bad_input, "a value named {} exists already", Quoted{name});
 }
 
-void GraphBuilder::State::follow(size_t first_node, bool is_strict) {
-  const size_t first_value = shapes.size();
-  shapes.resize(graph.values.size());
-  for (size_t id = first_value; id < shapes.size(); ++id) {
-    const Tensor& constant = graph.values[id].constant;
-    if (constant) shapes[id].emplace(constant.shape().begin(), constant.shape().end());
-  }
-  for (const GraphInput& input : graph.inputs) {
-    if (input.value >= first_value) shapes[input.value] = input.port.shape;
-  }
-  for (size_t i = first_node; i < graph.body.nodes.size(); ++i) {
-    try {
-      probe_shapes(graph, *kernels::supported_sets()[0], graph.body.nodes[i], shapes);
-    } catch (const Error&) {
-      if (is_strict) throw;
-    }
-  }
-}
-
 Graph GraphBuilder::State::extract(const std::vector<Output>& outputs) const {
   if (outputs.empty()) fail(ErrorCode::bad_input, "a model needs at least one output");
   Graph part = graph;
@@ -83,11 +64,11 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
       if (id == part.body.outputs[i] && !port.shape) port.shape = shape;
     }
   }
-  // These only check their input. onnxruntime fails on such a Transpose of dequantized int8.
+  // A file does without the nodes that only check their input. A Transpose that moves nothing is
+  // one, since Gemm checks a rank that way, and onnxruntime fails on it for dequantized int8.
   bypass(part, [](const Node& node) {
     const Integers& order = node.attributes.integers("perm");
-    return is_among("fourlane.Probabilities fourlane.SameShape", node.op->name) ||
-           (node.is("Transpose") && order == Integers{0, 1});
+    return node.op->has(Trait::only_checks) || (node.is("Transpose") && order == Integers{0, 1});
   });
   remove_dead_nodes(part);
   onnx::to_standard_form(part);
@@ -96,9 +77,7 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
 }
 
 void trim(Graph& graph) {
-  bypass(graph, [](const Node& node) {
-    return is_among("ai.fourlane.Dropout ai.fourlane.StopGradient", node.op->name);
-  });
+  bypass(graph, [](const Node& node) { return node.op->has(Trait::only_for_training); });
   remove_dead_nodes(graph);
   const std::vector<uint32_t> reads = count_reads(graph);
   std::erase_if(graph.inputs, [&](const GraphInput& input) { return reads[input.value] == 0; });

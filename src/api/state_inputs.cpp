@@ -8,10 +8,12 @@
 namespace fourlane {
 namespace {
 
+// Whether a node joins something to `state` along `axis`, so that it grows from run to run.
 bool appends(const Subgraph& subgraph, ValueId state, size_t axis, size_t rank) {
   for (const Node& node : subgraph.nodes) {
     const int64_t along = node.attributes.integer("axis");
-    if (node.is("Concat") && std::count(node.inputs.begin(), node.inputs.end(), state) != 0 &&
+    if (node.op->has(Trait::concatenates) &&
+        std::count(node.inputs.begin(), node.inputs.end(), state) != 0 &&
         static_cast<size_t>(along < 0 ? along + static_cast<int64_t>(rank) : along) == axis)
       return true;
     for (const Subgraph& inner : node.subgraphs) {
@@ -60,7 +62,9 @@ void StateInputs::set(size_t i, const std::optional<Shape>& shape) {
   }
 }
 
-// An axis that grows starts empty, whatever its name, which is often that of the new tokens too.
+// The shape of the zeros that a state starts as. A free size is taken from another input that has
+// its name. But an axis that grows starts empty, since it often shares its name with the new
+// tokens.
 Shape StateInputs::first_shape(size_t input, const Executor& executor) const {
   const Port& port = program_.inputs[input];
   const auto size_of_axis = [&](size_t axis) -> std::optional<size_t> {
@@ -93,7 +97,7 @@ Shape StateInputs::first_shape(size_t input, const Executor& executor) const {
 }
 
 void StateInputs::offer(Executor& executor) {
-  // Zeros from a run that failed may be for another batch.
+  // The zeros that were offered to a run that failed may be for another batch size.
   for (const State& state : states_) executor.clear_input(state.input);
   for (const State& state : states_) {
     if (state.shape)

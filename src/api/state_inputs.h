@@ -1,4 +1,4 @@
-// The inputs of a session that its own outputs feed.
+// A session's state: the inputs that its own outputs feed, from one run to the next.
 #pragma once
 
 #include "api/program.h"
@@ -18,15 +18,15 @@ class StateInputs {
 
   // Notes that the caller has given input `i` this shape, or none.
   void set(size_t i, const std::optional<Shape>& shape);
-  // Before a run: hands the states to the executor, with zeros for those that there are none of.
+  // Before a run: hands the states to the executor, with zeros for any that has no value yet.
   void offer(Executor& executor);
-  // Whether the run has left output `k` of those that are carried where its state is.
+  // Whether the run has written the output for state `k` in that state's own buffer.
   bool is_in_place(size_t k, const Operand& output) const;
-  // After a run: makes `outputs` the states, all of them or none. They may not lie in another
-  // state.
+  // After a run: makes `outputs` the states. If it throws, none has changed. An output must not lie
+  // in the buffer of another state.
   void take(std::span<const TensorView> outputs, std::span<const CacheOrder> orders);
 
-  // Valid until the next call of any of these.
+  // The state of an input. It is valid until the next call of any method.
   TensorView view(size_t input);
 
  private:

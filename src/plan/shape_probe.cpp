@@ -5,9 +5,10 @@
 namespace fourlane {
 namespace {
 
+// Thrown when the node's shapes depend on elements that only a run will know.
 struct NeedsData {};
 
-// A size for each free one of the inputs.
+// A stand-in for each free size of the inputs.
 using Trial = std::vector<size_t>;
 
 // Larger than most windows, and divisible by most factors.
@@ -18,11 +19,14 @@ constexpr size_t large_sizes[] = {960, 15360, 245760};
 class ShapeProbe final : public Planning {
  public:
   ShapeProbe(const Graph& graph, const kernels::KernelSet& kernels, const Node& node,
-             std::vector<DeclaredShape>& shapes)
-      : Planning(graph, kernels, own_allocator_, own_steps_), shapes_(shapes) {
+             std::span<const Tensor> known_inputs, std::vector<DeclaredShape>& shapes)
+      : Planning(graph, kernels, own_allocator_, own_steps_),
+        known_inputs_(known_inputs),
+        shapes_(shapes) {
     node_ = &node;
   }
 
+  // An error is certain if no trial fits, and the ordinary ones all fail with the same message.
   void run() {
     list_free_sizes();
     std::optional<Error> certain = attempt(spread(64, 32));
@@ -34,7 +38,8 @@ class ShapeProbe final : public Planning {
       }
       try_special_sizes();
       if (!fits_.empty()) {
-        // Beside large sizes, a larger one may make too many elements.
+        // If the first fit has large sizes, making one larger may pass the limit on elements. So
+        // the smallest fit is varied too.
         const auto is_smaller = [](const Fit& a, const Fit& b) {
           return std::ranges::max(a.trial) < std::ranges::max(b.trial);
         };
@@ -55,9 +60,8 @@ class ShapeProbe final : public Planning {
   }
 
   const std::byte* contents(size_t i) override {
-    const Tensor& constant = graph().constant(node_->inputs[i]);
-    if (!constant) throw NeedsData();
-    return constant.data();
+    if (!known_inputs_[i]) throw NeedsData();
+    return known_inputs_[i].data();
   }
 
   const std::byte* observe(const Operand& /*operand*/) override { throw NeedsData(); }
@@ -65,6 +69,7 @@ class ShapeProbe final : public Planning {
   void repeat_subgraph() override { throw NeedsData(); }
 
  private:
+  // A trial that the operator accepted, and the outputs that it planned.
   struct Fit {
     Trial trial;
     std::vector<Operand> outputs;
@@ -90,7 +95,8 @@ class ShapeProbe final : public Planning {
     return std::find(free_sizes_.begin(), free_sizes_.end(), &free) - free_sizes_.begin();
   }
 
-  // Sizes of one name are likely to agree, though they need not.
+  // The first free size that has the name of free size `i`. Sizes of one name are likely to agree,
+  // though they need not.
   size_t first_of_name(size_t i) const {
     const std::string& name = free_sizes_[i]->name;
     size_t first = 0;
@@ -106,6 +112,7 @@ class ShapeProbe final : public Planning {
     });
   }
 
+  // Sizes from `first` on, `step` apart. Those of one name are equal.
   Trial spread(size_t first, size_t step) const {
     Trial trial(free_sizes_.size());
     for (size_t i = 0; i < trial.size(); ++i) trial[i] = first + first_of_name(i) * step;
@@ -123,16 +130,17 @@ class ShapeProbe final : public Planning {
       by_axis[from_end] = size;
       if (std::count(sizes.begin(), sizes.end(), size) == 0) sizes.push_back(size);
     });
-    beside_.resize(free_sizes_.size());
+    aligned_sizes_.resize(free_sizes_.size());
     for_each_dimension([&](size_t, size_t from_end, const Dimension& dimension) {
-      if (!dimension.size) beside_[position_of(dimension)] = by_axis[from_end];
+      if (!dimension.size) aligned_sizes_[position_of(dimension)] = by_axis[from_end];
     });
-    Trial matching = beside_;
+    Trial matching = aligned_sizes_;
     std::replace(matching.begin(), matching.end(), size_t{0}, ordinary_size);
     attempt(matching);
     for (const size_t size : sizes) attempt(spread(size, 0));
   }
 
+  // Changes one free size of a fit at a time, to show which sizes of the outputs depend on it.
   void vary_each_size(const Trial& base) {
     for (size_t i = 0; i < base.size(); ++i) {
       for (const size_t size : {2 * base[i], large_sizes[0], large_sizes[1], large_sizes[2]}) {
@@ -153,21 +161,24 @@ class ShapeProbe final : public Planning {
     }
   }
 
-  // Free sizes that fit only together may have missed every trial but one, which then proves
-  // nothing.
+  // Whether two or more free sizes were the same in every fit. They may fit together in ways that
+  // no trial found, so the outputs' sizes are then not proved. A size that must equal another
+  // input's fixed one does not count.
   bool has_pinned_sizes() const {
-    const bool aligns_axes = node_->op->layout == Layout::elementwise || node_->is("Concat");
+    const bool aligns_axes =
+        node_->op->layout == Layout::elementwise || node_->op->has(Trait::concatenates);
     size_t pinned = 0;
     for (size_t i = 0; i < free_sizes_.size(); ++i) {
       const size_t size = fits_[0].trial[i];
       if (std::all_of(fits_.begin(), fits_.end(),
                       [&](const Fit& fit) { return fit.trial[i] == size; }) &&
-          (size != beside_[i] || !aligns_axes))
+          (size != aligned_sizes_[i] || !aligns_axes))
         ++pinned;
     }
     return pinned > 1;
   }
 
+  // Plans the node with these sizes, and records the fit or returns the error.
   std::optional<Error> attempt(const Trial& trial) {
     own_allocator_ = BumpAllocator();
     own_steps_.clear();
@@ -180,8 +191,8 @@ class ShapeProbe final : public Planning {
     try {
       for (size_t i = 0; i < inputs_.size(); ++i) {
         const ValueId id = node_->inputs[i];
-        if (const Tensor& constant = graph().constant(id)) {
-          inputs_[i] = constant_operand(constant);
+        if (known_inputs_[i]) {
+          inputs_[i] = constant_operand(known_inputs_[i]);
         } else if (id != no_value) {
           inputs_[i] = scratch(graph().values[id].type, inputs_[i].shape);
         }
@@ -194,7 +205,7 @@ class ShapeProbe final : public Planning {
     return std::nullopt;
   }
 
-  // Its bounds may lie beyond every trial.
+  // The bounds of a Slice may lie beyond every trial, so its size along a free axis is never fixed.
   bool is_slice_of_free(size_t axis) const {
     if (!node_->is("Slice")) return false;
     const DeclaredShape& input = shapes_[node_->inputs[0]];
@@ -246,46 +257,36 @@ class ShapeProbe final : public Planning {
 
   BumpAllocator own_allocator_;
   std::vector<Step> own_steps_;
+  std::span<const Tensor> known_inputs_;
   std::vector<DeclaredShape>& shapes_;
   std::vector<const Dimension*> free_sizes_;
   std::vector<size_t> axes_from_end_;
   // For each free size: the fixed size that another input has on the same axis, or else 0.
-  Trial beside_;
+  Trial aligned_sizes_;
   std::vector<Fit> fits_;
 };
 
-// The rank of a result whose shape is listed in an input of known length.
-int listed_rank(const Graph& graph, const Node& node, const std::vector<DeclaredShape>& shapes) {
-  if (!is_among("ConstantOfShape Expand Reshape", node.op->name)) return unknown_rank;
-  const DeclaredShape& list = shapes[node.inputs.back()];
-  const int64_t length = list && list->size() == 1 ? (*list)[0].size.value_or(-1) : -1;
-  const int least = node.is("Expand") ? graph.values[node.inputs[0]].rank : 0;
-  if (length < 0 || length > int64_t{max_rank} || least == unknown_rank) return unknown_rank;
-  return std::max(least, static_cast<int>(length));
-}
-
-// Its inputs' ranks may have become known since the node was added.
-void infer_ranks(Graph& graph, Node node, const std::vector<DeclaredShape>& shapes) {
+// Infers the ranks that are still unknown, since those of the inputs may have been found after the
+// node was added.
+void infer_ranks(Graph& graph, Node node) {
   for (ValueId& id : node.outputs) {
     if (id != no_value && graph.values[id].rank != unknown_rank) id = no_value;
   }
   Inference inference(graph, node);
   if (node.op->infer != nullptr) node.op->infer(inference);
-  if (const int rank = listed_rank(graph, node, shapes); rank != unknown_rank)
-    inference.set_rank(rank);
 }
 
 }  // namespace
 
 void probe_shapes(Graph& graph, const kernels::KernelSet& kernels, const Node& node,
-                  std::vector<DeclaredShape>& shapes) {
-  infer_ranks(graph, node, shapes);
+                  std::span<const Tensor> known_inputs, std::vector<DeclaredShape>& shapes) {
+  infer_ranks(graph, node);
   for (const ValueId id : node.outputs) {
     if (id == no_value || graph.values[id].rank == unknown_rank) continue;
     shapes[id].emplace(static_cast<size_t>(graph.values[id].rank));
   }
   try {
-    ShapeProbe(graph, kernels, node, shapes).run();
+    ShapeProbe(graph, kernels, node, known_inputs, shapes).run();
   } catch (const NeedsData&) {
     return;  // Only the ranks are known.
   }
