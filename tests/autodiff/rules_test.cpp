@@ -62,7 +62,7 @@ const Cases reductions = joined(
       "ReduceL2 float32[2,2]:0,0,3,4 [1]", "opset 11; Softmax float32[2,3,2]",
       "CumSum float32[3,4] 1", "CumSum float32[3,4] 0 reverse=1 exclusive=1",
       "loss logs = SoftmaxCrossEntropyLoss float32[3,4] [0,3,1] reduction=sum",
-      "constant w [0.5,2,1]; SoftmaxCrossEntropyLoss float32[4,3] [0,2,1,1] w",
+      "constant w float32[3]:0.5,2,1; SoftmaxCrossEntropyLoss float32[4,3] [0,2,1,1] w",
       "GlobalAveragePool float32[2,3,2,2]", "GlobalMaxPool float32[2,3,4]"}});
 
 const Cases movement = {
@@ -115,7 +115,10 @@ const Cases products = joined(
       "Einsum float32[2,3,4] float32[2,4,2] equation=bij,bjk->bik",
       "Einsum float32[3,4] float32[4,2] equation=ij,jk", "Einsum float32[2,3,4] equation=ijk->j",
       "Einsum float32[2,1,4] float32[1,3,4] equation=...i,...i->...",
-      "Einsum float32[2,3] float32[1] float32[3,2] equation=ij,j,jk->ki"}});
+      "Einsum float32[2,3] float32[1] float32[3,2] equation=ij,j,jk->ki",
+      // Attention, as the rewrites find it.
+      "k = Transpose float32[2,4,3] perm=[0,2,1]; s = MatMul float32[2,2,3] k; "
+      "m = Add s float32[4]; w = Softmax m; MatMul w float32[2,4,2]"}});
 
 const Cases windows = joined(
     {each_of(
@@ -128,12 +131,7 @@ const Cases windows = joined(
           "float32[1,2,3,4,3] float32[2,2,2,2,2] strides=[1,2,1] pads=[1,0,0,0,1,1]",
           "float32[1,37,2,3] float32[2,37,1,3]", "float32[1,1,400] float32[1,1,2]",
           "float32[1,1,22,20] float32[1,1,2,1]", "float32[0,2,3,3] float32[2,2,2,2] float32[2]"}),
-     each_of("ConvTranspose",
-             {"float32[2,3,3,2] float32[3,2,3,3] float32[2] strides=[2,2] pads=[1,0,1,1] "
-              "output_padding=[1,0]",
-              "float32[1,4,3,3] float32[4,3,2,2] group=2 dilations=[2,1]",
-              "float32[2,3,4] float32[3,1,3] group=3 strides=[2] auto_pad=SAME_UPPER",
-              "float32[1,1,2,2] float32[1,2,2,2] strides=[3,3] output_shape=[6,6]"}),
+
      each_of("MaxPool AveragePool LpPool",
              {"float32[2,5,4,6] kernel_shape=[2,2] strides=[2,2]",
               "float32[1,2,6,5] kernel_shape=[3,2] strides=[2,1] pads=[1,1,1,0] dilations=[1,2] "
@@ -147,6 +145,13 @@ const Cases windows = joined(
       "c = Conv float32[2,2,5,5] float32[3,2,2,2]; r = Selu c; s = Mul r float32[3,1,1]; "
       "p = AveragePool s kernel_shape=[4,1]; t = Add s p; u = Conv t float32[2,3,3,3] float32[2]; "
       "Tanh u"}});
+
+const Cases transposed_convolutions = each_of(
+    "ConvTranspose", {"float32[2,3,3,2] float32[3,2,3,3] float32[2] strides=[2,2] pads=[1,0,1,1] "
+                      "output_padding=[1,0]",
+                      "float32[1,4,3,3] float32[4,3,2,2] group=2 dilations=[2,1]",
+                      "float32[2,3,4] float32[3,1,3] group=3 strides=[2] auto_pad=SAME_UPPER",
+                      "float32[1,1,2,2] float32[1,2,2,2] strides=[3,3] output_shape=[6,6]"});
 
 const Cases normalizations = {
     "LayerNormalization float32[2,3,5] float32[5] float32[5]~2",
@@ -181,13 +186,10 @@ const Cases attention = joined(
       "int64[1,3]:4,0,2 "
       "rotary_embedding_dim=4",
       "constant c float32[5,2]; constant s float32[5,2]~2; com.microsoft:RotaryEmbedding "
-      "float32[1,3,8] [1] c s interleaved=1",
-      "k = Transpose float32[2,4,3] perm=[0,2,1]; s = MatMul float32[2,2,3] k; m = Add s "
-      "float32[4]; w = Softmax m; "
-      "MatMul w float32[2,4,2]"}});
+      "float32[1,3,8] [1] c s interleaved=1"}});
 
-void check_all(const Cases& cases) {
-  for (const std::string& model : cases) check_gradients(model);
+void check_all(const Cases& cases, Differences precision = Differences::in_float64) {
+  for (const std::string& model : cases) check_gradients(model, precision);
 }
 
 TEST_CASE("gradients of arithmetic and activations") { check_all(elementwise); }
@@ -196,15 +198,42 @@ TEST_CASE("gradients of data movement") { check_all(movement); }
 TEST_CASE("gradients of products") { check_all(products); }
 TEST_CASE("gradients of convolutions and pooling") { check_all(windows); }
 TEST_CASE("gradients of the normalizations") { check_all(normalizations); }
-TEST_CASE("gradients of attention") { check_all(attention); }
+
+// These operators have no float64 form.
+TEST_CASE("gradients of transposed convolutions") {
+  check_all(transposed_convolutions, Differences::loosely_in_float32);
+}
+TEST_CASE("gradients of attention") { check_all(attention, Differences::loosely_in_float32); }
+
+TEST_CASE("the check of gradients fails on a planted error") {
+  // y = x + Floor(x * 1e12) * 2e-16. The rule for Floor gives zeros, but its stairs are so fine
+  // that differences see their slope. So the gradient is off by 2e-4 of itself, which a tolerance
+  // of 1e-3 would let through.
+  const auto with_slope = [](const std::string& factor) {
+    return "constant up float32[]:1e12; constant down float32[]:" + factor +
+           "; input x float32[8]; m = Mul x up; f = Floor m; e = Mul f down; Add x e";
+  };
+  CHECK_EQ(gradient_fault(with_slope("0")), "");
+  check_mentions(gradient_fault(with_slope("2e-16")), "the gradient of input 0 differs");
+}
+
+TEST_CASE("the looser check of gradients is only for a case that asks for it, and needs it") {
+  constexpr Differences loosely = Differences::loosely_in_float32;
+  const std::string float32_only = "ConvTranspose float32[1,1,4] float32[1,1,2]";
+  check_mentions(gradient_fault(float32_only), "unsupported...float64");
+  CHECK_EQ(gradient_fault(float32_only, loosely), "");
+  check_mentions(gradient_fault("Tanh float32[3]", loosely), "it runs in float64");
+  // A list of floats has no "float32" to replace.
+  check_mentions(gradient_fault("Tanh [0.5,1]"), "badType...stays float32");
+}
 
 TEST_CASE("every rule has a case") {
   // No file can hold these, so tests/api/gradients.test.mjs has their differences.
   std::string met =
       "ai.fourlane.Dropout ai.fourlane.SequencePool ai.fourlane.StopGradient "
       "fourlane.Probabilities fourlane.SameShape";
-  for (const std::string& model :
-       joined({elementwise, reductions, movement, products, windows, normalizations, attention})) {
+  for (const std::string& model : joined({elementwise, reductions, movement, products, windows,
+                                          transposed_convolutions, normalizations, attention})) {
     const std::string graph = load_text(model, {.optimize = false}).describe();
     for (const std::string& word : split(graph, " (\n"))
       met.append(" ").append(word).append(" fourlane.").append(word);
@@ -244,9 +273,8 @@ TEST_CASE("a gradient that has no rule is refused, and names its node") {
 
 TEST_CASE("no gradient passes through a shape, an index or a comparison") {
   check_gradients(
-      "input x float32[2,2]; d = Det x; s = Shape d; i = ArgMax x; c = Greater x d; f = Cast c "
-      "to=1; "
-      "g = GatherElements x i; Mul f g");
+      "input x float32[2,2]; d = Det x; s = Shape d; i = ArgMax x; c = Greater x d; "
+      "f = CastLike c x; g = GatherElements x i; Mul f g");
 }
 
 TEST_CASE("ties share a gradient, but for the first of a window") {

@@ -1,5 +1,7 @@
 #include "tests/support/gradients.h"
 
+#include "base/fail.h"
+
 namespace fourlane::test {
 namespace {
 
@@ -34,7 +36,8 @@ std::vector<Doubles> differences(const Model& model, const std::vector<Tensor>& 
       session.set_input(i, feeds[i].view());
       continue;
     }
-    if (size_of(model.inputs()[i].type) != sizeof(Real)) throw Error(ErrorCode::bad_type, "");
+    if (size_of(model.inputs()[i].type) != sizeof(Real))
+      throw Error(ErrorCode::bad_type, "input " + model.inputs()[i].name + " stays float32");
     const std::span<float> given = feeds[i].elements<float>();
     varied.emplace_back(static_cast<Real*>(session.input(i, feeds[i].shape())), given.size());
     std::copy(given.begin(), given.end(), varied.back().begin());
@@ -95,6 +98,56 @@ Session after_run(const Model& model, const Model& plain, const OnnxFile& file) 
   return session;
 }
 
+std::vector<Doubles> differences_in_float64(std::string_view model, const OnnxFile& file) {
+  const OnnxFile wide = write_onnx(in_float64(std::string(model)), Literals::inputs);
+  return differences(load_bytes(wide.bytes, {.optimize = false}), file.feeds, 1e-6);
+}
+
+// Describes the first of the session's gradients that differs from `expected`, or is empty.
+std::string first_wrong_gradient(const Session& session, const OnnxFile& file,
+                                 const std::vector<Doubles>& expected, Tolerance tolerance) {
+  for (size_t input = 0, k = 0; input < file.feeds.size(); ++input) {
+    if (file.feeds[input].type() != DataType::float32) continue;
+    const Tensor found(session.output(k));
+    const std::string fault =
+        found.shape() != file.feeds[input].shape()
+            ? "it has the wrong shape"
+            : first_mismatch(found.elements<float>(), expected[k], tolerance).c_str();
+    if (!fault.empty()) return fill_in("the gradient of input {} differs: {}", {input, fault});
+    ++k;
+  }
+  return "";
+}
+
+std::string compare_gradients(std::string_view model, Differences precision) {
+  const OnnxFile file = write_onnx(model, Literals::inputs);
+  const Model plain = load_bytes(file.bytes, {.optimize = false});
+  const bool is_loose = precision == Differences::loosely_in_float32;
+  if (is_loose && error_of([&] { differences_in_float64(model, file); }) == "no error")
+    return "it runs in float64, so it must not ask for the looser check";
+  const std::vector<Doubles> expected =
+      is_loose ? differences(plain, file.feeds, 0x1p-8f) : differences_in_float64(model, file);
+  const Tolerance tolerance = is_loose ? Tolerance{1e-3, 1e-3} : Tolerance{2e-5, 2e-5};
+  if (expected.empty()) return "it has no float32 input";
+
+  std::vector<ModelOptions> choices{{.optimize = false}};
+  for (const std::string& set : instruction_sets()) choices.push_back({set});
+  for (const Literals literals :
+       {Literals::constants, Literals::inputs, Literals::inputs_of_any_rank}) {
+    GraphBuilder g = graph_of(model, literals);
+    const auto outputs = add_gradients(g, plain, after_run(plain, plain, file));
+    for (const ModelOptions& options : choices) {
+      const Session session = after_run(g.build(outputs, options), plain, file);
+      const std::string fault = first_wrong_gradient(session, file, expected, tolerance);
+      if (fault.empty()) continue;
+      return fill_in("{} (literals {}, {})",
+                     {fault, static_cast<int>(literals),
+                      options.optimize ? options.instruction_set : "no rewrites"});
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 GraphBuilder graph_of(std::string_view model, Literals literals) {
@@ -102,44 +155,15 @@ GraphBuilder graph_of(std::string_view model, Literals literals) {
   return GraphBuilder(std::as_bytes(std::span(bytes)));
 }
 
-void check_gradients(std::string_view model) {
-  INFO(model);
-  const OnnxFile file = write_onnx(model, Literals::inputs);
-  const Model plain = load_bytes(file.bytes, {.optimize = false});
-  std::vector<Doubles> expected;
-  Tolerance tolerance{2e-5, 2e-5};
-  const std::string refusal = error_of([&] {
-    const OnnxFile wide = write_onnx(in_float64(std::string(model)), Literals::inputs);
-    expected = differences(load_bytes(wide.bytes, {.optimize = false}), file.feeds, 1e-6);
-  });
-  if (refusal != "no error") {
-    expected = differences(plain, file.feeds, 0x1p-8f);
-    tolerance = {1e-3, 1e-3};
-  }
-  REQUIRE(!expected.empty());
+std::string gradient_fault(std::string_view model, Differences precision) {
+  std::string fault;
+  const std::string error = error_of([&] { fault = compare_gradients(model, precision); });
+  return error == "no error" ? fault : error;
+}
 
-  for (const Literals literals :
-       {Literals::constants, Literals::inputs, Literals::inputs_of_any_rank}) {
-    CAPTURE(literals);
-    const std::string error = error_of([&] {
-      GraphBuilder g = graph_of(model, literals);
-      const auto outputs = add_gradients(g, plain, after_run(plain, plain, file));
-      std::vector<ModelOptions> choices{{.optimize = false}};
-      for (const std::string& set : instruction_sets()) choices.push_back({set});
-      for (const ModelOptions& options : choices) {
-        CAPTURE(options.instruction_set);
-        const Session session = after_run(g.build(outputs, options), plain, file);
-        for (size_t input = 0, k = 0; input < file.feeds.size(); ++input) {
-          if (file.feeds[input].type() != DataType::float32) continue;
-          CAPTURE(input);
-          const Tensor found(session.output(k));
-          CHECK(found.shape() == file.feeds[input].shape());
-          CHECK_CLOSE(found.elements<float>(), expected[k++], tolerance);
-        }
-      }
-    });
-    CHECK_EQ(error, "no error");
-  }
+void check_gradients(std::string_view model, Differences precision) {
+  INFO(model);
+  CHECK_EQ(gradient_fault(model, precision), "");
 }
 
 std::string gradient_error(std::string_view model) {
