@@ -2,8 +2,8 @@
 #include <iostream>
 
 #include "commands.h"
+#include "describe.h"
 #include "fourlane.h"
-#include "tensors.h"
 
 namespace {
 

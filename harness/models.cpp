@@ -30,7 +30,8 @@ bool is_inside(const std::filesystem::path& file, const std::filesystem::path& f
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
-// A hub's cache links both the model and its weights into one other folder.
+// A symbolic link must not lead the weights out of the model's folder. The folder that the model's
+// own link leads to counts too, since Hugging Face's cache keeps both there.
 void check_links(const std::filesystem::path& model, const std::filesystem::path& weights) {
   const auto real = canonical(weights);
   if (is_inside(real, canonical(absolute(model).parent_path())) ||

@@ -4,7 +4,9 @@
 #include <iostream>
 #include <map>
 
+#include "base/escape.h"
 #include "commands.h"
+#include "describe.h"
 #include "models.h"
 #include "tensors.h"
 
@@ -69,7 +71,7 @@ void show(const std::string& name, const fourlane::TensorView& tensor) {
   constexpr size_t most_shown = 8;
   const fourlane::Tensor doubles = as_doubles(tensor);
   const auto values = doubles.elements<double>();
-  std::cout << "  " << printable(name) << ": " << describe(tensor);
+  std::cout << "  " << fourlane::escaped(name) << ": " << describe(tensor);
   for (size_t i = 0; i < std::min(most_shown, values.size()); ++i) std::cout << ' ' << values[i];
   std::cout << (values.size() > most_shown ? " ...\n" : "\n");
 }

@@ -1,6 +1,5 @@
 #include "tensors.h"
 
-#include <bit>
 #include <fstream>
 #include <random>
 #include <stdexcept>
@@ -55,30 +54,5 @@ Tensor sample_tensor(DataType type, const fourlane::Shape& shape) {
 }
 
 Tensor as_doubles(const TensorView& tensor) { return cast(tensor, DataType::float64); }
-
-std::string printable(const std::string& text) {
-  std::string shown;
-  int continuations = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    // The controls from 0x80 stand alone, or in UTF-8 follow the byte 0xc2.
-    const bool is_high_control =
-        byte >= 0x80 && byte < 0xa0 && (continuations <= 0 || text[i - 1] == '\xc2');
-    continuations = (byte & 0xc0) == 0x80 ? continuations - 1 : std::countl_one(byte) - 1;
-    shown += byte < 0x20 || byte == 0x7f || is_high_control ? '?' : text[i];
-  }
-  return shown;
-}
-
-std::string describe(const TensorView& tensor) {
-  const std::vector<fourlane::Dimension> sizes(tensor.shape.begin(), tensor.shape.end());
-  return name_of(tensor.type) + ("[" + fourlane::describe(sizes) + "]");
-}
-
-std::string describe(const std::exception& error) {
-  const auto* ours = dynamic_cast<const fourlane::Error*>(&error);
-  return printable(ours != nullptr ? name_of(ours->code()) + std::string(": ") + error.what()
-                                   : error.what());
-}
 
 }  // namespace harness

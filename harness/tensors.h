@@ -1,8 +1,7 @@
-// Reading, making and showing tensors.
+// Reading and making tensors.
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <vector>
 
 #include "fourlane.h"
@@ -21,12 +20,5 @@ fourlane::Tensor sample_tensor(fourlane::DataType type, const fourlane::Shape& s
 
 // A tensor of any type, as float64.
 fourlane::Tensor as_doubles(const fourlane::TensorView& tensor);
-
-// Replaces control characters, so that a name cannot steer the terminal.
-std::string printable(const std::string& text);
-// Such as "float32[2, 3]".
-std::string describe(const fourlane::TensorView& tensor);
-// With its code, if it has one.
-std::string describe(const std::exception& error);
 
 }  // namespace harness

@@ -7,7 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "base/escape.h"
 #include "commands.h"
+#include "describe.h"
 #include "models.h"
 #include "tensors.h"
 
@@ -110,7 +112,8 @@ bool test_folders(const TestOptions& options, const Names& instruction_sets) {
           run_case(one, set, tolerance_of(one, options));
           ++passed;
         } catch (const std::exception& error) {
-          std::cout << printable(one.string()) << " on " << set << ": " << describe(error) << '\n';
+          std::cout << fourlane::escaped(one.string()) << " on " << set << ": " << describe(error)
+                    << '\n';
           ++failed;
         }
       }

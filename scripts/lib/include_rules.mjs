@@ -66,7 +66,8 @@ const allowed = {
   "src/training": api,
   src: base,
   wasm: ["src/api/threads.h", ...publicApi],
-  harness: publicApi,
+  // It prints names from models, which must be escaped just as the engine's messages are.
+  harness: ["src/base/escape.h", ...publicApi],
   examples: publicApi,
   scripts: api,
 };

@@ -1,5 +1,6 @@
 #include "base/fail.h"
 
+#include "base/escape.h"
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -17,6 +18,11 @@ TEST_CASE("a name from a model cannot steer a terminal or flood it") {
            R"(\xc0\x9b \x9b \xc2\x9b \xe2\x81\xa9 \xe2)");
   CHECK_EQ(fill_in("{}", {"größe 重み 🙂"}), "größe 重み 🙂");
   CHECK_LT(fill_in("{}", {Quoted{std::string(100000, 'a')}}).size(), 1000);
+}
+
+TEST_CASE("escaping a message again changes nothing") {
+  CHECK_EQ(escaped("a\x1b\\"), R"(a\x1b\)");
+  CHECK_EQ(escaped(R"(a\x1b\)"), R"(a\x1b\)");
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ test("run makes inputs of the sizes asked for, and shows names as text", () => {
     model,
     writeOnnx({ inputs: { x: ["float32", ["n", 2]] }, outputs: { [y]: ["int64"] }, nodes }),
   );
-  assert.match(harness(0, "run", model, "--dim", "n=5"), /y\?\[2J: int64\[2\] 5 2\n/);
+  assert.match(harness(0, "run", model, "--dim", "n=5"), /y\\x1b\[2J: int64\[2\] 5 2\n/);
   assert.match(harness(1, "run", model, "--dim", "m=5"), /m=5 does not set a free size/);
   assert.match(harness(1, "run", model, "--dim", "n=five"), /no valid size/);
 });
