@@ -1,5 +1,5 @@
 // How calls cross from JavaScript. Objects cross as their addresses, and lists of numbers through
-// the mailbox, so that a run converts nothing. web/wasm.ts declares the other side.
+// the mailbox, so that a run converts nothing. web/wasm/exports.ts declares the other side.
 #pragma once
 
 #include <emscripten/bind.h>

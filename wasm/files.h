@@ -5,12 +5,12 @@
 
 namespace fourlane::wasm {
 
-// One of the ModelFiles of web/wasm.ts.
+// One of the ModelFiles of web/wasm/exports.ts.
 class JavaScriptSource final : public ByteSource {
  public:
   explicit JavaScriptSource(val files) : files_(std::move(files)) {}
 
-  // Turns to a file of weights.
+  // Makes this the source of a file of external data. Null if there is none of that name.
   ByteSource* open(const std::string& name) {
     number_ = files_.call<size_t>("find", to_js(name));
     return number_ != 0 ? this : nullptr;
@@ -28,7 +28,7 @@ class JavaScriptSource final : public ByteSource {
   size_t number_ = 0;
 };
 
-// `pieces` is the Pieces of web/wasm.ts.
+// `pieces` is the Pieces of web/wasm/exports.ts.
 inline ByteSink sink_to(const val& pieces) {
   return [&pieces](std::span<const std::byte> bytes) {
     pieces.call<void>("take", address_of(bytes.data()), bytes.size());

@@ -14,7 +14,7 @@ Result load_model(const val& files) {
   });
 }
 
-// `sink` is the OutlineSink of web/wasm.ts.
+// `sink` is the OutlineSink of web/wasm/exports.ts.
 Result outline_model(const val& files, val sink) {
   return guarded([&] {
     JavaScriptSource file(files);
@@ -47,13 +47,13 @@ Result describe_model(uintptr_t model, val holder) {
 
 void free_model(uintptr_t model) { delete &at<Model>(model); }
 
-// The mailbox has the outputs, and then an output and an input for each that is carried.
-Result create_session(uintptr_t model, size_t output_count, size_t carried_count) {
+// The mailbox has the outputs, and then an output and an input for each state.
+Result create_session(uintptr_t model, size_t output_count, size_t state_count) {
   return guarded([&] {
     const size_t* const pairs = mailbox().data() + output_count;
-    std::vector<Carry> carried(carried_count);
-    for (size_t i = 0; i < carried_count; ++i) carried[i] = {pairs[2 * i], pairs[2 * i + 1]};
-    return address_of(new Session(at<Model>(model), {mailbox().data(), output_count}, carried));
+    std::vector<Carry> states(state_count);
+    for (size_t i = 0; i < state_count; ++i) states[i] = {pairs[2 * i], pairs[2 * i + 1]};
+    return address_of(new Session(at<Model>(model), {mailbox().data(), output_count}, states));
   });
 }
 
@@ -90,7 +90,7 @@ Result run(uintptr_t session) {
   });
 }
 
-// `sink` is the ProfileSink of web/wasm.ts.
+// `sink` is the ProfileSink of web/wasm/exports.ts.
 Result profile(uintptr_t session, val sink) {
   return guarded([&] {
     const Profile found = at<Session>(session).profile([&] { return sink.call<double>("now"); });

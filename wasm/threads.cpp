@@ -1,5 +1,5 @@
-// A worker is a second instance of the module on the same memory: see web/threads.ts. It runs only
-// steps, which use neither the C library's state nor JavaScript.
+// A worker is a second instance of the module on the same memory: see web/wasm/threads.ts. It runs
+// only steps, which use neither the C library's state nor JavaScript.
 #include "api/threads.h"
 #include "calls.h"
 

@@ -10,7 +10,7 @@ struct Training {
   float loss = 0;
 };
 
-// The parameters are in the mailbox. `settings` is the TrainerSettings of web/wasm.ts.
+// The parameters are in the mailbox. `settings` is the TrainerSettings of web/wasm/exports.ts.
 Result create_trainer(uintptr_t graph, size_t loss, size_t parameter_count, const val& settings) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);

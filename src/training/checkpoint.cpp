@@ -17,7 +17,7 @@ const char* name_of(Optimizer::Kind kind) {
   return names[static_cast<size_t>(kind)];
 }
 
-// Its place starts at `begin`.
+// `begin` is the offset of its bytes.
 safetensors::Entry entry_of(const NamedTensor& named, uint64_t begin) {
   const DataType type = named.tensor.type();
   const Shape& shape = named.tensor.shape();

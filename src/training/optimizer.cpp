@@ -16,11 +16,11 @@ void check_setting(const char* name, bool holds, const char* range) {
   if (!holds) fail(ErrorCode::bad_attribute, "{} must be {}", name, range);
 }
 
-void check_amount(const char* name, double value) {
+void check_not_negative(const char* name, double value) {
   check_setting(name, value >= 0 && value < 1e30, "at least 0 and less than 1e30");
 }
 
-void check_share(const char* name, double value) {
+void check_fraction(const char* name, double value) {
   check_setting(name, value >= 0 && value < 1, "at least 0 and less than 1");
 }
 
@@ -59,10 +59,10 @@ kernels::Update update_for(const Optimizer& o, uint64_t step, double gradient_sc
 TrainedWeights::TrainedWeights(const Optimizer& optimizer, double max_gradient_norm)
     : optimizer_(optimizer), max_gradient_norm_(max_gradient_norm) {
   set_learning_rate(optimizer.learning_rate);
-  check_amount("the weight decay", optimizer.weight_decay.value_or(0));
-  check_share("the momentum", optimizer.momentum);
-  check_share("beta1", optimizer.beta1);
-  check_share("beta2", optimizer.beta2);
+  check_not_negative("the weight decay", optimizer.weight_decay.value_or(0));
+  check_fraction("the momentum", optimizer.momentum);
+  check_fraction("beta1", optimizer.beta1);
+  check_fraction("beta2", optimizer.beta2);
   check_setting("epsilon", optimizer.epsilon >= 1e-16 && optimizer.epsilon < 1e30,
                 "at least 1e-16 and less than 1e30");
   check_setting("the largest norm of the gradients", max_gradient_norm > 0, "positive");
@@ -79,7 +79,7 @@ const Tensor& TrainedWeights::add(const std::string& name, const Tensor& initial
 }
 
 void TrainedWeights::set_learning_rate(double rate) {
-  check_amount("the learning rate", rate);
+  check_not_negative("the learning rate", rate);
   optimizer_.learning_rate = rate;
 }
 

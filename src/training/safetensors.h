@@ -15,7 +15,7 @@ struct Entry {
   // Such as "F32".
   std::string type;
   std::vector<int64_t> shape;
-  // Within the file, once it has been read.
+  // The offsets of its bytes. read_header() counts them from the start of the file.
   uint64_t begin = 0, end = 0;
 };
 
@@ -24,7 +24,7 @@ struct Header {
   std::vector<Entry> entries;
 };
 
-// The entries' places count from the end of the header.
+// The entries' offsets count from the end of the header.
 void write_header(const Header& header, const ByteSink& sink);
 // Throws `badCheckpoint` unless the file is whole.
 Header read_header(ByteSource& file);

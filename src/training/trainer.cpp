@@ -20,8 +20,8 @@ void check_loss(const Value& loss, const DeclaredShape& shape) {
 }
 
 // Turns dropout on, and seeds all noise, so that a step depends on its number alone.
-void prepare_for_steps(const Graph& graph, Subgraph& block, float& next_seed) {
-  for (Node& node : block.nodes) {
+void prepare_for_steps(const Graph& graph, Subgraph& subgraph, float& next_seed) {
+  for (Node& node : subgraph.nodes) {
     if (node.is("ai.fourlane.Dropout")) node.op = graph.registry->find("fourlane.ActiveDropout");
     if (node.is("fourlane.Random") && node.attributes.find("seed") == nullptr)
       node.attributes.set_real("seed", next_seed--);
@@ -35,10 +35,12 @@ struct Trainer::State {
   std::shared_ptr<const GraphBuilder::State> source;
   ModelOptions options;
   TrainedWeights trained;
-  // One for each of the weights.
+  // The value in the graph of each of the trained weights.
   ValueIds ids = {};
   Model model{nullptr};
 
+  // How a graph gets the trained weights: as inputs that every run reads anew, as constants that
+  // are copies, or as constants that share their memory, for a graph that is used at once.
   enum class Weights : uint8_t { live, copied, shared };
 
   Graph with_weights(Graph graph, Weights how) const {
@@ -110,7 +112,7 @@ Trainer::Trainer(const GraphBuilder& graph, GraphBuilder::Value loss, const Trai
   }
   if (state_->ids.empty()) fail(ErrorCode::bad_input, "the loss has no gradient for any parameter");
   remove_dead_nodes(step);
-  // Unlike any that a model is likely to have.
+  // The seeds count down from here, so they are unlikely to meet a model's own.
   float first_seed = -1.5f;
   prepare_for_steps(step, step.body, first_seed);
   trim(step);

@@ -7,7 +7,7 @@
 
 namespace fourlane::test {
 
-// Returns whether `work` was done: a refusal is no finding. Meanwhile no large block can be had,
+// Returns whether `work` was done: a refusal is no finding. Meanwhile large allocations fail,
 // which stands in for the end of the memory, and keeps runs short.
 bool succeeds(const std::function<void()>& work);
 
