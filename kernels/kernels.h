@@ -55,8 +55,8 @@ struct Gemm {
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
 
-// 8-bit codes, which stand for scale * (code - zero point). They are passed as bytes of either
-// sign.
+// 8-bit quantization. A value q stands for scale * (q - zero point), and is passed as a byte
+// whatever its sign.
 
 struct Quantization {
   float scale = 1;
@@ -64,9 +64,9 @@ struct Quantization {
   bool is_signed = false;
 };
 using DequantizeKernel = void(Quantization, const uint8_t* x, float* y, size_t count);
-// Clamps x / scale to `steps`, rounds it with ties to even, and saturates. NaN gives the least
-// code.
-using QuantizeKernel = void(Quantization, Clamp steps, const float* x, uint8_t* y, size_t count);
+// Clamps x / scale to `bounds`, rounds it with ties to even, adds the zero point and saturates. NaN
+// gives the least value.
+using QuantizeKernel = void(Quantization, Clamp bounds, const float* x, uint8_t* y, size_t count);
 
 // The weights of QuantizedGemmKernel: `matrices` matrices, each in panels of
 // KernelSet::panel_width.
@@ -84,9 +84,9 @@ using PackQuantizedKernel = void(const QuantizedPacking&, const uint8_t* from, s
 // What becomes of exact 32-bit sums. The lists have an entry for each column.
 struct QuantizedEpilogue {
   enum class Kind : uint8_t {
-    sums,   // sum + offset
-    reals,  // clamp((sum + offset) * scale + bias + residual)
-    codes,  // The same without a residual, then rounded, moved by the zero point and saturated.
+    sums,       // sum + offset
+    floats,     // clamp((sum + offset) * scale + bias + residual)
+    quantized,  // The same without a residual, then rounded, moved by the zero point and saturated.
   };
 
   Kind kind = Kind::sums;
@@ -99,7 +99,7 @@ struct QuantizedEpilogue {
   bool is_signed = false;
 };
 
-// C = finish((A - zero point) (B - weight zero points)). The clamp and the tile of `shape` are
+// C = epilogue((A - zero point) (B - weight zero points)). The clamp and the tile of `shape` are
 // unused.
 struct QuantizedGemm {
   Gemm shape;
@@ -115,8 +115,8 @@ constexpr uint64_t quantized_row_bytes(uint64_t depth) { return (depth + 15) / 8
 using QuantizedGemmKernel = void(const QuantizedGemm&, const uint8_t* a, const std::byte* packed,
                                  const QuantizedEpilogue&, std::byte* scratch, void* c);
 
-// Some lines of a convolution of codes by 3x3 filters, [outputs, inputs, 3, 3], at stride 1. It is
-// exact for up to 1,024 inputs, which must be a multiple of 16.
+// Some lines of a convolution of 8-bit values by 3x3 filters, [outputs, inputs, 3, 3], at stride 1.
+// It is exact for up to 1,024 inputs, which must be a multiple of 16.
 struct QuantizedBand {
   // Of the result. The image has two more of each, after they are rounded up to be even.
   size_t height, width;
@@ -138,28 +138,29 @@ using QuantizedWinogradKernel = void(const QuantizedBand&, const uint8_t* image,
                                      const std::byte* packed, const QuantizedEpilogue&,
                                      std::byte* scratch, void* c);
 
-// A float32 sum of integers that starts from this is exact within 2^22, and its low bits hold it.
+// 1.5 * 2^23. A float32 that starts from this stays exact while integers that sum to within 2^22
+// are added to it, and the low bits of the float then hold that sum.
 inline constexpr float integer_origin = 12582912.0f;
 // For a dense matrix of such sums.
 using QuantizedEpilogueKernel = void(const QuantizedEpilogue&, size_t rows, size_t columns,
                                      const float* sums, void* c);
 
-// Weights in blocks of 4- or 8-bit codes, laid out as MatMulNBits has them. Each column is a row
+// Weights in blocks of 4- or 8-bit values, laid out as MatMulNBits has them. Each column is a row
 // of whole blocks, with the low bits of a byte first, and has a scale and a zero point for each.
 struct BlockWeights {
   size_t depth, columns;
   size_t bits;
   size_t block_size;  // A power of two from 16.
-  const uint8_t* codes = nullptr;
+  const uint8_t* values = nullptr;
   const float* scales = nullptr;
-  // Packed as the codes are, with whole bytes for each column, or else floats. Without either, a
-  // zero point is the middle code.
+  // Packed as the values are, with whole bytes for each column, or else floats. Without either, a
+  // zero point is the middle of the range.
   const uint8_t* packed_zero_points = nullptr;
   const float* float_zero_points = nullptr;
 };
 // The floats that a row takes once it is prepared.
 constexpr uint64_t prepared_row_floats(uint64_t depth) { return (depth + 63) / 64 * 80; }
-// Puts a row of A in the order in which the codes come out of their words.
+// Puts a row of A in the order in which the weights come out of their words.
 using PrepareRowKernel = void(const BlockWeights&, const float* a, float* prepared);
 // One row of the product, from the column `first`, without expanding a weight in memory.
 using BlockRowKernel = void(const BlockWeights&, size_t first, size_t count, const float* prepared,
@@ -177,17 +178,17 @@ using WeighRowsKernel = DotRowsKernel;
 
 // Winograd's convolution by 3x3 filters. A tile of `side` x `side` outputs, where `side` is 2 or 4,
 // takes a product for each of its (side + 2)^2 inputs, instead of 9 for each output. The transforms
-// have a row for each of those places, `stride` apart. They need at least 8 channels.
+// have a row for each of those points, `stride` apart. They need at least 8 channels.
 
-// The filters are [outputs, inputs, 3, 3]. Each place gets a matrix, as PackKernel lays it out.
+// The filters are [outputs, inputs, 3, 3]. Each point gets a matrix, as PackKernel lays it out.
 using WinogradPackKernel = void(size_t side, size_t outputs, size_t inputs, const float* filters,
                                 float* panels, size_t stride);
 // `pixels` points at the channels of each input of a tile, row by row.
 using WinogradInputKernel = void(size_t side, size_t channels, const float* const* pixels,
-                                 float* places, size_t stride);
+                                 float* points, size_t stride);
 // Writes clamp(result + bias + residual) at each of the tile's `offsets`, from `residual` and from
 // `image` alike. An offset of SIZE_MAX is outside the image.
-using WinogradOutputKernel = void(size_t side, size_t channels, const float* places, size_t stride,
+using WinogradOutputKernel = void(size_t side, size_t channels, const float* points, size_t stride,
                                   const float* bias, const float* residual, Clamp,
                                   const size_t* offsets, float* image);
 
@@ -318,10 +319,10 @@ struct StridedRows {
 };
 // y += a * b, row after row.
 using AddProductsKernel = void(const StridedRows&, const float* a, const float* b, float* y);
-// Moves each element of `left` into dx, unless x is less than its peak there. x and dx have the
-// stride of y; the peaks and `left` that of a.
-using RouteMaximaKernel = void(const StridedRows&, const float* x, const float* peaks, float* left,
-                               float* dx);
+// For the gradient of MaxPool. Moves each element of `remaining` into dx and leaves 0, unless x is
+// less than the window's maximum. x and dx have the stride of y, and the other two that of a.
+using RouteMaximaKernel = void(const StridedRows&, const float* x, const float* maxima,
+                               float* remaining, float* dx);
 
 // It is not finite if any square is not.
 using SumSquaresKernel = double(const float* x, size_t count);

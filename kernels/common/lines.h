@@ -9,12 +9,12 @@
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
-// One vector of a pass.
+// Where one vector of a pass lies.
 struct Place {
   size_t offset;        // In the tensor, from the first element of the lines.
   size_t dense_offset;  // In a buffer that holds these lines alone.
   size_t line;          // Of its first lane, among these lines.
-  size_t count;
+  size_t count;         // Of the lanes in use.
 };
 
 inline Floats load(const float* tensor, Place at) { return load(tensor + at.offset, at.count); }
@@ -38,6 +38,7 @@ class Row {
     void store_to(float* to) const { *to = first_lane(all); }
   };
 
+  // Counts, for each line, the elements for which a mask holds.
   class Counter {
    public:
     explicit Counter(const Row& /*lines*/) {}

@@ -10,8 +10,9 @@ namespace fourlane::kernels::FOURLANE_TARGET {
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
-// Defined in another file, so that the compiler loads each once before a loop. V8 builds a vector
-// literal anew on every turn, with three instructions. Members of a struct would be loaded inside.
+// These are defined in another file, so that the compiler loads each once, before a loop. As
+// literals they would be slower, since V8 rebuilds a vector literal in every iteration, with three
+// instructions. As members of a struct they would be loaded inside the loop.
 // NOLINTBEGIN(bugprone-dynamic-static-initializers): math.cpp gives each a literal.
 namespace math {
 extern const float one;
@@ -23,9 +24,9 @@ extern const float log2_e;
 // -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
 extern const float minus_ln2_high, minus_ln2_low;
 // 1.5 * 2^23 + 127. A sum with it is rounded to an integer, which its low bits then hold.
-extern const float octave_rounder;
+extern const float exponent_rounder;
 // Here n is -127, for which power_of_two() gives exactly 0.
-extern const float exp_vanishes;
+extern const float exp_underflow;
 extern const float exp[6];        // exp(r), for |r| <= ln 2 / 2
 extern const float expm1[5];      // (exp(r) - 1 - r) / r^2, likewise
 extern const float log1p[9];      // (ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2)
@@ -43,14 +44,14 @@ Floats polynomial(Floats x, const float (&coefficients)[Count]) {
 }
 
 // x = n ln 2 + remainder, with |remainder| <= ln 2 / 2.
-struct Octaves {
+struct RangeReduction {
   Floats remainder;
   Ints biased_n;  // n + 127 in the low nine bits.
 };
 
-inline Octaves split_octaves(Floats x) {
-  const Floats shifted = mul_add(x, math::log2_e, math::octave_rounder);
-  const Floats n = shifted - math::octave_rounder;
+inline RangeReduction reduce_range(Floats x) {
+  const Floats shifted = mul_add(x, math::log2_e, math::exponent_rounder);
+  const Floats n = shifted - math::exponent_rounder;
   return {mul_add(n, math::minus_ln2_low, mul_add(n, math::minus_ln2_high, x)), bits(shifted)};
 }
 
@@ -58,25 +59,25 @@ inline Floats power_of_two(Ints biased_n) { return from_bits(biased_n << 23); }
 
 // exp(x) for x <= 0. Results under 1e-38 may be 0.
 inline Floats exp_of_nonpositive(Floats x) {
-  const Octaves split = split_octaves(max(x, math::exp_vanishes));
-  return polynomial(split.remainder, math::exp) * power_of_two(split.biased_n);
+  const RangeReduction reduced = reduce_range(max(x, math::exp_underflow));
+  return polynomial(reduced.remainder, math::exp) * power_of_two(reduced.biased_n);
 }
 
 inline Floats exp(Floats x) {
-  const Octaves split = split_octaves(clamp(x, -105.0f, 89.0f));
+  const RangeReduction reduced = reduce_range(clamp(x, -105.0f, 89.0f));
   // 2^n in two factors reaches both the subnormals and infinity.
-  const Ints twice_biased = (split.biased_n + 127) & 511;
+  const Ints twice_biased = (reduced.biased_n + 127) & 511;
   const Ints half = twice_biased >> 1;
-  return polynomial(split.remainder, math::exp) * power_of_two(half) *
+  return polynomial(reduced.remainder, math::exp) * power_of_two(half) *
          power_of_two(twice_biased - half);
 }
 
 // exp(x) - 1 for x <= 0, with no cancellation near 0.
 inline Floats expm1_of_nonpositive(Floats x) {
-  const Octaves split = split_octaves(max(x, math::exp_vanishes));
-  const Floats r = split.remainder;
+  const RangeReduction reduced = reduce_range(max(x, math::exp_underflow));
+  const Floats r = reduced.remainder;
   const Floats curve = polynomial(r, math::expm1);
-  const Floats scale = power_of_two(split.biased_n);
+  const Floats scale = power_of_two(reduced.biased_n);
   return mul_add(mul_add(r * r, curve, r), scale, scale - math::one);
 }
 

@@ -16,7 +16,8 @@ template <class Body>
   if (i < length) body(i, length - i);
 }
 
-// As for_each_vector(), four to a turn, for a body so short that the loop itself would show.
+// As for_each_vector(), with four vectors in each iteration. It is for a body so short that the
+// loop's own cost would show.
 template <class Body>
 [[gnu::always_inline]] inline void for_each_vector_unrolled(size_t length, Body body) {
   size_t i = 0;
@@ -35,14 +36,14 @@ inline float sum_of_lanes(Floats a) {
 
 // A float32 lane adds at most this many terms before they move to a float64 total, so the error
 // of a sum does not grow with its length.
-inline constexpr size_t terms_per_block = 32;
+inline constexpr size_t terms_per_chunk = 32;
 
 // Sums term(start, count) over the vectors of a row. Lanes past `count` are ignored.
 template <class Term>
 [[gnu::always_inline]] inline double sum_row(size_t length, Term term) {
   double total = 0;
   for (size_t i = 0; i < length;) {
-    const size_t end = std::min(length, i + 2 * terms_per_block * lanes);
+    const size_t end = std::min(length, i + 2 * terms_per_chunk * lanes);
     Floats even = 0.0f;
     Floats odd = 0.0f;
     for (; i + 2 * lanes <= end; i += 2 * lanes) {
@@ -80,16 +81,16 @@ template <class Term, class Combine>
 // the rows, divided by `divisor`. `sums` has room for whole vectors.
 template <class Term>
 void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term term) {
-  const auto sum_block = [&](size_t first) {
+  const auto sum_chunk = [&](size_t first) {
     for (size_t i = 0; i < width; i += lanes) store(sums + i, 0.0f);
-    for (size_t row = first; row < std::min(rows, first + terms_per_block); ++row) {
+    for (size_t row = first; row < std::min(rows, first + terms_per_chunk); ++row) {
       for_each_vector(width, [&](size_t i, size_t count) {
         store(sums + i, load(sums + i) + term(row, i, count));
       });
     }
   };
-  sum_block(0);
-  if (rows <= terms_per_block) {
+  sum_chunk(0);
+  if (rows <= terms_per_chunk) {
     if (divisor == 1) return;
     const Floats each = static_cast<float>(divisor);
     for (size_t i = 0; i < width; i += lanes) store(sums + i, load(sums + i) / each);
@@ -97,8 +98,8 @@ void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term te
   }
   double totals[max_strip_width];
   for (size_t i = 0; i < width; ++i) totals[i] = sums[i];
-  for (size_t first = terms_per_block; first < rows; first += terms_per_block) {
-    sum_block(first);
+  for (size_t first = terms_per_chunk; first < rows; first += terms_per_chunk) {
+    sum_chunk(first);
     for (size_t i = 0; i < width; ++i) totals[i] += sums[i];
   }
   for (size_t i = 0; i < width; ++i) sums[i] = static_cast<float>(totals[i] / divisor);

@@ -10,9 +10,9 @@ namespace fourlane::kernels::FOURLANE_TARGET {
 void softmax_lines(Row lines, const float* x, float* y);
 void softmax_lines(Strip lines, const float* x, float* y);
 
-// ln(sum(exp(shifted))), where the largest of shifted(place) is 0. The maxima, each exp(0) = 1, are
-// counted apart: in a sum with them the other terms would lose digits, which near a certain class
-// are the whole result.
+// ln(sum(exp(shifted))), where the largest of shifted(at) is 0. Each maximum adds exp(0) = 1, and
+// those are counted apart. In a sum with them the small terms would lose digits, and when one class
+// is almost certain, those digits are the whole result.
 template <class Lines, class Shifted>
 [[gnu::always_inline]] inline auto log_of_total(const Lines& lines, Shifted shifted) {
   typename Lines::Counter maxima(lines);

@@ -1,4 +1,4 @@
-// What the products share: cutting them into blocks, and finding their rows and their weights.
+// What the products share: cutting them into chunks, and finding their rows and their weights.
 #pragma once
 
 #include "kernels/target.h"
@@ -13,7 +13,7 @@ inline size_t part_size(size_t size, size_t most, size_t unit) {
   return rounded_up((size + parts - 1) / parts, unit);
 }
 
-// Gives the offset of each row of A in turn.
+// Gives the offset of each row of A, one after another.
 class RowWalk {
  public:
   explicit RowWalk(const Gemm& shape)
@@ -35,8 +35,9 @@ class RowWalk {
   size_t line_start_, in_line_;
 };
 
-// wasm has no prefetch, and one stream of loads leaves memory half idle. This reads a byte of each
-// cache line, from many pages in turn, and returns how far it came. It counts in bytes.
+// Stands in for a prefetch, which wasm lacks. One stream of loads leaves memory half idle, so this
+// reads a byte of each cache line from many pages at once. It goes from byte `first` until it has
+// passed `wanted`, stays within `size`, and returns how far it came.
 [[gnu::noinline]] inline size_t fetch_ahead(const void* weights, size_t first, size_t wanted,
                                             size_t size) {
   constexpr size_t line = 64;

@@ -12,13 +12,14 @@ namespace {
 constexpr size_t broadcast_rows = accumulators / 2;
 constexpr size_t by_lane_rows = 6;
 
-// A tile's rows of A stay in the first cache while the panels of a block of B pass over them. That
-// block stays in the second while a block of rows passes over it.
-constexpr size_t max_block_rows = 192;
-constexpr size_t block_floats = 40 * 1024;
+// A product is cut into chunks, which fit the caches, and those into tiles, which fit the
+// registers. A tile's rows of A stay in the L1 cache while the chunk's panels of B pass by. Those
+// panels stay in L2 while the chunk's rows pass by.
+constexpr size_t max_chunk_rows = 192;
+constexpr size_t chunk_floats = 40 * 1024;
 
 // Some columns of some rows of a product. The list of rows is padded with its last entry.
-struct Subgraph {
+struct Chunk {
   const Gemm& shape;
   const float* const* a_rows;
   size_t rows;
@@ -29,14 +30,14 @@ struct Subgraph {
   float* c;
 };
 
-// The general form of a tile's last step, for one vector at the edge of the block.
-void finish_partial(const Subgraph& block, size_t row, size_t column, Floats sum) {
-  const Gemm& shape = block.shape;
-  if (row >= block.rows || column >= block.end_column) return;
-  const size_t count = std::min(lanes, block.end_column - column);
+// The epilogue and the store for one vector of a tile that overhangs the edge of its chunk.
+void store_at_edge(const Chunk& chunk, size_t row, size_t column, Floats sum) {
+  const Gemm& shape = chunk.shape;
+  if (row >= chunk.rows || column >= chunk.end_column) return;
+  const size_t count = std::min(lanes, chunk.end_column - column);
   const size_t at = row * shape.c_stride + column;
-  if (block.residual != nullptr) sum += load(block.residual + at, count);
-  store(block.c + at, clamp(sum, shape.clamp.low, shape.clamp.high), count);
+  if (chunk.residual != nullptr) sum += load(chunk.residual + at, count);
+  store(chunk.c + at, clamp(sum, shape.clamp.low, shape.clamp.high), count);
 }
 
 // Takes a vector of each row of A against as many rows of a panel, and moves both on.
@@ -75,37 +76,37 @@ template <size_t Rows, size_t Panels>
   for (size_t r = 0; r < Rows; ++r) ++a[r];
 }
 
-// Computes `Rows` rows of the block, `Panels` panels at a time. It is a function of its own because
+// Computes `Rows` rows of the chunk, `Panels` panels at a time. It is a function of its own because
 // V8 optimizes a function only between calls. Unrolled further, it runs out of registers there.
 template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
-[[gnu::noinline]] void multiply_rows(const Subgraph& block, size_t row) {
+[[gnu::noinline]] void multiply_rows(const Chunk& chunk, size_t row) {
   constexpr size_t vectors = 2 * Panels;
-  const Gemm& shape = block.shape;
+  const Gemm& shape = chunk.shape;
   const size_t depth = shape.depth;
-  const size_t end = block.end_column;
+  const size_t end = chunk.end_column;
   const size_t last_panel_column = (end - 1) / panel_width * panel_width;
 
-  for (size_t column = block.first_column; column < end; column += Panels * panel_width) {
+  for (size_t column = chunk.first_column; column < end; column += Panels * panel_width) {
     const bool is_whole = column + Panels * panel_width <= end;
     Floats sums[Rows][vectors];
     for (size_t v = 0; v < vectors; ++v) {
       const size_t at = column + v * lanes;
-      const Floats bias = block.bias == nullptr ? 0.0f
-                          : is_whole            ? load(block.bias + at)
-                          : at < end            ? load(block.bias + at, std::min(lanes, end - at))
+      const Floats bias = chunk.bias == nullptr ? 0.0f
+                          : is_whole            ? load(chunk.bias + at)
+                          : at < end            ? load(chunk.bias + at, std::min(lanes, end - at))
                                                 : 0.0f;
       for (size_t r = 0; r < Rows; ++r) sums[r][v] = bias;
     }
     const float* b[Panels];
     for (size_t p = 0; p < Panels; ++p) {
       b[p] =
-          block.panels + std::min(column + p * panel_width, last_panel_column) * shape.taps * depth;
+          chunk.panels + std::min(column + p * panel_width, last_panel_column) * shape.taps * depth;
     }
 
     for (size_t tap = 0; tap < shape.taps; ++tap) {
       const size_t offset = shape.tap_offsets != nullptr ? shape.tap_offsets[tap] : 0;
       const float* a[Rows];
-      for (size_t r = 0; r < Rows; ++r) a[r] = block.a_rows[row + r] + offset;
+      for (size_t r = 0; r < Rows; ++r) a[r] = chunk.a_rows[row + r] + offset;
       size_t left = depth;
       if constexpr (Kind == Tile::by_lane) {
         for (; left >= lanes; left -= lanes)
@@ -114,10 +115,10 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       for (; left > 0; --left) multiply_by_broadcast(a, b, sums);
     }
 
-    if (is_whole && row + Rows <= block.rows) {
+    if (is_whole && row + Rows <= chunk.rows) {
       const size_t stride = shape.c_stride;
       const size_t at = row * stride + column;
-      if (const float* residual = block.residual; residual != nullptr) {
+      if (const float* residual = chunk.residual; residual != nullptr) {
         for (size_t r = 0; r < Rows; ++r) {
           for (size_t v = 0; v < vectors; ++v)
             sums[r][v] += load(residual + at + r * stride + v * lanes);
@@ -125,7 +126,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       }
       const Floats low = shape.clamp.low;
       const Floats high = shape.clamp.high;
-      float* c = block.c + at;
+      float* c = chunk.c + at;
       for (size_t r = 0; r < Rows; ++r) {
         for (size_t v = 0; v < vectors; ++v)
           store(c + r * stride + v * lanes, clamp(sums[r][v], low, high));
@@ -137,25 +138,25 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       }
 #pragma GCC unroll 1
       for (size_t i = 0; i < Rows * vectors; ++i) {
-        finish_partial(block, row + i / vectors, column + i % vectors * lanes, spilled[i]);
+        store_at_edge(chunk, row + i / vectors, column + i % vectors * lanes, spilled[i]);
       }
     }
   }
 }
 
 // With few rows left, wider tiles keep every accumulator busy.
-void multiply_block(const Subgraph& block, bool by_lane) {
-  for (size_t row = 0; row < block.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
-    const size_t left = block.rows - row;
-    const size_t columns = block.end_column - block.first_column;
+void multiply_chunk(const Chunk& chunk, bool by_lane) {
+  for (size_t row = 0; row < chunk.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
+    const size_t left = chunk.rows - row;
+    const size_t columns = chunk.end_column - chunk.first_column;
     if (left == 1 && columns > 2 * panel_width) {
-      multiply_rows<1, 4>(block, row);
+      multiply_rows<1, 4>(chunk, row);
     } else if (left <= 2) {
-      multiply_rows<2, 2>(block, row);
+      multiply_rows<2, 2>(chunk, row);
     } else if (!by_lane) {
-      multiply_rows<broadcast_rows, 1>(block, row);
+      multiply_rows<broadcast_rows, 1>(chunk, row);
     } else if constexpr (lanes == 4) {
-      multiply_rows<by_lane_rows, 1, Tile::by_lane>(block, row);
+      multiply_rows<by_lane_rows, 1, Tile::by_lane>(chunk, row);
     }
   }
 }
@@ -175,26 +176,26 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
       lanes == 4 && (shape.tile == Tile::for_host ? is_arm_host() : shape.tile == Tile::by_lane);
   const size_t depth = shape.taps * shape.depth;
   const size_t column_bytes = depth * sizeof(float);
-  const size_t block_rows = part_size(shape.rows, max_block_rows, 12);
+  const size_t chunk_rows = part_size(shape.rows, max_chunk_rows, 12);
   // One or two rows read each weight once, so nothing is gained by keeping it near.
   const bool streams = shape.rows <= 2;
-  const size_t block_columns =
+  const size_t chunk_columns =
       streams ? shape.columns
-              : part_size(shape.columns, block_floats / (depth + 1) + 1, panel_width);
-  const float* a_rows[max_block_rows + by_lane_rows];
+              : part_size(shape.columns, chunk_floats / (depth + 1) + 1, panel_width);
+  const float* a_rows[max_chunk_rows + by_lane_rows];
   RowWalk walk(shape);
   size_t fetched = 0;
-  for (size_t first = 0; first < shape.rows; first += block_rows) {
-    const size_t rows = std::min(block_rows, shape.rows - first);
+  for (size_t first = 0; first < shape.rows; first += chunk_rows) {
+    const size_t rows = std::min(chunk_rows, shape.rows - first);
     for (size_t r = 0; r < rows; ++r) a_rows[r] = a + walk.next();
     std::fill_n(a_rows + rows, by_lane_rows, a_rows[rows - 1]);
 
     const size_t at = first * shape.c_stride;
-    for (size_t column = 0; column < shape.columns; column += block_columns) {
-      const size_t end = std::min(shape.columns, column + block_columns);
+    for (size_t column = 0; column < shape.columns; column += chunk_columns) {
+      const size_t end = std::min(shape.columns, column + chunk_columns);
       if (!streams)
         fetched = fetch_ahead(panels, fetched, end * column_bytes, shape.columns * column_bytes);
-      multiply_block({shape, a_rows, rows, column, end, panels, bias,
+      multiply_chunk({shape, a_rows, rows, column, end, panels, bias,
                       residual != nullptr ? residual + at : nullptr, c + at},
                      by_lane);
     }

@@ -7,11 +7,11 @@
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
-// A block of this side uses whole cache lines of both matrices.
-constexpr size_t block_side = 32;
+// A tile of this side uses whole cache lines of both matrices.
+constexpr size_t tile_side = 32;
 
-[[gnu::noinline]] void transpose_block(size_t rows, size_t columns, const float* from,
-                                       size_t from_stride, float* to, size_t to_stride) {
+[[gnu::noinline]] void transpose_tile(size_t rows, size_t columns, const float* from,
+                                      size_t from_stride, float* to, size_t to_stride) {
   const size_t whole_rows = rows / lanes * lanes;
   const size_t whole_columns = columns / lanes * lanes;
   for (size_t column = 0; column < whole_columns; column += lanes) {
@@ -37,7 +37,7 @@ constexpr size_t block_side = 32;
 
 void copy_matrix(size_t rows, size_t columns, const float* from, size_t from_stride, float* to,
                  size_t to_stride) {
-  // In wasm, memcpy() leaves the module, which only a long row repays.
+  // In wasm, memcpy() is a call out of the module, which pays only for a long row.
   constexpr size_t long_row = 256;
   for (size_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
     if (columns >= long_row) {
@@ -50,11 +50,11 @@ void copy_matrix(size_t rows, size_t columns, const float* from, size_t from_str
 
 void transpose_matrix(size_t rows, size_t columns, const float* from, size_t from_stride, float* to,
                       size_t to_stride) {
-  for (size_t column = 0; column < columns; column += block_side) {
-    for (size_t row = 0; row < rows; row += block_side) {
-      transpose_block(std::min(block_side, rows - row), std::min(block_side, columns - column),
-                      from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                      to_stride);
+  for (size_t column = 0; column < columns; column += tile_side) {
+    for (size_t row = 0; row < rows; row += tile_side) {
+      transpose_tile(std::min(tile_side, rows - row), std::min(tile_side, columns - column),
+                     from + row * from_stride + column, from_stride, to + column * to_stride + row,
+                     to_stride);
     }
   }
 }

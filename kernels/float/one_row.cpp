@@ -1,4 +1,4 @@
-// One row by a matrix that is read where it lies, as a decoder's query meets its cache.
+// The product of one row by an unpacked matrix, such as a decoder's query by its cached keys.
 #include "kernels/common/rows.h"
 #include "kernels/target.h"
 

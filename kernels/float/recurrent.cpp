@@ -14,8 +14,9 @@ void lstm_cell(size_t size, const float* gates, const float* peepholes, float* c
       return sigmoid(mul_add(load(peepholes + which * size + i, count), state, sum));
     };
     const Floats before = load(cell + i, count);
-    const Floats proposal = tanh(load(gates + candidate * size + i, count));
-    const Floats after = mul_add(gate(forget, before), before, gate(input, before) * proposal);
+    const Floats candidate_state = tanh(load(gates + candidate * size + i, count));
+    const Floats after =
+        mul_add(gate(forget, before), before, gate(input, before) * candidate_state);
     store(cell + i, after, count);
     store(hidden + i, gate(output, after) * tanh(after), count);
   }

@@ -30,6 +30,8 @@ Taps taps_at(const WindowAxis& axis, size_t output) {
   return taps;
 }
 
+// A rule says how a window's value starts, how a tap is added to it, and what the result is.
+
 struct Convolve {
   static constexpr bool weighted = true;
   const float* weights;
@@ -40,7 +42,7 @@ struct Convolve {
     return bias != nullptr ? load(bias + channel, count) : 0.0f;
   }
   static Floats add(Floats sum, Floats x, Floats weight) { return mul_add(x, weight, sum); }
-  Floats finish(Floats sum, const Taps& /*y*/, const Taps& /*x*/) const {
+  Floats result(Floats sum, const Taps& /*y*/, const Taps& /*x*/) const {
     return clamp(sum, bounds.low, bounds.high);
   }
 };
@@ -50,7 +52,7 @@ struct Largest {
 
   static Floats start(size_t /*channel*/, size_t /*count*/) { return -infinity; }
   static Floats add(Floats peak, Floats x, Floats /*weight*/) { return max_or_nan(peak, x); }
-  static Floats finish(Floats peak, const Taps& /*y*/, const Taps& /*x*/) { return peak; }
+  static Floats result(Floats peak, const Taps& /*y*/, const Taps& /*x*/) { return peak; }
 };
 
 struct Average {
@@ -59,7 +61,7 @@ struct Average {
 
   static Floats start(size_t /*channel*/, size_t /*count*/) { return 0.0f; }
   static Floats add(Floats sum, Floats x, Floats /*weight*/) { return sum + x; }
-  Floats finish(Floats sum, const Taps& y, const Taps& x) const {
+  Floats result(Floats sum, const Taps& y, const Taps& x) const {
     return sum /
            static_cast<float>(counts_padding ? y.with_padding * x.with_padding : y.count * x.count);
   }
@@ -95,7 +97,7 @@ template <size_t Pixels, size_t Vectors, class Rule>
   }
   for (size_t p = 0; p < Pixels; ++p) {
     for (size_t v = 0; v < Vectors; ++v) {
-      store(out + p * channels + channel + v * lanes, rule.finish(sums[p][v], y, x), count);
+      store(out + p * channels + channel + v * lanes, rule.result(sums[p][v], y, x), count);
     }
   }
 }
@@ -114,7 +116,7 @@ template <size_t Pixels, size_t Vectors, class Rule>
 }
 
 // Neighbouring windows of a filter without dilation share most of their pixels, which are loaded
-// once. It takes whole vectors of channels, and the last steps back over finished ones.
+// once. It takes whole vectors of channels, and the last overlaps the one before it.
 template <size_t Pixels, size_t Width, size_t Stride>
 [[gnu::noinline]] void convolve_neighbours(const Window& window, const Convolve& rule,
                                            const Taps& y, size_t x, const float* image,
@@ -150,6 +152,7 @@ template <size_t Pixels, size_t Width, size_t Stride>
   }
 }
 
+// The neighbouring windows that are computed together.
 constexpr size_t group = 5;
 
 template <class Rule>
@@ -185,7 +188,7 @@ void slide(const Window& window, const Rule& rule, const float* image, float* ou
     const Taps y = taps_at(window.y, row);
     for (size_t x = 0; x < width;) {
       if (x >= begin && x < end) {
-        // The last group steps back over finished windows to stay inside.
+        // The last group overlaps the one before it, to stay inside.
         x = std::min(x, end - group);
         compute_group(window, rule, y, taps_at(window.x, x), image, out + x * window.channels);
         x += group;

@@ -64,7 +64,7 @@ Floats twice(Floats x) { return x + x; }
   y[3] = near_difference + twice(twice(far_difference)) + m[5];
 }
 
-// Takes read(place) of a square of `From`, and calls write(place, value) for a square of `To`.
+// Takes read(point) of a square of `From`, and calls write(point, value) for a square of `To`.
 // The loops stay loops: a whole square would not fit the registers anyway.
 template <size_t From, size_t To, class Transform, class Read, class Write>
 [[gnu::always_inline]] inline void transform_square(Transform transform, Read read, Write write) {
@@ -84,7 +84,7 @@ template <size_t From, size_t To, class Transform, class Read, class Write>
   }
 }
 
-// The last vector steps back over finished channels, so there must be `lanes` of them at least.
+// The last vector overlaps the one before it, so there must be at least `lanes` channels.
 template <class Body>
 [[gnu::always_inline]] inline void for_each_whole_vector(size_t channels, Body body) {
   for (size_t i = 0; i < channels; i += lanes) body(std::min(i, channels - lanes));
@@ -102,23 +102,23 @@ template <size_t Side>
     transform_square<3, Side + 2>(
         [](const auto& g, auto& u) { transform_filter(g, u); },
         [&](size_t tap) { return load(taps[tap]); },
-        [&](size_t place, Floats u) { store(panel + place * stride + input * panel_width, u); });
+        [&](size_t point, Floats u) { store(panel + point * stride + input * panel_width, u); });
   }
 }
 
 template <size_t Side>
-[[gnu::noinline]] void input_tile(size_t channels, const float* const* pixels, float* places,
+[[gnu::noinline]] void input_tile(size_t channels, const float* const* pixels, float* points,
                                   size_t stride) {
   for_each_whole_vector(channels, [&](size_t i) {
     transform_square<Side + 2, Side + 2>(
         [](const auto& d, auto& v) { transform_input(d, v); },
-        [&](size_t place) { return load(pixels[place] + i); },
-        [&](size_t place, Floats v) { store(places + place * stride + i, v); });
+        [&](size_t point) { return load(pixels[point] + i); },
+        [&](size_t point, Floats v) { store(points + point * stride + i, v); });
   });
 }
 
 template <size_t Side>
-[[gnu::noinline]] void output_tile(size_t channels, const float* places, size_t stride,
+[[gnu::noinline]] void output_tile(size_t channels, const float* points, size_t stride,
                                    const float* bias, const float* residual, Clamp bounds,
                                    const size_t* offsets, float* image) {
   const Floats low = bounds.low;
@@ -127,7 +127,7 @@ template <size_t Side>
     const Floats shift = bias != nullptr ? load(bias + i) : 0.0f;
     transform_square<Side + 2, Side>(
         [](const auto& m, auto& y) { transform_output(m, y); },
-        [&](size_t place) { return load(places + place * stride + i); },
+        [&](size_t point) { return load(points + point * stride + i); },
         [&](size_t pixel, Floats y) {
           const size_t at = offsets[pixel];
           if (at == SIZE_MAX) return;
@@ -154,15 +154,15 @@ void winograd_pack(size_t side, size_t outputs, size_t inputs, const float* filt
   }
 }
 
-void winograd_input(size_t side, size_t channels, const float* const* pixels, float* places,
+void winograd_input(size_t side, size_t channels, const float* const* pixels, float* points,
                     size_t stride) {
-  (side == 2 ? input_tile<2> : input_tile<4>)(channels, pixels, places, stride);
+  (side == 2 ? input_tile<2> : input_tile<4>)(channels, pixels, points, stride);
 }
 
-void winograd_output(size_t side, size_t channels, const float* places, size_t stride,
+void winograd_output(size_t side, size_t channels, const float* points, size_t stride,
                      const float* bias, const float* residual, Clamp bounds, const size_t* offsets,
                      float* image) {
-  (side == 2 ? output_tile<2> : output_tile<4>)(channels, places, stride, bias, residual, bounds,
+  (side == 2 ? output_tile<2> : output_tile<4>)(channels, points, stride, bias, residual, bounds,
                                                 offsets, image);
 }
 

@@ -1,7 +1,8 @@
-// Products of floats by weights in blocks, which stay as the file has them.
+// Products of floats by block-quantized weights, which stay packed as the file has them.
 //
-// A vector of words holds a chunk of one column. A mask leaves one code in each word, still in its
-// place, and so a power of two too large; the other factor is made that much smaller.
+// A vector of 32-bit words holds a chunk of one column's quantized values. A mask picks one value
+// from each word without shifting it down, which leaves it too large by a power of two. The row of
+// A is divided by that power beforehand, once for all columns.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -12,32 +13,34 @@
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
+// How quantized values lie in words. A slot is a position within a word, from its low bits.
 template <size_t Bits>
 struct Words {
-  static constexpr size_t codes = 32 / Bits;
-  static constexpr size_t chunk = codes * lanes;
-  // The upper half of a word is shifted down, so that its sign bit is no part of a code.
-  static constexpr size_t half = codes / 2;
+  static constexpr size_t per_word = 32 / Bits;
+  static constexpr size_t chunk = per_word * lanes;
+  // The upper half of a word is shifted down, so that its sign bit is no part of a value.
+  static constexpr size_t half = per_word / 2;
 
-  static Ints mask(size_t place) {
-    return Bits == 4 ? math::nibble_masks[place] : math::byte_masks[place];
+  static Ints mask(size_t slot) {
+    return Bits == 4 ? math::nibble_masks[slot] : math::byte_masks[slot];
   }
-  static constexpr float shrink(size_t code) {
-    return 1.0f / static_cast<float>(1 << (code % half * Bits));
+  // Undoes the power of two that a mask leaves on the value in this slot.
+  static constexpr float correction(size_t slot) {
+    return 1.0f / static_cast<float>(1 << (slot % half * Bits));
   }
 };
 
 // The parts of one column.
 template <size_t Bits>
 struct Column {
-  const uint8_t* codes;
+  const uint8_t* values;
   const float* scales;
   const uint8_t* packed_zero_points;
   const float* float_zero_points;
 
   Column() = default;
   Column(const BlockWeights& weights, size_t blocks, size_t column)
-      : codes(weights.codes + column * blocks * (weights.block_size / 8 * Bits)),
+      : values(weights.values + column * blocks * (weights.block_size / 8 * Bits)),
         scales(weights.scales + column * blocks),
         packed_zero_points(weights.packed_zero_points != nullptr
                                ? weights.packed_zero_points + column * ((blocks * Bits + 7) / 8)
@@ -46,13 +49,13 @@ struct Column {
                               ? weights.float_zero_points + column * blocks
                               : nullptr) {}
 
-  int zero_code(size_t block) const {
+  int packed_zero_point(size_t block) const {
     return Bits == 8 ? packed_zero_points[block]
                      : packed_zero_points[block / 2] >> (block % 2 * 4) & 15;
   }
 
   float zero_point(size_t block) const {
-    if (packed_zero_points != nullptr) return static_cast<float>(zero_code(block));
+    if (packed_zero_points != nullptr) return static_cast<float>(packed_zero_point(block));
     return float_zero_points != nullptr ? float_zero_points[block] : 1 << (Bits - 1);
   }
 };
@@ -61,18 +64,19 @@ size_t block_count(const BlockWeights& weights) {
   return (weights.depth + weights.block_size - 1) / weights.block_size;
 }
 
-// For each chunk: a vector for each code of a word, and then minus the sum of the values of each
-// word.
+// Lays out a row of A. Each chunk gets a vector for each slot, with the elements that meet that
+// slot's weights. One more vector holds minus the sum of each word's elements, to multiply the zero
+// point by.
 template <size_t Bits>
 void prepare(size_t depth, const float* a, float* prepared) {
   using W = Words<Bits>;
   for (size_t first = 0; first < depth; first += W::chunk, prepared += W::chunk + lanes) {
     for (size_t lane = 0; lane < lanes; ++lane) {
       float sum = 0;
-      for (size_t code = 0; code < W::codes; ++code) {
-        const size_t k = first + lane * W::codes + code;
+      for (size_t slot = 0; slot < W::per_word; ++slot) {
+        const size_t k = first + lane * W::per_word + slot;
         const float value = k < depth ? a[k] : 0;
-        prepared[code * lanes + lane] = value * W::shrink(code);
+        prepared[slot * lanes + lane] = value * W::correction(slot);
         sum -= value;
       }
       prepared[W::chunk + lane] = sum;
@@ -81,16 +85,16 @@ void prepare(size_t depth, const float* a, float* prepared) {
 }
 
 enum class Blocks : uint8_t {
-  // Each is whole chunks. Its zero point is the middle code, another code, or a float.
-  centered,
-  coded,
-  real,
-  // A chunk has several, and the last chunk may be cut short.
+  // Each block is whole chunks. These differ in where its zero point comes from.
+  default_zero_points,
+  packed_zero_points,
+  float_zero_points,
+  // A chunk holds several blocks, and the last chunk may be cut short.
   small,
 };
 
 // A load is cheaper than a conversion.
-constexpr auto code_values = [] {
+constexpr auto nibble_floats = [] {
   std::array<float, 16> values{};
   for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i);
   return values;
@@ -104,13 +108,13 @@ template <size_t Bits, Blocks Kind>
   const size_t depth = weights.depth;
   const Column<Bits> column(weights, blocks, n);
   Ints masks[W::half];
-  for (size_t place = 0; place < W::half; ++place) masks[place] = W::mask(place);
+  for (size_t slot = 0; slot < W::half; ++slot) masks[slot] = W::mask(slot);
   const Floats middle = column.zero_point(0);
-  const uint8_t* codes = column.codes;
+  const uint8_t* values = column.values;
   Floats total = 0.0f;
 
 #pragma GCC unroll 1
-  for (size_t k = 0; k < depth; k += W::chunk, a += W::chunk + lanes, codes += 4 * lanes) {
+  for (size_t k = 0; k < depth; k += W::chunk, a += W::chunk + lanes, values += 4 * lanes) {
     const size_t block = k >> block_shift;
     Ints words;
     Floats scale = column.scales[block];
@@ -119,29 +123,30 @@ template <size_t Bits, Blocks Kind>
       float lane_scales[lanes];
       float lane_zeros[lanes];
       for (size_t lane = 0; lane < lanes; ++lane) {
-        const size_t own = std::min((k + lane * W::codes) >> block_shift, blocks - 1);
+        const size_t own = std::min((k + lane * W::per_word) >> block_shift, blocks - 1);
         lane_scales[lane] = column.scales[own];
         lane_zeros[lane] = column.zero_point(own);
       }
-      words = load_words(codes, std::min(W::chunk, (blocks << block_shift) - k) / (8 / Bits));
+      words = load_words(values, std::min(W::chunk, (blocks << block_shift) - k) / (8 / Bits));
       scale = load(lane_scales);
       zero = load(lane_zeros);
     } else {
-      words = load_words(codes);
-      if (Kind == Blocks::real) zero = column.float_zero_points[block];
-      if (Kind == Blocks::coded)
-        zero = Bits == 4 ? code_values[column.zero_code(block)]
-                         : static_cast<float>(column.zero_code(block));
+      words = load_words(values);
+      if (Kind == Blocks::float_zero_points) zero = column.float_zero_points[block];
+      if (Kind == Blocks::packed_zero_points)
+        zero = Bits == 4 ? nibble_floats[column.packed_zero_point(block)]
+                         : static_cast<float>(column.packed_zero_point(block));
     }
-    // The shift keeps the sign. Were the compiler sure of none, V8 would convert far more slowly.
+    // The shift is signed on purpose. If the compiler knew that no lane is negative, it would
+    // convert them as unsigned integers, which V8 does far more slowly.
     const Ints upper_words = words >> 16;
-    const auto code = [&](Ints from, size_t place) { return to_floats(from & masks[place]); };
+    const auto value_in = [&](Ints from, size_t slot) { return to_floats(from & masks[slot]); };
     Floats lower = load(a + W::chunk) * zero;
-    Floats upper = code(upper_words, 0) * load(a + W::half * lanes);
-    for (size_t place = 0; place < W::half; ++place) {
-      lower = mul_add(code(words, place), load(a + place * lanes), lower);
-      if (place > 0)
-        upper = mul_add(code(upper_words, place), load(a + (W::half + place) * lanes), upper);
+    Floats upper = value_in(upper_words, 0) * load(a + W::half * lanes);
+    for (size_t slot = 0; slot < W::half; ++slot) {
+      lower = mul_add(value_in(words, slot), load(a + slot * lanes), lower);
+      if (slot > 0)
+        upper = mul_add(value_in(upper_words, slot), load(a + (W::half + slot) * lanes), upper);
     }
     total = mul_add(lower + upper, scale, total);
   }
@@ -150,17 +155,17 @@ template <size_t Bits, Blocks Kind>
 
 template <size_t Bits>
 void multiply(const BlockWeights& weights, size_t first, size_t count, const float* a, float* c) {
-  const auto kernel = weights.block_size < Words<Bits>::chunk ? multiply_column<Bits, Blocks::small>
-                      : weights.packed_zero_points != nullptr ? multiply_column<Bits, Blocks::coded>
-                      : weights.float_zero_points != nullptr
-                          ? multiply_column<Bits, Blocks::real>
-                          : multiply_column<Bits, Blocks::centered>;
+  const auto kernel =
+      weights.block_size < Words<Bits>::chunk ? multiply_column<Bits, Blocks::small>
+      : weights.packed_zero_points != nullptr ? multiply_column<Bits, Blocks::packed_zero_points>
+      : weights.float_zero_points != nullptr  ? multiply_column<Bits, Blocks::float_zero_points>
+                                              : multiply_column<Bits, Blocks::default_zero_points>;
   const size_t blocks = block_count(weights);
   for (size_t i = 0; i < count; ++i) c[i] = kernel(weights, blocks, first + i, a);
 }
 
-// Transposed, a vector holds the same word of several columns. Columns past `count` repeat the
-// last.
+// Dequantizes one vector of columns into a panel. After a transposition, a vector holds the same
+// word of each column. Columns past `count` repeat the last.
 template <size_t Bits>
 [[gnu::noinline]] void expand_vector(const BlockWeights& weights, size_t first, size_t count,
                                      float* panel) {
@@ -178,10 +183,10 @@ template <size_t Bits>
     Floats words[lanes];
     const size_t bytes = std::min(W::chunk, blocks * block_size - k) / (8 / Bits);
     for (size_t lane = 0; lane < lanes; ++lane)
-      words[lane] = from_bits(load_words(columns[lane].codes + k / (8 / Bits), bytes));
+      words[lane] = from_bits(load_words(columns[lane].values + k / (8 / Bits), bytes));
     transpose(words);
 #pragma GCC unroll 1
-    for (size_t word = 0; word < lanes && k < depth; ++word, k += W::codes) {
+    for (size_t word = 0; word < lanes && k < depth; ++word, k += W::per_word) {
       if (k == block * block_size) {
         float lane_scales[lanes];
         float lane_zeros[lanes];
@@ -193,17 +198,17 @@ template <size_t Bits>
         zero = load(lane_zeros);
         ++block;
       }
-      Ints codes = bits(words[word]);
+      Ints values = bits(words[word]);
       float* const to = panel + k * panel_width;
-      const auto expand = [&](size_t code) {
-        store(to + code * panel_width, (to_floats(codes & mask) - zero) * scale);
-        codes = codes >> Bits;
+      const auto expand = [&](size_t slot) {
+        store(to + slot * panel_width, (to_floats(values & mask) - zero) * scale);
+        values = values >> Bits;
       };
-      if (k + W::codes <= depth) {
-        for (size_t code = 0; code < W::codes; ++code) expand(code);
+      if (k + W::per_word <= depth) {
+        for (size_t slot = 0; slot < W::per_word; ++slot) expand(slot);
       } else {
 #pragma GCC unroll 1
-        for (size_t code = 0; k + code < depth; ++code) expand(code);
+        for (size_t slot = 0; k + slot < depth; ++slot) expand(slot);
       }
     }
   }

@@ -1,22 +1,22 @@
-// Products of 8-bit codes. The rows of A are first copied into the form that the host multiplies,
-// and the zero points are taken out of the finished sums.
+// Products of 8-bit quantized values. The rows of A are first staged: copied into the form that the
+// host's dot product takes. The zero points are subtracted afterwards, from the sums.
 #include <algorithm>
 
 #include "kernels/common/math.h"
+#include "kernels/quantized/epilogue.h"
 #include "kernels/quantized/panels.h"
-#include "kernels/quantized/quantize.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
 constexpr size_t tile_rows = 4;
-// The raw sums wait in the first cache, and a block of weights stays in the second.
+// The raw sums stay in the L1 cache until their epilogue, and a chunk of the weights stays in L2.
 constexpr size_t held_sums = 4096;
-constexpr size_t max_block_columns = 256;
-constexpr size_t block_bytes = 160 * 1024;
+constexpr size_t max_chunk_columns = 256;
+constexpr size_t chunk_bytes = 160 * 1024;
 
 // Some rows of A, as they are staged, against some whole panels.
-struct Subgraph {
+struct Chunk {
   const uint8_t* a;
   size_t a_stride, rows;
   const QuantizedPanels& panels;
@@ -36,19 +36,19 @@ Vector add_products(Vector sum, Vector data, Vector weights, Vector ones) {
 }
 
 template <ByteDot Dot, size_t Rows>
-[[gnu::noinline]] void multiply_rows(const Subgraph& block, size_t row) {
+[[gnu::noinline]] void multiply_rows(const Chunk& chunk, size_t row) {
   constexpr size_t vector_bytes = (Dot == ByteDot::none ? 2 : 4) * lanes;
-  const QuantizedPanels& panels = block.panels;
+  const QuantizedPanels& panels = chunk.panels;
   const size_t panel_bytes = panels.depth * panel_width;
-  const size_t columns = block.columns;
+  const size_t columns = chunk.columns;
   const auto* const spills = panels.at<Spill>(panels.spills);
   const Ints ones = math::pair_of_ones;
-  int32_t* out = block.sums + row * columns;
+  int32_t* out = chunk.sums + row * columns;
   const uint8_t* starts[Rows];
   for (size_t r = 0; r < Rows; ++r)
-    starts[r] = block.a + std::min(row + r, block.rows - 1) * block.a_stride;
-  const int8_t* b = panels.at<int8_t>(panels.weights) + block.first_panel * panel_bytes;
-  const uint32_t* spill_start = panels.at<uint32_t>(panels.spill_starts) + 2 * block.first_panel;
+    starts[r] = chunk.a + std::min(row + r, chunk.rows - 1) * chunk.a_stride;
+  const int8_t* b = panels.at<int8_t>(panels.weights) + chunk.first_panel * panel_bytes;
+  const uint32_t* spill_start = panels.at<uint32_t>(panels.spill_starts) + 2 * chunk.first_panel;
 
   for (size_t column = 0; column < columns; column += panel_width) {
     Ints sums[2][Rows];
@@ -87,20 +87,20 @@ template <ByteDot Dot, size_t Rows>
 }
 
 template <ByteDot Dot>
-void multiply_as(const Subgraph& block) {
+void multiply_as(const Chunk& chunk) {
   if constexpr (may_have(Dot)) {
-    for (size_t row = 0; row < block.rows; row += tile_rows) {
-      (row + 1 == block.rows ? multiply_rows<Dot, 1> : multiply_rows<Dot, tile_rows>)(block, row);
+    for (size_t row = 0; row < chunk.rows; row += tile_rows) {
+      (row + 1 == chunk.rows ? multiply_rows<Dot, 1> : multiply_rows<Dot, tile_rows>)(chunk, row);
     }
   }
 }
 
-void multiply_block(const Subgraph& block) {
-  switch (block.panels.dot) {
-    case ByteDot::none: return multiply_as<ByteDot::none>(block);
-    case ByteDot::unsigned_pairs: return multiply_as<ByteDot::unsigned_pairs>(block);
-    case ByteDot::unsigned_quads: return multiply_as<ByteDot::unsigned_quads>(block);
-    case ByteDot::signed_quads: return multiply_as<ByteDot::signed_quads>(block);
+void multiply_chunk(const Chunk& chunk) {
+  switch (chunk.panels.dot) {
+    case ByteDot::none: return multiply_as<ByteDot::none>(chunk);
+    case ByteDot::unsigned_pairs: return multiply_as<ByteDot::unsigned_pairs>(chunk);
+    case ByteDot::unsigned_quads: return multiply_as<ByteDot::unsigned_quads>(chunk);
+    case ByteDot::signed_quads: return multiply_as<ByteDot::signed_quads>(chunk);
   }
 }
 
@@ -121,7 +121,7 @@ void copy_run(const uint8_t* __restrict from, size_t count, uint8_t flip, int16_
   for (size_t i = 0; i < count; ++i) to[i] = static_cast<int16_t>(from[i] ^ flip);
 }
 
-// Joins the taps of each row. What follows them meets weights of 0.
+// Copies the taps of each row side by side. The padding after them is multiplied by weights of 0.
 template <class Staged>
 [[gnu::noinline]] void stage_rows(const Gemm& shape, const uint8_t* a, uint8_t flip, size_t stride,
                                   std::byte* staged) {
@@ -136,11 +136,11 @@ template <class Staged>
   }
 }
 
-// The sum of a staged row, less its zero point each time. Both are taken as unsigned.
-[[gnu::noinline]] int32_t sum_row_of_codes(const uint8_t* row, size_t depth, ByteDot dot,
-                                           int32_t zero_point) {
+// The sum of (value - zero point) over a staged row. Both are taken as unsigned.
+[[gnu::noinline]] int32_t staged_row_sum(const uint8_t* row, size_t depth, ByteDot dot,
+                                         int32_t zero_point) {
   const uint8_t flip = dot == ByteDot::signed_quads ? 0x80 : 0;
-  // A widened code has a high byte of 0.
+  // A widened value has a high byte of 0.
   const size_t bytes = dot == ByteDot::none ? 2 * depth : depth;
   uint32_t sum = 0;
   for (size_t i = 0; i < bytes; ++i) sum += row[i] ^ flip;
@@ -151,7 +151,7 @@ template <class Staged>
 }  // namespace
 
 void quantized_gemm(const QuantizedGemm& product, const uint8_t* a, const std::byte* packed,
-                    const QuantizedEpilogue& finish, std::byte* scratch, void* c) {
+                    const QuantizedEpilogue& epilogue, std::byte* scratch, void* c) {
   const Gemm& shape = product.shape;
   if (shape.rows == 0 || shape.columns == 0) return;
   const auto& panels = *reinterpret_cast<const QuantizedPanels*>(packed);
@@ -167,30 +167,30 @@ void quantized_gemm(const QuantizedGemm& product, const uint8_t* a, const std::b
   const bool sums_rows = product.weight_zero_points != nullptr;
   auto* const row_sums = reinterpret_cast<int32_t*>(scratch + shape.rows * stride);
   for (size_t row = 0; sums_rows && row < shape.rows; ++row)
-    row_sums[row] = sum_row_of_codes(staged + row * stride, depth, panels.dot, unsigned_zero);
+    row_sums[row] = staged_row_sum(staged + row * stride, depth, panels.dot, unsigned_zero);
 
-  const size_t block_columns = part_size(
-      shape.columns, std::min(max_block_columns, block_bytes / (depth + 1) + 1), panel_width);
-  const size_t batch_rows = held_sums / block_columns / tile_rows * tile_rows;
+  const size_t chunk_columns = part_size(
+      shape.columns, std::min(max_chunk_columns, chunk_bytes / (depth + 1) + 1), panel_width);
+  const size_t batch_rows = held_sums / chunk_columns / tile_rows * tile_rows;
   const size_t first_column = product.first_panel * panel_width;
   const int8_t* const weights = panels.at<int8_t>(panels.weights) + first_column * panels.depth;
   alignas(64) int32_t sums[held_sums];
   size_t fetched = 0;
-  for (size_t column = 0; column < shape.columns; column += block_columns) {
-    const size_t columns = std::min(block_columns, shape.columns - column);
+  for (size_t column = 0; column < shape.columns; column += chunk_columns) {
+    const size_t columns = std::min(chunk_columns, shape.columns - column);
     const size_t padded = rounded_up(columns, panel_width);
     fetched = fetch_ahead(weights, fetched, (column + columns) * panels.depth,
                           shape.columns * panels.depth);
     for (size_t row = 0; row < shape.rows; row += batch_rows) {
       const size_t rows = std::min(batch_rows, shape.rows - row);
-      multiply_block({staged + row * stride, stride, rows, panels,
+      multiply_chunk({staged + row * stride, stride, rows, panels,
                       (first_column + column) / panel_width, padded, sums});
-      finish_raw_sums(finish,
-                      {rows, columns, sums, padded, 0, (stages_signed ? 128 : 0) - unsigned_zero,
-                       panels.at<int32_t>(panels.column_sums) + first_column + column,
-                       sums_rows ? row_sums + row : nullptr,
-                       sums_rows ? product.weight_zero_points + column : nullptr},
-                      row, column, c, shape.c_stride);
+      apply_epilogue(epilogue,
+                     {rows, columns, sums, padded, 0, (stages_signed ? 128 : 0) - unsigned_zero,
+                      panels.at<int32_t>(panels.column_sums) + first_column + column,
+                      sums_rows ? row_sums + row : nullptr,
+                      sums_rows ? product.weight_zero_points + column : nullptr},
+                     row, column, c, shape.c_stride);
     }
   }
 }

@@ -46,7 +46,8 @@ class GroupReader {
   size_t count_, tap_ = 0, k_ = 0;
 };
 
-// Weights of unlike sign never do, and their sum is always within the bound.
+// Whether the two products of a pair of weights could overflow 16 bits. Weights of opposite signs
+// cannot, and their sum is always within the bound, so they need no test of their own.
 bool could_saturate(const int8_t* group) {
   bool found = false;
   for (size_t i = 0; i < 4 * lanes; i += 2) found |= std::abs(group[i] + group[i + 1]) > 128;
@@ -77,7 +78,7 @@ uint64_t weights_offset(uint64_t vectors) {
   return spills;
 }
 
-// Returns the end of the spills.
+// Packs one vector of columns. Its spills go from `spill` on, and their end is returned.
 template <size_t Group>
 [[gnu::noinline]] Spill* pack_vector(const QuantizedPacking& packing, GroupReader reader,
                                      int8_t* to, int32_t* column_sums, Spill* spill) {
@@ -111,7 +112,7 @@ uint64_t measure_quantized(QuantizedPacking& packing, const uint8_t* from) {
   if (packing.dot == ByteDot::unsigned_pairs) {
     for (size_t i = 0; from != nullptr && i < vectors; ++i)
       spills += count_spills(packing, from, i);
-    // Widened bytes take about 1.4 times as long.
+    // ByteDot::none takes about 1.4 times as long, so it wins once a third of the groups spill.
     if (from == nullptr || 3 * spills > vectors * (depth_of(packing) / 4)) {
       packing.dot = ByteDot::none;
       spills = 0;

@@ -1,9 +1,9 @@
 // How 8-bit weights are packed. They are signed there, and each lane holds a group of neighbours
 // along the depth: two for ByteDot::none, and otherwise four.
-//
-// With ByteDot::unsigned_pairs, a pair of weights whose sum is outside +-128 could saturate. Few
-// trained ones are. A vector that has one keeps half of each weight, and the other halves become a
-// spill: one more step for its columns. So the sums are exact for any weights and any data.
+// With ByteDot::unsigned_pairs, the products of a pair of weights could saturate if the pair's sum
+// is outside +-128. That is rare in trained weights. A vector with such a pair stores half of each
+// weight, and the other halves are stored apart as a "spill", which costs its columns one more
+// multiplication. So the sums are exact for any weights and any data.
 #pragma once
 
 #include "kernels/common/tiling.h"

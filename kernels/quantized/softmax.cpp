@@ -1,5 +1,5 @@
-// The codes are exact in float32, and so is their distance from the largest. From there on this is
-// the float softmax, which is why one rule serves every depth and scale.
+// Softmax of 8-bit values. They are exact in float32, and so is each one's distance from the
+// largest. From there on this is the float softmax, so it is accurate at any length and scale.
 #include <limits>
 
 #include "kernels/common/softmax.h"
@@ -11,7 +11,7 @@ namespace {
 template <class Lines>
 [[gnu::noinline]] void quantized_lines(const Lines lines, const QuantizedSoftmax& op,
                                        const uint8_t* x, float* scratch, uint8_t* y) {
-  // Flipping the top bit orders int8 codes as uint8 ones.
+  // Flipping the top bit orders int8 values as uint8 ones.
   const int32_t flip = op.is_signed ? 0x80 : 0;
   const auto held = [&](Place at) { return load(scratch + at.dense_offset, at.count); };
   const auto hold = [&](Place at, Floats value) {
@@ -26,10 +26,10 @@ template <class Lines>
   const int32_t zero_point = op.output_zero_point + flip;
   const Floats lowest = static_cast<float>(-zero_point);
   const Floats highest = static_cast<float>(255 - zero_point);
-  const auto quantize = [&](Place at, Floats steps) {
+  const auto quantize = [&](Place at, Floats scaled) {
     // A sum with 1.5 * 2^23 is rounded to an integer, ties to even, which its low bits then hold.
-    const Ints code = bits(steps + 12582912.0f) + (zero_point - 0x4b400000);
-    store_narrowed(y + at.offset, code ^ flip, at.count);
+    const Ints value = bits(scaled + 12582912.0f) + (zero_point - 0x4b400000);
+    store_narrowed(y + at.offset, value ^ flip, at.count);
   };
 
   const Floats output_scale = op.output_scale;

@@ -6,7 +6,7 @@ namespace {
 
 Floats flushed(Floats x, Floats least) { return zero_where(abs(x) < least, x); }
 
-// In memory, since V8 builds a vector literal anew on every turn.
+// In memory, since V8 rebuilds a vector literal in every iteration.
 const volatile float least_mean = 1e-30f;
 const volatile float least_square = 1e-35f;
 

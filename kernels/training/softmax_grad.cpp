@@ -28,9 +28,9 @@ template <class Lines>
                                            const int32_t* classes, const float* factors,
                                            float* dx) {
   softmax_lines(lines, x, dx);
-  float is_live[max_strip_width];
+  float is_counted[max_strip_width];
   for (size_t i = 0; i < lines.width(); ++i) {
-    is_live[i] = classes[i] >= 0 ? 1 : 0;
+    is_counted[i] = classes[i] >= 0 ? 1 : 0;
     // A product, so that a NaN stays.
     if (classes[i] >= 0) dx[classes[i] * stride + i] *= 0;
   }
@@ -40,9 +40,9 @@ template <class Lines>
     if (classes[i] >= 0) dx[classes[i] * stride + i] = -others[i];
   }
   const auto factor = lines.per_line(factors);
-  const auto live = lines.per_line(is_live);
+  const auto counted = lines.per_line(is_counted);
   lines.each(
-      [&](Place at) { store(dx, at, zero_where(live[at] == 0.0f, load(dx, at) * factor[at])); });
+      [&](Place at) { store(dx, at, zero_where(counted[at] == 0.0f, load(dx, at) * factor[at])); });
 }
 
 }  // namespace

@@ -16,20 +16,20 @@ void add_products(const StridedRows& given, const float* a, const float* b, floa
   }
 }
 
-void route_maxima(const StridedRows& given, const float* x, const float* peaks, float* left,
+void route_maxima(const StridedRows& given, const float* x, const float* maxima, float* remaining,
                   float* dx) {
   const StridedRows shape = given;
   for (size_t row = 0; row < shape.rows; ++row) {
     for_each_vector(shape.columns, [&](size_t i, size_t n) {
-      const Mask loses = load(x + i, n) < load(peaks + i, n);
-      const Floats share = load(left + i, n);
-      store(dx + i, load(dx + i, n) + zero_where(loses, share), n);
-      store(left + i, select(loses, share, 0.0f), n);
+      const Mask loses = load(x + i, n) < load(maxima + i, n);
+      const Floats gradient = load(remaining + i, n);
+      store(dx + i, load(dx + i, n) + zero_where(loses, gradient), n);
+      store(remaining + i, select(loses, gradient, 0.0f), n);
     });
     x += shape.y_stride;
     dx += shape.y_stride;
-    peaks += shape.a_stride;
-    left += shape.a_stride;
+    maxima += shape.a_stride;
+    remaining += shape.a_stride;
   }
 }
 

@@ -18,8 +18,8 @@ Floats random_floats(size_t count, uint32_t seed, float low, float high) {
 }
 
 std::vector<uint8_t> random_bytes(size_t count, uint32_t seed) {
-  const Floats reals = random_floats(count, seed, 0, 255.99f);
-  return {reals.begin(), reals.end()};
+  const Floats values = random_floats(count, seed, 0, 255.99f);
+  return {values.begin(), values.end()};
 }
 
 Doubles to_doubles(std::span<const float> values) { return {values.begin(), values.end()}; }

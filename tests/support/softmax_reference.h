@@ -18,7 +18,7 @@ void for_each_element(const kernels::AxisView& view,
 Doubles log_softmax_of(const kernels::AxisView& view, const Doubles& x);
 Doubles exp_of(Doubles x);
 
-// Rows and columns of every size around the vector, block and strip widths.
+// Rows and columns of every size around the vector, chunk and strip widths.
 void for_each_set_and_view(
     const std::function<void(const kernels::KernelSet&, const kernels::AxisView&)>& check);
 

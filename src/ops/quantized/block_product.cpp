@@ -69,7 +69,7 @@ struct BlockProduct {
 
   kernels::BlockWeights weights_of(const StepContext& context) const {
     kernels::BlockWeights found = layout;
-    found.codes = context.at<uint8_t>(quantized);
+    found.values = context.at<uint8_t>(quantized);
     found.scales = context.at(scales);
     if (has_float_zero_points) found.float_zero_points = context.at(zero_points);
     if (!has_float_zero_points) found.packed_zero_points = context.at<uint8_t>(zero_points);

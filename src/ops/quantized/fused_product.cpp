@@ -105,7 +105,7 @@ struct EpilogueOperands {
   }
   void* output_at(const StepContext& context, size_t at) const {
     return context.at<std::byte>(out) +
-           at * (constants.kind == QuantizedEpilogue::Kind::codes ? 1 : 4);
+           at * (constants.kind == QuantizedEpilogue::Kind::quantized ? 1 : 4);
   }
 };
 
@@ -125,7 +125,7 @@ Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emi
   if (type == DataType::float32) {
     Epilogue float_epilogue(p, shape, columns);
     const descriptor::Epilogue& in_kernel = float_epilogue.in_kernel;
-    epilogue.constants = {.kind = QuantizedEpilogue::Kind::reals, .clamp = in_kernel.clamp};
+    epilogue.constants = {.kind = QuantizedEpilogue::Kind::floats, .clamp = in_kernel.clamp};
     epilogue.bias = in_kernel.bias.address;
     epilogue.residual = in_kernel.residual.address;
     epilogue.activations = Activations(in_kernel.activations);
@@ -136,7 +136,7 @@ Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emi
     const Attributes& attributes = p.attributes();
     const kernels::Clamp none;
     epilogue.constants = {
-        .kind = QuantizedEpilogue::Kind::codes,
+        .kind = QuantizedEpilogue::Kind::quantized,
         .clamp = {attributes.real("low", none.low), attributes.real("high", none.high)},
         .zero_point = static_cast<int32_t>(attributes.integer("zero_point")),
         .is_signed = type == DataType::int8};

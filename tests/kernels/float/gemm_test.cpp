@@ -99,7 +99,7 @@ TEST_CASE("gemm matches float64 at every tile edge") {
   });
 }
 
-TEST_CASE("gemm takes any depth, and more rows than one block") {
+TEST_CASE("gemm takes any depth, and more rows than one chunk") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const size_t depth : edge_lengths) {
       for (const size_t rows : {1, 2, 7}) check_gemm(set, {rows, 19, depth, depth, 19}, true);
@@ -108,7 +108,7 @@ TEST_CASE("gemm takes any depth, and more rows than one block") {
       check_gemm(set, {rows, 17, 2, 2, 17}, true);
     }
     check_gemm(set, {131, 3, 1100, 1100, 3}, true);
-    // Several blocks of columns, which are fetched ahead.
+    // Several chunks of columns, which are fetched ahead.
     for (const size_t rows : {5, 6, 7}) check_gemm(set, {rows, 99, 1100, 1100, 99}, true);
   });
 }

@@ -151,16 +151,17 @@ TEST_CASE("the cross-entropy gradient of an almost certain class keeps its digit
 
 void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) {
   const Floats random = random_floats(size_of(op.view), 7, 0, 255.9f);
-  const Guarded codes(std::vector<uint8_t>(random.begin(), random.end()));
+  const Guarded quantized(std::vector<uint8_t>(random.begin(), random.end()));
   const auto value = [&](size_t i) {
-    return op.is_signed ? static_cast<int8_t>(codes[i]) : int{codes[i]};
+    return op.is_signed ? static_cast<int8_t>(quantized[i]) : int{quantized[i]};
   };
-  Doubles reals(codes.size());
-  for (size_t i = 0; i < reals.size(); ++i) reals[i] = value(i) * double{op.input_scale};
-  const Doubles logs = log_softmax_of(op.view, reals);
+  Doubles dequantized(quantized.size());
+  for (size_t i = 0; i < dequantized.size(); ++i)
+    dequantized[i] = value(i) * double{op.input_scale};
+  const Doubles logs = log_softmax_of(op.view, dequantized);
 
   const Guarded scratch(op.view.length * std::min(op.view.inner, kernels::max_strip_width));
-  set.quantized_softmax(op, codes.data(), scratch.data(), codes.data());
+  set.quantized_softmax(op, quantized.data(), scratch.data(), quantized.data());
   const double lowest = op.is_signed ? -128 : 0;
   const double near_tie = std::max(0.01, 1e-6 / op.output_scale);
   double worst = 0;
@@ -172,7 +173,7 @@ void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) 
   CHECK_LE(worst, 0.5 + near_tie);
 }
 
-TEST_CASE("quantized softmax and log-softmax give the nearest code") {
+TEST_CASE("quantized softmax and log-softmax give the nearest quantized value") {
   for_each_set_and_view([](const KernelSet& set, const AxisView& view) {
     check_quantized(set, {view, false, false, 0.1f, 1.0f / 256, 0});
     check_quantized(set, {view, false, true, 1e-8f, 1.0f / 1000, -5});

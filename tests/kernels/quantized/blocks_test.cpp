@@ -5,7 +5,7 @@
 namespace fourlane::test {
 namespace {
 
-enum class Zeros : uint8_t { middle, codes, reals };
+enum class Zeros : uint8_t { middle, packed, floats };
 
 void check_blocks(const kernels::KernelSet& set, kernels::BlockWeights weights, Zeros zeros) {
   const auto [depth, columns, bits, block_size] =
@@ -13,15 +13,15 @@ void check_blocks(const kernels::KernelSet& set, kernels::BlockWeights weights, 
   const size_t blocks = (depth + block_size - 1) / block_size;
   const size_t row_bytes = blocks * block_size * bits / 8;
   const size_t zero_bytes = (blocks * bits + 7) / 8;
-  const Guarded<uint8_t> codes(random_bytes(columns * row_bytes, 1));
+  const Guarded<uint8_t> values(random_bytes(columns * row_bytes, 1));
   const Guarded<uint8_t> packed_zero_points(random_bytes(columns * zero_bytes, 2));
   const Guarded scales(random_floats(columns * blocks, 3, -0.1f, 0.1f));
   const Guarded float_zero_points(random_floats(columns * blocks, 4, 0, 15));
-  weights.codes = codes.data();
+  weights.values = values.data();
   weights.scales = scales.data();
-  if (zeros == Zeros::codes) weights.packed_zero_points = packed_zero_points.data();
-  if (zeros == Zeros::reals) weights.float_zero_points = float_zero_points.data();
-  const auto code = [bits = bits](const uint8_t* row, size_t i) {
+  if (zeros == Zeros::packed) weights.packed_zero_points = packed_zero_points.data();
+  if (zeros == Zeros::floats) weights.float_zero_points = float_zero_points.data();
+  const auto unpacked = [bits = bits](const uint8_t* row, size_t i) {
     return bits == 8 ? row[i] : row[i / 2] >> (i % 2 * 4) & 15;
   };
 
@@ -32,11 +32,12 @@ void check_blocks(const kernels::KernelSet& set, kernels::BlockWeights weights, 
   for (size_t n = 1; n < columns; ++n) {
     for (size_t k = 0; k < depth; ++k) {
       const size_t block = k / block_size;
-      const double zero = zeros == Zeros::reals   ? double{float_zero_points[n * blocks + block]}
-                          : zeros == Zeros::codes ? code(&packed_zero_points[n * zero_bytes], block)
-                                                  : 1 << (bits - 1);
+      const double zero = zeros == Zeros::floats ? double{float_zero_points[n * blocks + block]}
+                          : zeros == Zeros::packed
+                              ? unpacked(&packed_zero_points[n * zero_bytes], block)
+                              : 1 << (bits - 1);
       expected[n - 1] +=
-          a[k] * (code(&codes[n * row_bytes], k) - zero) * scales[n * blocks + block];
+          a[k] * (unpacked(&values[n * row_bytes], k) - zero) * scales[n * blocks + block];
     }
   }
   const Tolerance tolerance{bits == 4 ? 1e-5 : 2e-4, 1e-6};
@@ -61,7 +62,7 @@ TEST_CASE("weights in blocks give the product of what they stand for") {
     for (const size_t bits : {4, 8}) {
       for (const size_t block_size : {16, 32, 64, 256}) {
         for (const size_t depth : {1, 16, 45, 96, 131}) {
-          for (const Zeros zeros : {Zeros::middle, Zeros::codes, Zeros::reals}) {
+          for (const Zeros zeros : {Zeros::middle, Zeros::packed, Zeros::floats}) {
             columns = columns % 19 + 1;
             INFO(depth, "x", columns + 1, " in ", bits, " bits by ", block_size, ", zeros ",
                  static_cast<int>(zeros));

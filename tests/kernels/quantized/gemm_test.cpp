@@ -46,7 +46,7 @@ struct Product {
   // `dot` becomes the one that the packing chose.
   template <class Element>
   std::vector<Element> run(const KernelSet& set, ByteDot& dot,
-                           const QuantizedEpilogue& finish = {}) const {
+                           const QuantizedEpilogue& epilogue = {}) const {
     const Guarded<uint8_t> left(a);
     const Guarded<uint8_t> right(b);
     kernels::QuantizedPacking packing{{depth, columns, columns, 1}, 1, 0, b_is_signed, dot};
@@ -63,7 +63,7 @@ struct Product {
                         zero_point,
                         a_is_signed,
                         weight_zero_points.empty() ? nullptr : zeros.data()},
-                       left.data(), reinterpret_cast<const std::byte*>(packed.data()), finish,
+                       left.data(), reinterpret_cast<const std::byte*>(packed.data()), epilogue,
                        reinterpret_cast<std::byte*>(scratch.data()), c.data());
     return {c.begin(), c.end()};
   }
@@ -79,20 +79,25 @@ Bytes trained_weights(size_t count, bool is_signed) {
   return weights;
 }
 
-TEST_CASE("sums of codes are exact for every shape, sign and kind of host") {
+TEST_CASE("sums of quantized products are exact for every shape, sign and kind of host") {
   for_each_kernel_set([](const KernelSet& set) {
-    size_t turn = 0;
+    size_t iteration = 0;
     for (const size_t columns : {1, 7, 8, 17, 40, 290}) {
       for (const size_t depth : {0, 1, 3, 4, 15, 16, 33, 70}) {
-        const size_t rows = columns == 290 ? 18 : turn % 11 + 1;
-        Product product{rows,          columns,          depth, random_bytes(rows * depth, 1), {},
-                        turn % 2 == 1, turn / 2 % 2 == 1};
-        product.b = turn % 5 == 0 ? random_bytes(depth * columns, 3)
-                                  : trained_weights(depth * columns, product.b_is_signed);
-        product.zero_point = value_of(static_cast<uint8_t>(turn * 37), product.a_is_signed);
-        for (size_t n = 0; turn % 3 != 0 && n < columns; ++n)
+        const size_t rows = columns == 290 ? 18 : iteration % 11 + 1;
+        Product product{rows,
+                        columns,
+                        depth,
+                        random_bytes(rows * depth, 1),
+                        {},
+                        iteration % 2 == 1,
+                        iteration / 2 % 2 == 1};
+        product.b = iteration % 5 == 0 ? random_bytes(depth * columns, 3)
+                                       : trained_weights(depth * columns, product.b_is_signed);
+        product.zero_point = value_of(static_cast<uint8_t>(iteration * 37), product.a_is_signed);
+        for (size_t n = 0; iteration % 3 != 0 && n < columns; ++n)
           product.weight_zero_points.push_back(static_cast<int32_t>(n * 29 % 256) - 128);
-        ++turn;
+        ++iteration;
         const Sums expected = product.plain();
         for (ByteDot dot : dots_of(set)) {
           INFO(rows, "x", depth, "x", columns, " by ", static_cast<int>(dot));
@@ -149,7 +154,7 @@ TEST_CASE("no pair of extreme weights saturates") {
   });
 }
 
-TEST_CASE("sums end as reals or as codes") {
+TEST_CASE("the epilogue gives floats or quantized values") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const size_t columns : {1, 5, 16, 21}) {
       const size_t count = 6 * columns;
@@ -160,32 +165,32 @@ TEST_CASE("sums end as reals or as codes") {
       const Guarded bias(random_floats(columns, 5));
       const Guarded residual(random_floats(count, 6));
       const Sums sums = product.plain();
-      Floats reals;
-      Bytes codes;
+      Floats floats;
+      Bytes quantized;
       for (size_t i = 0; i < count; ++i) {
         const volatile float scaled = static_cast<float>(sums[i] - 777) * scales[i % columns];
-        const float real = scaled + bias[i % columns];
-        reals.push_back(std::clamp(real + residual[i], -50.0f, 40.0f));
-        codes.push_back(static_cast<uint8_t>(
-            static_cast<int>(std::min(std::nearbyint(std::max(real, -50.0f)) + 101, 127.0f))));
+        const float value = scaled + bias[i % columns];
+        floats.push_back(std::clamp(value + residual[i], -50.0f, 40.0f));
+        quantized.push_back(static_cast<uint8_t>(
+            static_cast<int>(std::min(std::nearbyint(std::max(value, -50.0f)) + 101, 127.0f))));
       }
       ByteDot dot = set.byte_dot();
       CHECK(product.run<float>(set, dot,
-                               {QuantizedEpilogue::Kind::reals,
+                               {QuantizedEpilogue::Kind::floats,
                                 offsets.data(),
                                 scales.data(),
                                 bias.data(),
                                 residual.data(),
-                                {-50, 40}}) == reals);
+                                {-50, 40}}) == floats);
       CHECK(product.run<uint8_t>(set, dot,
-                                 {QuantizedEpilogue::Kind::codes,
+                                 {QuantizedEpilogue::Kind::quantized,
                                   offsets.data(),
                                   scales.data(),
                                   bias.data(),
                                   nullptr,
                                   {-50, 40},
                                   101,
-                                  true}) == codes);
+                                  true}) == quantized);
     }
   });
 }
@@ -216,17 +221,17 @@ TEST_CASE("quantize and dequantize round ties to even, and saturate") {
     for (const size_t count : edge_lengths) {
       for (const kernels::Quantization quantization :
            {kernels::Quantization{0.5f, 7, false}, {0.5f, -101, true}}) {
-        Floats reals = random_floats(count, 1, -600, 600);
-        for (float& real : reals) real = std::round(real) / 4;
-        const Guarded x(reals);
-        const Guarded<uint8_t> codes(count);
+        Floats floats = random_floats(count, 1, -600, 600);
+        for (float& value : floats) value = std::round(value) / 4;
+        const Guarded x(floats);
+        const Guarded<uint8_t> quantized(count);
         const Guarded y(count);
-        set.quantize(quantization, {}, x.data(), codes.data(), count);
-        set.dequantize(quantization, codes.data(), y.data(), count);
+        set.quantize(quantization, {}, x.data(), quantized.data(), count);
+        set.dequantize(quantization, quantized.data(), y.data(), count);
         const double least = (quantization.is_signed ? -128 : 0) - quantization.zero_point;
         Doubles expected;
-        for (const float real : reals)
-          expected.push_back(std::clamp(std::nearbyint(real * 2.0), least, least + 255) / 2);
+        for (const float value : floats)
+          expected.push_back(std::clamp(std::nearbyint(value * 2.0), least, least + 255) / 2);
         CHECK_CLOSE(y, expected);
       }
     }

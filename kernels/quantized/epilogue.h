@@ -1,11 +1,12 @@
-// From sums and reals to 8-bit codes.
+// The epilogue of the 8-bit products: from their raw sums to int32, float32 or quantized results.
 #pragma once
 
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
-// Products of codes as they are stored, and what takes their zero points out:
+// Sums of products of the values as they are stored, and the terms that correct for the zero
+// points:
 //   sum = value + constant + column_factor * column sum - weight zero point * row sum
 struct RawSums {
   size_t rows, columns;
@@ -20,7 +21,7 @@ struct RawSums {
 };
 
 // The sums are those of the result from `row` and `column` on, and its rows lie `c_stride` apart.
-void finish_raw_sums(const QuantizedEpilogue& finish, const RawSums& sums, size_t row,
-                     size_t column, void* c, size_t c_stride);
+void apply_epilogue(const QuantizedEpilogue& epilogue, const RawSums& sums, size_t row,
+                    size_t column, void* c, size_t c_stride);
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET
