@@ -5,8 +5,10 @@ import { bundleScripts } from "./bundle.mjs";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { installDependencies } from "./dependencies.mjs";
 import { Failure } from "./failure.mjs";
+import { runLogged } from "./log.mjs";
 import { root } from "./paths.mjs";
-import { packageProgram, run } from "./process.mjs";
+import { packageProgram } from "./process.mjs";
+import { stage } from "./stage.mjs";
 
 export const dist = join(root, "dist");
 
@@ -45,10 +47,15 @@ export async function buildPackage() {
   const built = join(buildFolder("wasm"), "wasm");
   await checkOneGlueServesAll(built);
 
+  await stage("Bundling the package", () => fillDist(built));
+}
+
+/** @param {string} built The folder of the wasm modules and their glue. */
+async function fillDist(built) {
   await rm(dist, { recursive: true, force: true });
   await bundleScripts(join(built, "simd128.js"), dist);
   for (const [target, file] of Object.entries(wasmFiles)) {
     await copyFile(join(built, `${target}.wasm`), join(dist, file));
   }
-  await run([packageProgram("tsc"), "--project", "web"]);
+  await runLogged([packageProgram("tsc"), "--project", "web"]);
 }

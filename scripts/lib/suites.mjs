@@ -74,6 +74,7 @@ async function testHarness() {
 async function testReliability(env) {
   await findCompiler();
   await modelPaths(modelNames);
+  await onnxPython();
   await configure("native", { tests: true });
   await compile("native", "write_graphs");
   const FOURLANE_WRITE_GRAPHS = join(buildFolder("native"), "tests", "write_graphs");

@@ -9,7 +9,7 @@ test("a model is described, with the nodes of its subgraphs", async () => {
   assert.deepEqual(await inspect(loopModel), {
     bytes: loopModel.length,
     opset: 17,
-    inputs: [{ name: "turns", type: "int64", shape: [] }],
+    inputs: [{ name: "iterations", type: "int64", shape: [] }],
     outputs: [{ name: "count", type: "float32", shape: null }],
     externalData: [],
     operators: ["Add", "Loop"].map((name) => ({ name, count: 1, isSupported: true })),

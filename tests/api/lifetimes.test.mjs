@@ -116,7 +116,9 @@ test("a worker whose model is dropped ends, after its last run", async () => {
   const ended = new Promise((resolve) =>
     process.once("worker", (worker) => worker.once("exit", () => resolve(true))),
   );
-  const result = loadInWorker(loopModel, { threads: 1 }).then((model) => model.run({ turns: 3e6 }));
+  const result = loadInWorker(loopModel, { threads: 1 }).then((model) =>
+    model.run({ iterations: 3e6 }),
+  );
   let hasEnded = false;
   ended.then(() => (hasEnded = true));
   for (let round = 0; round < 500 && !hasEnded; round++) await collectGarbage();

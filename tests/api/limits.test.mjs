@@ -32,13 +32,13 @@ test("loops are bounded, wherever the limit is given", async () => {
   models[1] = models[1].build({ count: models[1].value("count") });
   for (const model of models) {
     await assert.rejects(
-      async () => model.run({ turns: 6 }),
+      async () => model.run({ iterations: 6 }),
       error("limit", /Loop.*5 loop iterations.*maxLoopIterations/),
     );
-    assert.equal((await model.run({ turns: 5 })).count.data[0], 5);
+    assert.equal((await model.run({ iterations: 5 })).count.data[0], 5);
     model.dispose();
   }
-  assert.equal((await load(loopModel)).run({ turns: 6 }).count.data[0], 6);
+  assert.equal((await load(loopModel)).run({ iterations: 6 }).count.data[0], 6);
 });
 
 test("a limit that cannot hold is refused", async () => {
@@ -74,8 +74,8 @@ test("with the memory full to its last bytes, each call works or is outOfMemory"
   const calls = (held) => {
     const model = engine.loadSync(loopModel);
     held.push(model);
-    assert.equal(model.run({ turns: 2 }).count.data[0], 2);
-    assert.equal(model.profile({ turns: 2 }).steps.length, 1);
+    assert.equal(model.run({ iterations: 2 }).count.data[0], 2);
+    assert.equal(model.profile({ iterations: 2 }).steps.length, 1);
     assert.match(model.describe(), /Loop/);
     model.bind().run();
     const g = engine.graph();

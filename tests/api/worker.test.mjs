@@ -10,7 +10,7 @@ const settings = {
   simd: process.env.FOURLANE_SIMD,
   threads: Number(process.env.FOURLANE_THREADS ?? 1),
 };
-const forever = { turns: 2n ** 62n };
+const forever = { iterations: 2n ** 62n };
 
 const negation = writeOnnx({
   inputs: { x: ["float32", ["n"]] },
@@ -83,7 +83,7 @@ test("an abort drops a run that waits, and ends one that would never finish", as
   const model = await open(t, loopModel, { maxLoopIterations: Infinity });
   const [first, second] = [new AbortController(), new AbortController()];
   const runs = [first, second].map(({ signal }) => model.run(forever, { signal }));
-  const last = model.run({ turns: 3 });
+  const last = model.run({ iterations: 3 });
   second.abort();
   await assert.rejects(runs[1], error("aborted"));
   setTimeout(() => first.abort(), 50);
@@ -96,5 +96,5 @@ test("disposing rejects what is open, and what follows", async () => {
   const calls = [model.run(forever), model.describe()];
   setTimeout(model.dispose, 50);
   for (const { reason } of await Promise.allSettled(calls)) error("disposed")(reason);
-  await assert.rejects(model.run({ turns: 1 }), error("disposed"));
+  await assert.rejects(model.run({ iterations: 1 }), error("disposed"));
 });

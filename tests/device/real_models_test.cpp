@@ -12,7 +12,8 @@ namespace {
 
 // Each list of primitives must all reach the device, and no others.
 void check_splits(const char* path_variable, const std::vector<Tensor>& feeds,
-                  std::initializer_list<Primitives> splits) {
+                  std::initializer_list<Primitives> splits,
+                  bool (*declines)(const Descriptor&) = nullptr) {
   const char* const path = std::getenv(path_variable);
   REQUIRE_MESSAGE(path != nullptr, path_variable, " must name the model's file");
   std::ifstream file(path, std::ios::binary);
@@ -26,6 +27,7 @@ void check_splits(const char* path_variable, const std::vector<Tensor>& feeds,
 
   for (const Primitives& taken : splits) {
     TestDevice device(taken);
+    device.declines = declines;
     SplitSession session(onnx, device);
     session.feed(feeds);
     const size_t pauses = session.run();
@@ -45,7 +47,11 @@ TEST_SUITE("real models" * doctest::skip()) {
 
   TEST_CASE("MobileNetV2 gives the same results when it is split") {
     check_splits("FOURLANE_MOBILENET_V2", {parse_tensor("float32[1,3,224,224]")},
-                 {{convolution}, {copy, reduce, matmul}, {copy, convolution, reduce, matmul}});
+                 {{copy, reduce, matmul}, {copy, convolution, reduce, matmul}});
+    // This crosses over twice in each of the network's 17 blocks.
+    check_splits(
+        "FOURLANE_MOBILENET_V2", {parse_tensor("float32[1,3,224,224]")}, {{convolution}},
+        [](const Descriptor& each) { return std::get<descriptor::Convolution>(each).groups > 1; });
   }
 
   TEST_CASE("MiniLM gives the same results when it is split") {

@@ -238,16 +238,11 @@ TEST_CASE("a key-value cache grows on the CPU, and the device attends to all of 
   CHECK(split.device.dispatched.contains(Primitive::attention));
 }
 
-// It supports what the test device does, and then fails in one way.
-struct FaultyDevice : TestDevice {
+struct SmallDevice : TestDevice {
   using TestDevice::TestDevice;
 
-  bool refuses = false;
   bool is_full = false;
 
-  std::unique_ptr<DeviceKernel> prepare(const Descriptor& descriptor) override {
-    return refuses ? nullptr : TestDevice::prepare(descriptor);
-  }
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override {
     if (is_full) throw Error(ErrorCode::out_of_memory, "the device is full");
     return TestDevice::allocate(bytes);
@@ -257,15 +252,15 @@ struct FaultyDevice : TestDevice {
 const char* const product = "input x float32[1,2]; p = MatMul x float32[2,2]:1,2,3,4; Relu p";
 
 TEST_CASE("a descriptor that the device turns down runs on the CPU") {
-  FaultyDevice device(all_primitives());
-  device.refuses = true;
+  TestDevice device(all_primitives());
+  device.declines = [](const Descriptor& /*any*/) { return true; };
   SplitSession session(write_onnx(product).bytes, device);
   CHECK_EQ(run(session, "float32[1,2]:-2,1"), "float32[1,2]:1,0");
   CHECK_EQ(device.counts.allocations, 0);
 }
 
 TEST_CASE("an error of the device or of a step ends the run, and the next one works") {
-  FaultyDevice device(all_primitives());
+  SmallDevice device(all_primitives());
   SplitSession session(write_onnx(product).bytes, device);
   for (const char* const x : {"float32[1,2]:-2,1", "float32[2,2]:-2,1,1,0"}) {
     device.is_full = true;

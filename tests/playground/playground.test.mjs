@@ -133,11 +133,11 @@ test("external data can be added after its model", async (t) => {
 test("a run can be stopped, and another started", async (t) => {
   const page = await open(t, "model");
   await page.setInputFiles("#files", file("loop.onnx", loopModel));
-  await page.getByLabel("Values of turns").fill("99000000");
+  await page.getByLabel("Values of iterations").fill("99000000");
   await press(page, "Run");
   await press(page, "Stop");
   await shows(page, "model-status", "Stopped");
-  await page.getByLabel("Values of turns").fill("3");
+  await page.getByLabel("Values of iterations").fill("3");
   await press(page, "Run");
   await shows(page, "results", "3.00");
 });

@@ -51,7 +51,7 @@ test("the heap is flat over 100,000 runs of changing shapes", async (t) => {
 
 test("by default, a loop without end is a limit", { skip: !isLong }, async () => {
   const model = (await startEngine()).loadSync(loopModel);
-  assert.throws(() => model.run({ turns: 2n ** 62n }), error("limit", /100000000/));
+  assert.throws(() => model.run({ iterations: 2n ** 62n }), error("limit", /100000000/));
 });
 
 test("a model of 3.6 GB runs, and one past 4 GB is outOfMemory", { skip: !isLong }, async (t) => {

@@ -1,8 +1,8 @@
 import { writeOnnx } from "./onnx_writer.mjs";
 
-/** Counts to its input `turns`, which can take as long as a test needs. */
+/** Counts to its input `iterations`, which can take as long as a test needs. */
 export const loopModel = writeOnnx({
-  inputs: { turns: ["int64", []] },
+  inputs: { iterations: ["int64", []] },
   outputs: { count: ["float32"] },
   constants: {
     zero: { type: "float32", shape: [], data: Float32Array.of(0) },
@@ -11,7 +11,7 @@ export const loopModel = writeOnnx({
   nodes: [
     {
       op: "Loop",
-      inputs: ["turns", "", "zero"],
+      inputs: ["iterations", "", "zero"],
       outputs: ["count"],
       attributes: {
         body: {

@@ -88,6 +88,7 @@ bool TestDevice::supports(Primitive primitive, DataType type) const {
 std::unique_ptr<DeviceKernel> TestDevice::prepare(const Descriptor& descriptor) {
   const DataType result_type = accesses_of(descriptor).back().operand->type;
   if (!supports(primitive_of(descriptor), result_type)) return nullptr;
+  if (declines && declines(descriptor)) return nullptr;
   ++counts.preparations;
   auto kernel = std::make_unique<TestKernel>();
   kernel->kept = std::make_shared<KeptDescriptor>(descriptor);

@@ -27,6 +27,9 @@ class TestDevice : public Device {
   // Does the work that is queued. Until then nothing is computed, and no readback arrives.
   void finish();
 
+  // If it is set, picks descriptors to leave to the CPU although their primitive is supported.
+  std::function<bool(const Descriptor&)> declines;
+
   // Of the calls so far.
   Counts counts;
   std::set<Primitive> dispatched;
