@@ -1,6 +1,7 @@
 #include "api/program.h"
 
 #include "base/fail.h"
+#include "passes/cpu/passes.h"
 #include "passes/passes.h"
 #include "passes/placement.h"
 #include "runtime/fold.h"
@@ -37,12 +38,11 @@ constexpr Pass passes[] = {
 
     // These look for nodes as exporters write them, so they precede the fusions that would take
     // some of those nodes away.
-    {"recognize_functions", recognize_functions},
+    {"recompose_operators", recompose_operators},
     {"fuse_attention", fuse_attention},
     // A convolution takes a bias or a residual only in its own layout.
     {"move_channels_last", move_channels_last},
     {"fuse_epilogues", fuse_epilogues},
-    {"fuse_requantization", fuse_requantization},
     // Attention and the layout have by now taken the transposes that they can.
     {"fold_transposes", fold_transposes},
     // The last fusion, since it takes any elementwise node that the others have left.
@@ -51,6 +51,8 @@ constexpr Pass passes[] = {
     // No pass above knows of a device. Those below are for the CPU, and skip the other's nodes.
     {"place_nodes", nullptr},
 
+    // It rescales the whole epilogue, so that must be complete.
+    {"fuse_requantization", fuse_requantization},
     // It changes how weights are packed.
     {"choose_winograd", choose_winograd},
     // The very last, since no other pass can read packed weights.

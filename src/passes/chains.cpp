@@ -1,117 +1,93 @@
-// A chain is a node whose block holds its links. A product takes links into a block in the same
-// way, but only those whose other operand is a single constant.
+// A chain is a node whose subgraph holds elementwise nodes, its stages, so that the data goes
+// through memory once. A product takes stages into a subgraph in the same way, but only those whose
+// other operand is a single constant.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "passes/passes.h"
-#include "passes/pattern.h"
+#include "passes/queries.h"
+#include "passes/rewriter.h"
 
 namespace fourlane {
 namespace {
 
-// Longer ones gain nothing more, and would make planning quadratic.
-constexpr size_t most_links = 16;
+constexpr const char* chain_name = "fourlane.Chain";
+// Longer chains gain nothing more, and would make planning quadratic.
+constexpr size_t most_stages = 16;
 
-class ChainRewrite {
- public:
-  explicit ChainRewrite(Graph& graph)
-      : graph_(graph), reads_(count_reads(graph)), heads_(graph.values.size()) {}
+bool can_be_stage(const Rewriter& r, const Node& node) {
+  if (!node.op->has(Trait::unary | Trait::binary) || r.type(node.output()) != DataType::float32)
+    return false;
+  if (node.op->has(Trait::binary)) return node.inputs.size() == 2;
+  // The further inputs of a unary node, such as the bounds of Clip, are built into the stage.
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId id) {
+    return id == no_value ||
+           (is_single_constant(r.graph(), id) && !std::isnan(r.constant(id).elements<float>()[0]));
+  });
+}
 
-  void run(Subgraph& block) {
-    for (Node& node : block.nodes) {
-      const bool links = is_link(node);
-      for (size_t side = 0; links && side < (node.op->has(Trait::binary) ? 2u : 1u); ++side) {
-        if (join(node, side)) break;
-      }
-      if (links || takes_activations(node)) heads_[node.output()] = &node;
+// Whether `stage`, which reads the result of `head` as its input `side`, can become part of it.
+bool can_append(const Rewriter& r, const Node& head, const Node& stage, size_t side) {
+  if (!head.subgraphs.empty() && head.subgraphs[0].nodes.size() == most_stages) return false;
+  if (!head.op->has(Trait::takes_activations)) return head.is(chain_name) || can_be_stage(r, head);
+  return r.type(head.output()) == DataType::float32 &&
+         (stage.op->has(Trait::unary) ||
+          broadcast_scalar(r.graph(), stage.inputs[1 - side], head.output()));
+}
+
+void append(Graph& graph, Node& head, Node stage) {
+  Subgraph& stages = head.subgraphs[0];
+  // A chain lists all that its stages read from outside. A product's read only constants.
+  for (const ValueId id : stage.inputs) {
+    const bool is_inner = !stages.outputs.empty() && id == stages.outputs[0];
+    if (head.is(chain_name) && id != no_value && !is_inner &&
+        std::count(head.inputs.begin(), head.inputs.end(), id) == 0) {
+      head.inputs.push_back(id);
     }
-    for (const Node& node : block.nodes) {
-      if (node.output() < heads_.size()) heads_[node.output()] = nullptr;
-    }
-    drop_moved_nodes(block);
   }
+  // The head takes over the stage's output, so the stage needs a value of its own.
+  head.outputs = stage.outputs;
+  const Value result = graph.values[stage.output()];
+  graph.values.push_back(result);
+  stages.outputs = stage.outputs = {static_cast<ValueId>(graph.values.size() - 1)};
+  stages.nodes.push_back(std::move(stage));
+}
 
- private:
-  bool is_link(const Node& node) const {
-    if (!node.op->has(Trait::unary | Trait::binary) ||
-        graph_.values[node.output()].type != DataType::float32)
-      return false;
-    if (node.op->has(Trait::binary)) return node.inputs.size() == 2 && !node.is("PRelu");
-    return std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId id) {
-      const Tensor& bound = graph_.constant(id);
-      return id == no_value ||
-             (bound && bound.shape().elements() == 1 && !std::isnan(bound.elements<float>()[0]));
-    });
+// Gives a node the subgraph that stages are appended to, unless it has one.
+Node with_subgraph(Graph& graph, Node node) {
+  if (!node.subgraphs.empty()) return node;
+  if (node.op->has(Trait::takes_activations)) {
+    Subgraph& stages = node.subgraphs.emplace_back();
+    stages.inputs = stages.outputs = node.outputs;
+    return node;
   }
+  Node chain;
+  chain.op = graph.registry->find(chain_name);
+  chain.origin = node.origin;
+  chain.subgraphs.emplace_back();
+  append(graph, chain, std::move(node));
+  return chain;
+}
 
-  bool takes_activations(const Node& node) const {
-    const std::string_view name = node.op->name;
-    return (node.is("MatMul") || node.is("Conv") || node.is("ConvTranspose") ||
-            is_quantized_product(node) ||
-            (name.starts_with(Registry::internal_prefix) && node.op->pack != nullptr)) &&
-           graph_.values[node.output()].type == DataType::float32;
-  }
-
-  void add_link(Node& chain, Node link) const {
-    for (const ValueId id : link.inputs) {
-      const bool is_inner =
-          !chain.subgraphs[0].outputs.empty() && id == chain.subgraphs[0].outputs[0];
-      if (chain.is("fourlane.Chain") && id != no_value && !is_inner &&
-          std::count(chain.inputs.begin(), chain.inputs.end(), id) == 0) {
-        chain.inputs.push_back(id);
-      }
-    }
-    // The chain gives the link's result, and the block gives a value of its own.
-    chain.outputs = link.outputs;
-    const Value result = graph_.values[link.output()];
-    graph_.values.push_back(result);
-    chain.subgraphs[0].outputs = link.outputs = {static_cast<ValueId>(graph_.values.size() - 1)};
-    chain.subgraphs[0].nodes.push_back(std::move(link));
-  }
-
-  // Replaces `node` with what produces its input `side`, followed by the node.
-  bool join(Node& node, size_t side) {
-    const ValueId flowing = node.inputs[side];
-    Node* const head = flowing < heads_.size() && reads_[flowing] == 1 ? heads_[flowing] : nullptr;
-    if (head == nullptr ||
-        (!head->subgraphs.empty() && head->subgraphs[0].nodes.size() == most_links))
-      return false;
-    const bool is_product = takes_activations(*head);
-    if (is_product && node.op->has(Trait::binary) &&
-        !scalar_beside(graph_, node.inputs[1 - side], flowing))
-      return false;
-
-    Node chain = std::exchange(*head, Node());
-    heads_[flowing] = nullptr;
-    if (is_product && chain.subgraphs.empty()) {
-      chain.op = fused_form(graph_, chain.op);
-      Subgraph& block = chain.subgraphs.emplace_back();
-      block.inputs = block.outputs = {flowing};
-    } else if (chain.subgraphs.empty()) {
-      Node first = std::exchange(chain, Node());
-      chain.op = graph_.registry->find("fourlane.Chain");
-      chain.origin = first.origin;
-      chain.subgraphs.emplace_back();
-      add_link(chain, std::move(first));
-    }
-    node.inputs[side] = chain.subgraphs[0].outputs[0];
-    add_link(chain, std::move(node));
-    node = std::move(chain);
+bool fuse(Rewriter& r, const Node& node) {
+  if (!can_be_stage(r, node)) return false;
+  for (size_t side = 0; side < (node.op->has(Trait::binary) ? 2u : 1u); ++side) {
+    const Node* const producer = r.single_use_producer(node.inputs[side]);
+    if (producer == nullptr || !can_append(r, *producer, node, side)) continue;
+    Node head = with_subgraph(r.graph(), r.take_producer(node.inputs[side]));
+    Node stage = node;
+    stage.inputs[side] = head.subgraphs[0].outputs[0];
+    append(r.graph(), head, std::move(stage));
+    const char* const fused_form = head.op->fused_form;
+    r.add(std::move(head), fused_form);
     return true;
   }
-
-  Graph& graph_;
-  std::vector<uint32_t> reads_;
-  // The node in this block that gives a value, if a link may follow it.
-  std::vector<Node*> heads_;
-};
+  return false;
+}
 
 }  // namespace
 
-void fuse_chains(Graph& graph) {
-  ChainRewrite rewrite(graph);
-  for_each_subgraph(graph.body, [&](Subgraph& block) { rewrite.run(block); });
-}
+void fuse_chains(Graph& graph) { Rewriter::run(graph, fuse); }
 
 }  // namespace fourlane

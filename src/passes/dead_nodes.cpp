@@ -1,14 +1,14 @@
 #include <algorithm>
 
 #include "passes/passes.h"
-#include "passes/pattern.h"
 
 namespace fourlane {
 namespace {
 
-void keep_needed(Subgraph& block, std::vector<uint8_t>& is_read) {
-  for (const ValueId id : block.outputs) is_read[id] = 1;
-  for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
+// Goes from the end, so that all of a node's readers have been judged before it is.
+void keep_needed(Subgraph& subgraph, std::vector<uint8_t>& is_read) {
+  for (const ValueId id : subgraph.outputs) is_read[id] = 1;
+  for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
     const auto is_needed = [&](ValueId id) { return id != no_value && is_read[id] != 0; };
     if (std::none_of(node->outputs.begin(), node->outputs.end(), is_needed)) {
       node->op = nullptr;
@@ -19,24 +19,10 @@ void keep_needed(Subgraph& block, std::vector<uint8_t>& is_read) {
       if (id != no_value) is_read[id] = 1;
     }
   }
-  drop_moved_nodes(block);
+  std::erase_if(subgraph.nodes, [](const Node& node) { return node.op == nullptr; });
 }
 
 }  // namespace
-
-void bypass(Graph& graph, bool (*passes_on)(const Node&)) {
-  ValueIds sources(graph.values.size(), no_value);
-  const auto redirect = [&](ValueIds& ids) {
-    for (ValueId& id : ids) {
-      if (id != no_value && sources[id] != no_value) id = sources[id];
-    }
-  };
-  for (Node& node : graph.body.nodes) {
-    redirect(node.inputs);
-    if (passes_on(node)) sources[node.output()] = node.inputs[0];
-  }
-  redirect(graph.body.outputs);
-}
 
 void remove_dead_nodes(Graph& graph) {
   std::vector<uint8_t> is_read(graph.values.size());

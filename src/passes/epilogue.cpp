@@ -1,164 +1,128 @@
 // A product becomes y = clamp(x W + bias + residual), by absorbing the only reader of its output,
-// one node at a time and in that order.
+// one node at a time and in that order. A factor for each column goes into W and the bias.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "graph/builder.h"
-#include "graph/operator.h"
 #include "passes/passes.h"
-#include "passes/pattern.h"
+#include "passes/product_inputs.h"
+#include "passes/queries.h"
+#include "passes/rewriter.h"
 
 namespace fourlane {
 namespace {
 
-enum Input : uint8_t { data, weights, bias, residual };
-
-// What is known of the node that produces a value.
-struct Product {
-  size_t position = SIZE_MAX;  // In the block, or SIZE_MAX if it is no product.
-  // These are set if the weights and the bias are constant, or will be once folded.
-  size_t columns = 0;
-  Integers column_shape;  // Makes a list of columns broadcast over the weights.
+// The columns of a product's result, which for a convolution are its channels.
+struct Columns {
+  // It is 0 unless the weights and the bias are constant, or will be once folded.
+  size_t count = 0;
+  // How many axes of the weights follow the one that runs along the columns.
+  size_t later_axes = 0;
 };
 
-class EpilogueRewrite {
- public:
-  EpilogueRewrite(Graph& graph, Subgraph& block, const std::vector<uint32_t>& reads,
-                  std::vector<Product>& products)
-      : graph_(graph), block_(block), builder_(graph, block), reads_(reads), products_(products) {}
+// A convolution's columns must be its last axis.
+bool takes_epilogue(const Rewriter& r, const Node& node) {
+  return node.op->has(Trait::takes_epilogue) && r.type(node.output()) == DataType::float32 &&
+         (node.op->layout != Layout::spatial || node.channels_last);
+}
 
-  void run() {
-    for (Node& node : std::exchange(block_.nodes, {})) {
-      if (absorb(node, 0) || absorb(node, 1)) continue;
-      const bool is_product =
-          node.op->layout == Layout::spatial
-              ? node.channels_last &&
-                    (node.is("Conv") || node.is("ConvTranspose") || is_quantized_product(node))
-              : node.is("MatMul") || is_quantized_product(node);
-      if (is_product && graph_.values[node.output()].type == DataType::float32) {
-        products_[node.output()] = describe(node);
-      }
-      block_.nodes.push_back(std::move(node));
-    }
-    // A product must not be found from another block.
-    for (const Node& node : block_.nodes) {
-      if (node.output() < products_.size()) products_[node.output()] = {};
-    }
-    drop_moved_nodes(block_);
+Columns columns_of(const Rewriter& r, const Node& product) {
+  const Shape& shape = r.constant(product.inputs[weights]).shape();
+  const bool is_transposed = product.op->has(Trait::transposed_weights);
+  if (shape.rank() < 2 || (is_transposed && product.attributes.integer("group", 1) != 1)) return {};
+  const size_t axis = product.op->layout != Layout::spatial ? shape.rank() - 1
+                      : is_transposed                       ? 1
+                                                            : 0;
+  // Weights that are quantized in blocks have a shape of their own, and "N" counts their columns.
+  const size_t count =
+      checked_size(product.attributes.integer("N", static_cast<int64_t>(shape[axis])));
+  if (product.input(bias) != no_value && r.constant(product.inputs[bias]).shape() != Shape{count})
+    return {};
+  return {count, shape.rank() - 1 - axis};
+}
+
+// Whether `id` is a constant with one value, or one for each column, that leaves the product's
+// shape as it is.
+bool is_per_column(const Rewriter& r, ValueId id, const Node& product, Columns columns) {
+  const Shape& shape = r.constant(id).shape();
+  if (!r.constant(id) || columns.count == 0 ||
+      static_cast<int>(shape.rank()) > std::max(1, r.rank(product.output())))
+    return false;
+  return shape.elements() == 1 ||
+         (shape.elements() == columns.count && shape.back() == columns.count);
+}
+
+// Such a constant as a list with a value for each column.
+ValueId as_list(Builder& g, ValueId id, Columns columns) {
+  const ValueId flat = g.op("Reshape", {id, g.integers({-1})});
+  return g.op("Expand", {flat, g.integers({static_cast<int64_t>(columns.count)})});
+}
+
+bool absorb_clamp(const Rewriter& r, Node& product, const Node& clamp) {
+  const std::optional<Bounds> bounds = clamp_bounds(r.graph(), clamp);
+  if (bounds) product.attributes.set_real("low", bounds->low).set_real("high", bounds->high);
+  return bounds.has_value();
+}
+
+void absorb_term(Rewriter& r, Node& product, Columns columns, ValueId term) {
+  if (!is_per_column(r, term, product, columns)) return product.set_input(residual, term);
+  ValueId sum = as_list(r.builder(), term, columns);
+  if (product.input(bias) != no_value) sum = r.builder().op("Add", {product.inputs[bias], sum});
+  product.set_input(bias, sum);
+}
+
+bool absorb_factor(Rewriter& r, Node& product, Columns columns, ValueId factor) {
+  // Weights that are shared would have to be copied.
+  if (!is_per_column(r, factor, product, columns) || product.op->has(Trait::quantized_weights) ||
+      r.reads(product.inputs[weights]) > 1)
+    return false;
+  // The factor goes inside the sums, where 0 or infinity would change which of them are NaN.
+  for (const float value : r.constant(factor).elements<float>()) {
+    if (!std::isfinite(value) || value == 0) return false;
   }
+  Builder& g = r.builder();
+  Integers along_columns(1 + columns.later_axes, 1);
+  along_columns[0] = -1;
+  product.inputs[weights] =
+      g.op("Mul", {product.inputs[weights], g.op("Reshape", {factor, g.integers(along_columns)})});
+  if (product.input(bias) != no_value)
+    product.inputs[bias] = g.op("Mul", {product.inputs[bias], as_list(g, factor, columns)});
+  return true;
+}
 
- private:
-  Product describe(const Node& node) const {
-    Product product;
-    product.position = block_.nodes.size();
-    const Tensor& tensor = graph_.constant(node.inputs[weights]);
-    if (!tensor || tensor.shape().rank() < 2 ||
-        (node.is("ConvTranspose") && node.attributes.integer("group", 1) != 1)) {
-      return product;
-    }
-    const size_t rank = tensor.shape().rank();
-    const size_t axis = node.op->layout != Layout::spatial ? rank - 1
-                        : node.is("ConvTranspose")         ? 1
-                                                           : 0;
-    // Weights in blocks have a shape of their own.
-    const size_t columns =
-        checked_size(node.attributes.integer("N", static_cast<int64_t>(tensor.shape()[axis])));
-    const Tensor& given_bias = graph_.constant(node.input(bias));
-    if (node.input(bias) != no_value && (!given_bias || given_bias.shape() != Shape{columns}))
-      return product;
-    product.columns = columns;
-    product.column_shape.assign(rank - axis, 1);
-    product.column_shape[0] = -1;
-    return product;
-  }
-
-  // Tries to make `reader` part of the product that gives its input `side`.
-  bool absorb(const Node& reader, size_t side) {
-    const ValueId y = reader.input(side);
-    if (y >= products_.size() || products_[y].position == SIZE_MAX || reads_[y] != 1) return false;
-    const Product& product = products_[y];
-    Node node = block_.nodes[product.position];
-    if (node.attributes.find("low") != nullptr) return false;
-    builder_.set_origin(node.origin);
-
-    if (reader.is("Relu") || (reader.is("Clip") && side == 0)) {
-      const std::optional<std::array<float, 2>> bounds = bounds_of(graph_, reader);
-      if (!bounds) return false;
-      node.attributes.set_real("low", (*bounds)[0]).set_real("high", (*bounds)[1]);
-    } else if ((reader.is("Add") || reader.is("Mul")) && node.input(residual) == no_value) {
-      if (!absorb_arithmetic(node, product, reader, reader.inputs[1 - side])) return false;
-    } else {
-      return false;
-    }
-
-    node.op = fused_form(graph_, node.op);
-    // It moves to the reader's place, where the residual exists.
-    block_.nodes[product.position] = Node();
-    node.outputs = reader.outputs;
-    products_[node.output()] = std::exchange(products_[y], {});
-    products_[node.output()].position = block_.nodes.size();
-    block_.nodes.push_back(std::move(node));
-    return true;
-  }
-
-  bool absorb_arithmetic(Node& node, const Product& product, const Node& reader, ValueId other) {
-    const Tensor& constant = graph_.constant(other);
-    if (!constant || !is_per_column(constant, node, product)) {
-      if (reader.is("Mul")) return false;
-      node.set_input(residual, other);
-      return true;
-    }
-    // A factor goes inside the sums, where 0 or infinity would change which of them are NaN. Shared
-    // weights would have to be copied, and codes cannot take it.
-    const auto is_ordinary = [](float factor) { return std::isfinite(factor) && factor != 0; };
-    const auto factors = constant.elements<float>();
-    const ValueId old_weights = node.inputs[weights];
-    if (reader.is("Mul") &&
-        (is_quantized_product(node) || !std::all_of(factors.begin(), factors.end(), is_ordinary) ||
-         (old_weights < reads_.size() && reads_[old_weights] > 1))) {
-      return false;
-    }
-
-    const ValueId flat = builder_.op("Reshape", {other, builder_.integers({-1})});
-    const ValueId columns =
-        builder_.op("Expand", {flat, builder_.integers({static_cast<int64_t>(product.columns)})});
-    if (reader.is("Mul")) {
-      const ValueId spread =
-          builder_.op("Reshape", {flat, builder_.integers(product.column_shape)});
-      node.inputs[weights] = builder_.op("Mul", {old_weights, spread});
-    }
-    if (node.input(bias) != no_value) {
-      node.inputs[bias] = builder_.op(reader.op->name, {node.inputs[bias], columns});
-    } else if (reader.is("Add")) {
-      node.set_input(bias, columns);
-    }
-    return true;
-  }
-
-  // Whether it has one value, or one for each column, and leaves the product's shape as it is.
-  bool is_per_column(const Tensor& constant, const Node& node, const Product& product) const {
-    const Shape& shape = constant.shape();
-    const int rank = std::max(1, graph_.values[node.output()].rank);
-    if (product.columns == 0 || static_cast<int>(shape.rank()) > rank) return false;
-    return shape.elements() == 1 ||
-           (shape.elements() == product.columns && shape.back() == product.columns);
-  }
-
-  Graph& graph_;
-  Subgraph& block_;
-  Builder builder_;
-  const std::vector<uint32_t>& reads_;
-  std::vector<Product>& products_;
-};
+// Tries to make `reader`, which reads the product as its input `side`, part of it.
+bool absorb(Rewriter& r, Node& product, Columns columns, const Node& reader, size_t side) {
+  if (product.attributes.find("low") != nullptr) return false;
+  if (reader.op->has(Trait::clamps)) return side == 0 && absorb_clamp(r, product, reader);
+  if (product.input(residual) != no_value) return false;
+  if (reader.is("Mul")) return absorb_factor(r, product, columns, reader.inputs[1 - side]);
+  if (!reader.is("Add")) return false;
+  absorb_term(r, product, columns, reader.inputs[1 - side]);
+  return true;
+}
 
 }  // namespace
 
 void fuse_epilogues(Graph& graph) {
-  const std::vector<uint32_t> reads = count_reads(graph);
-  std::vector<Product> products(graph.values.size());
-  for_each_subgraph(graph.body,
-                    [&](Subgraph& block) { EpilogueRewrite(graph, block, reads, products).run(); });
+  // For each product's result. They are noted when the product is first met, since weights that
+  // have absorbed a factor are no constant until they are folded.
+  std::vector<Columns> columns(graph.values.size());
+  Rewriter::run(graph, [&](Rewriter& r, const Node& node) {
+    if (takes_epilogue(r, node)) columns[node.output()] = columns_of(r, node);
+    for (size_t side = 0; side < 2; ++side) {
+      const ValueId y = node.input(side);
+      const Node* const producer = r.single_use_producer(y);
+      if (producer == nullptr || !takes_epilogue(r, *producer)) continue;
+      Node product = *producer;
+      r.builder().set_origin(product.origin);
+      if (!absorb(r, product, columns[y], node, side)) continue;
+      product.outputs = node.outputs;
+      columns[node.output()] = columns[y];
+      r.add(std::move(product), producer->op->fused_form);
+      return true;
+    }
+    return false;
+  });
 }
 
 }  // namespace fourlane

@@ -1,155 +1,159 @@
-// Finds the products of a quantized model in each of the forms that files have them.
+// Files hold a quantized product in several forms, and each becomes one of the engine's own:
+//
+//   MatMulInteger, ConvInteger    an integer product, which absorbs a Cast and a Mul that follow
+//   QLinearMatMul, QLinearConv    an integer product with an 8-bit result
+//   MatMul, Conv                  an integer product if both factors come from DequantizeLinear,
+//                                 and fourlane.BlockMatMul if only a MatMul's weights do
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "passes/coding.h"
 #include "passes/passes.h"
-#include "passes/pattern.h"
+#include "passes/product_inputs.h"
+#include "passes/quantization.h"
+#include "passes/queries.h"
+#include "passes/rewriter.h"
 
 namespace fourlane {
 namespace {
 
-// The inputs of the integer products, and of the block product as far as `residual`.
-enum Input : uint8_t {
-  data,
-  weights,
-  bias,
-  residual,
-  zero_point,
-  weight_zero_points,
-  scales,
-  offsets
-};
-
 bool is_convolution(const Node& node) { return node.op->layout == Layout::spatial; }
 
 // How many columns a product with these weights has, or 0 if that is not known.
-size_t column_count(const Graph& graph, const Node& product, ValueId codes) {
-  const Shape& shape = graph.constant(codes).shape();
+size_t column_count(const Graph& graph, const Node& product, ValueId weights_id) {
+  const Shape& shape = graph.constant(weights_id).shape();
   if (is_convolution(product)) return shape.rank() > 2 ? shape[0] : 0;
   return shape.rank() == 2 ? shape[1] : 0;
 }
 
 // Whether a scale or a zero point is left out, is one value, or is a list for the columns.
 bool is_per_column(const Graph& graph, ValueId id, size_t columns) {
-  return id == no_value || graph.values[id].rank == 0 || is_single(graph, id) ||
+  return id == no_value || graph.values[id].rank == 0 || is_single_constant(graph, id) ||
          (columns > 0 && graph.constant(id).shape() == Shape{columns});
 }
 
-// With more, a float32 sum of products of codes would not be exact.
+// With more, a float32 sum of products of 8-bit values would not be exact.
 constexpr size_t most_depthwise_taps = 64;
 
-// Adds `product`, whose inputs are in the order above, with the operator that suits it.
-void add_product(Rewriter& r, Node product) {
+bool is_small_depthwise(const Node& product, const Shape& filters) {
+  return is_convolution(product) && (filters.rank() == 3 || filters.rank() == 4) &&
+         filters[0] > 1 && filters[1] == 1 &&
+         std::cmp_equal(filters[0], product.attributes.integer("group", 1)) &&
+         filters.elements(2, filters.rank()) <= most_depthwise_taps;
+}
+
+// Adds the quantized form of `product`, whose inputs are already in the order of ProductInput.
+void add_integer_product(Rewriter& r, Node product) {
   Builder& g = r.builder();
-  const Shape& filters = r.graph().constant(product.inputs[weights]).shape();
-  const bool convolves = is_convolution(product);
-  if (convolves && (filters.rank() == 3 || filters.rank() == 4) && filters[0] > 1 &&
-      filters[1] == 1 && std::cmp_equal(filters[0], product.attributes.integer("group", 1)) &&
-      filters.elements(2, filters.rank()) <= most_depthwise_taps) {
-    ValueId& reals = product.inputs[weights];
-    reals = g.cast(reals, DataType::float32);
+  const Shape& filters = r.constant(product.inputs[weights]).shape();
+  // The depthwise kernel sums floats, and takes weights from which the zero points are subtracted.
+  if (is_small_depthwise(product, filters)) {
+    ValueId& floats = product.inputs[weights];
+    floats = g.cast(floats, DataType::float32);
     if (const ValueId zeros = product.input(weight_zero_points); zeros != no_value) {
       Integers shape(filters.rank(), 1);
       shape[0] = -1;
-      reals = g.op("Sub",
-                   {reals, g.op("Reshape", {g.cast(zeros, DataType::float32), g.integers(shape)})});
+      floats = g.op(
+          "Sub", {floats, g.op("Reshape", {g.cast(zeros, DataType::float32), g.integers(shape)})});
       product.inputs[weight_zero_points] = no_value;
     }
   }
-  r.add(std::move(product), convolves ? "fourlane.IntegerConv" : "fourlane.IntegerMatMul");
+  const char* const quantized_form = product.op->quantized_form;
+  r.add(std::move(product), quantized_form);
 }
 
 bool from_integer_form(Rewriter& r, const Node& node) {
-  if (!is_per_column(r.graph(), node.input(2), 0) ||
-      !is_per_column(r.graph(), node.input(3), column_count(r.graph(), node, node.inputs[1])))
+  enum : uint8_t { x, w, x_zero, w_zero };
+  if (!is_per_column(r.graph(), node.input(x_zero), 0) ||
+      !is_per_column(r.graph(), node.input(w_zero), column_count(r.graph(), node, node.inputs[w])))
     return false;
   Node product = node;
-  product.inputs = {node.inputs[0], node.inputs[1], no_value,
-                    no_value,       node.input(2),  node.input(3)};
-  add_product(r, product);
+  product.inputs = {node.inputs[x], node.inputs[w],     no_value,
+                    no_value,       node.input(x_zero), node.input(w_zero)};
+  add_integer_product(r, std::move(product));
   return true;
 }
 
 bool from_qlinear_form(Rewriter& r, const Node& node) {
+  enum : uint8_t { x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, integer_bias };
   const Graph& graph = r.graph();
   const ValueIds& in = node.inputs;
-  const size_t columns = column_count(graph, node, in[3]);
-  const std::optional<Quantization> x = constant_quantization(graph, r.type(in[0]), in[1], in[2]);
-  const std::optional<Quantization> y = constant_quantization(graph, r.type(in[7]), in[6], in[7]);
-  if (!x || !y || r.type(in[4]) != DataType::float32 || !is_per_column(graph, in[4], columns) ||
-      !is_per_column(graph, in[5], columns))
+  const size_t columns = column_count(graph, node, in[w]);
+  const std::optional<Quantization> from =
+      constant_quantization(graph, r.type(in[x]), in[x_scale], in[x_zero]);
+  const std::optional<Quantization> to =
+      constant_quantization(graph, r.type(in[y_zero]), in[y_scale], in[y_zero]);
+  if (!from || !to || r.type(in[w_scale]) != DataType::float32 ||
+      !is_per_column(graph, in[w_scale], columns) || !is_per_column(graph, in[w_zero], columns))
     return false;
   Builder& g = r.builder();
+  const ValueId scale =
+      g.op("Div", {g.op("Mul", {from->scale_value(g), in[w_scale]}), to->scale_value(g)});
   Node product = node;
-  product.inputs = {in[0],
-                    in[3],
-                    no_value,
-                    no_value,
-                    in[2],
-                    in[5],
-                    g.op("Div", {g.op("Mul", {x->scale_value(g), in[4]}), y->scale_value(g)}),
-                    node.input(8)};
-  product.attributes.set_integer("zero_point", y->zero_point);
-  add_product(r, product);
+  product.inputs = {in[x],      in[w],      no_value, no_value,
+                    in[x_zero], in[w_zero], scale,    node.input(integer_bias)};
+  product.attributes.set_integer("zero_point", to->zero_point);
+  add_integer_product(r, std::move(product));
   return true;
 }
 
 // Whether multiplying the result of `product` by `id` scales its columns, and keeps its shape.
-bool scales_columns(Rewriter& r, const Node& product, ValueId id, bool may_be_product = true) {
+// With dynamic quantization, `id` is itself the Mul of the input's scale and the weights'.
+bool scales_columns(const Rewriter& r, const Node& product, ValueId id, bool may_be_mul = true) {
   const Graph& graph = r.graph();
-  if (const Node* const both = may_be_product ? r.producer(id, "Mul") : nullptr)
+  if (const Node* const both = may_be_mul ? r.producer(id, "Mul") : nullptr)
     return scales_columns(r, product, both->inputs[0], false) &&
            scales_columns(r, product, both->inputs[1], false);
   const size_t columns = column_count(graph, product, product.inputs[weights]);
-  return (graph.values[id].rank == 0 || (graph.values[id].rank == 1 && columns > 0)) &&
+  return (r.rank(id) == 0 || (r.rank(id) == 1 && columns > 0)) &&
          is_per_column(graph, id, is_convolution(product) ? 0 : columns);
 }
 
-bool take_scale(Rewriter& r, const Node& mul) {
+// Mul(Cast(integer product), scale) becomes a product with a float result.
+bool absorb_scale(Rewriter& r, const Node& mul) {
   for (size_t side = 0; side < 2 && r.type(mul.output()) == DataType::float32; ++side) {
-    const Node* const cast = r.private_producer(mul.inputs[side], "Cast");
-    const Node* const sums = cast != nullptr ? r.private_producer(cast->inputs[0]) : nullptr;
-    if (sums == nullptr || !is_integer_product(*sums) ||
+    const Node* const cast = r.single_use_producer(mul.inputs[side], "Cast");
+    const Node* const sums = cast != nullptr ? r.single_use_producer(cast->inputs[0]) : nullptr;
+    if (sums == nullptr || !sums->op->has(Trait::integer_product) ||
         r.type(sums->output()) != DataType::int32 ||
         !scales_columns(r, *sums, mul.inputs[1 - side]))
       continue;
     Node product = *sums;
     product.set_input(scales, mul.inputs[1 - side]);
     product.outputs = mul.outputs;
-    r.add(product);
+    r.add(std::move(product));
     return true;
   }
   return false;
 }
 
 // The weights of a float product, where they come from a DequantizeLinear.
-struct QuantizedWeightsOf {
+struct DequantizedWeights {
+  // Null where they do not.
   const Node* dequantize = nullptr;
-  // The axes of the codes along which the product's columns and its depth run.
+  // The axes of the quantized weights along which the product's columns and its depth run.
   size_t column_axis = 0, depth_axis = 0;
-  // That of the scales, or -1 if there is only one.
+  // The axis of the scales, or -1 if there is only one.
   int64_t axis = -1;
 
-  QuantizedWeightsOf(Rewriter& r, const Node& product) {
+  DequantizedWeights(const Rewriter& r, const Node& product) {
     ValueId id = product.inputs[weights];
     // A model in half floats computes in float32.
     if (const Node* const cast = r.producer(id, "Cast");
         cast != nullptr && is_half(r.type(cast->inputs[0])))
       id = cast->inputs[0];
     const Node* const transpose = is_convolution(product) ? nullptr : r.producer(id, "Transpose");
-    const bool is_transposed = transpose != nullptr && r.graph().values[id].rank == 2 &&
+    const bool is_transposed = transpose != nullptr && r.rank(id) == 2 &&
                                transpose->attributes.integers("perm") != Integers{0, 1};
     dequantize = r.producer(is_transposed ? transpose->inputs[0] : id, "DequantizeLinear");
     if (dequantize == nullptr) return;
     column_axis = is_convolution(product) || is_transposed ? 0 : 1;
     depth_axis = 1 - column_axis;
     if (is_per_tensor(r.graph(), *dequantize)) return;
-    const int rank = r.graph().values[dequantize->inputs[0]].rank;
+    const int rank = r.rank(dequantize->inputs[0]);
     const int64_t given = dequantize->attributes.integer("axis", 1);
     axis = given < 0 ? given + rank : given;
-    if (axis < 0 || !r.graph().constant(dequantize->inputs[0]) ||
-        (rank != 2 && !is_convolution(product)))
+    if (axis < 0 || !r.constant(dequantize->inputs[0]) || (rank != 2 && !is_convolution(product)))
       dequantize = nullptr;
   }
 
@@ -168,64 +172,65 @@ bool has_finite_scales(const Graph& graph, const Node& dequantize) {
 }
 
 // A sum of floats does not wrap, so neither may the one that stands for it.
-bool sums_could_wrap(const Graph& graph, const Node& product, const QuantizedWeightsOf& coded) {
+bool sums_could_wrap(const Graph& graph, const Node& product, const DequantizedWeights& source) {
   constexpr size_t most_terms = INT32_MAX / (255 * 255);
-  const Shape& shape = graph.constant(coded.dequantize->inputs[0]).shape();
+  const Shape& shape = graph.constant(source.dequantize->inputs[0]).shape();
   if (shape.rank() < 2) return shape.elements() > most_terms;
   if (is_convolution(product)) return shape.elements(1, shape.rank()) > most_terms;
-  return shape[shape.rank() - 2 + coded.depth_axis] > most_terms;
+  return shape[shape.rank() - 2 + source.depth_axis] > most_terms;
 }
 
-bool from_two_dequantized(Rewriter& r, const Node& node, const QuantizedWeightsOf& coded) {
+bool from_dequantized_factors(Rewriter& r, const Node& node, const DequantizedWeights& source) {
   const Graph& graph = r.graph();
-  const Node& w = *coded.dequantize;
-  const Node* const x = r.producer(node.inputs[data], "DequantizeLinear");
-  const std::optional<Quantization> quantization = constant_quantization(graph, x);
+  const Node& w = *source.dequantize;
+  const Node* const x = r.producer(node.inputs[data]);
+  const std::optional<Quantization> quantization = dequantizes_from(graph, x);
   if (!quantization || (only(r.type(w.inputs[0])) & types::bytes) == 0 ||
-      r.type(w.output()) != DataType::float32 || !coded.has_column_scales() ||
-      !has_finite_scales(graph, w) || sums_could_wrap(graph, node, coded))
+      r.type(w.output()) != DataType::float32 || !source.has_column_scales() ||
+      !has_finite_scales(graph, w) || sums_could_wrap(graph, node, source))
     return false;
   Builder& g = r.builder();
   Node product = node;
-  const ValueId codes = is_convolution(node) || coded.column_axis == 1
-                            ? w.inputs[0]
-                            : g.transpose(w.inputs[0], {1, 0});
+  const ValueId quantized = is_convolution(node) || source.column_axis == 1
+                                ? w.inputs[0]
+                                : g.transpose(w.inputs[0], {1, 0});
   product.inputs = {x->inputs[0],
-                    codes,
+                    quantized,
                     node.input(bias),
                     no_value,
                     x->input(2),
                     w.input(2),
                     g.op("Mul", {quantization->scale_value(g), w.inputs[1]})};
-  add_product(r, product);
+  add_integer_product(r, std::move(product));
   return true;
 }
 
 // Only the weights are quantized. They stay so, in the blocks that the kernel takes.
-bool from_dequantized_weights(Rewriter& r, const Node& node, const QuantizedWeightsOf& coded) {
-  const Node& w = *coded.dequantize;
-  const Tensor& codes = r.graph().constant(w.inputs[0]);
-  const auto is_fixed = [&](ValueId id) { return id == no_value || r.graph().constant(id); };
-  if (!node.is("MatMul") || codes.shape().rank() != 2 || codes.shape().elements() == 0 ||
-      (only(codes.type()) & (types::bytes | types::nibbles)) == 0 || !is_fixed(w.inputs[1]) ||
-      !is_fixed(w.input(2)))
+bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWeights& source) {
+  const Node& w = *source.dequantize;
+  const Tensor& quantized = r.constant(w.inputs[0]);
+  if (!node.is("MatMul") || quantized.shape().rank() != 2 || quantized.shape().elements() == 0 ||
+      (only(quantized.type()) & (types::bytes | types::nibbles)) == 0 ||
+      !is_constant_or_absent(r.graph(), w.inputs[1]) ||
+      !is_constant_or_absent(r.graph(), w.input(2)))
     return false;
-  const auto depth = static_cast<int64_t>(codes.shape()[coded.depth_axis]);
+  const auto depth = static_cast<int64_t>(quantized.shape()[source.depth_axis]);
   constexpr int64_t largest_block = 128;
-  const int64_t span = coded.has_column_scales()                      ? depth
-                       : std::cmp_equal(coded.axis, coded.depth_axis) ? coded.block_size()
-                                                                      : 0;
+  // How many weights along the depth share a scale. A block is a power of two that divides this.
+  const int64_t span = source.has_column_scales()                       ? depth
+                       : std::cmp_equal(source.axis, source.depth_axis) ? source.block_size()
+                                                                        : 0;
   const int64_t block = span >= depth ? largest_block : std::min(largest_block, span & -span);
   if (block < 16) return false;
   Node repack = w;
   repack.op = r.graph().registry->find("fourlane.RepackBlocks");
   Attributes layout;
   layout.set_integer("K", depth)
-      .set_integer("N", static_cast<int64_t>(codes.shape()[coded.column_axis]))
-      .set_integer("bits", is_nibble(codes.type()) ? 4 : 8)
+      .set_integer("N", static_cast<int64_t>(quantized.shape()[source.column_axis]))
+      .set_integer("bits", is_nibble(quantized.type()) ? 4 : 8)
       .set_integer("block_size", block);
   repack.attributes = layout;
-  repack.attributes.set_integer("depth_axis", static_cast<int64_t>(coded.depth_axis))
+  repack.attributes.set_integer("depth_axis", static_cast<int64_t>(source.depth_axis))
       .set_integer("span", std::min(span, depth));
   repack.outputs = {r.graph().add_value(), r.graph().add_value(), r.graph().add_value()};
   r.builder().add(repack);
@@ -236,53 +241,21 @@ bool from_dequantized_weights(Rewriter& r, const Node& node, const QuantizedWeig
   return true;
 }
 
-bool find_product(Rewriter& r, const Node& node) {
-  if (node.is("MatMulInteger") || node.is("ConvInteger")) return from_integer_form(r, node);
-  if (node.is("QLinearMatMul") || node.is("QLinearConv")) return from_qlinear_form(r, node);
-  if (node.is("Mul")) return take_scale(r, node);
-  if (!(node.is("MatMul") || node.is("Conv")) || r.type(node.output()) != DataType::float32)
-    return false;
-  const QuantizedWeightsOf coded(r, node);
-  return coded.dequantize != nullptr &&
-         (from_two_dequantized(r, node, coded) || from_dequantized_weights(r, node, coded));
-}
-
-bool take_quantization(Rewriter& r, const Node& node) {
-  const std::optional<Quantization> quantization =
-      node.is("QuantizeLinear") ? constant_quantization(r.graph(), &node) : std::nullopt;
-  if (!quantization) return false;
-  const Node* const reals = r.private_producer(node.inputs[0]);
-  if (reals == nullptr || !is_integer_product(*reals) || reals->input(residual) != no_value)
-    return false;
-  // NaN has no code, and the kernel does not look for it.
-  for (const Input i : {scales, bias}) {
-    const Tensor& given = r.graph().constant(reals->input(i));
-    if (reals->input(i) == no_value) continue;
-    const auto is_ordinary = [&](float value) {
-      return std::isfinite(value / quantization->scale);
-    };
-    if (!given || !std::ranges::all_of(given.elements<float>(), is_ordinary)) return false;
-  }
-  Node product = *reals;
-  for (const Input i : {scales, bias}) {
-    if (product.input(i) != no_value)
-      product.inputs[i] =
-          r.builder().op("Div", {product.inputs[i], quantization->scale_value(r.builder())});
-  }
-  for (const char* bound : {"low", "high"}) {
-    if (product.attributes.find(bound) != nullptr)
-      product.attributes.set_real(bound, product.attributes.real(bound, 0) / quantization->scale);
-  }
-  product.attributes.set_integer("zero_point", quantization->zero_point);
-  product.outputs = node.outputs;
-  r.add(product);
-  return true;
+bool fuse(Rewriter& r, const Node& node) {
+  if (node.is("Mul")) return absorb_scale(r, node);
+  if (node.op->quantized_form == nullptr) return false;
+  const DataType type = r.type(node.output());
+  const bool takes_only_bytes = node.op->types == types::bytes;
+  if (takes_only_bytes)
+    return type == DataType::int32 ? from_integer_form(r, node) : from_qlinear_form(r, node);
+  if (!node.op->has(Trait::takes_epilogue) || type != DataType::float32) return false;
+  const DequantizedWeights source(r, node);
+  return source.dequantize != nullptr &&
+         (from_dequantized_factors(r, node, source) || from_dequantized_weights(r, node, source));
 }
 
 }  // namespace
 
-void fuse_quantized_products(Graph& graph) { Rewriter::run(graph, find_product); }
-
-void fuse_requantization(Graph& graph) { Rewriter::run(graph, take_quantization); }
+void fuse_quantized_products(Graph& graph) { Rewriter::run(graph, fuse); }
 
 }  // namespace fourlane

@@ -6,63 +6,74 @@
 
 namespace fourlane {
 
-void Rewriter::run(Graph& graph, Visit* visit) {
+void Rewriter::run(Graph& graph, const Rule& rule, Direction direction) {
   Rewriter rewriter(graph);
-  for_each_subgraph(graph.body, [&](Subgraph& block) { rewriter.rewrite(block, visit); });
+  for_each_subgraph(graph.body,
+                    [&](Subgraph& subgraph) { rewriter.rewrite(subgraph, rule, direction); });
 }
 
-void Rewriter::rewrite(Subgraph& block, Visit* visit) {
-  for (Node& node : std::exchange(block.nodes, {})) {
+// No node moves until the end, so that the index can point at them. One that is replaced or taken
+// is left without an operator.
+void Rewriter::rewrite(Subgraph& subgraph, const Rule& rule, Direction direction) {
+  std::vector<Node> nodes = std::exchange(subgraph.nodes, {});
+  const size_t count = nodes.size();
+  std::vector<Subgraph> added_before(count);
+  for (Node& node : nodes) set_producer(node.outputs, &node);
+
+  for (size_t step = 0; step < count; ++step) {
+    const size_t i = direction == Direction::forward ? step : count - 1 - step;
+    Node& node = nodes[i];
+    if (node.op == nullptr) continue;
     for (ValueId& id : node.inputs) {
-      if (id < preferred_.size() && preferred_[id] != no_value) id = preferred_[id];
+      if (id < redirects_.size() && redirects_[id] != no_value) id = redirects_[id];
     }
     builder_.set_origin(node.origin);
-    if (!visit(*this, node)) add(std::move(node));
+    if (rule(*this, node)) node.op = nullptr;
+    added_before[i].nodes.swap(pending_.nodes);
+    for (Node& added : added_before[i].nodes) set_producer(added.outputs, &added);
   }
-  take_fresh_nodes();
-  for (Node& node : done_) {
-    for (const ValueId id : node.outputs) {
-      if (id != no_value) producers_[id] = nullptr;
-    }
-    block.nodes.push_back(std::move(node));
+
+  const auto put_back = [&](Node& node) {
+    set_producer(node.outputs, nullptr);
+    if (node.op != nullptr) subgraph.nodes.push_back(std::move(node));
+  };
+  for (size_t i = 0; i < count; ++i) {
+    for (Node& added : added_before[i].nodes) put_back(added);
+    put_back(nodes[i]);
   }
-  done_.clear();
 }
 
-void Rewriter::add(Node node, std::string_view op_name) {
-  if (!op_name.empty()) node.op = graph_.registry->find(op_name);
-  fresh_.nodes.push_back(std::move(node));
-}
-
-void Rewriter::prefer(ValueId id, ValueId other) {
-  preferred_.resize(graph_.values.size(), no_value);
-  preferred_[id] = other;
-  if (other < reads_.size() && id < reads_.size()) reads_[other] += reads_[id];
-}
-
-void Rewriter::take_fresh_nodes() {
+void Rewriter::set_producer(const ValueIds& outputs, Node* node) {
   producers_.resize(graph_.values.size());
-  for (Node& fresh : fresh_.nodes) {
-    const Node& node = done_.emplace_back(std::move(fresh));
-    for (const ValueId id : node.outputs) {
-      if (id != no_value) producers_[id] = &node;
-    }
+  for (const ValueId id : outputs) {
+    if (id != no_value) producers_[id] = node;
   }
-  fresh_.nodes.clear();
 }
 
-const Node* Rewriter::producer(ValueId id) {
-  take_fresh_nodes();
-  return id != no_value ? producers_[id] : nullptr;
+const Node* Rewriter::producer(ValueId id, const char* op_name) const {
+  const Node* const node = id < producers_.size() ? producers_[id] : nullptr;
+  return node != nullptr && (op_name == nullptr || node->is(op_name)) ? node : nullptr;
 }
 
-const Node* Rewriter::producer(ValueId id, std::string_view op_name) {
-  const Node* const node = producer(id);
-  return node != nullptr && (op_name.empty() || node->is(op_name)) ? node : nullptr;
+const Node* Rewriter::single_use_producer(ValueId id, const char* op_name) const {
+  return reads(id) == 1 ? producer(id, op_name) : nullptr;
 }
 
-const Node* Rewriter::private_producer(ValueId id, std::string_view op_name) {
-  return id < reads_.size() && reads_[id] == 1 ? producer(id, op_name) : nullptr;
+void Rewriter::add(Node node, const char* op_name) {
+  if (op_name != nullptr) node.op = graph_.registry->find(op_name);
+  pending_.nodes.push_back(std::move(node));
+}
+
+Node Rewriter::take_producer(ValueId id) {
+  Node node = std::exchange(*producers_[id], Node());
+  set_producer(node.outputs, nullptr);
+  return node;
+}
+
+void Rewriter::redirect(ValueId id, ValueId other) {
+  redirects_.resize(graph_.values.size(), no_value);
+  redirects_[id] = other;
+  if (other < reads_.size()) reads_[other] += reads(id);
 }
 
 }  // namespace fourlane

@@ -87,16 +87,5 @@ TEST_CASE("what is not an attention, or is read elsewhere, stays apart") {
               false);
 }
 
-TEST_CASE("a matrix product reads through a Transpose") {
-  check_rewrite(heads + "MatMul q k", "fourlane.MatMul");
-  check_rewrite(heads + "s = MatMul q k; return s k", "Transpose fourlane.MatMul");
-  check_rewrite(
-      "input a float32[4,3]; input b float32[4,2]; t = Transpose a perm=[1,0]; MatMul t b",
-      "Transpose MatMul");
-  check_rewrite(
-      "input a float32[2,3,4]; input b float32[4,2]; t = Transpose a perm=[1,0,2]; MatMul t b",
-      "fourlane.MatMul");
-}
-
 }  // namespace
 }  // namespace fourlane::test

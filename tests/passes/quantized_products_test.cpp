@@ -1,4 +1,5 @@
-// Where codes are compared, the scales are powers of two, so that the float graph is exact too.
+// Where quantized values are compared, the scales are powers of two, so that the float graph is
+// exact too.
 #include "tests/support/rewrites.h"
 
 namespace fourlane::test {
@@ -39,7 +40,7 @@ TEST_CASE("integer products of either sign take the kernels, with any zero point
   check_rewrite("input x uint8[3,3]; MatMulInteger x int8[3,3] uint8[3]", "MatMulInteger");
 }
 
-TEST_CASE("3x3 convolutions of codes take Winograd's method where it is exact and affordable") {
+TEST_CASE("3x3 convolutions of integers take Winograd's method where it is exact and affordable") {
   // The other constant leaves room for the larger weights.
   const auto model = [](const std::string& image, const std::string& rest) {
     return "input x " + image + "; y = ConvInteger x " + rest + "; input i [0]; " +
@@ -104,7 +105,7 @@ TEST_CASE("a dynamic product takes its scale, its bias and what follows") {
   check_rewrite(start + "y = Mul c s; return y i", apart);
 }
 
-TEST_CASE("QLinear products give the same codes as their plain forms") {
+TEST_CASE("QLinear products give the same values as their plain forms") {
   check_rewrite(
       "input x uint8[9,19]; QLinearMatMul x 0.02 uint8[]:117 int8[19,11] float32[11] int8[11] 1.7 "
       "uint8[]:131",
@@ -121,7 +122,7 @@ TEST_CASE("QLinear products give the same codes as their plain forms") {
       "QLinearMatMul");
 }
 
-TEST_CASE("products between DequantizeLinear and QuantizeLinear stay in codes") {
+TEST_CASE("products between DequantizeLinear and QuantizeLinear stay in 8 bits") {
   const std::string image =
       "input x int8[1,4,6,5]; a = DequantizeLinear x 0.125 int8[]:-3; b = DequantizeLinear "
       "int32[4]:40,-300,7,0 0.0625; ";

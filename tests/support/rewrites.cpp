@@ -8,16 +8,6 @@
 namespace fourlane::test {
 namespace {
 
-std::string operators_of(const Subgraph& block) {
-  std::string text;
-  for (const Node& node : block.nodes) {
-    text.append(text.empty() ? "" : " ").append(node.op->name);
-    for (const Subgraph& inner : node.subgraphs)
-      text.append("{").append(operators_of(inner)).append("}");
-  }
-  return text;
-}
-
 void check_same(const TensorView& actual, const TensorView& expected, Tolerance tolerance) {
   if (expected.type != DataType::float32) {
     CHECK_EQ(to_text(actual), to_text(expected));
@@ -30,11 +20,27 @@ void check_same(const TensorView& actual, const TensorView& expected, Tolerance 
 
 }  // namespace
 
-void compile_text(std::string_view model, Program& program) {
+Graph import_text(std::string_view model) {
   const std::string bytes = write_onnx(model).bytes;
   BytesInMemory source(std::as_bytes(std::span(bytes)));
-  program.graph.registry = &builtin_operators();
-  onnx::import_model(source, {}, program.graph);
+  Graph graph;
+  graph.registry = &builtin_operators();
+  onnx::import_model(source, {}, graph);
+  return graph;
+}
+
+std::string operators_of(const Subgraph& subgraph) {
+  std::string text;
+  for (const Node& node : subgraph.nodes) {
+    text.append(text.empty() ? "" : " ").append(node.op->name);
+    for (const Subgraph& inner : node.subgraphs)
+      text.append("{").append(operators_of(inner)).append("}");
+  }
+  return text;
+}
+
+void compile_text(std::string_view model, Program& program) {
+  program.graph = import_text(model);
   compile(program, {});
 }
 

@@ -1,17 +1,19 @@
+// Kernels read constant weights in an order of their own. This only adds the nodes that rearrange
+// them: constant folding runs those, and frees the raw weights one by one.
 #include <bit>
 #include <utility>
 
 #include "graph/builder.h"
 #include "graph/operator.h"
+#include "passes/cpu/passes.h"
 #include "passes/passes.h"
-#include "passes/pattern.h"
 
 namespace fourlane {
 namespace {
 
 // The latest packing of a constant, which other nodes that share the weights can use.
 struct Packed {
-  const Subgraph* block = nullptr;
+  const Subgraph* subgraph = nullptr;
   decltype(Operator::pack) pack = nullptr;
   int64_t group = 0;
   ValueId value = no_value;
@@ -20,49 +22,49 @@ struct Packed {
 // A product of other types runs without packing.
 bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
   const Tensor& constant = graph.constant(weights);
-  return constant && (constant.type() == DataType::float32 || is_integer_product(node));
+  return constant && (constant.type() == DataType::float32 || node.op->has(Trait::integer_product));
 }
 
 // With the largest first, the later ones fit where raw weights have been freed.
-void put_first_by_size(const Graph& graph, Subgraph& packs, Subgraph& block) {
-  std::vector<Node> others = std::exchange(block.nodes, {});
+void put_first_by_size(const Graph& graph, Subgraph& packs, Subgraph& subgraph) {
+  std::vector<Node> others = std::exchange(subgraph.nodes, {});
   for (int bits = std::bit_width(max_elements); bits >= 0; --bits) {
     for (Node& node : packs.nodes) {
       if (node.op != nullptr &&
           std::cmp_equal(std::bit_width(graph.constant(node.inputs[0]).shape().elements()), bits)) {
-        block.nodes.push_back(std::exchange(node, Node()));
+        subgraph.nodes.push_back(std::exchange(node, Node()));
       }
     }
   }
-  for (Node& node : others) block.nodes.push_back(std::move(node));
+  for (Node& node : others) subgraph.nodes.push_back(std::move(node));
 }
 
 }  // namespace
 
 void pack_weights(Graph& graph) {
   std::vector<Packed> packings(graph.values.size());
-  for_each_subgraph(graph.body, [&](Subgraph& block) {
+  for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
     Subgraph packs;
     Builder builder(graph, packs);
-    for (Node& node : block.nodes) {
-      if (node.on_device) continue;
-      for (size_t i = 0; node.op->pack != nullptr && i < node.inputs.size(); ++i) {
+    for (Node& node : subgraph.nodes) {
+      if (node.op->pack == nullptr || node.on_device) continue;
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
         ValueId& weights = node.inputs[i];
         if (!node.op->packed_inputs.contains(i) || !is_packable(graph, node, weights)) continue;
         const int64_t group = node.attributes.integer("group", 1);
         Packed& packed = packings[weights];
-        if (packed.block != &block || packed.pack != node.op->pack || packed.group != group) {
+        if (packed.subgraph != &subgraph || packed.pack != node.op->pack || packed.group != group) {
           builder.set_origin(node.origin);
           const ValueId value =
               builder.op("fourlane.Pack", {weights},
                          Attributes().set_text("for", node.op->name).set_integer("group", group));
           graph.values[value].packed = true;
-          packed = {&block, node.op->pack, group, value};
+          packed = {&subgraph, node.op->pack, group, value};
         }
         weights = packed.value;
       }
     }
-    put_first_by_size(graph, packs, block);
+    put_first_by_size(graph, packs, subgraph);
   });
 }
 

@@ -1,7 +1,10 @@
+// Winograd's method makes the weights larger, so all of a model's convolutions share one budget: as
+// much again as its constants take. That makes this a sweep over the graph, and not a local rule.
 #include <algorithm>
 
+#include "passes/cpu/passes.h"
 #include "passes/passes.h"
-#include "passes/pattern.h"
+#include "passes/product_inputs.h"
 
 namespace fourlane {
 namespace {
@@ -11,27 +14,27 @@ constexpr size_t least_channels = 16;
 // Wider layers tend to have images too small for large tiles, and weights too large to read again.
 constexpr uint64_t most_filters_for_large_tiles = uint64_t{256} * 256;
 
-// Codes must be signed around 0, and few enough for four times a sum to fit 32 bits.
-bool suits_as_codes(const Graph& graph, const Node& node) {
+// The weights must be signed around 0, and few enough for four times a sum to fit 32 bits.
+bool suits_in_integers(const Graph& graph, const Node& node) {
   constexpr size_t most_inputs = 1024;
-  const Tensor& weights = graph.constant(node.inputs[1]);
-  const Shape& shape = weights.shape();
-  const ValueId zero_points = node.input(5);
+  const Tensor& filters = graph.constant(node.inputs[weights]);
+  const Shape& shape = filters.shape();
+  const ValueId zero_points = node.input(weight_zero_points);
   const Tensor& zeros = graph.constant(zero_points);
-  return weights.type() == DataType::int8 && shape.rank() == 4 && shape[1] % 16 == 0 &&
+  return filters.type() == DataType::int8 && shape.rank() == 4 && shape[1] % 16 == 0 &&
          shape[1] <= most_inputs && shape.elements(0, 2) <= most_filters_for_large_tiles &&
          (zero_points == no_value ||
           (zeros && (zeros.shape().elements() == 1 || zeros.shape().elements() == shape[0]) &&
-           std::ranges::all_of(zeros.elements<int8_t>(), [](int8_t code) { return code == 0; })));
+           std::ranges::all_of(zeros.elements<int8_t>(), [](int8_t zero) { return zero == 0; })));
 }
 
 bool suits(const Graph& graph, const Node& node) {
-  const bool has_codes = node.is("fourlane.IntegerConv");
-  if (has_codes ? !suits_as_codes(graph, node) : !node.is("Conv") && !node.is("fourlane.Conv"))
-    return false;
-  const Tensor& weights = graph.constant(node.inputs[1]);
-  const Shape& shape = weights.shape();
-  if ((!has_codes && weights.type() != DataType::float32) || shape.rank() != 4 || shape[2] != 3 ||
+  if (!node.op->has(Trait::direct_convolution) || node.on_device) return false;
+  const bool is_integer = node.op->has(Trait::integer_product);
+  if (is_integer && !suits_in_integers(graph, node)) return false;
+  const Tensor& filters = graph.constant(node.inputs[weights]);
+  const Shape& shape = filters.shape();
+  if ((!is_integer && filters.type() != DataType::float32) || shape.rank() != 4 || shape[2] != 3 ||
       shape[3] != 3 || std::min(shape[0], shape[1]) < least_channels ||
       node.attributes.integer("group", 1) != 1) {
     return false;
@@ -48,14 +51,14 @@ bool suits(const Graph& graph, const Node& node) {
 // Tiles of 2 make 16 weights of 9, and tiles of 4 make 36. The narrowest layers get those first.
 void choose_winograd(Graph& graph) {
   std::vector<Node*> chosen;
-  for_each_subgraph(graph.body, [&](Subgraph& block) {
-    for (Node& node : block.nodes) {
-      if (!node.on_device && suits(graph, node)) chosen.push_back(&node);
+  for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
+    for (Node& node : subgraph.nodes) {
+      if (suits(graph, node)) chosen.push_back(&node);
     }
   });
   uint64_t spare = constant_bytes(graph) / sizeof(float);
   const auto filters_of = [&](const Node* node) {
-    return uint64_t{graph.constant(node->inputs[1]).shape().elements(0, 2)};
+    return uint64_t{graph.constant(node->inputs[weights]).shape().elements(0, 2)};
   };
   const auto upgrade = [&](Node* node, const char* op_name, uint64_t more_weights) {
     if (more_weights * filters_of(node) > spare) return;
@@ -63,8 +66,8 @@ void choose_winograd(Graph& graph) {
     node->op = graph.registry->find(op_name);
   };
   for (Node* node : chosen) {
-    // Nine codes become 16 of twice the width, which is about as much as 6 more floats.
-    if (is_integer_product(*node)) {
+    // Nine 8-bit weights become 16 of twice the width, which is about as much as 6 more floats.
+    if (node->op->has(Trait::integer_product)) {
       upgrade(node, "fourlane.IntegerWinograd", 6);
     } else {
       upgrade(node, "fourlane.Winograd2", 16 - 9);

@@ -1,3 +1,4 @@
+#include "passes/cpu/passes.h"
 #include "tests/support/rewrites.h"
 
 namespace fourlane::test {
@@ -47,6 +48,16 @@ TEST_CASE("weights are packed again for another operator or another grouping") {
 
 TEST_CASE("weights that can be fed are not packed") {
   CHECK_EQ(constants_of("input w float32[2,2]; constant w float32[2,2]; MatMul w w").packed, 0);
+}
+
+TEST_CASE("weights are not packed for a node on another device") {
+  Graph graph =
+      import_text("input x float32[3,5]; a = MatMul x float32[5,4]; MatMul a float32[4,2]");
+  graph.body.nodes[0].on_device = true;
+  pack_weights(graph);
+  REQUIRE_EQ(operators_of(graph.body), "fourlane.Pack MatMul MatMul");
+  CHECK_FALSE(graph.values[graph.body.nodes[1].inputs[1]].packed);
+  CHECK(graph.values[graph.body.nodes[2].inputs[1]].packed);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "passes/cpu/passes.h"
 #include "tests/support/rewrites.h"
 
 namespace fourlane::test {
@@ -53,6 +54,14 @@ TEST_CASE("Winograd's method at most doubles the weights") {
   const uint64_t before = sizeof(float) * 9 * (16 * 16 + 64 * 16 + 64 * 64);
   CHECK_GT(constant_bytes(program.graph), before * 16 / 9);
   CHECK_LE(constant_bytes(program.graph), before * 2);
+}
+
+TEST_CASE("a convolution on another device stays direct") {
+  Graph graph = import_text(
+      "input x float32[1,16,6,6]; a = Conv x float32[16,16,3,3]; Conv a float32[16,16,3,3]~2");
+  graph.body.nodes[0].on_device = true;
+  choose_winograd(graph);
+  CHECK_EQ(operators_of(graph.body), "Conv fourlane.Winograd2");
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 namespace fourlane::test {
 namespace {
 
-void check_function(const std::string& nodes, const std::string& operators) {
+void check_recomposed(const std::string& nodes, const std::string& operators) {
   check_rewrite("input x float32[3,8]; input z float32[3,8]~2; " + nodes, operators);
 }
 
@@ -16,13 +16,13 @@ void check_missed(const std::string& nodes, const std::string& function) {
 }
 
 TEST_CASE("SiLU and HardSwish are recognized") {
-  check_function("s = Sigmoid x; Mul x s", "Swish");
-  check_function("m = Mul 1.702 x; s = Sigmoid m; Mul s x", "Swish");
-  check_function("s = HardSigmoid x alpha=0.16666667; Mul x s", "HardSwish");
+  check_recomposed("s = Sigmoid x; Mul x s", "Swish");
+  check_recomposed("m = Mul 1.702 x; s = Sigmoid m; Mul s x", "Swish");
+  check_recomposed("s = HardSigmoid x alpha=0.16666667; Mul x s", "HardSwish");
   const std::string gate = "a = Add 3.0 x; c = Clip a 0.0 6.0; ";
-  check_function(gate + "m = Mul x c; Div m 6.0", "HardSwish");
-  check_function(gate + "m = Div c 6.0; Mul x m", "HardSwish");
-  check_function("s = Sigmoid x; Mul x s; return y s", "Sigmoid Swish");
+  check_recomposed(gate + "m = Mul x c; Div m 6.0", "HardSwish");
+  check_recomposed(gate + "m = Div c 6.0; Mul x m", "HardSwish");
+  check_recomposed("s = Sigmoid x; Mul x s; return y s", "Sigmoid Swish");
 
   check_missed("s = Sigmoid x; Mul z s", "Swish");
   check_missed("s = HardSigmoid x; Mul x s", "Swish");
@@ -38,9 +38,9 @@ TEST_CASE("GELU is recognized in each order of its factors") {
       "; k = Mul c 0.044715; a = Add x k; u = Mul a 0.7978846; t = Tanh u; g = Add 1.0 t; ";
   for (const std::string& gate :
        {erf, "c = Pow x 3.0" + tanh, "c = Pow x 3" + tanh, "s = Mul x x; c = Mul x s" + tanh}) {
-    check_function(gate + "m = Mul x g; Mul m 0.5", "Gelu");
-    check_function(gate + "m = Mul 0.5 x; Mul m g", "Gelu");
-    check_function(gate + "m = Div g 2.0; Mul x m", "Gelu");
+    check_recomposed(gate + "m = Mul x g; Mul m 0.5", "Gelu");
+    check_recomposed(gate + "m = Mul 0.5 x; Mul m g", "Gelu");
+    check_recomposed(gate + "m = Div g 2.0; Mul x m", "Gelu");
     check_missed(gate + "m = Mul z g; Mul m 0.5", "Gelu");
     check_missed(gate + "m = Mul x g; Mul m 0.501", "Gelu");
   }
@@ -55,15 +55,15 @@ std::string root_mean_square(const std::string& axes) {
 TEST_CASE("the normalizations are recognized, with their scale and bias") {
   const std::string centered =
       "m = ReduceMean x [-1]; d = Sub x m; " + root_mean_square("[1]") + "n = Div d r; ";
-  check_function(centered + "k = Mul n float32[8]; Add k float32[8]~2",
-                 "fourlane.LayerNormalization");
-  check_function(centered + "k = Add n float32[8]; Mul k float32[8]~2",
-                 "fourlane.LayerNormalization Mul");
-  check_function(centered + "Mul n float32[3,1]", "fourlane.LayerNormalization Mul");
-  check_function(centered + "Mul n float32[8]; return y n", "fourlane.LayerNormalization Mul");
-  check_function("d = Identity x; " + root_mean_square("[0,1]") +
-                     "i = Reciprocal r; n = Mul d i; Mul float32[8] n",
-                 "fourlane.RmsNormalization");
+  check_recomposed(centered + "k = Mul n float32[8]; Add k float32[8]~2",
+                   "fourlane.LayerNormalization");
+  check_recomposed(centered + "k = Add n float32[8]; Mul k float32[8]~2",
+                   "fourlane.LayerNormalization Mul");
+  check_recomposed(centered + "Mul n float32[3,1]", "fourlane.LayerNormalization Mul");
+  check_recomposed(centered + "Mul n float32[8]; return y n", "fourlane.LayerNormalization Mul");
+  check_recomposed("d = Identity x; " + root_mean_square("[0,1]") +
+                       "i = Reciprocal r; n = Mul d i; Mul float32[8] n",
+                   "fourlane.RmsNormalization");
   // The scale makes the result wider.
   check_rewrite(
       "input d float32[3,1]; " + root_mean_square("[-1]") + "n = Div d r; Mul n float32[8]",

@@ -3,31 +3,32 @@
 
 #include <optional>
 
-#include "passes/rewriter.h"
+#include "graph/builder.h"
 
 namespace fourlane {
 
-// Bytes with one constant scale, which is a positive and ordinary float32, and one constant zero
-// point.
+// The parameters of an 8-bit tensor that has one constant scale and one constant zero point. The
+// scale is a positive float32, and far from overflow and underflow.
 struct Quantization {
   DataType type;
   float scale;
   int32_t zero_point;
 
   bool operator==(const Quantization&) const = default;
-  // As constants without axes.
+  // As scalar constants.
   ValueId scale_value(Builder& builder) const { return builder.real(scale); }
   ValueId zero_point_value(Builder& builder) const;
 };
 
-// `zero_point` may be left out.
+// Each of these three gives nothing unless the parameters are of that kind.
+
+// `zero_point` may be absent.
 std::optional<Quantization> constant_quantization(const Graph& graph, DataType type, ValueId scale,
                                                   ValueId zero_point);
-// That of a QuantizeLinear from float32, or of a DequantizeLinear to it. `node` may be null.
-std::optional<Quantization> constant_quantization(const Graph& graph, const Node* node);
-
-// Whether `id` is a constant of one element.
-bool is_single(const Graph& graph, ValueId id);
+// That of the node's result, if it is a QuantizeLinear from float32.
+std::optional<Quantization> quantizes_to(const Graph& graph, const Node& node);
+// That of the node's input, if it is a DequantizeLinear to float32. `node` may be null.
+std::optional<Quantization> dequantizes_from(const Graph& graph, const Node* node);
 
 // Whether a DequantizeLinear has one scale and one zero point for all its elements.
 bool is_per_tensor(const Graph& graph, const Node& dequantize);

@@ -1,0 +1,18 @@
+// The passes that prepare nodes for the CPU's kernels. They run after fusion and placement, and
+// leave alone any node that is on another device.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace fourlane {
+
+// Lets an integer product give the 8-bit result of the QuantizeLinear that follows it.
+void fuse_requantization(Graph& graph);
+
+// Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
+void choose_winograd(Graph& graph);
+
+// Puts a packing node before each constant weight.
+void pack_weights(Graph& graph);
+
+}  // namespace fourlane

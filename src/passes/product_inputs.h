@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace fourlane {
+
+// The positions of a fused product's inputs. Every operator that takes an epilogue has the first
+// four, and the integer products have them all.
+enum ProductInput : uint8_t {
+  data,
+  weights,
+  bias,
+  residual,
+  zero_point,
+  weight_zero_points,
+  scales,
+  offsets
+};
+
+}  // namespace fourlane
