@@ -2,7 +2,7 @@
 import * as fourlane from "fourlane";
 import { startFourlane } from "../tests/models/adapters.mjs";
 import { compareOutputs } from "../tests/models/compare.mjs";
-import { carriedCache, newSequence, topToken, withCacheByHand } from "../tests/models/decoding.mjs";
+import { cacheAsState, newSequence, topToken, withCacheByHand } from "../tests/models/decoding.mjs";
 import { loadInOnnxRuntime, readModel } from "../tests/models/engines.mjs";
 import { randomNumbers } from "../tests/models/inputs.mjs";
 import { alternate } from "./alternate.mjs";
@@ -60,7 +60,7 @@ async function checkAgreement(ours, theirs) {
 
 /** @param {import("fourlane").Model} model */
 function newDecoder(model) {
-  const carry = carriedCache(model.inputs);
+  const carry = cacheAsState(model.inputs);
   const decoder = model.stateful(carry);
   return {
     restart() {

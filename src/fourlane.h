@@ -87,7 +87,7 @@ class Model {
   std::shared_ptr<const Program> program_;
 };
 
-// An output that stays in the session, and is this input of the next run.
+// A state: an output that stays in the session, and is this input of the next run.
 struct Carry {
   size_t output, input;
 };
@@ -96,14 +96,14 @@ struct Carry {
 // named by their positions in the model's lists.
 class Session {
  public:
-  // Computes the listed outputs, or all that are not carried, and skips what they do not need.
+  // Computes the listed outputs, or all that are not states, and skips what they do not need.
   //
-  // A carried input starts as its default, or else as zeros: empty along an axis that grows, and
-  // with the sizes that the other inputs have for its other names. Feeding it replaces its state,
-  // and clear_input() starts it anew. A run that fails leaves every state as it was. A key-value
-  // cache grows in place.
+  // You need not feed a state on the first run: it starts as its default, or else as zeros. For a
+  // cache of shape [batch, 3, past, 64], `past` starts at 0, and `batch` is taken from your other
+  // inputs. Feeding a state replaces it, and clear_input() starts it anew. A run that fails leaves
+  // every state as it was. A key-value cache grows in place.
   explicit Session(const Model& model, std::span<const size_t> outputs = {},
-                   std::span<const Carry> carried = {});
+                   std::span<const Carry> states = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
@@ -122,7 +122,7 @@ class Session {
   // Output `i` of those that this session computes. It is valid until the next run.
   TensorView output(size_t i) const;
   size_t output_count() const;
-  // What a carried input holds for the next run. It is valid until the next call on the session.
+  // What a state holds for the next run. It is valid until the next call on the session.
   TensorView state(size_t input);
 
   // From now on the outputs are in memory that the caller may write to, and that moves only when

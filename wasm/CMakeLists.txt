@@ -14,7 +14,7 @@ foreach(target simd128 relaxed simd128_threads relaxed_threads)
   target_link_libraries(${target} PRIVATE fourlane_${simd} embind)
   target_link_options(${target} PRIVATE
     --no-entry -sMODULARIZE -sFILESYSTEM=0 -sTEXTDECODER=0
-    # web/wasm/loader.ts makes the memory. It never shrinks, so it grows by little more than is needed.
+    # web/wasm/loader.ts makes the memory. It never shrinks, so it grows in small steps.
     -sIMPORTED_MEMORY -sINITIAL_MEMORY=2MB -sMEMORY_GROWTH_GEOMETRIC_CAP=3MB
     # No eval, so that a page's policy need not allow it.
     -sDYNAMIC_EXECUTION=0

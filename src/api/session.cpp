@@ -122,12 +122,12 @@ struct Session::State {
 };
 
 Session::Session(const Model& model, std::span<const size_t> outputs,
-                 std::span<const Carry> carried)
+                 std::span<const Carry> states)
     : state_(std::make_unique<State>()) {
   const Program& program = *model.program_;
   ValueIds ids;
   for (size_t i = 0; outputs.empty() && i < program.graph.outputs.size(); ++i) {
-    if (std::none_of(carried.begin(), carried.end(),
+    if (std::none_of(states.begin(), states.end(),
                      [&](const Carry& pair) { return pair.output == i; }))
       ids.push_back(program.graph.body.outputs[i]);
   }
@@ -135,12 +135,12 @@ Session::Session(const Model& model, std::span<const size_t> outputs,
     check_position(i, program.graph.outputs.size(), "output");
     ids.push_back(program.graph.body.outputs[i]);
   }
-  for (const Carry& pair : carried) {
+  for (const Carry& pair : states) {
     check_position(pair.output, program.graph.outputs.size(), "output");
     check_position(pair.input, program.inputs.size(), "input");
     ids.push_back(program.graph.body.outputs[pair.output]);
   }
-  state_->states = std::make_unique<StateInputs>(program, carried, state_->inputs);
+  state_->states = std::make_unique<StateInputs>(program, states, state_->inputs);
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor = std::make_unique<Executor>(

@@ -11,7 +11,7 @@ std::vector<Carry> last_to_last(const Model& model, size_t count) {
   return pairs;
 }
 
-// Each turn feeds the first inputs. A session that carries must give what one gives that is fed
+// Each turn feeds the first inputs. A session with states must give what one gives that is fed
 // its states by hand, which start as the model's text has them.
 void check_carries(const std::string& text, size_t count, const std::vector<std::string>& turns) {
   INFO(text);
@@ -44,7 +44,7 @@ const std::vector<std::string> tokens = {"float32[2,2,3,4]",   "float32[2,2,1,4]
                                          "float32[2,2,1,4]~2", "float32[2,2,0,4]",
                                          "float32[2,2,20,4]",  "float32[2,2,1,4]~3"};
 
-TEST_CASE("a cache that is carried gives the same as one that is fed, whoever reads it") {
+TEST_CASE("a cache that is a state gives the same as one that is fed, whoever reads it") {
   for (const std::string length : {"0", "2"}) {
     const std::string cache = " float32[2,2," + length + ",4]";
     const std::string one =
@@ -80,7 +80,7 @@ TEST_CASE("a cache grows inside a branch, and for any type") {
        "bool[]:0 int8[1,2,1,3]~2", "bool[]:1 int8[1,2,1,3]"});
 }
 
-TEST_CASE("grouped attention carries a batch whose prompts differ in length") {
+TEST_CASE("grouped attention keeps the state of a batch whose prompts differ in length") {
   const std::string start =
       "input x float32[2,1,16]; input last int32[2]:0,0; input total int32[]:1; ";
   const std::string attention =
@@ -158,7 +158,7 @@ TEST_CASE("a step of a decoder copies no part of its cache") {
   CHECK_LT(profile.activation_bytes, 16064 * 9 / 8 + 2 * 502 * 4 + 1000);
 }
 
-TEST_CASE("what cannot be carried is refused, and changes no state") {
+TEST_CASE("what cannot be a state is refused, and changes no state") {
   const Model model = load_text(
       "input x [1.0]; input a [1.0] as [n]; input b [1.0] as [1]; y = Cast x to=6; c = Add a 1.0; "
       "d = Neg x; return y c d");

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { compareOutputs } from "../models/compare.mjs";
-import { carriedCache, newSequence, topToken, withCacheByHand } from "../models/decoding.mjs";
+import { cacheAsState, newSequence, topToken, withCacheByHand } from "../models/decoding.mjs";
 import { openInFourlane, openInOnnxRuntime, withModel } from "./engines.mjs";
 import { argmax, unstack } from "./tensors.mjs";
 
@@ -59,7 +59,7 @@ export function testLanguageModel(name, { path, tokenizer, margin }) {
 
   test(`${name} gives the same logits with its cache in the engine`, () =>
     withModel(openInFourlane, path, async (model) => {
-      const decoder = model.stateful(carriedCache(model.inputs));
+      const decoder = model.stateful(cacheAsState(model.inputs));
       // The longest first, so that a reset has something to forget.
       for (const prompt of [encoded.at(-1), encoded[0]]) {
         const sequence = newSequence((feeds) => decoder.run(feeds));

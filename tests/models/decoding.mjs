@@ -16,7 +16,7 @@ const cacheAmong = (inputs) => inputs.filter(({ name }) => name.startsWith("past
 const outputFor = (input) => input.replace(/^[^.]+/, "present");
 
 /** What `model.stateful` takes. @param {Inputs} inputs */
-export function carriedCache(inputs) {
+export function cacheAsState(inputs) {
   return Object.fromEntries(cacheAmong(inputs).map(({ name }) => [outputFor(name), name]));
 }
 

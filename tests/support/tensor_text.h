@@ -3,7 +3,7 @@
 //   int8[2,2]:1,2,3,4   a type, a shape and the elements; half floats are given by their bits
 //   float32[2,3]        random elements from -1 to 1, which the text seeds
 //   float32[2,3]~2      other random elements
-//   int8[2,3]   uint4[6]   random codes
+//   int8[2,3]   uint4[6]   random integers
 //   [1,2]   [0.5,2]     a list of int64, or of float32 if it has a point
 //   3   0.5             a scalar, by the same rule
 #pragma once

@@ -10,9 +10,9 @@ struct QuantizationParameters {
   Address scale, zero_point;
 
   QuantizationParameters() = default;
-  QuantizationParameters(DataType codes, const Operand& given_scale,
+  QuantizationParameters(DataType type, const Operand& given_scale,
                          const Operand& given_zero_point)
-      : is_signed(codes == DataType::int8),
+      : is_signed(type == DataType::int8),
         scale(given_scale.address),
         zero_point(given_zero_point.address) {}
 
