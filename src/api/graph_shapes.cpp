@@ -171,7 +171,8 @@ Tensor ShapeInference::list_of(const std::vector<Dimension>& shape) {
   return Tensor({DataType::int64, {sizes.size()}, sizes.data()});
 }
 
-// Entries of 0 and -1 are left open, since Reshape gives them other meanings.
+// Entries of 0 and -1 are left open, since Reshape gives them other meanings. A named size is taken
+// not to be 0.
 Dimension ShapeInference::listed_size(const Tensor& list, size_t i) const {
   Dimension found;
   if (list.type() != DataType::int64 || i >= list.shape().elements()) return found;

@@ -121,8 +121,7 @@ struct Session::State {
   }
 };
 
-Session::Session(const Model& model, std::span<const size_t> outputs,
-                 std::span<const Carry> states)
+Session::Session(const Model& model, std::span<const size_t> outputs, std::span<const Carry> states)
     : state_(std::make_unique<State>()) {
   const Program& program = *model.program_;
   ValueIds ids;

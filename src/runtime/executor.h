@@ -39,7 +39,8 @@ class Executor final : private Observer {
   void resume();
   // Random operators draw by the number of the run.
   void set_runs_done(uint64_t count) { run_number_ = count; }
-  // As run(), and returns the time of each step of plan(), by the `clock`.
+  // As run(), and returns the time of each step of plan(), by the `clock`. It is for the CPU alone:
+  // a second device would pause the run, and do its work after its steps have returned.
   std::vector<double> run_timed(const std::function<double()>& clock);
 
   // These describe the last run that ended without an error, or the last plan_ahead().

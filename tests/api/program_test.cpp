@@ -19,9 +19,9 @@ TEST_CASE("the graph can be printed after any pass") {
   compile(program, {}, [&](std::string_view pass, const Graph& graph) {
     CHECK(printed.emplace(pass, print(graph)).second);
   });
-  check_mentions(printed.at("move_channels_last"), "MatMul(%1, float32[3,4])...Relu(");
+  check_mentions(printed.at("move_channels_last"), "MatMul(%1, float32[3, 4])...Relu(");
   check_mentions(printed.at("fuse_epilogues"), "MatMul(...low=0");
-  check_mentions(printed.at("pack_weights"), "Pack(float32[3,4]...MatMul(");
+  check_mentions(printed.at("pack_weights"), "Pack(float32[3, 4]...MatMul(");
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TEST_CASE("a file of another kind is named for what it is") {
   check_refused("model.onnx" + std::string(247, '\0') + "ustar", "badModel...tar...Unpack");
   check_refused("<?xml version='1.0'?><Error>", "badModel...XML");
   check_refused("\xef\xbb\xbf\r\n\r\n<html>", "badModel...HTML");
-  check_refused(std::string(5000, '\n') + "version https://git-lfs", "badModel...Git LFS");
+  check_refused(std::string(5000, '\n').append("version https://git-lfs"), "badModel...Git LFS");
   check_refused("\xff\xfe\n\0<\0p\0>\0"sv, "badModel...HTML");
   check_refused("\xfe\xff\0{\0}"sv, "badModel...JSON");
   check_refused("\xef\xbb\xbf\n", "badModel...empty");

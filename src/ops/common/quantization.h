@@ -10,8 +10,7 @@ struct QuantizationParameters {
   Address scale, zero_point;
 
   QuantizationParameters() = default;
-  QuantizationParameters(DataType type, const Operand& given_scale,
-                         const Operand& given_zero_point)
+  QuantizationParameters(DataType type, const Operand& given_scale, const Operand& given_zero_point)
       : is_signed(type == DataType::int8),
         scale(given_scale.address),
         zero_point(given_zero_point.address) {}

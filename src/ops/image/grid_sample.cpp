@@ -148,7 +148,6 @@ constexpr Operator operators[] = {
      .attributes = "align_corners:int",
      .infer = infer_affine_grid,
      .plan = plan_affine_grid},
-
 };
 
 }  // namespace

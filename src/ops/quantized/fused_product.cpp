@@ -3,8 +3,7 @@
 //   int32         The sums themselves.
 //   float32       The sums are scaled, and then have the epilogue of a float product.
 //   int8, uint8   The sums are scaled, clamped to "low" and "high", rounded, and added to the
-//   attribute
-//                 "zero_point".
+//                 attribute "zero_point".
 #include <algorithm>
 
 #include "ops/common/wide.h"

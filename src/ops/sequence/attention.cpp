@@ -170,7 +170,6 @@ constexpr Operator operators[] = {
      .plan = plan_decomposed,
      .primitive = Primitive::attention,
      .cache_inputs = {keys, values}},
-
 };
 
 }  // namespace

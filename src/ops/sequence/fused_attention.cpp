@@ -311,7 +311,6 @@ constexpr Operator operators[] = {
      .plan = grouped::plan,
      .primitive = Primitive::attention,
      .cache_inputs = {grouped::past_keys, grouped::past_values}},
-
 };
 
 }  // namespace

@@ -156,7 +156,6 @@ constexpr Operator operators[] = {
          "chunk_size:int kv_num_heads:int! q_num_heads:int! scale:float update_rule:string",
      .infer = infer_linear_attention,
      .plan = plan_linear_attention},
-
 };
 
 }  // namespace

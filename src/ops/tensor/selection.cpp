@@ -145,7 +145,6 @@ constexpr Operator operators[] = {
      .attributes = "axis:int sorted:int",
      .infer = infer_unique,
      .plan = plan_unique},
-
 };
 
 }  // namespace
