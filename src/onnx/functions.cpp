@@ -18,9 +18,8 @@ std::string full_type(const NodeProto& node) {
 }
 
 bool is_builtin(const Registry& registry, const NodeProto& node) {
-  // The engine's own operators are no part of any file format.
-  return (is_default_domain(node.domain) || node.domain == "com.microsoft") &&
-         node.origin.op_type.find('.') == std::string::npos &&
+  // The graph builder's own operators are no part of any file format.
+  return node.domain != "ai.fourlane" && node.origin.op_type.find('.') == std::string::npos &&
          can_translate(registry, full_type(node));
 }
 
