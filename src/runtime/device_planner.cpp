@@ -71,8 +71,8 @@ bool DevicePlanner::dispatch(const Descriptor& descriptor, Planning& p) {
 
 void DevicePlanner::end_node() {
   const size_t steps = plan_.steps.size();
-  for (size_t i = plan_.transfers.size(); i-- > 0 && plan_.transfers[i].steps_before > steps;)
-    plan_.transfers[i].steps_before = steps;
+  for (size_t i = plan_.transfers.size(); i > 0 && plan_.transfers[i - 1].steps_before > steps; --i)
+    plan_.transfers[i - 1].steps_before = steps;
 }
 
 DevicePlanner::Mirror* DevicePlanner::find(Address address, size_t bytes) {

@@ -236,7 +236,7 @@ class Planner final : public Planning {
     }
     // So far, the node holds only what it has allocated: its outputs and its scratch.
     for (const uint32_t storage : held_by_node_) {
-      if (const ArenaLayout::Range range = storages_[storage].range; range.size > 0)
+      if (const ArenaLayout::Range range = storages_[storage].range; device_ && range.size > 0)
         device_->write_on_cpu(start_of(range));
     }
   }
@@ -246,7 +246,7 @@ class Planner final : public Planning {
     if (device_ && operand.elements() > 0) device_->read_on_cpu(operand.address);
   }
   void write_on_cpu(const Operand& operand) {
-    if (operand.elements() > 0) device_->write_on_cpu(operand.address);
+    if (device_ && operand.elements() > 0) device_->write_on_cpu(operand.address);
   }
 
   bool may_overwrite(size_t input) const override {

@@ -127,6 +127,7 @@ std::vector<Result> results_of(const std::string& model) {
   for (size_t i = 0; i < file.feeds.size(); ++i) session.set_input(i, file.feeds[i].view());
   session.run();
   std::vector<Result> results;
+  results.reserve(session.output_count());
   for (size_t i = 0; i < session.output_count(); ++i)
     results.push_back({loaded.outputs()[i].name, session.output(i).shape});
   return results;
