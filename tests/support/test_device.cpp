@@ -107,8 +107,9 @@ void TestDevice::write(DeviceBuffer& buffer, std::span<const std::byte> from) {
   ++counts.writes;
   REQUIRE_LE(from.size(), bytes_of(buffer)->size());
   const std::shared_ptr<Bytes>& to = bytes_of(buffer);
-  const Bytes staged(from.begin(), from.end());
-  queue_.emplace_back([to, staged] { std::ranges::copy(staged, to->begin()); });
+  Bytes staged(from.begin(), from.end());
+  queue_.emplace_back(
+      [to, staged = std::move(staged)] { std::ranges::copy(staged, to->begin()); });
 }
 
 void TestDevice::dispatch(DeviceKernel& kernel, std::span<const Binding> bindings) {
