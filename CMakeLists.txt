@@ -24,6 +24,7 @@ include(cmake/kernels.cmake)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(fourlane_engine OBJECT ${engine_sources})
 target_include_directories(fourlane_engine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+target_compile_definitions(fourlane_engine PRIVATE FOURLANE_ENGINE=full)
 
 # Reading the standard headers is most of the work of compiling a small file.
 set(standard_headers <algorithm> <array> <cmath> <cstring> <deque> <functional> <memory> <optional>
@@ -34,9 +35,13 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  foreach(pattern autodiff/* graph/* onnx/* passes/* plan/descriptors plan/device_memory
-                  plan/shape_probe runtime/device_planner api/graph_* api/outline
-                  training/checkpoint training/safetensors training/trainer)
+  foreach(pattern api/graph_* api/model api/outline api/program autodiff/* base/escape base/fail
+                  graph/* onnx/* ops/control/control ops/conv/window ops/linalg/einsum
+                  ops/quantized/integer_product ops/reduce/reduce ops/sequence/attention
+                  ops/sequence/fused_attention ops/sequence/rotary_embedding ops/tensor/movement
+                  ops/tensor/pad passes/* plan/descriptors plan/device_memory plan/planning
+                  plan/shape_probe runtime/device_planner runtime/fold runtime/planner
+                  runtime/schedule training/checkpoint training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)
       message(FATAL_ERROR "No source matches src/${pattern}.cpp. Has it moved?")
@@ -50,6 +55,12 @@ if(EMSCRIPTEN)
   # A module cannot hold instructions that its host lacks, so each has one kernel set.
   fourlane_library(fourlane_simd128 simd128)
   fourlane_library(fourlane_relaxed relaxed)
+
+  # All that is compiled for lite alone. Linked before a library, these take the place of its own.
+  add_library(fourlane_lite_tables OBJECT src/ops/registry.cpp src/onnx/lowerings.cpp)
+  target_include_directories(fourlane_lite_tables PRIVATE src .)
+  target_compile_definitions(fourlane_lite_tables PRIVATE FOURLANE_ENGINE=lite)
+
   add_subdirectory(wasm)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   fourlane_library(fourlane avx2 sse4 scalar)

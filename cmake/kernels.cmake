@@ -5,7 +5,10 @@ list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.cpp$")
 
 set(kernel_flags_avx2 -mavx2 -mfma)
 set(kernel_flags_sse4 -msse4.1)
-set(kernel_flags_relaxed -mrelaxed-simd)
+# In wasm, -O3 and the compiler's own vectorizing and unrolling add to the download, and no speed.
+set(kernel_flags_simd128 -O2 -fno-vectorize -fno-slp-vectorize "SHELL:-mllvm -unroll-runtime=false"
+                         "SHELL:-mllvm -unroll-allow-partial=false")
+set(kernel_flags_relaxed ${kernel_flags_simd128} -mrelaxed-simd)
 
 # Adds the static library `name`: the engine, with the kernel sets that follow.
 function(fourlane_library name)

@@ -5,12 +5,12 @@ namespace fourlane::kernels {
 
 // Only the sets that the build has are referred to below.
 // clang-format off
-namespace scalar { extern const KernelSet kernel_set; }
-namespace sse4 { extern const KernelSet kernel_set; }
-namespace avx2 { extern const KernelSet kernel_set; }
-namespace neon { extern const KernelSet kernel_set; }
-namespace simd128 { extern const KernelSet kernel_set; }
-namespace relaxed { extern const KernelSet kernel_set; }
+namespace scalar { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
+namespace sse4 { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
+namespace avx2 { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
+namespace neon { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
+namespace simd128 { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
+namespace relaxed { extern const KernelSet kernel_set; extern const FullOnlyKernels full_only_kernels; }
 // clang-format on
 
 std::span<const KernelSet* const> supported_sets() {
@@ -31,6 +31,22 @@ std::span<const KernelSet* const> supported_sets() {
   static const KernelSet* const sets[] = {&scalar::kernel_set};
 #endif
   return sets;
+#endif
+}
+
+const FullOnlyKernels& full_only([[maybe_unused]] const KernelSet& set) {
+#if defined(FOURLANE_HAS_AVX2)
+  if (&set == &avx2::kernel_set) return avx2::full_only_kernels;
+  if (&set == &sse4::kernel_set) return sse4::full_only_kernels;
+#elif defined(FOURLANE_HAS_NEON)
+  if (&set == &neon::kernel_set) return neon::full_only_kernels;
+#endif
+#if defined(FOURLANE_HAS_RELAXED)
+  return relaxed::full_only_kernels;
+#elif defined(FOURLANE_HAS_SIMD128)
+  return simd128::full_only_kernels;
+#else
+  return scalar::full_only_kernels;
 #endif
 }
 

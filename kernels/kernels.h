@@ -373,7 +373,6 @@ struct KernelSet {
   DepthwiseKernel* depthwise;
   PoolKernel* pool;
   UnaryKernel* unary;
-  SeluGradKernel* selu_grad;
   BinaryKernel* binary;
   CompareKernel* compare;
   WhereKernel* where;
@@ -381,22 +380,28 @@ struct KernelSet {
   NarrowKernel* narrow;
   ReduceKernel* reduce;
   SoftmaxKernel* softmax;
-  LogSumExpKernel* log_sum_exp;
-  SoftmaxGradKernel* softmax_grad;
-  CrossEntropyGradKernel* cross_entropy_grad;
   QuantizedSoftmaxKernel* quantized_softmax;
   LayerNormKernel* layer_norm;
   LstmCellKernel* lstm_cell;
-  SequencePoolKernel* sequence_pool;
-  SequencePoolGradKernel* sequence_pool_grad;
   MixKernel* mix_rows;
   AddProductsKernel* add_products;
-  RouteMaximaKernel* route_maxima;
-  SumSquaresKernel* sum_squares;
-  UpdateKernel* update;
   MoveKernel* copy_matrix;
   MoveKernel* transpose_matrix;
 };
+
+// The kernels that the lite engine lacks. It never calls full_only(), so the linker drops them.
+struct FullOnlyKernels {
+  SeluGradKernel* selu_grad;
+  LogSumExpKernel* log_sum_exp;
+  SoftmaxGradKernel* softmax_grad;
+  CrossEntropyGradKernel* cross_entropy_grad;
+  SequencePoolKernel* sequence_pool;
+  SequencePoolGradKernel* sequence_pool_grad;
+  RouteMaximaKernel* route_maxima;
+  SumSquaresKernel* sum_squares;
+  UpdateKernel* update;
+};
+const FullOnlyKernels& full_only(const KernelSet& set);
 
 // The sets in this build that this processor can run, fastest first. Never empty.
 std::span<const KernelSet* const> supported_sets();

@@ -27,7 +27,6 @@ extern const KernelSet kernel_set = {
     .depthwise = depthwise,
     .pool = pool,
     .unary = unary,
-    .selu_grad = selu_grad,
     .binary = binary,
     .compare = compare,
     .where = where,
@@ -35,21 +34,25 @@ extern const KernelSet kernel_set = {
     .narrow = narrow,
     .reduce = reduce,
     .softmax = softmax,
-    .log_sum_exp = log_sum_exp,
-    .softmax_grad = softmax_grad,
-    .cross_entropy_grad = cross_entropy_grad,
     .quantized_softmax = quantized_softmax,
     .layer_norm = layer_norm,
     .lstm_cell = lstm_cell,
-    .sequence_pool = sequence_pool,
-    .sequence_pool_grad = sequence_pool_grad,
     .mix_rows = mix_rows,
     .add_products = add_products,
+    .copy_matrix = copy_matrix,
+    .transpose_matrix = transpose_matrix,
+};
+
+extern const FullOnlyKernels full_only_kernels = {
+    .selu_grad = selu_grad,
+    .log_sum_exp = log_sum_exp,
+    .softmax_grad = softmax_grad,
+    .cross_entropy_grad = cross_entropy_grad,
+    .sequence_pool = sequence_pool,
+    .sequence_pool_grad = sequence_pool_grad,
     .route_maxima = route_maxima,
     .sum_squares = sum_squares,
     .update = update,
-    .copy_matrix = copy_matrix,
-    .transpose_matrix = transpose_matrix,
 };
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -1,32 +1,54 @@
 // npm run size: fails if a page would download too much.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
 import { buildPackage, dist, wasmFiles } from "./lib/dist.mjs";
+import { downloadLimits, gzippedSize, scriptSizeOf } from "./lib/downloads.mjs";
 import { Failure, main } from "./lib/failure.mjs";
 
-const limit = 385_000;
+/** @type {{ title: string, engine: "lite" | "full", code: string }[]} */
+const pages = [
+  {
+    title: "load",
+    engine: "lite",
+    code: 'import { load } from "fourlane"; window.load = load;',
+  },
+  {
+    title: "load in a worker",
+    engine: "lite",
+    code: 'import { load } from "fourlane/worker"; window.load = load;',
+  },
+  {
+    title: "InferenceSession",
+    engine: "lite",
+    code: 'import { InferenceSession, Tensor } from "fourlane"; window.ort = { InferenceSession, Tensor };',
+  },
+  {
+    title: "everything",
+    engine: "full",
+    code: 'import * as all from "fourlane"; import { load } from "fourlane/worker"; window.all = [all, load];',
+  },
+];
 
 /** @param {number} bytes */
 const kilobytes = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
 
-/** @param {string} file */
-function measure(file) {
-  const bytes = readFileSync(join(dist, file));
-  const gzipped = gzipSync(bytes).length;
-  console.log(`${file.padEnd(32)}${kilobytes(bytes.length)}, gzipped ${kilobytes(gzipped)}`);
-  return gzipped;
+/** A page downloads one of an engine's builds. @param {"lite" | "full"} engine */
+async function largestBuildOf(engine) {
+  const files = Object.values(wasmFiles).filter(
+    (file) => file.includes("-lite") === (engine === "lite"),
+  );
+  return Math.max(...(await Promise.all(files.map((file) => gzippedSize(join(dist, file))))));
 }
 
 await main(async () => {
   await buildPackage();
-  for (const file of ["onnxruntime.js", "worker.js", "worker_host.js"]) measure(file);
-  const total =
-    measure("index.js") +
-    measure("core.js") +
-    measure("thread.js") +
-    Math.max(...Object.values(wasmFiles).map(measure));
-  const verdict = `a page downloads ${kilobytes(total)} gzipped; the limit is ${kilobytes(limit)}`;
-  if (total > limit) throw new Failure(verdict);
-  console.log(`At most, ${verdict}.`);
+  const tooLarge = [];
+  console.log("Gzipped, in a page that Vite has built, by what it uses:");
+  for (const { title, engine, code } of pages) {
+    const [scripts, wasm] = [await scriptSizeOf(code), await largestBuildOf(engine)];
+    const sum = `scripts ${kilobytes(scripts)} + ${engine} wasm ${kilobytes(wasm)}`;
+    const limit = downloadLimits[engine];
+    console.log(`${title.padEnd(20)}${sum} = ${kilobytes(scripts + wasm)} of ${kilobytes(limit)}`);
+    if (scripts + wasm > limit) tooLarge.push(title);
+  }
+  if (tooLarge.length > 0) throw new Failure(`these pass their limit: ${tooLarge.join(", ")}`);
 });

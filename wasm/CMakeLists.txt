@@ -1,15 +1,26 @@
 option(FOURLANE_FUNCTION_NAMES "Keep function names in the wasm, for a profiler" OFF)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
-add_library(fourlane_bindings OBJECT ${binding_sources})
-target_include_directories(fourlane_bindings PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(fourlane_bindings PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+function(add_bindings name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  add_library(${name} OBJECT ${sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${name} PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+  target_compile_options(${name} PRIVATE -Oz)
+endfunction()
+
+# Both engines have the bindings of this folder, and only the full one has those of full/.
+add_bindings(fourlane_bindings *.cpp)
+add_bindings(fourlane_full_bindings full/*.cpp)
 
 set(hooks ${CMAKE_CURRENT_SOURCE_DIR}/glue_hooks.js)
 
-foreach(target simd128 relaxed simd128_threads relaxed_threads)
-  string(REPLACE _threads "" simd ${target})
+function(add_module target engine simd)
   add_executable(${target} $<TARGET_OBJECTS:fourlane_bindings>)
+  if(engine STREQUAL lite)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:fourlane_lite_tables>)
+  else()
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:fourlane_full_bindings>)
+  endif()
   set_target_properties(${target} PROPERTIES SUFFIX .js LINK_DEPENDS ${hooks})
   target_link_libraries(${target} PRIVATE fourlane_${simd} embind)
   target_link_options(${target} PRIVATE
@@ -18,19 +29,41 @@ foreach(target simd128 relaxed simd128_threads relaxed_threads)
     -sIMPORTED_MEMORY -sINITIAL_MEMORY=2MB -sMEMORY_GROWTH_GEOMETRIC_CAP=3MB
     # No eval, so that a page's policy need not allow it.
     -sDYNAMIC_EXECUTION=0
-    # Imports and exports keep their names, so that the glue of simd128 serves every module.
+    # Imports and exports keep their names, so that one glue serves every module.
     -lexports.js
     # The glue neither awaits nor imports from Node: web/ hands it a compiled module.
     -sENVIRONMENT=web -sWASM_ASYNC_COMPILATION=0 -sINCOMING_MODULE_JS_API=[wasmMemory]
-    --pre-js=${hooks}
+    --pre-js=${hooks})
+endfunction()
+
+# Only the JavaScript of this target is shipped.
+add_module(glue full simd128)
+target_link_options(glue PRIVATE -Oz -sEMBIND_AOT)
+
+# Only the wasm of these is shipped. Emscripten's own -Oz would also sort the functions by how often
+# they are called, which parts similar ones and costs 6 KB gzipped. So it links at -O1, and wasm-opt
+# is given its passes here.
+set(passes --post-emscripten --zero-filled-memory --pass-arg=directize-initial-contents-immutable
     # wasm-opt would inline every function that has one caller, whatever `noinline` says. V8 never
     # swaps a running function for its optimized form, so a kernel would stay slow in its driver.
-    -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=19
-    $<$<BOOL:${FOURLANE_FUNCTION_NAMES}>:--profiling-funcs>)
-  if(target STREQUAL simd)
-    # This runs the module while it is linked, on a memory that is not shared.
-    target_link_options(${target} PRIVATE -sEMBIND_AOT)
+    --one-caller-inline-max-function-size=19
+    -Oz -Oz)
+list(JOIN passes , passes)
+
+foreach(target simd128 relaxed simd128_threads relaxed_threads
+               lite_simd128 lite_relaxed lite_simd128_threads lite_relaxed_threads)
+  string(REGEX MATCH "simd128|relaxed" simd ${target})
+  if(target MATCHES ^lite_)
+    add_module(${target} lite ${simd})
   else()
+    add_module(${target} full ${simd})
+  endif()
+  target_link_options(${target} PRIVATE -O1 -sBINARYEN_EXTRA_PASSES=${passes}
+                      $<$<BOOL:${FOURLANE_FUNCTION_NAMES}>:--profiling-funcs>)
+  # Its pow() and log() need no tables. Emscripten builds it on the first link at -Oz.
+  target_link_libraries(${target} PRIVATE c_optz)
+  add_dependencies(${target} glue)
+  if(target MATCHES _threads$)
     # Workers touch nothing that the system libraries guard, so the same code serves.
     target_link_options(${target} PRIVATE -Wl,--shared-memory,--no-check-features)
   endif()

@@ -14,22 +14,6 @@ Result load_model(const val& files) {
   });
 }
 
-// `sink` is the OutlineSink of web/wasm/exports.ts.
-Result outline_model(const val& files, val sink) {
-  return guarded([&] {
-    JavaScriptSource file(files);
-    const Outline outline = read_outline(file);
-    sink.set("opset", static_cast<double>(outline.opset));
-    for (const Port& port : outline.inputs) sink["inputs"].call<void>("push", to_js(port));
-    for (const Port& port : outline.outputs) sink["outputs"].call<void>("push", to_js(port));
-    for (const std::string& name : outline.external_files)
-      sink["externalData"].call<void>("push", to_js(name));
-    for (const auto& [name, count, is_supported] : outline.operators)
-      sink.call<void>("add", to_js(name), count, val(is_supported));
-    return succeeded;
-  });
-}
-
 val model_ports(uintptr_t model, bool outputs) {
   val list = val::array();
   for (const Port& port : outputs ? at<Model>(model).outputs() : at<Model>(model).inputs()) {
@@ -127,7 +111,6 @@ void free_session(uintptr_t session) { delete &at<Session>(session); }
 EMSCRIPTEN_BINDINGS(models) {
   using emscripten::function;
   function("loadModel", load_model);
-  function("outlineModel", outline_model);
   function("modelPorts", model_ports);
   function("describeModel", describe_model);
   function("profile", profile);

@@ -30,4 +30,4 @@ export type { Model, RunOptions } from "./model/model.ts";
 export type { Profile, ProfileStep } from "./model/profile.ts";
 export type { StatefulModel } from "./model/stateful.ts";
 export type { Limits } from "./wasm/limits.ts";
-export type { InitOptions } from "./wasm/options.ts";
+export type { EngineName, InitOptions } from "./wasm/options.ts";

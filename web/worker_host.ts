@@ -2,9 +2,9 @@
 
 import { FourlaneError } from "./base/errors.ts";
 import { reasonOf } from "./base/messages.ts";
-import { init } from "./graph/engine.ts";
 import type { ModelSource } from "./io/source.ts";
 import { parentPort } from "./io/workers.ts";
+import { load } from "./model/load.ts";
 import type { Model } from "./model/model.ts";
 import {
   buffersOf,
@@ -25,9 +25,9 @@ function sourceOf(file: SentFile): ModelSource {
     : file.blob;
 }
 
-async function load(request: LoadRequest): Promise<unknown> {
-  const engine = await init(request.engine);
-  model = await engine.load(sourceOf(request.model), {
+async function loadModel(request: LoadRequest): Promise<unknown> {
+  model = await load(sourceOf(request.model), {
+    ...request.engine,
     externalData: new Map(request.externalData.map(([name, file]) => [name, sourceOf(file)])),
     onProgress: (progress) => port.postMessage({ progress }),
   });
@@ -35,7 +35,7 @@ async function load(request: LoadRequest): Promise<unknown> {
 }
 
 function answer(request: Request): unknown {
-  if (request.method === "load") return load(request);
+  if (request.method === "load") return loadModel(request);
   if (request.method === "describe") return model.describe();
   return model[request.method](request.feeds as never, { outputs: request.outputs as never });
 }

@@ -137,7 +137,7 @@ export const parts = [
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   {
     suite: "package",
-    run: () => onnxPython().then(() => testInChromium(testFiles("package"), ["silero_vad"])),
+    run: () => onnxPython().then(() => testInChromium(testFiles("package"), modelNames)),
   },
   { suite: "playground", run: () => testInChromium(testFiles("playground"), modelNames) },
   { suite: "docs", run: () => testInChromium(testFiles("docs"), modelNames) },

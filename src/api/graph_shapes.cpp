@@ -118,7 +118,7 @@ void ShapeInference::compute_elements(Node node) {
     if (!shape) return;
     inputs.push_back(list_of(*shape));
     const bool is_shape = node.is("Shape");
-    node.op = graph_.registry->find(is_shape ? "Slice" : "ReduceProd");
+    node.op = graph_.use_operator(is_shape ? "Slice" : "ReduceProd");
     node.attributes.set_integer("keepdims", 0);
     if (is_shape) {
       inputs.push_back(list_with(node.attributes.integer("start", 0)));

@@ -54,7 +54,7 @@ ValueIds Backward::add_node(std::string_view op_name, const ValueIds& inputs,
                             const Attributes& attributes, size_t output_count) {
   Graph& graph = builder().graph();
   Node node;
-  node.op = graph.registry->find(op_name);
+  node.op = graph.use_operator(op_name);
   node.inputs = inputs;
   node.attributes = attributes;
   while (node.outputs.size() < output_count) node.outputs.push_back(graph.add_value());

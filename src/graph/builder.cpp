@@ -120,7 +120,7 @@ ValueId Builder::op(std::string_view name, std::initializer_list<ValueId> inputs
                     const Attributes& attributes, ValueId result) {
   if (result == no_value) result = graph_.add_value();
   Node node;
-  node.op = graph_.registry->find(name);
+  node.op = graph_.use_operator(name);
   node.inputs = inputs;
   node.outputs.push_back(result);
   node.attributes = attributes;

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "graph/operator.h"
 
@@ -27,6 +29,18 @@ void Node::set_input(size_t i, ValueId value) {
 }
 
 bool Node::is(std::string_view op_name) const { return op != nullptr && op->name == op_name; }
+
+void Graph::require_full(std::string_view op_name) {
+  if (registry->engine() == Engine::lite)
+    fail(ErrorCode::unsupported, "the {} of the full engine", op_name);
+  if (std::ranges::count(full_operators, op_name) == 0) full_operators.emplace_back(op_name);
+}
+
+const Operator* Graph::use_operator(std::string_view name) {
+  const Operator* const op = registry->find(name);
+  if (op->engine == Engine::full) require_full(name);
+  return op;
+}
 
 ValueId Graph::add_value(DataType type, int rank) {
   Value& value = values.emplace_back();

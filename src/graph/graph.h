@@ -113,7 +113,13 @@ struct Graph {
   std::vector<GraphInput> inputs;
   // One for each of body.outputs.
   std::vector<Port> outputs;
+  // The operators for which it has needed the full engine so far, even in nodes that are gone.
+  std::vector<std::string> full_operators;
 
+  // Adds to that list. In the lite engine, it throws `unsupported` instead.
+  void require_full(std::string_view op_name);
+  // The operator of this name, which must exist, for a new node. It requires the operator's engine.
+  const Operator* use_operator(std::string_view name);
   ValueId add_value(DataType type = DataType::unknown, int rank = unknown_rank);
   ValueId add_constant(const Tensor& tensor);
   // Empty unless `id` is a constant.

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/engines.h"
 #include "graph/graph.h"
 #include "graph/signature.h"
 #include "graph/traits.h"
@@ -98,6 +99,8 @@ enum class Primitive : uint8_t {
 // A row names its fields, in this order, and leaves out those that keep their defaults.
 struct Operator {
   const char* name;
+  // Only what many published models need belongs in lite, whose download has a limit.
+  Engine engine = Engine::full;
 
   // Such as "x:T weights:T bias:T?": see graph/signature.h.
   Signature inputs;
@@ -138,6 +141,10 @@ struct Operator {
   bool has(Trait any) const {
     return (static_cast<uint32_t>(traits) & static_cast<uint32_t>(any)) != 0;
   }
+  // What the lite engine keeps of an operator that it lacks.
+  constexpr Operator placeholder() const {
+    return {.name = name, .inputs = "", .outputs = "", .types = 0, .plan = nullptr};
+  }
 };
 
 // Whether the node may be computed once, before any run, if its inputs are known by then.
@@ -155,12 +162,16 @@ class Registry {
   // Operators that only the engine itself makes have names that start with this.
   static constexpr std::string_view internal_prefix = "fourlane.";
 
+  explicit Registry(Engine engine) : engine_(engine) {}
+
+  Engine engine() const { return engine_; }
   void add(std::span<const Operator> family);
-  // Null if there is none.
+  // Null if there is none. It may be a placeholder: for a node, call Graph::use_operator().
   const Operator* find(std::string_view name) const;
   const std::vector<const Operator*>& all() const { return operators_; }
 
  private:
+  Engine engine_;
   std::vector<const Operator*> operators_;
 };
 

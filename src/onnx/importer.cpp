@@ -50,6 +50,7 @@ class Importer {
   void run() {
     const GraphProto& proto = model_.graph;
     if (proto.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
+    check_engine();
     check_external_files();
     Builder builder(graph_, graph_.body);
     const Attributes no_call;
@@ -67,13 +68,40 @@ class Importer {
     is_data_.resize(graph_.values.size());
     for (size_t i = 0; names_ != nullptr && i < names_->size(); ++i)
       (*names_)[i].is_parameter &= is_data_[(*names_)[i].value] != 0;
-    if (unsupported_.empty()) return;
-    std::string list;
-    for (const std::string& item : unsupported_) list += list.empty() ? item : "; " + item;
-    fail(ErrorCode::unsupported, "the model needs what Fourlane lacks: {}", list);
+    refuse_unsupported();
   }
 
  private:
+  // Most models that need the full engine show it by their operators' names. Lite refuses those
+  // before it reads any weight, since its memory could not shrink again.
+  void check_engine() {
+    note_full_operators(model_.graph);
+    for (const FunctionProto& function : model_.functions) note_full_operators(function.body);
+    refuse_unsupported();
+  }
+
+  void note_full_operators(const GraphProto& graph) {
+    const Registry& registry = *graph_.registry;
+    for (const NodeProto& node : graph.nodes) {
+      for (const GraphProto& inner : node.graphs) note_full_operators(inner);
+      if (!is_builtin(registry, node) || !is_only_in_full(registry, full_type(node))) continue;
+      if (registry.engine() == Engine::lite) {
+        note_unsupported(fill_in("operator {}", {full_type(node)}));
+      } else {
+        graph_.require_full(full_type(node));
+      }
+    }
+  }
+
+  void refuse_unsupported() const {
+    if (unsupported_.empty()) return;
+    std::string list;
+    for (const std::string& item : unsupported_) list += list.empty() ? item : "; " + item;
+    const bool is_lite = graph_.registry->engine() == Engine::lite;
+    fail(ErrorCode::unsupported, "the model needs what {} lacks: {}",
+         is_lite ? "the lite engine" : "Fourlane", list);
+  }
+
   class NodeSubgraphs final : public Subgraphs {
    public:
     NodeSubgraphs(Importer& importer, const NodeProto& node, Scope& scope)
@@ -231,6 +259,8 @@ class Importer {
     } catch (const Error& error) {
       if (error.code() != ErrorCode::unsupported) throw_in(proto.origin.describe(), error);
       note_unsupported(fill_in("{} with {}", {proto.origin.op_type, error.what()}));
+      // The full engine will start over, so more weights would only fill this one's memory.
+      if (graph_.registry->engine() == Engine::lite) refuse_unsupported();
     }
     if (!subgraphs.was_used) check_unused_subgraphs(proto, scope);
     return results;

@@ -6,19 +6,6 @@
 
 namespace fourlane::onnx {
 
-// Each is defined in the file of its family, in lower/.
-using Family = std::span<const Lowering>();
-Family activation_lowerings;
-Family basic_lowerings;
-Family control_lowerings;
-Family float64_lowerings;
-Family fused_lowerings;
-Family loss_lowerings;
-Family normalization_lowerings;
-Family quantized_lowerings;
-Family random_lowerings;
-Family reduction_lowerings;
-
 namespace {
 
 void check_arity(const Lowering& lowering, const Node& node) {
@@ -41,6 +28,7 @@ void cast_each(Builder& builder, ValueIds& ids, DataType from, DataType to) {
 }
 
 void lower(const Lowering& lowering, Translation& t) {
+  if (lowering.engine == Engine::full) t.builder.graph().require_full(lowering.op_type);
   t.node.attributes.check(lowering.attributes);
   check_arity(lowering, t.node);
   // An input of unknown type comes from a node that the engine lacks, so the model will be refused.
@@ -72,20 +60,6 @@ void Translation::set_output(size_t i, ValueId value) {
   if (wants_output(i)) node.outputs[i] = value;
 }
 
-const std::vector<const Lowering*>& lowerings() {
-  static const std::vector<const Lowering*> all = [] {
-    std::vector<const Lowering*> list;
-    for (Family* family :
-         {activation_lowerings, basic_lowerings, control_lowerings, float64_lowerings,
-          fused_lowerings, loss_lowerings, normalization_lowerings, quantized_lowerings,
-          random_lowerings, reduction_lowerings}) {
-      for (const Lowering& lowering : family()) list.push_back(&lowering);
-    }
-    return list;
-  }();
-  return all;
-}
-
 const Lowering* find_lowering(std::string_view op_type) {
   for (const Lowering* lowering : lowerings()) {
     if (lowering->op_type[0] == op_type[0] && lowering->op_type == op_type) return lowering;
@@ -96,6 +70,11 @@ const Lowering* find_lowering(std::string_view op_type) {
 bool can_translate(const Registry& registry, std::string_view op_type) {
   if (op_type.empty() || op_type.starts_with(Registry::internal_prefix)) return false;
   return registry.find(op_type) != nullptr || find_lowering(op_type) != nullptr;
+}
+
+bool is_only_in_full(const Registry& registry, std::string_view op_type) {
+  if (const Operator* const op = registry.find(op_type)) return op->engine == Engine::full;
+  return find_lowering(op_type)->engine == Engine::full;
 }
 
 void translate(Translation& t) {
@@ -110,7 +89,7 @@ void translate(Translation& t) {
   }
   ValueIds outputs = node.outputs;
   const ValueId first_input = node.input(0);
-  node.op = op;
+  node.op = t.builder.graph().use_operator(t.op_type);
   t.builder.add(std::move(node));
   // Exporters leave casts that change nothing, which would hide patterns from the rewrites.
   if (t.op_type == "Cast" && t.builder.value(first_input).type == t.builder.value(outputs[0]).type)

@@ -47,6 +47,9 @@ struct Translation {
 // Outside the default domain, `op_type` starts with its domain and a dot.
 bool can_translate(const Registry& registry, std::string_view op_type);
 
+// Whether that takes the full engine, whatever the types are.
+bool is_only_in_full(const Registry& registry, std::string_view op_type);
+
 // Appends the nodes that compute the outputs.
 void translate(Translation& translation);
 
@@ -80,6 +83,8 @@ struct Arity {
 // `types` that it lists, and the row for any other.
 struct Lowering {
   const char* op_type;
+  // As Operator::engine.
+  Engine engine = Engine::full;
   Arity inputs;
   Arity outputs = "y";
   // What input 0 may be. Half floats that are not listed are cast to float32 first, so that the
@@ -89,6 +94,11 @@ struct Lowering {
   const char* attributes = "";
   // Adds the nodes, and sets the outputs.
   void (*lower)(Translation&);
+
+  // What the lite engine keeps of a lowering that it lacks.
+  constexpr Lowering placeholder() const {
+    return {.op_type = op_type, .inputs = "", .types = types, .lower = nullptr};
+  }
 };
 
 const std::vector<const Lowering*>& lowerings();

@@ -1,9 +1,11 @@
+// Compiled once for each engine, whose name is FOURLANE_ENGINE.
 #include "ops/registry.h"
 
 namespace fourlane {
 
 // Each is defined in the file of its family.
 using Family = std::span<const Operator>();
+namespace FOURLANE_ENGINE {
 Family activation_operators;
 Family arithmetic_operators;
 Family attention_operators;
@@ -58,10 +60,12 @@ Family softmax_operators;
 Family suppression_operators;
 Family trigonometry_operators;
 Family winograd_operators;
+}  // namespace FOURLANE_ENGINE
 
 const Registry& builtin_operators() {
+  using namespace FOURLANE_ENGINE;
   static const Registry registry = [] {
-    Registry all;
+    Registry all(Engine::FOURLANE_ENGINE);
     for (Family* family : {activation_operators,
                            arithmetic_operators,
                            attention_operators,

@@ -63,7 +63,7 @@ Node with_subgraph(Graph& graph, Node node) {
     return node;
   }
   Node chain;
-  chain.op = graph.registry->find(chain_name);
+  chain.op = graph.use_operator(chain_name);
   chain.origin = node.origin;
   chain.subgraphs.emplace_back();
   append(graph, chain, std::move(node));

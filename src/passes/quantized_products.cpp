@@ -223,7 +223,7 @@ bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWe
   const int64_t block = span >= depth ? largest_block : std::min(largest_block, span & -span);
   if (block < 16) return false;
   Node repack = w;
-  repack.op = r.graph().registry->find("fourlane.RepackBlocks");
+  repack.op = r.graph().use_operator("fourlane.RepackBlocks");
   Attributes layout;
   layout.set_integer("K", depth)
       .set_integer("N", static_cast<int64_t>(quantized.shape()[source.column_axis]))

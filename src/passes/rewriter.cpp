@@ -60,7 +60,7 @@ const Node* Rewriter::single_use_producer(ValueId id, const char* op_name) const
 }
 
 void Rewriter::add(Node node, const char* op_name) {
-  if (op_name != nullptr) node.op = graph_.registry->find(op_name);
+  if (op_name != nullptr) node.op = graph_.use_operator(op_name);
   pending_.nodes.push_back(std::move(node));
 }
 

@@ -96,8 +96,8 @@ void TrainedWeights::update(const StepContext& context, const Session& gradients
     const float* const gradient = gradient_of(i);
     const size_t count = tensor.shape().elements();
     for (size_t first = 0; first < count; first += call_length)
-      squares +=
-          context.kernels.sum_squares(gradient + first, std::min(call_length, count - first));
+      squares += full_only(context.kernels)
+                     .sum_squares(gradient + first, std::min(call_length, count - first));
     if (!std::isfinite(squares)) {
       fail(ErrorCode::not_finite,
            "the gradient of {} is NaN, or too large to square. The step was not taken",
@@ -110,15 +110,16 @@ void TrainedWeights::update(const StepContext& context, const Session& gradients
     const Tensor& tensor = weights_[i].tensor;
     const float* const gradient = gradient_of(i);
     const size_t count = tensor.shape().elements();
-    context.split(
-        (count + call_length - 1) / call_length, 4 * call_length,
-        [&](size_t first, size_t last, size_t /*thread*/) {
-          for (size_t at = first * call_length; at < last * call_length; at += call_length) {
-            context.kernels.update(update, std::min(call_length, count - at), gradient + at,
-                                   part_of(tensor, at), part_of(moments_[i].means, at),
-                                   part_of(moments_[i].squares, at));
-          }
-        });
+    context.split((count + call_length - 1) / call_length, 4 * call_length,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t at = first * call_length; at < last * call_length;
+                         at += call_length) {
+                      full_only(context.kernels)
+                          .update(update, std::min(call_length, count - at), gradient + at,
+                                  part_of(tensor, at), part_of(moments_[i].means, at),
+                                  part_of(moments_[i].squares, at));
+                    }
+                  });
   }
 }
 

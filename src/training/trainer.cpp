@@ -20,9 +20,9 @@ void check_loss(const Value& loss, const DeclaredShape& shape) {
 }
 
 // Turns dropout on, and seeds all noise, so that a step depends on its number alone.
-void prepare_for_steps(const Graph& graph, Subgraph& subgraph, float& next_seed) {
+void prepare_for_steps(Graph& graph, Subgraph& subgraph, float& next_seed) {
   for (Node& node : subgraph.nodes) {
-    if (node.is("ai.fourlane.Dropout")) node.op = graph.registry->find("fourlane.ActiveDropout");
+    if (node.is("ai.fourlane.Dropout")) node.op = graph.use_operator("fourlane.ActiveDropout");
     if (node.is("fourlane.Random") && node.attributes.find("seed") == nullptr)
       node.attributes.set_real("seed", next_seed--);
     for (Subgraph& inner : node.subgraphs) prepare_for_steps(graph, inner, next_seed);

@@ -13,6 +13,8 @@ test("a model is described, with the nodes of its subgraphs", async () => {
     outputs: [{ name: "count", type: "float32", shape: null }],
     externalData: [],
     operators: ["Add", "Loop"].map((name) => ({ name, count: 1, isSupported: true })),
+    engine: "lite",
+    needsFull: [],
     error: null,
   });
 });
@@ -35,6 +37,7 @@ test("so is one that cannot load, but not a file of another kind", async () => {
     { name: "my.Op", count: 2, isSupported: false },
     { name: "Neg", count: 1, isSupported: true },
   ]);
+  assert.equal(found.engine, null);
   error("unsupported", /string.*my\.Op/)(found.error);
   await assert.rejects(inspect(Buffer.from("<html>")), error("badModel", /HTML/));
 });

@@ -2,11 +2,9 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { startEngine } from "../support/engine.mjs";
 import { fieldFolder } from "./cases.mjs";
-import { assertValues, runCase } from "./run_case.mjs";
+import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
-const engine = await startEngine();
 const names = readdirSync(fieldFolder).filter((name) => name !== "README.md");
 
 test("all 67 field cases are there", () => assert.equal(names.length, 67));
@@ -14,6 +12,6 @@ test("all 67 field cases are there", () => assert.equal(names.length, 67));
 for (const name of names) {
   test(name, async () => {
     const tolerance = JSON.parse(readFileSync(join(fieldFolder, name, "data.json"), "utf8"));
-    assertValues(await runCase(engine, join(fieldFolder, name)), tolerance);
+    assertValues(await runCaseThroughLoad(join(fieldFolder, name)), tolerance);
   });
 }

@@ -2,11 +2,10 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { error, startEngine } from "../support/engine.mjs";
+import { error } from "../support/engine.mjs";
 import { backendFolder, isCoreCase, notPassing } from "./cases.mjs";
-import { assertValues, runCase } from "./run_case.mjs";
+import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
-const engine = await startEngine();
 const names = readdirSync(backendFolder);
 
 test("all cases are there, and each listed one is among them", () => {
@@ -22,7 +21,9 @@ for (const name of names) {
   const outcome = notPassing.get(name);
   const tolerance = { rtol: 1e-3, atol: isCoreCase(name) ? 1e-7 : 1e-5 };
   test(outcome ? `${name} is listed as ${outcome}` : name, async () => {
-    const running = runCase(engine, join(backendFolder, name));
+    const running = runCaseThroughLoad(join(backendFolder, name), {
+      isRandom: outcome === "random",
+    });
     if (outcome === "unsupported") return assert.rejects(running, error("unsupported"));
     const pairs = await running;
     if (outcome === "differs")

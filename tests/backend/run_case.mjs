@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { assertClose } from "../support/engine.mjs";
+import { inspect, load } from "fourlane";
+import { assertClose, error, testedBuild } from "../support/engine.mjs";
 import { readTensor } from "./tensor_file.mjs";
 
 function fromFloat16(bits) {
@@ -46,6 +47,30 @@ export async function runCase(engine, folder) {
   }
   model.dispose();
   assert.ok(pairs.length > 0);
+  return pairs;
+}
+
+const onEngine = (engine) => ({ load: (path) => load(path, { ...testedBuild, engine }) });
+const bitsOf = (pairs) => pairs.map(([{ data }]) => new Uint8Array(data.buffer));
+
+/**
+ * Like runCase, through `load`. The lite engine must give the full one's bits, or else refuse the
+ * model with the error on which `load` moves to full. `inspect` must tell which.
+ */
+export async function runCaseThroughLoad(folder, { isRandom = false } = {}) {
+  const { engine, needsFull } = await inspect(join(folder, "model.onnx"), {
+    simd: testedBuild.simd,
+  });
+  // What a lite operator is lowered to must be in lite too.
+  assert.doesNotMatch(needsFull.join(" "), /(^| )fourlane\./);
+  const onLite = runCase(onEngine("lite"), folder);
+  if (engine !== "lite") {
+    await assert.rejects(onLite, error("unsupported"));
+    return runCase(onEngine(undefined), folder);
+  }
+  const pairs = await onLite;
+  if (isRandom) return pairs;
+  assert.deepEqual(bitsOf(pairs), bitsOf(await runCase(onEngine("full"), folder)));
   return pairs;
 }
 

@@ -6,15 +6,17 @@
  * @typedef {typeof import("fourlane")} Fourlane
  * @typedef {typeof import("onnxruntime-web")} OnnxRuntime
  * @typedef {{ simd: import("./engines.mjs").Simd | undefined, threads: number }} Settings
+ * @typedef {import("fourlane").EngineName} EngineName
  */
 
 /**
  * Starts an engine with exactly these settings, or throws.
  * @param {Fourlane} fourlane
  * @param {Settings} settings
+ * @param {EngineName} [name]
  */
-export async function startFourlane({ init }, { simd, threads }) {
-  const engine = await init({ simd, threads });
+export async function startFourlane({ init }, { simd, threads }, name = "full") {
+  const engine = await init({ engine: name, simd, threads });
   const { info } = engine;
   if (info.threads === threads && info.simd === (simd ?? info.simd)) return engine;
   engine.dispose();
@@ -23,18 +25,27 @@ export async function startFourlane({ init }, { simd, threads }) {
 }
 
 /**
+ * Tries the lite engine first, as `load` does, but shares it with no other model.
  * @param {Fourlane} fourlane
  * @param {Uint8Array} bytes
  * @param {Settings} settings
+ * @param {EngineName} [name]
  * @returns {Promise<Loaded>}
  */
-export async function inFourlane(fourlane, bytes, settings) {
-  const engine = await startFourlane(fourlane, settings);
-  const model = engine.loadSync(bytes);
-  return {
-    prepare: (feeds) => ({ run: () => model.run(feeds), outputs: async () => model.run(feeds) }),
-    dispose: () => engine.dispose(),
-  };
+export async function inFourlane(fourlane, bytes, settings, name = "lite") {
+  const engine = await startFourlane(fourlane, settings, name);
+  try {
+    const model = engine.loadSync(bytes);
+    return {
+      prepare: (feeds) => ({ run: () => model.run(feeds), outputs: async () => model.run(feeds) }),
+      dispose: () => engine.dispose(),
+    };
+  } catch (error) {
+    engine.dispose();
+    const isUnsupported = error instanceof fourlane.FourlaneError && error.code === "unsupported";
+    if (name === "full" || !isUnsupported) throw error;
+    return inFourlane(fourlane, bytes, settings, "full");
+  }
 }
 
 /** @template From, To @param {Record<string, From>} record @param {(value: From) => To} convert */

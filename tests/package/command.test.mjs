@@ -67,7 +67,10 @@ test("inspect describes a real model, from a path or a URL", async (t) => {
   assert.deepEqual(found.inputs[2], { name: "sr", type: "int64", shape: [] });
   assert.equal(found.bytes, readFileSync(join(cwd, "public", "model.onnx")).length);
   const { out } = await fourlane("inspect", "public/model.onnx");
-  assert.match(out, /state +float32 \[2, \?, 128\].*"input:1".*\d+ +Conv.*can run it/s);
+  assert.match(
+    out,
+    /state +float32 \[2, \?, 128\].*"input:1".*\d+ +Conv.*can run it.*the lite engine\.$/ms,
+  );
 
   // `script` gives the command a terminal.
   if (process.platform !== "linux" || !which("script")) return;
@@ -76,6 +79,16 @@ test("inspect describes a real model, from a path or a URL", async (t) => {
     await capture(["script", "-qec", line, "/dev/null"], { cwd }),
     /\[#{30}\] 2.33 MB of 2.33 MB/,
   );
+});
+
+test("inspect says why a model needs the full engine", async () => {
+  const nodes = [{ op: "Det", inputs: ["x"], outputs: ["y"] }];
+  const bytes = writeOnnx({ inputs: { x: ["float32"] }, outputs: { y: ["float32"] }, nodes });
+  writeFileSync(join(cwd, "rare.onnx"), bytes);
+  const { out } = await fourlane("inspect", "rare.onnx");
+  assert.match(out, /the full engine, which it needs for "Det"/);
+  const { engine, needsFull } = await json("inspect", "rare.onnx");
+  assert.deepEqual([engine, needsFull], ["full", ["Det"]]);
 });
 
 test("run reads arrays in each order, byte order, type and version", async () => {

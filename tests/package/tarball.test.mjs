@@ -30,6 +30,7 @@ test("publint and arethetypeswrong find nothing", async () => {
     "esm-only",
     "--exclude-entrypoints",
     "fourlane.wasm",
+    "fourlane-lite.wasm",
   ]);
 });
 

@@ -50,11 +50,15 @@ test("a download leaves a file only if its checksum is right", async (t) => {
   assert.equal(await readFile(path, "utf8"), "weights");
 });
 
-test("all modules must have the same imports and exports", async () => {
-  for (const target of Object.keys(wasmFiles)) {
-    await writeFile(join(scratch, `${target}.js`), `start("${target}.wasm", wasmExports["a"])`);
-  }
+test("a module may need less than the glue offers, but not more", async () => {
+  /** @param {string} target @param {string} imports @param {string} exported */
+  const write = (target, imports, exported) =>
+    writeFile(join(scratch, `${target}.js`), `wasmImports={${imports}};wasmExports["${exported}"]`);
+  await write("glue", "a:_a,b:_b", "run");
+  for (const target of Object.keys(wasmFiles)) await write(target, "a:_a", "run");
   await checkOneGlueServesAll(scratch);
-  await writeFile(join(scratch, "relaxed.js"), 'start("relaxed.wasm", wasmExports["b"])');
-  await assert.rejects(checkOneGlueServesAll(scratch), /differ/);
+  await write("relaxed", "a:_a,c:_c", "run");
+  await assert.rejects(checkOneGlueServesAll(scratch), /relaxed\.js .* differ in c$/);
+  await write("relaxed", "a:_a", "other");
+  await assert.rejects(checkOneGlueServesAll(scratch), /differ in run$/);
 });

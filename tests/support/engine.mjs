@@ -2,13 +2,14 @@
 import assert from "node:assert/strict";
 import { FourlaneError, init } from "fourlane";
 
-/** An engine of the build that FOURLANE_SIMD names, on FOURLANE_THREADS threads. */
+/** The options for the build that FOURLANE_SIMD names, on FOURLANE_THREADS threads. */
+export const testedBuild = {
+  simd: process.env.FOURLANE_SIMD,
+  threads: Number(process.env.FOURLANE_THREADS ?? 1),
+};
+
 export function startEngine(options) {
-  return init({
-    ...options,
-    simd: process.env.FOURLANE_SIMD,
-    threads: Number(process.env.FOURLANE_THREADS ?? 1),
-  });
+  return init({ ...options, ...testedBuild });
 }
 
 /** For assert.throws and assert.rejects. */

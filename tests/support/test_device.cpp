@@ -108,8 +108,7 @@ void TestDevice::write(DeviceBuffer& buffer, std::span<const std::byte> from) {
   REQUIRE_LE(from.size(), bytes_of(buffer)->size());
   const std::shared_ptr<Bytes>& to = bytes_of(buffer);
   Bytes staged(from.begin(), from.end());
-  queue_.emplace_back(
-      [to, staged = std::move(staged)] { std::ranges::copy(staged, to->begin()); });
+  queue_.emplace_back([to, staged = std::move(staged)] { std::ranges::copy(staged, to->begin()); });
 }
 
 void TestDevice::dispatch(DeviceKernel& kernel, std::span<const Binding> bindings) {

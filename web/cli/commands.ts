@@ -59,13 +59,16 @@ async function inspectModel({ model }: Request): Promise<Report> {
     name,
     isSupported ? "" : "unsupported",
   ]);
+  const needs =
+    found.engine === "full" ? `, which it needs for ${quotedList(found.needsFull)}` : "";
+  const verdict = `Fourlane can run it. A page downloads the ${found.engine} engine${needs}.`;
   const parts = [
     `${bytesText(found.bytes)}, opset ${found.opset}, external data: ${quotedList(found.externalData)}`,
     `Inputs\n${ports(found.inputs)}`,
     `Free sizes: ${quotedList(freeSizes(found.inputs))}`,
     `Outputs\n${ports(found.outputs)}`,
     `Operators\n${table(operators, ">")}`,
-    error ? `It cannot run: ${error.code}: ${escaped(error.message)}` : "Fourlane can run it.",
+    error ? `It cannot run: ${error.code}: ${escaped(error.message)}` : verdict,
   ];
   return {
     text: () => parts.join("\n\n"),

@@ -24,7 +24,7 @@ export class GraphBase implements Resource {
   constructor(runtime: Runtime, files?: ModelFiles) {
     this.runtime = runtime;
     this.#address = runtime.check(
-      files ? runtime.wasm.loadGraph(files) : runtime.wasm.createGraph(),
+      files ? runtime.full.loadGraph(files) : runtime.full.createGraph(),
     );
     runtime.watch(this, "freeGraph", this.#address);
   }
@@ -52,13 +52,13 @@ export class GraphBase implements Resource {
         isFree(shape[axis]) ? shape[axis] : size,
       );
     }
-    return this.valueAt(this.runtime.wasm.addInput(this.address, name, number, sizes));
+    return this.valueAt(this.runtime.full.addInput(this.address, name, number, sizes));
   }
 
   /** Copies a tensor into the graph. Plain numbers become float32, unless you give a `type`. */
   constant(tensor: TensorLike): Value {
     this.postTensor(tensor, "the constant");
-    return this.valueAt(this.runtime.wasm.addConstant(this.address));
+    return this.valueAt(this.runtime.full.addConstant(this.address));
   }
 
   /**
@@ -104,7 +104,7 @@ export class GraphBase implements Resource {
     const runtime = this.runtime;
     const count = Math.max(0, Math.min(Number(outputs ?? 1), 2 ** 31));
     const first = runtime.check(
-      runtime.wasm.addOp(this.address, opType, runtime.post(ids), list, count),
+      runtime.full.addOp(this.address, opType, runtime.post(ids), list, count),
     );
     if (outputs === undefined) return this.valueAt(first);
     return Array.from({ length: count }, (_, i) => this.valueAt(first + i));
@@ -118,7 +118,7 @@ export class GraphBase implements Resource {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
     runtime.post(ids);
-    return new LoadedModel(runtime, runtime.check(runtime.wasm.buildModel(this.address, names)));
+    return new LoadedModel(runtime, runtime.check(runtime.full.buildModel(this.address, names)));
   }
 
   /** Returns the model that `build` would give, as the bytes of an ONNX file. */
@@ -126,7 +126,7 @@ export class GraphBase implements Resource {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
     runtime.post(ids);
-    return collectFile(runtime, (pieces) => runtime.wasm.writeGraph(this.address, names, pieces));
+    return collectFile(runtime, (pieces) => runtime.full.writeGraph(this.address, names, pieces));
   }
 
   /**
@@ -136,7 +136,7 @@ export class GraphBase implements Resource {
   value(name: string): Value {
     if (typeof name !== "string")
       throw new FourlaneError("badInput", `value takes a name, but got ${described(name)}`);
-    return this.valueAt(this.runtime.wasm.findValue(this.address, name));
+    return this.valueAt(this.runtime.full.findValue(this.address, name));
   }
 
   /** Frees the graph at once. Otherwise it is freed when it is garbage collected. */
@@ -184,7 +184,7 @@ export class GraphBase implements Resource {
   protected valueAt(result: number): Value {
     const id = this.runtime.check(result);
     const found: Port[] = [];
-    this.runtime.check(this.runtime.wasm.describeValue(this.#address, id, found));
+    this.runtime.check(this.runtime.full.describeValue(this.#address, id, found));
     return new Value(this, id, found[0] as Port);
   }
 
@@ -195,7 +195,7 @@ export class GraphBase implements Resource {
     const { shape, data } = toFeed(tensor, { subject, type, shape: null });
     const kept = runtime.holds(data) ? data.slice() : data;
     const address = runtime.check(
-      runtime.wasm.newTensor(this.address, typeNumbers[type], runtime.post(shape)),
+      runtime.full.newTensor(this.address, typeNumbers[type], runtime.post(shape)),
     );
     if (kept.length > 0) copyInto(runtime.view(type, address, kept.length), kept);
   }

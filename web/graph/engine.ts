@@ -7,13 +7,15 @@ import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
 import { type Limits, refuseLimits } from "../wasm/limits.ts";
 import { startRuntime, startRuntimeSync } from "../wasm/loader.ts";
-import type { InitOptions } from "../wasm/options.ts";
+import type { EngineName, InitOptions } from "../wasm/options.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { Graph } from "./graph.ts";
 import { Operators } from "./operators.ts";
 
 /** Facts about a running engine. */
 export interface EngineInfo {
+  /** Which of the two engines this is. */
+  readonly engine: EngineName;
   /** Which build of the engine is running. */
   readonly simd: "relaxed" | "simd128";
   /** How many threads a run uses. */
@@ -57,6 +59,7 @@ class WasmEngine implements Engine {
     this.#runtime = runtime;
     this.ops = new Operators(runtime);
     this.info = Object.freeze({
+      engine: runtime.engine,
       simd: runtime.wasm.instructionSet(),
       threads: runtime.workers.length + 1,
       get heapBytes() {
@@ -101,7 +104,8 @@ export async function init(options?: InitOptions): Promise<Engine> {
 
 /**
  * Starts an engine synchronously, for places that cannot await or fetch, such as an AudioWorklet.
- * Pass the contents of `fourlane/fourlane.wasm` as `wasm`.
+ * Pass the contents of `fourlane/fourlane.wasm` as `wasm`, or of `fourlane/fourlane-lite.wasm` if
+ * you only run models.
  */
 export function initSync(options: { wasm: Bytes | WebAssembly.Module } & Limits): Engine {
   return new WasmEngine(startRuntimeSync(options));

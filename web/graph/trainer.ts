@@ -100,10 +100,10 @@ export class GraphTrainer implements Trainer {
     this.#graph = graph;
     this.#loss = loss;
     try {
-      runtime.check(runtime.wasm.listWeights(address, this.#weights));
+      runtime.check(runtime.full.listWeights(address, this.#weights));
       this.#model = this.#newModel(null, false);
     } catch (error) {
-      runtime.wasm.freeTrainer(address);
+      runtime.full.freeTrainer(address);
       throw error;
     }
     runtime.watch(this, "freeTrainer", address);
@@ -112,23 +112,23 @@ export class GraphTrainer implements Trainer {
   }
 
   get steps(): number {
-    return this.#runtime.wasm.trainerSteps(this.#alive);
+    return this.#runtime.full.trainerSteps(this.#alive);
   }
 
   get learningRate(): number {
-    return this.#runtime.wasm.learningRate(this.#alive);
+    return this.#runtime.full.learningRate(this.#alive);
   }
 
   set learningRate(rate: number) {
     const checked = float(required(rate, "learningRate"), "learningRate");
-    this.#runtime.check(this.#runtime.wasm.setLearningRate(this.#alive, checked));
+    this.#runtime.check(this.#runtime.full.setLearningRate(this.#alive, checked));
   }
 
   step(feeds: Feeds): number {
     const runtime = this.#runtime;
     try {
       const session = this.#living.feed(feeds);
-      const loss = runtime.check(runtime.wasm.takeStep(this.#alive, session.address));
+      const loss = runtime.check(runtime.full.takeStep(this.#alive, session.address));
       return runtime.view("float32", loss, 1)[0] as number;
     } catch (error) {
       throw this.#model.afterFailure(error);
@@ -188,7 +188,7 @@ export class GraphTrainer implements Trainer {
       throw new FourlaneError("badCheckpoint", message);
     }
     const runtime = this.#runtime;
-    runtime.check(runtime.wasm.restoreTrainer(this.#alive, offerFiles(runtime, bytes)));
+    runtime.check(runtime.full.restoreTrainer(this.#alive, offerFiles(runtime, bytes)));
   }
 
   dispose(): void {
@@ -223,13 +223,13 @@ export class GraphTrainer implements Trainer {
     const runtime = this.#runtime;
     return new LoadedModel(
       runtime,
-      runtime.check(runtime.wasm.trainerModel(this.#alive, names, sharesWeights)),
+      runtime.check(runtime.full.trainerModel(this.#alive, names, sharesWeights)),
     );
   }
 
   #write(names: string[] | null): Uint8Array<ArrayBuffer> {
     const runtime = this.#runtime;
-    return collectFile(runtime, (pieces) => runtime.wasm.writeTrained(this.#alive, names, pieces));
+    return collectFile(runtime, (pieces) => runtime.full.writeTrained(this.#alive, names, pieces));
   }
 
   #withoutUnused(feeds: Feeds, model: Model): Feeds {

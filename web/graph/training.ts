@@ -54,7 +54,7 @@ export class TrainingMethods extends AxisMethods {
    */
   get parameters(): string[] {
     const names: string[] = [];
-    this.runtime.check(this.runtime.wasm.listParameters(this.address, names));
+    this.runtime.check(this.runtime.full.listParameters(this.address, names));
     return names;
   }
 
@@ -71,7 +71,7 @@ export class TrainingMethods extends AxisMethods {
     const { shape: sizes, data, init: given } = Object(start);
     if (given === undefined && (sizes === undefined || data !== undefined)) {
       this.postTensor(start, subject, "float32");
-      return this.valueAt(runtime.wasm.addParameter(this.address, name, -1, 0, -1, 1));
+      return this.valueAt(runtime.full.addParameter(this.address, name, -1, 0, -1, 1));
     }
     const { shape, init, seed, deviation } = known(
       start as ParameterOptions,
@@ -84,7 +84,7 @@ export class TrainingMethods extends AxisMethods {
     const numbers = [checkedSeed(seed) ?? -1, float(deviation, "deviation") ?? 1] as const;
     const rank = runtime.post(checkedShape(shape, subject));
     return this.valueAt(
-      runtime.wasm.addParameter(
+      runtime.full.addParameter(
         this.address,
         name,
         initializations.indexOf(kind),
@@ -109,7 +109,7 @@ export class TrainingMethods extends AxisMethods {
     const ids = Array.from(xs, (x, i) => Value.idIn(this, x, `x ${i}`));
     const { runtime } = this;
     const first = runtime.check(
-      runtime.wasm.addGradients(this.address, result, runtime.post(ids), seed),
+      runtime.full.addGradients(this.address, result, runtime.post(ids), seed),
     );
     return ids.map((_, i) => this.valueAt(first + i));
   }
@@ -132,7 +132,7 @@ export class TrainingMethods extends AxisMethods {
       Value.idIn(this, typeof each === "string" ? this.value(each) : each, `parameter ${i}`),
     );
     const { runtime } = this;
-    const address = runtime.wasm.createTrainer(this.address, loss, runtime.post(ids), settings);
+    const address = runtime.full.createTrainer(this.address, loss, runtime.post(ids), settings);
     return new GraphTrainer(runtime, runtime.check(address), this, given.loss as Value);
   }
 

@@ -41,15 +41,18 @@ export function importSync(runtime: Runtime, model: unknown, externalData: unkno
   return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData));
 }
 
-/** Imports `model`, which came from `source`, after reading any files that it names. */
+/**
+ * Imports `model`, which came from `source`, after reading the files that it names into `files`,
+ * unless an earlier attempt has left them there.
+ */
 export async function importWithFiles(
   runtime: Runtime,
   model: Uint8Array,
   source: unknown,
   { signal, onProgress, externalData }: ReadOptions,
+  files = new Map<string, Uint8Array>(),
 ): Promise<LoadedModel> {
   checkNotAborted(signal);
-  const files = new Map<string, Uint8Array>();
   const missing = new Set<string>();
   try {
     return importModel(runtime, offerFiles(runtime, model, files, missing));

@@ -5,7 +5,7 @@ import { type ModelSource, type Progress, type ReadOptions, readSource } from ".
 import type { OutlineSink } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
 import { startRuntime } from "../wasm/loader.ts";
-import type { InitOptions } from "../wasm/options.ts";
+import type { EngineName, InitOptions } from "../wasm/options.ts";
 import { importWithFiles } from "./import.ts";
 
 /** Like `TensorInfo`, but the type may be one that Fourlane does not support, such as "string". */
@@ -40,6 +40,10 @@ export interface Inspection {
   externalData: string[];
   /** The operators in the file, before any optimization, with the most frequent first. */
   operators: OperatorCount[];
+  /** The engine that `load` needs for this model, or null if neither can load it. */
+  engine: EngineName | null;
+  /** The operators for which the model needs the full engine, whether by their names or types. */
+  needsFull: string[];
   /**
    * The error that `load` would throw, or null if the model loads. An `unsupported` error lists
    * everything that is missing.
@@ -55,7 +59,7 @@ const declared = ({ name, type, shape }: TensorInfo): DeclaredTensor => ({ name,
  */
 export async function inspect(
   source: ModelSource,
-  options?: ReadOptions & Omit<InitOptions, "threads">,
+  options?: ReadOptions & Omit<InitOptions, "engine" | "threads">,
 ): Promise<Inspection> {
   const checked = checkedReadOptions(options);
   let bytes = 0;
@@ -65,7 +69,7 @@ export async function inspect(
   };
   const reading = { ...checked, onProgress };
   const file = await readSource(source, reading);
-  const runtime = await startRuntime({ ...options, threads: 1 });
+  const runtime = await startRuntime({ ...options, engine: "full", threads: 1 });
   try {
     const operators: OperatorCount[] = [];
     const sink: OutlineSink = {
@@ -75,12 +79,13 @@ export async function inspect(
       externalData: [],
       add: (name, count, isSupported) => operators.push({ name, count, isSupported }),
     };
-    runtime.check(runtime.wasm.outlineModel(offerFiles(runtime, file), sink));
+    runtime.check(runtime.full.outlineModel(offerFiles(runtime, file), sink));
     let error: FourlaneError | null = null;
     const model = await importWithFiles(runtime, file, source, reading).catch((thrown) => {
       if (!(thrown instanceof FourlaneError) || thrown.code === "aborted") throw thrown;
       error = thrown;
     });
+    const needsFull = model?.fullOperators() ?? [];
     return {
       bytes,
       opset: sink.opset,
@@ -88,6 +93,8 @@ export async function inspect(
       outputs: (model?.outputs ?? sink.outputs).map(declared),
       externalData: [...new Set(sink.externalData)],
       operators: operators.sort((a, b) => b.count - a.count),
+      engine: model ? (needsFull.length > 0 ? "full" : "lite") : null,
+      needsFull,
       error,
     };
   } finally {

@@ -1,30 +1,26 @@
+import { FourlaneError } from "../base/errors.ts";
 import { untilAborted } from "../io/abort.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
 import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
-import { hasLimits, type Limits } from "../wasm/limits.ts";
-import { startRuntime } from "../wasm/loader.ts";
-import type { Runtime } from "../wasm/runtime.ts";
-import { threadCount } from "../wasm/threads.ts";
+import { hasLimits } from "../wasm/limits.ts";
+import { hasRequestedFull } from "../wasm/loader.ts";
+import type { EngineName, InitOptions } from "../wasm/options.ts";
 import { importWithFiles } from "./import.ts";
 import type { Model } from "./model.ts";
+import { type Claim, claimRuntime, hasRuntime } from "./shared_runtimes.ts";
 
 /** Options for `load`. If you set a limit, the model gets an engine to itself. */
-export interface LoadOptions extends ReadOptions, Limits {
+export interface LoadOptions extends ReadOptions, InitOptions {
   /**
-   * How many threads a run uses. The default, "auto", chooses by the number of cores. A page that
-   * is not cross-origin isolated always gets one thread.
+   * Which engine to use. By default, `load` starts with "lite", and moves to "full" if the model
+   * needs it. It is ignored if you pass `wasm`.
    */
-  threads?: number | "auto" | undefined;
+  engine?: EngineName | undefined;
 }
 
-/** The engines that `load` shares between models, one for each number of threads. */
-const sharedRuntimes = new Map<number, Promise<Runtime>>();
-
-function sharedRuntime(threads: number): Promise<Runtime> {
-  const runtime = sharedRuntimes.get(threads) ?? startRuntime({ threads });
-  sharedRuntimes.set(threads, runtime);
-  runtime.catch(() => sharedRuntimes.delete(threads));
-  return runtime;
+/** A site may also have deployed the full engine's files alone. */
+function isReasonToTryFull(error: unknown): boolean {
+  return error instanceof FourlaneError && ["unsupported", "initFailed"].includes(error.code);
 }
 
 /**
@@ -32,23 +28,33 @@ function sharedRuntime(threads: number): Promise<Runtime> {
  * of them downloads.
  */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
-  const threads = threadCount(options?.threads);
+  const { engine, simd, threads, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const checked = checkedReadOptions(options);
-  const { maxMemoryBytes, maxLoopIterations } = options ?? {};
-  const isAlone = hasLimits(options);
-  const starting = isAlone
-    ? startRuntime({ threads, maxMemoryBytes, maxLoopIterations })
-    : sharedRuntime(threads);
-  try {
-    const [runtime, bytes] = await Promise.all([
-      untilAborted(starting, checked.signal),
-      readSource(source, checked),
-    ]);
-    const model = await importWithFiles(runtime, bytes, source, checked);
-    if (isAlone) model.addDependent(runtime);
-    return model;
-  } catch (error) {
-    if (isAlone) starting.then((runtime) => runtime.dispose()).catch(() => {});
-    throw error;
+  const limits = { maxMemoryBytes, maxLoopIterations };
+  const start = { engine, simd, threads, wasm: wasm ?? undefined, ...limits };
+  const mayChoose = engine === undefined && start.wasm === undefined;
+  const triesLite = mayChoose && !hasRuntime(start) && !hasRequestedFull(start);
+  const first = claimRuntime(triesLite ? { ...start, engine: "lite" } : start);
+
+  // These serve both attempts, so that nothing is downloaded twice.
+  const reading = readSource(source, checked);
+  const externalFiles = new Map<string, Uint8Array>();
+
+  async function loadOn(claim: Claim): Promise<Model> {
+    try {
+      const starting = untilAborted(claim.runtime, checked.signal);
+      const [runtime, bytes] = await Promise.all([starting, reading]);
+      const model = await importWithFiles(runtime, bytes, source, checked, externalFiles);
+      if (hasLimits(limits)) model.addDependent(runtime);
+      return model;
+    } catch (error) {
+      const movesToFull = triesLite && claim === first && isReasonToTryFull(error);
+      // Later models will use the full engine, and the lite one's memory cannot shrink.
+      claim.giveUp(movesToFull || hasLimits(limits));
+      if (movesToFull) return loadOn(claimRuntime(start));
+      throw error;
+    }
   }
+
+  return loadOn(first);
 }

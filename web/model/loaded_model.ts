@@ -73,6 +73,13 @@ export class LoadedModel implements Model {
     return holder.text;
   }
 
+  /** The operators that keep this model from running on the lite engine. */
+  fullOperators(): string[] {
+    const names: string[] = [];
+    this.#runtime.full.listFullOperators(this.#address, names);
+    return names;
+  }
+
   #fed(feeds: unknown, getSession: () => Session): Session {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");

@@ -14,8 +14,8 @@ export interface Env {
   };
   readonly webgl: Record<string, unknown>;
   readonly webgpu: Record<string, unknown>;
-  /** As for `init`, where the package cannot find its own wasm. Set it before the first session. */
-  readonly fourlane: Pick<InitOptions, "wasm" | "simd">;
+  /** These options of `load`. Set them before the first session. */
+  readonly fourlane: Pick<InitOptions, "engine" | "wasm" | "simd">;
 }
 
 export const env: Env = {

@@ -2,16 +2,15 @@ import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
 import { nodeModule } from "../base/node.ts";
 import type { Tensor as PlainTensor, TensorInfo } from "../base/tensor.ts";
-import { type Engine, init } from "../graph/engine.ts";
 import type { ModelSource } from "../io/source.ts";
-import { load } from "../model/load.ts";
+import { type LoadOptions, load } from "../model/load.ts";
 import type { LoadedModel } from "../model/loaded_model.ts";
 import type { Model } from "../model/model.ts";
 import { env } from "./env.ts";
 import { Tensor } from "./tensor.ts";
 
-/** For `env.fourlane`, which the engines that `load` shares do not take. */
-let ownEngine: Promise<Engine> | undefined;
+/** Sessions on the caller's own build all share the engine of the first, whatever is set later. */
+let ownBuild: LoadOptions | undefined;
 
 const isNode = (): boolean => nodeModule("node:fs") !== undefined;
 
@@ -26,10 +25,14 @@ async function loadModel(
     typeof file !== "string" ? file : looksBeside ? [] : { path: file, data: file },
   );
   if (env.fourlane.wasm === undefined && env.fourlane.simd === undefined)
-    return load(source, { threads, externalData });
-  ownEngine ??= init({ ...env.fourlane, threads });
-  ownEngine.catch(() => (ownEngine = undefined));
-  return (await ownEngine).load(source, { externalData });
+    return load(source, { engine: env.fourlane.engine, threads, externalData });
+  ownBuild ??= { ...env.fourlane, threads };
+  try {
+    return await load(source, { ...ownBuild, externalData });
+  } catch (error) {
+    if (error instanceof FourlaneError && error.code === "initFailed") ownBuild = undefined;
+    throw error;
+  }
 }
 
 function checkedOverrides(

@@ -1,32 +1,10 @@
-// Finds, fetches and compiles a wasm file.
+// Fetches and compiles a wasm file.
 
 import { asBytes } from "../base/bytes.ts";
 import { described, tagOf } from "../base/messages.ts";
 import { isLocation } from "../io/location.ts";
 import { open } from "../io/source.ts";
 import { initFailed } from "./init_errors.ts";
-import type { Simd } from "./simd.ts";
-
-/** A bundle that is no module has no URL of its own. */
-export function packagedUrl(simd: Simd, isShared: boolean): URL {
-  try {
-    return urlOfBuild(simd, isShared);
-  } catch (cause) {
-    throw initFailed("the package cannot tell where its wasm is. Pass it as init({ wasm })", cause);
-  }
-}
-
-/** Bundlers find the files by these very expressions. */
-function urlOfBuild(simd: Simd, isShared: boolean): URL {
-  if (isShared) {
-    return simd === "relaxed"
-      ? new URL("./fourlane-relaxed-threads.wasm", import.meta.url)
-      : new URL("./fourlane-threads.wasm", import.meta.url);
-  }
-  return simd === "relaxed"
-    ? new URL("./fourlane-relaxed.wasm", import.meta.url)
-    : new URL("./fourlane.wasm", import.meta.url);
-}
 
 export function isModule(wasm: unknown): wasm is WebAssembly.Module {
   return tagOf(wasm) === "WebAssembly.Module";
@@ -53,6 +31,8 @@ export async function compile(wasm: unknown): Promise<WebAssembly.Module> {
 
 /** The package's own modules by their URLs, compiled once however many engines there are. */
 const packaged = new Map<string, Promise<WebAssembly.Module>>();
+
+export const isRequested = (url: URL): boolean => packaged.has(url.href);
 
 export function compileOnce(url: URL): Promise<WebAssembly.Module> {
   const compiled = packaged.get(url.href) ?? compile(url);

@@ -69,7 +69,6 @@ export interface WasmExports {
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
   loadModel(files: ModelFiles): Address;
-  outlineModel(files: ModelFiles, sink: OutlineSink): number;
   modelPorts(model: Address, outputs: boolean): Port[];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;
@@ -82,6 +81,12 @@ export interface WasmExports {
   pinOutputs(session: Address): number;
   retireSession(session: Address): number;
   freeSession(session: Address): void;
+}
+
+/** Those of wasm/full/, which the lite engine lacks. */
+export interface FullExports {
+  outlineModel(files: ModelFiles, sink: OutlineSink): number;
+  listFullOperators(model: Address, names: string[]): void;
   createGraph(): Address;
   freeGraph(graph: Address): void;
   addInput(graph: Address, name: string, type: number, shape: TensorInfo["shape"]): number;

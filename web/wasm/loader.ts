@@ -1,13 +1,14 @@
 // Chooses the build that suits the host, and starts it with a memory and threads.
 import startModule from "fourlane:glue";
 import { described, quoted, tagOf } from "../base/messages.ts";
-import { bytesOf, compile, compileOnce, isModule, packagedUrl } from "./compile.ts";
+import { packagedUrl } from "./builds.ts";
+import { bytesOf, compile, compileOnce, isModule, isRequested } from "./compile.ts";
 import type { WasmExports } from "./exports.ts";
 import { explained, initFailed } from "./init_errors.ts";
 import { type CheckedLimits, checkedLimits, pageBytes } from "./limits.ts";
 import type { InitOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
-import { hasRelaxedSimd, hasSimd } from "./simd.ts";
+import { hasRelaxedSimd, hasSimd, type Simd } from "./simd.ts";
 import { canShareMemory, startWorkers, threadCount, warnOfOneThread } from "./threads.ts";
 
 function checkHost(): void {
@@ -73,11 +74,7 @@ function instantiateEither(
   }
 }
 
-export async function startRuntime(options: InitOptions | undefined): Promise<Runtime> {
-  const { simd: wanted, threads: askedThreads } = options ?? {};
-  const wasm = options?.wasm ?? undefined;
-  const threads = threadCount(askedThreads);
-  const limits = checkedLimits(options);
+function chosenSimd(wanted: unknown): Simd {
   checkHost();
   if (wanted !== undefined && wanted !== "relaxed" && wanted !== "simd128") {
     throw initFailed(`simd must be "relaxed" or "simd128", but is ${described(wanted)}`);
@@ -85,9 +82,26 @@ export async function startRuntime(options: InitOptions | undefined): Promise<Ru
   if (wanted === "relaxed" && !hasRelaxedSimd()) {
     throw initFailed("this JavaScript engine lacks relaxed SIMD. Leave the simd option out");
   }
-  const simd = wanted ?? (hasRelaxedSimd() ? "relaxed" : "simd128");
+  return wanted ?? (hasRelaxedSimd() ? "relaxed" : "simd128");
+}
+
+/** Whether the full engine's file for these options has been asked for, and so costs nothing more. */
+export function hasRequestedFull({ simd, threads }: InitOptions): boolean {
+  const isShared = threadCount(threads) > 1 && canShareMemory();
+  return isRequested(packagedUrl("full", chosenSimd(simd), isShared));
+}
+
+export async function startRuntime(options: InitOptions | undefined): Promise<Runtime> {
+  const { engine = "full", threads: askedThreads } = options ?? {};
+  const wasm = options?.wasm ?? undefined;
+  const threads = threadCount(askedThreads);
+  const limits = checkedLimits(options);
+  const simd = chosenSimd(options?.simd);
+  if (engine !== "lite" && engine !== "full") {
+    throw initFailed(`engine must be "lite" or "full", but is ${described(engine)}`);
+  }
   const shared = sharedMemoryFor(threads, limits);
-  const source = wasm ?? packagedUrl(simd, shared !== undefined);
+  const source = wasm ?? packagedUrl(engine, simd, shared !== undefined);
   try {
     const compiled = await (wasm === undefined ? compileOnce(source as URL) : compile(wasm));
     const runtime = instantiateEither(compiled, shared, limits);

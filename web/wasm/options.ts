@@ -1,8 +1,16 @@
 import type { Bytes } from "../base/bytes.ts";
 import type { Limits } from "./limits.ts";
 
+/**
+ * The lite engine is the smaller download, and runs most published models. The full engine also
+ * has the rare operators, `ops`, graphs and training. Both give the same results.
+ */
+export type EngineName = "lite" | "full";
+
 /** Options for starting an engine. */
 export interface InitOptions extends Limits {
+  /** Which engine to start. The default is "full". It is ignored if you pass `wasm`. */
+  engine?: EngineName | undefined;
   /**
    * How many threads a run uses. The default, "auto", chooses by the number of cores. A page that
    * is not cross-origin isolated always gets one thread.

@@ -4,7 +4,8 @@ import { tagOf } from "../base/messages.ts";
 import { maxRank } from "../base/shape.ts";
 import type { DataType } from "../base/tensor.ts";
 import { BindingSessions } from "./binding_sessions.ts";
-import type { Address, WasmExports } from "./exports.ts";
+import type { Address, FullExports, WasmExports } from "./exports.ts";
+import type { EngineName } from "./options.ts";
 
 /** How something in the engine's memory is freed, and where it is. */
 type Holding = readonly [
@@ -25,6 +26,7 @@ export class Runtime {
   /** With the caller's own, these are the threads of a run. */
   workers: readonly { terminate(): unknown }[] = [];
   readonly isShared: boolean;
+  readonly engine: EngineName;
 
   /** An AudioWorklet, or workerd, may have no such registry. */
   readonly #dropped =
@@ -39,6 +41,7 @@ export class Runtime {
     this.#wasm = wasm;
     this.#words = new Uint32Array(wasm.wasmMemory.buffer);
     this.isShared = tagOf(wasm.wasmMemory.buffer) === "SharedArrayBuffer";
+    this.engine = "createGraph" in wasm ? "full" : "lite";
     wasm.onGrowth = () => {
       const { buffer } = wasm.wasmMemory;
       if (buffer !== this.#words.buffer) this.#words = new Uint32Array(buffer);
@@ -57,6 +60,16 @@ export class Runtime {
   get wasm(): WasmExports {
     this.checkAlive();
     return this.#wasm as WasmExports;
+  }
+
+  /** The functions that only the full engine has. */
+  get full(): FullExports {
+    const { wasm } = this;
+    if (this.engine === "full") return wasm as WasmExports & FullExports;
+    throw new FourlaneError(
+      "unsupported",
+      "the lite engine only runs models. Graphs, training, ops and inspect need the full one",
+    );
   }
 
   /** The whole memory, as another object after each growth. */
@@ -98,6 +111,7 @@ export class Runtime {
   #free([how, address]: Holding): void {
     if (this.isDisposed) return;
     if (how === "closeBinding") this.bindings.close(address);
+    else if (how === "freeGraph" || how === "freeTrainer") this.full[how](address);
     else this.wasm[how](address);
   }
 

@@ -12,7 +12,7 @@ import type { SentFile } from "./protocol.ts";
 import { toSentFile } from "./sending.ts";
 
 /** Options for loading a model in a worker. */
-export interface WorkerLoadOptions extends LoadOptions, Pick<InitOptions, "simd"> {
+export interface WorkerLoadOptions extends LoadOptions {
   /**
    * The engine's wasm file, or where to get it. Pass this only if the package cannot find its own.
    */
@@ -33,10 +33,10 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
   const externalData: [string, SentFile][] = [];
   for (const [name, file] of filesByName(given))
     externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
-  const { threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
+  const { engine, threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const limits = { maxMemoryBytes, maxLoopIterations };
-  const engine = { threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
-  const channel = new Channel({ method: "load", model, externalData, engine });
+  const start = { engine, threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
+  const channel = new Channel({ method: "load", model, externalData, engine: start });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);
     return modelOn(channel, ports as Ports);

@@ -57,11 +57,16 @@ constexpr Lowering table[] = {
      .attributes = "alpha:float",
      .lower = lower_celu},
     {.op_type = "Elu",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .attributes = "alpha:float",
      .lower = lower_elu},
-    {.op_type = "Mish", .inputs = "x", .types = types::reals, .lower = lower_mish},
+    {.op_type = "Mish",
+     .engine = Engine::lite,
+     .inputs = "x",
+     .types = types::reals,
+     .lower = lower_mish},
     {.op_type = "Shrink",
      .inputs = "x",
      .types = types::numbers,
@@ -74,18 +79,22 @@ constexpr Lowering table[] = {
      .attributes = "alpha:float",
      .lower = lower_thresholded_relu},
     {.op_type = "com.microsoft.BiasGelu",
+     .engine = Engine::lite,
      .inputs = "x bias",
      .types = types::reals,
      .lower = lower_microsoft_gelu},
     {.op_type = "com.microsoft.FastGelu",
+     .engine = Engine::lite,
      .inputs = "x bias?",
      .types = types::reals,
      .lower = lower_microsoft_gelu},
     {.op_type = "com.microsoft.Gelu",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .lower = lower_microsoft_gelu},
     {.op_type = "com.microsoft.QuickGelu",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .attributes = "alpha:float",
@@ -94,6 +103,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> activation_lowerings() { return table; }
+FOURLANE_FAMILY(activation_lowerings, table)
 
 }  // namespace fourlane::onnx

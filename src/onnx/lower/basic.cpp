@@ -105,6 +105,7 @@ void lower_gemm(Translation& t) {
 constexpr Lowering table[] = {
     {.op_type = "BitwiseNot", .inputs = "x", .types = types::integers, .lower = lower_bitwise_not},
     {.op_type = "CastLike",
+     .engine = Engine::lite,
      .inputs = "x like",
      .types = types::all,
      .attributes = "saturate:int round_mode:string",
@@ -115,23 +116,34 @@ constexpr Lowering table[] = {
      .attributes = "axis:int",
      .lower = lower_compress},
     {.op_type = "Constant",
+     .engine = Engine::lite,
      .inputs = "",
      .types = types::all,
      .attributes = "sparse_value:tensor value:tensor value_float:float value_floats:floats "
                    "value_int:int value_ints:ints",
      .lower = lower_constant},
     {.op_type = "Gemm",
+     .engine = Engine::lite,
      .inputs = "a b c?",
      .types = types::numbers,
      .attributes = "alpha:float beta:float transA:int transB:int broadcast:int",
      .lower = lower_gemm},
-    {.op_type = "Identity", .inputs = "x", .types = types::all, .lower = lower_identity},
+    {.op_type = "Identity",
+     .engine = Engine::lite,
+     .inputs = "x",
+     .types = types::all,
+     .lower = lower_identity},
     {.op_type = "IsInf",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .attributes = "detect_negative:int detect_positive:int",
      .lower = lower_is_inf},
-    {.op_type = "Mean", .inputs = "x...", .types = types::reals, .lower = lower_mean},
+    {.op_type = "Mean",
+     .engine = Engine::lite,
+     .inputs = "x...",
+     .types = types::reals,
+     .lower = lower_mean},
     {.op_type = "Scatter",
      .inputs = "data indices updates",
      .types = types::all,
@@ -141,6 +153,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> basic_lowerings() { return table; }
+FOURLANE_FAMILY(basic_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -38,7 +38,7 @@ class Loop {
   Loop(Builder& outer, ValueId trip_count, ValueId condition, const ValueIds& initial)
       : outer_(outer), subgraph_(node_.subgraphs.emplace_back()), body_(outer.graph(), subgraph_) {
     body_.set_origin(outer.origin());
-    node_.op = outer.graph().registry->find("fourlane.Loop");
+    node_.op = outer.graph().use_operator("fourlane.Loop");
     outer.graph()
         .values[carry(trip_count != no_value ? trip_count : outer.integer(INT64_MAX))]
         .rank = 0;
@@ -93,7 +93,7 @@ class Loop {
 
 void lower_if(Translation& t) {
   Node node;
-  node.op = t.builder.graph().registry->find("fourlane.If");
+  node.op = t.builder.graph().use_operator("fourlane.If");
   node.inputs = t.node.inputs;
   node.outputs = t.node.outputs;
   for (const char* branch : {"then_branch", "else_branch"}) {
@@ -235,18 +235,21 @@ void lower_sequence_map(Translation& t) {
 
 constexpr Lowering table[] = {
     {.op_type = "If",
+     .engine = Engine::lite,
      .inputs = "condition",
      .outputs = "results...",
      .types = types::all,
      .attributes = "then_branch:graph! else_branch:graph!",
      .lower = lower_if},
     {.op_type = "Loop",
+     .engine = Engine::lite,
      .inputs = "trip_count? condition? initial_values?...",
      .outputs = "results...",
      .types = types::all,
      .attributes = "body:graph!",
      .lower = lower_loop},
     {.op_type = "Scan",
+     .engine = Engine::lite,
      .inputs = "states_and_sequences?...",
      .outputs = "results...",
      .types = types::all,
@@ -263,6 +266,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> control_lowerings() { return table; }
+FOURLANE_FAMILY(control_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -126,6 +126,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> float64_lowerings() { return table; }
+FOURLANE_FAMILY(float64_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -133,6 +133,7 @@ void lower_attention(Translation& t) {
 
 constexpr Lowering table[] = {
     {.op_type = "com.microsoft.Attention",
+     .engine = Engine::lite,
      .inputs = "x weights bias? mask? past? attention_bias? past_length?",
      .outputs = "y present?",
      .types = types::float32,
@@ -141,29 +142,34 @@ constexpr Lowering table[] = {
                    "scale:float unidirectional:int",
      .lower = lower_attention},
     {.op_type = "com.microsoft.EmbedLayerNormalization",
+     .engine = Engine::lite,
      .inputs = "ids segment_ids? words positions segments? scale bias mask? position_ids?",
      .outputs = "y mask_index? sum?",
      .types = types::indices,
      .attributes = "epsilon:float mask_index_type:int",
      .lower = lower_embed_norm},
     {.op_type = "com.microsoft.FusedConv",
+     .engine = Engine::lite,
      .inputs = "x weights bias? residual?",
      .types = types::reals,
      .attributes = "activation:string activation_params:floats auto_pad:string dilations:ints "
                    "group:int kernel_shape:ints pads:ints strides:ints",
      .lower = lower_fused_conv},
     {.op_type = "com.microsoft.FusedMatMul",
+     .engine = Engine::lite,
      .inputs = "a b",
      .types = types::reals,
      .attributes = "alpha:float transA:int transB:int transBatchA:int transBatchB:int",
      .lower = lower_fused_matmul},
     {.op_type = "com.microsoft.SkipLayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x skip scale shift? bias?",
      .outputs = "y mean? inverse_deviation? sum?",
      .types = types::floats,
      .attributes = "epsilon:float",
      .lower = lower_skip_norm},
     {.op_type = "com.microsoft.SkipSimplifiedLayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x skip scale bias?",
      .outputs = "y mean? inverse_deviation? sum?",
      .types = types::floats,
@@ -200,6 +206,6 @@ void lower_projected_attention(Translation& t, ValueId projected, ValueId mask, 
                    {results[1], results[2]}));
 }
 
-std::span<const Lowering> fused_lowerings() { return table; }
+FOURLANE_FAMILY(fused_lowerings, table)
 
 }  // namespace fourlane::onnx

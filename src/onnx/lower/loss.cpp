@@ -57,6 +57,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> loss_lowerings() { return table; }
+FOURLANE_FAMILY(loss_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -173,22 +173,26 @@ constexpr const char* rms_attributes = "axis:int epsilon:float stash_type:int";
 
 constexpr Lowering table[] = {
     {.op_type = "BatchNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale bias mean variance",
      .outputs = "y running_mean? running_variance? saved_mean? saved_variance?",
      .types = types::floats,
      .attributes = "epsilon:float momentum:float spatial:int training_mode:int is_test:int",
      .lower = lower_batch_norm},
     {.op_type = "GroupNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale bias",
      .types = types::reals,
      .attributes = "epsilon:float num_groups:int! stash_type:int",
      .lower = lower_group_norm},
     {.op_type = "InstanceNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale bias",
      .types = types::reals,
      .attributes = "epsilon:float",
      .lower = lower_instance_norm},
     {.op_type = "LpNormalization",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .attributes = "axis:int p:int",
@@ -204,18 +208,21 @@ constexpr Lowering table[] = {
      .attributes = "axes:ints",
      .lower = lower_mean_variance_norm},
     {.op_type = "RMSNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale",
      .types = types::floats,
      .attributes = rms_attributes,
      .lower = lower_rms_norm},
     // onnxruntime puts this one in the default domain.
     {.op_type = "SimplifiedLayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale",
      .outputs = "y inverse_deviation?",
      .types = types::floats,
      .attributes = rms_attributes,
      .lower = lower_rms_norm},
     {.op_type = "com.microsoft.SimplifiedLayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x scale",
      .outputs = "y inverse_deviation?",
      .types = types::floats,
@@ -225,6 +232,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> normalization_lowerings() { return table; }
+FOURLANE_FAMILY(normalization_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -93,6 +93,7 @@ constexpr Lowering table[] = {
      .attributes = "dtype:int seed:float",
      .lower = lower_bernoulli},
     {.op_type = "Dropout",
+     .engine = Engine::lite,
      .inputs = "x ratio? training_mode?",
      .outputs = "y mask?",
      .types = types::floats,
@@ -104,21 +105,25 @@ constexpr Lowering table[] = {
      .attributes = "dtype:int sample_size:int seed:float",
      .lower = lower_multinomial},
     {.op_type = "RandomNormal",
+     .engine = Engine::lite,
      .inputs = "",
      .types = types::floats,
      .attributes = "dtype:int mean:float scale:float seed:float shape:ints!",
      .lower = lower_random},
     {.op_type = "RandomNormalLike",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::all,
      .attributes = "dtype:int mean:float scale:float seed:float",
      .lower = lower_random},
     {.op_type = "RandomUniform",
+     .engine = Engine::lite,
      .inputs = "",
      .types = types::floats,
      .attributes = "dtype:int high:float low:float seed:float shape:ints!",
      .lower = lower_random},
     {.op_type = "RandomUniformLike",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::all,
      .attributes = "dtype:int high:float low:float seed:float",
@@ -127,6 +132,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> random_lowerings() { return table; }
+FOURLANE_FAMILY(random_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -67,6 +67,7 @@ constexpr const char* reduce_attributes = "keepdims:int noop_with_empty_axes:int
 
 constexpr Lowering table[] = {
     {.op_type = "GlobalAveragePool",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::reals,
      .lower = lower_global_pool},
@@ -76,6 +77,7 @@ constexpr Lowering table[] = {
      .attributes = "p:int",
      .lower = lower_global_lp_pool},
     {.op_type = "GlobalMaxPool",
+     .engine = Engine::lite,
      .inputs = "x",
      .types = types::numbers,
      .lower = lower_global_pool},
@@ -86,11 +88,13 @@ constexpr Lowering table[] = {
                    "pads:ints strides:ints",
      .lower = lower_lp_pool},
     {.op_type = "ReduceL1",
+     .engine = Engine::lite,
      .inputs = "x axes?",
      .types = types::numbers,
      .attributes = reduce_attributes,
      .lower = lower_l1},
     {.op_type = "ReduceL2",
+     .engine = Engine::lite,
      .inputs = "x axes?",
      .types = types::numbers,
      .attributes = reduce_attributes,
@@ -106,6 +110,7 @@ constexpr Lowering table[] = {
      .attributes = reduce_attributes,
      .lower = lower_log_sum_exp},
     {.op_type = "ReduceSumSquare",
+     .engine = Engine::lite,
      .inputs = "x axes?",
      .types = types::numbers,
      .attributes = reduce_attributes,
@@ -114,6 +119,6 @@ constexpr Lowering table[] = {
 
 }  // namespace
 
-std::span<const Lowering> reduction_lowerings() { return table; }
+FOURLANE_FAMILY(reduction_lowerings, table)
 
 }  // namespace fourlane::onnx

@@ -240,6 +240,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> containers_operators() { return operators; }
+FOURLANE_FAMILY(containers_operators, operators)
 
 }  // namespace fourlane

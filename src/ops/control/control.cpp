@@ -80,6 +80,7 @@ void plan_common_length(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "fourlane.If",
+     .engine = Engine::lite,
      .inputs = "condition:boolean",
      .outputs = "results:inferred?...",
      .types = types::all,
@@ -87,6 +88,7 @@ constexpr Operator operators[] = {
      .plan = plan_if,
      .traits = Trait::control_flow},
     {.name = "fourlane.Loop",
+     .engine = Engine::lite,
      .inputs = "trip_count:int64 condition:boolean initial_values:value?...",
      .outputs = "results:inferred?...",
      .types = types::all,
@@ -95,6 +97,7 @@ constexpr Operator operators[] = {
      .plan = plan_loop,
      .traits = Trait::control_flow},
     {.name = "fourlane.CommonLength",
+     .engine = Engine::lite,
      .inputs = "tensors:any...",
      .outputs = "length:int64",
      .types = types::all,
@@ -104,6 +107,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> control_operators() { return operators; }
+FOURLANE_FAMILY(control_operators, operators)
 
 }  // namespace fourlane

@@ -95,6 +95,7 @@ void plan_conv(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Conv",
+     .engine = Engine::lite,
      .inputs = "x:T weights:T bias:T?",
      .outputs = "y:T",
      .types = types::reals,
@@ -110,6 +111,7 @@ constexpr Operator operators[] = {
      .pack = pack_weights,
      .packed_inputs = {weights_input}},
     {.name = "fourlane.Conv",
+     .engine = Engine::lite,
      .inputs = "x:T weights:T bias:T? residual:T?",
      .outputs = "y:T",
      .types = types::float32,
@@ -197,6 +199,6 @@ WindowProducts::WindowProducts(Planning& p, const Geometry& geometry, const Shap
   count = batch * planes * groups;
 }
 
-std::span<const Operator> conv_operators() { return operators; }
+FOURLANE_FAMILY(conv_operators, operators)
 
 }  // namespace fourlane

@@ -184,6 +184,7 @@ void plan_conv_transpose(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "ConvTranspose",
+     .engine = Engine::lite,
      .inputs = "x:T weights:T bias:T?",
      .outputs = "y:T",
      .types = types::float32,
@@ -208,6 +209,7 @@ constexpr Operator operators[] = {
      .pack = pack_weights,
      .packed_inputs = {weights_input}},
     {.name = "fourlane.ConvTranspose",
+     .engine = Engine::lite,
      .inputs = "x:T weights:T bias:T? residual:T?",
      .outputs = "y:T",
      .types = types::float32,
@@ -221,6 +223,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> conv_transpose_operators() { return operators; }
+FOURLANE_FAMILY(conv_transpose_operators, operators)
 
 }  // namespace fourlane

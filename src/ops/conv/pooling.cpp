@@ -140,6 +140,7 @@ void plan_pool(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "MaxPool",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T indices:int64?",
      .types = types::reals | types::bytes,
@@ -151,6 +152,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::pooling,
      .layout = Layout::spatial},
     {.name = "AveragePool",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::reals,
@@ -176,6 +178,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> pooling_operators() { return operators; }
+FOURLANE_FAMILY(pooling_operators, operators)
 
 }  // namespace fourlane

@@ -176,6 +176,7 @@ void plan_winograd(Planning& p) {
 template <size_t Side>
 constexpr Operator winograd(const char* name) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = "x:T weights:T bias:T? residual:T?",
           .outputs = "y:T",
           .types = types::float32,
@@ -194,6 +195,6 @@ constexpr Operator operators[] = {winograd<2>("fourlane.Winograd2"),
 
 }  // namespace
 
-std::span<const Operator> winograd_operators() { return operators; }
+FOURLANE_FAMILY(winograd_operators, operators)
 
 }  // namespace fourlane

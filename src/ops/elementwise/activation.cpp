@@ -149,13 +149,15 @@ void plan_selu_grad(Planning& p) {
   const Address dy = p.input(1).address;
   const Address dx = p.output_in_place(0, x.shape, 2).address;
   p.step([=](const StepContext& context) {
-    context.kernels.selu_grad(alpha, gamma, context.at(in), context.at(dy), context.at(dx), count);
+    full_only(context.kernels)
+        .selu_grad(alpha, gamma, context.at(in), context.at(dy), context.at(dx), count);
   });
 }
 
 constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals,
                          const char* attributes = "", void (*infer)(Inference&) = same_rank) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = "x:T",
           .outputs = "y:T",
           .types = types,
@@ -171,6 +173,7 @@ constexpr Operator unary(const char* name, Unary function, TypeSet types = types
 constexpr Operator clamp(const char* name, Signature inputs, void (*plan)(Planning&),
                          Layout layout) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = inputs,
           .outputs = "y:T",
           .types = types::numbers,
@@ -267,6 +270,6 @@ void emit_saturation(Planning& p, const Operand& x, DataType type) {
   emit_unary(p, Unary::clamp, x, x, lowest, lowest + levels - 1);
 }
 
-std::span<const Operator> activation_operators() { return operators; }
+FOURLANE_FAMILY(activation_operators, operators)
 
 }  // namespace fourlane

@@ -159,6 +159,7 @@ void plan_pow(Planning& p) {
 constexpr Operator arithmetic(const char* name, Binary function, Signature inputs, Trait traits,
                               const char* quantized_form = nullptr) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = inputs,
           .outputs = "y:T",
           .types = types::numbers,
@@ -184,6 +185,7 @@ constexpr Operator operators[] = {
     arithmetic("Max", Binary::max, "terms:T...", Trait::binary),
     arithmetic("Min", Binary::min, "terms:T...", Trait::binary),
     {.name = "Mod",
+     .engine = Engine::lite,
      .inputs = "a:T b:T",
      .outputs = "y:T",
      .types = types::numbers,
@@ -192,6 +194,7 @@ constexpr Operator operators[] = {
      .plan = plan_mod,
      .layout = Layout::elementwise},
     {.name = "Pow",
+     .engine = Engine::lite,
      .inputs = "base:T exponent:any",
      .outputs = "y:T",
      .types = types::numbers,
@@ -242,6 +245,6 @@ Operand combined(Planning& p, Binary function, const Operand& a, const Operand& 
   return y;
 }
 
-std::span<const Operator> arithmetic_operators() { return operators; }
+FOURLANE_FAMILY(arithmetic_operators, operators)
 
 }  // namespace fourlane

@@ -62,6 +62,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> bitwise_operators() { return operators; }
+FOURLANE_FAMILY(bitwise_operators, operators)
 
 }  // namespace fourlane

@@ -36,6 +36,7 @@ void plan_bit_cast(Planning& p) {
 // `saturate` and `round_mode` concern only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
     {.name = "Cast",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:inferred",
      .types = types::all | types::nibbles,
@@ -55,6 +56,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> cast_operators() { return operators; }
+FOURLANE_FAMILY(cast_operators, operators)
 
 }  // namespace fourlane

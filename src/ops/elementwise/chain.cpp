@@ -153,6 +153,7 @@ void plan_chain(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "fourlane.Chain",
+     .engine = Engine::lite,
      .inputs = "x:T...",
      .outputs = "y:T",
      .types = types::float32,
@@ -182,6 +183,6 @@ void Activations::apply(const StepContext& context, float* y, size_t rows, size_
   for (size_t i = 0; i < rows && !empty(); ++i) apply(context, y + i * stride, columns);
 }
 
-std::span<const Operator> chain_operators() { return operators; }
+FOURLANE_FAMILY(chain_operators, operators)
 
 }  // namespace fourlane

@@ -99,6 +99,7 @@ void plan_where(Planning& p) {
 constexpr Operator predicate(const char* name, Signature inputs, TypeSet types,
                              void (*plan)(Planning&), uint8_t variant = 0) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = inputs,
           .outputs = "y:boolean",
           .types = types,
@@ -125,6 +126,7 @@ constexpr Operator operators[] = {
     predicate("Or", "a:T b:T", types::boolean, plan_and_or, variant_of(kernels::Binary::max)),
     predicate("Xor", "a:T b:T", types::boolean, plan_compare, variant_of(Comparison::unequal)),
     {.name = "Where",
+     .engine = Engine::lite,
      .inputs = "condition:boolean a:T b:T",
      .outputs = "y:T",
      .types = types::all,
@@ -135,6 +137,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> logic_operators() { return operators; }
+FOURLANE_FAMILY(logic_operators, operators)
 
 }  // namespace fourlane

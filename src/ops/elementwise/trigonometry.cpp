@@ -23,8 +23,9 @@ void emit_function(Planning& p, Function* function) {
 }
 
 template <Function* Which>
-constexpr Operator function(const char* name) {
+constexpr Operator function(const char* name, Engine engine = Engine::full) {
   return {.name = name,
+          .engine = engine,
           .inputs = "x:T",
           .outputs = "y:T",
           .types = types::reals,
@@ -34,16 +35,22 @@ constexpr Operator function(const char* name) {
 }
 
 constexpr Operator operators[] = {
-    function<std::sin>("Sin"),     function<std::cos>("Cos"),
-    function<std::tan>("Tan"),     function<std::asin>("Asin"),
-    function<std::acos>("Acos"),   function<std::atan>("Atan"),
-    function<std::sinh>("Sinh"),   function<std::cosh>("Cosh"),
-    function<std::asinh>("Asinh"), function<std::acosh>("Acosh"),
-    function<std::atanh>("Atanh"), function<std::expm1>("fourlane.Expm1"),
+    function<std::sin>("Sin", Engine::lite),
+    function<std::cos>("Cos", Engine::lite),
+    function<std::tan>("Tan"),
+    function<std::asin>("Asin"),
+    function<std::acos>("Acos"),
+    function<std::atan>("Atan"),
+    function<std::sinh>("Sinh"),
+    function<std::cosh>("Cosh"),
+    function<std::asinh>("Asinh"),
+    function<std::acosh>("Acosh"),
+    function<std::atanh>("Atanh"),
+    function<std::expm1>("fourlane.Expm1", Engine::lite),
 };
 
 }  // namespace
 
-std::span<const Operator> trigonometry_operators() { return operators; }
+FOURLANE_FAMILY(trigonometry_operators, operators)
 
 }  // namespace fourlane

@@ -124,6 +124,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> ngrams_operators() { return operators; }
+FOURLANE_FAMILY(ngrams_operators, operators)
 
 }  // namespace fourlane

@@ -82,6 +82,7 @@ constexpr Operator operators[] = {
      .plan = plan_dropout,
      .traits = Trait::random},
     {.name = "fourlane.Random",
+     .engine = Engine::lite,
      .inputs = "shape:int64",
      .outputs = "y:inferred",
      .types = types::reals,
@@ -93,6 +94,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> random_operators() { return operators; }
+FOURLANE_FAMILY(random_operators, operators)
 
 }  // namespace fourlane

@@ -234,6 +234,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> signal_operators() { return operators; }
+FOURLANE_FAMILY(signal_operators, operators)
 
 }  // namespace fourlane

@@ -108,6 +108,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> deform_conv_operators() { return operators; }
+FOURLANE_FAMILY(deform_conv_operators, operators)
 
 }  // namespace fourlane

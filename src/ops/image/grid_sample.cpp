@@ -152,6 +152,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> grid_sample_operators() { return operators; }
+FOURLANE_FAMILY(grid_sample_operators, operators)
 
 }  // namespace fourlane

@@ -249,6 +249,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> regions_operators() { return operators; }
+FOURLANE_FAMILY(regions_operators, operators)
 
 }  // namespace fourlane

@@ -332,6 +332,7 @@ constexpr const char* attributes =
 
 constexpr Operator operators[] = {
     {.name = "Resize",
+     .engine = Engine::lite,
      .inputs = "x:T roi:any? scales:float32? sizes:index?",
      .outputs = "y:T",
      .types = types::numbers | types::boolean,
@@ -349,6 +350,7 @@ constexpr Operator operators[] = {
      .plan = plan_resize,
      .variant = variant_of(Form::gradient)},
     {.name = "Upsample",
+     .engine = Engine::lite,
      .inputs = "x:T scales:float32",
      .outputs = "y:T",
      .types = types::numbers | types::boolean,
@@ -362,6 +364,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> resize_operators() { return operators; }
+FOURLANE_FAMILY(resize_operators, operators)
 
 }  // namespace fourlane

@@ -129,6 +129,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> suppression_operators() { return operators; }
+FOURLANE_FAMILY(suppression_operators, operators)
 
 }  // namespace fourlane

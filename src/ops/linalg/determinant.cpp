@@ -60,6 +60,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> determinant_operators() { return operators; }
+FOURLANE_FAMILY(determinant_operators, operators)
 
 }  // namespace fourlane

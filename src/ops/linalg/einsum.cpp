@@ -208,6 +208,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> einsum_operators() { return operators; }
+FOURLANE_FAMILY(einsum_operators, operators)
 
 }  // namespace fourlane

@@ -127,6 +127,7 @@ void plan_matmul(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "MatMul",
+     .engine = Engine::lite,
      .inputs = "a:T b:T",
      .outputs = "y:T",
      .types = types::numbers,
@@ -139,6 +140,7 @@ constexpr Operator operators[] = {
      .pack = pack_matrices,
      .packed_inputs = {weights_input}},
     {.name = "fourlane.MatMul",
+     .engine = Engine::lite,
      .inputs = "a:T b:T bias:T? residual:T?",
      .outputs = "y:T",
      .types = types::float32,
@@ -208,6 +210,6 @@ Operand multiplied(Planning& p, const Operand& a, const Operand& b) {
   return y;
 }
 
-std::span<const Operator> matmul_operators() { return operators; }
+FOURLANE_FAMILY(matmul_operators, operators)
 
 }  // namespace fourlane

@@ -12,6 +12,7 @@ void plan_pack(Planning& p) {
 // "group" is the one attribute of a consumer that its packing depends on.
 constexpr Operator operators[] = {
     {.name = "fourlane.Pack",
+     .engine = Engine::lite,
      .inputs = "weights:T",
      .outputs = "packed:T",
      .types = types::float32 | types::bytes,
@@ -22,6 +23,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> pack_operators() { return operators; }
+FOURLANE_FAMILY(pack_operators, operators)
 
 }  // namespace fourlane

@@ -263,6 +263,7 @@ void infer_repack(Inference& inference) {
 
 constexpr Operator operators[] = {
     {.name = "fourlane.BlockMatMul",
+     .engine = Engine::lite,
      .inputs = "x:T weights:any bias:T? residual:T? scales:T zero_points:any?",
      .outputs = "y:T",
      .types = types::float32,
@@ -273,6 +274,7 @@ constexpr Operator operators[] = {
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
                Trait::checks_constants},
     {.name = "fourlane.RepackBlocks",
+     .engine = Engine::lite,
      .inputs = "weights:T scales:any zero_points:T?",
      .outputs = "weights:inferred scales:float32 zero_points:inferred",
      .types = types::bytes | types::nibbles,
@@ -283,6 +285,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> block_product_operators() { return operators; }
+FOURLANE_FAMILY(block_product_operators, operators)
 
 }  // namespace fourlane

@@ -154,6 +154,7 @@ constexpr const char* attributes = "bits:int block_size:int gather_axis:int quan
 
 constexpr Operator operators[] = {
     {.name = "com.microsoft.GatherBlockQuantized",
+     .engine = Engine::lite,
      .inputs = "data:any indices:index scales:T zero_points:any?",
      .outputs = "y:T",
      .types = types::float32 | types::nibbles,
@@ -162,6 +163,7 @@ constexpr Operator operators[] = {
      .plan = plan_gather,
      .traits = Trait::checks_constants},
     {.name = "fourlane.GatherDequantized",
+     .engine = Engine::lite,
      .inputs = "data:any indices:index scales:T zero_points:any?",
      .outputs = "y:T",
      .types = types::float32 | types::nibbles,
@@ -172,6 +174,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> block_table_operators() { return operators; }
+FOURLANE_FAMILY(block_table_operators, operators)
 
 }  // namespace fourlane

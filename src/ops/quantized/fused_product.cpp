@@ -396,6 +396,7 @@ constexpr const char* window_attributes =
 
 constexpr Operator operators[] = {
     {.name = "fourlane.IntegerMatMul",
+     .engine = Engine::lite,
      .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
@@ -406,6 +407,7 @@ constexpr Operator operators[] = {
      .pack = pack_matrices,
      .packed_inputs = {weights}},
     {.name = "fourlane.IntegerConv",
+     .engine = Engine::lite,
      .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
@@ -417,6 +419,7 @@ constexpr Operator operators[] = {
      .pack = pack_filters,
      .packed_inputs = {weights}},
     {.name = "fourlane.IntegerWinograd",
+     .engine = Engine::lite,
      .inputs = product_inputs,
      .outputs = "y:inferred",
      .types = types::bytes,
@@ -431,6 +434,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> fused_product_operators() { return operators; }
+FOURLANE_FAMILY(fused_product_operators, operators)
 
 }  // namespace fourlane

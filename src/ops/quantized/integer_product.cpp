@@ -145,6 +145,7 @@ constexpr uint8_t qlinear_variant = variant_of(Form::qlinear);
 
 constexpr Operator operators[] = {
     {.name = "MatMulInteger",
+     .engine = Engine::lite,
      .inputs = "a:T b:any a_zero_point:T? b_zero_point:any?",
      .outputs = "y:int32",
      .types = types::bytes,
@@ -153,6 +154,7 @@ constexpr Operator operators[] = {
      .traits = Trait::checks_constants,
      .quantized_form = "fourlane.IntegerMatMul"},
     {.name = "QLinearMatMul",
+     .engine = Engine::lite,
      .inputs = "a:T a_scale:any a_zero_point:T b:any b_scale:any b_zero_point:any y_scale:any "
                "y_zero_point:any",
      .outputs = "y:inferred",
@@ -163,6 +165,7 @@ constexpr Operator operators[] = {
      .traits = Trait::checks_constants,
      .quantized_form = "fourlane.IntegerMatMul"},
     {.name = "ConvInteger",
+     .engine = Engine::lite,
      .inputs = "x:T w:any x_zero_point:T? w_zero_point:any?",
      .outputs = "y:int32",
      .types = types::bytes,
@@ -173,6 +176,7 @@ constexpr Operator operators[] = {
      .layout = Layout::spatial,
      .quantized_form = "fourlane.IntegerConv"},
     {.name = "QLinearConv",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:any x_zero_point:T w:any w_scale:any w_zero_point:any y_scale:any "
                "y_zero_point:any bias:int32?",
      .outputs = "y:inferred",
@@ -188,6 +192,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> integer_product_operators() { return operators; }
+FOURLANE_FAMILY(integer_product_operators, operators)
 
 }  // namespace fourlane

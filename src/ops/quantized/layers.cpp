@@ -140,12 +140,14 @@ void plan_global_average(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "fourlane.Lookup",
+     .engine = Engine::lite,
      .inputs = "x:T table:any",
      .outputs = "y:inferred",
      .types = types::bytes,
      .plan = plan_lookup,
      .layout = Layout::axes},
     {.name = "fourlane.QuantizedBinary",
+     .engine = Engine::lite,
      .inputs = "a:T a_scale:float32 a_zero_point:T? b:any b_scale:float32 b_zero_point:any? "
                "y_scale:float32 y_zero_point:any?",
      .outputs = "y:inferred",
@@ -154,6 +156,7 @@ constexpr Operator operators[] = {
      .plan = plan_binary,
      .layout = Layout::elementwise},
     {.name = "fourlane.QuantizedAveragePool",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:T? y_scale:float32 y_zero_point:any?",
      .outputs = "y:inferred",
      .types = types::bytes,
@@ -162,6 +165,7 @@ constexpr Operator operators[] = {
      .plan = plan_average,
      .layout = Layout::spatial},
     {.name = "fourlane.QuantizedGlobalAveragePool",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:T? y_scale:float32 y_zero_point:any?",
      .outputs = "y:inferred",
      .types = types::bytes,
@@ -171,6 +175,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> quantized_layer_operators() { return operators; }
+FOURLANE_FAMILY(quantized_layer_operators, operators)
 
 }  // namespace fourlane

@@ -182,6 +182,7 @@ void plan_dynamic(Planning& p) {
 // `saturate` concerns only the 8-bit float types, which are refused.
 constexpr Operator operators[] = {
     {.name = "DequantizeLinear",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:any x_zero_point:T?",
      .outputs = "y:inferred",
      .types = stored_types,
@@ -191,6 +192,7 @@ constexpr Operator operators[] = {
      .traits = Trait::checks_constants,
      .layout = Layout::axes},
     {.name = "QuantizeLinear",
+     .engine = Engine::lite,
      .inputs = "x:T y_scale:any y_zero_point:any?",
      .outputs = "y:inferred",
      .types = dequantized_types,
@@ -199,6 +201,7 @@ constexpr Operator operators[] = {
      .plan = plan_quantize,
      .layout = Layout::axes},
     {.name = "DynamicQuantizeLinear",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:inferred? y_scale:float32? y_zero_point:inferred?",
      .types = types::float32,
@@ -261,6 +264,6 @@ Operand round_and_saturate(Planning& p, const Operand& scaled, const Operand& ze
   return converted(p, scaled, type);
 }
 
-std::span<const Operator> quantize_operators() { return operators; }
+FOURLANE_FAMILY(quantize_operators, operators)
 
 }  // namespace fourlane

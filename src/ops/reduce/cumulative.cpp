@@ -56,6 +56,7 @@ void plan_cumulative(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "CumSum",
+     .engine = Engine::lite,
      .inputs = "x:T axis:index",
      .outputs = "y:T",
      .types = types::numbers,
@@ -75,6 +76,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> cumulative_operators() { return operators; }
+FOURLANE_FAMILY(cumulative_operators, operators)
 
 }  // namespace fourlane

@@ -88,6 +88,7 @@ void infer_layer_norm(Inference& inference) {
 
 constexpr Operator operators[] = {
     {.name = "LayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x:T scale:T? bias:T?",
      .outputs = "y:T mean:float32? inverse_deviation:float32?",
      .types = types::float32,
@@ -96,6 +97,7 @@ constexpr Operator operators[] = {
      .plan = plan_layer_norm,
      .primitive = Primitive::normalization},
     {.name = "fourlane.LayerNormalization",
+     .engine = Engine::lite,
      .inputs = "x:T scale:T? bias:T?",
      .outputs = "y:T",
      .types = types::float32,
@@ -105,6 +107,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::normalization,
      .traits = Trait::takes_scale_and_bias},
     {.name = "fourlane.RmsNormalization",
+     .engine = Engine::lite,
      .inputs = "x:T scale:T? bias:T?",
      .outputs = "y:T inverse_deviation:float32?",
      .types = types::float32,
@@ -118,6 +121,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return operators; }
+FOURLANE_FAMILY(normalization_operators, operators)
 
 }  // namespace fourlane

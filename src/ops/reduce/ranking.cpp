@@ -145,6 +145,7 @@ constexpr const char* arg_attributes = "axis:int keepdims:int select_last_index:
 
 constexpr Operator operators[] = {
     {.name = "ArgMax",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "indices:int64",
      .types = types::numbers,
@@ -152,6 +153,7 @@ constexpr Operator operators[] = {
      .infer = infer_arg_extreme,
      .plan = plan_arg_extreme},
     {.name = "ArgMin",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "indices:int64",
      .types = types::numbers,
@@ -167,6 +169,7 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_hardmax},
     {.name = "TopK",
+     .engine = Engine::lite,
      .inputs = "x:T k:index",
      .outputs = "values:T? indices:int64?",
      .types = types::numbers,
@@ -177,6 +180,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> ranking_operators() { return operators; }
+FOURLANE_FAMILY(ranking_operators, operators)
 
 }  // namespace fourlane

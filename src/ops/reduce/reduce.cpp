@@ -55,6 +55,7 @@ void plan_reduce(Planning& p) {
 
 constexpr Operator reduction(const char* name, Reduction kind, TypeSet types = types::numbers) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = "x:T axes:index?",
           .outputs = "y:T",
           .types = types,
@@ -76,6 +77,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduce_operators() { return operators; }
+FOURLANE_FAMILY(reduce_operators, operators)
 
 }  // namespace fourlane

@@ -48,8 +48,8 @@ void plan_gradient(Planning& p) {
   const Address dy = p.input(1).address;
   const Address dx = p.output_in_place(0, given.shape, from_output ? 2 : 1).address;
   p.step([=](const StepContext& context) {
-    context.kernels.softmax_grad(view, kind, from_output, context.at(in), context.at(dy),
-                                 context.at(dx));
+    full_only(context.kernels)
+        .softmax_grad(view, kind, from_output, context.at(in), context.at(dy), context.at(dx));
   });
 }
 
@@ -108,6 +108,7 @@ constexpr uint8_t logarithm = variant_of(Form::logarithm);
 
 constexpr Operator operators[] = {
     {.name = "Softmax",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::float32,
@@ -118,6 +119,7 @@ constexpr Operator operators[] = {
      .traits = Trait::softmax,
      .quantized_form = "ai.fourlane.QuantizedSoftmax"},
     {.name = "LogSoftmax",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::float32,
@@ -144,6 +146,7 @@ constexpr Operator operators[] = {
      .plan = plan_gradient,
      .variant = logarithm},
     {.name = "ai.fourlane.QuantizedSoftmax",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
      .outputs = "y:T",
      .types = types::bytes,
@@ -151,6 +154,7 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_quantized},
     {.name = "ai.fourlane.QuantizedLogSoftmax",
+     .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
      .outputs = "y:T",
      .types = types::bytes,
@@ -162,6 +166,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> softmax_operators() { return operators; }
+FOURLANE_FAMILY(softmax_operators, operators)
 
 }  // namespace fourlane

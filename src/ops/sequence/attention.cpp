@@ -150,6 +150,7 @@ void plan_decomposed(Planning& p) {
 // The softmax is always in float32, whatever `softmax_precision` allows.
 constexpr Operator operators[] = {
     {.name = "Attention",
+     .engine = Engine::lite,
      .inputs =
          "query:T key:T value:T attn_mask:any? past_key:T? past_value:T? nonpad_kv_seqlen:int64?",
      .outputs = "y:T? present_key:T? present_value:T? qk_matmul_output:T?",
@@ -161,6 +162,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::attention,
      .cache_inputs = {past_keys, past_values}},
     {.name = "fourlane.Attention",
+     .engine = Engine::lite,
      .inputs = "query:T key:T value:T bias:T? key_expansion:index? key_shape:index? "
                "value_expansion:index? value_shape:index?",
      .outputs = "y:T",
@@ -174,6 +176,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return operators; }
+FOURLANE_FAMILY(attention_operators, operators)
 
 }  // namespace fourlane

@@ -67,6 +67,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> causal_conv_operators() { return operators; }
+FOURLANE_FAMILY(causal_conv_operators, operators)
 
 }  // namespace fourlane

@@ -287,6 +287,7 @@ void plan(Planning& p) {
 // `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
 constexpr Operator operators[] = {
     {.name = "com.microsoft.MultiHeadAttention",
+     .engine = Engine::lite,
      .inputs = "query:T key:T? value:T? bias:T? key_padding_mask:int32? attention_bias:T? "
                "past_key:T? past_value:T? refused:any?...",
      .outputs = "y:T? present_key:T? present_value:T? scores:T?",
@@ -297,6 +298,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::attention,
      .cache_inputs = {multi_head::past_keys, multi_head::past_values}},
     {.name = "com.microsoft.GroupQueryAttention",
+     .engine = Engine::lite,
      .inputs = "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
                "total_sequence_length:int32 cos_cache:T? sin_cache:T? position_ids:int64? "
                "attention_bias:T? head_sink:T? refused:any?...",
@@ -315,6 +317,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> fused_attention_operators() { return operators; }
+FOURLANE_FAMILY(fused_attention_operators, operators)
 
 }  // namespace fourlane

@@ -160,6 +160,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> linear_attention_operators() { return operators; }
+FOURLANE_FAMILY(linear_attention_operators, operators)
 
 }  // namespace fourlane

@@ -238,6 +238,7 @@ template <CellKind Kind>
 constexpr Operator recurrent(const char* name, Signature inputs, Signature outputs,
                              const char* attributes) {
   return {.name = name,
+          .engine = Engine::lite,
           .inputs = inputs,
           .outputs = outputs,
           .types = types::float32,
@@ -264,6 +265,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> recurrent_operators() { return operators; }
+FOURLANE_FAMILY(recurrent_operators, operators)
 
 }  // namespace fourlane

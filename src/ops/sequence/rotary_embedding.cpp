@@ -68,6 +68,7 @@ void plan_microsoft_rotary(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "RotaryEmbedding",
+     .engine = Engine::lite,
      .inputs = "x:T cos_cache:T sin_cache:T position_ids:index?",
      .outputs = "y:T",
      .types = types::float32,
@@ -75,6 +76,7 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_onnx_rotary},
     {.name = "com.microsoft.RotaryEmbedding",
+     .engine = Engine::lite,
      .inputs = "x:T position_ids:index cos_cache:T sin_cache:T",
      .outputs = "y:T",
      .types = types::float32,
@@ -92,6 +94,6 @@ Operand token_positions(Planning& p, const Operand& starts, size_t length) {
   return combined(p, kernels::Binary::add, starts, converted(p, counting, DataType::int64));
 }
 
-std::span<const Operator> rotary_embedding_operators() { return operators; }
+FOURLANE_FAMILY(rotary_embedding_operators, operators)
 
 }  // namespace fourlane

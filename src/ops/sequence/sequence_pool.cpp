@@ -81,8 +81,9 @@ void plan_pool(Planning& p) {
   const Address rows = max_rows.address;
   const Address y = p.output(0, shape).address;
   p.step([=](const StepContext& context) {
-    context.kernels.sequence_pool({mode, count, width, context.at<int32_t>(table)}, pad,
-                                  context.at(x), context.at(y), context.at<int32_t>(rows));
+    full_only(context.kernels)
+        .sequence_pool({mode, count, width, context.at<int32_t>(table)}, pad, context.at(x),
+                       context.at(y), context.at<int32_t>(rows));
   });
 }
 
@@ -117,7 +118,8 @@ void plan_gradient(Planning& p) {
     const int32_t* max_rows = context.at<int32_t>(rows);
     const Fault fault = max_rows != nullptr ? check_max_rows(sequences, max_rows) : Fault();
     if (fault.pattern == nullptr)
-      context.kernels.sequence_pool_grad(sequences, context.at(dy), max_rows, context.at(dx));
+      full_only(context.kernels)
+          .sequence_pool_grad(sequences, context.at(dy), max_rows, context.at(dx));
     return fault;
   });
 }
@@ -141,6 +143,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> sequence_pool_operators() { return operators; }
+FOURLANE_FAMILY(sequence_pool_operators, operators)
 
 }  // namespace fourlane

@@ -76,6 +76,7 @@ void plan_reverse_sequence(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Gather",
+     .engine = Engine::lite,
      .inputs = "data:T indices:index",
      .outputs = "y:T",
      .types = types::all,
@@ -85,6 +86,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::gather,
      .traits = Trait::selects},
     {.name = "GatherND",
+     .engine = Engine::lite,
      .inputs = "data:T indices:index",
      .outputs = "y:T",
      .types = types::all,
@@ -92,6 +94,7 @@ constexpr Operator operators[] = {
      .plan = plan_gather_rows<rows_by_tuples>,
      .primitive = Primitive::gather},
     {.name = "GatherElements",
+     .engine = Engine::lite,
      .inputs = "data:T indices:index",
      .outputs = "y:T",
      .types = types::all,
@@ -110,6 +113,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> gather_operators() { return operators; }
+FOURLANE_FAMILY(gather_operators, operators)
 
 }  // namespace fourlane

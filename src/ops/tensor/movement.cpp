@@ -139,6 +139,7 @@ void plan_tile(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Transpose",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::all,
@@ -148,6 +149,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::rearranges},
     {.name = "Slice",
+     .engine = Engine::lite,
      .inputs = "x:T starts:index ends:index axes:index? steps:index?",
      .outputs = "y:T",
      .types = types::all,
@@ -157,6 +159,7 @@ constexpr Operator operators[] = {
      .traits = Trait::selects,
      .layout = Layout::axes},
     {.name = "Concat",
+     .engine = Engine::lite,
      .inputs = "inputs:T...",
      .outputs = "y:T",
      .types = types::all,
@@ -168,6 +171,7 @@ constexpr Operator operators[] = {
      .layout = Layout::axes,
      .cache_inputs = {0}},
     {.name = "Split",
+     .engine = Engine::lite,
      .inputs = "x:T split:index?",
      .outputs = "outputs:T?...",
      .types = types::all,
@@ -178,6 +182,7 @@ constexpr Operator operators[] = {
      .traits = Trait::selects,
      .layout = Layout::axes},
     {.name = "Expand",
+     .engine = Engine::lite,
      .inputs = "x:T shape:index",
      .outputs = "y:T",
      .types = types::all,
@@ -186,6 +191,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::takes_shape},
     {.name = "Tile",
+     .engine = Engine::lite,
      .inputs = "x:T repeats:index",
      .outputs = "y:T",
      .types = types::all,
@@ -196,6 +202,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> movement_operators() { return operators; }
+FOURLANE_FAMILY(movement_operators, operators)
 
 }  // namespace fourlane

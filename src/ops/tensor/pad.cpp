@@ -86,6 +86,7 @@ void plan_pad(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Pad",
+     .engine = Engine::lite,
      .inputs = "x:T pads:index constant_value:T? axes:index?",
      .outputs = "y:T",
      .types = types::all,
@@ -98,6 +99,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> pad_operators() { return operators; }
+FOURLANE_FAMILY(pad_operators, operators)
 
 }  // namespace fourlane

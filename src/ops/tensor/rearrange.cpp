@@ -140,6 +140,7 @@ void plan_eye(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "fourlane.MoveAxis",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::all,
@@ -149,6 +150,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::rearranges},
     {.name = "DepthToSpace",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::all,
@@ -158,6 +160,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::rearranges},
     {.name = "SpaceToDepth",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::all,
@@ -175,6 +178,7 @@ constexpr Operator operators[] = {
      .plan = plan_center_crop_pad,
      .primitive = Primitive::copy},
     {.name = "Trilu",
+     .engine = Engine::lite,
      .inputs = "x:T k:index?",
      .outputs = "y:T",
      .types = types::all,
@@ -192,6 +196,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> rearrange_operators() { return operators; }
+FOURLANE_FAMILY(rearrange_operators, operators)
 
 }  // namespace fourlane

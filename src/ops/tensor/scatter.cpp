@@ -231,6 +231,7 @@ constexpr TypeSet scatter_types = types::numbers | types::boolean;
 
 constexpr Operator operators[] = {
     {.name = "ScatterElements",
+     .engine = Engine::lite,
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
      .types = scatter_types,
@@ -238,6 +239,7 @@ constexpr Operator operators[] = {
      .infer = infer_scatter,
      .plan = plan_scatter<rows_along_axis>},
     {.name = "ScatterND",
+     .engine = Engine::lite,
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
      .types = scatter_types,
@@ -275,6 +277,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> scatter_operators() { return operators; }
+FOURLANE_FAMILY(scatter_operators, operators)
 
 }  // namespace fourlane

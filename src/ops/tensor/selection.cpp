@@ -133,6 +133,7 @@ void plan_unique(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "NonZero",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "indices:int64",
      .types = types::all,
@@ -149,6 +150,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> selection_operators() { return operators; }
+FOURLANE_FAMILY(selection_operators, operators)
 
 }  // namespace fourlane

@@ -171,6 +171,7 @@ void plan_range(Planning& p) {
 
 constexpr Operator operators[] = {
     {.name = "Shape",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "shape:int64",
      .types = types::all | types::nibbles,
@@ -180,12 +181,14 @@ constexpr Operator operators[] = {
      .traits = Trait::reads_only_shape,
      .cache_inputs = {0}},
     {.name = "Size",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "size:int64",
      .types = types::all,
      .infer = fixed_rank<0>,
      .plan = plan_size},
     {.name = "Reshape",
+     .engine = Engine::lite,
      .inputs = "x:T shape:index",
      .outputs = "y:T",
      .types = types::all,
@@ -194,6 +197,7 @@ constexpr Operator operators[] = {
      .plan = plan_reshape,
      .traits = Trait::rearranges | Trait::takes_shape},
     {.name = "Flatten",
+     .engine = Engine::lite,
      .inputs = "x:T",
      .outputs = "y:T",
      .types = types::all,
@@ -202,6 +206,7 @@ constexpr Operator operators[] = {
      .plan = plan_flatten,
      .traits = Trait::rearranges},
     {.name = "Squeeze",
+     .engine = Engine::lite,
      .inputs = "x:T axes:index?",
      .outputs = "y:T",
      .types = types::all,
@@ -209,6 +214,7 @@ constexpr Operator operators[] = {
      .plan = plan_squeeze,
      .traits = Trait::rearranges},
     {.name = "Unsqueeze",
+     .engine = Engine::lite,
      .inputs = "x:T axes:index",
      .outputs = "y:T",
      .types = types::all,
@@ -216,6 +222,7 @@ constexpr Operator operators[] = {
      .plan = plan_unsqueeze,
      .traits = Trait::rearranges},
     {.name = "ConstantOfShape",
+     .engine = Engine::lite,
      .inputs = "shape:index",
      .outputs = "y:inferred",
      .types = types::all,
@@ -225,6 +232,7 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::takes_shape},
     {.name = "Range",
+     .engine = Engine::lite,
      .inputs = "start:T limit:T delta:T",
      .outputs = "y:T",
      .types = types::numbers,
@@ -235,6 +243,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> shape_operators() { return operators; }
+FOURLANE_FAMILY(shape_operators, operators)
 
 }  // namespace fourlane

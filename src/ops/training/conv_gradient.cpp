@@ -168,6 +168,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> conv_gradient_operators() { return operators; }
+FOURLANE_FAMILY(conv_gradient_operators, operators)
 
 }  // namespace fourlane

@@ -109,6 +109,7 @@ constexpr Operator operators[] = {
      .plan = plan_alias,
      .traits = Trait::only_for_training},
     {.name = "fourlane.SameShape",
+     .engine = Engine::lite,
      .inputs = "x:T other:T",
      .outputs = "y:T",
      .types = types::floats,
@@ -144,6 +145,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> gradient_operators() { return operators; }
+FOURLANE_FAMILY(gradient_operators, operators)
 
 }  // namespace fourlane

@@ -111,8 +111,8 @@ void plan_loss(Planning& p) {
     peaks = p.scratch(DataType::float32, {positions.count()}).address;
     log_totals = p.scratch(DataType::float32, {positions.count()}).address;
     p.step([=](const StepContext& context) {
-      context.kernels.log_sum_exp(positions.view, context.at(x), context.at(peaks),
-                                  context.at(log_totals));
+      full_only(context.kernels)
+          .log_sum_exp(positions.view, context.at(x), context.at(peaks), context.at(log_totals));
     });
   }
 
@@ -163,9 +163,9 @@ void plan_gradient(Planning& p) {
       context.at(scales)[is_likelihood ? at : i] = is_likelihood ? -factor : factor;
     });
     if (is_likelihood) return;
-    context.kernels.cross_entropy_grad(positions.view, context.at(x),
-                                       context.at<int32_t>(positions.classes), context.at(scales),
-                                       context.at(out));
+    full_only(context.kernels)
+        .cross_entropy_grad(positions.view, context.at(x), context.at<int32_t>(positions.classes),
+                            context.at(scales), context.at(out));
   });
 }
 
@@ -200,6 +200,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> loss_operators() { return operators; }
+FOURLANE_FAMILY(loss_operators, operators)
 
 }  // namespace fourlane

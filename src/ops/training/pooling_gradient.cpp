@@ -26,10 +26,10 @@ void plan_max_pool(Planning& p) {
     split_tap_runs(context, geometry, batch, channels, [&](const TapRun& run) {
       const size_t from = run.output_pixel * channels;
       const size_t to = run.input_pixel * channels;
-      context.kernels.route_maxima(
-          {run.count, channels, channels, 0, geometry.axes[2].stride * channels},
-          context.at(in) + to, context.at(maxima) + from, context.at(remaining) + from,
-          context.at(out) + to);
+      full_only(context.kernels)
+          .route_maxima({run.count, channels, channels, 0, geometry.axes[2].stride * channels},
+                        context.at(in) + to, context.at(maxima) + from,
+                        context.at(remaining) + from, context.at(out) + to);
     });
   });
   set_channels_last_output(p, dx);
@@ -95,6 +95,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-std::span<const Operator> pooling_gradient_operators() { return operators; }
+FOURLANE_FAMILY(pooling_gradient_operators, operators)
 
 }  // namespace fourlane

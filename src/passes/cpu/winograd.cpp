@@ -63,7 +63,7 @@ void choose_winograd(Graph& graph) {
   const auto upgrade = [&](Node* node, const char* op_name, uint64_t more_weights) {
     if (more_weights * filters_of(node) > spare) return;
     spare -= more_weights * filters_of(node);
-    node->op = graph.registry->find(op_name);
+    node->op = graph.use_operator(op_name);
   };
   for (Node* node : chosen) {
     // Nine 8-bit weights become 16 of twice the width, which is about as much as 6 more floats.

@@ -21,7 +21,8 @@ void check_selu(const kernels::KernelSet& set, float alpha, float gamma, const F
   set.unary(kernels::Unary::selu, alpha, gamma, in_place.data(), in_place.data(), x.size());
   CHECK_CLOSE(in_place, y, {1e-37, 1e-6});
   const Guarded gradient(dy);
-  set.selu_grad(alpha, gamma, Guarded(x).data(), gradient.data(), gradient.data(), x.size());
+  full_only(set).selu_grad(alpha, gamma, Guarded(x).data(), gradient.data(), gradient.data(),
+                           x.size());
   CHECK_CLOSE(gradient, dx, {1e-37, 1e-6});
 }
 

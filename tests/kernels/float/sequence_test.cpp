@@ -51,11 +51,12 @@ void check_pooling(const kernels::KernelSet& set, SequenceMode mode, const Rows&
   const kernels::Sequences sequences{mode, count, width, table.data()};
   const Guarded pooled(y.size());
   const Guarded<int32_t> max_rows(y.size());
-  set.sequence_pool(sequences, pad, Guarded(x).data(), pooled.data(), max_rows.data());
+  full_only(set).sequence_pool(sequences, pad, Guarded(x).data(), pooled.data(), max_rows.data());
   CHECK_CLOSE(pooled, y, mode < SequenceMode::first ? Tolerance{absolute, 1e-6} : Tolerance{});
   if (mode == SequenceMode::max) CHECK(Rows(max_rows.begin(), max_rows.end()) == winners);
   const Guarded gradient(x.size());
-  set.sequence_pool_grad(sequences, Guarded(dy).data(), max_rows.data(), gradient.data());
+  full_only(set).sequence_pool_grad(sequences, Guarded(dy).data(), max_rows.data(),
+                                    gradient.data());
   CHECK_CLOSE(gradient, dx, {0, 2e-7});
 }
 

@@ -23,7 +23,7 @@ void check_forward(const KernelSet& set, const AxisView& view, const Floats& val
 
   const Guarded peaks(view.outer * view.inner);
   const Guarded log_totals(peaks.size());
-  set.log_sum_exp(view, x.data(), peaks.data(), log_totals.data());
+  full_only(set).log_sum_exp(view, x.data(), peaks.data(), log_totals.data());
   for_each_element(view,
                    [&](size_t i, size_t line) { y[i] = x[i] - peaks[line] - log_totals[line]; });
   CHECK_CLOSE(y, logs, {1e-6, 1e-5});
@@ -104,8 +104,8 @@ TEST_CASE("the softmax gradients, from the input and from the output") {
       const Doubles expected = gradient_of(view, kind, p, dy);
       for (const bool from_output : {false, true}) {
         const Guarded in_place(from_output ? Floats(output.begin(), output.end()) : x);
-        set.softmax_grad(view, kind, from_output, in_place.data(), Guarded(dy).data(),
-                         in_place.data());
+        full_only(set).softmax_grad(view, kind, from_output, in_place.data(), Guarded(dy).data(),
+                                    in_place.data());
         CHECK_CLOSE(in_place, expected, {1e-6, 1e-5});
       }
     }
@@ -127,7 +127,8 @@ TEST_CASE("the cross-entropy gradient is exactly 0 at an ignored position, whate
       if (classes[line] < 0) x[i] = not_a_number;
     });
     const Guarded dx(x.size());
-    set.cross_entropy_grad(view, Guarded(x).data(), classes.data(), factors.data(), dx.data());
+    full_only(set).cross_entropy_grad(view, Guarded(x).data(), classes.data(), factors.data(),
+                                      dx.data());
     CHECK_CLOSE(dx, expected, {1e-6, 1e-5});
     for_each_element(view, [&](size_t i, size_t line) {
       if (classes[line] < 0) REQUIRE_EQ(dx[i], 0);
@@ -142,7 +143,7 @@ TEST_CASE("the cross-entropy gradient of an almost certain class keeps its digit
       const int32_t classes[] = {0, 1};
       const Floats factors{1, 1};
       const Guarded dx(4);
-      set.cross_entropy_grad(view, x.data(), classes, factors.data(), dx.data());
+      full_only(set).cross_entropy_grad(view, x.data(), classes, factors.data(), dx.data());
       const double p = std::exp(-20.0);
       CHECK_CLOSE(dx, {-p, p, p, -p}, {0, 1e-6});
     }

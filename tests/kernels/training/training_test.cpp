@@ -28,12 +28,14 @@ TEST_CASE("an update matches float64 for each optimizer and length") {
           expected[0][i] = u.shrink * expected[0][i] - u.rate * change;
           norm += double{gradients[i]} * gradients[i];
         }
-        set.update(u, count, gradients.data(), weights.data(), moments > 0 ? means.data() : nullptr,
-                   moments > 1 ? squares.data() : nullptr);
+        full_only(set).update(u, count, gradients.data(), weights.data(),
+                              moments > 0 ? means.data() : nullptr,
+                              moments > 1 ? squares.data() : nullptr);
         CHECK_CLOSE(weights, expected[0], {1e-6});
         CHECK_CLOSE(means, expected[1], {1e-6});
         CHECK_CLOSE(squares, expected[2], {1e-6});
-        CHECK_LE(std::fabs(set.sum_squares(gradients.data(), count) - norm), 1e-6 * norm);
+        CHECK_LE(std::fabs(full_only(set).sum_squares(gradients.data(), count) - norm),
+                 1e-6 * norm);
       }
     }
   });
@@ -42,7 +44,8 @@ TEST_CASE("an update matches float64 for each optimizer and length") {
 TEST_CASE("moments that fade become 0, and never subnormal") {
   for_each_kernel_set([](const kernels::KernelSet& set) {
     float values[] = {0, 1, 1e-30f, 1e-35f};
-    set.update({1, 1, 0, 0.5f, 1, 0.5f, 1, 1, 1, 1}, 1, values, values + 1, values + 2, values + 3);
+    full_only(set).update({1, 1, 0, 0.5f, 1, 0.5f, 1, 1, 1, 1}, 1, values, values + 1, values + 2,
+                          values + 3);
     CHECK_CLOSE(values, {0, 1, 0, 0});
   });
 }
@@ -62,7 +65,8 @@ TEST_CASE("the taps of a window's gradient match plain loops") {
         if (x[at] >= a[i]) expected[2][at] += std::exchange(expected[1][i], 0);
       }
       set.add_products({2, width, width, 2 * width, 0}, a.data(), x.data(), sums.data());
-      set.route_maxima({2, width, width, 0, 2 * width}, x.data(), a.data(), left.data(), dx.data());
+      full_only(set).route_maxima({2, width, width, 0, 2 * width}, x.data(), a.data(), left.data(),
+                                  dx.data());
       CHECK_CLOSE(sums, expected[0], {1e-6});
       CHECK_CLOSE(left, expected[1]);
       CHECK_CLOSE(dx, expected[2], {1e-6});

@@ -1,7 +1,7 @@
 // A value crosses as its position in a list that is kept beside the builder.
 #pragma once
 
-#include "files.h"
+#include "wasm/files.h"
 
 namespace fourlane::wasm {
 

@@ -1,0 +1,11 @@
+// For the wasm bindings, where there are two engines. It is not installed.
+#pragma once
+
+#include "fourlane.h"
+
+namespace fourlane {
+
+// The operators that keep the model from running on the lite engine.
+std::span<const std::string> full_operators(const Model& model);
+
+}  // namespace fourlane

@@ -1,0 +1,36 @@
+// Compiled once for each engine, whose name is FOURLANE_ENGINE.
+#include "onnx/translate.h"
+
+namespace fourlane::onnx {
+
+// Each is defined in the file of its family, in lower/.
+using Family = std::span<const Lowering>();
+namespace FOURLANE_ENGINE {
+Family activation_lowerings;
+Family basic_lowerings;
+Family control_lowerings;
+Family float64_lowerings;
+Family fused_lowerings;
+Family loss_lowerings;
+Family normalization_lowerings;
+Family quantized_lowerings;
+Family random_lowerings;
+Family reduction_lowerings;
+}  // namespace FOURLANE_ENGINE
+
+const std::vector<const Lowering*>& lowerings() {
+  using namespace FOURLANE_ENGINE;
+  static const std::vector<const Lowering*> all = [] {
+    std::vector<const Lowering*> list;
+    for (Family* family :
+         {activation_lowerings, basic_lowerings, control_lowerings, float64_lowerings,
+          fused_lowerings, loss_lowerings, normalization_lowerings, quantized_lowerings,
+          random_lowerings, reduction_lowerings}) {
+      for (const Lowering& lowering : family()) list.push_back(&lowering);
+    }
+    return list;
+  }();
+  return all;
+}
+
+}  // namespace fourlane::onnx
