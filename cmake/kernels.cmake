@@ -5,10 +5,13 @@ list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.cpp$")
 
 set(kernel_flags_avx2 -mavx2 -mfma)
 set(kernel_flags_sse4 -msse4.1)
-# In wasm, -O3 and the compiler's own vectorizing and unrolling add to the download, and no speed.
-set(kernel_flags_simd128 -O2 -fno-vectorize -fno-slp-vectorize "SHELL:-mllvm -unroll-runtime=false"
+# In wasm, -O3 and partly unrolled loops add 4 KB to the download, and most kernels gain nothing.
+set(kernel_flags_simd128 -O2 "SHELL:-mllvm -unroll-runtime=false"
                          "SHELL:-mllvm -unroll-allow-partial=false")
 set(kernel_flags_relaxed ${kernel_flags_simd128} -mrelaxed-simd)
+# The quantized products do gain: at -O2, int8 models are up to a tenth slower.
+set_source_files_properties(kernels/quantized/blocks.cpp kernels/quantized/epilogue.cpp
+                            kernels/quantized/gemm.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # Adds the static library `name`: the engine, with the kernel sets that follow.
 function(fourlane_library name)
