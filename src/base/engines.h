@@ -14,6 +14,7 @@ enum class Engine : uint8_t { lite, full };
 
 // A row that only the full engine has keeps its name, so that lite can tell that a model needs it.
 template <const auto& Table>
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): a constexpr value is never dynamic.
 inline constexpr auto lite_copy = [] {
   auto rows = std::to_array(Table);
   for (auto& row : rows) {

@@ -8,8 +8,8 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/product_inputs.h"
 #include "passes/passes.h"
-#include "passes/product_inputs.h"
 #include "passes/quantization.h"
 #include "passes/queries.h"
 #include "passes/rewriter.h"

@@ -6,6 +6,7 @@
 //                 attribute "zero_point".
 #include <algorithm>
 
+#include "graph/product_inputs.h"
 #include "ops/common/wide.h"
 #include "ops/conv/conv.h"
 #include "ops/conv/quantized_window.h"
@@ -17,19 +18,6 @@ namespace fourlane {
 namespace {
 
 using kernels::QuantizedEpilogue;
-
-// The last three have one value, or one for each column. Float weights are those of a depthwise
-// convolution, whose zero points have been taken out.
-enum Input : uint8_t {
-  data,
-  weights,
-  bias,
-  residual,
-  zero_point,
-  weight_zero_points,
-  scales,
-  offsets
-};
 
 Operand packed_weights(Planning& p, const Operand& values, const kernels::Packing& shape,
                        size_t count) {

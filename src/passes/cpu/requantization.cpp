@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/product_inputs.h"
 #include "passes/cpu/passes.h"
-#include "passes/product_inputs.h"
 #include "passes/quantization.h"
 #include "passes/rewriter.h"
 

@@ -2,9 +2,9 @@
 // much again as its constants take. That makes this a sweep over the graph, and not a local rule.
 #include <algorithm>
 
+#include "graph/product_inputs.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
-#include "passes/product_inputs.h"
 
 namespace fourlane {
 namespace {

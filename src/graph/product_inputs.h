@@ -5,7 +5,9 @@
 namespace fourlane {
 
 // The positions of a fused product's inputs. Every operator that takes an epilogue has the first
-// four, and the integer products have them all.
+// four, and the integer products have them all. The last three have one value, or one for each
+// column. An integer product has float weights only as a depthwise convolution, whose zero points
+// have been taken out.
 enum ProductInput : uint8_t {
   data,
   weights,
