@@ -33,7 +33,7 @@ TEST_CASE("one session runs a loop for as long as each run's data says") {
   }
 }
 
-TEST_CASE("a loop of no turns gives its initial values, and empty stacks of the right shape") {
+TEST_CASE("a loop of no iterations gives its initial values, and empty stacks of the right shape") {
   check_gives("a all = Loop 0 _ [1,2] body={ takes i c a; return c a a }",
               "int64[2]:1,2 int64[0,2]");
   check_gives(
@@ -58,7 +58,7 @@ TEST_CASE("a loop names what goes wrong, and the session still works") {
   CHECK_EQ(run(session, "2"), "int64[2]:5,6");
 }
 
-TEST_CASE("the turns of all loops in a run count against one limit") {
+TEST_CASE("the iterations of all loops in a run count against one limit") {
   Session session(load_text(
       "input n 0; Loop n _ 0 body={ takes i c a; s = Loop 4 _ a body={ takes j d b; t = Add b 1; "
       "return d t }; return c s }",

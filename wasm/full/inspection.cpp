@@ -21,7 +21,7 @@ Result outline_model(const val& files, val sink) {
   });
 }
 
-void list_full_operators(uintptr_t model, val names) {
+void list_full_operators(uintptr_t model, const val& names) {
   for (const std::string& name : full_operators(at<Model>(model)))
     names.call<void>("push", to_js(name));
 }

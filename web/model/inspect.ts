@@ -51,6 +51,12 @@ export interface Inspection {
   error: FourlaneError | null;
 }
 
+/** Leaves out the internal operators that lowering makes, unless they are the only cause. */
+function namesForUsers(operators: string[]): string[] {
+  const fromFile = operators.filter((name) => !name.startsWith("fourlane."));
+  return fromFile.length > 0 ? fromFile : operators;
+}
+
 const declared = ({ name, type, shape }: TensorInfo): DeclaredTensor => ({ name, type, shape });
 
 /**
@@ -85,7 +91,7 @@ export async function inspect(
       if (!(thrown instanceof FourlaneError) || thrown.code === "aborted") throw thrown;
       error = thrown;
     });
-    const needsFull = model?.fullOperators() ?? [];
+    const needsFull = namesForUsers(model?.fullOperators() ?? []);
     return {
       bytes,
       opset: sink.opset,
