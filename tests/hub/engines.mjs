@@ -7,9 +7,9 @@ import * as ort from "onnxruntime-web";
 // Puts onnxruntime-web on one thread, with its local files.
 import "../models/engines.mjs";
 
-/** These are common models, so the lite engine must run them all. */
-export async function openInFourlane(path) {
-  const engine = await init({ engine: "lite", simd: process.env.FOURLANE_SIMD });
+/** These are common models, so the lite engine must run them unless `options` says otherwise. */
+export async function openInFourlane(path, options) {
+  const engine = await init({ engine: "lite", simd: process.env.FOURLANE_SIMD, ...options });
   const model = await engine.load(path);
   return {
     inputs: model.inputs,

@@ -22,7 +22,8 @@ function resampled({ samples, rate }) {
 export const wordsOf = (text) => text.toLowerCase().match(/[a-z']+/g) ?? [];
 
 export async function featuresOf(load, exporter, recording) {
-  const extract = await load(join(folder, exporter, "features.onnx"));
+  // DFT is only in the full engine. Published exports leave this step to JavaScript.
+  const extract = await load(join(folder, exporter, "features.onnx"), { engine: "full" });
   const samples = floats([1, whisper.sampleCount], resampled(recording));
   return (await extract({ samples })).features;
 }

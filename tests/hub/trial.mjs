@@ -17,8 +17,8 @@ export const describeError = (error) => `largest error: ${error.toExponential(1)
 export async function perform(engine, task) {
   const models = [];
   const runs = [];
-  async function load(path) {
-    const model = await engines[engine](path);
+  async function load(path, fourlaneOptions) {
+    const model = await engines[engine](path, fourlaneOptions);
     models.push(model);
     return async (feeds) => {
       // The exporters differ in which unread inputs they drop.
