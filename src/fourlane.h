@@ -82,7 +82,7 @@ class Model {
   friend class GraphBuilder;
   friend class Session;
   friend class Trainer;
-  friend std::span<const std::string> full_operators(const Model& model);
+  friend std::vector<std::string> full_operators(const Model& model);
   explicit Model(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
 
   std::shared_ptr<const Program> program_;

@@ -5,7 +5,8 @@
 
 namespace fourlane {
 
-// The operators that keep the model from running on the lite engine.
-std::span<const std::string> full_operators(const Model& model);
+// The operators that keep the model from running on the lite engine. The internal ones that
+// lowering makes are left out, unless they are the only cause.
+std::vector<std::string> full_operators(const Model& model);
 
 }  // namespace fourlane

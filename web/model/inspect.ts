@@ -51,12 +51,6 @@ export interface Inspection {
   error: FourlaneError | null;
 }
 
-/** Leaves out the internal operators that lowering makes, unless they are the only cause. */
-function namesForUsers(operators: string[]): string[] {
-  const fromFile = operators.filter((name) => !name.startsWith("fourlane."));
-  return fromFile.length > 0 ? fromFile : operators;
-}
-
 const declared = ({ name, type, shape }: TensorInfo): DeclaredTensor => ({ name, type, shape });
 
 /**
@@ -91,7 +85,7 @@ export async function inspect(
       if (!(thrown instanceof FourlaneError) || thrown.code === "aborted") throw thrown;
       error = thrown;
     });
-    const needsFull = namesForUsers(model?.fullOperators() ?? []);
+    const needsFull = model?.fullOperators() ?? [];
     return {
       bytes,
       opset: sink.opset,
