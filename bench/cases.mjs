@@ -1,5 +1,5 @@
 // What is measured. This module loads in Node and in a page.
-import { modelCases } from "./model_cases.mjs";
+import { halfCases, modelCases } from "./model_cases.mjs";
 import { operatorCases } from "./operator_cases.mjs";
 import { quantizedCases } from "./quantized_cases.mjs";
 import { scalingCases } from "./scaling_cases.mjs";
@@ -11,7 +11,7 @@ import { scalingCases } from "./scaling_cases.mjs";
  * @property {string | (() => Uint8Array)} model A name in scripts/lib/bench_models.mjs, or its bytes.
  * @property {() => import("../tests/models/engines.mjs").Tensors} feeds
  * @property {Record<string, import("./contenders.mjs").Contender>} [peers] More, at one thread.
- * @property {string} [floatModel] The model that this one was quantized from. Fourlane races it too.
+ * @property {string} [floatModel] The model that this one was converted from. Fourlane races it too.
  * @property {(request: import("./hosts.mjs").Request) => Promise<typeof import("../tests/models/compare.mjs").compareOutputs>} [comparison]
  *   Makes the check that the engines agree, where they may differ by more than float32 would.
  * @property {string} [tflite] The same network for LiteRT.js, as named in scripts/lib/peers.mjs.
@@ -26,6 +26,7 @@ const modelsIn = (group) => modelCases.map((each) => ({ ...each, group }));
 /** @type {(Case | Listed)[]} */
 export const cases = [
   ...modelsIn("Models"),
+  ...halfCases.map((each) => /** @type {Case} */ ({ ...each, group: "Float16" })),
   ...quantizedCases,
   ...operatorCases,
   { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
@@ -40,4 +41,5 @@ export const cases = [
   ...modelsIn("Start"),
   ...scalingCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Scaling" })),
   ...modelsIn("Memory"),
+  ...halfCases.map((each) => /** @type {Case} */ ({ ...each, group: "Memory" })),
 ];

@@ -36,6 +36,7 @@ export const groups = {
     // One frame of Silero measures the cost of a call, and not of the arithmetic.
     table: (results) => timeTable(results, "Silero"),
   },
+  Float16: speed,
   // onnxruntime-web runs MobileNetV2 more slowly in int8 than in float32.
   "Quantized, int8": { ...speed, table: (results) => timeTable(results, "MobileNetV2") },
   "Quantized, int4 products": { ...speed, mostRounds: 10 },

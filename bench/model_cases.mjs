@@ -27,12 +27,22 @@ export const modelCases = [
   },
 ];
 
+/** MobileNetV2 and MiniLM, converted to float16. */
+export const halfCases = modelCases
+  .filter(({ model }) => ["mobilenet_v2", "minilm"].includes(model))
+  .map(({ name, model, feeds }) => ({
+    name: `${name}, float16`,
+    model: `${model}_float16`,
+    floatModel: model,
+    feeds,
+  }));
+
 /**
  * The file and the inputs of the case that is asked for.
  * @param {import("./hosts.mjs").Request} request
  */
 export async function readModelCase({ name, models }) {
-  const found = modelCases.find((candidate) => candidate.name === name);
+  const found = [...modelCases, ...halfCases].find((candidate) => candidate.name === name);
   if (!found) throw new Error(`no model case is called "${name}"`);
   const location = models[found.model];
   return { location, bytes: await readModel(location), feeds: found.feeds() };

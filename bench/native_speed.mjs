@@ -1,6 +1,5 @@
 // Races one model in the native build and in onnxruntime-node.
-import { createRequire } from "node:module";
-import { join } from "node:path";
+import { requireOnnxRuntime } from "../scripts/lib/peers.mjs";
 import { inOnnxRuntime } from "../tests/models/adapters.mjs";
 import { median, timeRuns } from "../web/tools/timing.mjs";
 import { alternate, letWorkersSleep } from "./alternate.mjs";
@@ -11,13 +10,6 @@ import { readModelCase } from "./model_cases.mjs";
 const round = { milliseconds: 100, leastRuns: 3 };
 
 const warmUpRuns = 10;
-
-/** @param {string} folder @returns {import("../tests/models/adapters.mjs").OnnxRuntime} */
-function requireOnnxRuntime(folder) {
-  // Its native library reports to its makers unless this is set before it starts.
-  process.env.ORT_DISABLE_TELEMETRY = "1";
-  return createRequire(join(folder, "index.js"))("onnxruntime-node");
-}
 
 /**
  * As the harness times: the median of `runs` runs after a first.

@@ -3,6 +3,7 @@ import { installDependencies } from "./lib/dependencies.mjs";
 import { buildPackage } from "./lib/dist.mjs";
 import { Failure, main } from "./lib/failure.mjs";
 import { hubFolders } from "./lib/hub_models.mjs";
+import { onnxRuntimeNodeFolder } from "./lib/peers.mjs";
 import { runNodeTests } from "./lib/runners.mjs";
 import { systemProgram } from "./lib/system.mjs";
 
@@ -16,7 +17,9 @@ await main(async () => {
   // Fetched ahead of the tests, whose runner would hide the progress. Whisper listens to Piper.
   await installDependencies();
   const needed = names.includes("piper") ? [...names, "whisper"] : names;
-  if (needed.includes("whisper")) await systemProgram("espeak-ng", "espeak-ng");
+  if (needed.includes("kokoro")) await onnxRuntimeNodeFolder();
+  if (needed.includes("whisper") || needed.includes("kokoro"))
+    await systemProgram("espeak-ng", "espeak-ng");
   for (const [name, folder] of Object.entries(hubFolders)) {
     if (needed.includes(name)) await folder();
   }

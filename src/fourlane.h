@@ -20,6 +20,16 @@ namespace fourlane {
 // The instruction sets that this build has and this processor runs, fastest first.
 std::vector<std::string> instruction_sets();
 
+// How far the arithmetic may depart from the model as it is written.
+enum class Precision : uint8_t {
+  // No Winograd convolution, no regrouping, and half floats are rounded after every operator.
+  exact,
+  // Half floats are carried as float32, and operators are fused.
+  standard,
+  // May also give up accuracy for speed. On the CPU it is the same as `standard`.
+  fast,
+};
+
 struct ModelOptions {
   // One of instruction_sets(). Empty means the fastest.
   std::string instruction_set;
@@ -31,6 +41,7 @@ struct ModelOptions {
   size_t threads = 0;
   // For all loops of one run together. One more is `limit`.
   uint64_t max_loop_iterations = 100'000'000;
+  Precision precision = Precision::standard;
 };
 
 struct NamedTensor {

@@ -4,11 +4,13 @@
 namespace fourlane::wasm {
 namespace {
 
-Result load_model(const val& files) {
+// `precision` counts as Precision does.
+Result load_model(const val& files, uint32_t precision) {
   return guarded([&] {
     JavaScriptSource model(files);
     JavaScriptSource weights(files);
     ModelOptions options = model_options();
+    options.precision = static_cast<Precision>(precision);
     options.external_data = [&](const std::string& name) { return weights.open(name); };
     return address_of(new Model(Model::load(model, options)));
   });

@@ -3,13 +3,12 @@
 import sys
 from pathlib import Path
 
-import onnx
 import torch
 import transformers
-from onnxruntime.transformers.onnx_model import OnnxModel
 
 from exporters import Inputs, export_both_ways, write_task
 from fusion import write_fused
+from half_floats import write_float16
 
 REPOSITORY = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -27,13 +26,6 @@ class Classifier(torch.nn.Module):
         return result.logits, result.hidden_states[-1]
 
 
-def write_float16(source: Path, folder: Path) -> None:
-    model = OnnxModel(onnx.load(source))
-    model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
-    (folder / "float16").mkdir()
-    model.save_model_to_file(str(folder / "float16" / "model.onnx"))
-
-
 def main(folder: Path) -> None:
     classifier = Classifier()
     tokenizer = transformers.AutoTokenizer.from_pretrained(REPOSITORY)
@@ -44,7 +36,7 @@ def main(folder: Path) -> None:
     plain = folder / "torchscript" / "model.onnx"
     # The optimizer does not recognize the attention or the embeddings of transformers 5.
     write_fused(plain, folder, "bert", {"BiasGelu", "SkipLayerNormalization"})
-    write_float16(plain, folder)
+    write_float16(plain, folder / "float16" / "model.onnx")
     tokenizer.save_pretrained(folder)
     write_task(folder, labels=classifier.model.config.id2label)
 

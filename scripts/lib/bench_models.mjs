@@ -1,10 +1,12 @@
-// Finds the benchmark's models: those of the tests, and quantized ones that CI has no time to make.
+// Finds the benchmark's models: those of the tests, and converted ones that CI has no time to make.
 import { join } from "node:path";
 import { hubFolders, int4ProductsFolder } from "./hub_models.mjs";
 import { modelPath } from "./models.mjs";
 
 /** @type {Record<string, [folder: () => Promise<string>, file: string]>} */
-const quantized = {
+const converted = {
+  mobilenet_v2_float16: [hubFolders.networks_float16, "mobilenet_v2.onnx"],
+  minilm_float16: [hubFolders.networks_float16, "minilm.onnx"],
   mobilenet_v2_qdq: [hubFolders.networks_int8, "mobilenet_v2/qdq.onnx"],
   mobilenet_v2_qlinear: [hubFolders.networks_int8, "mobilenet_v2/qlinear.onnx"],
   resnet18_qdq: [hubFolders.networks_int8, "resnet18/qdq.onnx"],
@@ -22,7 +24,7 @@ export async function benchModelPaths(names) {
   /** @type {Record<string, string>} */
   const paths = {};
   for (const name of new Set(names)) {
-    const [folder, file] = quantized[name] ?? [];
+    const [folder, file] = converted[name] ?? [];
     paths[name] = folder ? join(await folder(), file) : await modelPath(name);
   }
   return paths;

@@ -62,6 +62,18 @@ async function piperFolder() {
   return folder;
 }
 
+async function kokoroFolder() {
+  const repository = `${hubUrl()}/onnx-community/Kokoro-82M-v1.0-ONNX/resolve/main`;
+  const folder = join(cache, "models", "hub", "kokoro");
+  const checksums = {
+    "onnx/model.onnx": "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb",
+    "tokenizer.json": "77a02c8e164413299b4b4c403b14f8e0e1c1b727db4d46a09d6327b861060a34",
+  };
+  for (const [file, sha256] of Object.entries(checksums))
+    await download(`${repository}/${file}`, join(folder, file), sha256);
+  return folder;
+}
+
 const fusedMiniLm = async () => exported("minilm", ["fusion"], await modelPath("minilm"));
 const distilGpt2 = () => exported("distilgpt2", ["fusion", "key_value_cache"]);
 const smolLm2 = () =>
@@ -82,6 +94,16 @@ async function int8DistilGpt2() {
   return exported("distilgpt2_int8", ["export_distilgpt2", "quantization"], source);
 }
 
+async function float16Networks() {
+  const sources = [await modelPath("mobilenet_v2"), await modelPath("minilm")];
+  return exported("networks_float16", ["half_floats"], ...sources);
+}
+
+async function float16DistilGpt2() {
+  const source = join(await distilGpt2(), "torchscript", "model.onnx");
+  return exported("distilgpt2_float16", ["export_distilgpt2", "half_floats"], source);
+}
+
 /** Only the benchmark runs this one. */
 export const int4ProductsFolder = () => exported("int4_products", ["graph_writer", "quantization"]);
 
@@ -90,12 +112,15 @@ export const hubFolders = {
   resnet: () => exported("resnet", ["photographs", "image_classifier"]),
   vit: () => exported("vit", ["photographs", "image_classifier"]),
   detr: () => exported("detr", ["photographs"]),
-  distilbert: () => exported("distilbert", ["fusion"]),
+  distilbert: () => exported("distilbert", ["fusion", "half_floats"]),
   minilm: fusedMiniLm,
   distilgpt2: distilGpt2,
   t5: () => exported("t5", ["encoder_decoder", "key_value_cache"]),
   whisper: () => exported("whisper", ["encoder_decoder", "key_value_cache"]),
   piper: piperFolder,
+  kokoro: kokoroFolder,
+  networks_float16: float16Networks,
+  distilgpt2_float16: float16DistilGpt2,
   minilm_int8: int8MiniLm,
   networks_int8: int8Networks,
   resnet_int8: () => exported("resnet_int8", ["photographs", "image_classifier", "quantization"]),

@@ -1,5 +1,6 @@
 // Gets the engines and runtimes that only the benchmark and the slow tests run, each into a folder of the cache.
 import { mkdir, readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { cachedFolder } from "./cache.mjs";
 import { runLogged } from "./log.mjs";
@@ -44,6 +45,16 @@ export function onnxRuntimeNodeFolder() {
     "onnxruntime-node": "d7a3de2b1bba92614abc74af909cc0ba4f4dd5347735418794edeb58cfef2d22",
     "onnxruntime-common": "967acac0c2a22122461e526aeda07305da7289d94f276920d8a6919483f07bfc",
   });
+}
+
+/**
+ * @param {string} folder What onnxRuntimeNodeFolder() gives.
+ * @returns {typeof import("onnxruntime-web")} onnxruntime-node, whose interface is the same.
+ */
+export function requireOnnxRuntime(folder) {
+  // Its native library reports to its makers unless this is set before it starts.
+  process.env.ORT_DISABLE_TELEMETRY = "1";
+  return createRequire(join(folder, "index.js"))("onnxruntime-node");
 }
 
 /** Bun, Deno and workerd, as their makers publish them. Returns the folder of programs. */

@@ -70,6 +70,8 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
     const Integers& order = node.attributes.integers("perm");
     return node.op->has(Trait::only_checks) || (node.is("Transpose") && order == Integers{0, 1});
   });
+  // The casts around each operator would come back as the file's own, and then round.
+  widen_half_floats(part, HalfWeights::widen);
   remove_dead_nodes(part);
   onnx::to_standard_form(part);
   remove_dead_nodes(part);

@@ -20,6 +20,8 @@ struct Pass {
   const char* name;
   // Null for the placement of nodes, which needs the device too.
   void (*rewrite)(Graph&);
+  // The most exact precision that it runs at. That is not `exact` if it regroups arithmetic.
+  Precision from = Precision::standard;
   // Before each rewrite, dead nodes are removed and constants are folded. This says whether that
   // dequantizes constant weights.
   QuantizedWeights weights = QuantizedWeights::expand;
@@ -29,34 +31,36 @@ struct Pass {
 constexpr Pass passes[] = {
     // Quantized models come first, while their weights are still quantized. A table that is only
     // gathered from must not look like the weights of a product.
-    {"delay_dequantization", delay_dequantization, QuantizedWeights::keep},
+    {"delay_dequantization", delay_dequantization, Precision::exact, QuantizedWeights::keep},
     // Products and softmax take their own QuantizeLinear and DequantizeLinear nodes, before
     // keep_quantized takes those that are left.
-    {"fuse_quantized_products", fuse_quantized_products, QuantizedWeights::keep},
-    {"fuse_quantized_softmax", fuse_quantized_softmax, QuantizedWeights::keep},
-    {"keep_quantized", keep_quantized, QuantizedWeights::keep},
+    {"fuse_integer_products", fuse_integer_products, Precision::exact, QuantizedWeights::keep},
+    {"fuse_dequantized_products", fuse_dequantized_products, Precision::standard,
+     QuantizedWeights::keep},
+    {"fuse_quantized_softmax", fuse_quantized_softmax, Precision::standard, QuantizedWeights::keep},
+    {"keep_quantized", keep_quantized, Precision::standard, QuantizedWeights::keep},
 
     // These look for nodes as exporters write them, so they precede the fusions that would take
     // some of those nodes away.
     {"recompose_operators", recompose_operators},
     {"fuse_attention", fuse_attention},
     // A convolution takes a bias or a residual only in its own layout.
-    {"move_channels_last", move_channels_last},
+    {"move_channels_last", move_channels_last, Precision::exact},
     {"fuse_epilogues", fuse_epilogues},
     // Attention and the layout have by now taken the transposes that they can.
-    {"fold_transposes", fold_transposes},
+    {"fold_transposes", fold_transposes, Precision::exact},
     // The last fusion, since it takes any elementwise node that the others have left.
-    {"fuse_chains", fuse_chains},
+    {"fuse_chains", fuse_chains, Precision::exact},
 
     // No pass above knows of a device. Those below are for the CPU, and skip the other's nodes.
-    {"place_nodes", nullptr},
+    {"place_nodes", nullptr, Precision::exact},
 
     // It rescales the whole epilogue, so that must be complete.
     {"fuse_requantization", fuse_requantization},
     // It changes how weights are packed.
     {"choose_winograd", choose_winograd},
     // The very last, since no other pass can read packed weights.
-    {"pack_weights", pack_weights},
+    {"pack_weights", pack_weights, Precision::exact},
 };
 
 }  // namespace
@@ -75,6 +79,13 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
   for (const GraphInput& input : graph.inputs) {
     if (!input.is_live) program.inputs.push_back(input.port);
   }
+  program.precision = options.precision;
+  // It is no rewrite, since it decides the results. So it runs even where those do not.
+  if (options.precision != Precision::exact) {
+    const bool is_packed = options.optimize && !program.attached;
+    widen_half_floats(graph, is_packed ? HalfWeights::keep : HalfWeights::widen);
+  }
+  if (observer) observer("widen_half_floats", graph);
   const auto tidy = [&](QuantizedWeights weights) {
     if (!options.optimize) return;
     remove_dead_nodes(graph);
@@ -83,7 +94,7 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
   for (const Pass& pass : passes) {
     if (pass.rewrite != nullptr) {
       tidy(pass.weights);
-      if (options.optimize) pass.rewrite(graph);
+      if (options.optimize && options.precision >= pass.from) pass.rewrite(graph);
     } else if (program.attached) {
       place_nodes(graph, program.attached->device);
     }

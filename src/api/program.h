@@ -17,6 +17,7 @@ struct Program {
   const kernels::KernelSet* kernels = nullptr;
   ThreadPool* pool = nullptr;
   uint64_t max_loop_iterations = 0;
+  Precision precision = Precision::standard;
   std::vector<Port> inputs;
   // The second device, if there is one. It is set before compile(), and outlives the program.
   std::optional<AttachedDevice> attached;

@@ -137,9 +137,9 @@ Session::Session(const Model& model, std::span<const size_t> outputs, std::span<
   for (const Carry& pair : states) {
     check_position(pair.output, program.graph.outputs.size(), "output");
     check_position(pair.input, program.inputs.size(), "input");
-    ids.push_back(program.graph.body.outputs[pair.output]);
   }
   state_->states = std::make_unique<StateInputs>(program, states, state_->inputs);
+  for (size_t k = 0; k < states.size(); ++k) ids.push_back(state_->states->result(k));
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   state_->executor = std::make_unique<Executor>(

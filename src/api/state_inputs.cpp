@@ -4,20 +4,60 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "ops/common/wide.h"
 
 namespace fourlane {
 namespace {
 
-// Whether a node joins something to `state` along `axis`, so that it grows from run to run.
-bool appends(const Subgraph& subgraph, ValueId state, size_t axis, size_t rank) {
+bool reads(const ValueIds& inputs, ValueId id) {
+  return std::find(inputs.begin(), inputs.end(), id) != inputs.end();
+}
+
+bool widens(const Node& node) {
+  return node.is("Cast") &&
+         node.attributes.integer("to") == static_cast<int64_t>(DataType::float32);
+}
+
+// Whether the elements of `input` are read only by casts to float32, which pass a float32 on.
+bool is_only_widened(const Subgraph& subgraph, ValueId input) {
   for (const Node& node : subgraph.nodes) {
+    if (reads(node.inputs, input) && !widens(node) && !node.op->has(Trait::reads_only_shape))
+      return false;
+    for (const Subgraph& inner : node.subgraphs) {
+      if (!is_only_widened(inner, input)) return false;
+    }
+  }
+  return !reads(subgraph.outputs, input);
+}
+
+// What a session keeps from one run to the next: see StateInputs::State::result.
+ValueId kept_value(const Program& program, const Carry& pair) {
+  const Graph& graph = program.graph;
+  const ValueId output = graph.body.outputs[pair.output];
+  if (!is_half(graph.values[output].type) || program.precision == Precision::exact ||
+      !is_only_widened(graph.body, graph.inputs[pair.input].value))
+    return output;
+  for (const Node& node : graph.body.nodes) {
+    if (node.output() == output && node.is("Cast") &&
+        graph.values[node.inputs[0]].type == DataType::float32)
+      return node.inputs[0];
+  }
+  return output;
+}
+
+// Whether a node joins something to `state` along `axis`, so that it grows from run to run.
+// `widened` is its cast to float32, once that has been met.
+bool appends(const Subgraph& subgraph, ValueId state, size_t axis, size_t rank,
+             ValueId widened = no_value) {
+  for (const Node& node : subgraph.nodes) {
+    if (widens(node) && node.inputs[0] == state) widened = node.output();
     const int64_t along = node.attributes.integer("axis");
     if (node.op->has(Trait::concatenates) &&
-        std::count(node.inputs.begin(), node.inputs.end(), state) != 0 &&
+        (reads(node.inputs, state) || reads(node.inputs, widened)) &&
         static_cast<size_t>(along < 0 ? along + static_cast<int64_t>(rank) : along) == axis)
       return true;
     for (const Subgraph& inner : node.subgraphs) {
-      if (appends(inner, state, axis, rank)) return true;
+      if (appends(inner, state, axis, rank, widened)) return true;
     }
   }
   return false;
@@ -52,13 +92,13 @@ StateInputs::StateInputs(const Program& program, std::span<const Carry> pairs,
     if (std::any_of(states_.begin(), states_.end(),
                     [&](const State& other) { return other.input == pair.input; }))
       fail(ErrorCode::bad_input, "two outputs cannot both feed input {}", Quoted{to.name});
-    states_.push_back({pair.input, pair.output});
+    states_.push_back({pair.input, pair.output, kept_value(program, pair), to.type});
   }
 }
 
 void StateInputs::set(size_t i, const std::optional<Shape>& shape) {
   for (State& state : states_) {
-    if (state.input == i) state = {i, state.output, shape};
+    if (state.input == i) state = {i, state.output, state.result, program_.inputs[i].type, shape};
   }
 }
 
@@ -101,17 +141,19 @@ void StateInputs::offer(Executor& executor) {
   for (const State& state : states_) executor.clear_input(state.input);
   for (const State& state : states_) {
     if (state.shape)
-      executor.set_state_input(state.input, *state.shape, buffers_[state.input], state.order);
+      executor.set_state_input(state.input, state.type, *state.shape, buffers_[state.input],
+                               state.order);
   }
   for (const State& state : states_) {
     const Port& port = program_.inputs[state.input];
     if (state.shape || port.has_default) continue;
     const Shape shape = first_shape(state.input, executor);
     Buffer& buffer = buffers_[state.input];
-    const size_t bytes = byte_size(port.type, shape);
+    const DataType type = program_.graph.values[state.result].type;
+    const size_t bytes = byte_size(type, shape);
     buffer.grow(bytes);
     std::memset(buffer.data(), 0, bytes);
-    executor.set_state_input(state.input, shape, buffer, CacheOrder::plain);
+    executor.set_state_input(state.input, type, shape, buffer, CacheOrder::plain);
   }
 }
 
@@ -134,6 +176,7 @@ void StateInputs::take(std::span<const TensorView> outputs, std::span<const Cach
     std::byte* const to = buffers_[states_[k].input].data();
     const size_t bytes = byte_size(outputs[k].type, outputs[k].shape);
     if (outputs[k].data != to && bytes > 0) std::memcpy(to, outputs[k].data, bytes);
+    states_[k].type = outputs[k].type;
     states_[k].shape = outputs[k].shape;
     states_[k].order = orders[k];
   }
@@ -147,11 +190,20 @@ TensorView StateInputs::view(size_t input) {
     fail(ErrorCode::bad_input, "no output feeds input {}", Quoted{port.name});
   if (!state->shape)
     fail(ErrorCode::bad_input, "input {} has no state before a run succeeds", Quoted{port.name});
-  const std::byte* const data = buffers_[input].data();
-  if (state->order == CacheOrder::plain) return {port.type, *state->shape, data};
-  reordered_.reserve(byte_size(port.type, *state->shape));
-  reorder_cache(*state->shape, size_of(port.type), data, CacheOrder::plain, reordered_.data());
-  return {port.type, *state->shape, reordered_.data()};
+  const Shape& shape = *state->shape;
+  const std::byte* data = buffers_[input].data();
+  if (state->order == CacheOrder::plain && state->type == port.type)
+    return {port.type, shape, data};
+  shown_.reserve(byte_size(state->type, shape));
+  if (state->order != CacheOrder::plain) {
+    reorder_cache(shape, size_of(state->type), data, CacheOrder::plain, shown_.data());
+    data = shown_.data();
+  }
+  if (state->type != port.type) {
+    program_.kernels->narrow(half_format(port.type), reinterpret_cast<const float*>(data),
+                             reinterpret_cast<uint16_t*>(shown_.data()), shape.elements());
+  }
+  return {port.type, shape, shown_.data()};
 }
 
 }  // namespace fourlane

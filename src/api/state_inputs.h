@@ -15,6 +15,8 @@ class StateInputs {
   StateInputs(const Program& program, std::span<const Carry> pairs, std::vector<Buffer>& buffers);
 
   size_t count() const { return states_.size(); }
+  // The value that the executor must give for state `k`.
+  ValueId result(size_t k) const { return states_[k].result; }
 
   // Notes that the caller has given input `i` this shape, or none.
   void set(size_t i, const std::optional<Shape>& shape);
@@ -32,6 +34,11 @@ class StateInputs {
  private:
   struct State {
     size_t input, output;
+    // The output, or for half floats the float32 value that it is rounded from. That way a cache
+    // is not converted in every run, and can grow in place.
+    ValueId result;
+    // Of what the buffer holds: the input's type once it is fed, and the result's after a run.
+    DataType type;
     std::optional<Shape> shape;
     CacheOrder order = CacheOrder::plain;
   };
@@ -41,7 +48,8 @@ class StateInputs {
   const Program& program_;
   std::vector<Buffer>& buffers_;
   std::vector<State> states_;
-  Buffer reordered_;
+  // What view() gives, where a state is not kept as the input has it.
+  Buffer shown_;
 };
 
 }  // namespace fourlane

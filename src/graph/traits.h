@@ -63,6 +63,11 @@ enum class Trait : uint32_t {
   only_checks = 1 << 21,
   // Outside training it passes input 0 on.
   only_for_training = 1 << 22,
+
+  // A float32 product whose weights may be half floats, which it widens as it goes.
+  takes_half_weights = 1 << 23,
+  // Its result is a float that jumps, as Floor's does, so the least error in an input can show.
+  discontinuous = 1 << 24,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -52,8 +52,9 @@ class Candidate {
     while (inputs_.back() == no_value) inputs_.pop_back();
     // The kernel scales after the product, which an extreme scale might have kept from overflowing.
     // Constant keys or values are weights, which a plain product packs once.
-    return std::fabs(scale_) > 1e-4f && std::fabs(scale_) < 1e4f && !r_.constant(inputs_[keys]) &&
-           !r_.constant(inputs_[values]);
+    const auto is_weights = [&](ValueId id) { return r_.constant(id) || is_half(r_.type(id)); };
+    return std::fabs(scale_) > 1e-4f && std::fabs(scale_) < 1e4f && !is_weights(inputs_[keys]) &&
+           !is_weights(inputs_[values]);
   }
 
   void fuse(Node last) {

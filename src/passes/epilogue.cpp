@@ -72,9 +72,9 @@ void absorb_term(Rewriter& r, Node& product, Columns columns, ValueId term) {
 }
 
 bool absorb_factor(Rewriter& r, Node& product, Columns columns, ValueId factor) {
-  // Weights that are shared would have to be copied.
+  // Weights that are shared would have to be copied, and half floats to be widened.
   if (!is_per_column(r, factor, product, columns) || product.op->has(Trait::quantized_weights) ||
-      r.reads(product.inputs[weights]) > 1)
+      r.reads(product.inputs[weights]) > 1 || is_half(r.type(product.inputs[weights])))
     return false;
   // The factor goes inside the sums, where 0 or infinity would change which of them are NaN.
   for (const float value : r.constant(factor).elements<float>()) {

@@ -13,12 +13,23 @@ void remove_dead_nodes(Graph& graph);
 // Unlike the others, this may change the results, as when it takes out Dropout.
 void bypass(Graph& graph, bool (*passes_on)(const Node&));
 
+// Whether the large constants of products stay in 16 bits, which only the CPU's kernels can read.
+enum class HalfWeights : uint8_t { keep, widen };
+
+// Carries half floats as float32 from one operator to the next. It changes the results, and must
+// come before any constant is folded.
+void widen_half_floats(Graph& graph, HalfWeights half_weights);
+
 // Moves a DequantizeLinear behind the nodes that only select among its results, so that a quantized
 // table is never dequantized whole.
 void delay_dequantization(Graph& graph);
 
-// Gives products of 8-bit values, and products by quantized weights, to their kernels.
-void fuse_quantized_products(Graph& graph);
+// Gives the operators that multiply 8-bit values, such as MatMulInteger, to the 8-bit kernel.
+void fuse_integer_products(Graph& graph);
+
+// Gives a float product whose factors come from DequantizeLinear to the 8-bit kernel, or to the one
+// for weights in blocks.
+void fuse_dequantized_products(Graph& graph);
 
 // Makes DequantizeLinear, Softmax or LogSoftmax, and QuantizeLinear into the quantized kernel.
 void fuse_quantized_softmax(Graph& graph);
@@ -26,7 +37,8 @@ void fuse_quantized_softmax(Graph& graph);
 // Keeps data in 8 bits through activations, arithmetic, pooling and Concat.
 void keep_quantized(Graph& graph);
 
-// Finds SiLU, HardSwish, GELU and the layer normalizations where an exporter has decomposed them.
+// Finds SiLU, HardSwish, GELU, the layer normalizations and atan2 where an exporter has decomposed
+// them.
 void recompose_operators(Graph& graph);
 
 // Makes a product, a softmax and a product into one node, with the scale, the mask and the

@@ -137,11 +137,7 @@ struct DequantizedWeights {
   int64_t axis = -1;
 
   DequantizedWeights(const Rewriter& r, const Node& product) {
-    ValueId id = product.inputs[weights];
-    // A model in half floats computes in float32.
-    if (const Node* const cast = r.producer(id, "Cast");
-        cast != nullptr && is_half(r.type(cast->inputs[0])))
-      id = cast->inputs[0];
+    const ValueId id = product.inputs[weights];
     const Node* const transpose = is_convolution(product) ? nullptr : r.producer(id, "Transpose");
     const bool is_transposed = transpose != nullptr && r.rank(id) == 2 &&
                                transpose->attributes.integers("perm") != Integers{0, 1};
@@ -241,14 +237,17 @@ bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWe
   return true;
 }
 
-bool fuse(Rewriter& r, const Node& node) {
+bool fuse_integer(Rewriter& r, const Node& node) {
   if (node.is("Mul")) return absorb_scale(r, node);
-  if (node.op->quantized_form == nullptr) return false;
-  const DataType type = r.type(node.output());
-  const bool takes_only_bytes = node.op->types == types::bytes;
-  if (takes_only_bytes)
-    return type == DataType::int32 ? from_integer_form(r, node) : from_qlinear_form(r, node);
-  if (!node.op->has(Trait::takes_epilogue) || type != DataType::float32) return false;
+  if (node.op->quantized_form == nullptr || node.op->types != types::bytes) return false;
+  return r.type(node.output()) == DataType::int32 ? from_integer_form(r, node)
+                                                  : from_qlinear_form(r, node);
+}
+
+bool fuse_dequantized(Rewriter& r, const Node& node) {
+  if (node.op->quantized_form == nullptr || !node.op->has(Trait::takes_epilogue) ||
+      r.type(node.output()) != DataType::float32)
+    return false;
   const DequantizedWeights source(r, node);
   return source.dequantize != nullptr &&
          (from_dequantized_factors(r, node, source) || from_dequantized_weights(r, node, source));
@@ -256,6 +255,8 @@ bool fuse(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void fuse_quantized_products(Graph& graph) { Rewriter::run(graph, fuse); }
+void fuse_integer_products(Graph& graph) { Rewriter::run(graph, fuse_integer); }
+
+void fuse_dequantized_products(Graph& graph) { Rewriter::run(graph, fuse_dequantized); }
 
 }  // namespace fourlane

@@ -18,11 +18,12 @@ std::optional<float> broadcast_scalar(const Graph& graph, ValueId id, ValueId ot
                                       int least_rank) {
   const Tensor& constant = graph.constant(id);
   const int rank = std::max(least_rank, graph.values[other_operand].rank);
-  if (constant.type() != DataType::float32 || constant.shape().elements() != 1 ||
-      static_cast<int>(constant.shape().rank()) > rank) {
+  if (constant.shape().elements() != 1 || static_cast<int>(constant.shape().rank()) > rank)
     return std::nullopt;
-  }
-  return constant.elements<float>()[0];
+  if (constant.type() == DataType::float32) return constant.elements<float>()[0];
+  if (constant.type() == DataType::float64)
+    return static_cast<float>(constant.elements<double>()[0]);
+  return std::nullopt;
 }
 
 Scaling scaling_of(const Graph& graph, const Node* node, int least_rank) {

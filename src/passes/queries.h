@@ -12,8 +12,8 @@ bool is_single_constant(const Graph& graph, ValueId id);
 
 bool is_constant_or_absent(const Graph& graph, ValueId id);
 
-// The value of a single float32 constant that broadcasts against `other_operand` without changing
-// its shape. Where the rank of that is unknown, it is taken to be at least `least_rank`.
+// The value of a single float32 or float64 constant that broadcasts against `other_operand` without
+// changing its shape. Where the rank of that is unknown, it is taken to be at least `least_rank`.
 std::optional<float> broadcast_scalar(const Graph& graph, ValueId id, ValueId other_operand,
                                       int least_rank = 0);
 

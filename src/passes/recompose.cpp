@@ -125,12 +125,25 @@ bool extend_normalization(Rewriter& r, const Node& node, size_t position) {
   return false;
 }
 
+// PyTorch exports atan2 as an Atan, which two Wheres move to the right quadrant. That is not quite
+// the function: for y = 0 and x < 0 it gives -pi, and at the origin NaN. The phase of a Fourier
+// transform's first bin is just such a point. In 16 bits, pi is 3.140625.
+bool recompose_atan2(Rewriter& r, const Node& node) {
+  const Match m(r,
+                "Where(Less(x, 0), Where(Greater(y, 0), Add(angle:Atan(Div(y, x)), "
+                "{3.1415927 | 3.140625}), Sub(angle, {3.1415927 | 3.140625})), angle)",
+                node.output());
+  if (m) r.builder().op("fourlane.Atan2", {m["y"], m["x"]}, {}, node.output());
+  return static_cast<bool>(m);
+}
+
 }  // namespace
 
 void recompose_operators(Graph& graph) {
   constexpr size_t scale = 1, bias = 2;
   const Patterns patterns;
   Rewriter::run(graph, [&](Rewriter& r, const Node& node) {
+    if (node.is("Where")) return recompose_atan2(r, node);
     if (!node.op->has(Trait::binary) || r.type(node.output()) != DataType::float32) return false;
     if (node.is("Add")) return extend_normalization(r, node, bias);
     return (node.is("Mul") && extend_normalization(r, node, scale)) ||

@@ -63,6 +63,8 @@ struct InputForm {
   std::optional<Shape> shape;
   bool is_state = false;
   CacheOrder order = CacheOrder::plain;
+  // Unknown for that of the input. A state of half floats may be kept as float32.
+  DataType type = DataType::unknown;
 
   bool operator==(const InputForm&) const = default;
 };

@@ -40,11 +40,12 @@ void Executor::set_input(size_t i, const Shape& shape, const void* data) {
 
 void Executor::clear_input(size_t i) { input_forms_[i] = {}; }
 
-void Executor::set_state_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order) {
+void Executor::set_state_input(size_t i, DataType type, const Shape& shape, Buffer& buffer,
+                               CacheOrder order) {
   state_buffers_.resize(inputs_.size());
   state_buffers_[i] = &buffer;
   set_input(i, shape, buffer.data());
-  input_forms_[i] = {shape, true, order};
+  input_forms_[i] = {shape, true, order, type};
 }
 
 void Executor::grow_input(size_t i, size_t bytes) {

@@ -25,7 +25,8 @@ class Executor final : private Observer {
   void set_input(size_t i, const Shape& shape, const void* data);
   void clear_input(size_t i);
   // As set_input(), for memory that a run may grow, to append to a cache. What it holds stays.
-  void set_state_input(size_t i, const Shape& shape, Buffer& buffer, CacheOrder order);
+  void set_state_input(size_t i, DataType type, const Shape& shape, Buffer& buffer,
+                       CacheOrder order);
   const std::optional<Shape>& input_shape(size_t i) const { return input_forms_[i].shape; }
 
   // Plans without running. Returns false where that takes the values of the inputs.

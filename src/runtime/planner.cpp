@@ -33,7 +33,7 @@ class Planner final : public Planning {
     for (uint32_t i = 0; i < inputs.size(); ++i) {
       const GraphInput& input = inputs[i];
       if (const InputForm& form = plan_.inputs[i]; form.shape) {
-        operands_[input.value] = {input.port.type,
+        operands_[input.value] = {form.type != DataType::unknown ? form.type : input.port.type,
                                   *form.shape,
                                   {Address::first_input + i, 0},
                                   Operand::no_storage,

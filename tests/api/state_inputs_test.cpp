@@ -71,6 +71,52 @@ TEST_CASE("a cache that is a state gives the same as one that is fed, whoever re
   }
 }
 
+TEST_CASE("a cache of half floats gives the same as one that is fed") {
+  const std::vector<std::string> turns = {"float16[2,2,3,4]", "float16[2,2,1,4]",
+                                          "float16[2,2,0,4]", "float16[2,2,9,4]"};
+  for (const std::string length : {"0", "2"}) {
+    const std::string cache = " float16[2,2," + length + ",4]";
+    const std::string one = "input x float16[2,2,1,4]; input past" + cache +
+                            "; n = Neg x; all = Concat past n axis=2; ";
+    check_carries(one + "y = Abs all; s = Shape past; return y s all", 1, turns);
+    check_carries(one + "t = Transpose past; return t past all", 1, turns);
+    check_carries(one + "i = Cast past to=6; f = Cast past to=1; return i f all all", 1, turns);
+    check_carries("input x float16[2,2,1,4]; input k" + cache + "; input v" + cache +
+                      "~2; n = Neg x; y k2 v2 = Attention x x n _ k v is_causal=1",
+                  2, turns);
+  }
+}
+
+TEST_CASE("a cache of half floats starts empty, and is neither converted nor copied in a run") {
+  const Model model = load_text(
+      "input x float16[1,1,1,2] as [1,1,n,d]; input past float16[1,1,0,2] as [1,1,n,d]; n = Neg x; "
+      "all = Concat past n axis=2; y = Shape all; return y all");
+  Session session(model, {}, last_to_last(model, 1));
+  CHECK_EQ(run(session, "float16[1,1,1000,2]"), "int64[4]:1,1,1000,2");
+  CHECK_EQ(run(session, "float16[1,1,1,2]"), "int64[4]:1,1,1001,2");
+  const Profile profile = session.profile([] { return 0.0; });
+  std::string kernels;
+  for (const Profile::Step& step : profile.steps) kernels += step.kernel + " ";
+  CHECK_EQ(kernels, "Cast Neg Concat ");
+  CHECK_LT(profile.activation_bytes, 2 * 8000);
+  CHECK(session.state(1).type == DataType::float16);
+}
+
+TEST_CASE("a state of half floats is rounded from run to run only at the exact precision") {
+  // 0x6800 is 2048, to which adding 1 changes nothing in float16. 0x6801 is 2050.
+  const auto after_two_runs = [](Precision precision) {
+    const Model model =
+        load_text("input s float16[1]:0x0000; n = Add s float16[1]:0x3c00; return n n",
+                  {.precision = precision});
+    Session session(model, {}, last_to_last(model, 1));
+    run(session, "float16[1]:0x6800");
+    run(session);
+    return to_text(session.state(0));
+  };
+  CHECK_EQ(after_two_runs(Precision::standard), "float16[1]:0x6801");
+  CHECK_EQ(after_two_runs(Precision::exact), "float16[1]:0x6800");
+}
+
 TEST_CASE("a cache grows inside a branch, and for any type") {
   check_carries(
       "input uses bool[]:0; input x int8[1,2,1,3]; input past int8[1,2,0,3]; If uses then_branch={ "

@@ -7,7 +7,7 @@ import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
 const names = readdirSync(fieldFolder).filter((name) => name !== "README.md");
 
-test("all 67 field cases are there", () => assert.equal(names.length, 67));
+test("all 72 field cases are there", () => assert.equal(names.length, 72));
 
 for (const name of names) {
   test(name, async () => {

@@ -228,8 +228,8 @@ TEST_CASE("a key-value cache grows on the CPU, and the device attends to all of 
     alone.run();
     split.session.feed({x});
     for (const size_t i : {1, 2}) {
-      split.session.executor().set_state_input(i, {1, 2, length, 4}, caches[i - 1],
-                                               CacheOrder::time_major);
+      split.session.executor().set_state_input(i, DataType::float32, {1, 2, length, 4},
+                                               caches[i - 1], CacheOrder::time_major);
     }
     split.session.run();
     CHECK_CLOSE(Tensor(split.session.output(0)).elements<float>(),

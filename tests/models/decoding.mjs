@@ -3,7 +3,7 @@ import { floats, integers } from "./inputs.mjs";
 
 /**
  * @typedef {import("./engines.mjs").Tensors} Tensors
- * @typedef {readonly Pick<import("fourlane").TensorInfo, "name" | "shape">[]} Inputs
+ * @typedef {readonly Pick<import("fourlane").TensorInfo, "name" | "shape" | "type">[]} Inputs
  * @typedef {(feeds: Tensors) => Tensors | Promise<Tensors>} Run
  * @typedef {(tokens: number[]) => Promise<import("fourlane").PlainTensor>} Sequence
  *   Appends tokens, and returns their logits.
@@ -29,9 +29,13 @@ export function cacheAsState(inputs) {
 export function withCacheByHand(inputs, run) {
   /** @type {Tensors} */
   const cache = {};
-  for (const { name, shape } of cacheAmong(inputs)) {
+  for (const { name, shape, type } of cacheAmong(inputs)) {
     const [, heads, , headSize] = (shape ?? []).map(Number);
-    cache[name] = floats([1, heads, 0, headSize], new Float32Array());
+    const empty = [1, heads, 0, headSize];
+    cache[name] =
+      type === "float16"
+        ? { type, shape: empty, data: new Uint16Array() }
+        : floats(empty, new Float32Array());
   }
   return async (feeds) => {
     const outputs = await run({ ...feeds, ...cache });

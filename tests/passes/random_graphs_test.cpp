@@ -43,5 +43,26 @@ TEST_CASE("random graphs agree with and without rewrites, on each instruction se
   }
 }
 
+TEST_CASE("at the exact precision, nothing is regrouped") {
+  for (const char* rest : {
+           "Conv x float32[17,17,3,3]",
+           "c = Conv x float32[8,17,1,1]; s = Mul c float32[8,1,1]; Add s float32[8,1,1]~2",
+           "p = MatMul x float32[6,9]; a = Add p float32[9]; b = Add a float32[9]~2; Div b 3.0",
+           "s = Sigmoid x; m = Mul x s; d = Div m 3.0; Tanh d",
+           "m = ReduceMean x [3]; d = Sub x m; q = Mul d d; v = ReduceMean q [3]; e = Add v 0.001; "
+           "r = Sqrt e; Div d r",
+           "t = Transpose x perm=[0,1,3,2]; s = MatMul x t; d = Div s 3.0; w = Softmax d; MatMul w "
+           "x",
+           "q = QuantizeLinear x 0.01 int8[]:0; d = DequantizeLinear q 0.01 int8[]:0; w = "
+           "DequantizeLinear int8[6,9] 0.03; MatMul d w",
+       }) {
+    INFO(rest);
+    const OnnxFile file = write_onnx(std::string("input x float32[1,17,5,6]; ") + rest);
+    const Tensor plain = outputs_of(file, {.optimize = false})[0];
+    const Tensor exact = outputs_of(file, {.precision = Precision::exact})[0];
+    CHECK_CLOSE(exact.elements<float>(), to_doubles(plain.elements<float>()), {0, 0});
+  }
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "ops/common/wide.h"
 #include "tests/support/numbers.h"
 
 namespace fourlane::test {
@@ -76,14 +77,19 @@ Tensor parse_tensor(std::string_view text) {
     shape.push_back(std::stoul(size));
   }
   const size_t colon = text.find(':');
-  if (colon != text.npos ||
-      (type != DataType::float32 && type != DataType::float64 && size_of(type) > 1)) {
+  if (colon != text.npos || (!is_floating(type) && size_of(type) > 1)) {
     return with_elements(type, shape, split(text.substr(std::min(colon, text.size())), ":,"));
   }
   uint32_t seed = 0;
   for (const char letter : text) seed = seed * 31 + letter;
   if (type == DataType::float64)
     return Tensor({type, shape, to_doubles(random_floats(shape.elements(), seed)).data()});
+  if (is_half(type)) {
+    std::vector<uint16_t> halves(shape.elements());
+    kernels::supported_sets()[0]->narrow(
+        half_format(type), random_floats(halves.size(), seed).data(), halves.data(), halves.size());
+    return Tensor({type, shape, halves.data()});
+  }
   if (type != DataType::float32)
     return Tensor({type, shape, random_bytes(byte_size(type, shape), seed).data()});
   return Tensor({type, shape, random_floats(shape.elements(), seed).data()});

@@ -73,15 +73,21 @@ void lower_gemm(Translation& t) {
   Builder& g = t.builder;
   const auto factor = [&](const char* name) { return t.node.attributes.real(name, 1); };
   // Integers are scaled in float64, since alpha and beta need not be whole.
-  const DataType type = is_floating(t.type()) || (factor("alpha") == 1 && factor("beta") == 1)
-                            ? t.type()
-                            : DataType::float64;
+  DataType type = is_floating(t.type()) || (factor("alpha") == 1 && factor("beta") == 1)
+                      ? t.type()
+                      : DataType::float64;
+  // Half floats are widened only here, so that is_one_row() still finds the constants.
+  if (is_half(type)) type = DataType::float32;
+  const auto matrix = [&](size_t i, const char* flag) {
+    const ValueId x = gemm_matrix(t, i, flag);
+    return is_half(t.type()) && t.type(i) == t.type() ? g.cast(x, type) : x;
+  };
   const auto scaled = [&](ValueId x, const char* name) {
     x = g.cast(x, type);
     return factor(name) == 1 ? x : g.op("Mul", {x, g.real(factor(name), type)});
   };
-  const ValueId a = gemm_matrix(t, 0, "transA");
-  const ValueId b = gemm_matrix(t, 1, "transB");
+  const ValueId a = matrix(0, "transA");
+  const ValueId b = matrix(1, "transB");
   ValueId y = scaled(g.op("MatMul", {a, b}), "alpha");
   if (t.has_input(2) && factor("beta") != 0) {
     y = g.op("Add", {y, scaled(t.input(2), "beta")});
@@ -125,7 +131,7 @@ constexpr Lowering table[] = {
     {.op_type = "Gemm",
      .engine = Engine::lite,
      .inputs = "a b c?",
-     .types = types::numbers,
+     .types = types::numbers | types::halves,
      .attributes = "alpha:float beta:float transA:int transB:int broadcast:int",
      .lower = lower_gemm},
     {.op_type = "Identity",

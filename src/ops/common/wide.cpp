@@ -51,10 +51,6 @@ float rounded_to_odd(double real) {
   return std::bit_cast<float>(bits);
 }
 
-kernels::Half half_format(DataType type) {
-  return type == DataType::float16 ? kernels::Half::float16 : kernels::Half::bfloat16;
-}
-
 void convert(const kernels::KernelSet& kernels, DataType from_type, const std::byte* from,
              DataType to_type, std::byte* to, size_t count) {
   if (is_half(from_type) && to_type == DataType::float32) {

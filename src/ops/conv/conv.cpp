@@ -2,6 +2,7 @@
 #include "ops/conv/conv.h"
 
 #include "ops/common/copy.h"
+#include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/linalg/product.h"
 
@@ -39,21 +40,22 @@ void emit_depthwise(Planning& p, const descriptor::Convolution& conv, Address we
   });
 }
 
-void emit_as_product(Planning& p, const descriptor::Convolution& conv, Address panels) {
+void emit_as_product(Planning& p, const descriptor::Convolution& conv, const Operand& weights) {
   const Geometry geometry{conv.x.rank() - 2, conv.axes};
   const Operand image = with_padding(p, geometry, conv.x);
   const StepEpilogue epilogue(conv.epilogue);
   WindowProducts products(p, geometry, image.shape, conv.weights.shape);
   products.gemm.clamp = epilogue.clamp;
-  const size_t floats_per_group = packed_size(p, filter_packing(conv.weights.shape, conv.groups));
+  const PackedWeights panels(p, weights, products.gemm);
+  const size_t group_size = packed_size(p, filter_packing(conv.weights.shape, conv.groups));
   const Address x = image.address;
   const Address y = conv.y.address;
   p.step([=](const StepContext& context) {
-    split_products(context, products.count, products.gemm, [&](size_t i) {
+    split_products(context, products.count, products.gemm, [&](size_t i, size_t thread) {
       const size_t group = products.group(i);
       const size_t at = products.c_offset(i);
       run_gemm(context, products.gemm, context.at(x) + products.a_offset(i),
-               context.at(panels) + group * floats_per_group,
+               panels.from(context, group * group_size, thread),
                context.optional(epilogue.bias, group * products.gemm.columns),
                context.optional(epilogue.residual, at), context.at(y) + at, epilogue.activations);
     });
@@ -62,9 +64,9 @@ void emit_as_product(Planning& p, const descriptor::Convolution& conv, Address p
 
 void emit(Planning& p, const descriptor::Convolution& conv) {
   if (conv.y.elements() == 0 || (!p.is_packed(weights_input) && p.offload(conv))) return;
-  const Address packed_weights = p.packed_input(weights_input).address;
-  if (is_depthwise(conv.weights.shape, conv.groups)) return emit_depthwise(p, conv, packed_weights);
-  emit_as_product(p, conv, packed_weights);
+  const Operand weights = p.packed_input(weights_input);
+  if (!is_depthwise(conv.weights.shape, conv.groups)) return emit_as_product(p, conv, weights);
+  emit_depthwise(p, conv, converted(p, weights, DataType::float32).address);
 }
 
 void plan_conv(Planning& p) {
@@ -104,7 +106,8 @@ constexpr Operator operators[] = {
      .infer = infer_convolution,
      .plan = plan_conv,
      .primitive = Primitive::convolution,
-     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution |
+               Trait::takes_half_weights,
      .layout = Layout::spatial,
      .fused_form = "fourlane.Conv",
      .quantized_form = "fourlane.IntegerConv",
@@ -119,7 +122,8 @@ constexpr Operator operators[] = {
                    "strides:ints low:float high:float",
      .plan = plan_conv,
      .primitive = Primitive::convolution,
-     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution |
+               Trait::takes_half_weights,
      .pack = pack_weights,
      .packed_inputs = {weights_input}},
     {.name = "fourlane.ConvTransposeInputGrad",

@@ -101,7 +101,8 @@ struct TransposedConvolution {
           for (size_t group = 0; group < groups; ++group) {
             run_gemm(context, {count, packing.columns, packing.depth, inputs, packing.columns},
                      context.at(in) + (line * width + first) * inputs + group * packing.depth,
-                     context.at(panels) + group * group_size, nullptr, nullptr, contributions, {});
+                     {context.at(panels) + group * group_size}, nullptr, nullptr, contributions,
+                     {});
             add(context.kernels, contributions, line % lines, first, count,
                 context.at(out) + line / lines * image_size + group * group_outputs);
           }

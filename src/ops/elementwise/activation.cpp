@@ -170,6 +170,12 @@ constexpr Operator unary(const char* name, Unary function, TypeSet types = types
           .layout = Layout::elementwise};
 }
 
+constexpr Operator stepwise(const char* name, Unary function, TypeSet types = types::reals) {
+  Operator op = unary(name, function, types);
+  op.traits = op.traits | Trait::discontinuous;
+  return op;
+}
+
 constexpr Operator clamp(const char* name, Signature inputs, void (*plan)(Planning&),
                          Layout layout) {
   return {.name = name,
@@ -188,10 +194,10 @@ constexpr Operator clamp(const char* name, Signature inputs, void (*plan)(Planni
 constexpr Operator operators[] = {
     unary("Abs", Unary::abs, types::numbers),
     unary("Neg", Unary::negate, types::numbers),
-    unary("Sign", Unary::sign, types::numbers),
-    unary("Floor", Unary::floor),
-    unary("Ceil", Unary::ceil),
-    unary("Round", Unary::round),
+    stepwise("Sign", Unary::sign, types::numbers),
+    stepwise("Floor", Unary::floor),
+    stepwise("Ceil", Unary::ceil),
+    stepwise("Round", Unary::round),
     unary("Sqrt", Unary::sqrt),
     unary("Reciprocal", Unary::reciprocal),
     unary("Exp", Unary::exp),

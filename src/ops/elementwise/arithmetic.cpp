@@ -192,6 +192,7 @@ constexpr Operator operators[] = {
      .attributes = "fmod:int",
      .infer = broadcast_rank,
      .plan = plan_mod,
+     .traits = Trait::discontinuous,
      .layout = Layout::elementwise},
     {.name = "Pow",
      .engine = Engine::lite,

@@ -13,7 +13,9 @@ void infer_cast(Inference& inference) {
 }
 
 void plan_cast(Planning& p) {
-  p.set_output(0, converted(p, p.input(0), target_type(p.attributes())));
+  Operand y = converted(p, p.input(0), target_type(p.attributes()));
+  y.order = p.input(0).order;
+  p.set_output(0, y);
 }
 
 void infer_bit_cast(Inference& inference) {
@@ -43,7 +45,8 @@ constexpr Operator operators[] = {
      .attributes = "to:int! saturate:int round_mode:string",
      .infer = infer_cast,
      .plan = plan_cast,
-     .layout = Layout::elementwise},
+     .layout = Layout::elementwise,
+     .cache_inputs = {0}},
     {.name = "BitCast",
      .inputs = "x:T",
      .outputs = "y:inferred",

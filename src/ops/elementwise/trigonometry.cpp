@@ -34,6 +34,17 @@ constexpr Operator function(const char* name, Engine engine = Engine::full) {
           .layout = Layout::elementwise};
 }
 
+Fault angles(Domain /*y_domain*/, Domain /*x_domain*/, Wide* y, const Wide* x, size_t count) {
+  for (size_t i = 0; i < count; ++i) y[i].real = std::atan2(y[i].real, x[i].real);
+  return {};
+}
+
+void plan_atan2(Planning& p) {
+  const Operand& y = p.input(0);
+  const Operand& x = p.input(1);
+  emit_wide(p, angles, y, x, p.output(0, broadcast(y.shape, x.shape)));
+}
+
 constexpr Operator operators[] = {
     function<std::sin>("Sin", Engine::lite),
     function<std::cos>("Cos", Engine::lite),
@@ -47,6 +58,13 @@ constexpr Operator operators[] = {
     function<std::acosh>("Acosh"),
     function<std::atanh>("Atanh"),
     function<std::expm1>("fourlane.Expm1", Engine::lite),
+    {.name = "fourlane.Atan2",
+     .inputs = "y:T x:T",
+     .outputs = "angle:T",
+     .types = types::reals,
+     .infer = broadcast_rank,
+     .plan = plan_atan2,
+     .layout = Layout::elementwise},
 };
 
 }  // namespace

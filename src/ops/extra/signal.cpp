@@ -41,8 +41,10 @@ struct Spectrum {
     for (size_t i = 0; i < output_length; ++i) {
       const size_t at = i * view.inner * output_parts;
       y[at] = static_cast<Real>(result[i].real / divisor);
+      // These bins of a real signal are real. Any noise would flip their phase from pi to -pi.
+      const bool is_real = input_parts == 1 && (i == 0 || 2 * i == length);
       if (output_parts == 2)
-        y[at + 1] = static_cast<Real>(sign * result[i].imaginary / divisor + 0.0);
+        y[at + 1] = is_real ? 0 : static_cast<Real>(sign * result[i].imaginary / divisor + 0.0);
     }
   }
 

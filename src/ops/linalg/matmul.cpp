@@ -42,7 +42,10 @@ Operand pack_view(Planning& p, const View& b) {
   return panels;
 }
 
-Operand pack_matrices(Planning& p, const Operand& b) { return pack_view(p, permuted(b)); }
+Operand pack_matrices(Planning& p, const Operand& b) {
+  const kernels::Packing packing = matrix_packing(b.shape);
+  return packed(p, b, packing, batch_of(b.shape).elements(), packing.depth * packing.columns);
+}
 
 void infer_matmul(Inference& inference) {
   inference.set_rank(product_rank(inference.input(0).rank, inference.input(1).rank));
@@ -59,14 +62,14 @@ void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bo
                            .c_stride = batch.columns,
                            .clamp = epilogue.clamp};
   const Address a = product.a.tensor.address;
-  const Address panels = (b_is_packed ? product.b.tensor : pack_view(p, product.b)).address;
-  const size_t floats_per_b = packed_size(p, matrix_packing(product.b.shape));
+  const PackedWeights panels(p, b_is_packed ? product.b.tensor : pack_view(p, product.b), gemm);
+  const size_t b_size = packed_size(p, matrix_packing(product.b.shape));
   const Address y = product.y.address;
   p.step([=](const StepContext& context) {
-    split_products(context, batch.batch.elements(), gemm, [&](size_t i) {
+    split_products(context, batch.batch.elements(), gemm, [&](size_t i, size_t thread) {
       const size_t at = i * gemm.rows * gemm.columns;
       run_gemm(context, gemm, context.at(a) + batch.a_offset(i),
-               context.at(panels) + batch.b_number(i) * floats_per_b, context.at(epilogue.bias),
+               panels.from(context, batch.b_number(i) * b_size, thread), context.at(epilogue.bias),
                context.optional(epilogue.residual, at), context.at(y) + at, epilogue.activations);
     });
   });
@@ -112,9 +115,10 @@ void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, c
 void plan_matmul(Planning& p) {
   if (p.input(0).type != DataType::float32)
     return p.set_output(0, multiplied(p, p.input(0), p.input(1)));
-  // Either factor may have had a Transpose before it.
+  // Either factor may have had a Transpose before it. Only packed weights stay half floats.
   const auto factor = [&](size_t i, const char* order) {
-    return permuted(p.input(i), order_in(p, order, p.input(i).rank()));
+    const Operand x = p.is_packed(i) ? p.input(i) : converted(p, p.input(i), DataType::float32);
+    return permuted(x, order_in(p, order, x.rank()));
   };
   const View a = factor(0, "a_order");
   const View b = factor(1, "b_order");
@@ -134,7 +138,8 @@ constexpr Operator operators[] = {
      .infer = infer_matmul,
      .plan = plan_matmul,
      .primitive = Primitive::matmul,
-     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes |
+               Trait::takes_half_weights,
      .fused_form = "fourlane.MatMul",
      .quantized_form = "fourlane.IntegerMatMul",
      .pack = pack_matrices,
@@ -147,7 +152,8 @@ constexpr Operator operators[] = {
      .attributes = "a_order:ints b_order:ints low:float high:float",
      .plan = plan_matmul,
      .primitive = Primitive::matmul,
-     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes,
+     .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes |
+               Trait::takes_half_weights,
      .pack = pack_matrices,
      .packed_inputs = {weights_input}},
 };

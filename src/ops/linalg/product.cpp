@@ -2,7 +2,35 @@
 
 #include <algorithm>
 
+#include "ops/common/wide.h"
+
 namespace fourlane {
+namespace {
+
+// As the kernel that packs float32.
+[[gnu::noinline]] void pack_half_panel(const kernels::Packing& shape, size_t panel_width,
+                                       size_t width, const uint16_t* from, uint16_t* panel) {
+  for (size_t tap = 0; tap < shape.taps; ++tap) {
+    for (size_t k = 0; k < shape.depth; ++k) {
+      const uint16_t* const row = from + tap * shape.tap_stride + k * shape.depth_stride;
+      for (size_t n = 0; n < panel_width; ++n)
+        *panel++ = n < width ? row[n * shape.column_stride] : 0;
+    }
+  }
+}
+
+void pack_halves(const kernels::Packing& shape, size_t panel_width, const uint16_t* from,
+                 uint16_t* panels) {
+  for (size_t column = 0; column < shape.columns; column += panel_width) {
+    pack_half_panel(shape, panel_width, shape.columns - column, from + column * shape.column_stride,
+                    panels + column * shape.taps * shape.depth);
+  }
+}
+
+// The widest register tile has four panels.
+size_t column_unit(const kernels::KernelSet& kernels) { return 4 * kernels.panel_width; }
+
+}  // namespace
 
 size_t packed_size(const Planning& p, const kernels::Packing& packing) {
   const size_t width = p.kernels().panel_width;
@@ -13,17 +41,42 @@ size_t packed_size(const Planning& p, const kernels::Packing& packing) {
 Operand packed(Planning& p, const Operand& weights, const kernels::Packing& packing, size_t count,
                size_t stride) {
   const size_t size = packed_size(p, packing);
-  Operand panels = p.scratch(DataType::float32, {count, size});
+  Operand panels = p.scratch(weights.type, {count, size});
   panels.shape = weights.shape;
   if (size == 0) return panels;
   const Address in = weights.address;
   const Address out = panels.address;
+  const bool has_halves = is_half(weights.type);
   p.step([=](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
-      context.kernels.pack(packing, context.at(in) + i * stride, context.at(out) + i * size);
+      if (has_halves) {
+        pack_halves(packing, context.kernels.panel_width, context.at<uint16_t>(in) + i * stride,
+                    context.at<uint16_t>(out) + i * size);
+      } else {
+        context.kernels.pack(packing, context.at(in) + i * stride, context.at(out) + i * size);
+      }
     }
   });
   return panels;
+}
+
+PackedWeights::PackedWeights(Planning& p, const Operand& panels, const kernels::Gemm& gemm)
+    : type_(panels.type), panels_(panels.address) {
+  if (!is_half(type_)) return;
+  // A strip stays in the L2 cache, from its widening until all rows have passed it.
+  constexpr size_t strip_floats = 32768;
+  const size_t unit = column_unit(p.kernels());
+  const size_t depth = gemm.taps * gemm.depth;
+  strip_columns_ = unit * std::max<size_t>(strip_floats / unit / std::max<size_t>(depth, 1), 1);
+  strips_ = p.scratch(DataType::float32, {p.threads(), strip_columns_, depth}).address;
+  strip_size_ = strip_columns_ * depth;
+}
+
+Panels PackedWeights::from(const StepContext& context, size_t first, size_t thread) const {
+  return {.data = context.at<std::byte>(panels_) + first * size_of(type_),
+          .strips = context.optional(strips_, thread * strip_size_),
+          .strip_columns = strip_columns_,
+          .format = half_format(type_)};
 }
 
 Epilogue::Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual)
@@ -74,42 +127,55 @@ Operand Epilogue::emit_all_but_bias() {
 }
 
 void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float* a,
-              const float* panels, const float* bias, const float* residual, float* c,
+              const Panels& panels, const float* bias, const float* residual, float* c,
               const Activations& activations) {
   // A multiple of the rows of every register tile.
   constexpr size_t row_unit = 12;
   // The activations follow after about this many rows, which are then still in the cache.
   constexpr size_t chunk_rows = 128;
-  const size_t column_unit = 4 * context.kernels.panel_width;
-  const auto piece = [&](size_t row, size_t rows, size_t column, size_t columns) {
-    kernels::Gemm part = gemm;
-    part.first_row = row;
-    part.rows = rows;
-    part.columns = columns;
-    const size_t at = row * gemm.c_stride + column;
-    context.kernels.gemm(part, a, panels + column * gemm.taps * gemm.depth,
-                         bias != nullptr ? bias + column : nullptr,
-                         residual != nullptr ? residual + at : nullptr, c + at);
-    activations.apply(context, c + at, rows, columns, gemm.c_stride);
+  const size_t depth = gemm.taps * gemm.depth;
+  // The weights of these columns as float32.
+  const auto weights_of = [&](size_t column, size_t columns, size_t thread) -> const float* {
+    if (panels.strips == nullptr) return static_cast<const float*>(panels.data) + column * depth;
+    const size_t width = context.kernels.panel_width;
+    float* const strip = panels.strips + thread * panels.strip_columns * depth;
+    context.kernels.widen(panels.format, static_cast<const uint16_t*>(panels.data) + column * depth,
+                          strip, (columns + width - 1) / width * width * depth);
+    return strip;
+  };
+  const auto piece = [&](size_t first_row, size_t rows, size_t column, size_t columns,
+                         size_t thread) {
+    const float* const b = weights_of(column, columns, thread);
+    const size_t chunks = activations.empty() ? 1 : rows / chunk_rows + 1;
+    const size_t each = ((rows + chunks - 1) / chunks + row_unit - 1) / row_unit * row_unit;
+    for (size_t row = 0; row < rows; row += each) {
+      kernels::Gemm part = gemm;
+      part.first_row = first_row + row;
+      part.rows = std::min(each, rows - row);
+      part.columns = columns;
+      const size_t at = part.first_row * gemm.c_stride + column;
+      context.kernels.gemm(part, a, b, bias != nullptr ? bias + column : nullptr,
+                           residual != nullptr ? residual + at : nullptr, c + at);
+      activations.apply(context, c + at, part.rows, columns, gemm.c_stride);
+    }
   };
   // Each thread reads all of the smaller factor, and its own share of the larger.
   const bool cuts_rows = gemm.rows >= gemm.columns;
-  const size_t unit = cuts_rows ? row_unit : column_unit;
+  const size_t unit = cuts_rows ? row_unit : column_unit(context.kernels);
   const size_t length = cuts_rows ? gemm.rows : gemm.columns;
   const size_t units = (length + unit - 1) / unit;
   if (units == 0) return;
-  context.split(
-      units, cost_of(gemm) / units, [&](size_t first_unit, size_t last_unit, size_t /*thread*/) {
-        const size_t first = first_unit * unit;
-        const size_t count = std::min(last_unit * unit, length) - first;
-        const size_t rows = cuts_rows ? count : gemm.rows;
-        const size_t chunks = activations.empty() ? 1 : rows / chunk_rows + 1;
-        const size_t each = ((rows + chunks - 1) / chunks + row_unit - 1) / row_unit * row_unit;
-        for (size_t row = 0; row < rows; row += each) {
-          piece(row + (cuts_rows ? first : 0), std::min(each, rows - row), cuts_rows ? 0 : first,
-                cuts_rows ? gemm.columns : count);
-        }
-      });
+  const size_t strip = panels.strips != nullptr ? panels.strip_columns : gemm.columns;
+  context.split(units, cost_of(gemm) / units,
+                [&](size_t first_unit, size_t last_unit, size_t thread) {
+                  const size_t first = first_unit * unit;
+                  const size_t last = std::min(last_unit * unit, length);
+                  const size_t end = cuts_rows ? gemm.columns : last;
+                  for (size_t column = cuts_rows ? 0 : first; column < end; column += strip) {
+                    piece(cuts_rows ? first : 0, cuts_rows ? last - first : gemm.rows, column,
+                          std::min(strip, end - column), thread);
+                  }
+                });
 }
 
 }  // namespace fourlane

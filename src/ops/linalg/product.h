@@ -8,10 +8,11 @@ namespace fourlane {
 // The position of the weights among the inputs of every product.
 inline constexpr uint8_t weights_input = 1;
 
-// The floats that one packed matrix takes.
+// The elements that one packed matrix takes.
 size_t packed_size(const Planning& p, const kernels::Packing& packing);
 
-// Packs `count` matrices that lie `stride` apart. The result keeps the shape of `weights`.
+// Packs `count` matrices that lie `stride` apart. The result keeps the shape of `weights`, and
+// their type, which is float32 or a half float.
 Operand packed(Planning& p, const Operand& weights, const kernels::Packing& packing, size_t count,
                size_t stride);
 
@@ -60,24 +61,48 @@ struct StepEpilogue {
         activations(epilogue.activations) {}
 };
 
+// One packed matrix, as a step sees it.
+struct Panels {
+  const void* data;
+  // Null for float32. Half floats are widened into it, `strip_columns` at a time. The threads of a
+  // split each have such a strip, one after another.
+  float* strips = nullptr;
+  size_t strip_columns = 0;
+  kernels::Half format = {};
+};
+
+// Packed matrices for products of one shape, with the scratch that half floats need.
+class PackedWeights {
+ public:
+  PackedWeights(Planning& p, const Operand& panels, const kernels::Gemm& gemm);
+
+  // The matrix that starts at element `first`, for this thread of split_products().
+  Panels from(const StepContext& context, size_t first, size_t thread) const;
+
+ private:
+  DataType type_;
+  Address panels_, strips_;
+  size_t strip_columns_ = 0, strip_size_ = 0;
+};
+
 // As the kernel, on several threads if that pays, and with the activations on each piece while it
 // is in the cache.
 void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float* a,
-              const float* panels, const float* bias, const float* residual, float* c,
+              const Panels& panels, const float* bias, const float* residual, float* c,
               const Activations& activations);
 // In the units of StepContext::split().
 inline uint64_t cost_of(const kernels::Gemm& gemm) {
   return uint64_t{gemm.rows} * gemm.columns * (gemm.depth * gemm.taps / 8 + 1);
 }
 
-// Calls product(i) for `count` products of one shape. Many are shared out whole; few are left to
-// split themselves.
+// Calls product(i, thread) for `count` products of one shape. Many are shared out whole; few are
+// left to split themselves.
 template <class Product>
 void split_products(const StepContext& context, size_t count, const kernels::Gemm& gemm,
                     const Product& product) {
   context.split(count, count >= 2 * context.threads() ? cost_of(gemm) : 0,
-                [&](size_t first, size_t last, size_t /*thread*/) {
-                  for (size_t i = first; i < last; ++i) product(i);
+                [&](size_t first, size_t last, size_t thread) {
+                  for (size_t i = first; i < last; ++i) product(i, thread);
                 });
 }
 

@@ -66,7 +66,7 @@ struct Weights {
              float* y, size_t first, size_t last) const {
     for (size_t part = first; part < last; ++part) {
       run_gemm(context, {rows, columns, depth, depth, columns * parts}, x,
-               context.at(panels) + part * part_size, context.optional(bias, part * columns),
+               {context.at(panels) + part * part_size}, context.optional(bias, part * columns),
                residual, y + part * columns, {});
     }
   }

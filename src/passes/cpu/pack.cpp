@@ -22,7 +22,8 @@ struct Packed {
 // A product of other types runs without packing.
 bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
   const Tensor& constant = graph.constant(weights);
-  return constant && (constant.type() == DataType::float32 || node.op->has(Trait::integer_product));
+  return constant && (constant.type() == DataType::float32 || is_half(constant.type()) ||
+                      node.op->has(Trait::integer_product));
 }
 
 // With the largest first, the later ones fit where raw weights have been freed.
@@ -58,7 +59,10 @@ void pack_weights(Graph& graph) {
           const ValueId value =
               builder.op("fourlane.Pack", {weights},
                          Attributes().set_text("for", node.op->name).set_integer("group", group));
-          graph.values[value].packed = true;
+          Value& result = graph.values[value];
+          result.packed = true;
+          if (is_half(result.type) && !node.op->has(Trait::takes_half_weights))
+            result.type = DataType::float32;
           packed = {&subgraph, node.op->pack, group, value};
         }
         weights = packed.value;

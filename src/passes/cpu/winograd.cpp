@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/product_inputs.h"
+#include "passes/cpu/exact_sums.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
 
@@ -28,15 +29,15 @@ bool suits_in_integers(const Graph& graph, const Node& node) {
            std::ranges::all_of(zeros.elements<int8_t>(), [](int8_t zero) { return zero == 0; })));
 }
 
-bool suits(const Graph& graph, const Node& node) {
+bool suits(const Graph& graph, const Node& node, const std::vector<uint8_t>& is_exact) {
   if (!node.op->has(Trait::direct_convolution) || node.on_device) return false;
   const bool is_integer = node.op->has(Trait::integer_product);
-  if (is_integer && !suits_in_integers(graph, node)) return false;
+  // In integers, the method is exact too.
+  if (is_integer ? !suits_in_integers(graph, node) : is_exact[node.output()] != 0) return false;
   const Tensor& filters = graph.constant(node.inputs[weights]);
   const Shape& shape = filters.shape();
-  if ((!is_integer && filters.type() != DataType::float32) || shape.rank() != 4 || shape[2] != 3 ||
-      shape[3] != 3 || std::min(shape[0], shape[1]) < least_channels ||
-      node.attributes.integer("group", 1) != 1) {
+  if (filters.type() == DataType::float64 || shape.rank() != 4 || shape[2] != 3 || shape[3] != 3 ||
+      std::min(shape[0], shape[1]) < least_channels || node.attributes.integer("group", 1) != 1) {
     return false;
   }
   for (const char* name : {"strides", "dilations"}) {
@@ -50,10 +51,11 @@ bool suits(const Graph& graph, const Node& node) {
 
 // Tiles of 2 make 16 weights of 9, and tiles of 4 make 36. The narrowest layers get those first.
 void choose_winograd(Graph& graph) {
+  const std::vector<uint8_t> is_exact = find_exact_sums(graph);
   std::vector<Node*> chosen;
   for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
     for (Node& node : subgraph.nodes) {
-      if (suits(graph, node)) chosen.push_back(&node);
+      if (suits(graph, node, is_exact)) chosen.push_back(&node);
     }
   });
   uint64_t spare = constant_bytes(graph) / sizeof(float);
@@ -70,7 +72,9 @@ void choose_winograd(Graph& graph) {
     if (node->op->has(Trait::integer_product)) {
       upgrade(node, "fourlane.IntegerWinograd", 6);
     } else {
-      upgrade(node, "fourlane.Winograd2", 16 - 9);
+      // The new weights are float32, and nine half floats have taken the room of about 4.
+      const bool from_half = is_half(graph.values[node->inputs[weights]].type);
+      upgrade(node, "fourlane.Winograd2", 16 - (from_half ? 4 : 9));
     }
   }
   for (uint64_t most = 1; most <= most_filters_for_large_tiles; most *= 2) {

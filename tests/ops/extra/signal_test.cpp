@@ -34,6 +34,15 @@ TEST_CASE("a one-sided spectrum gives its signal back") {
   check_fails("DFT float32[4,2] _ -1", "badAxis");
 }
 
+TEST_CASE("the first and the middle bin of a real signal are real, at any length") {
+  for (const std::string half : {"10", "67"}) {
+    const std::string length = std::to_string(2 * std::stoi(half));
+    check_gives(
+        "s = DFT float32[" + length + ",1]; b = Gather s [0," + half + "]; Gather b 1 axis=1",
+        "float32[2]:0,0");
+  }
+}
+
 TEST_CASE("STFT windows each frame") {
   check_gives("STFT float32[1,4,1]:1,2,3,4 2 [1.0,2]", "float32[1,2,2,2]:5,0,-3,0,11,0,-5,0");
   check_fails("STFT float32[1,4,1] 0 _ 2", "badShape...step of 0");

@@ -27,7 +27,7 @@ TEST_CASE("a product that has taken in an activation keeps its float result") {
 TEST_CASE("requantization needs both nodes on the CPU") {
   const auto left_with_on_device = [](std::string_view op_name) {
     Graph graph = import_text(product + "QuantizeLinear p 32.0 int8[]:3");
-    fuse_quantized_products(graph);
+    fuse_integer_products(graph);
     remove_dead_nodes(graph);
     for (Node& node : graph.body.nodes) node.on_device = node.is(op_name);
     fuse_requantization(graph);

@@ -45,6 +45,74 @@ TEST_CASE("other convolutions stay direct") {
   }
 }
 
+// Weights of [16,16,3,3] that repeat these three values.
+std::string repeating(const char* three) {
+  return std::string("w = Expand [") + three + "] [16,16,3,3]; ";
+}
+
+// The operators of a model whose first convolution gives "c".
+std::string kernels_of(const std::string& weights, const std::string& rest) {
+  Program program;
+  compile_text(with_room("input x float32[1,16,6,6]; " + weights + "c = Conv x w; " + rest),
+               program);
+  return operators_of(program.graph.body);
+}
+
+bool stays_direct(const std::string& weights, const std::string& rest) {
+  return kernels_of(weights, rest).find("Winograd") == std::string::npos;
+}
+
+const std::string trained = repeating("0.31,-0.77,0.12");
+
+TEST_CASE("a convolution stays direct where something discontinuous reads its result") {
+  for (
+      const char* reader : {
+          "Cast c to=6",
+          "Cast c to=9",
+          "Greater c 0.0",
+          "Equal 9.0 c",
+          "Floor c",
+          "Ceil c",
+          "Round c",
+          "Sign c",
+          "Mod c 2.0 fmod=1",
+          "NonZero c",
+          "ArgMax c axis=1",
+          "Hardmax c",
+          "ThresholdedRelu c",
+          "QuantizeLinear c 0.5",
+          "a = Relu c; b = Div a 9.0; s = ReduceSum b [1]; t = Transpose s; Floor t",
+          "a = Mul c c; b = Add a c; f = Floor b; Neg f",
+          "p = MaxPool c kernel_shape=[2,2]; Less p 0.5",
+          "d = Conv x float32[16,16,3,3]; s = Add d c; Floor s",
+          "b = Expand [0.25,0.5,0.125] [16,16,3,3]; d = Conv c b; Greater d 0.0",
+          "input go bool[]:1; r = If go then_branch={ return c } else_branch={ return x }; Floor r",
+          "input go bool[]:1; If go then_branch={ f = Floor c; return f } else_branch={ return x }",
+          "Loop 2 _ c body={ takes i k a; f = Floor a; return k f }",
+      }) {
+    INFO(reader);
+    CHECK(stays_direct(trained, reader));
+  }
+}
+
+TEST_CASE("a convolution that counts stays direct, whatever reads it") {
+  for (const char* three : {"1.0,1,1", "-1.0,0,2", "0.11,0.11,0.11"}) {
+    CHECK(stays_direct(repeating(three), "Div 9.0 c"));
+  }
+}
+
+TEST_CASE("Winograd's method is kept where its error cannot be told from any other") {
+  for (const char* reader : {
+           "Relu c",
+           "s = Shape c; f = Cast s to=1; Floor f",
+           "d = Conv c float32[4,16,1,1]; Greater d 0.0",
+           "p = GlobalAveragePool c; f = Flatten p; l = MatMul f float32[16,10]; ArgMax l axis=1",
+       }) {
+    INFO(reader);
+    CHECK_FALSE(stays_direct(trained, reader));
+  }
+}
+
 TEST_CASE("Winograd's method at most doubles the weights") {
   Program program;
   compile_text(
