@@ -27,6 +27,7 @@ export { inspect } from "./model/inspect.ts";
 export type { LoadOptions } from "./model/load.ts";
 export { load } from "./model/load.ts";
 export type { Model, RunOptions } from "./model/model.ts";
+export type { ModelOptions } from "./model/options.ts";
 export type { Profile, ProfileStep } from "./model/profile.ts";
 export type { StatefulModel } from "./model/stateful.ts";
 export type { Limits } from "./wasm/limits.ts";

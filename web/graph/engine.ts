@@ -1,10 +1,10 @@
 import type { Bytes } from "../base/bytes.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import type { ExternalData } from "../io/external_data.ts";
-import { checkedReadOptions } from "../io/read_options.ts";
 import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
 import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
+import { checkedLoadOptions, checkedPrecision, type ModelOptions } from "../model/options.ts";
 import { type Limits, refuseLimits } from "../wasm/limits.ts";
 import { startRuntime, startRuntimeSync } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
@@ -35,9 +35,9 @@ export interface Engine extends Resource {
   /** The engine's build, its number of threads, and the current size of its memory. */
   readonly info: EngineInfo;
   /** Loads an ONNX model into this engine. */
-  load(source: ModelSource, options?: ReadOptions): Promise<Model>;
+  load(source: ModelSource, options?: ReadOptions & ModelOptions): Promise<Model>;
   /** Loads an ONNX model from bytes, synchronously. */
-  loadSync(bytes: Bytes, options?: LoadSyncOptions): Model;
+  loadSync(bytes: Bytes, options?: LoadSyncOptions & ModelOptions): Model;
   /**
    * Softmax, SELU, the losses and sequence pooling, with their gradients. You call them directly on
    * arrays, without a model.
@@ -68,17 +68,17 @@ class WasmEngine implements Engine {
     });
   }
 
-  async load(source: ModelSource, options?: ReadOptions): Promise<Model> {
+  async load(source: ModelSource, options?: ReadOptions & ModelOptions): Promise<Model> {
     this.#runtime.checkAlive();
     refuseLimits(options);
-    const checked = checkedReadOptions(options);
+    const checked = checkedLoadOptions(options);
     return importWithFiles(this.#runtime, await readSource(source, checked), source, checked);
   }
 
-  loadSync(source: Bytes, options?: LoadSyncOptions): Model {
+  loadSync(source: Bytes, options?: LoadSyncOptions & ModelOptions): Model {
     this.#runtime.checkAlive();
     refuseLimits(options);
-    return importSync(this.#runtime, source, options?.externalData);
+    return importSync(this.#runtime, source, options?.externalData, checkedPrecision(options));
   }
 
   graph(source?: Bytes, options?: LoadSyncOptions): Graph {

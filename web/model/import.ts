@@ -11,9 +11,11 @@ import { offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { LoadedModel } from "./loaded_model.ts";
 import type { Model } from "./model.ts";
+import { type ModelOptions, precisions } from "./options.ts";
 
-function importModel(runtime: Runtime, files: ModelFiles): LoadedModel {
-  return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));
+function importModel(runtime: Runtime, files: ModelFiles, precision = "default"): LoadedModel {
+  const address = runtime.wasm.loadModel(files, precisions.indexOf(precision));
+  return new LoadedModel(runtime, runtime.check(address));
 }
 
 /** For `method`, which cannot wait, and so takes only bytes. */
@@ -37,8 +39,13 @@ export function offerBytes(
   return offerFiles(runtime, required(model, "a model"), files);
 }
 
-export function importSync(runtime: Runtime, model: unknown, externalData: unknown): Model {
-  return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData));
+export function importSync(
+  runtime: Runtime,
+  model: unknown,
+  externalData: unknown,
+  precision: ModelOptions["precision"],
+): Model {
+  return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData), precision);
 }
 
 /**
@@ -49,13 +56,13 @@ export async function importWithFiles(
   runtime: Runtime,
   model: Uint8Array,
   source: unknown,
-  { signal, onProgress, externalData }: ReadOptions,
+  { signal, onProgress, externalData, precision }: ReadOptions & ModelOptions,
   files = new Map<string, Uint8Array>(),
 ): Promise<LoadedModel> {
   checkNotAborted(signal);
   const missing = new Set<string>();
   try {
-    return importModel(runtime, offerFiles(runtime, model, files, missing));
+    return importModel(runtime, offerFiles(runtime, model, files, missing), precision);
   } catch (error) {
     if (missing.size === 0) throw error;
   }
@@ -73,5 +80,5 @@ export async function importWithFiles(
     done += bytes.length;
   }
   checkNotAborted(signal);
-  return importModel(runtime, offerFiles(runtime, model, files));
+  return importModel(runtime, offerFiles(runtime, model, files), precision);
 }

@@ -1,16 +1,16 @@
 import { FourlaneError } from "../base/errors.ts";
 import { untilAborted } from "../io/abort.ts";
-import { checkedReadOptions } from "../io/read_options.ts";
 import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
 import { hasLimits } from "../wasm/limits.ts";
 import { hasRequestedFull } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
 import { importWithFiles } from "./import.ts";
 import type { Model } from "./model.ts";
+import { checkedLoadOptions, type ModelOptions } from "./options.ts";
 import { type Claim, claimRuntime, hasRuntime } from "./shared_runtimes.ts";
 
 /** Options for `load`. If you set a limit, the model gets an engine to itself. */
-export interface LoadOptions extends ReadOptions, InitOptions {
+export interface LoadOptions extends ReadOptions, ModelOptions, InitOptions {
   /**
    * Which engine to use. By default, `load` starts with "lite", and moves to "full" if the model
    * needs it. It is ignored if you pass `wasm`.
@@ -29,7 +29,7 @@ function isReasonToTryFull(error: unknown): boolean {
  */
 export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
   const { engine, simd, threads, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
-  const checked = checkedReadOptions(options);
+  const checked = checkedLoadOptions(options);
   const limits = { maxMemoryBytes, maxLoopIterations };
   const start = { engine, simd, threads, wasm: wasm ?? undefined, ...limits };
   const mayChoose = engine === undefined && start.wasm === undefined;

@@ -68,7 +68,7 @@ export interface WasmExports {
   instructionSet(): "relaxed" | "simd128";
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
-  loadModel(files: ModelFiles): Address;
+  loadModel(files: ModelFiles, precision: number): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;

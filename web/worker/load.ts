@@ -2,9 +2,9 @@ import { quoted } from "../base/messages.ts";
 import { untilAborted } from "../io/abort.ts";
 import { filesByName } from "../io/external_data.ts";
 import { absolute, isPlace } from "../io/location.ts";
-import { checkedReadOptions } from "../io/read_options.ts";
 import type { ModelSource, Progress } from "../io/source.ts";
 import type { LoadOptions } from "../model/load.ts";
+import { checkedLoadOptions } from "../model/options.ts";
 import type { InitOptions } from "../wasm/options.ts";
 import { Channel } from "./channel.ts";
 import { modelOn, type Ports, type WorkerModel } from "./model.ts";
@@ -21,7 +21,12 @@ export interface WorkerLoadOptions extends LoadOptions {
 
 /** Loads an ONNX model in a worker of its own, so that its runs do not block your thread. */
 export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
-  const { signal, onProgress: report, externalData: given } = checkedReadOptions(options);
+  const {
+    signal,
+    onProgress: report,
+    externalData: given,
+    precision,
+  } = checkedLoadOptions(options);
   // A response is read here first, and the worker then counts its bytes once more.
   let reported = -1;
   const onProgress = (progress: Progress): void => {
@@ -35,7 +40,14 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
   const { engine, threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const limits = { maxMemoryBytes, maxLoopIterations };
-  const start = { engine, threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
+  const start = {
+    precision,
+    engine,
+    threads,
+    simd,
+    wasm: isPlace(wasm) ? absolute(wasm) : wasm,
+    ...limits,
+  };
   const channel = new Channel({ method: "load", model, externalData, engine: start });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);
