@@ -9,13 +9,15 @@ namespace {
 // Steps keep a few tens of kilobytes there at most.
 constexpr size_t stack_bytes = 128 * 1024;
 
-// It has no frame of its own, since it starts on the stack of the main thread.
-void worker_main(uintptr_t stack_top, size_t thread) {
+// It has no frame of its own, since it starts on the stack of the main thread. After a trap, the
+// worker calls it once more, to leave the pool.
+void worker_main(uintptr_t stack_top, size_t thread, bool has_trapped) {
   __asm__ volatile(".globaltype __stack_pointer, i32\nlocal.get %0\nglobal.set __stack_pointer"
                    :
                    : "r"(stack_top)
                    : "memory");
-  ThreadPool::shared(0).serve(thread);
+  ThreadPool& pool = ThreadPool::shared(0);
+  has_trapped ? pool.abandon(thread) : pool.serve(thread);
 }
 
 // Its place in the table of functions.
@@ -28,6 +30,8 @@ Result new_stack() {
 
 void use_threads(size_t count) { ThreadPool::shared(0).set_size(count); }
 
+void abandon_job() { ThreadPool::shared(0).abandon(0); }
+
 void stop_workers() { ThreadPool::shared(0).stop(); }
 
 }  // namespace
@@ -37,6 +41,7 @@ EMSCRIPTEN_BINDINGS(threads) {
   function("workerEntry", worker_entry);
   function("newStack", new_stack);
   function("useThreads", use_threads);
+  function("abandonJob", abandon_job);
   function("stopWorkers", stop_workers);
 }
 

@@ -17,5 +17,11 @@ port.addEventListener("message", ({ data: { module, memory, entry, stack, thread
   const table = Object.values(exports).find((each) => each instanceof WebAssembly.Table);
   const serve = table?.get(entry);
   port.postMessage("ready");
-  serve(stack, thread);
+  try {
+    serve(stack, thread, false);
+  } catch (trap) {
+    // The caller of the run cannot take a message while it waits, so it is told through the memory.
+    serve(stack, thread, true);
+    console.error(trap);
+  }
 });

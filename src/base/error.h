@@ -22,6 +22,7 @@ enum class ErrorCode : uint8_t {
   out_of_memory,
   not_finite,
   bad_checkpoint,
+  internal,
 };
 
 // The code as JavaScript spells it, such as "badShape".

@@ -21,9 +21,9 @@ void append_list(std::string& out, const List& list) {
 
 const char* name_of(ErrorCode code) {
   static constexpr const char* names[] = {
-      "badModel", "unsupported",  "badInput",  "badType",      "badShape",
-      "badAxis",  "badAttribute", "badIndex",  "badLabel",     "badOffsets",
-      "limit",    "outOfMemory",  "notFinite", "badCheckpoint"};
+      "badModel", "unsupported",  "badInput",  "badType",       "badShape",
+      "badAxis",  "badAttribute", "badIndex",  "badLabel",      "badOffsets",
+      "limit",    "outOfMemory",  "notFinite", "badCheckpoint", "internal"};
   return names[static_cast<size_t>(code)];
 }
 

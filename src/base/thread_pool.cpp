@@ -1,5 +1,7 @@
 #include "base/thread_pool.h"
 
+#include <utility>
+
 #ifndef __EMSCRIPTEN__
 #include <algorithm>
 #include <map>
@@ -73,10 +75,10 @@ ThreadPool& ThreadPool::shared([[maybe_unused]] size_t threads) {
 #endif
 }
 
-void ThreadPool::run(size_t parts, Task* task, const void* context) {
+bool ThreadPool::run(size_t parts, Task* task, const void* context) {
   if (is_busy_ || is_busy_.exchange(true)) {
     for (size_t part = 0; part < parts; ++part) task(context, part, 0);
-    return;
+    return true;
   }
   task_ = task;
   context_ = context;
@@ -85,14 +87,29 @@ void ThreadPool::run(size_t parts, Task* task, const void* context) {
   unclaimed_ = static_cast<uint32_t>(parts);
   if (sleepers_ != 0) wake_workers();
   work(0);
+  return end_job();
+}
+
+bool ThreadPool::end_job() {
   while (unfinished_ != 0) continue;
+  const bool is_complete = !is_abandoned_.exchange(false);
   is_busy_ = false;
+  return is_complete;
+}
+
+void ThreadPool::abandon(size_t thread) {
+  if (!std::exchange(threads_[thread].is_in_task, false)) return;
+  is_abandoned_ = true;
+  unfinished_ -= unclaimed_.exchange(0) + 1;
+  if (thread == 0) end_job();
 }
 
 void ThreadPool::work(size_t thread) {
   for (uint32_t left = unclaimed_; left != 0;) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    threads_[thread].is_in_task = true;
     task_(context_, parts_ - left, thread);
+    threads_[thread].is_in_task = false;
     --unfinished_;
     left = unclaimed_;
   }

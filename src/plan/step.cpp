@@ -21,12 +21,13 @@ void StepContext::split_ranges(size_t count, uint64_t cost, const void* closure,
     const auto start = [&](uint64_t i) { return static_cast<size_t>(i * count / parts); };
     task(closure, start(part), start(part + 1), thread);
   };
-  pool->run(
+  const bool is_complete = pool->run(
       static_cast<size_t>(parts),
       [](const void* runner, size_t part, size_t thread) {
         (*static_cast<decltype(&run_part)>(runner))(part, thread);
       },
       &run_part);
+  if (!is_complete) fail(ErrorCode::internal, "a thread crashed, which is a fault in Fourlane");
 }
 
 void run_steps(std::span<const Step> steps, StepContext context) {

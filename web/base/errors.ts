@@ -20,7 +20,8 @@ export type ErrorCode =
   | "staleView"
   | "aborted"
   | "fetchFailed"
-  | "initFailed";
+  | "initFailed"
+  | "internal";
 
 /**
  * The class of every error that Fourlane throws. The model and the engine still work afterwards.

@@ -17,6 +17,7 @@ export class Failure extends Error {
 const exitCodes: Partial<Record<string, number>> = {
   failed: 1,
   initFailed: 1,
+  internal: 1,
   usage: 2,
   fetchFailed: 3,
   writeFailed: 3,

@@ -132,10 +132,10 @@ export class LoadedModel implements Model {
     }
   }
 
-  /** Gives the memory of runs back, inputs included, if that is what ran out. */
+  /** Gives the memory of runs back, inputs included, if that is what ran out. Returns what to throw. */
   afterFailure(error: unknown): unknown {
     if (error instanceof FourlaneError && error.code === "outOfMemory") this.#freeSessions();
-    return error;
+    return this.#runtime.afterCrash(error);
   }
 
   addDependent(dependent: Pick<Resource, "dispose">): void {

@@ -70,7 +70,11 @@ export class Session {
 
   /** Returns the outputs, always in the same array. */
   run(): readonly HeapTensor[] {
-    this.#runtime.check(this.#runtime.wasm.run(this.address));
+    try {
+      this.#runtime.check(this.#runtime.wasm.run(this.address));
+    } catch (error) {
+      throw this.#runtime.afterCrash(error);
+    }
     return this.#readOutputs();
   }
 

@@ -63,6 +63,7 @@ export interface WasmExports {
   workerEntry(): number;
   newStack(): Address;
   useThreads(count: number): void;
+  abandonJob(): void;
   stopWorkers(): void;
   takeError(): { code: ErrorCode; message: string };
   instructionSet(): "relaxed" | "simd128";

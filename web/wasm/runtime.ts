@@ -1,6 +1,6 @@
 import { arrayClasses, type DataArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { tagOf } from "../base/messages.ts";
+import { reasonOf, tagOf } from "../base/messages.ts";
 import { maxRank } from "../base/shape.ts";
 import type { DataType } from "../base/tensor.ts";
 import { BindingSessions } from "./binding_sessions.ts";
@@ -46,7 +46,8 @@ export class Runtime {
       const { buffer } = wasm.wasmMemory;
       if (buffer !== this.#words.buffer) this.#words = new Uint32Array(buffer);
     };
-    this.reserveMailbox(maxRank);
+    // Enough for most models. Growing it after a load would leave a lasting block in mid-heap.
+    this.reserveMailbox(16 * maxRank);
   }
 
   get isDisposed(): boolean {
@@ -95,6 +96,14 @@ export class Runtime {
     const limit =
       code === "outOfMemory" ? `. The engine's limit is ${this.wasm.maxBytes} bytes` : "";
     throw new FourlaneError(code, message + limit);
+  }
+
+  /** What to throw for an exception from a call that runs steps. A trap leaves the pool in mid-job. */
+  afterCrash(cause: unknown): unknown {
+    if (!(cause instanceof WebAssembly.RuntimeError)) return cause;
+    this.wasm.abandonJob();
+    const message = `a thread crashed, which is a fault in Fourlane: ${reasonOf(cause)}`;
+    return new FourlaneError("internal", message, { cause });
   }
 
   /** Frees what `owner` holds once that is collected, unless `release` comes first. */

@@ -10,7 +10,7 @@ import type { Runtime } from "./runtime.ts";
 export interface WorkerStart {
   module: WebAssembly.Module;
   memory: WebAssembly.Memory;
-  /** The place of the worker's function in the module's table, and its two arguments. */
+  /** The place of the worker's function in the module's table, and its first two arguments. */
   entry: number;
   stack: number;
   thread: number;
