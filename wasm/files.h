@@ -22,6 +22,9 @@ class JavaScriptSource final : public ByteSource {
   void read(uint64_t offset, size_t count, std::byte* to) override {
     files_.call<void>("read", number_, static_cast<double>(offset), count, address_of(to));
   }
+  void note_external_file(const std::string& name, uint64_t least_size) override {
+    files_.call<void>("expect", to_js(name), static_cast<double>(least_size));
+  }
 
  private:
   val files_;

@@ -1,14 +1,16 @@
 // The script of the worker that holds one model for `fourlane/worker`.
 
-import { FourlaneError } from "./base/errors.ts";
-import { reasonOf } from "./base/messages.ts";
+import { FourlaneError, type LoadOptions, load } from "./core.ts";
+import { type FileObserver, onFilesRead } from "./io/model_file.ts";
 import type { ModelSource } from "./io/source.ts";
 import { parentPort } from "./io/workers.ts";
-import { load } from "./model/load.ts";
 import type { Model } from "./model/model.ts";
+import { keepFiles } from "./worker/keeping.ts";
 import {
   buffersOf,
+  type Loaded,
   type LoadRequest,
+  ownFile,
   type Reply,
   type Request,
   type SentFile,
@@ -25,13 +27,16 @@ function sourceOf(file: SentFile): ModelSource {
     : file.blob;
 }
 
-async function loadModel(request: LoadRequest): Promise<unknown> {
-  model = await load(sourceOf(request.model), {
+async function loadModel(request: LoadRequest): Promise<Loaded> {
+  const sources = new Map([...request.files].map(([name, file]) => [name, sourceOf(file)]));
+  const options: LoadOptions & FileObserver = {
     ...request.engine,
-    externalData: new Map(request.externalData.map(([name, file]) => [name, sourceOf(file)])),
+    externalData: sources,
     onProgress: (progress) => port.postMessage({ progress }),
-  });
-  return { inputs: model.inputs, outputs: model.outputs };
+    [onFilesRead]: (file) => keepFiles(request, file),
+  };
+  model = await load(sources.get(ownFile) as ModelSource, options);
+  return { ports: { inputs: model.inputs, outputs: model.outputs }, again: request };
 }
 
 function answer(request: Request): unknown {
@@ -46,10 +51,8 @@ port.addEventListener("message", async ({ data }) => {
     port.postMessage({ result }, data.method === "run" ? buffersOf(result) : []);
   } catch (error) {
     const isOurs = error instanceof FourlaneError;
-    port.postMessage({
-      error: isOurs
-        ? { code: error.code, message: error.message }
-        : { code: "initFailed", message: `the model's worker failed: ${reasonOf(error)}` },
-    });
+    port.postMessage(
+      isOurs ? { error: { code: error.code, message: error.message } } : { failure: String(error) },
+    );
   }
 });

@@ -11,7 +11,7 @@ NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
   BytesInMemory source(bytes);
   onnx::File file(source);
   const onnx::ByteRange all{0, file.size()};
-  std::vector<std::string> external_files;
+  onnx::ExternalFiles external_files;
   return {onnx::scan_tensor({file, all}, false, external_files), onnx::read_tensor(file, all, {})};
 }
 

@@ -15,6 +15,9 @@ class ByteSource {
   virtual uint64_t size() const = 0;
   // The range lies within size().
   virtual void read(uint64_t offset, size_t count, std::byte* to) = 0;
+  // The source of a model is told how long each file of its external data must at least be, before
+  // that file is asked for. This is for a host that downloads it.
+  virtual void note_external_file(const std::string& /*name*/, uint64_t /*least_size*/) {}
 };
 
 // Takes a file piece by piece, for the same reason.

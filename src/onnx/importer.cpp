@@ -40,7 +40,8 @@ class Importer {
  public:
   Importer(ByteSource& source, const ExternalData& external_data, Graph& graph,
            std::vector<NamedValue>* names)
-      : file_(source),
+      : source_(source),
+        file_(source),
         external_data_(external_data),
         model_(read_model(file_)),
         functions_(*graph.registry, model_),
@@ -51,7 +52,7 @@ class Importer {
     const GraphProto& proto = model_.graph;
     if (proto.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
     check_engine();
-    check_external_files();
+    model_.external_files.check(source_, external_data_);
     Builder builder(graph_, graph_.body);
     const Attributes no_call;
     Scope scope(proto, builder, {nullptr, 0, model_.opset, &no_call});
@@ -152,20 +153,6 @@ class Importer {
       return graph_.add_value();
     }
     return id;
-  }
-
-  // Asks for every file before it fails, so that a caller can fetch them together.
-  void check_external_files() const {
-    const std::string* missing = nullptr;
-    for (const std::string& name : model_.external_files) {
-      if ((!external_data_ || external_data_(name) == nullptr) && missing == nullptr) {
-        missing = &name;
-      }
-    }
-    if (missing == nullptr) return;
-    fail(ErrorCode::bad_model,
-         "the model keeps weights in the file {}, which must be given as external data",
-         Quoted{*missing});
   }
 
   void add_input(const ValueInfo& info, Scope& scope) {
@@ -367,6 +354,7 @@ class Importer {
     }
   }
 
+  ByteSource& source_;
   File file_;
   const ExternalData& external_data_;
   ModelProto model_;

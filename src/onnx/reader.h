@@ -3,6 +3,7 @@
 
 #include "base/port.h"
 #include "graph/graph.h"
+#include "onnx/external_files.h"
 #include "onnx/protobuf.h"
 
 namespace fourlane::onnx {
@@ -69,8 +70,7 @@ struct ModelProto {
   int64_t opset = 0;
   GraphProto graph;
   std::vector<FunctionProto> functions;
-  // The files that tensors lie in. A name may be repeated.
-  std::vector<std::string> external_files;
+  ExternalFiles external_files;
 };
 
 bool is_default_domain(std::string_view domain);

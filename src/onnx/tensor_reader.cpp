@@ -73,6 +73,18 @@ void check_stays_in_folder(const std::string& file) {
   }
 }
 
+// By the type and the shape. These are checked only when the tensor is read, which it may never be.
+uint64_t declared_bytes(Message in) {
+  uint64_t elements = 1;
+  DataType type = DataType::unknown;
+  while (in.next()) {
+    if (in.field() == data_type) type = named_type(in.integer());
+    if (in.field() == dims)
+      in.for_each_number(Wire::varint, [&](uint64_t size) { elements *= size; });
+  }
+  return is_nibble(type) ? (elements + 1) / 2 : elements * size_of(type);
+}
+
 Tensor read_external(const ExternalPlace& place, const ExternalData& files, DataType type,
                      const Shape& shape) {
   ByteSource* const source = files ? files(place.file) : nullptr;
@@ -159,13 +171,11 @@ Tensor read_elements(File& file, ByteRange range, ByteRange raw, DataType type,
 
 }  // namespace
 
-std::string scan_tensor(Message in, bool is_sparse, std::vector<std::string>& external_files) {
+std::string scan_tensor(Message in, bool is_sparse, ExternalFiles& external_files) {
   if (!is_sparse) {
     if (const ExternalPlace place = read_external_place(in); place.is_used) {
       check_stays_in_folder(place.file);
-      if (external_files.empty() || external_files.back() != place.file) {
-        external_files.push_back(place.file);
-      }
+      external_files.add(place.file, {place.offset, place.offset + declared_bytes(in)});
     }
   }
   std::string found;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/tensor.h"
+#include "onnx/external_files.h"
 #include "onnx/protobuf.h"
 
 namespace fourlane::onnx {
 
 // Returns the name of a TensorProto or a SparseTensorProto, and lists the files that it lies in.
-std::string scan_tensor(Message in, bool is_sparse, std::vector<std::string>& external_files);
+std::string scan_tensor(Message in, bool is_sparse, ExternalFiles& external_files);
 
 // Reads a TensorProto, straight into the tensor's own memory.
 Tensor read_tensor(File& file, ByteRange range, const ExternalData& external_files);

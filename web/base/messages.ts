@@ -19,6 +19,9 @@ export function shapeText(shape: readonly (number | string | null)[]): string {
   return `[${shape.map((size) => escaped(`${size ?? "?"}`)).join(", ")}]`;
 }
 
+/** A URL's query may hold a secret, so no message has it, nor what follows it. */
+export const withoutQuery = (text: string): string => text.replace(/\?.*/s, "");
+
 /** Such as "Float32Array". Unlike `instanceof`, it also knows objects from another realm. */
 export function tagOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice(8, -1);
@@ -26,7 +29,8 @@ export function tagOf(value: unknown): string {
 
 /** Says what came, where something else was expected. */
 export function described(value: unknown): string {
-  if (typeof value === "string") return quoted(value);
+  if (typeof value === "string")
+    return quoted(/^(https?:)?\//.test(value) ? withoutQuery(value) : value);
   if (Object(value) !== value) return escaped(String(value));
   const tag = tagOf(value);
   return `${/^[AEIO]/.test(tag) ? "an" : "a"} ${escaped(tag)}`;

@@ -1,8 +1,9 @@
 import type { Bytes } from "../base/bytes.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import type { ExternalData } from "../io/external_data.ts";
+import { readModelFile } from "../io/model_file.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
-import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
+import type { ModelSource, ReadOptions } from "../io/source.ts";
 import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
 import { type Limits, refuseLimits } from "../wasm/limits.ts";
@@ -72,7 +73,7 @@ class WasmEngine implements Engine {
     this.#runtime.checkAlive();
     refuseLimits(options);
     const checked = checkedReadOptions(options);
-    return importWithFiles(this.#runtime, await readSource(source, checked), source, checked);
+    return importWithFiles(this.#runtime, await readModelFile(source, checked), checked);
   }
 
   loadSync(source: Bytes, options?: LoadSyncOptions): Model {

@@ -5,6 +5,7 @@ import { FourlaneError } from "../base/errors.ts";
 import { described, quoted } from "../base/messages.ts";
 import { checkNotAborted } from "../io/abort.ts";
 import { filesByName, readExternalFile } from "../io/external_data.ts";
+import type { ModelFile } from "../io/model_file.ts";
 import type { Progress, ReadOptions } from "../io/source.ts";
 import type { ModelFiles } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
@@ -41,19 +42,15 @@ export function importSync(runtime: Runtime, model: unknown, externalData: unkno
   return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData));
 }
 
-/**
- * Imports `model`, which came from `source`, after reading the files that it names into `files`,
- * unless an earlier attempt has left them there.
- */
+/** Imports a model after reading its weights, unless an earlier attempt has left them in `file`. */
 export async function importWithFiles(
   runtime: Runtime,
-  model: Uint8Array,
-  source: unknown,
+  file: ModelFile,
   { signal, onProgress, externalData }: ReadOptions,
-  files = new Map<string, Uint8Array>(),
 ): Promise<LoadedModel> {
+  const { bytes: model, weights: files } = file;
   checkNotAborted(signal);
-  const missing = new Set<string>();
+  const missing = new Map<string, number>();
   try {
     return importModel(runtime, offerFiles(runtime, model, files, missing));
   } catch (error) {
@@ -61,14 +58,18 @@ export async function importWithFiles(
   }
   const given = filesByName(externalData);
   let done = model.length;
-  for (const name of missing) {
+  for (const [name, leastSize] of missing) {
     const isLast = files.size + 1 === missing.size;
     const report = ({ loaded, total }: Progress): void =>
       onProgress?.({
         loaded: done + loaded,
         total: isLast && total !== null ? done + total : null,
       });
-    const bytes = await readExternalFile(name, given, source, { signal, onProgress: report });
+    const bytes = await readExternalFile(name, given, file, {
+      signal,
+      onProgress: report,
+      leastSize,
+    });
     files.set(name, bytes);
     done += bytes.length;
   }

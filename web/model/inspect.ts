@@ -1,7 +1,8 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
+import { readModelFile } from "../io/model_file.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
-import { type ModelSource, type Progress, type ReadOptions, readSource } from "../io/source.ts";
+import type { ModelSource, Progress, ReadOptions } from "../io/source.ts";
 import type { OutlineSink } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
 import { startRuntime } from "../wasm/loader.ts";
@@ -68,7 +69,7 @@ export async function inspect(
     checked.onProgress?.(progress);
   };
   const reading = { ...checked, onProgress };
-  const file = await readSource(source, reading);
+  const file = await readModelFile(source, reading);
   const runtime = await startRuntime({ ...options, engine: "full", threads: 1 });
   try {
     const operators: OperatorCount[] = [];
@@ -79,9 +80,9 @@ export async function inspect(
       externalData: [],
       add: (name, count, isSupported) => operators.push({ name, count, isSupported }),
     };
-    runtime.check(runtime.full.outlineModel(offerFiles(runtime, file), sink));
+    runtime.check(runtime.full.outlineModel(offerFiles(runtime, file.bytes), sink));
     let error: FourlaneError | null = null;
-    const model = await importWithFiles(runtime, file, source, reading).catch((thrown) => {
+    const model = await importWithFiles(runtime, file, reading).catch((thrown) => {
       if (!(thrown instanceof FourlaneError) || thrown.code === "aborted") throw thrown;
       error = thrown;
     });

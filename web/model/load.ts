@@ -1,7 +1,8 @@
 import { FourlaneError } from "../base/errors.ts";
 import { untilAborted } from "../io/abort.ts";
+import { type FileObserver, onFilesRead, readModelFile } from "../io/model_file.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
-import { type ModelSource, type ReadOptions, readSource } from "../io/source.ts";
+import type { ModelSource, ReadOptions } from "../io/source.ts";
 import { hasLimits } from "../wasm/limits.ts";
 import { hasRequestedFull } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
@@ -36,15 +37,15 @@ export async function load(source: ModelSource, options?: LoadOptions): Promise<
   const triesLite = mayChoose && !hasRuntime(start) && !hasRequestedFull(start);
   const first = claimRuntime(triesLite ? { ...start, engine: "lite" } : start);
 
-  // These serve both attempts, so that nothing is downloaded twice.
-  const reading = readSource(source, checked);
-  const externalFiles = new Map<string, Uint8Array>();
+  // This serves both attempts, so that nothing is downloaded twice.
+  const reading = readModelFile(source, checked);
 
   async function loadOn(claim: Claim): Promise<Model> {
     try {
       const starting = untilAborted(claim.runtime, checked.signal);
-      const [runtime, bytes] = await Promise.all([starting, reading]);
-      const model = await importWithFiles(runtime, bytes, source, checked, externalFiles);
+      const [runtime, file] = await Promise.all([starting, reading]);
+      const model = await importWithFiles(runtime, file, checked);
+      (options as FileObserver | undefined)?.[onFilesRead]?.(file);
       if (hasLimits(limits)) model.addDependent(runtime);
       return model;
     } catch (error) {

@@ -19,6 +19,8 @@ export type WasmAttribute = { name: string } & (
 
 /** File 0 is the model, and any others hold its weights. */
 export interface ModelFiles {
+  /** Told how long a file of weights must at least be, before that file is asked for. */
+  expect(name: string, leastSize: number): void;
   /** The number of a file of weights, or 0 if it is not there. */
   find(name: string): number;
   size(file: number): number;

@@ -5,23 +5,22 @@ import { plainName } from "../io/external_data.ts";
 import type { ModelFiles, Pieces } from "./exports.ts";
 import type { Runtime } from "./runtime.ts";
 
-/** The names that the engine asks for and `others` lacks are added to `missing`. */
+/** The files that the engine needs and `others` lacks are added to `missing`, with their least sizes. */
 export function offerFiles(
   runtime: Runtime,
   first: Uint8Array,
   others: ReadonlyMap<string, Uint8Array> = new Map(),
-  missing?: Set<string>,
+  missing?: Map<string, number>,
 ): ModelFiles {
   runtime.checkAlive();
   const steady = (bytes: Uint8Array): Uint8Array => (runtime.holds(bytes) ? bytes.slice() : bytes);
   const contents = [first, ...others.values()].map(steady);
   const numbers = new Map([...others.keys()].map((name, i) => [name, i + 1]));
   return {
-    find(name) {
-      const number = numbers.get(plainName(name));
-      if (number === undefined) missing?.add(plainName(name));
-      return number ?? 0;
+    expect(name, leastSize) {
+      if (!others.has(plainName(name))) missing?.set(plainName(name), leastSize);
     },
+    find: (name) => numbers.get(plainName(name)) ?? 0,
     size: (file) => (contents[file] as Uint8Array).length,
     read(file, offset, count, to) {
       const part = (contents[file] as Uint8Array).subarray(offset, offset + count);

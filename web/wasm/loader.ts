@@ -1,6 +1,6 @@
 // Chooses the build that suits the host, and starts it with a memory and threads.
 import startModule from "fourlane:glue";
-import { described, quoted, tagOf } from "../base/messages.ts";
+import { described, quoted, tagOf, withoutQuery } from "../base/messages.ts";
 import { packagedUrl } from "./builds.ts";
 import { bytesOf, compile, compileOnce, isModule, isRequested } from "./compile.ts";
 import type { WasmExports } from "./exports.ts";
@@ -117,7 +117,7 @@ export async function startRuntime(options: InitOptions | undefined): Promise<Ru
       return runtime;
     }
     const isNamed = typeof source === "string" || tagOf(source) === "URL";
-    throw explained(cause, isNamed ? quoted(String(source)) : "the wasm");
+    throw explained(cause, isNamed ? quoted(withoutQuery(String(source))) : "the wasm");
   }
 }
 

@@ -1,11 +1,12 @@
 // One worker with one model, which serves requests in order.
 
 import { FourlaneError } from "../base/errors.ts";
-import { reasonOf } from "../base/messages.ts";
+import { escaped, reasonOf } from "../base/messages.ts";
 import { checkNotAborted, untilAborted } from "../io/abort.ts";
 import type { Progress } from "../io/source.ts";
 import { spawn, type Thread } from "../io/workers.ts";
-import type { LoadRequest, Reply, Request } from "./protocol.ts";
+import { checkUnchanged } from "./keeping.ts";
+import { buffersOf, type Loaded, type LoadRequest, type Reply, type Request } from "./protocol.ts";
 
 /**
  * A run cannot be interrupted, only ended with its worker, and the model must then load again. So an
@@ -16,6 +17,8 @@ const graceMilliseconds = 1000;
 const inPage = (): Worker =>
   new Worker(new URL("./worker_host.js", import.meta.url), { type: "module" });
 
+const ignore = (): void => {};
+
 interface Open {
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -23,7 +26,7 @@ interface Open {
 }
 
 export class Channel {
-  readonly #load: LoadRequest;
+  #load: LoadRequest;
   #thread: Thread<Request> | undefined;
   #open: Open | undefined;
   /** Settles when the requests so far have. */
@@ -48,32 +51,40 @@ export class Channel {
       throw failed(cause);
     }
     try {
-      return await this.#send(this.#load, [], onProgress);
+      const { ports, again } = (await this.#send(this.#load, onProgress)) as Loaded;
+      checkUnchanged(this.#load, again);
+      this.#load = again;
+      return ports;
     } catch (error) {
       this.#stop(error);
       throw error;
     }
   }
 
-  call(request: Request, transfer: ArrayBuffer[], signal?: AbortSignal): Promise<unknown> {
+  call(request: Request, signal?: AbortSignal): Promise<unknown> {
+    // The queue holds the feeds only through this, so an abort frees them at once.
+    let wanted: Request | undefined = request;
     const result = this.#queue.then(async () => {
-      this.#checkWanted(signal);
+      this.checkWanted(signal);
       if (this.#thread === undefined) await this.start();
-      this.#checkWanted(signal);
+      this.checkWanted(signal);
       let timer: ReturnType<typeof setTimeout> | undefined;
       const giveUp = (): void => {
         timer = setTimeout(() => this.#stop(signal?.reason), graceMilliseconds);
       };
       signal?.addEventListener("abort", giveUp);
       try {
-        return await this.#send(request, transfer);
+        return await this.#send(wanted as Request);
       } finally {
         signal?.removeEventListener("abort", giveUp);
         clearTimeout(timer);
       }
     });
-    this.#queue = result.catch(() => {});
-    return untilAborted(result, signal);
+    // Nor does it hold the last result.
+    this.#queue = result.then(ignore, ignore);
+    return untilAborted(result, signal).finally(() => {
+      wanted = undefined;
+    });
   }
 
   dispose(): void {
@@ -85,19 +96,15 @@ export class Channel {
     this.#queue.then(() => this.dispose());
   }
 
-  #checkWanted(signal: AbortSignal | undefined): void {
+  checkWanted(signal: AbortSignal | undefined): void {
     if (this.#isDisposed) throw disposed();
     checkNotAborted(signal);
   }
 
-  #send(
-    request: Request,
-    transfer: ArrayBuffer[],
-    onProgress?: Open["onProgress"],
-  ): Promise<unknown> {
+  #send(request: Request, onProgress?: Open["onProgress"]): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.#open = { resolve, reject, onProgress };
-      this.#thread?.postMessage(request, transfer);
+      this.#thread?.postMessage(request, "feeds" in request ? buffersOf(request.feeds) : []);
       this.#thread?.ref?.();
     });
   }
@@ -115,7 +122,12 @@ export class Channel {
     this.#open = undefined;
     this.#thread?.unref?.();
     if ("result" in reply) open?.resolve(reply.result);
-    else open?.reject(new FourlaneError(reply.error.code, reply.error.message));
+    else if ("error" in reply)
+      open?.reject(new FourlaneError(reply.error.code, reply.error.message));
+    else
+      open?.reject(
+        new FourlaneError("initFailed", `the model's worker failed: ${escaped(reply.failure)}`),
+      );
   }
 
   #stop(reason: unknown): void {

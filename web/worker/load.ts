@@ -8,7 +8,7 @@ import type { LoadOptions } from "../model/load.ts";
 import type { InitOptions } from "../wasm/options.ts";
 import { Channel } from "./channel.ts";
 import { modelOn, type Ports, type WorkerModel } from "./model.ts";
-import type { SentFile } from "./protocol.ts";
+import { ownFile, type SentFile } from "./protocol.ts";
 import { toSentFile } from "./sending.ts";
 
 /** Options for loading a model in a worker. */
@@ -30,13 +30,14 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     report?.(progress);
   };
   const model = await toSentFile(source, { signal, onProgress });
-  const externalData: [string, SentFile][] = [];
+  const files = new Map<string, SentFile>();
   for (const [name, file] of filesByName(given))
-    externalData.push([name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`)]);
+    files.set(name, await toSentFile(file, { signal }, `externalData ${quoted(name)}`));
+  files.set(ownFile, model);
   const { engine, threads, simd, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const limits = { maxMemoryBytes, maxLoopIterations };
   const start = { engine, threads, simd, wasm: isPlace(wasm) ? absolute(wasm) : wasm, ...limits };
-  const channel = new Channel({ method: "load", model, externalData, engine: start });
+  const channel = new Channel({ method: "load", files, checksums: new Map(), engine: start });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);
     return modelOn(channel, ports as Ports);

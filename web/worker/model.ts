@@ -4,7 +4,6 @@ import { checkedSignal } from "../io/abort.ts";
 import type { RunOptions } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
 import type { Channel } from "./channel.ts";
-import { buffersOf } from "./protocol.ts";
 import { toSentFeeds } from "./sending.ts";
 
 /** Options for running a model in a worker. */
@@ -12,7 +11,7 @@ export interface WorkerRunOptions extends RunOptions {
   /**
    * Cancels the run, which throws an `aborted` error at once. A run that has not started is
    * dropped. If one has started and does not finish within a second, its worker is ended, and the
-   * next run loads the model again.
+   * next run starts another with the same model.
    */
   signal?: AbortSignal | undefined;
   /**
@@ -55,19 +54,20 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
     run?: WorkerRunOptions,
   ): Promise<Result> {
     const stop = checkedSignal(run?.signal);
-    const sent = toSentFeeds(feeds, run?.transfer === true);
     const outputs = Array.isArray(run?.outputs)
       ? Array.from(run.outputs, String)
       : run?.outputs && [];
-    const request = { method, feeds: sent, outputs };
-    return (await owner.channel.call(request, buffersOf(sent), stop)) as Result;
+    // A call that is refused must leave the caller its buffers.
+    owner.channel.checkWanted(stop);
+    const request = { method, feeds: toSentFeeds(feeds, run?.transfer === true), outputs };
+    return owner.channel.call(request, stop) as Promise<Result>;
   }
 
   return {
     ...ports,
     run: (feeds, run) => call("run", feeds, run),
     profile: (feeds, run) => call("profile", feeds, run),
-    describe: () => owner.channel.call({ method: "describe" }, []) as Promise<string>,
+    describe: () => owner.channel.call({ method: "describe" }) as Promise<string>,
     dispose,
     [disposeKey]: dispose,
   };

@@ -8,9 +8,21 @@ export type SentFile = string | { blob: Blob; url?: string };
 
 export interface LoadRequest {
   method: "load";
-  model: SentFile;
-  externalData: [string, SentFile][];
+  /** By the names that the model has for them. Its own file is under `ownFile`. */
+  files: Map<string, SentFile>;
+  /** By the same names, for the files on the disk that an earlier worker has read. */
+  checksums: Map<string, number>;
   engine: object;
+}
+
+/** No file of weights can have this name. */
+export const ownFile = "";
+
+/** The result of a load. */
+export interface Loaded {
+  ports: unknown;
+  /** Gives another worker the very same model. */
+  again: LoadRequest;
 }
 
 export type Request =
@@ -18,8 +30,12 @@ export type Request =
   | { method: "describe" }
   | { method: "run" | "profile"; feeds: unknown; outputs: unknown };
 
+/** A `failure` is any exception but a FourlaneError. */
 export type Reply =
-  { progress: Progress } | { result: unknown } | { error: { code: ErrorCode; message: string } };
+  | { progress: Progress }
+  | { result: unknown }
+  | { error: { code: ErrorCode; message: string } }
+  | { failure: string };
 
 /** The buffers of a record of tensors or arrays, each once. */
 export function buffersOf(tensors: unknown): ArrayBuffer[] {

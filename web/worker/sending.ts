@@ -3,8 +3,9 @@
 import { isDetached } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { reasonOf, tagOf } from "../base/messages.ts";
+import { readContents } from "../io/contents.ts";
 import { absolute, isPlace } from "../io/location.ts";
-import { type ReadOptions, readSource } from "../io/source.ts";
+import type { ReadOptions } from "../io/source.ts";
 import { buffersOf, type SentFile } from "./protocol.ts";
 
 /** A file is kept as a blob, which leaves the caller's bytes alone, and serves a second load. */
@@ -16,7 +17,7 @@ export async function toSentFile(
   // A worker's own URL is not the page's.
   if (isPlace(source)) return absolute(source);
   if (/^(Blob|File)$/.test(tagOf(source))) return { blob: source as Blob };
-  const bytes = await readSource(source, options, what);
+  const bytes = await readContents(source, options, what);
   const isShared = tagOf(bytes.buffer) !== "ArrayBuffer";
   const blob = new Blob([(isShared ? bytes.slice() : bytes) as Uint8Array<ArrayBuffer>]);
   return tagOf(source) === "Response" ? { blob, url: (source as Response).url } : { blob };
