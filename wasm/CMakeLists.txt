@@ -50,6 +50,8 @@ set(passes --post-emscripten --zero-filled-memory --pass-arg=directize-initial-c
     -Oz -Oz)
 list(JOIN passes , passes)
 
+set(order_functions ${PROJECT_SOURCE_DIR}/scripts/order_functions.mjs)
+
 foreach(target simd128 relaxed simd128_threads relaxed_threads
                lite_simd128 lite_relaxed lite_simd128_threads lite_relaxed_threads)
   string(REGEX MATCH "simd128|relaxed" simd ${target})
@@ -63,6 +65,13 @@ foreach(target simd128 relaxed simd128_threads relaxed_threads
   # Its pow() and log() need no tables. Emscripten builds it on the first link at -Oz.
   target_link_libraries(${target} PRIVATE c_optz)
   add_dependencies(${target} glue)
+  if(NOT FOURLANE_FUNCTION_NAMES)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${order_functions}
+                 ${PROJECT_SOURCE_DIR}/scripts/lib/function_order.mjs)
+    add_custom_command(TARGET ${target} POST_BUILD
+                       COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} ${order_functions} ${target}.wasm
+                               ${EMSCRIPTEN_ROOT_PATH}/em-config)
+  endif()
   if(target MATCHES _threads$)
     # Workers touch nothing that the system libraries guard, so the same code serves.
     target_link_options(${target} PRIVATE -Wl,--shared-memory,--no-check-features)
