@@ -103,5 +103,5 @@ const features = [
   ...["bulk-memory", "exception-handling", "mutable-globals", "nontrapping-float-to-int"],
   ...["relaxed-simd", "sign-ext", "simd", "threads"],
 ].map((feature) => `--enable-${feature}`);
-const passes = ["--reorder-functions-by-name", "--generate-stack-ir", "--optimize-stack-ir"];
+const passes = ["--reorder-functions-by-name", "--optimize-level=2", "--shrink-level=2"];
 execFileSync(join(binaryen, "bin", "wasm-opt"), [path, "-o", path, ...features, ...passes]);
