@@ -8,6 +8,7 @@ import { download, hubUrl } from "./download.mjs";
 import { programsOf } from "./environments.mjs";
 import { runLogged } from "./log.mjs";
 import { miniLmFolder, modelPath } from "./models.mjs";
+import { npmFolder } from "./npm_folder.mjs";
 import { cache, root } from "./paths.mjs";
 
 // Apart from the environment "pytorch", so that CI need not install these.
@@ -62,7 +63,15 @@ async function piperFolder() {
   return folder;
 }
 
+/** The model's makers publish its voices in their package for JavaScript too. */
+export async function kokoroVoicesFolder() {
+  const sha256 = "1f0d0383ef0349af0bd9440d81dc12abbea3a5392eb645283eda876f537f5860";
+  const folder = await npmFolder(join("models", "hub", "kokoro-js"), "kokoro-js@1.2.1", sha256);
+  return join(folder, "voices");
+}
+
 async function kokoroFolder() {
+  await kokoroVoicesFolder();
   const repository = `${hubUrl()}/onnx-community/Kokoro-82M-v1.0-ONNX/resolve/main`;
   const folder = join(cache, "models", "hub", "kokoro");
   const checksums = {

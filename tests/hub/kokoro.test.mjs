@@ -1,10 +1,10 @@
-// Kokoro feeds the phase of an STFT to a convolution. That phase flips between pi and -pi on
-// rounding noise, so even onnxruntime's own two builds give audio that differs by about half.
+// Kokoro feeds the phase of an STFT to a convolution. Where the spectrum is near 0, that phase is
+// decided by rounding noise, so no two engines give the same audio.
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { hubFolders } from "../../scripts/lib/hub_models.mjs";
+import { hubFolders, kokoroVoicesFolder } from "../../scripts/lib/hub_models.mjs";
 import { onnxRuntimeNodeFolder, requireOnnxRuntime } from "../../scripts/lib/peers.mjs";
 import { inOnnxRuntime } from "../models/adapters.mjs";
 import { loadInFourlane, loadInOnnxRuntime } from "../models/engines.mjs";
@@ -18,51 +18,61 @@ const folder = await hubFolders.kokoro();
 const file = await readFile(join(folder, "onnx", "model.onnx"));
 const { vocab } = readJson(folder, "tokenizer.json").model;
 const phonemes = [...`$${phonemesOf("Good morning to you", "en-us")}.$`];
+const ids = phonemes.flatMap((symbol) => vocab[symbol] ?? []);
+const styleSize = 256;
 
-// The repository's voices are style vectors. These are seeded, with about the same spread.
-const takes = [1, 2, 3, 4, 5].map((seed) => {
-  const random = randomNumbers(seed * 7919);
-  return {
-    input_ids: integerRows(phonemes.flatMap((symbol) => vocab[symbol] ?? [])),
-    style: floats(
-      [1, 256],
-      Float32Array.from({ length: 256 }, () => 0.25 * random()),
-    ),
-    speed: floats([1], Float32Array.of(1)),
-  };
+const takeWith = (style) => ({
+  input_ids: integerRows(ids),
+  style: floats([1, styleSize], style),
+  speed: floats([1], Float32Array.of(1)),
 });
+
+function seededTake(seed) {
+  const random = randomNumbers(seed * 7919);
+  return takeWith(Float32Array.from({ length: styleSize }, () => 0.25 * random()));
+}
+
+/** A voice has a style vector for each count of phonemes. */
+async function takeIn(voice) {
+  const { buffer } = Uint8Array.from(await readFile(join(await kokoroVoicesFolder(), voice)));
+  return takeWith(new Float32Array(buffer, 4 * styleSize * (ids.length - 2), styleSize));
+}
 
 const phase = "/decoder/decoder/generator/Where_1_output_0";
 
 /** Protobuf merges what is appended, so this adds the phase to the graph's inputs or outputs. */
-function declaringPhase(model, field) {
+function declaringPhase(field) {
   const float32 = bytes(2, bytes(1, number(1, 1)));
   const declaration = bytes(field, bytes(1, Buffer.from(phase)), float32);
-  return Buffer.concat([model, Buffer.from(bytes(7, declaration))]);
+  return Buffer.concat([file, Buffer.from(bytes(7, declaration))]);
 }
 
-const givingPhase = () => declaringPhase(file, 12);
+const givingPhase = () => declaringPhase(12);
 
 function takingPhase() {
-  const model = declaringPhase(file, 11);
+  const model = declaringPhase(11);
   // The name first stands as the output of its node, which gets another.
   model.write("_", model.indexOf(phase));
   return model;
 }
 
-async function outputsOf(loading, feedsOfTakes) {
+async function outputsOf(loading, takes) {
   const model = await loading;
   const outputs = [];
-  for (const feeds of feedsOfTakes) outputs.push(await model.prepare(feeds).outputs());
+  for (const feeds of takes) outputs.push(await model.prepare(feeds).outputs());
   await model.dispose();
   return outputs;
 }
 
 const inFourlane = (model) => loadInFourlane(model, process.env.FOURLANE_SIMD);
-const reference = await outputsOf(loadInOnnxRuntime(givingPhase()), takes);
 
-/** For each take, the norm of its difference from onnxruntime-web's audio over the norm of that. */
-const distances = (outputs) =>
+async function inOnnxRuntimeNode() {
+  const ort = requireOnnxRuntime(await onnxRuntimeNodeFolder());
+  return inOnnxRuntime(ort, file, { executionProviders: ["cpu"], intraOpNumThreads: 1 });
+}
+
+/** For each take, the norm of its difference from the reference's audio over the norm of that. */
+const distances = (outputs, reference) =>
   outputs.map(({ waveform }, take) => {
     const expected = reference[take].waveform;
     assert.deepEqual(waveform.shape, expected.shape);
@@ -72,19 +82,28 @@ const distances = (outputs) =>
 
 const mean = (values) => values.reduce((sum, each) => sum + each) / values.length;
 
-test("Kokoro's audio is about as near to onnxruntime-web's as onnxruntime-node's is", async (t) => {
-  const ort = requireOnnxRuntime(await onnxRuntimeNodeFolder());
-  const native = inOnnxRuntime(ort, file, { executionProviders: ["cpu"], intraOpNumThreads: 1 });
-  const theirs = mean(distances(await outputsOf(native, takes)));
-  const ours = mean(distances(await outputsOf(inFourlane(file), takes)));
-  const figures = `mean distance: ${ours.toFixed(3)}, and onnxruntime-node's ${theirs.toFixed(3)}`;
-  t.diagnostic(figures);
-  assert.ok(ours <= 1.3 * theirs, figures);
-});
+const voices = ["af_alloy", "af_aoede", "af_bella", "af_heart", "af_jessica"];
+const styles = {
+  "its own voices": await Promise.all(voices.map((voice) => takeIn(`${voice}.bin`))),
+  "seeded styles": [1, 2, 3, 4, 5].map(seededTake),
+};
 
-test("with onnxruntime-web's phase fed in, Kokoro's audio is within 1% of its own", async (t) => {
-  const fed = takes.map((feeds, take) => ({ ...feeds, [phase]: reference[take][phase] }));
-  const widest = Math.max(...distances(await outputsOf(inFourlane(takingPhase()), fed)));
-  t.diagnostic(`largest distance: ${widest.toExponential(1)}`);
-  assert.ok(widest <= 0.01, `the distance is ${widest}`);
-});
+for (const [name, takes] of Object.entries(styles)) {
+  test(`with ${name}, Kokoro differs from onnxruntime-web only by noise in the phase`, async (t) => {
+    const reference = await outputsOf(loadInOnnxRuntime(givingPhase()), takes);
+    const outputs = await outputsOf(inFourlane(givingPhase()), takes);
+    const native = await outputsOf(inOnnxRuntimeNode(), takes);
+    const [ours, theirs] = [outputs, native].map((each) => mean(distances(each, reference)));
+    t.diagnostic(`mean distance: ${ours.toFixed(3)}, and onnxruntime-node's ${theirs.toFixed(3)}`);
+
+    // As in PyTorch, the first bin is real, and its phase is never -pi.
+    for (const { shape, data } of outputs.map((each) => each[phase]))
+      assert.deepEqual(new Set(data.subarray(0, shape[2])), new Set([0, Math.fround(Math.PI)]));
+
+    const fed = takes.map((feeds, take) => ({ ...feeds, [phase]: reference[take][phase] }));
+    const withPeerPhase = await outputsOf(inFourlane(takingPhase()), fed);
+    const widest = Math.max(...distances(withPeerPhase, reference));
+    t.diagnostic(`with onnxruntime-web's phase fed in, at most ${widest.toExponential(1)}`);
+    assert.ok(widest <= 0.01);
+  });
+}
