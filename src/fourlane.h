@@ -126,6 +126,11 @@ class Session {
   // What a state holds for the next run. It is valid until the next call on the session.
   TensorView state(size_t input);
 
+  // Frees the outputs, even pinned ones, the plans and every input that is no state, so those must
+  // be fed again. Returns whether it still differs from a new session: by a state, or by the
+  // numbers it has drawn.
+  bool shrink();
+
   // From now on the outputs are in memory that the caller may write to, and that moves only when
   // a shape changes. Returns whether output() describes them already: if their shapes depend
   // on the values of the inputs, that takes a run.

@@ -89,6 +89,8 @@ Result profile(uintptr_t session, val sink) {
   });
 }
 
+size_t shrink_session(uintptr_t session) { return at<Session>(session).shrink(); }
+
 // One more than `succeeded` if the outputs have been posted.
 Result pin_outputs(uintptr_t session) {
   return guarded([&] {
@@ -120,6 +122,7 @@ EMSCRIPTEN_BINDINGS(models) {
   function("clearInput", clear_input);
   function("run", run);
   function("postState", post_state);
+  function("shrinkSession", shrink_session);
   function("pinOutputs", pin_outputs);
   function("retireSession", retire_session);
   function("freeSession", free_session);

@@ -14,6 +14,12 @@ void check_position(size_t i, size_t count, const char* what) {
   if (i >= count) fail(ErrorCode::bad_input, "there is no {} {}, only {} of them", what, i, count);
 }
 
+bool draws_numbers(const Subgraph& subgraph) {
+  return std::ranges::any_of(subgraph.nodes, [](const Node& node) {
+    return node.op->has(Trait::random) || std::ranges::any_of(node.subgraphs, draws_numbers);
+  });
+}
+
 }  // namespace
 
 struct Session::State {
@@ -22,6 +28,8 @@ struct Session::State {
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
   std::unique_ptr<StateInputs> states;
+  // For each input.
+  std::vector<uint8_t> is_state;
   // Those that become state come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
@@ -72,7 +80,7 @@ struct Session::State {
     }
   }
 
-  void free_working_memory() {
+  [[gnu::noinline]] void free_working_memory() {
     executor->forget_plans();
     // The caller may have views of pinned outputs.
     if (!pins_outputs) executor->take_arena();
@@ -149,6 +157,8 @@ Session::Session(const Model& model, std::span<const size_t> outputs, std::span<
     state_->executor->set_input(i, weights.shape(), weights.data());
   }
   state_->inputs.resize(program.inputs.size());
+  state_->is_state.resize(program.inputs.size());
+  for (const Carry& pair : states) state_->is_state[pair.input] = 1;
   state_->outputs.resize(ids.size());
   state_->orders.resize(ids.size());
   state_->output_copies.resize(ids.size());
@@ -167,7 +177,7 @@ void* Session::input(size_t i, const Shape& shape) {
   const size_t bytes = byte_size(port.type, shape);
   Buffer& buffer = state_->inputs[i];
   // Plans count on the room of a state input, so it must keep that even if this fails.
-  buffer.reserve(bytes, state_->states->count() > 0);
+  buffer.reserve(bytes, state_->is_state[i] != 0);
   state_->states->set(i, shape);
   state_->executor->set_input(i, shape, buffer.data());
   return buffer.data();
@@ -230,6 +240,21 @@ size_t Session::output_count() const { return state_->shown_outputs(); }
 TensorView Session::state(size_t input) {
   check_position(input, state_->inputs.size(), "input");
   return state_->states->view(input);
+}
+
+bool Session::shrink() {
+  State& state = *state_;
+  state.has_outputs = false;
+  state.pins_outputs = false;
+  state.free_working_memory();
+  for (size_t i = 0; i < state.inputs.size(); ++i) {
+    if (state.is_state[i] != 0) continue;
+    state.executor->clear_input(i);
+    state.inputs[i] = {};
+  }
+  for (Buffer& copy : state.output_copies) copy = {};
+  state.abandoned.clear();
+  return state.states->count() > 0 || draws_numbers(state.program->graph.body);
 }
 
 bool Session::pin_outputs() {

@@ -60,6 +60,106 @@ test("running out of memory frees what the run took, and leaves other models wor
   assert.equal(fill(first, 16).total.data[0], 4 * megabyte);
 });
 
+const adding = writeOnnx({
+  inputs: { x: ["float32", ["n"]], count: ["float32", []] },
+  outputs: { y: ["float32"], next: ["float32", []] },
+  constants: { one: { type: "float32", shape: [], data: Float32Array.of(1) } },
+  nodes: [
+    { op: "Add", inputs: ["x", "one"], outputs: ["y"] },
+    { op: "Add", inputs: ["count", "one"], outputs: ["next"] },
+  ],
+});
+const millions = (count) => new Float32Array(count * 1e6).fill(count);
+
+test("runs that each fit alone fit in any order, on any model of the engine", async (t) => {
+  const engine = await startEngine({ maxMemoryBytes: 128e6 });
+  t.after(() => engine.dispose());
+  const models = [engine.loadSync(adding), engine.loadSync(adding)];
+  const check = (model, size, outputs) =>
+    assert.equal(model.run({ x: millions(size), count: 0 }, { outputs }).y.data.at(-1), size + 1);
+  for (let size = 2; size <= 15; size++) check(models[0], size);
+  for (const size of [13, 2, 15, 7, 14]) {
+    check(models[1], size);
+    check(models[0], size, ["y"]);
+    check(models[0], size);
+  }
+  assert.throws(() => check(models[0], 17), error("outOfMemory"));
+  check(models[1], 15);
+});
+
+test("the small rest of a session does not split the memory that others give back", async () => {
+  const chain = Array.from({ length: 400 }, (_, i) => ({
+    op: "Sin",
+    inputs: [i === 0 ? "x" : `t${i - 1}`],
+    outputs: [`t${i}`],
+  }));
+  const long = writeOnnx({
+    inputs: { x: ["float32"] },
+    outputs: { t399: ["float32"] },
+    nodes: chain,
+  });
+  const engine = await startEngine({ maxMemoryBytes: 16e6 });
+  const model = engine.loadSync(adding);
+  const others = Array.from({ length: 8 }, () => engine.loadSync(long));
+  model.run({ x: new Float32Array(1.1e6), count: 0 });
+  // These sessions come to lie above the memory of that run.
+  for (const other of others) other.run({ x: 0 });
+  assert.equal(model.run({ x: new Float32Array(1.5e6), count: 0 }).y.data.at(-1), 1);
+  assert.equal(others[0].run({ x: 0 }).t399.data[0], 0);
+  engine.dispose();
+});
+
+test("giving memory back keeps states, bindings and the series of a seed", async (t) => {
+  const engine = await startEngine({ maxMemoryBytes: 128e6 });
+  t.after(() => engine.dispose());
+  const model = engine.loadSync(adding);
+  const stateful = model.stateful({ next: "count" });
+  const stateless = model.stateful({});
+  const binding = model.bind({ x: [1] });
+  binding.inputs.x.data[0] = 41;
+  const g = engine.graph();
+  const noise = g.op("RandomUniformLike", [g.constant([0])], { seed: 1 });
+  const [random, undisturbed] = [g.build({ noise }), g.build({ noise })];
+  const series = [undisturbed.run({}), undisturbed.run({})];
+  assert.deepEqual(random.run({}), series[0]);
+
+  for (let size = 2; size <= 14; size++)
+    assert.equal(stateful.run({ x: millions(size) }).y.data.at(-1), size + 1);
+  model.run({ x: millions(14), count: 0 });
+  assert.equal(stateful.state("count").data[0], 13);
+  assert.equal(stateless.run({ x: [1], count: 5 }).next.data[0], 6);
+  assert.deepEqual(random.run({}), series[1]);
+  assert.equal(binding.inputs.x.data[0], 41);
+  binding.run();
+  assert.equal(binding.outputs.y.data[0], 42);
+});
+
+test("what earlier runs have kept makes room for loading, binding and training", async (t) => {
+  const engine = await startEngine({ maxMemoryBytes: 16e6 });
+  t.after(() => engine.dispose());
+  const model = engine.loadSync(filling);
+  const weights = (g) => g.parameter("w", { shape: [5e5], init: "ones" });
+  const source = engine.graph();
+  const file = source.toOnnx({ y: source.neg(weights(source)) });
+  source.dispose();
+  const crowded = (work) => {
+    fill(model, 12);
+    work().dispose();
+  };
+  crowded(() => engine.loadSync(file));
+  crowded(() => engine.graph(file));
+  crowded(() => engine.loadSync(adding).bind({ x: [1e6] }));
+  crowded(() => {
+    const g = engine.graph();
+    const loss = g.reduceSum(weights(g));
+    fill(model, 10);
+    const trainer = g.trainer({ loss, optimizer: { kind: "sgd" } });
+    fill(model, 8);
+    assert.equal(trainer.step({}), 5e5);
+    return trainer;
+  });
+});
+
 test("a model with a limit has the memory to itself", async () => {
   const limits = { maxMemoryBytes: 16 * megabyte, threads: 1 };
   const models = [await load(filling, limits), await load(filling, limits)];

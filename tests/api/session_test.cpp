@@ -131,5 +131,20 @@ output "y" = %2
 )");
 }
 
+TEST_CASE("a session that shrinks keeps its state, and needs its other inputs again") {
+  const Carry carry[] = {{.output = 1, .input = 1}};
+  Session session(load_text("input x [1] as [1]; input sum [0] as [1]; next = Add x sum; y = Neg "
+                            "next; return y next"),
+                  {}, carry);
+  CHECK_EQ(run(session, "[2]"), "int64[1]:-2");
+  CHECK(session.shrink());
+  check_mentions(error_of([&] { session.output(0); }), "badInput...no outputs");
+  check_mentions(run(session), "badInput...\"x\" is missing");
+  CHECK_EQ(run(session, "[3]"), "int64[1]:-5");
+  CHECK_FALSE(Session(load_text("Neg [1]")).shrink());
+  CHECK(Session(load_text("Loop 2 _ body={ takes i c; x = RandomUniform shape=[1]; return c x }"))
+            .shrink());
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -23,7 +23,7 @@ export class GraphBase implements Resource {
   /** @internal */
   constructor(runtime: Runtime, files?: ModelFiles) {
     this.runtime = runtime;
-    this.#address = runtime.check(
+    this.#address = runtime.checkWithRoom(() =>
       files ? runtime.full.loadGraph(files) : runtime.full.createGraph(),
     );
     runtime.watch(this, "freeGraph", this.#address);
@@ -118,7 +118,10 @@ export class GraphBase implements Resource {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
     runtime.post(ids);
-    return new LoadedModel(runtime, runtime.check(runtime.full.buildModel(this.address, names)));
+    return new LoadedModel(
+      runtime,
+      runtime.checkWithRoom(() => runtime.full.buildModel(this.address, names)),
+    );
   }
 
   /** Returns the model that `build` would give, as the bytes of an ONNX file. */
@@ -194,7 +197,7 @@ export class GraphBase implements Resource {
     const type = required ?? typeOf(tensor, subject, "float32");
     const { shape, data } = toFeed(tensor, { subject, type, shape: null });
     const kept = runtime.holds(data) ? data.slice() : data;
-    const address = runtime.check(
+    const address = runtime.checkWithRoom(() =>
       runtime.full.newTensor(this.address, typeNumbers[type], runtime.post(shape)),
     );
     if (kept.length > 0) copyInto(runtime.view(type, address, kept.length), kept);

@@ -126,13 +126,10 @@ export class GraphTrainer implements Trainer {
 
   step(feeds: Feeds): number {
     const runtime = this.#runtime;
-    try {
-      const session = this.#living.feed(feeds);
-      const loss = runtime.check(runtime.full.takeStep(this.#alive, session.address));
-      return runtime.view("float32", loss, 1)[0] as number;
-    } catch (error) {
-      throw this.#model.afterFailure(error);
-    }
+    const loss = this.#living.feed(feeds, (session) =>
+      runtime.check(runtime.full.takeStep(this.#alive, session.address)),
+    );
+    return runtime.view("float32", loss, 1)[0] as number;
   }
 
   evaluate(feeds: Feeds, outputs: Outputs = { loss: this.#loss }): Record<string, Tensor> {
@@ -223,7 +220,7 @@ export class GraphTrainer implements Trainer {
     const runtime = this.#runtime;
     return new LoadedModel(
       runtime,
-      runtime.check(runtime.full.trainerModel(this.#alive, names, sharesWeights)),
+      runtime.checkWithRoom(() => runtime.full.trainerModel(this.#alive, names, sharesWeights)),
     );
   }
 

@@ -83,13 +83,10 @@ export class TrainingMethods extends AxisMethods {
     }
     const numbers = [checkedSeed(seed) ?? -1, float(deviation, "deviation") ?? 1] as const;
     const rank = runtime.post(checkedShape(shape, subject));
+    const how = initializations.indexOf(kind);
     return this.valueAt(
-      runtime.full.addParameter(
-        this.address,
-        name,
-        initializations.indexOf(kind),
-        rank,
-        ...numbers,
+      runtime.checkWithRoom(() =>
+        runtime.full.addParameter(this.address, name, how, rank, ...numbers),
       ),
     );
   }
@@ -132,8 +129,10 @@ export class TrainingMethods extends AxisMethods {
       Value.idIn(this, typeof each === "string" ? this.value(each) : each, `parameter ${i}`),
     );
     const { runtime } = this;
-    const address = runtime.full.createTrainer(this.address, loss, runtime.post(ids), settings);
-    return new GraphTrainer(runtime, runtime.check(address), this, given.loss as Value);
+    const address = runtime.checkWithRoom(() =>
+      runtime.full.createTrainer(this.address, loss, runtime.post(ids), settings),
+    );
+    return new GraphTrainer(runtime, address, this, given.loss as Value);
   }
 
   /** x as it is, but no gradient passes back through it. */

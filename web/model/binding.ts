@@ -107,7 +107,7 @@ export function createBinding(
           `the engine's memory grew, so writes to the old view of input ${quoted(info.name)} may be lost. Read its data again, and write to that`,
         );
       }
-      results = session.run();
+      results = runtime.withRoom(() => session.run());
     },
     dispose,
     [disposeKey]: dispose,

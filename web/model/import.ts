@@ -13,7 +13,10 @@ import { LoadedModel } from "./loaded_model.ts";
 import type { Model } from "./model.ts";
 
 function importModel(runtime: Runtime, files: ModelFiles): LoadedModel {
-  return new LoadedModel(runtime, runtime.check(runtime.wasm.loadModel(files)));
+  return new LoadedModel(
+    runtime,
+    runtime.checkWithRoom(() => runtime.wasm.loadModel(files)),
+  );
 }
 
 /** For `method`, which cannot wait, and so takes only bytes. */

@@ -4,7 +4,7 @@ import { FourlaneError } from "../base/errors.ts";
 import { type Expectation, type Feed, toFeed } from "../base/feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "../base/messages.ts";
 import { checkedShape } from "../base/shape.ts";
-import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { DataType, Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { Address, Port } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
@@ -58,12 +58,11 @@ export class LoadedModel implements Model {
   }
 
   profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
-    try {
-      const session = this.#fed(feeds, () => this.#sessionFor(options?.outputs));
-      return profileOf(this.#runtime, session.address);
-    } catch (error) {
-      throw this.afterFailure(error);
-    }
+    return this.feed(
+      feeds,
+      (session) => profileOf(this.#runtime, session.address),
+      () => this.#sessionFor(options?.outputs),
+    );
   }
 
   describe(): string {
@@ -80,7 +79,15 @@ export class LoadedModel implements Model {
     return names;
   }
 
-  #fed(feeds: unknown, getSession: () => Session): Session {
+  /**
+   * Puts the feeds into a session, by default that for all outputs, and calls `work` with it. Both
+   * may be done twice: see Runtime.withRoom.
+   */
+  feed<Result>(
+    feeds: unknown,
+    work: (session: Session) => Result,
+    getSession = () => this.#sessionFor(undefined),
+  ): Result {
     const runtime = this.#runtime;
     const given = this.#checkedNames(feeds, "the feeds");
     // Everything of the caller's is read before the engine is called, which may grow its memory.
@@ -94,26 +101,28 @@ export class LoadedModel implements Model {
       if (runtime.holds(feed.data)) feed.data = feed.data.slice();
       checked[i] = feed;
     }
-    const session = getSession();
-    for (let i = 0; i < checked.length; i++) {
-      const feed = checked[i];
-      if (feed === undefined) {
-        session.leaveOut(i);
-      } else {
-        const staged = session.stage(i, (inputs[i] as Input).type, feed.shape);
-        if (feed.data.length > 0) copyInto(staged.data, feed.data);
+    return runtime.withRoom(() => {
+      const session = getSession();
+      for (let i = 0; i < checked.length; i++) {
+        const feed = checked[i];
+        if (feed === undefined) {
+          session.leaveOut(i);
+        } else {
+          const staged = session.stage(i, (inputs[i] as Input).type, feed.shape);
+          if (feed.data.length > 0) copyInto(staged.data, feed.data);
+        }
       }
-    }
-    return session;
+      return work(session);
+    });
   }
 
   hasInput(name: string): boolean {
     return this.#inputNames.has(name);
   }
 
-  /** The session for all outputs, with these feeds in it. */
-  feed(feeds: unknown): Session {
-    return this.#fed(feeds, () => this.#sessionFor(undefined));
+  /** Also of an input that has a default, which `inputs` does not list. */
+  inputType(name: string): DataType | undefined {
+    return this.#allInputs.find((input) => input.name === name)?.type;
   }
 
   /** `takeFirst` is given the first output as a view, and returns the copy that it has made. */
@@ -122,20 +131,7 @@ export class LoadedModel implements Model {
     outputs: unknown,
     takeFirst?: (view: Tensor) => DataArray,
   ): Record<string, Tensor> {
-    try {
-      return this.#resultsOf(
-        this.#fed(feeds, () => this.#sessionFor(outputs)),
-        takeFirst,
-      );
-    } catch (error) {
-      throw this.afterFailure(error);
-    }
-  }
-
-  /** Gives the memory of runs back, inputs included, if that is what ran out. */
-  afterFailure(error: unknown): unknown {
-    if (error instanceof FourlaneError && error.code === "outOfMemory") this.#freeSessions();
-    return error;
+    return this.#run(feeds, () => this.#sessionFor(outputs), takeFirst);
   }
 
   addDependent(dependent: Pick<Resource, "dispose">): void {
@@ -147,13 +143,13 @@ export class LoadedModel implements Model {
     for (const each of this.#stateful) if (each.deref() === gone) this.#stateful.delete(each);
   }
 
-  #freeSessions(): void {
-    for (const session of this.#sessions.values()) session.free();
-    this.#sessions.clear();
-  }
-
-  #resultsOf(session: Session, takeFirst?: (view: Tensor) => DataArray): Record<string, Tensor> {
-    const outputs = session.run();
+  #run(
+    feeds: unknown,
+    getSession: () => Session,
+    takeFirst?: (view: Tensor) => DataArray,
+  ): Record<string, Tensor> {
+    // Only the run may be repeated: once it has succeeded, a state has moved on.
+    const [session, outputs] = this.feed(feeds, (fed) => [fed, fed.run()] as const, getSession);
     const results: Record<string, Tensor> = {};
     for (let i = 0; i < outputs.length; i++) {
       const { type, shape, data } = outputs[i] as HeapTensor;
@@ -180,7 +176,12 @@ export class LoadedModel implements Model {
         throw new FourlaneError("badInput", message);
       }
     });
-    const session = this.#newSession(this.#outputPositions(options?.outputs));
+    const outputs = this.#outputPositions(options?.outputs);
+    return this.#runtime.withRoom(() => this.#newBinding(bound, outputs));
+  }
+
+  #newBinding(bound: readonly BoundInput[], outputs: readonly number[]): Binding {
+    const session = this.#newSession(outputs);
     try {
       const binding = createBinding(this.#runtime, session, bound, () => {
         this.#dependents.delete(binding);
@@ -212,8 +213,8 @@ export class LoadedModel implements Model {
       this.#runtime,
       this.#newSession(this.#outputPositions(wanted).filter(isShown), states),
       {
-        feed: (feeds, getSession) => this.#fed(feeds, getSession),
-        run: (session) => this.#resultsOf(session),
+        feed: (feeds, getSession) => this.feed(feeds, (session) => session, getSession),
+        run: (feeds, getSession) => this.#run(feeds, getSession),
         input: (name) => {
           const position = this.#inputPosition(name);
           return { position, type: (this.#allInputs[position] as Input).type };
@@ -231,7 +232,8 @@ export class LoadedModel implements Model {
     if (this.#address === 0) return;
     for (const each of this.#stateful) each.deref()?.dispose();
     for (const dependent of this.#dependents) dependent.dispose();
-    this.#freeSessions();
+    for (const session of this.#sessions.values()) session.free();
+    this.#sessions.clear();
     this.#runtime.release(this, "freeModel", this.#address);
     this.#address = 0;
   }
@@ -292,7 +294,8 @@ export class LoadedModel implements Model {
   #sessionFor(wanted: unknown): Session {
     const key = wanted === undefined ? "" : this.#outputPositions(wanted).join();
     let session = this.#sessions.get(key);
-    if (session !== undefined) return session;
+    if (session?.isFreed === false) return session;
+    this.#sessions.delete(key);
     session = this.#newSession(this.#outputPositions(wanted));
     for (const [oldest, unused] of this.#sessions) {
       if (this.#sessions.size < sessionsKept) break;

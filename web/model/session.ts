@@ -1,5 +1,6 @@
 import { maxRank, sameShape } from "../base/shape.ts";
 import type { DataType, TensorInfo } from "../base/tensor.ts";
+import { weakly } from "../base/weak_reference.ts";
 import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { HeapTensor } from "./heap_tensor.ts";
@@ -11,7 +12,10 @@ export type StatePair = readonly [output: number, input: number];
 export class Session {
   readonly address: Address;
   readonly outputs: readonly TensorInfo[];
+  isFreed = false;
   readonly #runtime: Runtime;
+  /** A stateful model keeps its one session, even if that has no states. */
+  readonly #isStateful: boolean;
   readonly #stateInputs: ReadonlySet<number>;
   readonly #staged: (HeapTensor | undefined)[] = [];
   readonly #results: HeapTensor[] = [];
@@ -21,8 +25,10 @@ export class Session {
     model: Address,
     all: readonly TensorInfo[],
     wanted: readonly number[],
-    states: readonly StatePair[] = [],
+    pairs?: readonly StatePair[],
   ) {
+    const states = pairs ?? [];
+    this.#isStateful = pairs !== undefined;
     this.#runtime = runtime;
     this.outputs = wanted.map((i) => all[i] as TensorInfo);
     this.#stateInputs = new Set(states.map(([, input]) => input));
@@ -30,6 +36,7 @@ export class Session {
     runtime.post([...wanted, ...states.flat()]);
     this.address = runtime.check(runtime.wasm.createSession(model, wanted.length, states.length));
     runtime.watch(this, "freeSession", this.address);
+    runtime.spareSessions.set(this.address, weakly(this));
   }
 
   /** Gives an input its shape, and returns the tensor to write its elements into. */
@@ -105,7 +112,18 @@ export class Session {
     return this.#results;
   }
 
+  /**
+   * Frees what runs have left. Even a small rest splits the free memory, so the whole session goes
+   * if a new one can take its place.
+   */
+  giveBack(): void {
+    this.#staged.length = 0;
+    if (this.#runtime.wasm.shrinkSession(this.address) === 0 && !this.#isStateful) this.free();
+  }
+
   free(): void {
+    if (this.isFreed) return;
+    this.isFreed = true;
     this.#runtime.release(this, "freeSession", this.address);
   }
 }

@@ -25,9 +25,9 @@ export interface StatefulModel extends Resource {
 
 /** The parts of LoadedModel that a stateful model needs. */
 export interface StatefulHost {
-  /** Reads the feeds, and only then asks for the session to put them in. */
+  /** These two read the feeds, and only then ask for the session to put them in. */
   feed(feeds: unknown, getSession: () => Session): Session;
-  run(session: Session): Record<string, Tensor>;
+  run(feeds: unknown, getSession: () => Session): Record<string, Tensor>;
   input(name: unknown): { position: number; type: DataType };
   onDispose(): void;
 }
@@ -50,7 +50,7 @@ export function createStateful(
     host.onDispose();
   };
   return {
-    run: (feeds) => host.run(host.feed(feeds, living)),
+    run: (feeds) => host.run(feeds, living),
     profile: (feeds) => profileOf(runtime, host.feed(feeds, living).address),
     state(input) {
       const { position, type } = host.input(input);

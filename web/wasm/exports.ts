@@ -78,6 +78,8 @@ export interface WasmExports {
   clearInput(session: Address, input: number): void;
   run(session: Address): number;
   postState(session: Address, input: number): number;
+  /** Returns 1 if a new session could not take its place. */
+  shrinkSession(session: Address): number;
   pinOutputs(session: Address): number;
   retireSession(session: Address): number;
   freeSession(session: Address): void;

@@ -3,6 +3,7 @@ import { FourlaneError } from "../base/errors.ts";
 import { tagOf } from "../base/messages.ts";
 import { maxRank } from "../base/shape.ts";
 import type { DataType } from "../base/tensor.ts";
+import type { Reference } from "../base/weak_reference.ts";
 import { BindingSessions } from "./binding_sessions.ts";
 import type { Address, FullExports, WasmExports } from "./exports.ts";
 import type { EngineName } from "./options.ts";
@@ -12,6 +13,9 @@ type Holding = readonly [
   how: "freeModel" | "freeSession" | "freeGraph" | "freeTrainer" | "closeBinding",
   address: Address,
 ];
+
+/** Enough for a hundred outputs. If it grew among the buffers of runs, it would split their memory. */
+const firstMailboxWords = 101 * (maxRank + 2);
 
 /** One instance of the wasm module: its functions, its memory and its errors. */
 export class Runtime {
@@ -34,6 +38,9 @@ export class Runtime {
       ? new FinalizationRegistry((holding: Holding) => this.#free(holding))
       : undefined;
 
+  /** The sessions that keep memory only to make their next run faster: all but those of bindings. */
+  readonly spareSessions = new Map<Address, Reference<{ giveBack(): void }>>();
+
   #hasBound = false;
   readonly bindings = new BindingSessions(this);
 
@@ -46,7 +53,7 @@ export class Runtime {
       const { buffer } = wasm.wasmMemory;
       if (buffer !== this.#words.buffer) this.#words = new Uint32Array(buffer);
     };
-    this.reserveMailbox(maxRank);
+    this.reserveMailbox(firstMailboxWords);
   }
 
   get isDisposed(): boolean {
@@ -97,6 +104,32 @@ export class Runtime {
     throw new FourlaneError(code, message + limit);
   }
 
+  /**
+   * Calls `work`. If that runs out of memory, takes back all that earlier runs have kept, and calls
+   * it once more. So it must feed its inputs itself, and change nothing when it fails.
+   */
+  withRoom<Result>(work: () => Result): Result {
+    for (let isLast = this.spareSessions.size === 0; ; isLast = true) {
+      try {
+        return work();
+      } catch (error) {
+        if (!(error instanceof FourlaneError) || error.code !== "outOfMemory") throw error;
+        for (const [address, reference] of this.spareSessions) {
+          const session = reference.deref();
+          // One that has been collected is freed only later, by the registry.
+          if (session === undefined) this.wasm.shrinkSession(address);
+          else session.giveBack();
+        }
+        if (isLast) throw error;
+      }
+    }
+  }
+
+  /** As `check`, for a call that can be made again, as in `withRoom`. */
+  checkWithRoom(call: () => number): number {
+    return this.withRoom(() => this.check(call()));
+  }
+
   /** Frees what `owner` holds once that is collected, unless `release` comes first. */
   watch(owner: object, ...holding: Holding): void {
     this.#dropped?.unregister(owner);
@@ -110,6 +143,7 @@ export class Runtime {
 
   #free([how, address]: Holding): void {
     if (this.isDisposed) return;
+    this.spareSessions.delete(address);
     if (how === "closeBinding") this.bindings.close(address);
     else if (how === "freeGraph" || how === "freeTrainer") this.full[how](address);
     else this.wasm[how](address);
@@ -131,6 +165,7 @@ export class Runtime {
   /** The session must from now on be freed as a binding. */
   openBinding(owner: object, session: Address): void {
     this.#hasBound = true;
+    this.spareSessions.delete(session);
     this.bindings.open(session);
     this.watch(owner, "closeBinding", session);
   }
