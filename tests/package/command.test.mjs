@@ -130,6 +130,42 @@ for kind, value in dict(float32=[[0.1, np.nan], [-np.inf, 1e-40]], float16=[0.5,
     np.testing.assert_array_equal(np.load(kind + ".npy"), np.array(value, kind), strict=True)`);
 });
 
+test("an integer with a point or an exponent arrives exactly, or is refused", async () => {
+  const read = async (/** @type {string} */ type, /** @type {string} */ value) => {
+    const { out, err } = await fourlane("run", identity(type), `x=${value}`, "--json");
+    return /"data":\[(.*)\]/.exec(out)?.[1] ?? out + err;
+  };
+  assert.equal(
+    await read(
+      "int64",
+      "[9007199254740993.0,-9.007199254740993e15,90071992547409930E-1,1.5e1,0.0]",
+    ),
+    "9007199254740993,-9007199254740993,9007199254740993,15,0",
+  );
+  assert.equal(await read("uint64", "1.8446744073709551615e+19"), "18446744073709551615");
+  for (const [type, value] of [
+    ["int64", "4503599627370497.5"],
+    ["int64", '{"data":[[1],[1e-400]]}'],
+    ["int64", "-9223372036854775809.0"],
+    ["int32", "1.00000000000000000001"],
+  ])
+    assert.match(await read(type, value), /badType.*cannot hold/);
+  assert.equal(
+    await read("float64", "[4503599627370497.5,9007199254740993.0,1e-400,1e30]"),
+    "4503599627370498,9007199254740992,0,1e+30",
+  );
+
+  const x = { type: /** @type {const} */ ("int64"), shape: [], data: BigInt64Array.of(0n) };
+  const nodes = [{ op: "Neg", inputs: ["x"], outputs: ["y"] }];
+  const graph = { nodes, constants: { x } };
+  write(
+    "default.onnx",
+    writeOnnx({ inputs: { x: ["int64"] }, outputs: { y: ["int64"] }, ...graph }),
+  );
+  const { err } = await fourlane("run", "default.onnx", '{"x":4503599627370497.5}');
+  assert.match(err, /int64, which cannot hold "4503599627370497.5"/);
+});
+
 test("run reads JSON as editors save it, and finds each value's input", async () => {
   const both = '{\r\n "b": [1, 2],\r\n "a": { "dims": [1, 2], "data": [5, 9] } }\r\n';
   write("utf8.json", `\ufeff${both}`);

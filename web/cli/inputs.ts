@@ -11,7 +11,7 @@ import { freeSizes, sampleOf } from "../tools/samples.ts";
 import { converted, valuesOf } from "../tools/values.ts";
 import { misuse, type Request } from "./arguments.ts";
 import { Failure } from "./failure.ts";
-import { decodeText, parseJson } from "./json.ts";
+import { decodeText, parseJson, withFractions } from "./json.ts";
 import { isNpy, readNpy } from "./npy.ts";
 import { fileNames } from "./outputs.ts";
 
@@ -61,7 +61,7 @@ async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<stri
   const feeds = new Map<string, unknown>();
   const give = (name: string, value: unknown): void => {
     if (feeds.has(name)) throw new Failure("badInput", `input ${quoted(name)} is given twice`);
-    feeds.set(name, value);
+    feeds.set(name, withFractions(value, model.inputType(name)));
   };
   const unnamed: [word: string, value: unknown][] = [];
   for (const word of words) {

@@ -1,7 +1,7 @@
 // Tensors as JSON, which has neither NaN nor 64-bit integers.
 
-import { escaped } from "../base/messages.ts";
-import type { Tensor as PlainTensor } from "../base/tensor.ts";
+import { escaped, tagOf } from "../base/messages.ts";
+import type { DataType, Tensor as PlainTensor } from "../base/tensor.ts";
 import { valuesOf } from "../tools/values.ts";
 
 /** PowerShell and Notepad write UTF-16, with a mark. The decoder drops any mark. */
@@ -10,21 +10,62 @@ export function decodeText(file: Buffer): string {
   return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(file);
 }
 
-/** A string, which is left alone, or a number as Python writes it, which JSON.parse would not keep. */
-const token = /"(?:[^"\\]|\\.)*"|(NaN|-?Infinity|(?<![\d.eE+-])-?\d{16,}(?![\d.eE]))/g;
+/** A string, or a number as Python writes it. */
+const token =
+  /"(?:[^"\\]|\\.)*"|NaN|-?Infinity|(?<![\d.eE+-])-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?(?![\d.eE])/g;
+
+/** A number that is not whole, though the nearest double is, such as 4503599627370497.5. */
+class HiddenFraction extends Number {
+  readonly text: string;
+
+  constructor(text: string) {
+    super(text);
+    this.text = text;
+  }
+}
+
+/** Starts the string that takes such a number through JSON.parse. */
+const fractionMark = "fraction ";
+
+/** Turns a token that JSON.parse would refuse, or round to a wrong integer, into a string. */
+function protectedToken(text: string, whole?: string, fraction = "", exponent = "0"): string {
+  if (whole === undefined) return text.startsWith('"') ? text : `"${text}"`;
+  const nearest = Number(text);
+  // No integer type takes these, so their rounding deceives nobody.
+  if (!Number.isInteger(nearest) || Math.abs(nearest) > 2 ** 64) return text;
+  const digits = (whole + fraction).replace(/(?<!0)0+$/, "");
+  if (digits === "") return text;
+  const zeros = whole.length + Number(exponent) - digits.length;
+  if (zeros < 0) return `"${fractionMark}${text}"`;
+  if (Number.isSafeInteger(nearest)) return text;
+  return `"${nearest < 0 ? "-" : ""}${digits}${"0".repeat(zeros)}"`;
+}
 
 function revived(_: string, value: unknown): unknown {
   if (typeof value !== "string") return value;
+  const rest = value.slice(fractionMark.length);
+  if (value.startsWith(fractionMark) && Number.isInteger(Number(rest)))
+    return new HiddenFraction(rest);
   if (/^-?\d{16,}$/.test(value)) return BigInt(value);
   return /^(NaN|-?Infinity)$/.test(value) ? Number(value) : value;
 }
 
+/** The value of an input must then pass through `withFractions`. */
 export function parseJson(text: string): unknown {
   if (text.trim() === "") throw new SyntaxError("it is empty");
-  return JSON.parse(
-    text.replace(token, (all, number) => (number === undefined ? all : `"${number}"`)),
-    revived,
-  );
+  return JSON.parse(text.replace(token, protectedToken), revived);
+}
+
+/**
+ * Rounds each hidden fraction for an input of floats. For any other it becomes its text, which the
+ * model refuses, and quotes.
+ */
+export function withFractions(value: unknown, type: DataType | undefined): unknown {
+  if (value instanceof HiddenFraction) return type?.includes("float") ? Number(value) : value.text;
+  if (Array.isArray(value)) return value.map((each) => withFractions(each, type));
+  if (tagOf(value) !== "Object") return value;
+  const tensor = value as { data?: unknown };
+  return "data" in tensor ? { ...tensor, data: withFractions(tensor.data, type) } : value;
 }
 
 /** JSON.stringify leaves some characters that can steer a terminal. */
