@@ -1,8 +1,10 @@
 // docs/training.md gives the format. Every version that has been released must still be read.
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/fail.h"
+#include "training/crc32.h"
 #include "training/optimizer.h"
 #include "training/safetensors.h"
 
@@ -10,7 +12,8 @@ namespace fourlane {
 namespace {
 
 constexpr const char* format = "fourlane-checkpoint";
-constexpr const char* version = "1";
+// Version 1 is the same, but has no checksum.
+constexpr const char* version = "2";
 
 const char* name_of(Optimizer::Kind kind) {
   static constexpr const char* names[] = {"sgd", "adam", "adamw"};
@@ -30,13 +33,17 @@ safetensors::Entry entry_of(const NamedTensor& named, uint64_t begin) {
           begin + byte_size(type, shape)};
 }
 
+// Empty if there is none.
+std::string_view metadata(const safetensors::Header& header, std::string_view key) {
+  for (const auto& [name, value] : header.metadata) {
+    if (name == key) return value;
+  }
+  return {};
+}
+
 void check_metadata(const safetensors::Header& header, std::string_view key,
                     std::string_view expected) {
-  std::string_view found;
-  for (const auto& [name, value] : header.metadata) {
-    if (name == key) found = value;
-  }
-  if (found != expected)
+  if (const std::string_view found = metadata(header, key); found != expected)
     fail(ErrorCode::bad_checkpoint, "the checkpoint's {} must be {}, but is {}", key,
          Quoted{expected}, Quoted{found});
 }
@@ -56,17 +63,33 @@ const safetensors::Entry& matching(const safetensors::Header& header, const Name
   fail(ErrorCode::bad_checkpoint, "the checkpoint lacks {}", Quoted{named.name});
 }
 
-void check_values(ByteSource& file, const safetensors::Entry& entry) {
+// The checksum takes the tensors in this order, so that it survives a tool that rearranges the
+// file.
+std::map<std::string_view, const NamedTensor*> by_name(const std::vector<NamedTensor>& tensors) {
+  std::map<std::string_view, const NamedTensor*> sorted;
+  for (const NamedTensor& named : tensors) sorted[named.name] = &named;
+  return sorted;
+}
+
+std::span<const std::byte> bytes_of(const Tensor& tensor) {
+  return {tensor.data(), byte_size(tensor.type(), tensor.shape())};
+}
+
+// Checks the tensor's values, and returns `checksum` extended by its bytes.
+uint32_t scan(ByteSource& file, const safetensors::Entry& entry, uint32_t checksum) {
   const bool is_square = entry.name.starts_with(std::string(optimizer_prefix) + "square.");
   float part[1024];
-  for (uint64_t at = entry.begin; entry.type == "F32" && at < entry.end; at += sizeof part) {
+  for (uint64_t at = entry.begin; at < entry.end; at += sizeof part) {
     const auto size = static_cast<size_t>(std::min<uint64_t>(sizeof part, entry.end - at));
     file.read(at, size, reinterpret_cast<std::byte*>(part));
-    if (std::ranges::any_of(std::span(part, size / sizeof(float)),
+    checksum = crc32(checksum, std::as_bytes(std::span(part)).first(size));
+    if (entry.type == "F32" &&
+        std::ranges::any_of(std::span(part, size / sizeof(float)),
                             [&](float x) { return !std::isfinite(x) || (is_square && x < 0); }))
       fail(ErrorCode::bad_checkpoint, "the checkpoint's {} has values that no step can leave",
            Quoted{entry.name});
   }
+  return checksum;
 }
 
 }  // namespace
@@ -88,29 +111,46 @@ std::vector<NamedTensor> TrainedWeights::checkpoint_tensors() const {
 
 void TrainedWeights::save(const ByteSink& sink) const {
   const std::vector<NamedTensor> all = checkpoint_tensors();
+  uint32_t checksum = 0;
+  for (const auto& [name, named] : by_name(all))
+    checksum = crc32(checksum, bytes_of(named->tensor));
   safetensors::Header header;
-  header.metadata = {
-      {"format", format}, {"version", version}, {"optimizer", name_of(optimizer_.kind)}};
+  header.metadata = {{"format", format},
+                     {"version", version},
+                     {"optimizer", name_of(optimizer_.kind)},
+                     {"crc32", fill_in("{}", {checksum})}};
   for (const NamedTensor& named : all)
     header.entries.push_back(
         entry_of(named, header.entries.empty() ? 0 : header.entries.back().end));
   safetensors::write_header(header, sink);
-  for (const auto& [name, tensor] : all)
-    sink({tensor.data(), byte_size(tensor.type(), tensor.shape())});
+  for (const NamedTensor& named : all) sink(bytes_of(named.tensor));
 }
 
 void TrainedWeights::restore(ByteSource& checkpoint) {
   const safetensors::Header header = safetensors::read_header(checkpoint);
   check_metadata(header, "format", format);
-  check_metadata(header, "version", version);
+  const std::string_view found_version = metadata(header, "version");
+  if (found_version != version && found_version != "1") {
+    fail(ErrorCode::bad_checkpoint, R"(the checkpoint's version must be "1" or "2", but is {})",
+         Quoted{found_version});
+  }
   check_metadata(header, "optimizer", name_of(optimizer_.kind));
   const std::vector<NamedTensor> all = checkpoint_tensors();
-  for (const NamedTensor& named : all) check_values(checkpoint, matching(header, named));
+  for (const NamedTensor& named : all) matching(header, named);
   for (const safetensors::Entry& entry : header.entries) {
     if (std::none_of(all.begin(), all.end(),
                      [&](const NamedTensor& named) { return named.name == entry.name; }))
       fail(ErrorCode::bad_checkpoint, "the checkpoint has {}, which this trainer does not",
            Quoted{entry.name});
+  }
+  uint32_t checksum = 0;
+  for (const auto& [name, named] : by_name(all))
+    checksum = scan(checkpoint, matching(header, *named), checksum);
+  if (const std::string_view given = metadata(header, "crc32");
+      given != fill_in("{}", {checksum}) && (found_version != "1" || !given.empty())) {
+    fail(ErrorCode::bad_checkpoint,
+         "the checkpoint is damaged: its tensors have the checksum {}, but its crc32 is {}",
+         checksum, Quoted{given});
   }
   const auto read = [&](const NamedTensor& named) {
     const safetensors::Entry& entry = matching(header, named);
@@ -118,12 +158,17 @@ void TrainedWeights::restore(ByteSource& checkpoint) {
   };
   read(all[0]);
   read(all[1]);
+  const uint64_t steps = all[0].tensor.elements<uint64_t>()[0];
+  if (steps > max_steps)
+    fail(ErrorCode::bad_checkpoint, "the checkpoint's count of steps must be at most {}",
+         max_steps);
   try {
     set_learning_rate(all[1].tensor.elements<double>()[0]);
   } catch (const Error& error) {
     fail(ErrorCode::bad_checkpoint, "in the checkpoint, {}", error.what());
   }
-  steps_ = all[0].tensor.elements<uint64_t>()[0];
+  steps_ = steps;
+  bounds_ = {};
   std::for_each(all.begin() + 2, all.end(), read);
 }
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "kernels/kernels.h"
 
 namespace fourlane {
 namespace {
@@ -33,6 +32,22 @@ Tensor zeros_like(const Tensor& tensor) {
 float* part_of(const Tensor& tensor, size_t first) {
   return tensor ? tensor.elements<float>().data() + first : nullptr;
 }
+
+// Output 0 is the loss.
+const float* gradient_of(const Session& gradients, size_t i) {
+  return static_cast<const float*>(gradients.output(i + 1).data);
+}
+
+// Infinite if an element is too large to square.
+double sum_of_squares(const kernels::KernelSet& kernels, const float* x, size_t count) {
+  double sum = 0;
+  for (size_t first = 0; first < count; first += call_length)
+    sum += full_only(kernels).sum_squares(x + first, std::min(call_length, count - first));
+  return sum;
+}
+
+// A little more than the norm, so it is never 0, and covers elements too small to square.
+double norm_of(double sum_of_squares) { return std::sqrt(sum_of_squares) + 1e-6; }
 
 // `step` counts from 1.
 kernels::Update update_for(const Optimizer& o, uint64_t step, double gradient_scale) {
@@ -83,32 +98,88 @@ void TrainedWeights::set_learning_rate(double rate) {
   optimizer_.learning_rate = rate;
 }
 
+// It follows the formulas of kernels::Update.
+std::optional<TrainedWeights::Bounds> TrainedWeights::Bounds::after(const kernels::Update& update,
+                                                                    double largest_gradient) const {
+  constexpr double safe_to_square = 1e18;
+  constexpr double rounding = 1.001;
+  const double gradient = largest_gradient * update.gradient_scale + weight * update.decay;
+  const double next_mean = (mean * update.momentum + gradient * update.gain) * rounding;
+  // Only Adam has an epsilon, and it divides by no less.
+  const double change = update.epsilon > 0 ? next_mean / update.epsilon : next_mean;
+  const double next_weight = (weight * std::abs(update.shrink) + change * update.rate) * rounding;
+  if (gradient < safe_to_square && next_mean < safe_to_square && next_weight < safe_to_square)
+    return Bounds{next_weight, next_mean};
+  return std::nullopt;
+}
+
+TrainedWeights::Bounds TrainedWeights::measure_bounds(const kernels::KernelSet& kernels) const {
+  double weights = 0;
+  double means = 0;
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    const size_t count = weights_[i].tensor.shape().elements();
+    weights += sum_of_squares(kernels, part_of(weights_[i].tensor, 0), count);
+    if (moments_[i].means) means += sum_of_squares(kernels, part_of(moments_[i].means, 0), count);
+  }
+  return {norm_of(weights), norm_of(means)};
+}
+
+void TrainedWeights::rehearse(const kernels::KernelSet& kernels, const kernels::Update& update,
+                              const Session& gradients) const {
+  constexpr size_t part_length = 512;
+  float copies[3][part_length];
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    const Tensor* const originals[] = {&weights_[i].tensor, &moments_[i].means,
+                                       &moments_[i].squares};
+    const size_t count = weights_[i].tensor.shape().elements();
+    for (size_t first = 0; first < count; first += part_length) {
+      const size_t length = std::min(part_length, count - first);
+      float* parts[3] = {};
+      for (size_t k = 0; k < 3 && *originals[k]; ++k) {
+        parts[k] = copies[k];
+        std::copy_n(part_of(*originals[k], first), length, parts[k]);
+      }
+      full_only(kernels).update(update, length, gradient_of(gradients, i) + first, parts[0],
+                                parts[1], parts[2]);
+      for (size_t k = 0; k < 3 && parts[k] != nullptr; ++k) {
+        if (std::all_of(parts[k], parts[k] + length, [](float x) { return std::isfinite(x); }))
+          continue;
+        fail(ErrorCode::not_finite, "{}{} would become infinite or NaN. The step was not taken",
+             k == 0 ? "the weight " : "the optimizer's state for ", Quoted{weights_[i].name});
+      }
+    }
+  }
+}
+
 void TrainedWeights::update(const StepContext& context, const Session& gradients) {
-  const auto gradient_of = [&](size_t i) {
-    return static_cast<const float*>(gradients.output(i + 1).data);
-  };
+  if (steps_ == max_steps) fail(ErrorCode::limit, "a trainer takes at most {} steps", max_steps);
   double squares = 0;
   for (size_t i = 0; i < weights_.size(); ++i) {
     const auto& [name, tensor] = weights_[i];
     if (gradients.output(i + 1).shape != tensor.shape())
       fail(ErrorCode::bad_shape, "the gradient of {} has shape {}", Quoted{name},
            gradients.output(i + 1).shape);
-    const float* const gradient = gradient_of(i);
-    const size_t count = tensor.shape().elements();
-    for (size_t first = 0; first < count; first += call_length)
-      squares += full_only(context.kernels)
-                     .sum_squares(gradient + first, std::min(call_length, count - first));
+    squares +=
+        sum_of_squares(context.kernels, gradient_of(gradients, i), tensor.shape().elements());
     if (!std::isfinite(squares)) {
       fail(ErrorCode::not_finite,
            "the gradient of {} is NaN, or too large to square. The step was not taken",
            Quoted{name});
     }
   }
-  const kernels::Update update = update_for(
-      optimizer_, ++steps_, std::min(1.0, max_gradient_norm_ / (std::sqrt(squares) + 1e-6)));
+  const double norm = norm_of(squares);
+  const kernels::Update update =
+      update_for(optimizer_, steps_ + 1, std::min(1.0, max_gradient_norm_ / norm));
+  // The update is in place, so it must be known to succeed. Each way to know is slower than the
+  // last, and nearly every step needs only the first, which reads no weight.
+  std::optional<Bounds> bounds = bounds_.after(update, norm);
+  if (!bounds) bounds = measure_bounds(context.kernels).after(update, norm);
+  if (!bounds) rehearse(context.kernels, update, gradients);
+  bounds_ = bounds.value_or(Bounds());
+  ++steps_;
   for (size_t i = 0; i < weights_.size(); ++i) {
     const Tensor& tensor = weights_[i].tensor;
-    const float* const gradient = gradient_of(i);
+    const float* const gradient = gradient_of(gradients, i);
     const size_t count = tensor.shape().elements();
     context.split((count + call_length - 1) / call_length, 4 * call_length,
                   [&](size_t first, size_t last, size_t /*thread*/) {

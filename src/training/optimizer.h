@@ -1,7 +1,10 @@
 // The weights that train, and what the optimizer remembers of them.
 #pragma once
 
+#include <limits>
+
 #include "fourlane.h"
+#include "kernels/kernels.h"
 #include "plan/step.h"
 
 namespace fourlane {
@@ -32,6 +35,23 @@ class TrainedWeights {
     Tensor means, squares;
   };
 
+  // No weight, and no first moment, has a larger magnitude than these.
+  struct Bounds {
+    double weight = std::numeric_limits<double>::infinity();
+    double mean = std::numeric_limits<double>::infinity();
+
+    // Those that hold after the update. They are absent unless they prove that it cannot overflow.
+    std::optional<Bounds> after(const kernels::Update& update, double largest_gradient) const;
+  };
+
+  // The largest count that JavaScript's numbers can tell from the next.
+  static constexpr uint64_t max_steps = (uint64_t{1} << 53) - 1;
+
+  Bounds measure_bounds(const kernels::KernelSet& kernels) const;
+  // Updates copies, and throws `notFinite` unless all of them stay finite.
+  void rehearse(const kernels::KernelSet& kernels, const kernels::Update& update,
+                const Session& gradients) const;
+
   // All that a checkpoint holds. The count of steps and the learning rate come first, as copies.
   std::vector<NamedTensor> checkpoint_tensors() const;
 
@@ -40,6 +60,7 @@ class TrainedWeights {
   uint64_t steps_ = 0;
   std::vector<NamedTensor> weights_;
   std::vector<Moments> moments_;
+  Bounds bounds_;
 };
 
 // No parameter's name may start with this.

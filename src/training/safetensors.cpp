@@ -1,5 +1,8 @@
 #include "training/safetensors.h"
 
+#include <algorithm>
+#include <set>
+
 #include "base/fail.h"
 
 namespace fourlane::safetensors {
@@ -27,14 +30,16 @@ class Parser {
 
   Header header() {
     Header found;
+    Keys names;
+    Keys settings;
     for (bool more = open('{', '}'); more; more = next('}')) {
-      std::string name = key();
+      std::string name = key(names);
       if (name != metadata_key) {
         found.entries.push_back(entry(std::move(name)));
         continue;
       }
       for (bool inside = open('{', '}'); inside; inside = next('}')) {
-        std::string setting = key();
+        std::string setting = key(settings);
         found.metadata.emplace_back(std::move(setting), text());
       }
     }
@@ -43,6 +48,9 @@ class Parser {
   }
 
  private:
+  // The keys that one object has had so far.
+  using Keys = std::set<std::string>;
+
   static void require(bool holds) {
     if (!holds) fail(ErrorCode::bad_checkpoint, "the file's header is not that of safetensors");
   }
@@ -73,7 +81,9 @@ class Parser {
   uint32_t code_unit() {
     uint32_t code = 0;
     for (int i = 0; i < 4; ++i) {
-      const size_t digit = hex_digits.find(static_cast<char>(character() | 32));
+      const char given = character();
+      const size_t digit =
+          std::min(hex_digits.find(given), std::string_view("0123456789ABCDEF").find(given));
       require(digit != hex_digits.npos);
       code = code << 4 | static_cast<uint32_t>(digit);
     }
@@ -112,9 +122,11 @@ class Parser {
     return out;
   }
 
-  std::string key() {
+  std::string key(Keys& seen) {
     std::string name = text();
     require(take(':'));
+    if (!seen.insert(name).second)
+      fail(ErrorCode::bad_checkpoint, "the file's header has {} twice", Quoted{name});
     return name;
   }
 
@@ -123,7 +135,7 @@ class Parser {
     for (bool more = open('[', ']'); more; more = next(']')) {
       require(!take('-'));
       const size_t digits = rest_.find_first_not_of(hex_digits.substr(0, 10));
-      require(digits > 0 && digits < 18);
+      require(digits > 0 && digits < 18 && (digits == 1 || rest_[0] != '0'));
       int64_t number = 0;
       for (size_t i = 0; i < digits; ++i) number = number * 10 + (character() - '0');
       list.push_back(number);
@@ -133,8 +145,9 @@ class Parser {
 
   Entry entry(std::string name) {
     Entry found{std::move(name)};
+    Keys fields;
     for (bool more = open('{', '}'); more; more = next('}')) {
-      const std::string field = key();
+      const std::string field = key(fields);
       if (field == "dtype") {
         found.type = text();
       } else if (field == "shape") {
@@ -146,11 +159,30 @@ class Parser {
         found.end = static_cast<uint64_t>(ends[1]);
       }
     }
+    require(fields.size() == 3);
     return found;
   }
 
   std::string_view rest_;
 };
+
+// The tensors may come in any order, but each byte from `start` to `end` belongs to exactly one.
+void check_coverage(const std::vector<Entry>& entries, uint64_t start, uint64_t end) {
+  std::set<std::pair<uint64_t, const Entry*>> in_order;
+  for (const Entry& entry : entries) {
+    if (entry.end > entry.begin) in_order.emplace(entry.begin, &entry);
+  }
+  uint64_t reached = start;
+  for (const auto& [begin, entry] : in_order) {
+    if (begin != reached) {
+      fail(ErrorCode::bad_checkpoint, "the data_offsets of {} {}", Quoted{entry->name},
+           begin < reached ? "overlap those of another tensor" : "leave a gap before it");
+    }
+    reached = entry->end;
+  }
+  if (reached < end)
+    fail(ErrorCode::bad_checkpoint, "the file has {} bytes after its last tensor", end - reached);
+}
 
 }  // namespace
 
@@ -196,6 +228,7 @@ Header read_header(ByteSource& file) {
     entry.begin += start;
     check_reaches(entry.end += start);
   }
+  check_coverage(header.entries, start, file.size());
   return header;
 }
 

@@ -26,7 +26,8 @@ struct Header {
 
 // The entries' offsets count from the end of the header.
 void write_header(const Header& header, const ByteSink& sink);
-// Throws `badCheckpoint` unless the file is whole.
+// Throws `badCheckpoint` unless the file is whole, and holds nothing but its header and its
+// tensors.
 Header read_header(ByteSource& file);
 
 }  // namespace fourlane::safetensors

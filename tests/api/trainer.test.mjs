@@ -108,6 +108,7 @@ for (const optimizer of optimizers) {
   });
 }
 
+// The file is byte for byte what the first release saves after one step from [1, -2].
 test("a checkpoint of version 1 opens", () => {
   const g = engine.graph();
   const w = g.parameter("w", [0, 0]);
@@ -178,17 +179,59 @@ test("a gradient that is not finite stops the step, and is named", () => {
   assert.deepEqual([trainer.steps, trainer.weights().good.data[0]], [0, 1]);
 });
 
+test("a step that would leave a weight or a moment infinite is not taken", () => {
+  for (const [optimizer, start, slope, message] of [
+    [{ kind: "sgd", learningRate: 1e29 }, 1, 1e10, /weight "bad"/],
+    [{ kind: "sgd", momentum: 0.9, learningRate: 1e29 }, 3e38, -1, undefined],
+    [{ kind: "sgd", momentum: 0.9, learningRate: 1e20, weightDecay: 1e20 }, 1, 1, /weight "bad"/],
+    [{ kind: "adamw", learningRate: 1e20, weightDecay: 1e10 }, 1e10, 1, /weight "bad"/],
+    [{ kind: "adam", weightDecay: 1 }, 1e25, 1, /state for "bad"/],
+  ]) {
+    const g = engine.graph();
+    const good = g.parameter("good", [0]);
+    const bad = g.parameter("bad", new Float32Array(5000).with(4999, start));
+    const loss = g.add(good, g.reduceSum(g.mul(bad, slope)));
+    const trainer = g.trainer({ loss, optimizer });
+    const before = trainer.save();
+    if (message === undefined) {
+      // Close to the limit is no reason to refuse.
+      trainer.step({});
+      assertClose([trainer.weights().bad.data[0]], [1e29]);
+      continue;
+    }
+    assert.throws(() => trainer.step({}), error("notFinite", message));
+    assert.deepEqual(trainer.save(), before);
+  }
+});
+
+test("weights that grow step by step, or come from a checkpoint, stop short of infinity", () => {
+  const g = engine.graph();
+  const loss = g.mul(g.parameter("w", [1]), 0);
+  // Each step multiplies the weight by -1000.
+  const start = () =>
+    g.trainer({ loss, optimizer: { kind: "sgd", learningRate: 1, weightDecay: 1001 } });
+  const [first, second] = [start(), start()];
+  for (let i = 0; i < 12; i++) first.step({});
+  second.step({});
+  second.restore(first.save());
+  for (const trainer of [first, second]) {
+    assert.throws(() => trainer.step({}), error("notFinite", /weight "w"/));
+    assert.equal(trainer.steps, 12);
+    assertClose(trainer.weights().w.data, [1e36]);
+  }
+});
+
 test("a checkpoint that does not fit is refused, and changes nothing", () => {
   const { trainer } = network();
   trainer.step(batch);
   const before = trainer.save();
   const newer = Buffer.from(before);
-  newer.write('"version":"2"', newer.indexOf('"version"'));
+  newer.write('"version":"3"', newer.indexOf('"version"'));
   for (const [file, message] of [
     [network({ optimizer: { kind: "adamw" } }).trainer.save(), /optimizer must be "adam"/],
     [network({ parameters: ["head"] }).trainer.save(), /lacks "first"/],
     [network({}, engine, 4).trainer.save(), /"first" must be F32\[8, 1, 3, 3\]/],
-    [newer, /version must be "1", but is "2"/],
+    [newer, /version must be "1" or "2", but is "3"/],
     [before.slice().fill(255, before.length - 4), /no step can leave/],
     [before.subarray(0, -1), /cut short/],
     [Buffer.from("<!doctype html>"), /no safetensors/],

@@ -92,6 +92,20 @@ TEST_CASE("no cut and no changed byte of a checkpoint's header gets past a resto
   CHECK(checkpoint_of(trainer) == early);
 }
 
+TEST_CASE("no flipped bit of a checkpoint gets past a restore") {
+  const GraphBuilder g = graph_of(regression);
+  Trainer trainer(g, g.value("loss"));
+  step(trainer, "float32[4,3] float32[4,2]");
+  const std::string file = checkpoint_of(trainer);
+  for (size_t bit = 0; bit < 8 * file.size(); ++bit) {
+    CAPTURE(bit);
+    std::string changed = file;
+    changed[bit / 8] = static_cast<char>(changed[bit / 8] ^ 1 << bit % 8);
+    check_mentions(restore(trainer, changed), "badCheckpoint");
+  }
+  CHECK(checkpoint_of(trainer) == file);
+}
+
 TEST_CASE("a frozen part keeps its fusions, and costs no backward work") {
   const GraphBuilder g = graph_of(
       "input x uint8[1,4,6,6]; constant q int8[4,4,3,3]; constant s 0.01; constant f "

@@ -73,7 +73,7 @@ export interface Trainer extends Resource {
   save(): Uint8Array<ArrayBuffer>;
   /**
    * Resumes from a checkpoint that `save` returned. If that was saved with other parameters or
-   * another optimizer, it throws a `badCheckpoint` error.
+   * another optimizer, or is damaged, it throws a `badCheckpoint` error.
    */
   restore(checkpoint: Bytes): void;
 }
