@@ -1,8 +1,8 @@
 #include "api/graph_state.h"
 #include "autodiff/gradients.h"
 #include "base/bytes_in_memory.h"
-#include "onnx/importer.h"
 #include "onnx/lower/formula.h"
+#include "onnx/names.h"
 
 namespace fourlane {
 namespace {
@@ -39,7 +39,7 @@ GraphBuilder::GraphBuilder() : state_(std::make_shared<State>()) {}
 
 GraphBuilder::GraphBuilder(ByteSource& onnx, const ExternalData& external_data) : GraphBuilder() {
   Graph& graph = state_->graph;
-  onnx::import_model(onnx, external_data, graph, &state_->names);
+  state_->names = onnx::import_with_names(onnx, external_data, graph);
   for (size_t i = 0; i < graph.outputs.size(); ++i)
     state_->declared.emplace_back(graph.body.outputs[i], graph.outputs[i].shape);
   graph.outputs.clear();

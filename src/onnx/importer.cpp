@@ -19,27 +19,9 @@ constexpr size_t max_values = 1 << 22;
   throw Error(error.code(), fill_in("{}: {}", {place, error.what()}));
 }
 
-// How many of an operator's first inputs are data, and so may be weights that train. Any later ones
-// are statistics, scales, bounds or the like. This goes by names, since most of these operators
-// are lowered, and have no row.
-size_t data_inputs(std::string_view op_type) {
-  if (is_among("Identity OneHot Range Shape Size", op_type)) return 0;
-  if (op_type == "BatchNormalization") return 3;
-  const bool is_quantized = (op_type.starts_with('Q') && op_type != "QuickGelu") ||
-                            op_type.find("uantize") != op_type.npos;
-  return is_quantized || is_among(
-                             "CastLike Clip Dropout MatMulIntegerToFloat MatMulNBits "
-                             "NegativeLogLikelihoodLoss Pad Pow Resize RotaryEmbedding "
-                             "SoftmaxCrossEntropyLoss Upsample",
-                             op_type)
-             ? 1
-             : SIZE_MAX;
-}
-
 class Importer {
  public:
-  Importer(ByteSource& source, const ExternalData& external_data, Graph& graph,
-           std::vector<NamedValue>* names)
+  Importer(ByteSource& source, const ExternalData& external_data, Graph& graph, NameListener* names)
       : file_(source),
         external_data_(external_data),
         model_(read_model(file_)),
@@ -65,9 +47,6 @@ class Importer {
       graph_.outputs.push_back(output.port);
       graph_.outputs.back().type = graph_.values[id].type;
     }
-    is_data_.resize(graph_.values.size());
-    for (size_t i = 0; names_ != nullptr && i < names_->size(); ++i)
-      (*names_)[i].is_parameter &= is_data_[(*names_)[i].value] != 0;
     refuse_unsupported();
   }
 
@@ -205,9 +184,8 @@ class Importer {
     graph_.inputs.push_back(std::move(input));
   }
 
-  void note_name(const Scope& scope, std::string_view name, ValueId id, bool may_train = false) {
-    if (names_ != nullptr && scope.context().depth == 0)
-      names_->push_back({std::string(name), id, may_train});
+  void note_name(const Scope& scope, std::string_view name, ValueId id) {
+    if (names_ != nullptr && scope.context().depth == 0) names_->note_value(name, id);
   }
 
   // The value of a name, after importing all that it needs. Nodes may come in any order.
@@ -215,10 +193,11 @@ class Importer {
     Scope& scope = innermost.holder_of(name);
     Definition& definition = *scope.find(name);
     if (definition.tensor != nullptr) {
-      const Tensor tensor = load(*definition.tensor);
+      const StoredTensor& stored = *definition.tensor;
+      const Tensor tensor = load(stored);
       definition = {.value = tensor ? graph_.add_constant(tensor) : graph_.add_value()};
-      note_name(scope, name, definition.value,
-                tensor.type() == DataType::float32 && tensor.shape().rank() > 0);
+      if (names_ != nullptr && scope.context().depth == 0)
+        names_->note_initializer(name, definition.value, {file_, stored.range});
     }
     for (NodeOrder order(scope, name); const NodeProto* node = order.next();) {
       const ValueIds results = import_node(*node, scope);
@@ -286,11 +265,7 @@ class Importer {
     if (t.opset < 1 && is_default_domain(proto.domain)) {
       fail(ErrorCode::bad_model, "the file names no opset for it, and may be cut short");
     }
-    is_data_.resize(graph_.values.size());
-    const size_t count = std::min(t.node.inputs.size(), data_inputs(proto.origin.op_type));
-    for (size_t i = 0; i < count; ++i) {
-      if (t.has_input(i)) is_data_[t.input(i)] = 1;
-    }
+    if (names_ != nullptr) names_->note_node(proto.origin.op_type, t.node.inputs);
     t.builder.set_origin(proto.origin);
     translate(t);
   }
@@ -372,16 +347,14 @@ class Importer {
   ModelProto model_;
   Functions functions_;
   Graph& graph_;
-  std::vector<NamedValue>* names_;
-  // For each value: whether a node computes with it, as opposed to taking a setting from it.
-  std::vector<uint8_t> is_data_;
+  NameListener* names_;
   std::vector<std::string> unsupported_;
 };
 
 }  // namespace
 
 void import_model(ByteSource& source, const ExternalData& external_data, Graph& graph,
-                  std::vector<NamedValue>* names) {
+                  NameListener* names) {
   Importer(source, external_data, graph, names).run();
 }
 

@@ -2,15 +2,27 @@
 
 #include "base/byte_source.h"
 #include "graph/graph.h"
+#include "onnx/protobuf.h"
 
 namespace fourlane::onnx {
+
+// Hears of the values of the outermost graph in the order of their first use, and of every node.
+class NameListener {
+ public:
+  virtual void note_value(std::string_view name, ValueId id) = 0;
+  virtual void note_initializer(std::string_view name, ValueId id, Message tensor) = 0;
+  virtual void note_node(std::string_view op_type, const ValueIds& inputs) = 0;
+
+ protected:
+  ~NameListener() = default;
+};
 
 // Fills an empty graph, whose registry is set, from an ONNX file. Only what the outputs need is
 // read. If the engine lacks anything of that, one `unsupported` error lists it all.
 //
-// With `names`, the graph is for building on: it lists the values in the order of their first use,
-// and a float32 input that has a default becomes a constant, which can train.
+// With `names`, the graph is for building on, so a float32 input that has a default becomes a
+// constant, which can train.
 void import_model(ByteSource& source, const ExternalData& external_data, Graph& graph,
-                  std::vector<NamedValue>* names = nullptr);
+                  NameListener* names = nullptr);
 
 }  // namespace fourlane::onnx

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "graph/operator.h"
+#include "onnx/names.h"
 
 namespace fourlane::onnx {
 namespace {
@@ -46,12 +47,25 @@ std::span<const std::byte> data_of(const Tensor& tensor) {
 }
 
 // All of a TensorProto but its data, which comes last.
-Fields tensor_head(const Tensor& tensor, std::string_view name) {
-  enum Field : uint8_t { size = 1, type, tensor_name = 8, raw_data };
+Fields tensor_head(const Tensor& tensor, std::string_view name, bool is_parameter = false) {
+  enum Field : uint8_t { size = 1, type, tensor_name = 8, raw_data, doc_string = 12 };
   Fields out;
   for (const size_t each : tensor.shape()) out.number(size, each);
   out.number(type, static_cast<uint64_t>(tensor.type())).text(tensor_name, name);
+  if (is_parameter) out.text(doc_string, parameter_mark);
   return out.begin(raw_data, data_of(tensor).size());
+}
+
+// All of a Constant node but its data, which comes last.
+Fields constant_head(const Tensor& tensor, std::string_view name) {
+  enum NodeField : uint8_t { output = 2, op_type = 4, attribute };
+  enum AttributeField : uint8_t { attribute_name = 1, value = 5, type = 20 };
+  constexpr uint64_t tensor_type = 4;
+  const size_t size = data_of(tensor).size();
+  Fields fields;
+  fields.text(attribute_name, "value").number(type, tensor_type);
+  fields.message(value, tensor_head(tensor, ""), size);
+  return Fields().text(output, name).text(op_type, "Constant").message(attribute, fields, size);
 }
 
 Fields attribute_fields(const Attribute& attribute) {
@@ -93,7 +107,7 @@ int64_t least_opset(const Node& node) {
 class Writer {
  public:
   Writer(const Graph& graph, std::span<const NamedValue> names)
-      : graph_(graph), names_(graph.values.size()) {
+      : graph_(graph), names_(graph.values.size()), is_parameter_(graph.values.size()) {
     const auto is_output = [&](const std::string& name) {
       return std::any_of(graph.outputs.begin(), graph.outputs.end(),
                          [&](const Port& port) { return port.name == name; });
@@ -105,25 +119,34 @@ class Writer {
     }
     for (const NamedValue& named : names) {
       if (!is_output(named.name) && names_[named.value].empty()) keep(named.value, named.name);
+      if (named.is_parameter) is_parameter_[named.value] = 1;
     }
     for (size_t i = 0; i < graph.outputs.size(); ++i)
       keep(graph.body.outputs[i], graph.outputs[i].name);
   }
 
   void write(const ByteSink& sink) {
-    enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import, initializer = 5 };
-    Fields body = graph_fields(graph_.body);
+    enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import };
+    enum GraphField : uint8_t { node = 1, initializer = 5 };
+    const Fields body = graph_fields(graph_.body);
     std::vector<std::pair<Fields, std::span<const std::byte>>> tensors;
     uint64_t tensor_bytes = 0;
-    const auto add_tensor = [&](ValueId id, const Tensor& tensor) {
+    const auto add_tensor = [&](ValueId id, const Tensor& tensor, bool is_node) {
       if (!tensor) return;
       const std::span<const std::byte> data = data_of(tensor);
-      tensors.emplace_back(
-          Fields().message(initializer, tensor_head(tensor, name_of(id)), data.size()), data);
+      const Fields start = is_node ? constant_head(tensor, name_of(id))
+                                   : tensor_head(tensor, name_of(id), is_parameter_[id] != 0);
+      tensors.emplace_back(Fields().message(is_node ? node : initializer, start, data.size()),
+                           data);
       tensor_bytes += tensors.back().first.bytes().size() + data.size();
     };
-    for (const GraphInput& input : graph_.inputs) add_tensor(input.value, input.default_value);
-    for (ValueId id = 0; id < graph_.values.size(); ++id) add_tensor(id, graph_.constant(id));
+    for (const GraphInput& input : graph_.inputs)
+      add_tensor(input.value, input.default_value, false);
+    for (ValueId id = 0; id < graph_.values.size(); ++id) {
+      // A float32 initializer would be taken for a weight that trains.
+      const Tensor& tensor = graph_.constant(id);
+      add_tensor(id, tensor, tensor.type() == DataType::float32 && is_parameter_[id] == 0);
+    }
 
     Fields head;
     head.number(version, opset_ < 23   ? 10
@@ -133,14 +156,17 @@ class Writer {
         .text(producer, "fourlane");
     head.message(opset_import, Fields().text(1, "").number(2, opset_));
     if (uses_microsoft_) head.message(opset_import, Fields().text(1, "com.microsoft").number(2, 1));
-    head.message(model_graph, body, tensor_bytes);
-    if (const uint64_t size = head.bytes().size() + tensor_bytes; size > INT32_MAX)
+    const uint64_t graph_bytes = tensor_bytes + body.bytes().size();
+    head.begin(model_graph, graph_bytes);
+    if (const uint64_t size = head.bytes().size() + graph_bytes; size > INT32_MAX)
       fail(ErrorCode::limit, "the model takes {} bytes, and an ONNX file holds 2 GB at most", size);
     sink(std::as_bytes(std::span(head.bytes())));
+    // The tensors come first, since a Constant node must precede the nodes that read it.
     for (const auto& [start, data] : tensors) {
       sink(std::as_bytes(std::span(start.bytes())));
       sink(data);
     }
+    sink(std::as_bytes(std::span(body.bytes())));
   }
 
  private:
@@ -224,6 +250,7 @@ class Writer {
 
   const Graph& graph_;
   std::vector<std::string> names_;
+  std::vector<uint8_t> is_parameter_;
   // Starts each name that the writer makes up. No name that it was given starts with this.
   std::string prefix_ = "_";
   size_t nodes_ = 0;
