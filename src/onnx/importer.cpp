@@ -116,6 +116,17 @@ class Importer {
       return shapes;
     }
 
+    int declared_rank(size_t i, size_t input) const override {
+      const GraphProto& graph = node_.graphs[i];
+      for (const ValueInfo& info : graph.inputs) {
+        // Before IR version 4, initializers were listed as inputs too.
+        const auto is_it = [&](const StoredTensor& each) { return each.name == info.port.name; };
+        if (std::ranges::any_of(graph.initializers, is_it) || input-- > 0) continue;
+        return info.port.shape ? static_cast<int>(info.port.shape->size()) : unknown_rank;
+      }
+      return unknown_rank;
+    }
+
     bool was_used = false;
 
    private:

@@ -17,6 +17,8 @@ class Subgraphs {
   // For each of its outputs, from the last: the declared rank or -1, and the sizes, with 0 for any
   // that is free.
   virtual Integers declared_shapes(size_t i) const = 0;
+  // The rank that it declares for one of its inputs, or `unknown_rank`.
+  virtual int declared_rank(size_t i, size_t input) const = 0;
 
  protected:
   ~Subgraphs() = default;

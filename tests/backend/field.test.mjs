@@ -7,7 +7,7 @@ import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
 const names = readdirSync(fieldFolder).filter((name) => name !== "README.md");
 
-test("all 67 field cases are there", () => assert.equal(names.length, 67));
+test("all 69 field cases are there", () => assert.equal(names.length, 69));
 
 for (const name of names) {
   test(name, async () => {

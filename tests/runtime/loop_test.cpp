@@ -82,5 +82,26 @@ TEST_CASE("Scan follows its axes and directions") {
               "badShape...one length...2 and 3");
 }
 
+TEST_CASE("a loop's counter and condition have the ranks that its body declares") {
+  check_gives("is cs = Loop 2 bool[]:1 body={ takes i:1 c:1; return c i c }",
+              "int64[2,1]:0,1 bool[2,1]:1,1");
+  check_gives("is cs = Loop [2] bool[1]:1 body={ takes i:[] c:[]; return c i c }",
+              "int64[2]:0,1 bool[2]:1,1");
+  // The body gives its next condition in another rank than it takes.
+  check_gives("Loop _ _ body={ takes i c:1; more = Less i 1; return more c }", "bool[2,1]:1,1");
+  check_gives("Loop 0 _ body={ takes i:1 c; return c i }", "int64[0,1]");
+  check_gives(
+      "ir_version 3; Loop 2 _ body={ constant w 5; takes w:[] i:1 c; n = Add i w; return c n }",
+      "int64[2,1]:5,6");
+}
+
+TEST_CASE("a direction of Scan is 0 or 1") {
+  const std::string rows = " num_scan_inputs=1 body={ takes r; return r }";
+  check_fails("Scan [1,2] scan_input_directions=[2]" + rows,
+              "badAttribute...Scan...0 or 1, but is 2");
+  check_fails("Scan [1,2] scan_output_directions=[-1]" + rows, "badAttribute...0 or 1, but is -1");
+  check_fails("opset 8; Scan _ int64[1,2]:1,2 directions=[2]" + rows, "badAttribute...0 or 1");
+}
+
 }  // namespace
 }  // namespace fourlane::test

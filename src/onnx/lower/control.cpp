@@ -104,10 +104,23 @@ void lower_if(Translation& t) {
   t.builder.add(std::move(node));
 }
 
+// The counter and the condition are scalars in ONNX, but exporters also declare them as lists of
+// one, and write the body for that.
+ValueIds body_arguments(Translation& t, Loop& loop) {
+  ValueIds arguments = loop.inputs();
+  Builder& g = loop.body();
+  for (size_t i = 0; i < 2 && t.subgraphs != nullptr; ++i) {
+    const int rank = t.subgraphs->declared_rank(static_cast<size_t>(t.integer("body")), i);
+    if (rank != unknown_rank && rank != g.value(arguments[i]).rank)
+      arguments[i] = g.op("Reshape", {arguments[i], g.integers(Integers(rank, 1))});
+  }
+  return arguments;
+}
+
 void lower_loop(Translation& t) {
   check_all_given(t, 2);
   Loop loop(t.builder, t.input(0), t.input(1), part_of(t.node.inputs, 2, SIZE_MAX));
-  const ValueIds given = loop.import_body(t, loop.inputs());
+  const ValueIds given = loop.import_body(t, body_arguments(t, loop));
   if (given.empty()) fail(ErrorCode::bad_model, "its body gives no condition");
   // A body may take an optional and give back what is inside, as the loop then does.
   const ValueIds carried = loop.carried();
@@ -135,7 +148,11 @@ int64_t list_entry(const Translation& t, const char* name, size_t i, size_t coun
   return list[i];
 }
 
-ValueId reversed(Builder& g, ValueId x) {
+// `x`, reversed along its first axis if `direction` is 1.
+ValueId in_direction(Builder& g, ValueId x, int64_t direction) {
+  if (direction == 0) return x;
+  if (direction != 1)
+    fail(ErrorCode::bad_attribute, "a direction must be 0 or 1, but is {}", direction);
   return decompose(g, "x before_start => Slice(x, [-1], before_start, [0], [-1])",
                    {x, g.integers({INT64_MIN})});
 }
@@ -157,7 +174,7 @@ ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states)
       t.node.attributes.find("directions") != nullptr ? "directions" : "scan_input_directions";
   for (size_t i = 0; i < scanned.size(); ++i) {
     scanned[i] = move_axis(g, scanned[i], list_entry(t, "scan_input_axes", i, scanned.size()), 0);
-    if (list_entry(t, directions, i, scanned.size()) != 0) scanned[i] = reversed(g, scanned[i]);
+    scanned[i] = in_direction(g, scanned[i], list_entry(t, directions, i, scanned.size()));
   }
   Loop loop(g, common_length(g, scanned), no_value, part_of(inputs, 0, states));
   ValueIds arguments = loop.carried();
@@ -167,7 +184,7 @@ ValueIds scan(Translation& t, Builder& g, const ValueIds& inputs, size_t states)
     const auto setting = [&](const char* name) {
       return list_entry(t, name, i - states, results.size() - states);
     };
-    if (setting("scan_output_directions") != 0) results[i] = reversed(g, results[i]);
+    results[i] = in_direction(g, results[i], setting("scan_output_directions"));
     results[i] = move_axis(g, results[i], 0, setting("scan_output_axes"));
   }
   return results;
