@@ -53,6 +53,15 @@ void default_to(Attributes& attributes, const char* name, int64_t value) {
   if (attributes.find(name) == nullptr) attributes.set_integer(name, value);
 }
 
+// Outputs of a Split that are left out still take their share, so they are counted before they go.
+void count_parts(Node& split) {
+  const int64_t count = std::ssize(split.outputs);
+  default_to(split.attributes, "num_outputs", count);
+  if (const Integers& given = split.attributes.integers("num_outputs");
+      given.size() == 1 && given[0] != count)
+    fail(ErrorCode::bad_attribute, "num_outputs is {}, but it has {} outputs", given[0], count);
+}
+
 // Before opset 7 a list of slopes ran along axis 1, so [C] becomes [C, 1, ...].
 void align_slopes_with_channels(Translation& t) {
   Builder& g = t.builder;
@@ -86,8 +95,7 @@ void upgrade(Translation& t) {
   } else if (t.op_type == "PRelu" && t.opset < 7) {
     align_slopes_with_channels(t);
   } else if (t.op_type == "Split") {
-    // Outputs that are left out still take their share.
-    default_to(attributes, "num_outputs", std::ssize(t.node.outputs));
+    count_parts(t.node);
   } else if (t.op_type == "Concat" && t.opset < 4) {
     default_to(attributes, "axis", 1);
   } else if (t.op_type == "Resize" && t.opset < 11) {

@@ -79,6 +79,7 @@ const Cases movement = {
     "a _ c = Split float32[2,7] axis=1 num_outputs=3",
     "a b = Split float32[5,2] [1,4]",
     "Slice float32[5,6] [-1,1] [-9,5] [0,1] [-2,3]",
+    "Slice float32[5] [3] [2147483647] [0] [-2]",
     "Gather float32[4,3] int64[2,3]:0,3,3,-1,0,2",
     "Gather float32[2,4] 2 axis=1",
     "GatherElements float32[3,3] int64[2,3]:1,1,0,1,2,-1",

@@ -31,6 +31,8 @@ Extent slice_extent(int64_t size, int64_t start, int64_t end, int64_t step) {
   const auto position = [&](int64_t index, int64_t lowest, int64_t highest) {
     return std::clamp(index < 0 ? index + size : index, lowest, highest);
   };
+  // onnxruntime takes these two for "as far as it goes" in either direction, and files rely on it.
+  if (step < 0 && (end == INT32_MAX || end == INT64_MAX)) end = INT64_MIN;
   const int64_t last = step > 0 ? size : size - 1;
   start = position(start, 0, last);
   end = position(end, step > 0 ? 0 : -1, last);
@@ -79,27 +81,20 @@ void plan_concat(Planning& p) {
   p.set_output(0, concatenated(p, parts, axis));
 }
 
-void infer_split(Inference& inference) {
-  const auto count = static_cast<int64_t>(inference.node().outputs.size());
-  if (inference.attributes().integer("num_outputs", count) < count) {
-    fail(ErrorCode::bad_attribute, "num_outputs is less than its {} outputs", count);
-  }
-  same_rank(inference);
-}
-
 void plan_split(Planning& p) {
   const Integers sizes = p.integers(1);
   const Operand& x = p.input(0);
   const size_t axis = p.axis(p.attributes().integer("axis"), x.rank());
   const size_t length = x.shape[axis];
   const size_t count = p.node().outputs.size();
-  int64_t total = 0;
-  for (const int64_t size : sizes) total += static_cast<int64_t>(checked_size(size));
-  if (!sizes.empty() && (sizes.size() < count || total != static_cast<int64_t>(length))) {
-    fail(ErrorCode::bad_shape, "sizes {} do not split {} into {} parts", sizes, length, count);
-  }
+  // This also counts any last outputs that are left out.
   const size_t parts =
       checked_size(p.attributes().integer("num_outputs", static_cast<int64_t>(count)));
+  int64_t total = 0;
+  for (const int64_t size : sizes) total += static_cast<int64_t>(checked_size(size));
+  if (!sizes.empty() && (sizes.size() != parts || total != static_cast<int64_t>(length))) {
+    fail(ErrorCode::bad_shape, "sizes {} do not split {} into {} parts", sizes, length, parts);
+  }
   for (size_t i = 0, first = 0; i < count; ++i) {
     const size_t size = sizes.empty() ? std::min((length + parts - 1) / parts, length - first)
                                       : static_cast<size_t>(sizes[i]);
@@ -176,7 +171,7 @@ constexpr Operator operators[] = {
      .outputs = "outputs:T?...",
      .types = types::all,
      .attributes = "axis:int num_outputs:int",
-     .infer = infer_split,
+     .infer = same_rank,
      .plan = plan_split,
      .primitive = Primitive::copy,
      .traits = Trait::selects,

@@ -54,5 +54,24 @@ TEST_CASE("Expand and Tile repeat") {
   check_fails("Tile [1,2] [2147483647]", "limit");
 }
 
+TEST_CASE("a backward Slice that ends at the largest int32 or int64 goes through the start") {
+  const std::string slice = "Slice [1,2,3,4,5] ";
+  check_gives(slice + "[-1] [9223372036854775807] [0] [-1]", "int64[5]:5,4,3,2,1");
+  check_gives(slice + "[3] [2147483647] [0] [-2]", "int64[2]:4,2");
+  check_gives(slice + "int32[1]:-1 int32[1]:2147483647 _ int32[1]:-1", "int64[5]:5,4,3,2,1");
+  for (const char* near : {"2147483646", "2147483648", "9223372036854775806"})
+    check_gives(slice + "[-1] [" + near + "] [0] [-1]", "int64[0]");
+}
+
+TEST_CASE("Split has an output, or leaves one out, for each of its parts") {
+  check_fails("a b = Split [1,2,3] [1,1,1]", "badShape...[1, 1, 1] do not split 3 into 2 parts");
+  check_fails("opset 11; a b = Split [1,2,3] split=[1,1,1]", "badShape...into 2 parts");
+  check_fails("a b = Split [1,2,3] num_outputs=3", "badAttribute...is 3, but it has 2 outputs");
+  check_fails("a b = Split [1,2,3] [1,1,1] num_outputs=3", "badAttribute...num_outputs");
+  check_fails("a b = Split [1,2,3] num_outputs=1", "badAttribute...num_outputs");
+  check_gives("a b _ = Split [1,2,3] [1,1,1]", "int64[1]:1 int64[1]:2");
+  check_gives("a b _ = Split [1,2,3] num_outputs=3", "int64[1]:1 int64[1]:2");
+}
+
 }  // namespace
 }  // namespace fourlane::test
