@@ -105,7 +105,7 @@ void derive_attention(Backward& backward) {
                   "reached = Slice(g, [0], Where(Equal(last, [1]), [2147483647], last), [-1]);"
                   "CastLike(SumLike(reached, mask), mask)",
                   {scores, backward.input(mask)});
-  if (backward.attributes().real("softcap", 0) != 0) {
+  if (backward.attributes().real("softcap", 0) > 0) {
     scores = backward.decompose(
         "g capped => t = Div(capped, attribute(softcap, default=1)); Mul(Sub(1, Mul(t, t)), g)",
         {scores, heads.recompute(1)[3]});

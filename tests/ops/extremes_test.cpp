@@ -65,5 +65,23 @@ TEST_CASE("an attribute that contradicts the opset or the outputs is not passed 
               "int64[3]:3,2,1");
 }
 
+TEST_CASE("a mode that is asked for is not replaced by another") {
+  const std::string norm =
+      "BatchNormalization float32[2,1]:1,3 [1.0] [0.0] [0.0] [1.0] epsilon=0.0 ";
+  check_gives("opset 6; " + norm + "is_test=1", "float32[2,1]:1,3");
+  check_fails("opset 6; " + norm + "is_test=0", "unsupported...is_test 0");
+  check_fails("opset 6; y m v = " + norm + "is_test=1", "unsupported...is_test 1");
+  check_fails(norm + "training_mode=1 spatial=0", "unsupported...training");
+  check_gives("opset 6; Dropout [1.0,2] is_test=1", "float32[2]:1,2");
+  check_fails("opset 6; Dropout [1.0,2] is_test=0", "unsupported...is_test 0");
+}
+
+TEST_CASE("Gemm's C never makes the result larger") {
+  const std::string gemm = "Gemm float32[1,1]:2 float32[1,2]:3,4 ";
+  check_gives(gemm + "float32[1,1,2]:10,20", "float32[1,2]:16,28");
+  for (const char* c : {"float32[2,1,2]", "float32[1,2,2]", "float32[2,2]"})
+    check_fails(gemm + c, "badShape...Gemm");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -57,6 +57,11 @@ ValueId required(const Translation& t, size_t i) {
   return t.input(i);
 }
 
+void check_is_test(const Translation& t, bool is_training) {
+  const int64_t is_test = t.integer("is_test", is_training ? 0 : 1);
+  if ((is_test == 0) != is_training) fail(ErrorCode::unsupported, "is_test {}", is_test);
+}
+
 ValueId gemm_matrix(Translation& t, size_t i, const char* flag) {
   if (t.integer(flag) != 0) return t.builder.transpose(t.input(i), {1, 0});
   // A Transpose that moves nothing checks, in the run, that the input is a matrix.

@@ -21,6 +21,8 @@ ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to);
 
 // Input `i`. Throws `badModel` if it is left out.
 ValueId required(const Translation& t, size_t i);
+// Before opset 7, the attribute "is_test" chose the mode. Throws if it asks for the other one.
+void check_is_test(const Translation& t, bool is_training);
 // Input `i` of a Gemm, transposed if the attribute `flag` says so.
 ValueId gemm_matrix(Translation& t, size_t i, const char* flag);
 

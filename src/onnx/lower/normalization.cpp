@@ -54,13 +54,15 @@ void lower_batch_norm(Translation& t) {
   const DataType type = t.type();
   if (is_half(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float32);
   const bool is_spatial = t.integer("spatial", 1) != 0;
-  if (t.node.outputs.size() > 3 || (t.node.outputs.size() > 1 && !is_spatial)) {
+  const bool is_training = t.integer("training_mode") != 0 || t.node.outputs.size() > 1;
+  if (t.node.outputs.size() > 3 || (is_training && !is_spatial)) {
     fail(ErrorCode::unsupported, "the training outputs of opsets before 14");
   }
+  check_is_test(t, is_training);
   if (t.opset >= 14 && t.node.outputs.size() > 1 && t.integer("training_mode") == 0)
     fail(ErrorCode::bad_model, "only training_mode gives statistics");
   if (is_spatial && t.rank(1) > 1) fail(ErrorCode::bad_shape, "the scale must be a list");
-  if (t.integer("training_mode") != 0 || t.node.outputs.size() > 1) {
+  if (is_training) {
     lower_training_batch_norm(t);
   } else {
     const ValueId gain = g.cast(t.input(1), t.type());

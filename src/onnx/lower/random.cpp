@@ -68,7 +68,9 @@ bool is_constant_false(const Tensor& flag) {
 
 void lower_dropout(Translation& t) {
   Builder& g = t.builder;
-  if (!t.has_input(2) || is_constant_false(g.graph().constant(t.input(2)))) {
+  const bool may_train = t.has_input(2) && !is_constant_false(g.graph().constant(t.input(2)));
+  check_is_test(t, may_train);
+  if (!may_train) {
     if (t.wants_output(1)) {
       const ValueId kept = g.real(1, t.opset < 10 ? t.type() : DataType::boolean);
       t.set_output(1, decompose(g, "kept x => Expand(kept, Shape(x))", {kept, t.input(0)}));
@@ -76,9 +78,9 @@ void lower_dropout(Translation& t) {
     return t.set_output(0, t.input(0));
   }
   const DataType type = is_half(t.type()) ? DataType::float32 : t.type();
-  const ValueId ratio =
-      decompose(g, "ratio training => Reshape(Where(training, ratio, 0), [])",
-                {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
+  const ValueId ratio = decompose(
+      g, "ratio training => fourlane.DropoutRatio(Reshape(Where(training, ratio, 0), []))",
+      {t.has_input(1) ? g.cast(t.input(1), type) : g.real(0.5f, type), t.input(2)});
   const ValueId kept = g.op("GreaterOrEqual", {noise_like(t, type), ratio});
   t.set_output(1, kept);
   t.set_output(0, g.cast(decompose(g, "x ratio kept => Where(kept, Div(x, Sub(1, ratio)), 0)",

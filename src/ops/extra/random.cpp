@@ -33,10 +33,25 @@ void plan_random(Planning& p) {
   });
 }
 
+constexpr const char* ratio_rule = "ratio must be at least 0 and less than 1";
+
+bool is_ratio(double value) { return value >= 0 && value < 1; }
+
 void infer_dropout(Inference& inference) {
-  if (const float ratio = inference.attributes().real("ratio", 0); !(ratio >= 0 && ratio < 1))
-    fail(ErrorCode::bad_attribute, "ratio must be at least 0 and less than 1");
+  if (!is_ratio(inference.attributes().real("ratio", 0)))
+    fail(ErrorCode::bad_attribute, ratio_rule);
   same_rank(inference);
+}
+
+// ONNX's Dropout takes its ratio as an input, which only a run can check.
+void plan_ratio(Planning& p) {
+  const bool is_float32 = p.input(0).type == DataType::float32;
+  const Address in = p.input(0).address;
+  p.step([=](const StepContext& context) {
+    const double ratio = is_float32 ? *context.at(in) : *context.at<double>(in);
+    return is_ratio(ratio) ? Fault{} : Fault{ErrorCode::bad_attribute, ratio_rule};
+  });
+  p.set_output(0, p.input(0));
 }
 
 // Nodes with one seed drop the same elements in a run, so the gradient needs no mask.
@@ -81,6 +96,14 @@ constexpr Operator operators[] = {
      .attributes = "ratio:float! seed:int!",
      .plan = plan_dropout,
      .traits = Trait::random},
+    {.name = "fourlane.DropoutRatio",
+     .engine = Engine::lite,
+     .inputs = "ratio:T",
+     .outputs = "y:T",
+     .types = types::reals,
+     .infer = same_rank,
+     .plan = plan_ratio,
+     .traits = Trait::only_checks},
     {.name = "fourlane.Random",
      .engine = Engine::lite,
      .inputs = "shape:int64",

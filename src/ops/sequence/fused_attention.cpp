@@ -148,6 +148,9 @@ void infer(Inference& inference) {
   node.attributes.choice("v_quant_type", "NONE");
   if (node.attributes.integer("sliding_window_cache") != 0)
     fail(ErrorCode::unsupported, "sliding_window_cache");
+  if (node.attributes.integer("causal", 1) == 0 &&
+      node.attributes.integer("local_window_size", -1) >= 0)
+    fail(ErrorCode::unsupported, "local_window_size where causal is 0");
   if (node.output(scores) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
   set_attention_ranks(inference);
 }

@@ -43,5 +43,17 @@ TEST_CASE("each random operator has its distribution's mean and variance") {
   check_gives("y m = Dropout [1.0,2] 0.9 bool[]:0", "float32[2]:1,2 bool[2]:1,1");
 }
 
+TEST_CASE("Dropout checks its ratio in training, where alone it has a meaning") {
+  for (const std::string ratio : {"1.0", "1.5", "-0.1", "float32[]:nan"}) {
+    check_fails("Dropout [1.0,2] " + ratio + " bool[]:1", "badAttribute...Dropout...less than 1");
+    check_gives("Dropout [1.0,2] " + ratio + " bool[]:0", "float32[2]:1,2");
+  }
+  check_fails("Dropout float64[2] float64[]:1 bool[]:1", "badAttribute...less than 1");
+  check_gives("Dropout [1.0,2] 0.0 bool[]:1", "float32[2]:1,2");
+  Session session(load_text("input ratio 0.0; Dropout [1.0,2] ratio bool[]:1"));
+  check_mentions(run(session, "1.0"), "badAttribute...less than 1");
+  CHECK_EQ(run(session, "0.0"), "float32[2]:1,2");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -48,5 +48,14 @@ TEST_CASE("a rotary embedding refuses a position outside its tables") {
   check_fails(rotary + "-1", "badIndex");
 }
 
+TEST_CASE("GroupQueryAttention has a window only where it is causal") {
+  const std::string grouped =
+      "com.microsoft:GroupQueryAttention float32[1,3,1] float32[1,3,1]:0,0,0 float32[1,3,1]:3,6,12 "
+      "_ _ int32[1]:2 int32[]:3 num_heads=1 kv_num_heads=1 ";
+  check_gives(grouped + "local_window_size=2", "float32[1,3,1]:3,4.5,9");
+  check_gives(grouped + "causal=0 local_window_size=-1", "float32[1,3,1]:7,7,7");
+  check_fails(grouped + "causal=0 local_window_size=2", "unsupported...local_window_size...causal");
+}
+
 }  // namespace
 }  // namespace fourlane::test
