@@ -45,6 +45,17 @@ void conform_inputs(Builder& g, Node& node) {
   }
 }
 
+// The writer declares a loop's condition as a scalar, and onnxruntime holds it to that.
+void conform_condition(Builder& g, Node& loop) {
+  const auto make_scalar = [](Builder& builder, ValueId& id) {
+    if (builder.value(id).rank != 0) id = decompose(builder, "x => Reshape(x, [])", {id});
+  };
+  make_scalar(g, loop.inputs[1]);
+  Builder body(g.graph(), loop.subgraphs[0]);
+  body.set_origin(loop.origin);
+  make_scalar(body, loop.subgraphs[0].outputs[0]);
+}
+
 // Gives the node the operator, inputs, outputs and attributes that it has in ONNX.
 void conform_node(Builder& g, Node& node) {
   Attributes& attributes = node.attributes;
@@ -62,6 +73,7 @@ void conform_node(Builder& g, Node& node) {
     node.outputs.resize(node.subgraphs[0].outputs.size() - (node.is("fourlane.Loop") ? 1 : 0),
                         no_value);
     attributes.remove("declared");
+    if (node.is("fourlane.Loop")) conform_condition(g, node);
     node.op =
         export_operator(std::string_view(node.op->name).substr(Registry::internal_prefix.size()));
   } else {
