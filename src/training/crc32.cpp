@@ -1,30 +1,44 @@
 #include "training/crc32.h"
 
 #include <array>
+#include <cstring>
 
 namespace fourlane {
 namespace {
 
-constexpr uint32_t reversed_polynomial = 0xedb88320;
+// Table k holds what dividing by the polynomial leaves of a byte that k zero bytes follow. So eight
+// bytes can be looked up side by side.
+using Tables = std::array<std::array<uint32_t, 256>, 8>;
 
-// What dividing by the polynomial leaves of each byte.
-constexpr std::array<uint32_t, 256> remainders = [] {
-  std::array<uint32_t, 256> table{};
-  for (uint32_t byte = 0; byte < table.size(); ++byte) {
+// Made at run time, since they would add 8 KB to the download.
+[[gnu::noinline]] Tables make_tables() {
+  constexpr uint32_t reversed_polynomial = 0xedb88320;
+  Tables tables;
+  for (uint32_t byte = 0; byte < 256; ++byte) {
     uint32_t rest = byte;
-    for (int bit = 0; bit < 8; ++bit) rest = rest >> 1 ^ (rest & 1) * reversed_polynomial;
-    table[byte] = rest;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) rest = rest >> 1 ^ (rest & 1) * reversed_polynomial;
+      table[byte] = rest;
+    }
   }
-  return table;
-}();
+  return tables;
+}
 
 }  // namespace
 
 uint32_t crc32(uint32_t so_far, std::span<const std::byte> more) {
-  const uint32_t* const table = remainders.data();
+  static const Tables tables = make_tables();
   uint32_t rest = ~so_far;
+  for (; more.size() >= 8; more = more.subspan(8)) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, more.data(), 8);
+    bytes ^= rest;
+    rest = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) rest ^= tables[7 - i][bytes >> 8 * i & 255];
+  }
   for (const std::byte byte : more)
-    rest = rest >> 8 ^ table[(rest ^ static_cast<uint32_t>(byte)) & 255];
+    rest = rest >> 8 ^ tables[0][(rest ^ static_cast<uint32_t>(byte)) & 255];
   return ~rest;
 }
 

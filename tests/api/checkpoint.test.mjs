@@ -60,6 +60,17 @@ test("a checkpoint has the tensors of version 1, and zlib's checksum of them", (
   assert.deepEqual(now, { header: { ...old.header, __metadata__ }, data: old.data });
 });
 
+test("the checksum is zlib's for tensors of any length", () => {
+  for (const length of [1, 7, 3001]) {
+    const g = engine.graph();
+    const loss = g.reduceSum(g.parameter("w", { shape: [length], init: "normal" }));
+    const trainer = g.trainer({ loss, optimizer: { kind: "sgd" } });
+    const file = parsed(trainer.save());
+    assert.equal(file.header.__metadata__.crc32, checksumOf(file));
+    trainer.restore(joined(file));
+  }
+});
+
 test("a flipped bit in any tensor, or a checksum that has gone, is refused", () => {
   const trainer = newTrainer();
   const before = trainer.save();
