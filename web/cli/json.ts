@@ -61,8 +61,14 @@ export function parseJson(text: string): unknown {
  * model refuses, and quotes.
  */
 export function withFractions(value: unknown, type: DataType | undefined): unknown {
-  if (value instanceof HiddenFraction) return type?.includes("float") ? Number(value) : value.text;
-  if (Array.isArray(value)) return value.map((each) => withFractions(each, type));
+  const isFloat = type?.includes("float");
+  const element = (each: unknown): unknown => {
+    if (each instanceof HiddenFraction) return isFloat ? Number(each) : each.text;
+    return Array.isArray(each) ? each.map(element) : each;
+  };
+  // Only in a list is a text taken for an element.
+  if (value instanceof HiddenFraction) return element(isFloat ? value : [value]);
+  if (Array.isArray(value)) return element(value);
   if (tagOf(value) !== "Object") return value;
   const tensor = value as { data?: unknown };
   return "data" in tensor ? { ...tensor, data: withFractions(tensor.data, type) } : value;
