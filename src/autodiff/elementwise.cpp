@@ -55,7 +55,8 @@ constexpr Rule rules[] = {
      {"Where(Equal(a, y), dy, 0)", "SumLike(Where(Equal(a, y), 0, Where(Equal(y, b), dy, 0)), b)",
       "SumLike(Where(Equal(a, y), 0, Where(Equal(y, c), dy, 0)), c)"}},
     {"Cast", {"CastLike(dy, a)"}},
-    {"fourlane.DropoutRatio fourlane.Probabilities fourlane.SameShape", {"dy", zeros}},
+    {"fourlane.DropoutRatio fourlane.NoLarger fourlane.Probabilities fourlane.SameShape",
+     {"dy", zeros}},
     {"ai.fourlane.Dropout", {"ai.fourlane.Dropout(dy, ...attributes)"}},
     {"Ceil EyeLike Floor Hardmax Round Sign ai.fourlane.StopGradient", {zeros}},
 

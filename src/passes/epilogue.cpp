@@ -92,6 +92,9 @@ bool absorb_factor(Rewriter& r, Node& product, Columns columns, ValueId factor) 
 
 // Tries to make `reader`, which reads the product as its input `side`, part of it.
 bool absorb(Rewriter& r, Node& product, Columns columns, const Node& reader, size_t side) {
+  // The weights may already prove this check.
+  if (reader.is("fourlane.NoLarger"))
+    return side == 0 && is_per_column(r, reader.inputs[1], product, columns);
   if (product.attributes.find("low") != nullptr) return false;
   if (reader.op->has(Trait::clamps)) return side == 0 && absorb_clamp(r, product, reader);
   if (product.input(residual) != no_value) return false;

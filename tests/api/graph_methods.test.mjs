@@ -1,7 +1,7 @@
 // Each method that follows WebNN, on a small input.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertClose, startEngine } from "../support/engine.mjs";
+import { assertClose, error, startEngine } from "../support/engine.mjs";
 
 const engine = await startEngine();
 const values = [-1.5, 0.5, 2, 4];
@@ -177,4 +177,16 @@ test("products, windows and normalizations", () => {
     [2, 2],
     [-1, -1, 2, 2],
   );
+});
+
+test("batchNormalization makes no more channels than x has", () => {
+  const g = engine.graph();
+  const x = g.input("x", { shape: ["batch", 1, 3] });
+  const [one, two] = [g.constant([1]), g.constant([1, 2])];
+  assert.deepEqual(g.batchNormalization(x, one, one).shape, x.shape);
+  for (const [mean, options] of [[two], [one, { scale: two }], [one, { bias: two }]])
+    assert.throws(
+      () => g.batchNormalization(x, mean, one, options),
+      error("badShape", /1 channel/),
+    );
 });

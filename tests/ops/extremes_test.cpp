@@ -83,5 +83,33 @@ TEST_CASE("Gemm's C never makes the result larger") {
     check_fails(gemm + c, "badShape...Gemm");
 }
 
+TEST_CASE("a parameter does not make the result larger than the input") {
+  const std::string one = " [1.0]", two = " [1.0,2]";
+  const auto check_refuses = [](const std::string& model, const std::string& what) {
+    check_fails(model, "badShape..." + what + " is larger than the data");
+  };
+  const std::string norm = "BatchNormalization float32[2,1,3]";
+  check_refuses(norm + two + two + two + two, "the scale");
+  check_refuses(
+      "c = Conv float32[1,2,3] float32[1,2,1]; BatchNormalization c" + two + two + two + two,
+      "the scale");
+  check_refuses(norm + two + one + one + one + " training_mode=1", "the scale");
+  check_refuses(norm + one + two + one + one + " training_mode=1", "the bias");
+  check_refuses("y m = " + norm + one + one + two + one + " training_mode=1",
+                "a running statistic");
+
+  const std::string column = "p = MatMul float32[3,4] float32[4,1]; com.microsoft:";
+  for (const char* gelu : {"BiasGelu p", "FastGelu p"})
+    check_refuses(column + gelu + two, "the bias");
+  check_refuses(column + "SkipLayerNormalization p float32[3,2]" + two + " _" + two, "the bias");
+  check_refuses(column + "SkipSimplifiedLayerNormalization p float32[3,2]" + two + two, "the bias");
+  for (const char* skip : {"SkipLayerNormalization p", "SkipSimplifiedLayerNormalization p"})
+    check_refuses(column + skip + " float32[2,3,1]" + one, "the skip input");
+
+  check_gives("BatchNormalization float32[1,2]:1,2 [2.0] [1.0] [0.0] [1.0] epsilon=0.0",
+              "float32[1,2]:3,5");
+  check_gives("com.microsoft:BiasGelu [10.0,20] [1.0]", "float32[2]:11,21");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -51,6 +51,12 @@ TEST_CASE("every form of convolution absorbs batch normalization, a residual and
   }
 }
 
+TEST_CASE("a product absorbs the bias of onnxruntime's operators, with its check") {
+  check_rewrite(product + "com.microsoft:BiasGelu p float32[5]", "fourlane.MatMul{Gelu}");
+  check_rewrite(product + "com.microsoft:SkipLayerNormalization p skip float32[5] _ float32[5]~2",
+                "fourlane.MatMul fourlane.NoLarger Add LayerNormalization");
+}
+
 TEST_CASE("a result that something else reads is kept") {
   check_rewrite(product + "Relu p; return y p", "MatMul Relu");
   check_rewrite(product + "Add p p", "MatMul Add");

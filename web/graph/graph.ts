@@ -171,7 +171,15 @@ export class Graph extends TrainingMethods {
     const rank = this.rankOf(x);
     const position = this.#position(axis, rank);
     const shape = [-1, ...new Array<number>(rank - 1 - position).fill(1)];
-    const spread = (list: Value): Value => this.reshape(list, shape);
+    const spread = (list: Value): Value => {
+      const column = this.reshape(list, shape);
+      const length = column.shape?.[0];
+      if (x.shape?.[position] !== 1 || typeof length !== "number" || length === 1) return column;
+      throw new FourlaneError(
+        "badShape",
+        `x has 1 channel, but a parameter has ${length} elements`,
+      );
+    };
     const deviation = this.sqrt(this.add(variance, float(epsilon, "epsilon")));
     const y = this.mul(this.sub(x, spread(mean)), spread(this.div(scale ?? 1, deviation)));
     return bias ? this.add(y, spread(bias)) : y;

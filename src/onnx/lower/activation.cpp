@@ -45,7 +45,8 @@ void lower_shrink(Translation& t) {
 // Gelu, FastGelu and BiasGelu.
 void lower_microsoft_gelu(Translation& t) {
   if (t.has_input(1) && t.rank(1) > 1) fail(ErrorCode::bad_shape, "the bias must be a list");
-  const ValueId x = t.has_input(1) ? t.builder.op("Add", {t.input(0), t.input(1)}) : t.input(0);
+  const ValueId x =
+      t.has_input(1) ? apply_to(t.builder, t.input(0), "Add", t.input(1), "the bias") : t.input(0);
   if (t.op_type.ends_with("FastGelu")) t.node.attributes.set_text("approximate", "tanh");
   define(t, "x => Gelu(x, ...attributes)", {x});
 }

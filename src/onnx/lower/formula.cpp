@@ -52,6 +52,12 @@ ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to) {
                     Attributes().set_integer("from", from).set_integer("to", to));
 }
 
+ValueId apply_to(Builder& builder, ValueId x, const char* op_type, ValueId operand,
+                 const char* name) {
+  x = builder.op("fourlane.NoLarger", {x, operand}, Attributes().set_text("of", name));
+  return builder.op(op_type, {x, operand});
+}
+
 ValueId required(const Translation& t, size_t i) {
   if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
   return t.input(i);

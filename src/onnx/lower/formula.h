@@ -19,6 +19,11 @@ ValueId axes_from(Builder& builder, ValueId x, int64_t first);
 // `x` with its axis `from` at position `to`.
 ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to);
 
+// Applies Add or Mul, but lets only `operand` broadcast, so that the result has the shape of `x`.
+// `name` stands for the operand in the error.
+ValueId apply_to(Builder& builder, ValueId x, const char* op_type, ValueId operand,
+                 const char* name);
+
 // Input `i`. Throws `badModel` if it is left out.
 ValueId required(const Translation& t, size_t i);
 // Before opset 7, the attribute "is_test" chose the mode. Throws if it asks for the other one.

@@ -63,9 +63,10 @@ void lower_skip_norm(Translation& t) {
   const ValueId bias = input(is_centered ? 4 : 3);
   if (bias != no_value && g.value(bias).rank > 1)
     fail(ErrorCode::bad_shape, "the bias must be a list");
-  // The bias first, so that both can join a product that gives the input.
-  const ValueId sum =
-      g.op("Add", {bias != no_value ? g.op("Add", {input(0), bias}) : input(0), input(1)});
+  // The bias first, so that it can join a product that gives the input.
+  const ValueId biased =
+      bias != no_value ? apply_to(g, input(0), "Add", bias, "the bias") : input(0);
+  const ValueId sum = apply_to(g, biased, "Add", input(1), "the skip input");
   t.set_output(3, g.cast(sum, t.type()));
   const size_t statistics = !t.wants_output(1) && !t.wants_output(2) ? 0 : is_centered ? 2 : 1;
   const ValueIds results = is_centered ? call(g, "LayerNormalization", {sum, input(2), input(3)},

@@ -35,17 +35,16 @@ void lower_training_batch_norm(Translation& t) {
   const ValueId deviations = g.op("Sub", {x, mean});
   const ValueId variance =
       decompose(g, "d axes => ReduceMean(Mul(d, d), axes)", {deviations, axes});
-  define(t,
-         "d variance epsilon scale bias =>"
-         "Add(Mul(Div(d, Sqrt(Add(variance, epsilon))), scale), bias)",
-         {deviations, variance, t.real("epsilon", 1e-5f), per_channel(t, t.input(1)),
-          per_channel(t, t.input(2))});
+  ValueId y = decompose(g, "d variance epsilon => Div(d, Sqrt(Add(variance, epsilon)))",
+                        {deviations, variance, t.real("epsilon", 1e-5f)});
+  y = apply_to(g, y, "Mul", per_channel(t, t.input(1)), "the scale");
+  t.set_output(0, apply_to(g, y, "Add", per_channel(t, t.input(2)), "the bias"));
+  const ValueId momentum = t.real("momentum", 0.9f);
   for (const size_t i : {1, 2}) {
-    t.set_output(
-        i, decompose(g,
-                     "now before momentum => rest = Mul(Reshape(now, [-1]), Sub(1, momentum));"
-                     "CastLike(Add(Mul(CastLike(before, now), momentum), rest), before)",
-                     {i == 1 ? mean : variance, t.input(i + 2), t.real("momentum", 0.9f)}));
+    const ValueId fresh = decompose(g, "now momentum => Mul(Reshape(now, [-1]), Sub(1, momentum))",
+                                    {i == 1 ? mean : variance, momentum});
+    const ValueId kept = g.op("Mul", {g.cast(t.input(i + 2), t.type()), momentum});
+    t.set_output(i, g.cast(apply_to(g, fresh, "Add", kept, "a running statistic"), t.type(i + 2)));
   }
 }
 
@@ -73,8 +72,8 @@ void lower_batch_norm(Translation& t) {
                   {gain, parameter(4), t.real("epsilon", 1e-5f)});
     const ValueId shift = decompose(g, "bias mean scale => Sub(bias, Mul(mean, scale))",
                                     {parameter(2), parameter(3), scale});
-    define(t, "x scale shift => Add(Mul(x, scale), shift)",
-           {t.input(0), spread(scale), spread(shift)});
+    const ValueId scaled = apply_to(g, t.input(0), "Mul", spread(scale), "the scale");
+    t.set_output(0, g.op("Add", {scaled, spread(shift)}));
   }
   if (t.wants_output(0)) t.set_output(0, g.cast(t.node.output(), type));
 }

@@ -16,6 +16,13 @@ void plan_same_shape(Planning& p) {
   plan_alias(p);
 }
 
+// Checks that input 1, when it is added to input 0, makes no axis of that larger.
+void plan_no_larger(Planning& p) {
+  check_broadcasts_to(p.input(1).shape, p.input(0).shape,
+                      p.attributes().find("of")->texts[0].c_str());
+  plan_alias(p);
+}
+
 // Checks that each element is from 0 to 1.
 void plan_probabilities(Planning& p) {
   const Operand& x = p.input(0);
@@ -117,6 +124,16 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_same_shape,
      .traits = Trait::only_checks},
+    {.name = "fourlane.NoLarger",
+     .engine = Engine::lite,
+     .inputs = "x:T other:T",
+     .outputs = "y:T",
+     .types = types::floats,
+     .attributes = "of:string!",
+     .infer = same_rank,
+     .plan = plan_no_larger,
+     .traits = Trait::only_checks,
+     .layout = Layout::elementwise},
     {.name = "fourlane.Probabilities",
      .inputs = "x:T",
      .outputs = "y:T",
