@@ -91,6 +91,8 @@ Result profile(uintptr_t session, val sink) {
   });
 }
 
+size_t shrink_session(uintptr_t session) { return at<Session>(session).shrink(); }
+
 // One more than `succeeded` if the outputs have been posted.
 Result pin_outputs(uintptr_t session) {
   return guarded([&] {
@@ -122,6 +124,7 @@ EMSCRIPTEN_BINDINGS(models) {
   function("clearInput", clear_input);
   function("run", run);
   function("postState", post_state);
+  function("shrinkSession", shrink_session);
   function("pinOutputs", pin_outputs);
   function("retireSession", retire_session);
   function("freeSession", free_session);

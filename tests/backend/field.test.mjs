@@ -7,7 +7,7 @@ import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
 const names = readdirSync(fieldFolder).filter((name) => name !== "README.md");
 
-test("all 72 field cases are there", () => assert.equal(names.length, 72));
+test("all 74 field cases are there", () => assert.equal(names.length, 74));
 
 for (const name of names) {
   test(name, async () => {

@@ -15,8 +15,8 @@ import type { Model } from "./model.ts";
 import { type ModelOptions, precisions } from "./options.ts";
 
 function importModel(runtime: Runtime, files: ModelFiles, precision = "default"): LoadedModel {
-  const address = runtime.wasm.loadModel(files, precisions.indexOf(precision));
-  return new LoadedModel(runtime, runtime.check(address));
+  const call = (): number => runtime.wasm.loadModel(files, precisions.indexOf(precision));
+  return new LoadedModel(runtime, runtime.checkWithRoom(call));
 }
 
 /** For `method`, which cannot wait, and so takes only bytes. */

@@ -48,7 +48,7 @@ export function profileOf(runtime: Runtime, session: Address): Profile {
       total += milliseconds;
     },
   };
-  runtime.check(runtime.wasm.profile(session, sink));
+  runtime.checkRun(() => runtime.wasm.profile(session, sink));
   return {
     milliseconds: total,
     steps,

@@ -3,6 +3,7 @@ import { FourlaneError } from "../base/errors.ts";
 import { reasonOf, tagOf } from "../base/messages.ts";
 import { maxRank } from "../base/shape.ts";
 import type { DataType } from "../base/tensor.ts";
+import type { Reference } from "../base/weak_reference.ts";
 import { BindingSessions } from "./binding_sessions.ts";
 import type { Address, FullExports, WasmExports } from "./exports.ts";
 import type { EngineName } from "./options.ts";
@@ -12,6 +13,9 @@ type Holding = readonly [
   how: "freeModel" | "freeSession" | "freeGraph" | "freeTrainer" | "closeBinding",
   address: Address,
 ];
+
+/** Enough for a hundred outputs. If it grew among the buffers of runs, it would split their memory. */
+const firstMailboxWords = 101 * (maxRank + 2);
 
 /** One instance of the wasm module: its functions, its memory and its errors. */
 export class Runtime {
@@ -34,6 +38,9 @@ export class Runtime {
       ? new FinalizationRegistry((holding: Holding) => this.#free(holding))
       : undefined;
 
+  /** The sessions that keep memory only to make their next run faster: all but those of bindings. */
+  readonly spareSessions = new Map<Address, Reference<{ giveBack(): void }>>();
+
   #hasBound = false;
   readonly bindings = new BindingSessions(this);
 
@@ -46,8 +53,7 @@ export class Runtime {
       const { buffer } = wasm.wasmMemory;
       if (buffer !== this.#words.buffer) this.#words = new Uint32Array(buffer);
     };
-    // Enough for most models. Growing it after a load would leave a lasting block in mid-heap.
-    this.reserveMailbox(16 * maxRank);
+    this.reserveMailbox(firstMailboxWords);
   }
 
   get isDisposed(): boolean {
@@ -98,12 +104,42 @@ export class Runtime {
     throw new FourlaneError(code, message + limit);
   }
 
-  /** What to throw for an exception from a call that runs steps. A trap leaves the pool in mid-job. */
-  afterCrash(cause: unknown): unknown {
-    if (!(cause instanceof WebAssembly.RuntimeError)) return cause;
-    this.wasm.abandonJob();
-    const message = `a thread crashed, which is a fault in Fourlane: ${reasonOf(cause)}`;
-    return new FourlaneError("internal", message, { cause });
+  /** As `check`, for a call that runs steps. A trap in one leaves the pool in mid-job. */
+  checkRun(call: () => number): number {
+    try {
+      return this.check(call());
+    } catch (cause) {
+      if (!(cause instanceof WebAssembly.RuntimeError)) throw cause;
+      this.wasm.abandonJob();
+      const message = `a thread crashed, which is a fault in Fourlane: ${reasonOf(cause)}`;
+      throw new FourlaneError("internal", message, { cause });
+    }
+  }
+
+  /**
+   * Calls `work`. If that runs out of memory, takes back all that earlier runs have kept, and calls
+   * it once more. So it must feed its inputs itself, and change nothing when it fails.
+   */
+  withRoom<Result>(work: () => Result): Result {
+    for (let isLast = this.spareSessions.size === 0; ; isLast = true) {
+      try {
+        return work();
+      } catch (error) {
+        if (!(error instanceof FourlaneError) || error.code !== "outOfMemory") throw error;
+        for (const [address, reference] of this.spareSessions) {
+          const session = reference.deref();
+          // One that has been collected is freed only later, by the registry.
+          if (session === undefined) this.wasm.shrinkSession(address);
+          else session.giveBack();
+        }
+        if (isLast) throw error;
+      }
+    }
+  }
+
+  /** As `check`, for a call that can be made again, as in `withRoom`. */
+  checkWithRoom(call: () => number): number {
+    return this.withRoom(() => this.check(call()));
   }
 
   /** Frees what `owner` holds once that is collected, unless `release` comes first. */
@@ -119,6 +155,7 @@ export class Runtime {
 
   #free([how, address]: Holding): void {
     if (this.isDisposed) return;
+    this.spareSessions.delete(address);
     if (how === "closeBinding") this.bindings.close(address);
     else if (how === "freeGraph" || how === "freeTrainer") this.full[how](address);
     else this.wasm[how](address);
@@ -140,6 +177,7 @@ export class Runtime {
   /** The session must from now on be freed as a binding. */
   openBinding(owner: object, session: Address): void {
     this.#hasBound = true;
+    this.spareSessions.delete(session);
     this.bindings.open(session);
     this.watch(owner, "closeBinding", session);
   }

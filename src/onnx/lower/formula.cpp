@@ -52,9 +52,20 @@ ValueId move_axis(Builder& builder, ValueId x, int64_t from, int64_t to) {
                     Attributes().set_integer("from", from).set_integer("to", to));
 }
 
+ValueId apply_to(Builder& builder, ValueId x, const char* op_type, ValueId operand,
+                 const char* name) {
+  x = builder.op("fourlane.NoLarger", {x, operand}, Attributes().set_text("of", name));
+  return builder.op(op_type, {x, operand});
+}
+
 ValueId required(const Translation& t, size_t i) {
   if (!t.has_input(i)) fail(ErrorCode::bad_model, "input {} is missing", i);
   return t.input(i);
+}
+
+void check_is_test(const Translation& t, bool is_training) {
+  const int64_t is_test = t.integer("is_test", is_training ? 0 : 1);
+  if ((is_test == 0) != is_training) fail(ErrorCode::unsupported, "is_test {}", is_test);
 }
 
 ValueId gemm_matrix(Translation& t, size_t i, const char* flag) {
