@@ -80,7 +80,7 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
     if (!input.is_live) program.inputs.push_back(input.port);
   }
   program.precision = options.precision;
-  // It is no rewrite, since it decides the results. So it runs even where those do not.
+  // This pass changes the results, so a model gets it even without `optimize`.
   if (options.precision != Precision::exact) {
     const bool is_packed = options.optimize && !program.attached;
     widen_half_floats(graph, is_packed ? HalfWeights::keep : HalfWeights::widen);

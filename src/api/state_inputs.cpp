@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "ops/common/wide.h"
 
 namespace fourlane {
 namespace {
@@ -200,7 +199,9 @@ TensorView StateInputs::view(size_t input) {
     data = shown_.data();
   }
   if (state->type != port.type) {
-    program_.kernels->narrow(half_format(port.type), reinterpret_cast<const float*>(data),
+    const bool is_float16 = port.type == DataType::float16;
+    program_.kernels->narrow(is_float16 ? kernels::Half::float16 : kernels::Half::bfloat16,
+                             reinterpret_cast<const float*>(data),
                              reinterpret_cast<uint16_t*>(shown_.data()), shape.elements());
   }
   return {port.type, shape, shown_.data()};

@@ -43,12 +43,15 @@ constexpr Signature binary_signatures[] = {
 
 constexpr const char* page = "an HTML page. Check that the URL leads to the file itself";
 
+// In lower case.
 constexpr Signature text_signatures[] = {
     {0, "version https://git-lfs", "a Git LFS pointer. Run `git lfs pull` to get the model itself"},
     {0, "<?xml", "XML or an HTML page, such as a server's error. Check the URL, and its access"},
     {0, "<!doctype", page},
-    {0, "<!DOCTYPE", page},
+    {0, "<!--", page},
     {0, "<html", page},
+    {0, "<head", page},
+    {0, "<body", page},
     {0, "<", page},
     {0, "{", "JSON. Check that the URL or the path leads to the file itself"},
 };
@@ -66,6 +69,14 @@ const Signature* find_signature(std::span<const Signature> signatures, std::stri
       return &signature;
   }
   return nullptr;
+}
+
+const Signature* find_text_signature(std::string_view opening) {
+  std::string lower(opening);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return find_signature(text_signatures, lower);
 }
 
 // Weights may well start with the same one or two bytes as another kind of file.
@@ -111,7 +122,7 @@ void refuse_if_found(std::string_view name, const Signature* found) {
 }
 
 [[noreturn]] void refuse_text(std::string_view name, std::string_view opening) {
-  refuse_if_found(name, find_signature(text_signatures, opening));
+  refuse_if_found(name, find_text_signature(opening));
   // A server's error may repeat the URL, whose query may be a secret.
   const size_t shown = std::min<size_t>(60, opening.find_first_of("\n?"));
   refuse(name, "is text that starts with", Quoted{opening.substr(0, shown)});
@@ -148,7 +159,7 @@ void refuse_other_kind_of_weights(File& file, std::string_view name, ByteRange s
   // 8-bit weights can all be printable. A server's error is a few words, or else is markup or JSON.
   constexpr size_t shortest_message = 8;
   const std::string_view opening = opening_of(head);
-  const Signature* const text = find_signature(text_signatures, opening);
+  const Signature* const text = find_text_signature(opening);
   const bool is_message = opening.size() >= shortest_message && is_readable(opening) &&
                           (file.size() <= head_bytes || text != nullptr);
   if (is_telling(text) || (is_message && !fits_exactly)) refuse_text(name, opening);

@@ -2,9 +2,8 @@
 // Published models rely on more: a sum that passes 65,504 on its way into a normalization, or a
 // mask of -1e9. So this pass takes those casts out, and carries the values as float32.
 //
-// A value is still rounded at the graph's outputs. So is the result of the model's own Cast, where
-// it reaches another Cast or a QuantizeLinear with no arithmetic between, or where a comparison
-// reads it directly.
+// A value is still rounded at the graph's outputs. So is the result of the model's own Cast, if it
+// reaches another Cast or a QuantizeLinear with no arithmetic between.
 #include <algorithm>
 #include <utility>
 
@@ -44,12 +43,14 @@ class Widening {
   }
 
  private:
-  // What stands for a value of the old graph. The result of the model's Cast to 16 bits has both.
+  // What stands for a value of the old graph. A constant or an input of half floats has only the
+  // first form, and the result of arithmetic only the second. That of the model's Cast to 16 bits
+  // has both, unless it must be rounded.
   struct Forms {
     ValueId half = no_value;
     // In float32. A value that is no half float stands here for itself.
     ValueId unrounded = no_value;
-    // It is a large constant, or its elements were picked from one.
+    // It is a large constant, or was moved from one, as by a Transpose or a Gather.
     bool is_weights = false;
 
     ValueId rounded_if_any() const { return half != no_value ? half : unrounded; }
@@ -114,7 +115,7 @@ class Widening {
   }
 
   // What an operator reads in place of `id`: float32 for a half float, and any other type as it is.
-  ValueId widened(ValueId id, bool prefers_rounded) {
+  ValueId widened(ValueId id, bool prefers_rounded = false) {
     const Forms& forms = values_[id].forms;
     if (forms.half == no_value || (forms.unrounded != no_value && !prefers_rounded))
       return forms.unrounded;
@@ -128,11 +129,9 @@ class Widening {
     return builder_->cast(values_[id].forms.rounded_if_any(), values_[id].declared);
   }
 
-  // For a value that enters or leaves a branch or a loop.
-  ValueId handed_over(ValueId id) { return widened(id, (values_[id].readers & rounding) != 0); }
-
   void rewrite(Subgraph& subgraph) {
     Builder builder(graph_, subgraph);
+    if (builder_ != nullptr) builder.set_origin(builder_->origin());
     Builder* const outer_builder = std::exchange(builder_, &builder);
     const Subgraph* const outer = std::exchange(subgraph_, &subgraph);
     for (const ValueId id : subgraph.inputs) {
@@ -149,9 +148,11 @@ class Widening {
       }
       subgraph.nodes.push_back(std::move(node));
     }
-    builder.set_origin({"Cast", {}});
-    for (ValueId& id : subgraph.outputs)
-      id = outer == nullptr ? in_declared_type(id) : handed_over(id);
+    for (size_t i = 0; i < subgraph.outputs.size(); ++i) {
+      ValueId& id = subgraph.outputs[i];
+      if (outer == nullptr) builder.set_origin({"Output", graph_.outputs[i].name});
+      id = outer == nullptr ? in_declared_type(id) : widened(id);
+    }
     builder_ = outer_builder;
     subgraph_ = outer;
   }
@@ -166,16 +167,15 @@ class Widening {
   bool rewrite_cast(Node& cast) {
     const ValueId x = cast.inputs[0];
     const DataType to = type(cast.output());
-    const bool rounds = is_cast_of_model(cast);
-    Forms source = values_[x].forms;
-    if (rounds && source.half != no_value) source.unrounded = no_value;
+    const Forms source = values_[x].forms;
     cast.inputs[0] = source.unrounded != no_value ? source.unrounded : source.half;
     const DataType from = type(cast.inputs[0]);
     if (!is_half(to) && (to != DataType::float32 || (from != to && !is_half(from)))) return true;
 
     Forms& result = values_[cast.output()].forms;
-    if (rounds && is_half(to) && from != to) {
-      result.unrounded = builder_->cast(cast.inputs[0], DataType::float32);
+    if (is_cast_of_model(cast) && is_half(to) && from != to) {
+      if ((values_[cast.output()].readers & rounding) == 0)
+        result.unrounded = builder_->cast(cast.inputs[0], DataType::float32);
       return true;
     }
     result = source;
@@ -207,22 +207,30 @@ class Widening {
     return true;
   }
 
+  // The result of a Cast must equal the constant that it rounds to. But beside the result of
+  // arithmetic, such as its own maximum, it must stay as that arithmetic has read it.
+  bool compares_halves(const Node& node) const {
+    return node.output() != no_value && type(node.output()) == DataType::boolean &&
+           std::ranges::all_of(node.inputs, [&](ValueId id) {
+             return id != no_value && values_[id].forms.half != no_value;
+           });
+  }
+
+  bool reads_in_half(const Node& node, size_t i) const {
+    const Forms& forms = values_[node.inputs[i]].forms;
+    if (node.op->has(Trait::reads_only_shape)) return forms.unrounded == no_value;
+    return node.op->has(Trait::takes_half_weights) && i == weights && forms.is_weights &&
+           forms.half != no_value && half_weights_ == HalfWeights::keep;
+  }
+
   void widen(Node& node) {
-    const bool compares = node.output() != no_value && type(node.output()) == DataType::boolean;
-    const bool prefers_rounded =
-        compares || (only_moves(node) && (readers_of(node.outputs) & rounding) != 0);
+    const bool prefers_rounded = compares_halves(node);
     bool reads_floats = !node.subgraphs.empty();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       ValueId& id = node.inputs[i];
       if (!is_float(id)) continue;
       reads_floats = true;
-      const Forms& forms = values_[id].forms;
-      const bool takes_half = node.op->has(Trait::reads_only_shape) ||
-                              (node.op->has(Trait::takes_half_weights) && i == weights &&
-                               forms.is_weights && half_weights_ == HalfWeights::keep);
-      id = takes_half && forms.unrounded == no_value ? forms.half
-           : node.subgraphs.empty()                  ? widened(id, prefers_rounded)
-                                                     : handed_over(id);
+      id = reads_in_half(node, i) ? values_[id].forms.half : widened(id, prefers_rounded);
     }
     for (Subgraph& inner : node.subgraphs) rewrite(inner);
     for (const ValueId id : node.outputs) {

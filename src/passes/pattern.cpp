@@ -1,6 +1,7 @@
 #include "passes/pattern.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "passes/queries.h"
@@ -22,8 +23,19 @@ std::string_view take_part(std::string_view& text, char separator) {
   return part;
 }
 
+// Whether `value` is `number` as a half float with this many bits fewer than a float32, or is the
+// reciprocal of what a model in that type divides by instead.
+bool is_rounded_from(float value, float number, int dropped_bits) {
+  const auto rounded = [&](float x) {
+    const uint32_t unit = 1u << dropped_bits;
+    return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + unit / 2) / unit * unit);
+  };
+  return value == rounded(number) || value == 1 / rounded(1 / number);
+}
+
 // A number without a decimal point must be exact. strtod() would add much to the download.
 bool is_close(float value, std::string_view digits) {
+  constexpr int dropped_by_float16 = 13, dropped_by_bfloat16 = 16;
   double number = 0;
   double unit = 0;
   for (const char digit : digits) {
@@ -31,7 +43,10 @@ bool is_close(float value, std::string_view digits) {
     if (digit != '.') number = number * 10 + (digit - '0');
   }
   number /= std::max(unit, 1.0);
-  return std::fabs(value - number) <= (unit != 0 ? 1e-5 * number : 0);
+  if (unit == 0) return value == number;
+  return std::fabs(value - number) <= 1e-5 * number ||
+         is_rounded_from(value, static_cast<float>(number), dropped_by_float16) ||
+         is_rounded_from(value, static_cast<float>(number), dropped_by_bfloat16);
 }
 
 }  // namespace

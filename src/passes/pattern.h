@@ -3,7 +3,8 @@
 //   Mul(x, Sigmoid(x))        A name matches any value, but the same one each time. The inputs of
 //                             a commutative operator match in either order.
 //   2                         A float constant of one element that does not raise the rank of the
-//                             result. With a decimal point, it may be off by 1 part in 100,000.
+//                             result. With a decimal point, it may be off by 1 part in 100,000,
+//                             or be rounded to a half float.
 //   Scale(x, 0.5)             x times that constant, or x over its reciprocal.
 //   d:Sub(x, y)               Names the result, for the rest of the pattern and for the caller.
 //   {Pow(x, 2) | Mul(x, x)}   The first alternative that matches.

@@ -127,11 +127,11 @@ bool extend_normalization(Rewriter& r, const Node& node, size_t position) {
 
 // PyTorch exports atan2 as an Atan, which two Wheres move to the right quadrant. That is not quite
 // the function: for y = 0 and x < 0 it gives -pi, and at the origin NaN. The phase of a Fourier
-// transform's first bin is just such a point. In 16 bits, pi is 3.140625.
+// transform's first bin is just such a point.
 bool recompose_atan2(Rewriter& r, const Node& node) {
   const Match m(r,
                 "Where(Less(x, 0), Where(Greater(y, 0), Add(angle:Atan(Div(y, x)), "
-                "{3.1415927 | 3.140625}), Sub(angle, {3.1415927 | 3.140625})), angle)",
+                "3.1415927), Sub(angle, 3.1415927)), angle)",
                 node.output());
   if (m) r.builder().op("fourlane.Atan2", {m["y"], m["x"]}, {}, node.output());
   return static_cast<bool>(m);

@@ -63,6 +63,14 @@ test("a model of half floats gives the same after toOnnx", () => {
   assert.deepEqual(plain(exported.run({ x: [256] }).y), ["float16", [1], [bitsOf256]]);
 });
 
+test("the gradient of a maximum reaches the input of a Cast to float16", () => {
+  const g = engine.graph();
+  const x = g.input("x", { type: "float32", shape: [3] });
+  const largest = g.op("ReduceMax", [g.op("Cast", [x], { to: 10 })], { keepdims: 0 });
+  const [dx] = g.gradients(largest, [x]);
+  assert.deepEqual([...g.build({ dx }).run({ x: [0.1, 0.7, 0.3] }).dx.data], [0, 1, 0]);
+});
+
 test("PyTorch's export of atan2 gives pi on the negative axis, except at the exact precision", async () => {
   const bytes = writeOnnx({
     inputs: { y: ["float32", [1]], x: ["float32", [1]] },

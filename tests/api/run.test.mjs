@@ -190,7 +190,10 @@ test("a run too large for memory is refused, and the next one works", () => {
   assert.deepEqual([...model.run({ shape: [2] }).y.data], [1, 1]);
 });
 
-test("loading, running and disposing leaves nothing behind", () => {
+test("loading, running and disposing leaves nothing behind", async (t) => {
+  // Among the holes that other tests leave, an address would say little about what is in use.
+  const engine = await startEngine();
+  t.after(() => engine.dispose());
   const churn = () => {
     for (let i = 0; i < 2000; i++) {
       const model = engine.loadSync(branches);

@@ -58,6 +58,10 @@ test("what came is named, whether it is longer than the weights or shorter", () 
   for (const [file, kind] of [
     [page, /HTML page/],
     [latin1(page), /HTML page/],
+    ...["<HTML>", "<!-- -->", "<Head>", "<body>"].map((tag) => [
+      latin1(`${tag}Café!`),
+      /HTML page/,
+    ]),
     [`\ufeff\r\n${page}`, /HTML page/],
     [Buffer.from(`\ufeff${page}`, "utf16le"), /HTML page/],
     [`<div id="app">${"é".repeat(20_000)}</div>`, /HTML page/],

@@ -75,7 +75,7 @@ test("inspect, the command and the move to the full engine keep the query", asyn
   const source = `${site.url}/latest`;
   // A new worker always starts with the lite engine.
   await assertLatest(loaders["the worker's load"](source));
-  assert.equal(site.requests.length, 3);
+  assert.deepEqual(site.requests.slice(1), ["/v2/m.onnx?token=t", "/w.bin", "/v2/w.bin?token=t"]);
   assert.equal((await inspect(source)).engine, "full");
   const command = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
   await promisify(execFile)(process.execPath, [command, "run", source]);
@@ -96,15 +96,15 @@ test("the query is left off only if it is refused", async (t) => {
 
 test("each URL is tried once, and the first refusal is the one reported", async (t) => {
   const { url, requests } = await startSite(t, {
-    "/latest/m.onnx": redirectTo("/v2/m.onnx?b"),
+    "/latest/m.onnx": redirectTo("/v2/m.onnx"),
     "/v2/m.onnx": model,
-    "/v2/w.bin?b": 403,
+    "/v2/w.bin?a": 403,
   });
   await assert.rejects(
     engine.load(`${url}/latest/m.onnx?a`),
     error("fetchFailed", /\/v2\/w\.bin": status 403$/),
   );
-  const inFolders = ["/v2/w.bin?b", "/v2/w.bin?a", "/v2/w.bin", "/latest/w.bin?a", "/latest/w.bin"];
+  const inFolders = ["/v2/w.bin?a", "/v2/w.bin", "/latest/w.bin?a", "/latest/w.bin"];
   assert.deepEqual(requests.splice(0).slice(2), inFolders);
   await assert.rejects(engine.load(`${url}/v2/m.onnx`), error("fetchFailed", /404/));
   assert.deepEqual(requests, ["/v2/m.onnx", "/v2/w.bin"]);
@@ -122,6 +122,26 @@ test("a server may redirect each file to an address of its own", async (t) => {
     await assertLatest(engine.load(`${hub.url}/main/m.onnx?token=t`));
   }
   assert.deepEqual(store.requests, Object.keys(blobs));
+});
+
+test("the address that one file is redirected to is not taken for the others' too", async (t) => {
+  const { url } = await startSite(t, {
+    "/by-id/m.onnx": redirectTo("/files/m.onnx?id=1"),
+    "/by-id/w.bin": redirectTo("/files/w.bin?id=2"),
+    "/files/m.onnx?id=1": model,
+    "/files/w.bin?id=1": model,
+    "/files/w.bin?id=2": weights,
+    "/by-name/m.onnx": redirectTo("/blobs/1"),
+    "/by-name/w.bin": weights,
+    "/blobs/1": model,
+    "/blobs/w.bin": "<!doctype html><title>Home</title>",
+  });
+  await assertLatest(engine.load(`${url}/by-id/m.onnx`));
+  await assertLatest(engine.load(`${url}/by-name/m.onnx`));
+  await assert.rejects(
+    engine.load(`${url}/files/m.onnx?id=1`),
+    error("badModel", /"w.bin", but the model itself came/),
+  );
 });
 
 test("a query goes to no other origin", async (t) => {

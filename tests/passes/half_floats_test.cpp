@@ -53,9 +53,6 @@ TEST_CASE("a mask that is cast and then added is not rounded to infinity") {
   const std::string mask = "input m [-1000000000.0,-1000000000]; h = Cast m to=10; ";
   const std::string softmax = "z = Add float16[2]:0x0000,0x0000 u; y = Softmax z";
   check_gives(mask + "u = Reshape h [2]; " + softmax, "float16[2]:0x3800,0x3800");
-  // Nor because something else reads it rounded.
-  check_gives(mask + "f = Cast h to=1; u = Identity h; " + softmax + "; return y f",
-              "float16[2]:0x3800,0x3800 float32[2]:-inf,-inf");
 }
 
 TEST_CASE("a Cast to 16 bits rounds where its result reaches another with no arithmetic between") {
@@ -79,9 +76,9 @@ TEST_CASE("a Cast to 16 bits rounds where its result reaches another with no ari
   check_gives("h = Cast [2049] to=10; Cast h to=7", "int64[1]:2048");
   check_gives("h = Cast [257.0] to=16; Cast h to=1", "float32[1]:256");
   check_gives("h = Cast [257.0] to=10; b = Cast h to=16; Cast b to=1", "float32[1]:256");
-  // Only the elements that come from the Cast are rounded.
+  // It is then rounded for all of its readers.
   check_gives(start + "s = Add h h; c = Concat h s axis=0; Cast c to=1",
-              "float32[4]:2048,inf,4098,140000");
+              "float32[4]:2048,inf,4096,inf");
 }
 
 TEST_CASE("QuantizeLinear, BitCast and comparisons read the result of a Cast rounded") {
@@ -96,16 +93,34 @@ TEST_CASE("QuantizeLinear, BitCast and comparisons read the result of a Cast rou
   check_gives(start + "Equal h float16[]:0x4100", "bool[1]:1");
 }
 
+TEST_CASE("the result of a Cast equals its own maximum") {
+  const std::string start = "input x [0.1,0.7,0.3]; h = Cast x to=10; m = ReduceMax h; ";
+  check_gives(start + "Equal h m", "bool[3]:0,1,0");
+  check_gives(start + "a = Cast h to=1; b = Cast m to=1; Equal a b", "bool[3]:0,1,0");
+  check_gives(start + "t = Transpose h; Equal t h", "bool[3]:1,1,1");
+}
+
 TEST_CASE("half floats that are only moved keep their bits") {
   check_gives("input x float16[2,1]:0x7c01,0xffff; Transpose x", "float16[1,2]:0x7c01,0xffff");
 }
 
 TEST_CASE("half floats are fused as float32 is") {
   const auto check = [](const std::string& model, const std::string& operators) {
-    check_rewrite(model + "; z = Cast y to=1", operators);
+    INFO(model);
+    // A fused function has its constants to full precision.
+    CHECK_EQ(check_same_outputs(model + "; z = Cast y to=1", {1e-5, 2e-3}), operators);
   };
   check("input x float16[3,8]; p = MatMul x float16[8,5]; b = Add p float16[5]; Relu b",
         "Cast fourlane.MatMul");
+  // The root of 2, 1 and 0.5, and then 3, 0, 6 and a sixth, as near as each type has them.
+  check(
+      "input x float16[3,8]; d = Div x float16[]:0x3da8; e = Erf d; g = Add e float16[]:0x3c00; m "
+      "= Mul x g; Mul m float16[]:0x3800",
+      "Cast Gelu");
+  check(
+      "input x bfloat16[3,8]; a = Add x bfloat16[]:0x4040; c = Clip a bfloat16[]:0 "
+      "bfloat16[]:0x40c0; m = Mul x c; Mul m bfloat16[]:0x3e2b",
+      "Cast HardSwish");
   check("input x bfloat16[3,8]; s = Sigmoid x; Mul x s", "Cast Swish");
   check(
       "input q float16[2,3,4]; input k float16[2,5,4]; input v float16[2,5,4]~2; t = Transpose k "

@@ -16,6 +16,7 @@ test("functions that are alike come together, and each comes once", () => {
     order.toSorted((a, b) => a - b),
     [...bodies.keys()],
   );
+  /** @param {Buffer[]} list */
   const sizeOf = (list) => gzipSync(Buffer.concat(list)).length;
   assert.ok(sizeOf(order.map((index) => bodies[index])) < 0.55 * sizeOf(bodies));
 });

@@ -9,6 +9,7 @@ import { open } from "./source.ts";
 
 const originOf = (url: string): string => url.split("/", 3).join("/");
 const folderOf = (url: string): string => url.replace(/[?#].*/s, "").replace(/[^/]*$/, "");
+const fileOf = (url: string): string => url.replace(/[?#].*/s, "").replace(/.*\//s, "");
 const queryOf = (url: string): string => url.replace(/^[^?#]*|#.*/gs, "");
 
 /** The URLs at which `path` may lie, the best first. A query stays with the origin that it is for. */
@@ -18,7 +19,11 @@ function urlsBeside({ asked, found }: ModelFile, path: string): string[] {
   const query = queryOf(asked);
   // A hub redirects each file to an address of its own at another origin.
   if (originOf(asked) !== originOf(found)) return [before + query, before, after];
-  return [after + (queryOf(found) || query), after + query, after, before + query, before];
+  const ownQuery = queryOf(found) || query;
+  const moved = [after + ownQuery, after + query, after];
+  // So may one origin. With another name or query, the address may be for that one file alone.
+  const hasFolderMoved = fileOf(found) === fileOf(asked) && ownQuery === query;
+  return hasFolderMoved ? [...moved, before + query, before] : [before + query, before, ...moved];
 }
 
 /** After a fault that may pass, the next URL is not tried: it could have the weights of another version. */

@@ -54,7 +54,13 @@ export async function readExternalFile(
     if (source === undefined) {
       throw new FourlaneError("badModel", `${subject}, which must be given as externalData`);
     }
-    return await readSource(source, options, `externalData ${quoted(name)}`);
+    const bytes = await readSource(source, options, `externalData ${quoted(name)}`);
+    // A server that picks the file by the query answers every name with the model.
+    const isModel =
+      bytes.length === model.bytes.length && bytes.every((byte, i) => byte === model.bytes[i]);
+    if (isModel && !given.has(name) && !model.asked.includes(name))
+      throw new FourlaneError("badModel", `${subject}, but the model itself came in its place`);
+    return bytes;
   } catch (error) {
     if (!(error instanceof FourlaneError) || error.code !== "fetchFailed") throw error;
     throw new FourlaneError(error.code, `${subject}, and ${error.message}`, { cause: error.cause });

@@ -72,7 +72,7 @@ void choose_winograd(Graph& graph) {
     if (node->op->has(Trait::integer_product)) {
       upgrade(node, "fourlane.IntegerWinograd", 6);
     } else {
-      // The new weights are float32, and nine half floats have taken the room of about 4.
+      // The new weights are float32. Nine half floats free only the room of about 4 of those.
       const bool from_half = is_half(graph.values[node->inputs[weights]].type);
       upgrade(node, "fourlane.Winograd2", 16 - (from_half ? 4 : 9));
     }
