@@ -55,6 +55,20 @@ struct Gemm {
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
 
+enum class Half : uint8_t { float16, bfloat16 };
+
+// Panels of half floats are laid out to be quick to widen. Each 32-bit word of a row has a column
+// of the panel's first half in its low bits, and the same column of its second half in the others.
+// A float16 is multiplied by 2^10, so that none is subnormal, and its highest exponent is a number
+// like any other. So its magnitude must be below float16_panel_limit.
+using PackHalvesKernel = void(const Packing&, Half, const uint16_t* from, uint16_t* panels);
+// Gives the panels that PackKernel would. `count` covers whole panels.
+using WidenPanelsKernel = void(Half, const uint16_t* panels, float* to, size_t count);
+// As GemmKernel, for one row and one tap. That reads each weight once, so it widens them in
+// registers.
+using HalfRowGemmKernel = void(const Gemm&, Half, const float* a, const uint16_t* panels,
+                               const float* bias, const float* residual, float* c);
+
 // 8-bit quantization. A value q stands for scale * (q - zero point), and is passed as a byte
 // whatever its sign.
 
@@ -232,7 +246,6 @@ using CompareKernel = void(Comparison, const BinaryRows&, const float* a, const 
 using WhereKernel = void(size_t count, const uint8_t* condition, const float* a, bool a_repeats,
                          const float* b, bool b_repeats, float* y);
 
-enum class Half : uint8_t { float16, bfloat16 };
 using WidenKernel = void(Half, const uint16_t* from, float* to, size_t count);
 // Rounds to nearest, ties to even.
 using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
@@ -353,6 +366,9 @@ struct KernelSet {
   size_t panel_width;
   PackKernel* pack;
   GemmKernel* gemm;
+  PackHalvesKernel* pack_halves;
+  WidenPanelsKernel* widen_panels;
+  HalfRowGemmKernel* half_row_gemm;
   ByteDot (*byte_dot)();
   DequantizeKernel* dequantize;
   QuantizeKernel* quantize;

@@ -56,4 +56,7 @@ enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu }
 
 enum class Reduction : uint8_t { sum, mean, product, max, min };
 
+// The bits of 128 in float16. Only weights of a smaller magnitude can be packed in that type.
+inline constexpr uint16_t float16_panel_limit = 0x5800;
+
 }  // namespace fourlane::kernels

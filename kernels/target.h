@@ -10,6 +10,9 @@ inline constexpr size_t panel_width = 2 * lanes;
 
 PackKernel pack;
 GemmKernel gemm;
+PackHalvesKernel pack_halves;
+WidenPanelsKernel widen_panels;
+HalfRowGemmKernel half_row_gemm;
 DequantizeKernel dequantize;
 QuantizeKernel quantize;
 MeasureQuantizedKernel measure_quantized;

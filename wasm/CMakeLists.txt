@@ -44,6 +44,8 @@ target_link_options(glue PRIVATE -Oz -sEMBIND_AOT)
 # they are called, which parts similar ones and costs 6 KB gzipped. So it links at -O1, and wasm-opt
 # is given its passes here.
 set(passes --post-emscripten --zero-filled-memory --pass-arg=directize-initial-contents-immutable
+    # The first kilobyte is the far end of the stack, which only an overflow would reach.
+    --low-memory-unused
     # wasm-opt would inline every function that has one caller, whatever `noinline` says. V8 never
     # swaps a running function for its optimized form, so a kernel would stay slow in its driver.
     --one-caller-inline-max-function-size=19

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/math.h"
+#include "kernels/kernels.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
@@ -30,6 +31,26 @@ inline Floats from_float16(Ints half, const WideningConstants& constants) {
   const Floats subnormal = mul_add(raised, constants.twice_lowering, constants.minus_least_normal);
   return from_bits(bits(min(normal, subnormal)) | (shift_right_unsigned(half, 15) << 31));
 }
+
+// Widens a row of a panel of half floats: see PackHalvesKernel.
+template <Half Format>
+struct PanelWidener {
+  Ints mask = Format == Half::float16 ? math::float16_bits : math::bfloat16_bits;
+  Floats scale = math::panel_scale;
+
+  // Each lane has a weight in its high bits.
+  Floats high(Ints words) const {
+    if constexpr (Format == Half::bfloat16) return from_bits(words & mask);
+    // The exponent comes to lie in the low five bits of a float32's.
+    return from_bits((words >> 3) & mask) * scale;
+  }
+
+  void operator()(const uint16_t* row, Floats& first, Floats& second) const {
+    const Ints words = load_words(row);
+    first = high(words << 16);
+    second = high(words);
+  }
+};
 
 inline Ints to_float16(Floats x) {
   const Floats a = min(abs(x), 0x1p16f);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/common/halves.h"
 #include "kernels/common/rows.h"
 #include "kernels/common/tiling.h"
 #include "kernels/target.h"
@@ -144,6 +145,43 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
   }
 }
 
+// One row by four panels of half floats, from `column` on.
+template <Half Format>
+[[gnu::noinline]] void multiply_half_row(const Chunk& chunk, const uint16_t* panels,
+                                         size_t column) {
+  constexpr size_t count = 4;
+  const Gemm& shape = chunk.shape;
+  const size_t end = chunk.end_column;
+  const size_t last_panel_column = (end - 1) / panel_width * panel_width;
+  // It is filled and emptied in plain loops, so that only the loop between them is unrolled.
+  Floats spilled[2 * count];
+#pragma GCC unroll 1
+  for (size_t v = 0; v < 2 * count; ++v) {
+    const size_t at = column + v * lanes;
+    spilled[v] =
+        chunk.bias != nullptr && at < end ? load(chunk.bias + at, std::min(lanes, end - at)) : 0.0f;
+  }
+  Floats sums[2 * count];
+  const uint16_t* b[count];
+  for (size_t p = 0; p < count; ++p)
+    b[p] = panels + std::min(column + p * panel_width, last_panel_column) * shape.depth;
+  for (size_t v = 0; v < 2 * count; ++v) sums[v] = spilled[v];
+  const PanelWidener<Format> widener;
+  const float* const a = chunk.a_rows[0];
+  for (size_t k = 0; k < shape.depth; ++k) {
+    const Floats factor = a[k];
+    for (size_t p = 0; p < count; ++p) {
+      Floats first, second;
+      widener(b[p] + k * panel_width, first, second);
+      sums[2 * p] = mul_add(factor, first, sums[2 * p]);
+      sums[2 * p + 1] = mul_add(factor, second, sums[2 * p + 1]);
+    }
+  }
+  for (size_t v = 0; v < 2 * count; ++v) spilled[v] = sums[v];
+#pragma GCC unroll 1
+  for (size_t v = 0; v < 2 * count; ++v) store_at_edge(chunk, 0, column + v * lanes, spilled[v]);
+}
+
 // With few rows left, wider tiles keep every accumulator busy.
 void multiply_chunk(const Chunk& chunk, bool by_lane) {
   for (size_t row = 0; row < chunk.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
@@ -198,6 +236,18 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
       multiply_chunk({shape, a_rows, rows, column, end, panels, bias,
                       residual != nullptr ? residual + at : nullptr, c + at},
                      by_lane);
+    }
+  }
+}
+
+void half_row_gemm(const Gemm& shape, Half format, const float* a, const uint16_t* panels,
+                   const float* bias, const float* residual, float* c) {
+  const Chunk chunk{shape, &a, 1, 0, shape.columns, nullptr, bias, residual, c};
+  for (size_t column = 0; column < shape.columns; column += 4 * panel_width) {
+    if (format == Half::float16) {
+      multiply_half_row<Half::float16>(chunk, panels, column);
+    } else {
+      multiply_half_row<Half::bfloat16>(chunk, panels, column);
     }
   }
 }

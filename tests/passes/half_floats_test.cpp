@@ -165,8 +165,7 @@ TEST_CASE("large weights stay in 16 bits") {
   check_stays_half(image + "Conv x float16[80,64,2,2] float16[80] pads=[1,0,0,1]", 20480,
                    convolution);
   check_stays_half(image + "Conv x float16[256,16,2,2] group=4", 16384, convolution);
-  check_stays_half("input x float16[1,1024,5,5]; Conv x float16[1024,1,4,4] group=1024", 16384,
-                   convolution);
+  check_stays_half("input x float16[1,128,1,1]; Conv x float16[130,128,1,1]", 16640, convolution);
 }
 
 TEST_CASE("weights in 16 bits serve where they are picked at run time, or change their form") {
@@ -177,6 +176,11 @@ TEST_CASE("weights in 16 bits serve where they are picked at run time, or change
   const std::string picked =
       "input x float16[2,8]; input i [3,1,0]; w = Gather float16[2048,8] i; ";
   check(picked + "t = Transpose w perm=[1,0]; s = MatMul x t; p = Softmax s; MatMul p w", "MatMul");
+  check("input x float16[1,1024,5,5]; Conv x float16[1024,1,4,4] group=1024", "Conv");
+  // The last of a matrix's weights is just under 128, is 128, or is infinite.
+  std::string ones = "input x float16[1,2]; MatMul x float16[2,8192]:";
+  for (int i = 1; i < 2 * 8192; ++i) ones += "0x3c00,";
+  for (const char* last : {"0x57ff", "0x5800", "0x7c00"}) check(ones + last, "MatMul");
   check("input x float16[1,4,3]; input i [3,1]; w = Gather float16[2048,4,2] i; Conv x w", "Conv");
   check(
       "input x float16[1,48,5,6]; input i [0]; c = Conv x float16[48,48,3,3]; t = Gather "

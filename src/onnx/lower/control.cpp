@@ -266,7 +266,6 @@ constexpr Lowering table[] = {
      .attributes = "body:graph!",
      .lower = lower_loop},
     {.op_type = "Scan",
-     .engine = Engine::lite,
      .inputs = "states_and_sequences?...",
      .outputs = "results...",
      .types = types::all,

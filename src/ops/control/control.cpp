@@ -97,7 +97,6 @@ constexpr Operator operators[] = {
      .plan = plan_loop,
      .traits = Trait::control_flow},
     {.name = "fourlane.CommonLength",
-     .engine = Engine::lite,
      .inputs = "tensors:any...",
      .outputs = "length:int64",
      .types = types::all,

@@ -64,9 +64,13 @@ void emit_as_product(Planning& p, const descriptor::Convolution& conv, const Ope
 
 void emit(Planning& p, const descriptor::Convolution& conv) {
   if (conv.y.elements() == 0 || (!p.is_packed(weights_input) && p.offload(conv))) return;
-  const Operand weights = p.packed_input(weights_input);
-  if (!is_depthwise(conv.weights.shape, conv.groups)) return emit_as_product(p, conv, weights);
-  emit_depthwise(p, conv, converted(p, weights, DataType::float32).address);
+  // Only packed weights stay half floats.
+  const Operand weights = p.is_packed(weights_input)
+                              ? conv.weights
+                              : pack_weights(p, converted(p, conv.weights, DataType::float32));
+  if (is_depthwise(conv.weights.shape, conv.groups))
+    return emit_depthwise(p, conv, weights.address);
+  emit_as_product(p, conv, weights);
 }
 
 void plan_conv(Planning& p) {

@@ -7,26 +7,6 @@
 namespace fourlane {
 namespace {
 
-// As the kernel that packs float32.
-[[gnu::noinline]] void pack_half_panel(const kernels::Packing& shape, size_t panel_width,
-                                       size_t width, const uint16_t* from, uint16_t* panel) {
-  for (size_t tap = 0; tap < shape.taps; ++tap) {
-    for (size_t k = 0; k < shape.depth; ++k) {
-      const uint16_t* const row = from + tap * shape.tap_stride + k * shape.depth_stride;
-      for (size_t n = 0; n < panel_width; ++n)
-        *panel++ = n < width ? row[n * shape.column_stride] : 0;
-    }
-  }
-}
-
-void pack_halves(const kernels::Packing& shape, size_t panel_width, const uint16_t* from,
-                 uint16_t* panels) {
-  for (size_t column = 0; column < shape.columns; column += panel_width) {
-    pack_half_panel(shape, panel_width, shape.columns - column, from + column * shape.column_stride,
-                    panels + column * shape.taps * shape.depth);
-  }
-}
-
 // The widest register tile has four panels.
 size_t column_unit(const kernels::KernelSet& kernels) { return 4 * kernels.panel_width; }
 
@@ -46,12 +26,13 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
   if (size == 0) return panels;
   const Address in = weights.address;
   const Address out = panels.address;
-  const bool has_halves = is_half(weights.type);
+  const DataType type = weights.type;
   p.step([=](const StepContext& context) {
     for (size_t i = 0; i < count; ++i) {
-      if (has_halves) {
-        pack_halves(packing, context.kernels.panel_width, context.at<uint16_t>(in) + i * stride,
-                    context.at<uint16_t>(out) + i * size);
+      if (is_half(type)) {
+        context.kernels.pack_halves(packing, half_format(type),
+                                    context.at<uint16_t>(in) + i * stride,
+                                    context.at<uint16_t>(out) + i * size);
       } else {
         context.kernels.pack(packing, context.at(in) + i * stride, context.at(out) + i * size);
       }
@@ -134,18 +115,20 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
   // The activations follow after about this many rows, which are then still in the cache.
   constexpr size_t chunk_rows = 128;
   const size_t depth = gemm.taps * gemm.depth;
+  const auto* const halves = static_cast<const uint16_t*>(panels.data);
+  const bool is_half_row = panels.strips != nullptr && gemm.rows == 1 && gemm.taps == 1;
   // The weights of these columns as float32.
   const auto weights_of = [&](size_t column, size_t columns, size_t thread) -> const float* {
     if (panels.strips == nullptr) return static_cast<const float*>(panels.data) + column * depth;
     const size_t width = context.kernels.panel_width;
     float* const strip = panels.strips + thread * panels.strip_columns * depth;
-    context.kernels.widen(panels.format, static_cast<const uint16_t*>(panels.data) + column * depth,
-                          strip, (columns + width - 1) / width * width * depth);
+    context.kernels.widen_panels(panels.format, halves + column * depth, strip,
+                                 (columns + width - 1) / width * width * depth);
     return strip;
   };
   const auto piece = [&](size_t first_row, size_t rows, size_t column, size_t columns,
                          size_t thread) {
-    const float* const b = weights_of(column, columns, thread);
+    const float* const b = is_half_row ? nullptr : weights_of(column, columns, thread);
     const size_t chunks = activations.empty() ? 1 : rows / chunk_rows + 1;
     const size_t each = ((rows + chunks - 1) / chunks + row_unit - 1) / row_unit * row_unit;
     for (size_t row = 0; row < rows; row += each) {
@@ -154,8 +137,14 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
       part.rows = std::min(each, rows - row);
       part.columns = columns;
       const size_t at = part.first_row * gemm.c_stride + column;
-      context.kernels.gemm(part, a, b, bias != nullptr ? bias + column : nullptr,
-                           residual != nullptr ? residual + at : nullptr, c + at);
+      const float* const its_bias = bias != nullptr ? bias + column : nullptr;
+      const float* const its_residual = residual != nullptr ? residual + at : nullptr;
+      if (is_half_row) {
+        context.kernels.half_row_gemm(part, panels.format, a, halves + column * depth, its_bias,
+                                      its_residual, c + at);
+      } else {
+        context.kernels.gemm(part, a, b, its_bias, its_residual, c + at);
+      }
       activations.apply(context, c + at, part.rows, columns, gemm.c_stride);
     }
   };

@@ -1,10 +1,12 @@
 // Kernels read constant weights in an order of their own. This only adds the nodes that rearrange
 // them: constant folding runs those, and frees the raw weights one by one.
+#include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "graph/builder.h"
 #include "graph/operator.h"
+#include "kernels/primitives.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
 
@@ -24,6 +26,17 @@ bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
   const Tensor& constant = graph.constant(weights);
   return constant && (constant.type() == DataType::float32 || is_half(constant.type()) ||
                       node.op->has(Trait::integer_product));
+}
+
+// Otherwise the weights are widened as they are packed. The depthwise kernel has no panels.
+bool can_stay_half(const Node& node, const Tensor& weights) {
+  const bool is_depthwise =
+      node.op->layout == Layout::spatial && weights.shape().rank() > 1 && weights.shape()[1] == 1;
+  if (!node.op->has(Trait::takes_half_weights) || is_depthwise) return false;
+  uint16_t largest = 0;
+  for (const uint16_t half : weights.elements<uint16_t>())
+    largest = std::max<uint16_t>(largest, half & 0x7fff);
+  return weights.type() == DataType::bfloat16 || largest < kernels::float16_panel_limit;
 }
 
 // With the largest first, the later ones fit where raw weights have been freed.
@@ -61,7 +74,7 @@ void pack_weights(Graph& graph) {
                          Attributes().set_text("for", node.op->name).set_integer("group", group));
           Value& result = graph.values[value];
           result.packed = true;
-          if (is_half(result.type) && !node.op->has(Trait::takes_half_weights))
+          if (is_half(result.type) && !can_stay_half(node, graph.constant(weights)))
             result.type = DataType::float32;
           packed = {&subgraph, node.op->pack, group, value};
         }

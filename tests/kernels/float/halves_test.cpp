@@ -99,5 +99,68 @@ TEST_CASE("half float conversions take every length") {
   });
 }
 
+// A matrix of half floats in both packed forms: as half floats, and as float32.
+struct Panels {
+  Guarded<uint16_t> halves;
+  Guarded<float> floats;
+
+  Panels(const KernelSet& set, Half format, const Packing& packing, const uint16_t* matrix)
+      : halves((packing.columns + set.panel_width - 1) / set.panel_width * set.panel_width *
+               packing.depth),
+        floats(halves.size()) {
+    const Guarded wide(packing.depth * packing.columns);
+    set.widen(format, matrix, wide.data(), wide.size());
+    set.pack(packing, wide.data(), floats.data());
+    set.pack_halves(packing, format, matrix, halves.data());
+  }
+};
+
+TEST_CASE("every half float that can be packed comes out of its panel exactly") {
+  for (const Format& format : formats) {
+    const uint32_t limit = format.half == Half::float16 ? float16_panel_limit : 0x8000;
+    std::vector<uint16_t> all;
+    for (uint32_t bits = 0; bits < 0x10000; ++bits) {
+      if (bits % 0x8000 < limit) all.push_back(static_cast<uint16_t>(bits));
+    }
+    for_each_kernel_set([&](const KernelSet& set) {
+      const size_t columns = all.size() / 4;
+      const Panels panels(set, format.half, {4, columns, 1, 4}, all.data());
+      const Guarded found(panels.floats.size());
+      set.widen_panels(format.half, panels.halves.data(), found.data(), found.size());
+      CHECK_CLOSE(found, to_doubles(panels.floats));
+    });
+  }
+}
+
+TEST_CASE("a row times panels of half floats gives the bits that float32 panels give") {
+  constexpr size_t depth = 7;
+  for (const Format& format : formats) {
+    for_each_kernel_set([&](const KernelSet& set) {
+      for (size_t columns = 1; columns < 80; ++columns) {
+        CAPTURE(columns);
+        const Guarded<uint16_t> matrix(depth * columns);
+        set.narrow(format.half, random_floats(matrix.size(), 1).data(), matrix.data(),
+                   matrix.size());
+        const Panels panels(set, format.half, {depth, columns, columns, 1}, matrix.data());
+        const Guarded a(random_floats(depth, 2));
+        const Guarded addends(random_floats(columns, 3));
+        const float* const addend = columns % 2 == 0 ? addends.data() : nullptr;
+        const Gemm shape{.rows = 1,
+                         .columns = columns,
+                         .depth = depth,
+                         .a_stride = depth,
+                         .c_stride = columns,
+                         .clamp = {-1, 1.5f}};
+        const Guarded expected(columns);
+        const Guarded found(columns);
+        set.gemm(shape, a.data(), panels.floats.data(), addend, addend, expected.data());
+        set.half_row_gemm(shape, format.half, a.data(), panels.halves.data(), addend, addend,
+                          found.data());
+        CHECK_CLOSE(found, to_doubles(expected));
+      }
+    });
+  }
+}
+
 }  // namespace
 }  // namespace fourlane::test
