@@ -16,6 +16,9 @@ NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
 }
 
 void import_program(ByteSource& onnx, const ModelOptions& options, Program& program) {
+  // Once freed, this is a hole for the small allocations of the passes. They would otherwise cut
+  // into the hole that a large weight leaves, which its packed form then no longer fits.
+  const Buffer room_for_passes(uint64_t{64} * 1024);
   program.graph.registry = &builtin_operators();
   onnx::import_model(onnx, options.external_data, program.graph);
 }
