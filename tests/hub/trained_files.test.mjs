@@ -66,7 +66,7 @@ for (const [kind, more] of Object.entries({ sgd: { momentum: 0.9 }, adam: {}, ad
     const path = join(temporaryFolder(t, { checkpoint: trainer.save() }), "checkpoint");
     const { metadata, tensors } = JSON.parse(await runPython("read_safetensors", path));
     const { format, version, optimizer } = metadata;
-    assert.deepEqual([format, version, optimizer], ["fourlane-checkpoint", "1", kind]);
+    assert.deepEqual([format, version, optimizer], ["fourlane-checkpoint", "2", kind]);
 
     const state = Object.keys(tensors).filter((name) => name.startsWith("__optimizer__."));
     assert.ok(state.length >= trainer.parameters.length, `${state}`);
