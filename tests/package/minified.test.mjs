@@ -38,13 +38,13 @@ async function uncaughtError(...flags) {
 
 test("an uncaught error does not flood the terminal with code", async () => {
   const printed = await uncaughtError();
-  assert.match(printed, /FourlaneError.*a model must be a URL.*\n\s+at readSource /);
+  assert.match(printed, /FourlaneError.*a model must be a URL.*\n\s+at readContents /);
   assert.ok(printed.length < 2000, printed);
 });
 
 test("the source map leads from an error to the TypeScript that threw it", async () => {
   const printed = await uncaughtError("--enable-source-maps");
-  const [, line] = /web\/io\/source\.ts:(\d+):\d+/.exec(printed) ?? assert.fail(printed);
-  const source = await readFile(join(dist, "../web/io/source.ts"), "utf8");
+  const [, line] = /web\/io\/contents\.ts:(\d+):\d+/.exec(printed) ?? assert.fail(printed);
+  const source = await readFile(join(dist, "../web/io/contents.ts"), "utf8");
   assert.match(source.split("\n")[Number(line) - 1], /throw new FourlaneError\("badModel"/);
 });
