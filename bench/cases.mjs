@@ -21,12 +21,12 @@ import { scalingCases } from "./scaling_cases.mjs";
 /** @typedef {Pick<Case, "name" | "group"> & Partial<Case>} Listed Its group builds the work. */
 
 /** @param {Case["group"]} group */
-const modelsIn = (group) => modelCases.map((each) => ({ ...each, group }));
+const modelsIn = (group, list = modelCases) => list.map((each) => ({ ...each, group }));
 
 /** @type {(Case | Listed)[]} */
 export const cases = [
   ...modelsIn("Models"),
-  ...halfCases.map((each) => /** @type {Case} */ ({ ...each, group: "Float16" })),
+  ...modelsIn("Float16", halfCases),
   ...quantizedCases,
   ...operatorCases,
   { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
@@ -41,5 +41,5 @@ export const cases = [
   ...modelsIn("Start"),
   ...scalingCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Scaling" })),
   ...modelsIn("Memory"),
-  ...halfCases.map((each) => /** @type {Case} */ ({ ...each, group: "Memory" })),
+  ...modelsIn("Memory", halfCases),
 ];

@@ -55,8 +55,6 @@ struct Gemm {
 using GemmKernel = void(const Gemm&, const float* a, const float* panels, const float* bias,
                         const float* residual, float* c);
 
-enum class Half : uint8_t { float16, bfloat16 };
-
 // Panels of half floats are laid out to be quick to widen. Each 32-bit word of a row has a column
 // of the panel's first half in its low bits, and the same column of its second half in the others.
 // A float16 is multiplied by 2^10, so that none is subnormal, and its highest exponent is a number

@@ -56,6 +56,8 @@ enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu }
 
 enum class Reduction : uint8_t { sum, mean, product, max, min };
 
+enum class Half : uint8_t { float16, bfloat16 };
+
 // The bits of 128 in float16. Only weights of a smaller magnitude can be packed in that type.
 inline constexpr uint16_t float16_panel_limit = 0x5800;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/common/math.h"
-#include "kernels/kernels.h"
+#include "kernels/primitives.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
@@ -13,23 +13,14 @@ inline Ints to_bfloat16(Floats x) {
   return select(is_nan(x), 0x7fc0, shift_right_unsigned(bits(x) + 0x7fff + is_odd, 16));
 }
 
-// Made before a loop: see math.h for why they are not literals.
-struct WideningConstants {
-  Ints exponent_bits = math::half_exponent_bits;
-  Floats lowering = math::half_lowering;
-  Floats twice_lowering = 2 * math::half_lowering;
-  Floats minus_least_normal = math::minus_least_normal_half;
-};
-
 // No step here works on a float32 subnormal, which is slow on many processors.
-inline Floats from_float16(Ints half, const WideningConstants& constants) {
-  // The exponent's three high bits are set, over the sign too. That keeps infinity and NaN, and
-  // makes any other magnitude 2^112 times too large.
-  const Floats raised = from_bits((half << 13) | constants.exponent_bits);
-  const Floats normal = raised * constants.lowering;
-  // A subnormal x came out as 2^-15 + x / 2. For any other number, this is no less than `normal`.
-  const Floats subnormal = mul_add(raised, constants.twice_lowering, constants.minus_least_normal);
-  return from_bits(bits(min(normal, subnormal)) | (shift_right_unsigned(half, 15) << 31));
+inline Floats from_float16(Ints half) {
+  constexpr int32_t exponent_gap = (127 - 15) << 23;
+  const Floats rebiased = from_bits(((half & 0x7fff) << 13) + exponent_gap);
+  // A subnormal came out as 2^-15 + x / 2, and infinity as 2^16.
+  const Floats finite = select(rebiased < 0x1p-14f, rebiased + rebiased - 0x1p-14f, rebiased);
+  const Ints magnitude = select(rebiased < 0x1p16f, bits(finite), bits(rebiased) + exponent_gap);
+  return from_bits(magnitude | ((half & 0x8000) << 16));
 }
 
 // Widens a row of a panel of half floats: see PackHalvesKernel.

@@ -8,8 +8,6 @@ const float rounder = 12582912.0f;
 const int32_t pair_of_ones = 0x10001;
 const int32_t nibble_masks[] = {0xf, 0xf0, 0xf00, 0xf000};
 const int32_t byte_masks[] = {0xff, 0xff00};
-const int32_t half_exponent_bits = 0x70000000;
-const float half_lowering = 0x1p-112f, minus_least_normal_half = -0x1p-14f;
 const int32_t float16_bits = INT32_MIN | 0x0fffe000, bfloat16_bits = INT32_MIN | 0x7fff0000;
 const float panel_scale = 0x1p102f;
 const float log2_e = 1.44269504f;

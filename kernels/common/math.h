@@ -20,9 +20,6 @@ extern const float rounder;  // integer_origin
 extern const int32_t pair_of_ones;
 extern const int32_t nibble_masks[4];
 extern const int32_t byte_masks[2];
-// 0x70000000, 2^-112 and -2^-14: see from_float16().
-extern const int32_t half_exponent_bits;
-extern const float half_lowering, minus_least_normal_half;
 // Which bits of a float32 a half float fills, and 2^102: see PanelWidener.
 extern const int32_t float16_bits, bfloat16_bits;
 extern const float panel_scale;

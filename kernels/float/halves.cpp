@@ -59,10 +59,9 @@ void widen_panels(Half format, const uint16_t* panels, float* to, size_t count) 
 }
 
 void widen(Half format, const uint16_t* from, float* to, size_t count) {
-  const WideningConstants constants;
   for_each_vector(count, [&](size_t i, size_t n) {
     const Ints half = load_widened(from + i, n);
-    store(to + i, format == Half::float16 ? from_float16(half, constants) : from_bfloat16(half), n);
+    store(to + i, format == Half::float16 ? from_float16(half) : from_bfloat16(half), n);
   });
 }
 

@@ -28,8 +28,6 @@ struct Session::State {
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
   std::unique_ptr<StateInputs> states;
-  // For each input.
-  std::vector<uint8_t> is_state;
   // Those that become state come last.
   std::vector<TensorView> outputs;
   std::vector<CacheOrder> orders;
@@ -157,8 +155,6 @@ Session::Session(const Model& model, std::span<const size_t> outputs, std::span<
     state_->executor->set_input(i, weights.shape(), weights.data());
   }
   state_->inputs.resize(program.inputs.size());
-  state_->is_state.resize(program.inputs.size());
-  for (const Carry& pair : states) state_->is_state[pair.input] = 1;
   state_->outputs.resize(ids.size());
   state_->orders.resize(ids.size());
   state_->output_copies.resize(ids.size());
@@ -177,7 +173,7 @@ void* Session::input(size_t i, const Shape& shape) {
   const size_t bytes = byte_size(port.type, shape);
   Buffer& buffer = state_->inputs[i];
   // Plans count on the room of a state input, so it must keep that even if this fails.
-  buffer.reserve(bytes, state_->is_state[i] != 0);
+  buffer.reserve(bytes, state_->states->is_state(i));
   state_->states->set(i, shape);
   state_->executor->set_input(i, shape, buffer.data());
   return buffer.data();
@@ -248,7 +244,7 @@ bool Session::shrink() {
   state.pins_outputs = false;
   state.free_working_memory();
   for (size_t i = 0; i < state.inputs.size(); ++i) {
-    if (state.is_state[i] != 0) continue;
+    if (state.states->is_state(i)) continue;
     state.executor->clear_input(i);
     state.inputs[i] = {};
   }

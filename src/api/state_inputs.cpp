@@ -88,11 +88,14 @@ StateInputs::StateInputs(const Program& program, std::span<const Carry> pairs,
       fail(ErrorCode::bad_type, "output {} is {}, so it cannot feed input {}, which is {}",
            Quoted{from.name}, from.type, Quoted{to.name}, to.type);
     }
-    if (std::any_of(states_.begin(), states_.end(),
-                    [&](const State& other) { return other.input == pair.input; }))
+    if (is_state(pair.input))
       fail(ErrorCode::bad_input, "two outputs cannot both feed input {}", Quoted{to.name});
     states_.push_back({pair.input, pair.output, kept_value(program, pair), to.type});
   }
+}
+
+bool StateInputs::is_state(size_t input) const {
+  return std::ranges::any_of(states_, [&](const State& state) { return state.input == input; });
 }
 
 void StateInputs::set(size_t i, const std::optional<Shape>& shape) {
@@ -199,9 +202,7 @@ TensorView StateInputs::view(size_t input) {
     data = shown_.data();
   }
   if (state->type != port.type) {
-    const bool is_float16 = port.type == DataType::float16;
-    program_.kernels->narrow(is_float16 ? kernels::Half::float16 : kernels::Half::bfloat16,
-                             reinterpret_cast<const float*>(data),
+    program_.kernels->narrow(half_format(port.type), reinterpret_cast<const float*>(data),
                              reinterpret_cast<uint16_t*>(shown_.data()), shape.elements());
   }
   return {port.type, shape, shown_.data()};

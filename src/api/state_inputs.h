@@ -15,6 +15,7 @@ class StateInputs {
   StateInputs(const Program& program, std::span<const Carry> pairs, std::vector<Buffer>& buffers);
 
   size_t count() const { return states_.size(); }
+  bool is_state(size_t input) const;
   // The value that the executor must give for state `k`.
   ValueId result(size_t k) const { return states_[k].result; }
 

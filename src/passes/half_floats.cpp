@@ -10,6 +10,7 @@
 #include "graph/builder.h"
 #include "graph/product_inputs.h"
 #include "passes/passes.h"
+#include "passes/queries.h"
 
 namespace fourlane {
 namespace {
@@ -69,7 +70,6 @@ class Widening {
   };
 
   DataType type(ValueId id) const { return graph_.values[id].type; }
-  bool is_float(ValueId id) const { return id != no_value && is_floating(type(id)); }
 
   void retype(ValueId id, DataType to) {
     graph_.values[id].type = to;
@@ -78,7 +78,8 @@ class Widening {
 
   // An operator that takes every type does no arithmetic.
   bool only_moves(const Node& node) const {
-    return node.op->types == types::all && node.subgraphs.empty() && is_float(node.output());
+    return node.op->types == types::all && node.subgraphs.empty() &&
+           is_float(graph_, node.output());
   }
 
   uint8_t readers_of(const ValueIds& ids) const {
@@ -191,7 +192,7 @@ class Widening {
     DataType half = DataType::unknown;
     bool is_weights = true;
     for (ValueId& id : inputs) {
-      if (!is_float(id)) continue;
+      if (!is_float(graph_, id)) continue;
       is_weights = is_weights && values_[id].forms.is_weights;
       id = values_[id].forms.half;
       if (id == no_value || (half != DataType::unknown && type(id) != half)) return false;
@@ -200,7 +201,7 @@ class Widening {
     if (!is_weights && (readers_of(node.outputs) & arithmetic) != 0) return false;
     node.inputs = inputs;
     for (const ValueId id : node.outputs) {
-      if (!is_float(id)) continue;
+      if (!is_float(graph_, id)) continue;
       retype(id, half);
       values_[id].forms.is_weights = is_weights;
     }
@@ -228,7 +229,7 @@ class Widening {
     bool reads_floats = !node.subgraphs.empty();
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       ValueId& id = node.inputs[i];
-      if (!is_float(id)) continue;
+      if (!is_float(graph_, id)) continue;
       reads_floats = true;
       id = reads_in_half(node, i) ? values_[id].forms.half : widened(id, prefers_rounded);
     }

@@ -6,6 +6,10 @@
 
 namespace fourlane {
 
+bool is_float(const Graph& graph, ValueId id) {
+  return id != no_value && is_floating(graph.values[id].type);
+}
+
 bool is_single_constant(const Graph& graph, ValueId id) {
   return graph.constant(id) && graph.constant(id).shape().elements() == 1;
 }

@@ -7,6 +7,9 @@
 
 namespace fourlane {
 
+// Whether `id` is given, and has any float type.
+bool is_float(const Graph& graph, ValueId id);
+
 // Whether `id` is a constant of one element, of any rank.
 bool is_single_constant(const Graph& graph, ValueId id);
 

@@ -4,10 +4,16 @@
 #include <array>
 
 #include "base/shape.h"
+#include "kernels/primitives.h"
 #include "plan/cache_order.h"
 #include "plan/step.h"
 
 namespace fourlane {
+
+// What the kernels call a type of half floats.
+inline kernels::Half half_format(DataType type) {
+  return type == DataType::float16 ? kernels::Half::float16 : kernels::Half::bfloat16;
+}
 
 // A tensor whose shape and place are known, though its elements may not exist yet.
 struct Operand {

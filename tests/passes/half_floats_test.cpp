@@ -8,13 +8,6 @@ namespace {
 // Half floats are written as their bits. In float16, 0x3c00 is 1, 0x5c00 is 256, 0x7bff is 65,504
 // and 0x7c00 is infinity. A Cast "to=10" gives float16, "to=16" bfloat16, and "to=1" float32.
 
-std::string outputs_at(Precision precision, std::string_view model) {
-  const OnnxFile file = write_onnx(model);
-  Session session(load_bytes(file.bytes, {.precision = precision}));
-  for (size_t i = 0; i < file.feeds.size(); ++i) session.set_input(i, file.feeds[i].view());
-  return run(session);
-}
-
 TEST_CASE("half floats are not rounded between operators, unless the precision is exact") {
   const std::string squared = "input x float16[1]:0x5c00; s = Mul x x; Sqrt s";
   check_gives(squared, "float16[1]:0x5c00");

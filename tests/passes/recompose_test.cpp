@@ -86,25 +86,21 @@ std::string atan2_with(const std::string& zero, const std::string& pi) {
 }
 
 TEST_CASE("PyTorch's atan2 is computed as that function, unless the precision is exact") {
-  const auto outputs = [](const std::string& model, Precision precision = Precision::standard) {
-    const OnnxFile file = write_onnx(model);
-    Session session(load_bytes(file.bytes, {.precision = precision}));
-    for (size_t i = 0; i < file.feeds.size(); ++i) session.set_input(i, file.feeds[i].view());
-    return run(session);
-  };
   const std::string edges = "input b [0.0,-0.0,0,1]; input a [-1.0,-1,0,-0.0]; ";
-  CHECK_EQ(outputs(edges + atan2_with("0.0", "3.14159274")),
+  CHECK_EQ(outputs_at(Precision::standard, edges + atan2_with("0.0", "3.14159274")),
            "float32[4]:3.14159,-3.14159,0,1.5708");
-  CHECK_EQ(outputs("input b [0.0]; input a [-1.0]; " + atan2_with("0.0", "3.14159274"),
-                   Precision::exact),
+  CHECK_EQ(outputs_at(Precision::exact,
+                      "input b [0.0]; input a [-1.0]; " + atan2_with("0.0", "3.14159274")),
            "float32[1]:-3.14159");
-  CHECK_EQ(outputs("input b float64[1]:0; input a float64[1]:-1; " +
-                   atan2_with("float64[]:0", "float64[]:3.141592653589793")),
-           "float64[1]:3.14159");
+  CHECK_EQ(
+      outputs_at(Precision::standard, "input b float64[1]:0; input a float64[1]:-1; " +
+                                          atan2_with("float64[]:0", "float64[]:3.141592653589793")),
+      "float64[1]:3.14159");
   // In float16, 0xbc00 is -1 and 0x4248 is pi.
-  CHECK_EQ(outputs("input b float16[1]:0x0000; input a float16[1]:0xbc00; " +
-                   atan2_with("float16[]:0x0000", "float16[]:0x4248")),
-           "float16[1]:0x4248");
+  CHECK_EQ(
+      outputs_at(Precision::standard, "input b float16[1]:0x0000; input a float16[1]:0xbc00; " +
+                                          atan2_with("float16[]:0x0000", "float16[]:0x4248")),
+      "float16[1]:0x4248");
 
   const std::string anywhere = "input b float32[5,7]; input a float32[7]; ";
   check_rewrite(anywhere + atan2_with("0.0", "3.14159274"), "fourlane.Atan2");

@@ -84,6 +84,10 @@ std::string run(Session& session, std::string_view feeds) {
   return error == "no error" ? outputs_of(session) : error;
 }
 
+std::string outputs_at(Precision precision, std::string_view model) {
+  return outputs_of(after_run(write_onnx(model), {.precision = precision}));
+}
+
 void check_gives(std::string_view model, std::string_view outputs) {
   for_each_form(model, [&](const OnnxFile& file, bool optimize) {
     std::string found;

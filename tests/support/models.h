@@ -21,6 +21,9 @@ std::string error_of(const std::function<void()>& work);
 // does. Tensors are text, with spaces between them.
 std::string run(Session& session, std::string_view feeds = "");
 
+// The outputs of one run on the feeds that the model's text gives, as run() has them.
+std::string outputs_at(Precision precision, std::string_view model);
+
 // Each of these three tries the model with and without rewrites, and with every kind of Literals.
 // Results are also checked with the nodes placed on a second device.
 

@@ -21,10 +21,6 @@ union Wide {
 
 inline constexpr size_t wide_run = 128;
 
-inline kernels::Half half_format(DataType type) {
-  return type == DataType::float16 ? kernels::Half::float16 : kernels::Half::bfloat16;
-}
-
 // Neither of these takes half floats. `stride` counts elements.
 void load_wide(DataType type, const std::byte* from, ptrdiff_t stride, size_t count, Wide* to);
 // Integers wrap. A real is cut towards 0 and saturates, and NaN becomes 0.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/common/wide.h"
-
 namespace fourlane {
 namespace {
 

@@ -9,13 +9,10 @@
 
 #include "graph/operator.h"
 #include "graph/product_inputs.h"
+#include "passes/queries.h"
 
 namespace fourlane {
 namespace {
-
-bool is_float(const Graph& graph, ValueId id) {
-  return id != no_value && is_floating(graph.values[id].type);
-}
 
 // Besides the operators that say so, one that turns floats into integers or booleans is. So is a
 // fused node, a branch or a loop that holds one.

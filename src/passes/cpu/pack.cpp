@@ -33,10 +33,11 @@ bool can_stay_half(const Node& node, const Tensor& weights) {
   const bool is_depthwise =
       node.op->layout == Layout::spatial && weights.shape().rank() > 1 && weights.shape()[1] == 1;
   if (!node.op->has(Trait::takes_half_weights) || is_depthwise) return false;
+  if (weights.type() == DataType::bfloat16) return true;
   uint16_t largest = 0;
   for (const uint16_t half : weights.elements<uint16_t>())
     largest = std::max<uint16_t>(largest, half & 0x7fff);
-  return weights.type() == DataType::bfloat16 || largest < kernels::float16_panel_limit;
+  return largest < kernels::float16_panel_limit;
 }
 
 // With the largest first, the later ones fit where raw weights have been freed.
