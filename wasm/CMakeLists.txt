@@ -49,7 +49,10 @@ set(passes --post-emscripten --zero-filled-memory --pass-arg=directize-initial-c
     # wasm-opt would inline every function that has one caller, whatever `noinline` says. V8 never
     # swaps a running function for its optimized form, so a kernel would stay slow in its driver.
     --one-caller-inline-max-function-size=19
-    -Oz -Oz)
+    # These make the file smaller, but its gzipped form larger.
+    --skip-pass=local-cse --skip-pass=memory-packing --skip-pass=merge-similar-functions
+    --always-inline-max-function-size=4
+    --generate-global-effects -Oz --generate-global-effects -Oz)
 list(JOIN passes , passes)
 
 set(order_functions ${PROJECT_SOURCE_DIR}/scripts/order_functions.mjs)
