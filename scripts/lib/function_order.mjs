@@ -3,11 +3,8 @@
 /** gzip's shortest matches that pay are about this long. */
 const runLength = 4;
 
-/** A run that more functions have is in gzip's window wherever they stand. */
-const mostSharers = 200;
-
 /** After this many bytes, a function draws similar ones half as strongly. The window is 32 KB. */
-const halfLife = 12_000;
+const halfLife = 20_000;
 
 /**
  * For each function, and each distinct run of its bytes: all the functions that have that run.
@@ -48,7 +45,6 @@ export function orderBySimilarity(bodies) {
     const fading = 1 / (1 + bodies[next].length * (Math.LN2 / halfLife));
     for (const index of left) pull[index] *= fading;
     for (const sharers of runs[next]) {
-      if (sharers.length > mostSharers) continue;
       for (const index of sharers) pull[index] += 1 / sharers.length;
     }
   }
