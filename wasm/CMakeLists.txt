@@ -12,6 +12,10 @@ endfunction()
 add_bindings(fourlane_bindings *.cpp)
 add_bindings(fourlane_full_bindings full/*.cpp)
 
+set(musl ${EMSCRIPTEN_ROOT_PATH}/system/lib/libc/musl/src)
+set_source_files_properties(short_pi.cpp PROPERTIES COMPILE_OPTIONS
+                            "-isystem${musl};-idirafter${musl}/internal")
+
 set(hooks ${CMAKE_CURRENT_SOURCE_DIR}/glue_hooks.js)
 
 function(add_module target engine simd)
