@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // The library's own header of internals is not C++, and would define the limit anew.
-#define _LIBM_H  // NOLINT(bugprone-reserved-identifier)
+#define _LIBM_H
 #undef LDBL_MAX_EXP
 #define LDBL_MAX_EXP 1024
 
