@@ -37,7 +37,8 @@ function(add_module target engine simd)
     -lexports.js
     # The glue neither awaits nor imports from Node: web/ hands it a compiled module.
     -sENVIRONMENT=web -sWASM_ASYNC_COMPILATION=0 -sINCOMING_MODULE_JS_API=[wasmMemory]
-    --pre-js=${hooks})
+    # The hooks call these, which no bound type brings in.
+    -sEXPORTED_RUNTIME_METHODS=UTF8ToString,lengthBytesUTF8,stringToUTF8 --pre-js=${hooks})
 endfunction()
 
 # Only the JavaScript of this target is shipped.
