@@ -1,10 +1,10 @@
-// Finds the benchmark's models: those of the tests, and converted ones that CI has no time to make.
+// Finds the benchmark's models: those of the tests, and others that CI has no time to make.
 import { join } from "node:path";
 import { hubFolders, int4ProductsFolder } from "./hub_models.mjs";
-import { modelPath } from "./models.mjs";
+import { gpuModelsFolder, modelPath } from "./models.mjs";
 
 /** @type {Record<string, [folder: () => Promise<string>, file: string]>} */
-const converted = {
+const others = {
   mobilenet_v2_float16: [hubFolders.networks_float16, "mobilenet_v2.onnx"],
   minilm_float16: [hubFolders.networks_float16, "minilm.onnx"],
   mobilenet_v2_qdq: [hubFolders.networks_int8, "mobilenet_v2/qdq.onnx"],
@@ -14,6 +14,9 @@ const converted = {
   int4_products: [int4ProductsFolder, "model.onnx"],
   smollm2_plain: [hubFolders.smollm2, "plain/onnx/model_q4.onnx"],
   smollm2_gqa: [hubFolders.smollm2, "gqa/onnx/model_q4.onnx"],
+  shufflenet_v2: [gpuModelsFolder, "shufflenet_v2_x1_0.onnx"],
+  mobilenet_v3: [gpuModelsFolder, "mobilenet_v3_small.onnx"],
+  roberta: [gpuModelsFolder, "roberta.onnx"],
 };
 
 /**
@@ -24,7 +27,7 @@ export async function benchModelPaths(names) {
   /** @type {Record<string, string>} */
   const paths = {};
   for (const name of new Set(names)) {
-    const [folder, file] = converted[name] ?? [];
+    const [folder, file] = others[name] ?? [];
     paths[name] = folder ? join(await folder(), file) : await modelPath(name);
   }
   return paths;
