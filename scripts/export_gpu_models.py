@@ -8,9 +8,30 @@ import sys
 from pathlib import Path
 
 import torch
+import torchvision
 import transformers
 
-from export_models import export_classifier
+from export_models import export_classifier, with_seeded_weights
+
+
+def export_shufflenet(folder: Path) -> None:
+    torch.manual_seed(0)
+    model = torchvision.models.shufflenet_v2_x1_0()
+    # The exporter names a bias that it makes after the convolution's input. Two convolutions of one
+    # input would then share a bias, which fits only one of them.
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.bias = torch.nn.Parameter(0.1 * torch.randn(layer.out_channels))
+    torch.onnx.export(
+        with_seeded_weights(model),
+        (torch.randn(2, 3, 224, 224),),
+        folder / "shufflenet_v2_x1_0.onnx",
+        input_names=["input"],
+        output_names=["logits"],
+        dynamic_shapes=({0: "batch"},),
+        external_data=False,
+        verbose=False,
+    )
 
 
 class Roberta(torch.nn.Module):
@@ -59,7 +80,7 @@ def export_roberta(folder: Path) -> None:
 
 def main() -> None:
     folder = Path(sys.argv[1])
-    export_classifier("shufflenet_v2_x1_0", folder)
+    export_shufflenet(folder)
     export_classifier("mobilenet_v3_small", folder)
     export_roberta(folder)
 
