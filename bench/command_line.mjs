@@ -1,50 +1,36 @@
 // Reads the options of `npm run bench`.
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { parseArgs } from "node:util";
-import { Failure } from "../scripts/lib/failure.mjs";
+import { join } from "node:path";
+import { gpuUsage } from "./gpu/command.mjs";
 import { hosts } from "./hosts.mjs";
+import { commandLine, fromCaller } from "./options.mjs";
 
 const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
-                 [--simd relaxed|simd128] [--threads 1] [--rounds 30] [--against checkout]`;
+                 [--simd relaxed|simd128] [--threads 1] [--rounds 30] [--against checkout]
+       ${gpuUsage}`;
 
-/** @param {string} problem */
-export const misuse = (problem) => new Failure(`${problem}\nusage: ${usage}`);
+const { misuse, parse, positiveCount } = commandLine(usage);
 
-function parseCommandLine() {
-  try {
-    return parseArgs({
-      allowPositionals: true,
-      options: {
-        host: { type: "string", multiple: true, default: ["node", "chromium"] },
-        simd: { type: "string", default: "relaxed" },
-        threads: { type: "string", default: "1" },
-        rounds: { type: "string", default: "30" },
-        against: { type: "string" },
-      },
-    });
-  } catch (error) {
-    throw misuse(/** @type {Error} */ (error).message);
-  }
-}
-
-/** @param {string} option @param {string} text */
-function positiveCount(option, text) {
-  const count = Number(text);
-  if (!Number.isInteger(count) || count < 1) throw misuse(`${option} takes a positive count`);
-  return count;
-}
+export { misuse };
 
 /** @param {string} checkout */
 function distOf(checkout) {
-  // npm runs a script in the project's root, and passes the caller's folder as INIT_CWD.
-  const dist = resolve(process.env.INIT_CWD ?? "", checkout, "dist");
+  const dist = fromCaller(checkout, "dist");
   if (existsSync(join(dist, "index.js"))) return dist;
   throw misuse(`${dist} holds no build of Fourlane. Run npm run build in that checkout first`);
 }
 
 export function readOptions() {
-  const { values, positionals } = parseCommandLine();
+  const { values, positionals } = parse({
+    allowPositionals: true,
+    options: {
+      host: { type: "string", multiple: true, default: ["node", "chromium"] },
+      simd: { type: "string", default: "relaxed" },
+      threads: { type: "string", default: "1" },
+      rounds: { type: "string", default: "30" },
+      against: { type: "string" },
+    },
+  });
   const simd = /** @type {const} */ (["relaxed", "simd128"]).find((name) => name === values.simd);
   if (!simd) throw misuse(`no build is called "${values.simd}"`);
   const unknown = values.host.find((host) => !Object.hasOwn(hosts, host));

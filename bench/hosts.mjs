@@ -8,6 +8,7 @@ import { onnxRuntimeNodeFolder } from "../scripts/lib/peers.mjs";
 import { capture } from "../scripts/lib/process.mjs";
 import { openRemotePage } from "../scripts/lib/remote_browser.mjs";
 import { node } from "../scripts/lib/toolchain.mjs";
+import { callInFreshNode } from "./fresh_node.mjs";
 
 /**
  * @typedef {object} Task
@@ -41,12 +42,8 @@ import { node } from "../scripts/lib/toolchain.mjs";
  * @returns {Call}
  */
 function callInNode(program, additions) {
-  return async (module, name, task, ...args) => {
-    const argument = JSON.stringify({ module, name, args: [{ ...task, ...additions }, ...args] });
-    const printed = await capture([program, "bench/node_host.mjs", argument]);
-    // A peer may print something of its own first.
-    return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "");
-  };
+  return (module, name, task, ...args) =>
+    callInFreshNode(program, { module, name, args: [{ ...task, ...additions }, ...args] });
 }
 
 /** @param {string | undefined} folder */

@@ -8,6 +8,7 @@ import { main } from "../scripts/lib/failure.mjs";
 import { root } from "../scripts/lib/paths.mjs";
 import { liteRtFolder, peerVersions } from "../scripts/lib/peers.mjs";
 import { misuse, readOptions } from "./command_line.mjs";
+import { gpuCommand } from "./gpu/command.mjs";
 import { groups } from "./groups.mjs";
 import { hosts } from "./hosts.mjs";
 
@@ -89,7 +90,7 @@ function describeSetup({ threads, rounds, otherBuild }, cases, tables) {
   return `${count}; times are medians of ${rounds} alternating rounds${exceptions}. ${engines.join(", ")}. ${machine}.`;
 }
 
-await main(async () => {
+async function raceOnCpu() {
   const { parts, hostNames, settings } = readOptions();
   await buildPackage();
   const chosen = await chooseCases(parts, hostNames, settings);
@@ -118,4 +119,7 @@ await main(async () => {
     }
   }
   console.log(describeSetup(settings, chosen, tables));
-});
+}
+
+const [first, ...rest] = process.argv.slice(2);
+await main(first === "gpu" ? () => gpuCommand(rest) : raceOnCpu);

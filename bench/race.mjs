@@ -4,7 +4,7 @@ import { alternate, letWorkersSleep } from "./alternate.mjs";
 const roundMilliseconds = 20;
 
 // V8 optimizes in the background, which takes a while for a module as large as a peer's.
-const warmUp = { rounds: 5, milliseconds: 3000 };
+export const warmUp = { rounds: 5, milliseconds: 3000 };
 
 /**
  * The mean time of a call, over one round.

@@ -4,19 +4,27 @@ import { condaEnvironment } from "./environments.mjs";
 import { Unavailable } from "./failure.mjs";
 import { systemFolder } from "./system.mjs";
 
+/** @param {string} driver */
+function requireLinux(driver) {
+  if (process.platform !== "linux") throw new Unavailable(`${driver} is set up only on Linux`);
+}
+
+/** The environment of lavapipe and a Vulkan loader. Dawn refuses Debian 12's own lavapipe. */
+export function lavapipeFolder() {
+  requireLinux("lavapipe");
+  return condaEnvironment("lavapipe", ["mesa-lavapipe=26.2.3", "libvulkan-loader=1.4"]);
+}
+
 /** Each gives the folder of a Vulkan loader, and the manifest that names the driver to it. */
 const drivers = {
   async lavapipe() {
-    // Dawn refuses Debian 12's own lavapipe.
-    const prefix = await condaEnvironment("lavapipe", [
-      "mesa-lavapipe=26.2.3",
-      "libvulkan-loader=1.4",
-    ]);
+    const prefix = await lavapipeFolder();
     const processor = process.arch === "arm64" ? "aarch64" : "x86_64";
     const manifest = join(prefix, "share", "vulkan", "icd.d", `lvp_icd.${processor}.json`);
     return { libraries: join(prefix, "lib"), manifest };
   },
   async swiftshader() {
+    requireLinux("SwiftShader");
     const manifest = "/usr/lib/chromium/vk_swiftshader_icd.json";
     return { libraries: await systemFolder("chromium", manifest), manifest };
   },
@@ -29,7 +37,6 @@ const drivers = {
  * @returns {Promise<Record<string, string>>}
  */
 export async function softwareGpuEnvironment(driver = "lavapipe") {
-  if (process.platform !== "linux") throw new Unavailable(`${driver} is set up only on Linux`);
   const { libraries, manifest } = await drivers[driver]();
   return {
     VK_DRIVER_FILES: manifest,

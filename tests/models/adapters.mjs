@@ -49,12 +49,17 @@ export async function inFourlane(fourlane, bytes, settings, name = "lite") {
 }
 
 /** @template From, To @param {Record<string, From>} record @param {(value: From) => To} convert */
-function mapValues(record, convert) {
+export function mapValues(record, convert) {
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, convert(value)]));
 }
 
 /** @param {import("onnxruntime-web").Tensor} tensor */
-const fromOrt = ({ type, dims, data }) => /** @type {Tensor} */ ({ type, shape: [...dims], data });
+export const fromOrt = ({ type, dims, data }) =>
+  /** @type {Tensor} */ ({ type, shape: [...dims], data });
+
+/** @param {OnnxRuntime} ort @param {Tensor} tensor */
+export const toOrt = (ort, { type, data, shape }) =>
+  new ort.Tensor(/** @type {import("onnxruntime-web").Tensor.Type} */ (type), data, shape);
 
 /**
  * Serves onnxruntime-node too, whose interface is the same.
@@ -65,12 +70,9 @@ const fromOrt = ({ type, dims, data }) => /** @type {Tensor} */ ({ type, shape: 
  */
 export async function inOnnxRuntime(ort, bytes, options) {
   const session = await ort.InferenceSession.create(bytes, { ...options, logSeverityLevel: 3 });
-  /** @param {Tensor} tensor */
-  const toOrt = ({ type, data, shape }) =>
-    new ort.Tensor(/** @type {import("onnxruntime-web").Tensor.Type} */ (type), data, shape);
   return {
     prepare(feeds) {
-      const converted = mapValues(feeds, toOrt);
+      const converted = mapValues(feeds, (tensor) => toOrt(ort, tensor));
       const run = () => session.run(converted);
       return { run, outputs: async () => mapValues(await run(), fromOrt) };
     },

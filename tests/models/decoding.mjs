@@ -20,13 +20,8 @@ export function cacheAsState(inputs) {
   return Object.fromEntries(cacheAmong(inputs).map(({ name }) => [outputFor(name), name]));
 }
 
-/**
- * Does in JavaScript what `model.stateful` does in the engine.
- * @param {Inputs} inputs
- * @param {Run} run
- * @returns {Run}
- */
-export function withCacheByHand(inputs, run) {
+/** The cache before the first token. @param {Inputs} inputs */
+export function emptyCache(inputs) {
   /** @type {Tensors} */
   const cache = {};
   for (const { name, shape, type } of cacheAmong(inputs)) {
@@ -37,6 +32,17 @@ export function withCacheByHand(inputs, run) {
         ? { type, shape: empty, data: new Uint16Array() }
         : floats(empty, new Float32Array());
   }
+  return cache;
+}
+
+/**
+ * Does in JavaScript what `model.stateful` does in the engine.
+ * @param {Inputs} inputs
+ * @param {Run} run
+ * @returns {Run}
+ */
+export function withCacheByHand(inputs, run) {
+  const cache = emptyCache(inputs);
   return async (feeds) => {
     const outputs = await run({ ...feeds, ...cache });
     for (const name in cache) cache[name] = outputs[outputFor(name)];
