@@ -35,7 +35,7 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  foreach(pattern api/graph_* api/model api/outline api/program api/state_inputs autodiff/*
+  foreach(pattern api/device_api api/graph_* api/model api/outline api/program api/state_inputs autodiff/*
                   base/data_type base/escape base/fail base/port base/tensor graph/* onnx/*
                   ops/control/control ops/conv/window ops/linalg/einsum ops/registry
                   ops/quantized/integer_product ops/reduce/reduce ops/sequence/attention

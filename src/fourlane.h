@@ -90,6 +90,7 @@ class Model {
   std::string describe() const;
 
  private:
+  friend class DeviceApi;
   friend class GraphBuilder;
   friend class Session;
   friend class Trainer;
@@ -151,6 +152,7 @@ class Session {
   size_t retire();
 
  private:
+  friend class DeviceApi;
   friend class Trainer;
   void run_as_step(const Model& model, uint64_t steps_before);
 

@@ -1,18 +1,19 @@
 // Loading and running models.
+#include "device.h"
 #include "files.h"
 
 namespace fourlane::wasm {
 namespace {
 
 // `precision` counts as Precision does.
-Result load_model(const val& files, uint32_t precision) {
+Result load_model(const val& files, uint32_t precision, const val& device) {
   return guarded([&] {
     JavaScriptSource model(files);
     JavaScriptSource weights(files);
     ModelOptions options = model_options();
     options.precision = static_cast<Precision>(precision);
     options.external_data = [&](const std::string& name) { return weights.open(name); };
-    return address_of(new Model(Model::load(model, options)));
+    return address_of(new Model(DeviceApi::load(model, options, device_of(device))));
   });
 }
 
@@ -68,9 +69,10 @@ Result post_state(uintptr_t session, size_t input) {
   });
 }
 
-Result run(uintptr_t session) {
+// One more than `succeeded` if the run has paused for a second device.
+Result run(uintptr_t session, size_t resumes) {
   return guarded([&] {
-    at<Session>(session).run();
+    if (!DeviceApi::run(at<Session>(session), resumes != 0)) return succeeded + 1;
     post_outputs(at<Session>(session));
     return succeeded;
   });

@@ -22,9 +22,17 @@ export type { Operand, Value } from "./graph/value.ts";
 export type { ExternalData } from "./io/external_data.ts";
 export type { ModelSource, Progress, ReadOptions } from "./io/source.ts";
 export type { Binding } from "./model/binding.ts";
+export type {
+  CpuNode,
+  DeviceModel,
+  DeviceRunOptions,
+  DeviceStatefulModel,
+  GpuFeed,
+  GpuTensor,
+} from "./model/device_model.ts";
 export type { DeclaredTensor, Inspection, OperatorCount } from "./model/inspect.ts";
 export { inspect } from "./model/inspect.ts";
-export type { LoadOptions } from "./model/load.ts";
+export type { DeviceLoadOptions, LoadOptions } from "./model/load.ts";
 export { load } from "./model/load.ts";
 export type { Model, RunOptions } from "./model/model.ts";
 export type { ModelOptions } from "./model/options.ts";

@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { root } from "./paths.mjs";
 
-const entries = ["core", "index", "onnxruntime", "thread", "worker", "worker_host", "cli"];
+const entries = ["core", "gpu", "index", "onnxruntime", "thread", "worker", "worker_host", "cli"];
 
 /** @param {string} unwanted */
 const entriesBut = (unwanted) => entries.filter((name) => name !== unwanted);

@@ -1,3 +1,4 @@
+#include "api/device_api.h"
 #include "api/program.h"
 #include "base/bytes_in_memory.h"
 #include "graph/printer.h"
@@ -24,10 +25,7 @@ void import_program(ByteSource& onnx, const ModelOptions& options, Program& prog
 }
 
 Model Model::load(ByteSource& onnx, const ModelOptions& options) {
-  auto program = std::make_shared<Program>();
-  import_program(onnx, options, *program);
-  compile(*program, options);
-  return Model(std::move(program));
+  return DeviceApi::load(onnx, options, nullptr);
 }
 
 Model Model::load(std::span<const std::byte> onnx, const ModelOptions& options) {

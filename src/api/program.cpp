@@ -63,6 +63,28 @@ constexpr Pass passes[] = {
     {"pack_weights", pack_weights, Precision::exact},
 };
 
+void run_passes(Program& program, const Pass* first, bool optimize, const PassObserver& observer) {
+  Graph& graph = program.graph;
+  const auto tidy = [&](QuantizedWeights weights) {
+    if (!optimize) return;
+    remove_dead_nodes(graph);
+    fold_constants(graph, *program.kernels, weights);
+  };
+  for (const Pass& pass : std::span(first, std::end(passes))) {
+    if (pass.rewrite != nullptr) {
+      tidy(pass.weights);
+      // The layers that keep_quantized makes have no descriptors.
+      const bool suits_device = !program.attached || pass.rewrite != keep_quantized;
+      if (optimize && program.precision >= pass.from && suits_device) pass.rewrite(graph);
+    } else if (program.attached) {
+      tidy(QuantizedWeights::expand);
+      place_nodes(graph, program.attached->device);
+    }
+    if (observer) observer(pass.name, graph);
+  }
+  tidy(QuantizedWeights::expand);
+}
+
 }  // namespace
 
 std::vector<std::string> instruction_sets() {
@@ -81,26 +103,21 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
   }
   program.precision = options.precision;
   // This pass changes the results, so a model gets it even without `optimize`.
-  if (options.precision != Precision::exact) {
-    const bool is_packed = options.optimize && !program.attached;
-    widen_half_floats(graph, is_packed ? HalfWeights::keep : HalfWeights::widen);
-  }
+  if (options.precision != Precision::exact)
+    widen_half_floats(graph, options.optimize ? HalfWeights::keep : HalfWeights::widen);
   if (observer) observer("widen_half_floats", graph);
-  const auto tidy = [&](QuantizedWeights weights) {
-    if (!options.optimize) return;
-    remove_dead_nodes(graph);
-    fold_constants(graph, *program.kernels, weights);
-  };
-  for (const Pass& pass : passes) {
-    if (pass.rewrite != nullptr) {
-      tidy(pass.weights);
-      if (options.optimize && options.precision >= pass.from) pass.rewrite(graph);
-    } else if (program.attached) {
-      place_nodes(graph, program.attached->device);
-    }
-    if (observer) observer(pass.name, graph);
-  }
-  tidy(QuantizedWeights::expand);
+  run_passes(program, passes, options.optimize, observer);
+}
+
+void compile_for_cpu_alone(Program& program) {
+  program.attached.reset();
+  program.device.reset();
+  for_each_subgraph(program.graph.body, [](Subgraph& subgraph) {
+    for (Node& node : subgraph.nodes) node.on_device = false;
+  });
+  const Pass* placement = passes;
+  while (placement->rewrite != nullptr) ++placement;
+  run_passes(program, placement, /*optimize=*/true, {});
 }
 
 }  // namespace fourlane

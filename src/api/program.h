@@ -19,8 +19,10 @@ struct Program {
   uint64_t max_loop_iterations = 0;
   Precision precision = Precision::standard;
   std::vector<Port> inputs;
-  // The second device, if there is one. It is set before compile(), and outlives the program.
-  std::optional<AttachedDevice> attached;
+  // Keeps the second device alive, unless the caller does.
+  std::shared_ptr<Device> device;
+  // That device, if there is one. It is set before compile(). Runs upload the weights to it.
+  mutable std::optional<AttachedDevice> attached;
 };
 
 // Fills the graph of a new program from an ONNX file.
@@ -31,5 +33,9 @@ using PassObserver = std::function<void(std::string_view pass, const Graph& grap
 
 // Takes a program whose graph has been imported or built through every stage before planning.
 void compile(Program& program, const ModelOptions& options, const PassObserver& observer = {});
+
+// Takes a compiled program off its second device, and makes the rewrites for the CPU that the
+// device's nodes have missed.
+void compile_for_cpu_alone(Program& program);
 
 }  // namespace fourlane

@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "api/program.h"
-#include "api/state_inputs.h"
+#include "api/session_state.h"
 #include "base/fail.h"
 #include "graph/printer.h"
-#include "runtime/executor.h"
 
 namespace fourlane {
 namespace {
@@ -21,111 +19,6 @@ bool draws_numbers(const Subgraph& subgraph) {
 }
 
 }  // namespace
-
-struct Session::State {
-  std::shared_ptr<const Program> program;
-  LoopBudget loops;
-  std::unique_ptr<Executor> executor;
-  std::vector<Buffer> inputs;
-  std::unique_ptr<StateInputs> states;
-  // Those that become state come last.
-  std::vector<TensorView> outputs;
-  std::vector<CacheOrder> orders;
-  bool has_all_outputs = false;
-  bool has_outputs = false;
-
-  bool pins_outputs = false;
-  std::vector<Buffer> output_copies;
-  // Memory that a caller may still have a view of.
-  std::vector<Buffer> abandoned;
-  Buffer retired_arena;
-
-  size_t shown_outputs() const { return outputs.size() - states->count(); }
-
-  void begin_run() {
-    has_outputs = false;
-    loops = {program->max_loop_iterations};
-    states->offer(*executor);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const GraphInput& input = program->graph.inputs[i];
-      if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
-        continue;
-      std::string names;
-      for (const Port& port : program->inputs) {
-        if (!port.has_default) names += fill_in(names.empty() ? "{}" : ", {}", {Quoted{port.name}});
-      }
-      fail(ErrorCode::bad_input, "input {} is missing. The model's inputs are {}",
-           Quoted{input.port.name}, names);
-    }
-  }
-
-  // With a clock, returns the time of each step.
-  std::vector<double> run(const std::function<double()>* clock) {
-    try {
-      begin_run();
-      std::vector<double> times;
-      if (clock != nullptr) times = executor->run_timed(*clock);
-      if (clock == nullptr) executor->run();
-      end_run();
-      return times;
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::limit)
-        free_working_memory();
-      throw;
-    } catch (const std::bad_alloc&) {
-      free_working_memory();
-      throw;
-    }
-  }
-
-  [[gnu::noinline]] void free_working_memory() {
-    executor->forget_plans();
-    // The caller may have views of pinned outputs.
-    if (!pins_outputs) executor->take_arena();
-  }
-
-  void collect_outputs() {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Operand& output = executor->output(i);
-      outputs[i] = {output.type, output.shape, executor->pointer_to(output.address)};
-      orders[i] = output.order;
-      const bool is_shown = i < shown_outputs();
-      // An input can be fed again while the outputs are still read.
-      const bool is_input = output.address.space >= Address::first_input;
-      // A constant is not the caller's to write to, and other data takes other paths.
-      const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
-      if (is_shown ? is_input || could_move || output.order != CacheOrder::plain
-                   : is_input && !states->is_in_place(i - shown_outputs(), output)) {
-        pin(i, output.bytes());
-      }
-    }
-  }
-
-  void end_run() {
-    collect_outputs();
-    states->take(std::span(outputs).subspan(shown_outputs()),
-                 std::span(orders).subspan(shown_outputs()));
-    has_outputs = true;
-  }
-
-  void pin(size_t i, size_t bytes) {
-    Buffer& copy = output_copies[i];
-    if (copy.data() == nullptr || bytes > copy.size()) {
-      // Doubling bounds what is abandoned.
-      Buffer larger(std::max<uint64_t>(bytes, uint64_t{2} * copy.size()));
-      std::swap(abandoned.emplace_back(), copy);
-      copy = std::move(larger);
-    }
-    const auto* const from = static_cast<const std::byte*>(outputs[i].data);
-    if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
-      reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain,
-                    copy.data());
-    } else if (bytes > 0) {
-      std::memcpy(copy.data(), from, bytes);
-    }
-    outputs[i].data = copy.data();
-  }
-};
 
 Session::Session(const Model& model, std::span<const size_t> outputs, std::span<const Carry> states)
     : state_(std::make_unique<State>()) {
@@ -148,8 +41,11 @@ Session::Session(const Model& model, std::span<const size_t> outputs, std::span<
   for (size_t k = 0; k < states.size(); ++k) ids.push_back(state_->states->result(k));
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
+  AttachedDevice* const attached = program.attached ? &*program.attached : nullptr;
   state_->executor = std::make_unique<Executor>(
-      program.graph, Machine{*program.kernels, *program.pool, state_->loops}, ids);
+      program.graph, Machine{*program.kernels, *program.pool, state_->loops, attached}, ids);
+  for (size_t k = 0; attached != nullptr && k < states.size(); ++k)
+    state_->executor->leave_on_device(ids.size() - states.size() + k, states[k].input);
   for (size_t i = program.inputs.size(); i < program.graph.inputs.size(); ++i) {
     const Tensor& weights = program.graph.inputs[i].default_value;
     state_->executor->set_input(i, weights.shape(), weights.data());

@@ -104,6 +104,18 @@ void StateInputs::set(size_t i, const std::optional<Shape>& shape) {
   }
 }
 
+void StateInputs::set_on_device(size_t i) {
+  for (State& state : states_) state.on_device = state.on_device || state.input == i;
+}
+
+size_t StateInputs::bytes_on_device(size_t input) const {
+  for (const State& state : states_) {
+    if (state.input == input && state.on_device && state.shape)
+      return byte_size(state.type, *state.shape);
+  }
+  return 0;
+}
+
 // The shape of the zeros that a state starts as. A free size is taken from another input that has
 // its name. But an axis that grows starts empty, since it often shares its name with the new
 // tokens.
@@ -145,6 +157,7 @@ void StateInputs::offer(Executor& executor) {
     if (state.shape)
       executor.set_state_input(state.input, state.type, *state.shape, buffers_[state.input],
                                state.order);
+    if (state.on_device) executor.set_input_on_device(state.input);
   }
   for (const State& state : states_) {
     const Port& port = program_.inputs[state.input];
@@ -164,7 +177,7 @@ bool StateInputs::is_in_place(size_t k, const Operand& output) const {
          output.address.offset == 0;
 }
 
-void StateInputs::take(std::span<const TensorView> outputs, std::span<const CacheOrder> orders) {
+void StateInputs::take(Executor& executor, std::span<const TensorView> outputs, std::span<const CacheOrder> orders) {
   for (size_t k = 0; k < states_.size(); ++k) {
     try {
       check_shape(program_.inputs[states_[k].input], outputs[k].shape);
@@ -174,10 +187,18 @@ void StateInputs::take(std::span<const TensorView> outputs, std::span<const Cach
     }
     buffers_[states_[k].input].grow(byte_size(outputs[k].type, outputs[k].shape));
   }
+  const size_t first_output = executor.plan().outputs.size() - states_.size();
   for (size_t k = 0; k < states_.size(); ++k) {
     std::byte* const to = buffers_[states_[k].input].data();
     const size_t bytes = byte_size(outputs[k].type, outputs[k].shape);
-    if (outputs[k].data != to && bytes > 0) std::memcpy(to, outputs[k].data, bytes);
+    const Binding from = executor.device_output(first_output + k);
+    states_[k].on_device = from.buffer != nullptr;
+    if (states_[k].on_device) {
+      DeviceBuffer& slot = executor.input_buffer(states_[k].input, bytes, /*is_state=*/true);
+      if (from.buffer != &slot) program_.attached->device.copy(from, slot, bytes);
+    } else if (outputs[k].data != to && bytes > 0) {
+      std::memcpy(to, outputs[k].data, bytes);
+    }
     states_[k].type = outputs[k].type;
     states_[k].shape = outputs[k].shape;
     states_[k].order = orders[k];

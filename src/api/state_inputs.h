@@ -26,8 +26,15 @@ class StateInputs {
   // Whether the run has written the output for state `k` in that state's own buffer.
   bool is_in_place(size_t k, const Operand& output) const;
   // After a run: makes `outputs` the states. If it throws, none has changed. An output must not lie
-  // in the buffer of another state.
-  void take(std::span<const TensorView> outputs, std::span<const CacheOrder> orders);
+  // in the buffer of another state. One that has stayed on a second device stays there.
+  void take(Executor& executor, std::span<const TensorView> outputs,
+            std::span<const CacheOrder> orders);
+
+  // Notes that the caller has put a state that it has set into the input's slot on a second device.
+  void set_on_device(size_t i);
+  // The bytes of the input's state, if a second device holds them, and else 0. view() needs them
+  // in the input's buffer.
+  size_t bytes_on_device(size_t input) const;
 
   // The state of an input. It is valid until the next call of any method.
   TensorView view(size_t input);
@@ -42,6 +49,7 @@ class StateInputs {
     DataType type;
     std::optional<Shape> shape;
     CacheOrder order = CacheOrder::plain;
+    bool on_device = false;
   };
 
   Shape first_shape(size_t input, const Executor& executor) const;

@@ -94,6 +94,13 @@ enum class Primitive : uint8_t {
   gather,
   resize,
   block_matmul,
+  pointwise,
+  dynamic_quantization,
+  integer_matmul,
+  integer_convolution,
+  quantized_softmax,
+  rotary,
+  loss,
 };
 
 // A row names its fields, in this order, and leaves out those that keep their defaults.

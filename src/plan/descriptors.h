@@ -61,7 +61,8 @@ struct Epilogue {
   std::span<const Stage> activations = {};
 };
 
-// ONNX's MatMul, in float32: the batches broadcast, and a factor of one axis is a vector.
+// ONNX's MatMul, in float32: the batches broadcast, and a factor of one axis is a vector. Constant
+// weights may be half floats, here and in a Convolution.
 struct MatMul {
   View a, b;
   Epilogue epilogue;
@@ -79,6 +80,9 @@ struct Convolution {
   Operand x, weights;
   Epilogue epilogue;
   Operand y;
+  // ONNX's ConvTranspose: an input position reaches position * stride + tap * dilation - pad_begin
+  // of the output, and the weights are [input channels, output channels of a group, ...].
+  bool is_transposed = false;
 };
 
 // In float32. y is [images, height, width, channels], and x is laid out likewise.
@@ -186,6 +190,91 @@ struct BlockMatMul {
   Operand y;
 };
 
+// An elementwise function whose operands differ in type. They broadcast to y, which may be any of
+// them that has its size.
+struct Pointwise {
+  enum class Function : uint8_t {
+    // These four compare a with b, and are in the order of kernels::Comparison.
+    equal,
+    unequal,
+    less,
+    less_or_equal,
+    // Integers wrap. A float is cut towards 0 and saturates, and NaN becomes 0.
+    cast,
+    where,       // a ? b : c
+    quantize,    // round(a / b) + c, saturated, with ties to even. c is optional.
+    dequantize,  // (a - c) * b. c is optional.
+  };
+
+  Function function;
+  Operand a, b = {}, c = {};
+  Operand y;
+};
+
+// ONNX's DynamicQuantizeLinear. All but x are results.
+struct DynamicQuantization {
+  Operand x, y, scale, zero_point;
+};
+
+// What makes a product one of 8-bit values. Its sums are exact, and its epilogue starts from
+//   (sum of (x - zero_point) * (weight - weight_zero_point) + offset) * scale.
+// A result of 8 bits is then rounded, moved by `y_zero_point` and saturated. One of int32 has
+// neither a scale nor an epilogue.
+struct IntegerScaling {
+  // All are optional. The first is a scalar, and the others have one element, or one a column.
+  Operand zero_point, weight_zero_points, offsets, scales;
+  int32_t y_zero_point = 0;
+};
+
+struct IntegerMatMul {
+  IntegerScaling scaling;
+  MatMul product;
+};
+
+// If it is depthwise, its weights may be whole numbers in float32.
+struct IntegerConvolution {
+  IntegerScaling scaling;
+  Convolution product;
+};
+
+// A softmax of x * x_scale, quantized to the type of x.
+struct QuantizedSoftmax {
+  float x_scale, y_scale;
+  int32_t y_zero_point;
+  Softmax softmax;
+};
+
+// Rotates the first `pairs` pairs of elements in each row of x, and copies the others.
+struct Rotary {
+  Heads x;
+  // Tables with a row of at least `pairs` for each position. Token i has row i, or positions[i].
+  Operand cos, sin;
+  // Optional: int64, and all in range.
+  Operand positions;
+  // Whether the tokens are counted on through the batch. Otherwise its sequences share their rows.
+  bool is_batched;
+  size_t pairs;
+  // Whether a pair is two neighbours. Otherwise its elements lie `pairs` apart.
+  bool is_interleaved;
+  Heads y;
+};
+
+// The negative log-likelihood of the class at each position, in float32.
+struct Loss {
+  // The mean is weighted.
+  enum class Reduction : uint8_t { mean, sum, none };
+
+  Reduction reduction;
+  // Around the axis of the classes.
+  kernels::AxisView axis;
+  Operand log_probabilities;
+  // An int32 for each position, which is in range, or -1 where the position is ignored.
+  Operand classes;
+  // Optional, with one for each class.
+  Operand weights;
+  Operand y;
+};
+
 }  // namespace descriptor
 
 // In the order of Primitive.
@@ -193,12 +282,31 @@ using Descriptor =
     std::variant<descriptor::Copy, descriptor::Elementwise, descriptor::Reduce, descriptor::MatMul,
                  descriptor::Convolution, descriptor::Pooling, descriptor::Softmax,
                  descriptor::Normalization, descriptor::Attention, descriptor::Gather,
-                 descriptor::Resize, descriptor::BlockMatMul>;
+                 descriptor::Resize, descriptor::BlockMatMul, descriptor::Pointwise,
+                 descriptor::DynamicQuantization, descriptor::IntegerMatMul,
+                 descriptor::IntegerConvolution, descriptor::QuantizedSoftmax, descriptor::Rotary,
+                 descriptor::Loss>;
 
 inline Primitive primitive_of(const Descriptor& descriptor) {
-  static_assert(static_cast<size_t>(Primitive::block_matmul) == std::variant_size_v<Descriptor>);
+  static_assert(static_cast<size_t>(Primitive::loss) == std::variant_size_v<Descriptor>);
   return static_cast<Primitive>(descriptor.index() + 1);
 }
+
+// Is shown the fields of a descriptor, with all that it reads before any that it writes.
+class FieldVisitor {
+ public:
+  // A size, a flag or an enumerator.
+  virtual void number(size_t /*value*/) {}
+  virtual void real(float /*value*/) {}
+  // `view` is null for a dense operand, which may be absent.
+  virtual void tensor(const Operand& operand, const View* view, bool writes) = 0;
+
+ protected:
+  ~FieldVisitor() = default;
+};
+
+// web/webgpu/descriptors.ts reads the fields in the same order.
+void visit_fields(const Descriptor& descriptor, FieldVisitor& visitor);
 
 // How a descriptor uses one of its operands.
 struct Access {

@@ -28,11 +28,14 @@ struct AttachedDevice {
 };
 
 // A device buffer that holds one tensor after another, as a range of the arena does. A plan names
-// it by number, so that a run can change plans and keep what it has computed.
+// it by number, so that a run can change plans and keep what it has computed. The first slots are
+// those of the graph's inputs, which hold nothing else.
 struct Slot {
   size_t number = 0;
-  // The same wherever one plan names this slot.
+  // The same wherever one plan names this slot, unless it is a state's.
   size_t bytes = 0;
+  // A state's buffer has room to grow, and keeps its contents when it must be replaced.
+  bool is_state = false;
 };
 
 // The slots of one executor. They last from run to run.
@@ -40,6 +43,7 @@ class DeviceSlots {
  public:
   // Replaces a buffer that another plan has left too small.
   DeviceBuffer& buffer_of(Device& device, Slot slot);
+  void free_from(size_t number);
 
  private:
   struct Entry {

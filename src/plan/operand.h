@@ -49,6 +49,9 @@ struct Operand {
 // In elements, for each axis. 0 repeats an element, and a negative stride runs backwards.
 using Strides = std::array<ptrdiff_t, max_rank>;
 
+// Those of a key-value cache of shape [batch, heads, length, depth].
+Strides cache_strides(const Shape& shape, CacheOrder order);
+
 // A tensor as it would be read through strides, with nothing moved yet.
 struct View {
   // Gives the type, and the place of the first element.

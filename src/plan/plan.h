@@ -65,6 +65,8 @@ struct InputForm {
   CacheOrder order = CacheOrder::plain;
   // Unknown for that of the input. A state of half floats may be kept as float32.
   DataType type = DataType::unknown;
+  // Whether its elements are in its slot on the second device, and not in the CPU's memory.
+  bool on_device = false;
 
   bool operator==(const InputForm&) const = default;
 };
@@ -91,6 +93,8 @@ struct Plan {
   std::vector<Transfer> transfers;
   std::vector<std::unique_ptr<Dispatch>> dispatches;
   DeviceConstants device_tables;
+  // For each output. The slot has no bytes unless the output was left there, and not read back.
+  std::vector<Dispatch::Source> device_outputs;
 
   Position end() const { return {steps.size(), transfers.size()}; }
 };

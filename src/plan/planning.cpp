@@ -9,6 +9,14 @@ Operand Operand::view(const Shape& new_shape, size_t first) const {
   return {type, new_shape, address + first * size_of(type), storage};
 }
 
+Strides cache_strides(const Shape& shape, CacheOrder order) {
+  const auto [batch, heads, length, depth] = std::array{shape[0], shape[1], shape[2], shape[3]};
+  const size_t head = order == CacheOrder::plain ? length * depth : depth;
+  const size_t row = order == CacheOrder::plain ? depth : batch * heads * depth;
+  return {static_cast<ptrdiff_t>(heads * head), static_cast<ptrdiff_t>(head),
+          static_cast<ptrdiff_t>(row), 1};
+}
+
 const Operand& Planning::input(size_t i) const {
   static constexpr Operand absent;
   return i < inputs_.size() ? inputs_[i] : absent;

@@ -11,10 +11,9 @@
 
 namespace fourlane {
 
-// The operands of a step that touches only a few of its node's.
+// The tensors of a step that touches only a few of its node's, each by any address within it.
 struct Touches {
-  Operand reads = {};
-  Operand writes = {};
+  Address reads = {}, also_reads = {}, writes = {};
 };
 
 class Planning {
@@ -108,6 +107,11 @@ class Planning {
       }
     };
     add_step(run, new (table<Work>(1)) Work(work), can_fault, only);
+  }
+
+  template <class Work>
+  void step(const Touches& only, const Work& work) {
+    step(work, &only);
   }
 
   // Makes the steps so far run even if every output is empty, for steps that check the inputs.

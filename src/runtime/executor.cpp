@@ -53,6 +53,31 @@ void Executor::grow_input(size_t i, size_t bytes) {
   spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(state_buffers_[i]->data());
 }
 
+DeviceBuffer& Executor::input_buffer(size_t i, size_t bytes, bool is_state) {
+  return device_slots().buffer_of(machine_.attached->device, {i, bytes, is_state});
+}
+
+void Executor::leave_on_device(size_t output, std::optional<size_t> state) {
+  staying_outputs_.resize(schedule_.outputs.size());
+  staying_outputs_[output] =
+      state ? static_cast<uint32_t>(Address::first_input + *state) : uint32_t{Address::arena};
+}
+
+// Only a state may stay time-major, or in an input's slot, and then only at the start of its own.
+bool Executor::may_stay_on_device(size_t i, const Operand& output) const {
+  const uint32_t space = staying_outputs_.empty() ? 0 : staying_outputs_[i];
+  if (output.address.space != Address::arena)
+    return output.address.space == space && output.address.offset == 0;
+  return space >= Address::first_input ||
+         (space == Address::arena && output.order == CacheOrder::plain);
+}
+
+Binding Executor::device_output(size_t i) {
+  if (machine_.attached == nullptr || plan().device_outputs[i].slot.bytes == 0) return {};
+  const Dispatch::Source& source = plan().device_outputs[i];
+  return {&device_slots().buffer_of(machine_.attached->device, source.slot), source.byte_offset};
+}
+
 const std::byte* Executor::pointer_to(Address address) const {
   return context().at<const std::byte>(address);
 }
@@ -65,7 +90,9 @@ void Executor::forget_plans() {
   is_paused_ = false;
   unfinished_plan_.reset();
   plans_.clear();
-  transfers_ = {};
+  transfers_.cancel_readbacks();
+  // The slots of the inputs may hold states.
+  device_slots().free_from(inputs_.size());
   loops_.clear();
 }
 

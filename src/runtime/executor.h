@@ -27,6 +27,14 @@ class Executor final : private Observer {
   // As set_input(), for memory that a run may grow, to append to a cache. What it holds stays.
   void set_state_input(size_t i, DataType type, const Shape& shape, Buffer& buffer,
                        CacheOrder order);
+  // Says that the elements of an input that has been set are in its slot on the second device.
+  // A run may still read them back into the input's memory.
+  void set_input_on_device(size_t i) { input_forms_[i].on_device = true; }
+  // That slot, with room for `bytes`.
+  DeviceBuffer& input_buffer(size_t i, size_t bytes, bool is_state);
+  // Lets an output stay on the second device. Call it before the first run. `state` is the input
+  // that the output feeds, if any.
+  void leave_on_device(size_t output, std::optional<size_t> state);
   const std::optional<Shape>& input_shape(size_t i) const { return input_forms_[i].shape; }
 
   // Plans without running. Returns false where that takes the values of the inputs.
@@ -47,6 +55,8 @@ class Executor final : private Observer {
   // These describe the last run that ended without an error, or the last plan_ahead().
   const Plan& plan() const { return plans_.current(); }
   const Operand& output(size_t i) const { return plan().outputs[i]; }
+  // Where the output has stayed on the second device. The buffer is null if it has not.
+  Binding device_output(size_t i);
   bool depends_on_data() const { return !plan().guards.empty(); }
   const std::byte* pointer_to(Address address) const;
 
@@ -60,6 +70,7 @@ class Executor final : private Observer {
   LoopRunner& loop_of(const ScheduledNode& node) override;
   void grow_input(size_t i, size_t bytes) override;
   DeviceSlots& device_slots() override { return transfers_.slots(); }
+  bool may_stay_on_device(size_t i, const Operand& output) const override;
 
   StepContext context() const;
   void begin(bool may_run);
@@ -82,6 +93,8 @@ class Executor final : private Observer {
   std::vector<uintptr_t> spaces_;
   Buffer arena_;
   Transfers transfers_;
+  // For each output that may stay on the device: the arena, or the space of the state it feeds.
+  std::vector<uint32_t> staying_outputs_;
   PlanCache plans_;
 
   // The run in progress.

@@ -38,14 +38,17 @@ class Planner final : public Planning {
                                   {Address::first_input + i, 0},
                                   Operand::no_storage,
                                   form.order};
+        if (device_) device_->add_input(i, operands_[input.value]);
       } else if (input.default_value) {
         operands_[input.value] = constant_operand(input.default_value);
       }
     }
     plan_nodes(schedule);
     for (const ValueId id : schedule.outputs) {
-      plan_.outputs.push_back(operand_of(id));
-      read_on_cpu(plan_.outputs.back());
+      const Operand output = operand_of(id);
+      if (device_)
+        device_->add_output(output, observer_.may_stay_on_device(plan_.outputs.size(), output));
+      plan_.outputs.push_back(output);
     }
     plan_.arena_bytes = layout_.size();
   }
@@ -87,6 +90,7 @@ class Planner final : public Planning {
     if (past.order == CacheOrder::time_major || past.elements() == 0) {
       observer_.grow_input(number, byte_size(cache.type, cache.shape));
       lengthened_.push_back(number);
+      if (device_) device_->add_input(number, cache);
     } else {
       cache = scratch(cache.type, cache.shape);
       emit_reorder(past, CacheOrder::time_major, cache.address);
@@ -124,6 +128,7 @@ class Planner final : public Planning {
   void plan_nodes(const Schedule& schedule) {
     for (const ScheduledNode& entry : schedule.nodes) {
       begin_node(entry);
+      lengthened_before_node_ = lengthened_.size();
       for (size_t i = 0; i < inputs_.size(); ++i) {
         if (inputs_[i].order != CacheOrder::plain && !node_->op->cache_inputs.contains(i))
           inputs_[i] = in_plain_order(inputs_[i]);
@@ -150,7 +155,12 @@ class Planner final : public Planning {
     const Shape shape = cache.shape;
     const size_t width = size_of(cache.type);
     const Address from = cache.address;
-    step([=](const StepContext& context) {
+    if (device_ && device_->holds(from) &&
+        device_->dispatch(descriptor::Copy{{cache, shape, cache_strides(shape, cache.order)},
+                                           {{cache.type, {}, to}, shape, cache_strides(shape, order)}},
+                          *this))
+      return;
+    step({.reads = from, .writes = to}, [=](const StepContext& context) {
       reorder_cache(shape, width, context.at<std::byte>(from), order, context.at<std::byte>(to));
     });
   }
@@ -226,10 +236,18 @@ class Planner final : public Planning {
 
   void before_cpu_step(const Touches* only) override {
     if (!device_ || evaluating_) return;
+    const size_t transfers = plan_.transfers.size();
     if (only != nullptr) {
-      read_on_cpu(only->reads);
-      return write_on_cpu(only->writes);
+      device_->read_on_cpu(only->reads);
+      device_->read_on_cpu(only->also_reads);
+      device_->write_on_cpu(only->writes);
     }
+    // A step that names what it touches and needs no readback is one on indices.
+    if (node_->on_device && (only == nullptr || plan_.transfers.size() > transfers))
+      device_->note_declined(*node_);
+    if (only != nullptr) return;
+    for (size_t k = lengthened_before_node_; k < lengthened_.size(); ++k)
+      device_->write_on_cpu({static_cast<uint32_t>(Address::first_input + lengthened_[k]), 0});
     for (size_t i = 0; i < inputs_.size(); ++i) {
       read_on_cpu(inputs_[i]);
       if (may_overwrite(i)) write_on_cpu(inputs_[i]);
@@ -252,6 +270,8 @@ class Planner final : public Planning {
   bool may_overwrite(size_t input) const override {
     const Operand& operand = inputs_[input];
     const ValueId id = node_->inputs[input];
+    // A device can run a kernel beside those that read its result, if its inputs stay as they are.
+    if (device_ && node_->on_device && operand.bytes() < DevicePlanner::large_tensor) return false;
     return operand.address.space == Address::arena && storages_[operand.storage].holders == 1 &&
            std::count(entry_->dying.begin(), entry_->dying.end(), id) == 1 &&
            std::count(node_->inputs.begin(), node_->inputs.end(), id) == 1;
@@ -276,6 +296,7 @@ class Planner final : public Planning {
   std::vector<uint32_t> held_by_node_;
   // The inputs whose room some node has taken.
   std::vector<size_t> lengthened_;
+  size_t lengthened_before_node_ = 0;
   const ScheduledNode* entry_ = nullptr;
   bool evaluating_ = false;
   size_t first_pending_step_ = 0;

@@ -20,6 +20,8 @@ class Observer {
   // Makes the memory of a state input this large, for good.
   virtual void grow_input(size_t i, size_t bytes) = 0;
   virtual DeviceSlots& device_slots() = 0;
+  // Whether output `i`, where it lies, need not be read back from a second device.
+  virtual bool may_stay_on_device(size_t i, const Operand& output) const = 0;
 
  protected:
   ~Observer() = default;

@@ -111,6 +111,22 @@ void TestDevice::write(DeviceBuffer& buffer, std::span<const std::byte> from) {
   queue_.emplace_back([to, staged = std::move(staged)] { std::ranges::copy(staged, to->begin()); });
 }
 
+std::unique_ptr<DeviceBuffer> TestDevice::constant(std::span<const std::byte> bytes) {
+  std::unique_ptr<DeviceBuffer> buffer = allocate(bytes.size());
+  write(*buffer, bytes);
+  return buffer;
+}
+
+void TestDevice::copy(Binding from, DeviceBuffer& to, size_t bytes) {
+  const std::shared_ptr<Bytes>& source = bytes_of(*from.buffer);
+  const std::shared_ptr<Bytes>& target = bytes_of(to);
+  REQUIRE_LE(from.byte_offset + bytes, source->size());
+  REQUIRE_LE(bytes, target->size());
+  queue_.emplace_back([source, target, offset = from.byte_offset, bytes] {
+    std::copy_n(source->data() + offset, bytes, target->data());
+  });
+}
+
 void TestDevice::dispatch(DeviceKernel& kernel, std::span<const Binding> bindings) {
   const auto& kept = static_cast<TestKernel&>(kernel).kept;
   ++counts.dispatches;

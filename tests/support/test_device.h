@@ -38,6 +38,8 @@ class TestDevice : public Device {
   std::unique_ptr<DeviceKernel> prepare(const Descriptor& descriptor) override;
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override;
   void write(DeviceBuffer& buffer, std::span<const std::byte> from) override;
+  std::unique_ptr<DeviceBuffer> constant(std::span<const std::byte> bytes) override;
+  void copy(Binding from, DeviceBuffer& to, size_t bytes) override;
   void dispatch(DeviceKernel& kernel, std::span<const Binding> bindings) override;
   std::unique_ptr<Readback> read(DeviceBuffer& buffer, size_t bytes) override;
 

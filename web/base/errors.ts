@@ -21,6 +21,9 @@ export type ErrorCode =
   | "aborted"
   | "fetchFailed"
   | "initFailed"
+  | "noDevice"
+  | "deviceLost"
+  | "deviceFailed"
   | "internal";
 
 /**

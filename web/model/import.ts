@@ -10,12 +10,19 @@ import type { Progress, ReadOptions } from "../io/source.ts";
 import type { ModelFiles } from "../wasm/exports.ts";
 import { offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
+import type { OpenGpu } from "./device.ts";
 import { LoadedModel } from "./loaded_model.ts";
 import type { Model } from "./model.ts";
 import { type ModelOptions, precisions } from "./options.ts";
 
-function importModel(runtime: Runtime, files: ModelFiles, precision = "default"): LoadedModel {
-  const call = (): number => runtime.wasm.loadModel(files, precisions.indexOf(precision));
+function importModel(
+  runtime: Runtime,
+  files: ModelFiles,
+  precision = "default",
+  gpu?: OpenGpu,
+): LoadedModel {
+  const call = (): number =>
+    runtime.wasm.loadModel(files, precisions.indexOf(precision), gpu?.newHost(runtime));
   return new LoadedModel(runtime, runtime.checkWithRoom(call));
 }
 
@@ -54,12 +61,13 @@ export async function importWithFiles(
   runtime: Runtime,
   file: ModelFile,
   { signal, onProgress, externalData, precision }: ReadOptions & ModelOptions,
+  gpu?: OpenGpu,
 ): Promise<LoadedModel> {
   const { bytes: model, weights: files } = file;
   checkNotAborted(signal);
   const missing = new Map<string, number>();
   try {
-    return importModel(runtime, offerFiles(runtime, model, files, missing), precision);
+    return importModel(runtime, offerFiles(runtime, model, files, missing), precision, gpu);
   } catch (error) {
     if (missing.size === 0) throw error;
   }
@@ -81,5 +89,5 @@ export async function importWithFiles(
     done += bytes.length;
   }
   checkNotAborted(signal);
-  return importModel(runtime, offerFiles(runtime, model, files), precision);
+  return importModel(runtime, offerFiles(runtime, model, files), precision, gpu);
 }

@@ -5,6 +5,8 @@ import type { ModelSource, ReadOptions } from "../io/source.ts";
 import { hasLimits } from "../wasm/limits.ts";
 import { hasRequestedFull } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
+import { asksForGpu, openGpu, withPromises } from "./device.ts";
+import type { DeviceModel, DeviceOptions } from "./device_model.ts";
 import { importWithFiles } from "./import.ts";
 import type { Model } from "./model.ts";
 import { checkedLoadOptions, type ModelOptions } from "./options.ts";
@@ -17,7 +19,12 @@ export interface LoadOptions extends ReadOptions, ModelOptions, InitOptions {
    * needs it. It is ignored if you pass `wasm`.
    */
   engine?: EngineName | undefined;
+  /** The default. For the GPU, see `DeviceLoadOptions`. */
+  device?: "cpu" | undefined;
 }
+
+/** Options for `load`, where the model may run on the GPU. */
+export interface DeviceLoadOptions extends Omit<LoadOptions, "device">, DeviceOptions {}
 
 /** A site may also have deployed the full engine's files alone. */
 function isReasonToTryFull(error: unknown): boolean {
@@ -28,9 +35,19 @@ function isReasonToTryFull(error: unknown): boolean {
  * Loads an ONNX model. Models that you load this way share an engine, which starts while the first
  * of them downloads.
  */
-export async function load(source: ModelSource, options?: LoadOptions): Promise<Model> {
+export function load(source: ModelSource, options: DeviceLoadOptions): Promise<DeviceModel>;
+export function load(source: ModelSource, options?: LoadOptions): Promise<Model>;
+export function load(
+  source: ModelSource,
+  options?: LoadOptions | DeviceLoadOptions,
+): Promise<Model | DeviceModel>;
+export async function load(
+  source: ModelSource,
+  options?: LoadOptions | DeviceLoadOptions,
+): Promise<Model | DeviceModel> {
   const { engine, simd, threads, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const checked = checkedLoadOptions(options);
+  const usesDevice = asksForGpu(options);
   const limits = { maxMemoryBytes, maxLoopIterations };
   const start = { engine, simd, threads, wasm: wasm ?? undefined, ...limits };
   const mayChoose = engine === undefined && start.wasm === undefined;
@@ -39,15 +56,16 @@ export async function load(source: ModelSource, options?: LoadOptions): Promise<
 
   // This serves both attempts, so that nothing is downloaded twice.
   const reading = readModelFile(source, checked);
+  const opening = usesDevice ? openGpu(options, checked.precision) : undefined;
 
-  async function loadOn(claim: Claim): Promise<Model> {
+  async function loadOn(claim: Claim): Promise<Model | DeviceModel> {
     try {
       const starting = untilAborted(claim.runtime, checked.signal);
-      const [runtime, file] = await Promise.all([starting, reading]);
-      const model = await importWithFiles(runtime, file, checked);
+      const [runtime, file, gpu] = await Promise.all([starting, reading, opening]);
+      const model = await importWithFiles(runtime, file, checked, gpu);
       (options as FileObserver | undefined)?.[onFilesRead]?.(file);
       if (hasLimits(limits)) model.addDependent(runtime);
-      return model;
+      return gpu?.modelOf(model) ?? (usesDevice ? withPromises(model) : model);
     } catch (error) {
       const movesToFull = triesLite && claim === first && isReasonToTryFull(error);
       // Later models will use the full engine, and the lite one's memory cannot shrink.

@@ -15,7 +15,19 @@ import { type Profile, profileOf } from "./profile.ts";
 import { Session, type StatePair } from "./session.ts";
 import { createStateful, type StatefulModel } from "./stateful.ts";
 
-type Input = Port & Expectation;
+/** @internal */
+export type Input = Port & Expectation;
+
+/** @internal What a model on a device shares with the one that it wraps. The methods check. */
+export interface ModelParts {
+  readonly runtime: Runtime;
+  readonly address: Address;
+  readonly inputs: readonly Input[];
+  namedFeeds(feeds: unknown): Readonly<Record<string, unknown>>;
+  inputPosition(name: unknown): number;
+  outputPositions(wanted: unknown): number[];
+  statesOf(carry: Readonly<Record<string, string>>, wanted: unknown): [number[], StatePair[]];
+}
 
 /** Each choice of outputs has memory of its own, so only this many are kept. */
 const sessionsKept = 4;
@@ -32,6 +44,8 @@ function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
 export class LoadedModel implements Model {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
+  readonly device = "cpu";
+  readonly placement = Object.freeze([] as const);
   readonly #runtime: Runtime;
   readonly #allInputs: readonly Input[];
   readonly #inputNames: ReadonlySet<string>;
@@ -70,6 +84,18 @@ export class LoadedModel implements Model {
     const holder = { text: "" };
     this.#runtime.check(this.#runtime.wasm.describeModel(this.#address, holder));
     return holder.text;
+  }
+
+  parts(): ModelParts {
+    return {
+      runtime: this.#runtime,
+      address: this.#address,
+      inputs: this.#allInputs,
+      namedFeeds: (feeds) => this.#checkedNames(feeds, "the feeds"),
+      inputPosition: (name) => this.#inputPosition(name),
+      outputPositions: (wanted) => this.#outputPositions(wanted),
+      statesOf: (carry, wanted) => this.#statesOf(carry, wanted),
+    };
   }
 
   /** The operators that keep this model from running on the lite engine. */
@@ -194,7 +220,8 @@ export class LoadedModel implements Model {
     }
   }
 
-  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel {
+  /** The outputs that a stateful model returns, and its states. */
+  #statesOf(carry: Readonly<Record<string, string>>, wanted: unknown): [number[], StatePair[]] {
     this.#checkAlive();
     if (tagOf(carry) !== "Object") {
       const message = `carry must be an object that names an input for some outputs, not ${described(carry)}`;
@@ -206,12 +233,15 @@ export class LoadedModel implements Model {
         this.#inputPosition(input),
       ],
     );
-    const wanted = options?.outputs;
     const isShown = (i: number): boolean =>
       wanted !== undefined || states.every(([output]) => output !== i);
+    return [this.#outputPositions(wanted).filter(isShown), states];
+  }
+
+  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): StatefulModel {
     const stateful = createStateful(
       this.#runtime,
-      this.#newSession(this.#outputPositions(wanted).filter(isShown), states),
+      this.#newSession(...this.#statesOf(carry, options?.outputs)),
       {
         feed: (feeds, getSession) => this.feed(feeds, (session) => session, getSession),
         run: (feeds, getSession) => this.#run(feeds, getSession),

@@ -22,6 +22,10 @@ export interface Model extends Resource {
   readonly inputs: readonly TensorInfo[];
   /** The outputs, with the shapes that the model declares. */
   readonly outputs: readonly TensorInfo[];
+  /** Where it runs. For the GPU, load it with the option `device`. */
+  readonly device: "cpu";
+  /** Always empty: see `DeviceModel`. */
+  readonly placement: readonly [];
   /** Runs the model synchronously. The results are copies, so later runs do not change them. */
   run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor>;
   /**

@@ -20,7 +20,7 @@ export const precisions = ["exact", "default", "fast"];
 
 /** Grows by each name that has been warned of. */
 const quietNames = new Set(
-  "engine externalData maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
+  "device engine externalData gpu maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
     " ",
   ),
 );

@@ -77,18 +77,18 @@ export class Session {
 
   /** Returns the outputs, always in the same array. */
   run(): readonly HeapTensor[] {
-    this.#runtime.checkRun(() => this.#runtime.wasm.run(this.address));
-    return this.#readOutputs();
+    this.#runtime.checkRun(() => this.#runtime.wasm.run(this.address, 0));
+    return this.readOutputs();
   }
 
   /** Gives the outputs fixed addresses. Returns them, unless only a run can tell their shapes. */
   pinOutputs(): readonly HeapTensor[] | undefined {
     const hasPosted = this.#runtime.check(this.#runtime.wasm.pinOutputs(this.address)) > 1;
-    return hasPosted ? this.#readOutputs() : undefined;
+    return hasPosted ? this.readOutputs() : undefined;
   }
 
   /** Reads what the last call has posted. Only an output that has changed gets a new HeapTensor. */
-  #readOutputs(): readonly HeapTensor[] {
+  readOutputs(): readonly HeapTensor[] {
     const { words } = this.#runtime;
     let at = this.#runtime.mailbox;
     for (let i = 0; i < this.outputs.length; i++) {

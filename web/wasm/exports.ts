@@ -2,6 +2,7 @@
 
 import type { ErrorCode } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
+import type { DeviceHost } from "./device_host.ts";
 
 /** A place in the engine's memory. As a result, 0 means that the call failed. */
 export type Address = number;
@@ -62,6 +63,7 @@ export interface WasmExports {
   readonly maxBytes: number;
   onGrowth?: () => void;
   detachViews(): void;
+  readText(start: Address, length: number): string;
   workerEntry(): number;
   newStack(): Address;
   useThreads(count: number): void;
@@ -71,7 +73,7 @@ export interface WasmExports {
   instructionSet(): "relaxed" | "simd128";
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
-  loadModel(files: ModelFiles, precision: number): Address;
+  loadModel(files: ModelFiles, precision: number, device: DeviceHost | undefined): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;
@@ -79,13 +81,19 @@ export interface WasmExports {
   createSession(model: Address, outputCount: number, stateCount: number): Address;
   stageInput(session: Address, input: number, rank: number): Address;
   clearInput(session: Address, input: number): void;
-  run(session: Address): number;
+  /** Returns 2 if the run waits for a readback from a device. It is then to be resumed. */
+  run(session: Address, resumes: 0 | 1): number;
   postState(session: Address, input: number): number;
   /** Returns 1 if a new session could not take its place. */
   shrinkSession(session: Address): number;
   pinOutputs(session: Address): number;
   retireSession(session: Address): number;
   freeSession(session: Address): void;
+  leaveDevice(model: Address): number;
+  inputBuffer(session: Address, input: number, bytes: number): Address;
+  leaveOnDevice(session: Address, output: number): number;
+  postDeviceOutput(session: Address, output: number): void;
+  postDeviceState(session: Address, input: number): void;
 }
 
 /** Those of wasm/full/, which the lite engine lacks. */

@@ -73,7 +73,7 @@ void emit(Planning& p, const descriptor::Copy& copy) {
                            nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
   const Address from = copy.from.tensor.address;
   const Address to = copy.to.tensor.address;
-  p.step([=](const StepContext& context) {
+  p.step({.reads = from, .writes = to}, [=](const StepContext& context) {
     split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
       const Address in = from + start[source] * width;
       const Address out = to + start[target] * width;
@@ -150,11 +150,8 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
 }
 
 View permuted(const Operand& x, const Shape& permutation) {
-  Strides own = strides_of(x.shape);
-  if (x.order == CacheOrder::time_major) {
-    const Strides stored = strides_of({x.shape[2], x.shape[0], x.shape[1], x.shape[3]});
-    own = {stored[1], stored[2], stored[0], 1};
-  }
+  const Strides own =
+      x.order == CacheOrder::plain ? strides_of(x.shape) : cache_strides(x.shape, x.order);
   View view{x, x.shape, own};
   for (size_t axis = 0; axis < permutation.rank(); ++axis) {
     view.shape[axis] = x.shape[permutation[axis]];

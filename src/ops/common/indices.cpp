@@ -12,9 +12,8 @@ enum class Negatives : uint8_t { count_from_end, refused };
 
 Address positions_of(Planning& p, const Operand& indices, size_t count, size_t batch,
                      const Shape& sizes, Negatives negatives) {
-  const Touches only{.reads = indices, .writes = p.scratch(DataType::uint32, {count})};
   const Address in = indices.address;
-  const Address positions = only.writes.address;
+  const Address positions = p.scratch(DataType::uint32, {count}).address;
   const bool is_long = indices.type == DataType::int64;
   const auto check = [=](const StepContext& context) {
     for (size_t i = 0, at = 0; i < count; ++i) {
@@ -32,7 +31,7 @@ Address positions_of(Planning& p, const Operand& indices, size_t count, size_t b
     }
     return Fault{};
   };
-  p.step(check, &only);
+  p.step({.reads = in, .writes = positions}, check);
   return positions;
 }
 
@@ -47,7 +46,7 @@ void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& sh
                   const Strides& strides) {
   if (shape.elements() == 0) return;
   const LoopNest nest = make_nest(p, shape, {strides, strides_of(shape)});
-  p.step([=](const StepContext& context) {
+  p.step({.writes = positions}, [=](const StepContext& context) {
     const Loop& columns = nest.columns();
     for_each_row(nest, [&](const Offsets& at) {
       uint32_t* row = context.at<uint32_t>(positions) + at[1];
@@ -98,14 +97,9 @@ Rows rows_by_tuples(Planning& p) {
   return {positions, count, x.shape.elements(indexed, x.rank()), shape};
 }
 
-Operand looked_up(Planning& p, const Operand& table, const Operand& indices) {
-  const size_t count = indices.elements();
-  Shape shape = indices.shape;
-  shape.append(without_axis(table.shape, 0));
-  return gathered(p, table, 0,
-                  positions_of(p, indices, count, count, {table.shape[0]}, Negatives::refused),
-                  count)
-      .view(shape);
+void emit_position_check(Planning& p, const Operand& positions, size_t size) {
+  const size_t count = positions.elements();
+  positions_of(p, positions, count, count, {size}, Negatives::refused);
 }
 
 }  // namespace fourlane

@@ -28,7 +28,7 @@ void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& sh
 Rows rows_along_axis(Planning& p);
 Rows rows_by_tuples(Planning& p);
 
-// Row i of `table` for each index i, none of which may be negative.
-Operand looked_up(Planning& p, const Operand& table, const Operand& indices);
+// Emits the step that refuses a position that is negative, or not below `size`.
+void emit_position_check(Planning& p, const Operand& positions, size_t size);
 
 }  // namespace fourlane

@@ -174,7 +174,7 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
                                    broadcast_strides(b.shape, y.shape), strides_of(y.shape)});
   const std::array types{a.type, b.type, y.type};
   const std::array addresses{a.address, b.address, y.address};
-  p.step([=](const StepContext& context) {
+  p.step({a.address, b.address, y.address}, [=](const StepContext& context) {
     const Loop& columns = nest.columns();
     const Domain result_domain =
         types[2] == DataType::boolean ? Domain::unsigned_integer : domain_of(types[0]);
@@ -199,6 +199,11 @@ void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Oper
   });
 }
 
+bool offload_pointwise(Planning& p, Pointwise function, const Operand& y, const Operand& a,
+                       const Operand& b, const Operand& c) {
+  return p.offload(descriptor::Pointwise{function, a, b, c, y});
+}
+
 Operand converted(Planning& p, const Operand& x, DataType type) {
   if (x.type == type) return x;
   const size_t count = x.elements();
@@ -214,10 +219,11 @@ Operand converted(Planning& p, const Operand& x, DataType type) {
     return converted(p, bytes, type);
   }
   const Operand y = p.scratch(type, x.shape);
+  if (offload_pointwise(p, Pointwise::cast, y, x)) return y;
   const DataType from_type = x.type;
   const Address in = x.address;
   const Address out = y.address;
-  p.step([=](const StepContext& context) {
+  p.step({.reads = in, .writes = out}, [=](const StepContext& context) {
     convert(context.kernels, from_type, context.at<std::byte>(in), type, context.at<std::byte>(out),
             count);
   });

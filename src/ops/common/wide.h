@@ -70,6 +70,12 @@ struct PackedIntegers {
   }
 };
 
+using Pointwise = descriptor::Pointwise::Function;
+
+// As Planning::offload(), for y = function(a, b, c).
+bool offload_pointwise(Planning& p, Pointwise function, const Operand& y, const Operand& a,
+                       const Operand& b = {}, const Operand& c = {});
+
 // `x` as another type: a scratch tensor, or `x` itself.
 Operand converted(Planning& p, const Operand& x, DataType type);
 

@@ -143,10 +143,18 @@ void plan_conv_transpose(Planning& p) {
          x.shape.back());
   }
   const size_t outputs = checked_size(static_cast<int64_t>(uint64_t{weights[1]} * groups));
-  const Address panels = p.packed_input(filters).address;
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs,
                     /*kernel_adds_residual=*/false);
   const Operand& y = epilogue.product;
+  if (p.offload(descriptor::Convolution{.axes = geometry.axes,
+                                        .groups = groups,
+                                        .x = x,
+                                        .weights = p.input(filters),
+                                        .epilogue = epilogue.in_kernel,
+                                        .y = y,
+                                        .is_transposed = true}))
+    return set_channels_last_output(p, epilogue.emit_rest());
+  const Address panels = p.packed_input(filters).address;
   emit_broadcast(p, p.input(bias) ? p.input(bias) : zero(y.type), y);
   if (is_depthwise(weights, groups)) {
     emit_depthwise(p, geometry, x, panels, y.address);
@@ -192,6 +200,7 @@ constexpr Operator operators[] = {
      .attributes = convolution_attributes,
      .infer = infer_convolution,
      .plan = plan_conv_transpose,
+     .primitive = Primitive::convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::transposed_weights,
      .layout = Layout::spatial,
      .fused_form = "fourlane.ConvTranspose",
@@ -217,6 +226,7 @@ constexpr Operator operators[] = {
      .attributes = "auto_pad:string dilations:ints group:int kernel_shape:ints output_padding:ints "
                    "output_shape:ints pads:ints strides:ints low:float high:float",
      .plan = plan_conv_transpose,
+     .primitive = Primitive::convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::transposed_weights,
      .pack = pack_weights,
      .packed_inputs = {weights_input}},

@@ -45,6 +45,7 @@ constexpr Operator operators[] = {
      .attributes = "to:int! saturate:int round_mode:string",
      .infer = infer_cast,
      .plan = plan_cast,
+     .primitive = Primitive::pointwise,
      .layout = Layout::elementwise,
      .cache_inputs = {0}},
     {.name = "BitCast",

@@ -77,7 +77,6 @@ struct Chain {
 
 // Each other operand must be a scalar, a row of `columns`, or as large as x.
 void emit(Planning& p, const descriptor::Elementwise& expression, size_t columns) {
-  if (p.offload(expression)) return;
   const size_t count = expression.x.elements();
   auto* const others = p.table<Other>(expression.stages.size());
   for (size_t i = 0; i < expression.stages.size(); ++i) {
@@ -124,6 +123,23 @@ bool is_suffix(const Shape& other, const Shape& x) {
          other.part(leading, other.rank()) == x.part(x.rank() - other.rank() + leading, x.rank());
 }
 
+// Whether `other` broadcasts to `x`.
+bool fits_within(const Shape& other, const Shape& x) {
+  bool fits = other.rank() <= x.rank();
+  for (size_t axis = 0; fits && axis < other.rank(); ++axis)
+    fits = other[axis] == 1 || other[axis] == x[x.rank() - other.rank() + axis];
+  return fits;
+}
+
+// A second device takes a chain of any size, whose operands may broadcast in any way.
+bool offload_chain(Planning& p, const Operand& x, std::span<const Stage> stages) {
+  for (const Stage& stage : stages) {
+    if (!fits_within(stage.other.shape, x.shape)) return false;
+  }
+  return p.offload(descriptor::Elementwise{
+      .x = x, .stages = stages, .y = p.output_in_place(0, x.shape, p.input_count())});
+}
+
 // The node's subgraph holds the operators, and its inputs are all that they read. Where the shapes
 // do not suit one pass, or are wrong, the subgraph is planned as it stands.
 void plan_chain(Planning& p) {
@@ -135,7 +151,9 @@ void plan_chain(Planning& p) {
   }
   const Operand x = operand_of(p, flowing);
   const size_t count = x.elements();
-  if (count <= strip_floats || x.is_known()) return p.inline_subgraph(0);
+  const bool on_device = p.node().on_device;
+  if (on_device && !x.is_known() && offload_chain(p, x, stages_of(p, nodes, flowing))) return;
+  if (on_device || count <= strip_floats || x.is_known()) return p.inline_subgraph(0);
 
   const std::span<const Stage> stages = stages_of(p, nodes, flowing);
   size_t columns = count;

@@ -26,6 +26,7 @@ Fault wide_compare(Domain domain, Domain /*same*/, Wide* a, const Wide* b, size_
 
 void emit_compare(Planning& p, Comparison test, const Operand& a, const Operand& b) {
   const Operand y = p.output(0, broadcast(a.shape, b.shape));
+  if (offload_pointwise(p, static_cast<Pointwise>(test), y, a, b)) return;
   if (a.type != DataType::float32) {
     static constexpr WideFunction* functions[] = {
         wide_compare<Comparison::equal>, wide_compare<Comparison::unequal>,
@@ -59,7 +60,10 @@ void plan_not(Planning& p) {
 // On 0 and 1, "and" is the minimum and "or" the maximum.
 void plan_and_or(Planning& p) {
   const Operand y = p.output_in_place(0, broadcast(p.input(0).shape, p.input(1).shape), 2);
-  emit_binary(p, p.variant<kernels::Binary>(), p.input(0), p.input(1), y);
+  const auto function = p.variant<kernels::Binary>();
+  const size_t if_first = function == kernels::Binary::min ? 1 : 0;
+  if (!offload_pointwise(p, Pointwise::where, y, p.input(0), p.input(if_first), p.input(1 - if_first)))
+    emit_binary(p, function, p.input(0), p.input(1), y);
 }
 
 void plan_where(Planning& p) {
@@ -67,6 +71,7 @@ void plan_where(Planning& p) {
   const Operand& no = p.input(2);
   const Shape shape = broadcast(p.input(0).shape, broadcast(yes.shape, no.shape));
   const Operand y = p.output_in_place(0, shape, 3);
+  if (offload_pointwise(p, Pointwise::where, y, p.input(0), yes, no)) return;
   const LoopNest nest =
       make_nest(p, shape,
                 {broadcast_strides(p.input(0).shape, shape), broadcast_strides(yes.shape, shape),
@@ -106,6 +111,7 @@ constexpr Operator predicate(const char* name, Signature inputs, TypeSet types,
           .infer = broadcast_rank,
           .plan = plan,
           .variant = variant,
+          .primitive = Primitive::pointwise,
           .layout = Layout::elementwise};
 }
 
@@ -132,6 +138,7 @@ constexpr Operator operators[] = {
      .types = types::all,
      .infer = broadcast_rank,
      .plan = plan_where,
+     .primitive = Primitive::pointwise,
      .layout = Layout::elementwise},
 };
 

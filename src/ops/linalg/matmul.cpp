@@ -62,7 +62,10 @@ void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bo
                            .c_stride = batch.columns,
                            .clamp = epilogue.clamp};
   const Address a = product.a.tensor.address;
-  const PackedWeights panels(p, b_is_packed ? product.b.tensor : pack_view(p, product.b), gemm);
+  View b = product.b;
+  // On the CPU, only packed weights stay half floats.
+  if (!b_is_packed) b.tensor = converted(p, b.tensor, DataType::float32);
+  const PackedWeights panels(p, b_is_packed ? b.tensor : pack_view(p, b), gemm);
   const size_t b_size = packed_size(p, matrix_packing(product.b.shape));
   const Address y = product.y.address;
   p.step([=](const StepContext& context) {
@@ -115,10 +118,9 @@ void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, c
 void plan_matmul(Planning& p) {
   if (p.input(0).type != DataType::float32)
     return p.set_output(0, multiplied(p, p.input(0), p.input(1)));
-  // Either factor may have had a Transpose before it. Only packed weights stay half floats.
+  // Either factor may have had a Transpose before it.
   const auto factor = [&](size_t i, const char* order) {
-    const Operand x = p.is_packed(i) ? p.input(i) : converted(p, p.input(i), DataType::float32);
-    return permuted(x, order_in(p, order, x.rank()));
+    return permuted(p.input(i), order_in(p, order, p.input(i).rank()));
   };
   const View a = factor(0, "a_order");
   const View b = factor(1, "b_order");

@@ -5,6 +5,7 @@
 //   int8, uint8   The sums are scaled, clamped to "low" and "high", rounded, and added to the
 //                 attribute "zero_point".
 #include <algorithm>
+#include <optional>
 
 #include "graph/product_inputs.h"
 #include "ops/common/wide.h"
@@ -48,14 +49,14 @@ Operand pack_filters(Planning& p, const Operand& filters) {
   return packed_weights(p, filters, filter_packing(filters.shape, groups), groups);
 }
 
+void check_column_count(const Planning& p, ProductInput i, const char* name, size_t columns) {
+  if (const size_t count = p.input(i).elements(); count != 1 && count != columns)
+    fail(ErrorCode::bad_shape, "{} must have 1 or {} elements, but has {}", name, columns, count);
+}
+
 // `given` with an element for each column. It may have one for all of them, or be absent.
-Operand for_each_column(Planning& p, const Operand& given, const char* name, size_t columns) {
-  if (!given || given.elements() == columns) return given;
-  if (given.elements() != 1) {
-    fail(ErrorCode::bad_shape, "{} must have 1 or {} elements, but has {}", name, columns,
-         given.elements());
-  }
-  return expanded(p, given.view({}), {columns});
+Operand for_each_column(Planning& p, const Operand& given, size_t columns) {
+  return !given || given.elements() == columns ? given : expanded(p, given.view({}), {columns});
 }
 
 // The weights' zero points as kernels::QuantizedGemm takes them: an int32 for each column, less 128
@@ -65,13 +66,12 @@ Address signed_weight_zero_points(Planning& p, size_t columns) {
   const Operand given =
       p.input(weight_zero_points) ? p.input(weight_zero_points) : zero(p.input(weights).type);
   const auto is_middle = [&](std::byte byte) { return byte == std::byte(is_signed ? 0 : 128); };
-  const bool fits = given.elements() == 1 || given.elements() == columns;
-  if (fits && given.is_known() &&
+  if (given.is_known() &&
       std::all_of(given.known_data(), given.known_data() + given.elements(), is_middle))
     return {};
   const Operand wide = converted(p, given, DataType::int32);
   if (!is_signed) emit_binary(p, kernels::Binary::subtract, wide, scalar(p, 128, wide.type), wide);
-  return for_each_column(p, wide, "the weights' zero point", columns).address;
+  return for_each_column(p, wide, columns).address;
 }
 
 // What a step needs for its epilogue.
@@ -96,44 +96,58 @@ struct EpilogueOperands {
   }
 };
 
-// Allocates a result of `shape`, and calls emit(EpilogueOperands) for the steps that fill it,
-// unless it is empty. Returns that result.
-template <class Emit>
-Operand with_epilogue(Planning& p, const Shape& shape, size_t columns, const Emit& emit) {
-  const DataType type = p.output_type();
-  check_scalar(p, zero_point, "the input's zero point");
-  const Address column_offsets = for_each_column(p, p.input(offsets), "the bias", columns).address;
-  const Address column_scales = for_each_column(p, p.input(scales), "the scale", columns).address;
-  EpilogueOperands epilogue{.offsets = column_offsets, .scales = column_scales};
-  const auto emit_into = [&](const Operand& y) {
-    epilogue.out = y.address;
-    if (y.elements() > 0) emit(epilogue);
-  };
-  if (type == DataType::float32) {
-    Epilogue float_epilogue(p, shape, columns);
-    const descriptor::Epilogue& in_kernel = float_epilogue.in_kernel;
-    epilogue.constants = {.kind = QuantizedEpilogue::Kind::floats, .clamp = in_kernel.clamp};
-    epilogue.bias = in_kernel.bias.address;
-    epilogue.residual = in_kernel.residual.address;
-    epilogue.activations = Activations(in_kernel.activations);
-    emit_into(float_epilogue.product);
-    return float_epilogue.emit_rest();
-  }
-  if (type != DataType::int32) {
+// The result of the node's product, and what follows its sums.
+class IntegerResult {
+ public:
+  IntegerResult(Planning& p, const Shape& shape, size_t columns) : p_(p), columns_(columns) {
+    check_scalar(p, zero_point, "the input's zero point");
+    check_column_count(p, offsets, "the bias", columns);
+    check_column_count(p, scales, "the scale", columns);
+    check_column_count(p, weight_zero_points, "the weights' zero point", columns);
     const Attributes& attributes = p.attributes();
-    const kernels::Clamp none;
-    epilogue.constants = {
-        .kind = QuantizedEpilogue::Kind::quantized,
-        .clamp = {attributes.real("low", none.low), attributes.real("high", none.high)},
-        .zero_point = static_cast<int32_t>(attributes.integer("zero_point")),
-        .is_signed = type == DataType::int8};
+    scaling = {p.input(zero_point), p.input(weight_zero_points), p.input(offsets), p.input(scales),
+               static_cast<int32_t>(attributes.integer("zero_point"))};
+    if (p.output_type() == DataType::float32) {
+      y = floats_.emplace(p, shape, columns).product;
+      epilogue = floats_->in_kernel;
+      return;
+    }
+    y = p.scratch(p.output_type(), shape);
+    if (y.type == DataType::int32) return;
     check_input_shape(p, bias, "the bias", {columns});
-    epilogue.bias = p.input(bias).address;
+    epilogue.bias = p.input(bias);
+    epilogue.clamp = {attributes.real("low", epilogue.clamp.low),
+                      attributes.real("high", epilogue.clamp.high)};
   }
-  const Operand y = p.scratch(type, shape);
-  emit_into(y);
-  return y;
-}
+
+  // What the CPU's steps need to fill `y`.
+  EpilogueOperands for_steps() const {
+    using Kind = QuantizedEpilogue::Kind;
+    const Kind kind = floats_ ? Kind::floats : y.type == DataType::int32 ? Kind::sums : Kind::quantized;
+    return {.constants = {.kind = kind,
+                          .clamp = epilogue.clamp,
+                          .zero_point = scaling.y_zero_point,
+                          .is_signed = y.type == DataType::int8},
+            .offsets = for_each_column(p_, scaling.offsets, columns_).address,
+            .scales = for_each_column(p_, scaling.scales, columns_).address,
+            .bias = epilogue.bias.address,
+            .residual = epilogue.residual.address,
+            .out = y.address,
+            .activations = Activations(epilogue.activations)};
+  }
+
+  // Once `y` is filled: emits what the product's kernel could not do, and returns the node's result.
+  Operand emit_rest() { return floats_ ? floats_->emit_rest() : y; }
+
+  descriptor::IntegerScaling scaling;
+  descriptor::Epilogue epilogue;
+  Operand y;
+
+ private:
+  Planning& p_;
+  size_t columns_;
+  std::optional<Epilogue> floats_;
+};
 
 // Runs products of one shape, in pieces whose rows fit the scratch of one thread.
 class QuantizedProducts {
@@ -219,22 +233,28 @@ class QuantizedProducts {
   size_t rows_, columns_, scratch_bytes_;
 };
 
-void plan_matmul(Planning& p) {
-  const Batch batch(permuted(p.input(data)), p.input(weights).shape);
-  const auto emit = [&](const EpilogueOperands& epilogue) {
-    const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride,
-                             batch.columns};
-    const QuantizedProducts products(p, gemm, batch.batch.elements(), p.input(data), epilogue);
-    p.step([batch, products](const StepContext& context) {
-      products.run(context, [&](size_t i) {
-        return QuantizedProducts::Location{.a = batch.a_offset(i),
-                                           .matrix = batch.b_number(i),
-                                           .column = 0,
-                                           .c = i * batch.rows * batch.columns};
-      });
+void emit_matmul(Planning& p, const Batch& batch, const EpilogueOperands& epilogue) {
+  const kernels::Gemm gemm{batch.rows, batch.columns, batch.depth, batch.row_stride, batch.columns};
+  const QuantizedProducts products(p, gemm, batch.batch.elements(), p.input(data), epilogue);
+  p.step([batch, products](const StepContext& context) {
+    products.run(context, [&](size_t i) {
+      return QuantizedProducts::Location{.a = batch.a_offset(i),
+                                         .matrix = batch.b_number(i),
+                                         .column = 0,
+                                         .c = i * batch.rows * batch.columns};
     });
-  };
-  p.set_output(0, with_epilogue(p, batch.shape, batch.columns, emit));
+  });
+}
+
+void plan_matmul(Planning& p) {
+  const View a = permuted(p.input(data));
+  const Batch batch(a, p.input(weights).shape);
+  IntegerResult result(p, batch.shape, batch.columns);
+  if (result.y.elements() > 0 &&
+      !p.offload(descriptor::IntegerMatMul{
+          result.scaling, {a, permuted(p.input(weights)), result.epilogue, result.y}}))
+    emit_matmul(p, batch, result.for_steps());
+  p.set_output(0, result.emit_rest());
 }
 
 void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& image,
@@ -315,8 +335,9 @@ struct WinogradBands {
   }
 };
 
-void emit_winograd(Planning& p, Geometry geometry, const Operand& x,
+void emit_winograd(Planning& p, const Geometry& given, const Operand& x,
                    const EpilogueOperands& epilogue) {
+  Geometry geometry = given;
   // A tile has 2 x 2 outputs, so an odd size needs more padding.
   for (size_t i = 1; i < 3; ++i) geometry.axes[i].pad_end += geometry.axes[i].output % 2;
   const Operand image = with_padding(p, geometry, x, p.input(zero_point));
@@ -365,13 +386,18 @@ void plan_convolution(Planning& p) {
   const Operand x = channels_last_input(p);
   const Geometry geometry = convolution_geometry(p, x.shape, filters);
   const Shape shape = geometry.output_shape(x.shape[0], filters[0]);
-  const auto emit = [&](const EpilogueOperands& epilogue) {
-    if (p.input(weights).type == DataType::float32) return emit_depthwise(p, geometry, x, epilogue);
-    if (p.node().op->pack == pack_for_winograd && gains_by_winograd(p))
-      return emit_winograd(p, geometry, x, epilogue);
-    emit_window_products(p, geometry, x, epilogue);
-  };
-  set_channels_last_output(p, with_epilogue(p, shape, filters[0], emit));
+  IntegerResult result(p, shape, filters[0]);
+  if (result.y.elements() > 0 &&
+      !p.offload(descriptor::IntegerConvolution{
+          result.scaling,
+          {geometry.axes, group_count(p, filters), x, p.input(weights), result.epilogue, result.y}})) {
+    const bool is_winograd = p.node().op->pack == pack_for_winograd && gains_by_winograd(p);
+    const auto emit = p.input(weights).type == DataType::float32 ? emit_depthwise
+                      : is_winograd                              ? emit_winograd
+                                                                 : emit_window_products;
+    emit(p, geometry, x, result.for_steps());
+  }
+  set_channels_last_output(p, result.emit_rest());
 }
 
 constexpr Signature product_inputs =
@@ -390,6 +416,7 @@ constexpr Operator operators[] = {
      .types = types::bytes,
      .attributes = "high:float low:float zero_point:int",
      .plan = plan_matmul,
+     .primitive = Primitive::integer_matmul,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
                Trait::integer_product,
      .pack = pack_matrices,
@@ -401,6 +428,7 @@ constexpr Operator operators[] = {
      .types = types::bytes,
      .attributes = window_attributes,
      .plan = plan_convolution,
+     .primitive = Primitive::integer_convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::quantized_weights |
                Trait::integer_product | Trait::direct_convolution,
      .layout = Layout::spatial,

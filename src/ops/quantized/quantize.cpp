@@ -7,6 +7,7 @@
 
 #include "ops/common/copy.h"
 #include "ops/common/reduction.h"
+#include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 
 namespace fourlane {
@@ -111,6 +112,14 @@ bool fits_kernel(const Planning& p, DataType quantized_type, DataType dequantize
          p.input(zero_point).elements() == 1 && p.attributes().integer("precision") == 0;
 }
 
+// For a QuantizeLinear or a DequantizeLinear that fits the kernel. Other nodes keep their
+// parameters elsewhere.
+bool offload_quantization(Planning& p, Pointwise function, const Operand& x, const Operand& y) {
+  const auto as_scalar = [&](Input i) { return p.input(i) ? p.input(i).view({}) : Operand(); };
+  return p.node().op->primitive == Primitive::pointwise &&
+         offload_pointwise(p, function, y, x, as_scalar(scale), as_scalar(zero_point));
+}
+
 void plan_dequantize(Planning& p) {
   if (fits_kernel(p, p.input(data).type, p.output_type()))
     return p.set_output(0, dequantized(p, p.input(data),
@@ -158,6 +167,16 @@ void infer_dynamic(Inference& inference) {
 // The range always holds 0. Where it holds nothing else, the scale is 1.
 void plan_dynamic(Planning& p) {
   const Operand& x = p.input(0);
+  if (p.node().on_device) {
+    const descriptor::DynamicQuantization whole{.x = x,
+                                                .y = p.scratch(DataType::uint8, x.shape),
+                                                .scale = p.scratch(DataType::float32, {}),
+                                                .zero_point = p.scratch(DataType::uint8, {})};
+    p.set_output(y_values, whole.y);
+    p.set_output(y_scale, whole.scale);
+    p.set_output(y_zero_point, whole.zero_point);
+    if (p.offload(whole)) return;
+  }
   const auto extreme = [&](kernels::Reduction which) {
     return reduced(p, which, x, {1, x.elements(), 1}).view({});
   };
@@ -189,6 +208,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int block_size:int output_dtype:int",
      .infer = infer_dequantize,
      .plan = plan_dequantize,
+     .primitive = Primitive::pointwise,
      .traits = Trait::checks_constants,
      .layout = Layout::axes},
     {.name = "QuantizeLinear",
@@ -199,6 +219,7 @@ constexpr Operator operators[] = {
      .attributes = "axis:int block_size:int output_dtype:int precision:int saturate:int",
      .infer = infer_quantize,
      .plan = plan_quantize,
+     .primitive = Primitive::pointwise,
      .layout = Layout::axes},
     {.name = "DynamicQuantizeLinear",
      .engine = Engine::lite,
@@ -207,6 +228,7 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .infer = infer_dynamic,
      .plan = plan_dynamic,
+     .primitive = Primitive::dynamic_quantization,
      .layout = Layout::elementwise},
 };
 
@@ -214,6 +236,7 @@ constexpr Operator operators[] = {
 
 Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters& quantization) {
   const Operand y = p.scratch(DataType::float32, x.shape);
+  if (offload_quantization(p, Pointwise::dequantize, x, y)) return y;
   const size_t count = x.elements();
   const Address in = x.address;
   const Address out = y.address;
@@ -229,6 +252,7 @@ Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters&
 Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
                   kernels::Clamp bounds) {
   const Operand y = p.scratch(quantization.is_signed ? DataType::int8 : DataType::uint8, x.shape);
+  if (offload_quantization(p, Pointwise::quantize, x, y)) return y;
   const size_t count = x.elements();
   const Address in = x.address;
   const Address out = y.address;

@@ -94,10 +94,14 @@ void plan_quantized(Planning& p) {
       scale_in(p, output_scale, "the output scale", logarithm ? 1.0f / 16 : 1.0f / 256),
       zero_point_in(p, output_zero, "the output zero point",
                     (logarithm ? 255 : 0) - (is_signed ? 128 : 0))};
+  const Operand y = p.output_in_place(0, x.shape);
+  if (p.offload(descriptor::QuantizedSoftmax{op.input_scale, op.output_scale, op.output_zero_point,
+                                             {op.view, logarithm, x, y}}))
+    return;
   const Shape strip{op.view.length, std::min(op.view.inner, kernels::max_strip_width)};
   const Address floats = p.scratch(DataType::float32, strip).address;
   const Address in = x.address;
-  const Address out = p.output_in_place(0, x.shape).address;
+  const Address out = y.address;
   p.step([=](const StepContext& context) {
     context.kernels.quantized_softmax(op, context.at<uint8_t>(in), context.at(floats),
                                       context.at<uint8_t>(out));
@@ -152,7 +156,8 @@ constexpr Operator operators[] = {
      .types = types::bytes,
      .attributes = "axis:int flatten:int",
      .infer = same_rank,
-     .plan = plan_quantized},
+     .plan = plan_quantized,
+     .primitive = Primitive::quantized_softmax},
     {.name = "ai.fourlane.QuantizedLogSoftmax",
      .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
@@ -161,7 +166,8 @@ constexpr Operator operators[] = {
      .attributes = "axis:int flatten:int",
      .infer = same_rank,
      .plan = plan_quantized,
-     .variant = logarithm},
+     .variant = logarithm,
+     .primitive = Primitive::quantized_softmax},
 };
 
 }  // namespace

@@ -20,14 +20,6 @@ constexpr float hidden = -std::numeric_limits<float>::infinity();
 // The scores of this many queries are held at a time, so that they stay in the cache.
 constexpr size_t tile_rows = 24;
 
-// A new tensor of `rank`, with heads of this shape.
-Heads new_heads(Planning& p, const Shape& shape, size_t rank) {
-  byte_size(DataType::float32, shape);
-  return heads_of(p.scratch(DataType::float32,
-                            rank == 4 ? shape : Shape{shape[0], shape[2], shape[1] * shape[3]}),
-                  shape[1], "");
-}
-
 struct Attend {
   size_t batch, heads, group, queries, keys, depth, value_depth;
   float scale, cap;
@@ -212,8 +204,7 @@ void emit_key_count_check(Planning& p, const Operand& key_counts, size_t keys) {
     }
     return Fault{};
   };
-  const Touches only{.reads = key_counts};
-  p.step(check, &only);
+  p.step({.reads = counts}, check);
 }
 
 }  // namespace
@@ -228,6 +219,13 @@ Heads heads_of(const Operand& x, size_t count, const char* name) {
   return {{x,
            {x.shape[0], count, x.shape[1], depth},
            {own[0], static_cast<ptrdiff_t>(depth), own[1], 1}}};
+}
+
+Heads new_heads(Planning& p, const Shape& shape, size_t rank) {
+  byte_size(DataType::float32, shape);
+  return heads_of(p.scratch(DataType::float32,
+                            rank == 4 ? shape : Shape{shape[0], shape[2], shape[1] * shape[3]}),
+                  shape[1], "");
 }
 
 HeadRows::HeadRows(const Heads& heads)
@@ -323,7 +321,10 @@ Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
   const Operand bias = p.scratch(DataType::float32, mask.shape);
   const size_t count = mask.elements();
-  const Address in = converted(p, mask, DataType::boolean).address;
+  const Operand flags = converted(p, mask, DataType::boolean);
+  if (offload_pointwise(p, Pointwise::where, bias, flags, zero(bias.type), scalar(p, masked, bias.type)))
+    return bias;
+  const Address in = flags.address;
   const Address out = bias.address;
   p.step([=](const StepContext& context) {
     const float kept = 0;
@@ -331,46 +332,6 @@ Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
                           context.at(out));
   });
   return bias;
-}
-
-Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& sin,
-              bool is_interleaved, size_t rank) {
-  const size_t pairs = cos.shape.back();
-  const Shape angles{x.batch(), x.length(), pairs};
-  if (sin.shape != cos.shape || pairs > x.depth() / 2 || cos.rank() < 2 ||
-      cos.shape[cos.rank() - 2] != x.length()) {
-    fail(ErrorCode::bad_shape, "cosines {} and sines {} do not fit heads of {}", cos.shape,
-         sin.shape, x.shape);
-  }
-  check_broadcasts_to(cos.shape, angles, "the table of angles");
-  const Heads y = new_heads(p, x.shape, rank);
-  const Shape shape = x.shape;
-  const HeadRows in(x);
-  const HeadRows out(y);
-  const Strides strides = broadcast_strides(cos.shape, angles);
-  const Address cosines = cos.address;
-  const Address sines = sin.address;
-  p.step([=](const StepContext& context) {
-    const size_t step = is_interleaved ? 2 : 1;
-    const size_t apart = is_interleaved ? 1 : pairs;
-    for (size_t line = 0; line < shape.elements(0, 3); ++line) {
-      const size_t n = line / shape[2] / shape[1];
-      const size_t head = line / shape[2] % shape[1];
-      const size_t i = line % shape[2];
-      const float* const from = in.row(context, n, head, i);
-      float* const to = out.row(context, n, head, i);
-      const size_t at = n * strides[0] + i * strides[1];
-      for (size_t pair = 0; pair < pairs; ++pair) {
-        const float c = context.at(cosines)[at + pair];
-        const float s = context.at(sines)[at + pair];
-        const size_t first = pair * step;
-        to[first] = c * from[first] - s * from[first + apart];
-        to[first + apart] = s * from[first] + c * from[first + apart];
-      }
-      std::copy(from + 2 * pairs, from + shape[3], to + 2 * pairs);
-    }
-  });
-  return y;
 }
 
 }  // namespace fourlane

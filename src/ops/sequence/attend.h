@@ -10,6 +10,9 @@ using descriptor::Attention;
 // Of [batch, heads, length, depth], or of [batch, length, heads x depth] with `count` heads.
 Heads heads_of(const Operand& x, size_t count, const char* name);
 
+// A new tensor of `rank`, with heads of this shape.
+Heads new_heads(Planning& p, const Shape& shape, size_t rank);
+
 // What a step needs of Heads.
 struct HeadRows {
   Address address;
@@ -40,10 +43,5 @@ Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output);
 
 // The bias that adds `masked` where `mask`, of any type, is 0.
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked);
-
-// Rotates the first 2 x `pairs` elements of each head by the angles of `cos` and `sin`, which
-// are [batch or 1, length, pairs]. The result is laid out as a tensor of `rank`.
-Heads rotated(Planning& p, const Heads& x, const Operand& cos, const Operand& sin,
-              bool is_interleaved, size_t rank);
 
 }  // namespace fourlane

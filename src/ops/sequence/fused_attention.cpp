@@ -1,5 +1,6 @@
 // MultiHeadAttention and GroupQueryAttention, which onnxruntime's optimizer writes.
 #include <algorithm>
+#include <utility>
 
 #include "ops/common/copy.h"
 #include "ops/common/indices.h"
@@ -63,7 +64,7 @@ Operand mask_of_lengths(Planning& p, size_t batch, size_t key_count) {
   const Operand flags = p.scratch(DataType::boolean, {batch, key_count});
   const Address in = list.address;
   const Address out = flags.address;
-  p.step([=](const StepContext& context) {
+  p.step({.reads = in, .writes = out}, [=](const StepContext& context) {
     for (size_t i = 0; i < batch * key_count; ++i) {
       const int32_t* const ends = context.at<int32_t>(in) + i / key_count;
       const auto key = static_cast<int32_t>(i % key_count);
@@ -221,6 +222,18 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
   return updated;
 }
 
+// Whether the new tokens of every sequence follow the whole past, with no padding. A second device
+// then needs only copies to update the cache.
+bool only_appends(Planning& p, size_t total, size_t length) {
+  const bool has_angles = p.attributes().integer("do_rotary") == 0 ||
+                          total <= std::min(p.input(cos).shape[0], p.input(sin).shape[0]);
+  if (!p.node().on_device || total != p.input(past_keys).shape[2] + length || !has_angles)
+    return false;
+  const auto* const lasts = reinterpret_cast<const int32_t*>(p.contents(last_positions));
+  return std::all_of(lasts, lasts + p.input(last_positions).elements(),
+                     [&](int32_t last) { return std::cmp_equal(int64_t{last} + 1, total); });
+}
+
 void plan(Planning& p) {
   const Attributes& attributes = p.attributes();
   const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
@@ -244,37 +257,49 @@ void plan(Planning& p) {
          "the key, the value, seqlens_k and a total length of {} must fit the query", total);
   }
 
-  // A first prompt may be padded at its end. Later tokens end where the sequence does.
-  const bool is_first = total == length;
-  const auto integer = [&](size_t number) {
-    return scalar(p, static_cast<double>(number), DataType::int64);
-  };
-  const Operand last = converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1});
-  const Operand counts = combined(p, Binary::add, last, integer(1));
-  const Operand starts = combined(p, Binary::subtract, counts, is_first ? counts : integer(length));
+  Attention attention;
+  // The row at which each sequence's new tokens go. Absent if that is the end of the past for all.
+  Operand starts;
+  if (only_appends(p, total, length)) {
+    attention.past = total - length;
+  } else {
+    // A first prompt may be padded at its end. Later tokens end where the sequence does.
+    const bool is_first = total == length;
+    const auto integer = [&](size_t number) {
+      return scalar(p, static_cast<double>(number), DataType::int64);
+    };
+    const Operand last = converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1});
+    const Operand counts = combined(p, Binary::add, last, integer(1));
+    starts = combined(p, Binary::subtract, counts, is_first ? counts : integer(length));
+    attention.key_counts = counts;
+    attention.follows_key_counts = !is_first;
+  }
   if (attributes.integer("do_rotary") != 0) {
     check_input_rank(p, cos, "cos_cache", 2);
     check_input_rank(p, sin, "sin_cache", 2);
-    const Operand ids =
-        p.input(position_ids) ? p.input(position_ids) : token_positions(p, starts, length);
-    const Operand cosines = looked_up(p, p.input(cos), ids);
-    const Operand sines = looked_up(p, p.input(sin), ids);
-    for (Heads* heads : {&q, &k})
-      *heads = rotated(p, *heads, cosines, sines, attributes.integer("rotary_interleaved") != 0, 4);
+    Angles angles{p.input(cos), p.input(sin), p.input(position_ids), p.input(cos).shape[1],
+                  attributes.integer("rotary_interleaved") != 0};
+    if (!angles.positions && starts) angles.positions = token_positions(p, starts, length);
+    for (Operand* table : {&angles.cos, &angles.sin}) {
+      const size_t columns = table->shape[1];
+      if (!angles.positions) *table = table->view({length, columns}, attention.past * columns);
+    }
+    for (Heads* heads : {&q, &k}) *heads = rotated(p, *heads, angles, 4);
   }
 
   const size_t capacity = std::max(total, p.input(past_keys).shape[2]);
-  Attention attention;
+  const auto cache = [&](Input past, const Heads& fresh, Output output) {
+    return starts ? updated_cache(p, past, fresh, starts, capacity, output)
+                  : after_past(p, past, fresh, output);
+  };
   attention.queries = q;
-  attention.keys = updated_cache(p, past_keys, k, starts, capacity, present_keys);
-  attention.values = updated_cache(p, past_values, v, starts, capacity, present_values);
+  attention.keys = cache(past_keys, k, present_keys);
+  attention.values = cache(past_values, v, present_values);
   attention.keys.shape[2] = attention.values.shape[2] = total;
   attention.scale = attributes.real("scale", 0);
   attention.cap = attributes.real("softcap", 0);
   attention.bias = p.input(attention_bias);
-  attention.key_counts = counts;
   attention.is_causal = attributes.integer("causal", 1) != 0;
-  attention.follows_key_counts = !is_first;
   if (const int64_t window = attributes.integer("local_window_size", -1); window >= 0)
     attention.window = checked_size(window);
   check_input_shape(p, sinks, "head_sink", {count});

@@ -2,6 +2,8 @@
 // orders.
 #include "ops/sequence/rotary_embedding.h"
 
+#include <algorithm>
+
 #include "ops/common/indices.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
@@ -9,6 +11,41 @@
 
 namespace fourlane {
 namespace {
+
+void emit(Planning& p, const descriptor::Rotary& rotary) {
+  if (p.offload(rotary)) return;
+  const Shape shape = rotary.x.shape;
+  const HeadRows in(rotary.x);
+  const HeadRows out(rotary.y);
+  const size_t pairs = rotary.pairs;
+  const size_t columns = rotary.cos.shape.back();
+  const size_t batch_stride = rotary.is_batched ? shape[2] : 0;
+  const size_t step = rotary.is_interleaved ? 2 : 1;
+  const size_t apart = rotary.is_interleaved ? 1 : pairs;
+  const Address cosines = rotary.cos.address;
+  const Address sines = rotary.sin.address;
+  const Address positions = rotary.positions.address;
+  p.step([=](const StepContext& context) {
+    const auto* const rows = context.at<int64_t>(positions);
+    for (size_t line = 0; line < shape.elements(0, 3); ++line) {
+      const size_t n = line / shape[2] / shape[1];
+      const size_t head = line / shape[2] % shape[1];
+      const size_t i = line % shape[2];
+      const float* const from = in.row(context, n, head, i);
+      float* const to = out.row(context, n, head, i);
+      const size_t token = n * batch_stride + i;
+      const size_t at = (rows != nullptr ? static_cast<size_t>(rows[token]) : token) * columns;
+      for (size_t pair = 0; pair < pairs; ++pair) {
+        const float c = context.at(cosines)[at + pair];
+        const float s = context.at(sines)[at + pair];
+        const size_t first = pair * step;
+        to[first] = c * from[first] - s * from[first + apart];
+        to[first + apart] = s * from[first] + c * from[first + apart];
+      }
+      std::copy(from + 2 * pairs, from + shape[3], to + 2 * pairs);
+    }
+  });
+}
 
 void plan_onnx_rotary(Planning& p) {
   enum Input : uint8_t { data, cos, sin, position_ids };
@@ -18,17 +55,16 @@ void plan_onnx_rotary(Planning& p) {
   const size_t rotary_depth = checked_size(p.attributes().integer("rotary_embedding_dim"));
   const size_t pairs = (rotary_depth != 0 ? rotary_depth : x.depth()) / 2;
   const Operand& positions = p.input(position_ids);
-  const auto angles = [&](Input i, const char* name) {
+  for (const Input i : {cos, sin}) {
+    const char* const name = i == cos ? "cos_cache" : "sin_cache";
     check_input_rank(p, i, name, positions ? 2 : 3);
     Shape expected = p.input(i).shape;
     expected[expected.rank() - 1] = pairs;
     check_input_shape(p, i, name, expected);
-    return positions ? looked_up(p, p.input(i), positions) : p.input(i);
-  };
-  const Operand cosines = angles(cos, "cos_cache");
-  const Operand sines = angles(sin, "sin_cache");
-  const bool is_interleaved = p.attributes().integer("interleaved") != 0;
-  p.set_output(0, rotated(p, x, cosines, sines, is_interleaved, given.rank()).tensor);
+  }
+  const Angles angles{p.input(cos), p.input(sin), positions, pairs,
+                      p.attributes().integer("interleaved") != 0};
+  p.set_output(0, rotated(p, x, angles, given.rank()).tensor);
 }
 
 void infer_microsoft_rotary(Inference& inference) {
@@ -57,13 +93,9 @@ void plan_microsoft_rotary(Planning& p) {
   Operand positions = converted(p, p.input(position_ids), DataType::int64);
   if (positions.rank() < 2 && positions.elements() == 1)
     positions = token_positions(p, positions, x.length());
-  const auto angles = [&](Input i) {
-    return sliced(p, looked_up(p, p.input(i), positions), positions.rank(), 0, pairs);
-  };
-  const Operand cosines = angles(cos);
-  const Operand sines = angles(sin);
-  const bool is_interleaved = p.attributes().integer("interleaved") != 0;
-  p.set_output(0, rotated(p, x, cosines, sines, is_interleaved, given.rank()).tensor);
+  const Angles angles{p.input(cos), p.input(sin), positions, pairs,
+                      p.attributes().integer("interleaved") != 0};
+  p.set_output(0, rotated(p, x, angles, given.rank()).tensor);
 }
 
 constexpr Operator operators[] = {
@@ -74,7 +106,8 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "interleaved:int num_heads:int rotary_embedding_dim:int",
      .infer = same_rank,
-     .plan = plan_onnx_rotary},
+     .plan = plan_onnx_rotary,
+     .primitive = Primitive::rotary},
     {.name = "com.microsoft.RotaryEmbedding",
      .engine = Engine::lite,
      .inputs = "x:T position_ids:index cos_cache:T sin_cache:T",
@@ -83,10 +116,41 @@ constexpr Operator operators[] = {
      .attributes = "interleaved:int is_packed_batching:int num_heads:int rotary_embedding_dim:int "
                    "scale:float",
      .infer = infer_microsoft_rotary,
-     .plan = plan_microsoft_rotary},
+     .plan = plan_microsoft_rotary,
+     .primitive = Primitive::rotary},
 };
 
 }  // namespace
+
+Heads rotated(Planning& p, const Heads& x, const Angles& angles, size_t rank) {
+  // The shape that a table would have with a row for each token.
+  const auto by_token = [&](const Operand& table) {
+    if (!angles.positions) return table.shape;
+    return with_axis(angles.positions.shape, angles.positions.rank(), table.shape.back());
+  };
+  const Shape cos = by_token(angles.cos);
+  const Shape sin = by_token(angles.sin);
+  if (sin != cos || angles.pairs > x.depth() / 2 || cos.rank() < 2 ||
+      cos[cos.rank() - 2] != x.length()) {
+    fail(ErrorCode::bad_shape, "cosines {} and sines {} do not fit heads of {}", cos, sin, x.shape);
+  }
+  check_broadcasts_to(cos, {x.batch(), x.length(), cos.back()}, "the table of angles");
+  Operand positions = angles.positions;
+  if (positions) {
+    positions = converted(p, positions, DataType::int64);
+    emit_position_check(p, positions, std::min(angles.cos.shape[0], angles.sin.shape[0]));
+  }
+  const Heads y = new_heads(p, x.shape, rank);
+  emit(p, {.x = x,
+           .cos = angles.cos,
+           .sin = angles.sin,
+           .positions = positions,
+           .is_batched = cos.rank() > 2 && cos[0] > 1,
+           .pairs = angles.pairs,
+           .is_interleaved = angles.is_interleaved,
+           .y = y});
+  return y;
+}
 
 Operand token_positions(Planning& p, const Operand& starts, size_t length) {
   const Operand counting = expanded(p, zero(DataType::uint32), {length});

@@ -7,7 +7,7 @@ namespace {
 
 enum Input : uint8_t { scores, labels, weights, loss_gradient };
 enum class Loss : uint8_t { likelihood, cross_entropy };
-enum class Reduction : uint8_t { mean, sum, none };
+using Reduction = descriptor::Loss::Reduction;
 
 constexpr int32_t ignored = -1;
 
@@ -70,7 +70,7 @@ Positions check_labels(Planning& p) {
   const bool is_int64 = p.input(labels).type == DataType::int64;
   const bool can_ignore = p.attributes().find("ignore_index") != nullptr;
   const int64_t ignore_index = p.attributes().integer("ignore_index");
-  p.step([=](const StepContext& context) -> Fault {
+  p.step({.reads = given, .writes = classes}, [=](const StepContext& context) -> Fault {
     const auto class_count = static_cast<int64_t>(positions.view.length);
     for (size_t i = 0; i < positions.count(); ++i) {
       const int64_t label =
@@ -98,16 +98,21 @@ void plan_loss(Planning& p) {
   const Positions positions = check_labels(p);
   const Operand loss = p.output(0, loss_shape(p));
   // The log-probability is x - peak - log_total. Where those two stay null, x holds it already.
-  Address x = p.input(scores).address;
+  Operand logs = p.input(scores);
+  Address x = logs.address;
   Address peaks;
   Address log_totals;
-  if (p.wants_output(1)) {
-    const Address log_probabilities = p.output_in_place(1, p.input(scores).shape).address;
-    p.step([=](const StepContext& context) {
-      context.kernels.softmax(positions.view, true, context.at(x), context.at(log_probabilities));
-    });
+  const bool is_cross_entropy = p.variant<Loss>() == Loss::cross_entropy;
+  if (p.wants_output(1) || (is_cross_entropy && p.node().on_device)) {
+    logs = p.wants_output(1) ? p.output_in_place(1, logs.shape) : p.scratch(logs.type, logs.shape);
+    const Address log_probabilities = logs.address;
+    if (!p.offload(descriptor::Softmax{positions.view, true, p.input(scores), logs})) {
+      p.step([=](const StepContext& context) {
+        context.kernels.softmax(positions.view, true, context.at(x), context.at(log_probabilities));
+      });
+    }
     x = log_probabilities;
-  } else if (p.variant<Loss>() == Loss::cross_entropy) {
+  } else if (is_cross_entropy) {
     peaks = p.scratch(DataType::float32, {positions.count()}).address;
     log_totals = p.scratch(DataType::float32, {positions.count()}).address;
     p.step([=](const StepContext& context) {
@@ -116,6 +121,13 @@ void plan_loss(Planning& p) {
     });
   }
 
+  if (p.offload(descriptor::Loss{.reduction = positions.reduction,
+                                 .axis = positions.view,
+                                 .log_probabilities = logs,
+                                 .classes = {DataType::int32, {positions.count()}, positions.classes},
+                                 .weights = p.input(weights),
+                                 .y = loss}))
+    return;
   if (positions.reduction == Reduction::none) emit_broadcast(p, zero(loss.type), loss);
   const Address out = loss.address;
   p.step([=](const StepContext& context) {
@@ -177,7 +189,8 @@ constexpr Operator loss(const char* name, Loss kind, Signature outputs) {
           .attributes = "ignore_index:int reduction:string",
           .infer = infer_loss,
           .plan = plan_loss,
-          .variant = variant_of(kind)};
+          .variant = variant_of(kind),
+          .primitive = Primitive::loss};
 }
 
 constexpr Operator gradient(const char* name, Loss kind) {

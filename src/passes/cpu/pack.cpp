@@ -24,7 +24,8 @@ struct Packed {
 // A product of other types runs without packing.
 bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
   const Tensor& constant = graph.constant(weights);
-  return constant && (constant.type() == DataType::float32 || is_half(constant.type()) ||
+  return constant && !graph.values[weights].packed &&
+         (constant.type() == DataType::float32 || is_half(constant.type()) ||
                       node.op->has(Trait::integer_product));
 }
 

@@ -30,7 +30,9 @@ bool suits_in_integers(const Graph& graph, const Node& node) {
 }
 
 bool suits(const Graph& graph, const Node& node, const std::vector<uint8_t>& is_exact) {
-  if (!node.op->has(Trait::direct_convolution) || node.on_device) return false;
+  if (!node.op->has(Trait::direct_convolution) || node.on_device ||
+      graph.values[node.inputs[weights]].packed)
+    return false;
   const bool is_integer = node.op->has(Trait::integer_product);
   // In integers, the method is exact too.
   if (is_integer ? !suits_in_integers(graph, node) : is_exact[node.output()] != 0) return false;

@@ -1,0 +1,37 @@
+// Models and sessions that use a second device. It is for the wasm bindings, and is not installed.
+#pragma once
+
+#include "fourlane.h"
+#include "plan/device.h"
+
+namespace fourlane {
+
+class DeviceApi {
+ public:
+  // As Model::load(). A null device leaves the model to the CPU.
+  static Model load(ByteSource& onnx, const ModelOptions& options, std::shared_ptr<Device> device);
+  // Makes it a model for the CPU alone. It must have no session.
+  static void leave_device(Model& model);
+
+  // Says that the elements of an input, which has been given its shape, will be put into the buffer
+  // that this returns. The input must not be empty.
+  static DeviceBuffer& input_buffer(Session& session, size_t input, size_t bytes);
+  // Lets an output stay on the device. Call it before the first run.
+  static void leave_on_device(Session& session, size_t output);
+
+  // Starts a run, or resumes it, and returns whether it has ended. Otherwise it waits for a
+  // readback.
+  static bool run(Session& session, bool resumes);
+  // Where an output of the last run has stayed. The buffer is null if Session::output() has it.
+  static Binding device_output(Session& session, size_t output);
+
+  // A state that the device holds, and the place in the CPU's memory that Session::state() reads
+  // it from. There are no bytes if it is in that place already.
+  struct DeviceState {
+    DeviceBuffer* buffer;
+    std::span<std::byte> place;
+  };
+  static DeviceState device_state(Session& session, size_t input);
+};
+
+}  // namespace fourlane

@@ -1,0 +1,107 @@
+// Attention without the matrix of scores. Each query passes its keys once, and rescales its sums
+// whenever it meets a larger score. With few queries, as in decoding, a team shares the keys.
+
+import type { Descriptor } from "../descriptors.ts";
+import { denseStrides } from "../descriptors.ts";
+import { broadcastStrides, hasAlignedRows, offsetOf, rowReader } from "./indexing.ts";
+import { Declined, type Kernel, repeat } from "./kernel.ts";
+import { teamJoin, teamSize } from "./teams.ts";
+
+/** A query and its result are held in registers. */
+const deepestHead = 512;
+
+/** Declares the range of keys that the query sees, from `first_key` up to `end_key`. */
+function visibleKeys(k: Kernel, d: Descriptor<"attention">): string {
+  const count = d.keyCounts ? k.use(d.keyCounts).at("batch") : k.signed(d.keys.shape[2] as number);
+  if (!d.isCausal) return `let first_key = 0u; let end_key = u32(${count});`;
+  const past = d.followsKeyCounts ? `${count} - i32(queries)` : k.signed(d.past);
+  return `let reach = u32(max(i32(query) + ${past} + 1, 0));
+    let first_key = reach - min(reach, ${k.size(d.window)});
+    let end_key = min(reach, u32(${count}));`;
+}
+
+export function attention(k: Kernel, d: Descriptor<"attention">): void {
+  if (d.scores) throw new Declined("does not keep the scores of attention");
+  const [batches = 1, heads = 1, queries = 1, depth = 1] = d.queries.shape;
+  const [, keyHeads = 1, keys = 1, valueDepth = 1] = d.values.shape;
+  if (Math.max(depth, valueDepth) > deepestHead)
+    throw new Declined(`takes heads of at most ${deepestHead} elements`);
+  const rowShape = [batches, heads, queries];
+  const rows = batches * heads * queries;
+  // The team of a single query does not depend on the keys, so decoding keeps its shader.
+  const team = teamSize(rows, queries === 1 ? Number.POSITIVE_INFINITY : keys, 16);
+  const [vectors, valueVectors] = [Math.ceil(depth / 4), Math.ceil(valueDepth / 4)];
+  const [readQuery, readKey, readValue] = [d.queries, d.keys, d.values].map((operand) =>
+    rowReader(k, k.use(operand)),
+  ) as [ReturnType<typeof rowReader>, ReturnType<typeof rowReader>, ReturnType<typeof rowReader>];
+  const headOf = ({ strides: [batch = 0, head = 0] }: typeof d.keys): string =>
+    `batch * ${k.size(batch)} + head / ${k.size(heads / keyHeads)} * ${k.size(head)}`;
+
+  let adjust = "";
+  let biasStart = "0u";
+  if (d.cap > 0)
+    adjust += `let cap = ${k.real(d.cap)}; score = cap * hyperbolic_tangent(score / cap);`;
+  if (d.bias) {
+    const own = { shape: d.bias.shape, strides: denseStrides(d.bias.shape) };
+    const [batch = 0, head = 0, query = 0, key = 0] = broadcastStrides(own, [...rowShape, keys]);
+    biasStart = `batch * ${k.size(batch)} + head * ${k.size(head)} + query * ${k.size(query)}`;
+    adjust += `score += ${k.use(d.bias).at(`bias_start + key * ${k.size(key)}`)};`;
+  }
+
+  const largest = teamJoin(k, team, "max");
+  const total = teamJoin(k, team, "sum");
+  const vectorTotal = teamJoin(k, team, "sum", "vec4f");
+  const sink = d.sinks && k.use(d.sinks).at("head");
+  const isEmpty = { zero: "all == 0", notANumber: "false", zeroForNan: "(all == 0) | is_nan(all)" };
+  const y = k.use(d.y);
+  const store = (v: number): string =>
+    hasAlignedRows(d.y)
+      ? y.set4(`y_start + ${4 * v}u`, `result${v}`)
+      : repeat(Math.min(4, valueDepth - 4 * v), (j) =>
+          y.set(`y_start + ${4 * v + j}u * y_stride`, `result${v}[${j}]`),
+        );
+
+  k.main(
+    rows * team,
+    // Far more than it reads, so that no operand is computed again for each key.
+    Number.POSITIVE_INFINITY,
+    `${k.sizes({ rows, heads, queries, y_stride: d.y.strides[3] as number })}
+    let row = min(invocation / ${team}u, rows - 1u);
+    let query = row % queries;
+    let head = row / queries % heads;
+    let batch = row / queries / heads;
+    ${visibleKeys(k, d)}
+    let query_start = ${offsetOf(k, "row", rowShape, d.queries.strides)};
+    let keys_start = ${headOf(d.keys)};
+    let values_start = ${headOf(d.values)};
+    let bias_start = ${biasStart};
+    ${repeat(vectors, (v) => `let query${v} = ${readQuery("query_start", `${4 * v}u`)};`)}
+    ${repeat(valueVectors, (v) => `var sum${v} = vec4f();`)}
+    // The lowest finite float, so that a score of -infinity gets a weight of 0.
+    var peak = -0x1.fffffep+127f;
+    var weights = 0.0;
+    for (var key = first_key + invocation % ${team}u; key < end_key; key += ${team}u) {
+      let key_start = keys_start + key * ${k.size(d.keys.strides[2] as number)};
+      let value_start = values_start + key * ${k.size(d.values.strides[2] as number)};
+      var products = vec4f();
+      ${repeat(vectors, (v) => `products += query${v} * ${readKey("key_start", `${4 * v}u`)};`)}
+      var score = dot(products, vec4(1.0)) * ${k.real(d.scale || depth ** -0.5)};
+      ${adjust}
+      let new_peak = max(peak, score);
+      let fade = exponential(peak - new_peak);
+      let weight = exponential(score - new_peak);
+      peak = new_peak;
+      weights = weights * fade + weight;
+      ${repeat(valueVectors, (v) => `sum${v} = sum${v} * fade + weight * ${readValue("value_start", `${4 * v}u`)};`)}
+    }
+    let top = ${sink ? `max(${largest("peak")}, ${sink})` : largest("peak")};
+    let share = exponential(peak - top);
+    let all = ${total("weights * share")}${sink ? ` + exponential(${sink} - top)` : ""};
+    let is_empty = ${isEmpty[d.emptyRows]};
+    let divisor = select(all, not_a_number(), all == 0);
+    ${repeat(valueVectors, (v) => `let result${v} = select(${vectorTotal(`sum${v} * share`)} / divisor, vec4f(), is_empty);`)}
+    if (invocation % ${team}u != 0u || invocation / ${team}u >= rows) { return; }
+    let y_start = ${offsetOf(k, "row", rowShape, d.y.strides)};
+    ${repeat(valueVectors, store)}`,
+  );
+}

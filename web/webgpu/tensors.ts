@@ -1,0 +1,101 @@
+// Tensors on the GPU that the caller holds: those that it feeds, and those that it is given.
+
+import { arrayClasses, copyOf } from "../base/arrays.ts";
+import { disposeKey } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
+import { type Expectation, type Feed, toFeed } from "../base/feeds.ts";
+import { described, shapeText } from "../base/messages.ts";
+import { checkedShape, elementCount } from "../base/shape.ts";
+import type { DataType, Tensor } from "../base/tensor.ts";
+import type { GpuFeed, GpuTensor } from "../model/device_model.ts";
+import { type Memory, memoryOf, roundedUp, usages } from "./buffers.ts";
+import { Queue } from "./queue.ts";
+import { widthOf } from "./shaders/kernel.ts";
+
+/** A feed that is checked, and that the caller can no longer change. */
+export type HeldFeed = Feed | { shape: readonly number[]; memory: Memory; letGo(): void };
+
+export const bytesOf = (type: DataType, shape: readonly number[]): number =>
+  elementCount(shape) * widthOf(type);
+
+/** For the buffer of each GpuTensor: keeps it from being reused, until the result is called. */
+const holders = new WeakMap<GPUBuffer, () => () => void>();
+
+/** Takes `memory` out of the queue's pool, until the tensor is disposed and no run needs it. */
+export function gpuTensor(
+  queue: Queue,
+  memory: Memory,
+  type: DataType,
+  shape: number[],
+): GpuTensor {
+  const { pool, context } = queue;
+  const { buffer } = memory;
+  const bytes = bytesOf(type, shape);
+  let holds = 0;
+  let isDisposed = false;
+  const hold = (): (() => void) => {
+    if (isDisposed) throw new FourlaneError("disposed", "the GPU tensor is disposed");
+    holds++;
+    return () => {
+      if (--holds === 0) pool.giveBack(memory);
+    };
+  };
+  const letGo = hold();
+  const dispose = (): void => {
+    if (!isDisposed) letGo();
+    isDisposed = true;
+  };
+  pool.disown(memory);
+  holders.set(buffer, hold);
+  return {
+    type,
+    shape,
+    get buffer() {
+      hold()();
+      return buffer;
+    },
+    async read() {
+      const done = hold();
+      // A queue of its own, since the model's may be in the middle of a run.
+      const own = new Queue(context);
+      try {
+        const readback = bytes > 0 ? own.read({ ...memory }, bytes) : undefined;
+        const copy = await own.flush(() => (readback?.arrived ?? new Uint8Array()).slice());
+        return { type, shape: [...shape], data: new arrayClasses[type](copy.buffer) } as Tensor;
+      } finally {
+        own.pool.close();
+        done();
+      }
+    },
+    dispose,
+    [disposeKey]: dispose,
+  };
+}
+
+function heldBuffer(buffer: GPUBuffer, given: GpuFeed, { subject, type }: Expectation): HeldFeed {
+  if ((given.type ?? type) !== type)
+    throw new FourlaneError(
+      "badType",
+      `${subject} must be ${type}, but its type is ${described(given.type)}`,
+    );
+  const shape = [...checkedShape(given.shape, subject)];
+  const needed = usages.storage | usages.copySource;
+  if ((buffer.usage & needed) !== needed)
+    throw new FourlaneError(
+      "badInput",
+      `the buffer of ${subject} needs the usages STORAGE and COPY_SRC`,
+    );
+  const bytes = roundedUp(bytesOf(type, shape), 4);
+  if (buffer.size < bytes) {
+    const message = `${subject} has shape ${shapeText(shape)}, which takes ${bytes} bytes, but its buffer has ${buffer.size}`;
+    throw new FourlaneError("badShape", message);
+  }
+  return { shape, memory: memoryOf(buffer), letGo: holders.get(buffer)?.() ?? (() => {}) };
+}
+
+export function heldFeed(value: unknown, expected: Expectation): HeldFeed {
+  const { buffer } = Object(value);
+  if (typeof buffer?.mapAsync === "function") return heldBuffer(buffer, value as GpuFeed, expected);
+  const { shape, data } = toFeed(value, expected);
+  return { shape: [...shape], data: copyOf(expected.type, data) };
+}
