@@ -1,6 +1,7 @@
 #include "runtime/device_planner.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace fourlane {
 namespace {
@@ -122,6 +123,9 @@ DevicePlanner::Mirror* DevicePlanner::find(Address address) {
 // The smallest free one that is large enough, or else a new one. Reusing a slot makes a kernel, or
 // an upload, wait for the slot's last reader, which is worth it only for a large tensor.
 Slot DevicePlanner::take_slot(size_t bytes, bool is_for_upload) {
+  // A tensor that grows from token to token then keeps its slot, as do all that follow it.
+  if (bytes < large_tensor)
+    bytes = std::min(std::bit_ceil(std::max<size_t>(bytes, 1024)), attached_.device.largest_buffer());
   constexpr size_t dispatches_apart = 8;
   FreeSlot* best = nullptr;
   for (FreeSlot& free : free_slots_) {

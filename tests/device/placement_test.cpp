@@ -31,6 +31,26 @@ TEST_CASE("a node goes to the device if that supports its primitive and its type
   CHECK_EQ(placement_of("input x float64[2]:1,2; Tanh x", all_primitives()), "Tanh");
 }
 
+TEST_CASE("work on indices stays on the CPU if the CPU needs its result") {
+  const std::string ids = "input i int64[2]:0,1; f = Cast i to=1; t = Tanh f; ";
+  CHECK_EQ(placement_of(ids + "Softmax t", all_primitives()), "Cast Tanh* Softmax*");
+  CHECK_EQ(placement_of(ids + "s = Sin t; Softmax s", all_primitives()), "Cast Tanh Sin Softmax*");
+  CHECK_EQ(placement_of("input i int64[2]:0,1; e = Gather float32[64,64] i; Sin e", all_primitives()),
+           "Gather* Sin");
+}
+
+TEST_CASE("the device is told why each node stays on the CPU, unless it is shape arithmetic") {
+  TestDevice device(all_primitives());
+  const SplitSession session(
+      write_onnx("input x float32[2]; input i int64[2]:0,1; input d float64[2]:1,2; s = Sin x; "
+                 "j = Add i i; t = Tanh d; z = Shape x; m = Mul z z; return s j t m")
+          .bytes,
+      device);
+  const std::multimap<std::string, CpuReason> expected{
+      {"Sin", CpuReason::no_primitive}, {"Add", CpuReason::indices}, {"Tanh", CpuReason::type}};
+  CHECK(device.cpu_nodes == expected);
+}
+
 TEST_CASE("the nodes of a branch are placed, and those of a loop stay on the CPU") {
   CHECK_EQ(placement_of("input c bool[]:1; input x float32[2]; "
                         "If c then_branch={ a = Tanh x } else_branch={ b = Sin x }",

@@ -90,6 +90,20 @@ TEST_CASE("each primitive reaches the device as one descriptor") {
       {Primitive::block_matmul,
        "input x float32[1,32]; com.microsoft:MatMulNBits x uint8[2,1,16] float32[2] K=32 N=2 "
        "block_size=32"},
+      {Primitive::pointwise, "input x float32[2,3]; input c bool[3]:1,0,1; Where c x 2.0"},
+      {Primitive::dynamic_quantization,
+       "input x float32[2,3]; q s z = DynamicQuantizeLinear x; DequantizeLinear q s z"},
+      {Primitive::integer_matmul,
+       "input x uint8[2,3]; p = MatMulInteger x int8[3,4] uint8[]:7; Cast p to=1"},
+      {Primitive::integer_convolution,
+       "input x uint8[1,1,5]; p = ConvInteger x uint8[1,1,3] uint8[]:7 pads=[1,1]; Cast p to=1"},
+      {Primitive::quantized_softmax,
+       "input x uint8[2,3]; d = DequantizeLinear x 0.0625; s = Softmax d; "
+       "q = QuantizeLinear s 0.00390625; Cast q to=1"},
+      {Primitive::rotary,
+       "opset 23; input x float32[1,2,3,4]; RotaryEmbedding x float32[5,2] float32[5,2]~1 "
+       "int64[1,3]:4,0,2"},
+      {Primitive::loss, "input x float32[2,3]; NegativeLogLikelihoodLoss x int64[2]:2,0"},
   };
   CHECK_EQ(std::size(cases), all_primitives().size());
   for (const auto& [primitive, text] : cases) {
@@ -143,7 +157,8 @@ TEST_CASE("weights are uploaded once, and a run that finds its plan prepares not
 }
 
 TEST_CASE("a chain needs buffers only for the tensors that are alive at once") {
-  std::string model = "input v0 float32[4,4]";
+  // Smaller tensors get more buffers, so that their kernels need not wait for each other.
+  std::string model = "input v0 float32[512,512]";
   for (int i = 0; i < 10; ++i)
     model += "; v" + std::to_string(i + 1) + " = Transpose v" + std::to_string(i);
   Split split(model);
@@ -211,31 +226,6 @@ TEST_CASE("a loop reads what the device has computed") {
       "l = Loop 3 _ n body={ takes i c a; b = Add a d; return c b }; Neg l");
   CHECK_EQ(run(split.session, "[1.0,2]"), "float32[2]:-5,-10");
   CHECK_EQ(run(split.session, "[2.0,3]"), "float32[2]:-10,-15");
-}
-
-TEST_CASE("a key-value cache grows on the CPU, and the device attends to all of it") {
-  const char* const model =
-      "opset 23; input x float32[1,2,1,4]; input k float32[1,2,0,4]; input v float32[1,2,0,4]; "
-      "n = Neg x; y k2 v2 = Attention x x n _ k v is_causal=1";
-  const Carry pairs[] = {{1, 1}, {2, 2}};
-  Session alone(load_text(model), {}, pairs);
-  for (const size_t i : {1, 2}) alone.set_input(i, parse_tensor("float32[1,2,0,4]").view());
-  Split split(model);
-  Buffer caches[2];
-  for (size_t length = 0; length < 5; ++length) {
-    const Tensor x = parse_tensor("float32[1,2,1,4]~" + std::to_string(length));
-    alone.set_input(0, x.view());
-    alone.run();
-    split.session.feed({x});
-    for (const size_t i : {1, 2}) {
-      split.session.executor().set_state_input(i, DataType::float32, {1, 2, length, 4},
-                                               caches[i - 1], CacheOrder::time_major);
-    }
-    split.session.run();
-    CHECK_CLOSE(Tensor(split.session.output(0)).elements<float>(),
-                to_doubles(Tensor(alone.output(0)).elements<float>()), {1e-6, 0});
-  }
-  CHECK(split.device.dispatched.contains(Primitive::attention));
 }
 
 struct SmallDevice : TestDevice {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <limits>
 #include <numbers>
@@ -16,7 +17,6 @@ using kernels::Binary;
 using kernels::Reduction;
 using kernels::Unary;
 using kernels::WindowAxis;
-using Doubles = std::vector<double>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -71,25 +71,21 @@ double apply(Binary function, double a, double b) {
   return a < 0 ? a * b : a;
 }
 
-// Where element `i` of `shape` lies in a view. The two are aligned at their last axes, and the view
-// repeats along an axis of size 1.
-ptrdiff_t offset_in(const Shape& own, const Strides& strides, const Shape& shape, size_t i) {
-  ptrdiff_t offset = 0;
-  for (size_t back = 1; back <= std::min(own.rank(), shape.rank()); ++back) {
-    const size_t size = shape[shape.rank() - back];
-    if (own[own.rank() - back] != 1)
-      offset += static_cast<ptrdiff_t>(i % size) * strides[own.rank() - back];
-    i /= size;
+double apply(const Pointwise& d, double a, double b, double c) {
+  using enum Pointwise::Function;
+  const auto truth = [](bool holds) { return holds ? 1.0 : 0.0; };
+  switch (d.function) {
+    case equal: return truth(a == b);
+    case unequal: return truth(a != b);
+    case less: return truth(a < b);
+    case less_or_equal: return truth(a <= b);
+    case where: return a != 0 ? b : c;
+    case quantize: return saturated(std::rint(static_cast<float>(a / b)) + c, d.y.type);
+    case dequantize: return (a - c) * b;
+    case cast: break;
   }
-  return offset;
-}
-
-// The same, for a dense tensor.
-size_t index_in(const Shape& own, const Shape& shape, size_t i) {
-  Strides strides{};
-  for (size_t axis = 0; axis < own.rank(); ++axis)
-    strides[axis] = static_cast<ptrdiff_t>(own.elements(axis + 1, own.rank()));
-  return offset_in(own, strides, shape, i);
+  if (d.y.type == DataType::boolean) return truth(a != 0);
+  return is_floating(d.a.type) ? saturated(a, d.y.type) : a;
 }
 
 // Replaces scores by their softmax, or by its logarithm.
@@ -112,17 +108,17 @@ bool is_inside(int64_t position, size_t size) {
 }
 
 // All operands are read before any result is stored, so a result may lie in an operand's memory.
-class Plain {
+class Plain : PlainOperands {
  public:
-  explicit Plain(const Places& places) : places_(places) {}
+  explicit Plain(const Places& places) : PlainOperands(places) {}
 
   void operator()(const Copy& d) const {
     const auto width = static_cast<ptrdiff_t>(size_of(d.to.tensor.type));
-    const auto at = [&](const View& view, size_t i) {
-      return places_.at(&view.tensor) + offset_in(view.shape, view.strides, view.shape, i) * width;
+    const auto place = [&](const View& view, size_t i) {
+      return at<std::byte>(view.tensor) + offset_in(view.shape, view.strides, view.shape, i) * width;
     };
     for (size_t i = 0; i < d.to.shape.elements(); ++i)
-      std::memcpy(at(d.to, i), at(d.from, i), width);
+      std::memcpy(place(d.to, i), place(d.from, i), width);
   }
 
   void operator()(const Elementwise& d) const {
@@ -149,9 +145,12 @@ class Plain {
     store(y, d.y);
   }
 
-  void operator()(const MatMul& d) const {
-    const Doubles a = load(d.a);
-    const Doubles b = load(d.b);
+  void operator()(const IntegerMatMul& d) const { (*this)(d.product, d.scaling); }
+  void operator()(const IntegerConvolution& d) const { (*this)(d.product, d.scaling); }
+
+  void operator()(const MatMul& d, const IntegerScaling& scaling = {}) const {
+    const Doubles a = centred(load(d.a), scaling);
+    const Doubles b = centred(load(d.b), scaling, 1);
     const size_t depth = d.a.shape.back();
     const size_t rows = d.a.shape.rank() > 1 ? d.a.shape[d.a.shape.rank() - 2] : 1;
     const size_t columns = d.b.shape.rank() > 1 ? d.b.shape.back() : 1;
@@ -170,12 +169,14 @@ class Plain {
           y[line * columns + i] += a[in_a + k] * b[in_b + k * columns + i];
       }
     }
-    store(y, d.epilogue, d.y);
+    finish(y, d.epilogue, d.y, scaling);
   }
 
-  void operator()(const Convolution& d) const {
-    const Doubles x = load(d.x);
-    const Doubles weights = load(d.weights);
+  void operator()(const Convolution& d, const IntegerScaling& scaling = {}) const {
+    if (d.is_transposed) return spread(d);
+    const Doubles x = centred(load(d.x), scaling);
+    const Doubles weights =
+        centred(load(d.weights), scaling, d.weights.shape.elements(1, d.weights.rank()));
     const size_t outputs = d.weights.shape[0];
     const size_t depth = d.weights.shape[1];
     const size_t taps = d.weights.shape.elements(2, d.weights.rank());
@@ -195,7 +196,7 @@ class Plain {
             std::inner_product(filter, filter + size, window.begin() + group * size, 0.0);
       }
     }
-    store(y, d.epilogue, d.y);
+    finish(y, d.epilogue, d.y, scaling);
   }
 
   void operator()(const Pooling& d) const {
@@ -223,17 +224,26 @@ class Plain {
     store(y, d.y);
   }
 
-  void operator()(const Softmax& d) const {
+  void operator()(const Softmax& d) const { store(softmax(d, 1), d.y); }
+
+  void operator()(const QuantizedSoftmax& d) const {
+    Doubles y = softmax(d.softmax, d.x_scale);
+    for (double& value : y)
+      value = saturated(std::rint(value / d.y_scale) + d.y_zero_point, d.softmax.y.type);
+    store(y, d.softmax.y);
+  }
+
+  Doubles softmax(const Softmax& d, double scale) const {
     Doubles y = load(d.x);
     const auto [outer, length, inner] = d.axis;
     Doubles line(length);
     for (size_t i = 0; i < outer * inner; ++i) {
       const size_t first = i / inner * length * inner + i % inner;
-      for (size_t k = 0; k < length; ++k) line[k] = y[first + k * inner];
+      for (size_t k = 0; k < length; ++k) line[k] = scale * y[first + k * inner];
       normalize(line, d.logarithm);
       for (size_t k = 0; k < length; ++k) y[first + k * inner] = line[k];
     }
-    store(y, d.y);
+    return y;
   }
 
   void operator()(const Normalization& d) const {
@@ -298,9 +308,7 @@ class Plain {
       for (size_t i = 0; i < unpadded * width; ++i)
         y[row * width + i % width] += scores[i / width] * values[first_key * width + i];
     }
-    for (size_t i = 0; i < y.size(); ++i)
-      at<float>(d.y.tensor)[offset_in(d.y.shape, d.y.strides, d.y.shape, i)] =
-          static_cast<float>(y[i]);
+    store(y, d.y);
     store(shown, d.scores);
   }
 
@@ -309,7 +317,7 @@ class Plain {
     const size_t bytes = d.axis.inner * size_of(d.x.type);
     for (size_t i = 0; i < d.axis.outer * count; ++i) {
       const size_t row = i / count * d.axis.length + at<uint32_t>(d.positions)[i % count];
-      std::memcpy(places_.at(&d.y) + i * bytes, places_.at(&d.x) + row * bytes, bytes);
+      std::memcpy(at<std::byte>(d.y) + i * bytes, at<std::byte>(d.x) + row * bytes, bytes);
     }
   }
 
@@ -351,10 +359,94 @@ class Plain {
           y[row * d.columns + column] += a[row * d.depth + k] * weight;
       }
     }
-    store(y, d.epilogue, d.y);
+    finish(y, d.epilogue, d.y);
+  }
+
+  void operator()(const Pointwise& d) const {
+    Doubles y = broadcast(d.a, d.y.shape);
+    const Doubles b = broadcast(d.b, d.y.shape);
+    const Doubles c = broadcast(d.c, d.y.shape);
+    for (size_t i = 0; i < y.size(); ++i) y[i] = apply(d, y[i], b[i], c[i]);
+    store(y, d.y);
+  }
+
+  void operator()(const DynamicQuantization& d) const {
+    Doubles y = load(d.x);
+    const auto low = static_cast<float>(std::accumulate(y.begin(), y.end(), 0.0, smaller));
+    const auto high = static_cast<float>(std::accumulate(y.begin(), y.end(), 0.0, larger));
+    const float scale = low == high ? 1 : (high - low) / 255;
+    const double zero_point = saturated(std::rint(-low / scale), DataType::uint8);
+    for (double& value : y)
+      value = saturated(std::rint(static_cast<float>(value) / scale) + zero_point, DataType::uint8);
+    store(y, d.y);
+    store({scale}, d.scale);
+    store({zero_point}, d.zero_point);
+  }
+
+  void operator()(const Rotary& d) const {
+    Doubles y = load(d.x);
+    const Doubles cos = load(d.cos);
+    const Doubles sin = load(d.sin);
+    const Doubles positions = load(d.positions);
+    const size_t length = d.x.length();
+    for (size_t row = 0; row < d.x.shape.elements(0, 3); ++row) {
+      const size_t token = (d.is_batched ? row / length / d.x.count() * length : 0) + row % length;
+      const size_t position = d.positions ? static_cast<size_t>(positions[token]) : token;
+      for (size_t pair = 0; pair < d.pairs; ++pair) {
+        const size_t first = row * d.x.depth() + (d.is_interleaved ? 2 * pair : pair);
+        const size_t second = first + (d.is_interleaved ? 1 : d.pairs);
+        const size_t angle = position * d.cos.shape.back() + pair;
+        const std::complex turned =
+            std::complex(y[first], y[second]) * std::complex(cos[angle], sin[angle]);
+        y[first] = turned.real();
+        y[second] = turned.imag();
+      }
+    }
+    store(y, d.y);
+  }
+
+  void operator()(const Loss& d) const {
+    const Doubles logs = load(d.log_probabilities);
+    const Doubles classes = load(d.classes);
+    const Doubles weights = d.weights ? load(d.weights) : Doubles(d.axis.length, 1);
+    const size_t inner = d.axis.inner;
+    Doubles terms(classes.size());
+    double total_weight = 0;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      if (classes[i] < 0) continue;
+      const auto chosen = static_cast<size_t>(classes[i]);
+      terms[i] = 0 - weights[chosen] * logs[(i / inner * d.axis.length + chosen) * inner + i % inner];
+      total_weight += weights[chosen];
+    }
+    if (d.reduction == Loss::Reduction::none) return store(terms, d.y);
+    const double total = std::accumulate(terms.begin(), terms.end(), 0.0);
+    store({d.reduction == Loss::Reduction::mean ? total / total_weight : total}, d.y);
   }
 
  private:
+  // A transposed convolution: each input pixel adds to the window that the reverse one would read.
+  void spread(const Convolution& d) const {
+    const Doubles x = load(d.x);
+    const Doubles weights = load(d.weights);
+    const size_t inputs = d.weights.shape[0];
+    const size_t columns = d.weights.shape[1];
+    const size_t taps = d.weights.shape.elements(2, d.weights.rank());
+    WindowAxes reverse = d.axes;
+    for (WindowAxis& axis : reverse) std::swap(axis.input, axis.output);
+    Doubles y(d.y.elements());
+    for (size_t i = 0; i < x.size(); ++i) {
+      const size_t first_output = i % inputs / (inputs / d.groups) * columns;
+      for (size_t tap = 0; tap < taps; ++tap) {
+        const int64_t pixel = source_pixel(reverse, i / inputs, tap);
+        for (size_t k = 0; k < columns && pixel >= 0; ++k) {
+          y[pixel * d.groups * columns + first_output + k] +=
+              x[i] * weights[(i % inputs * columns + k) * taps + tap];
+        }
+      }
+    }
+    finish(y, d.epilogue, d.y);
+  }
+
   // The number of the pixel under a tap of an output pixel's window, or -1 in the padding.
   static int64_t source_pixel(const WindowAxes& axes, size_t pixel, size_t tap) {
     int64_t source = 0;
@@ -380,33 +472,6 @@ class Plain {
     return behind >= 0 && static_cast<uint64_t>(behind) < d.window;
   }
 
-  template <class Element>
-  Element* at(const Operand& operand) const {
-    return reinterpret_cast<Element*>(places_.at(&operand));
-  }
-
-  Doubles load(const Operand& x) const {
-    if (!places_.contains(&x)) return {};
-    if (x.type == DataType::float64) return {at<double>(x), at<double>(x) + x.elements()};
-    return {at<float>(x), at<float>(x) + x.elements()};
-  }
-
-  Doubles load(const View& view) const {
-    Doubles values(view.shape.elements());
-    const float* const first = values.empty() ? nullptr : at<float>(view.tensor);
-    for (size_t i = 0; i < values.size(); ++i)
-      values[i] = first[offset_in(view.shape, view.strides, view.shape, i)];
-    return values;
-  }
-
-  Doubles broadcast(const Operand& x, const Shape& shape) const {
-    Doubles own = load(x);
-    if (own.size() == shape.elements()) return own;
-    Doubles values(shape.elements());
-    for (size_t i = 0; i < values.size(); ++i) values[i] = own[index_in(x.shape, shape, i)];
-    return values;
-  }
-
   void apply_stages(std::span<const Stage> stages, const Operand& result, Doubles& y) const {
     for (const Stage& stage : stages) {
       const Doubles other = stage.other ? broadcast(stage.other, result.shape) : Doubles();
@@ -419,19 +484,34 @@ class Plain {
     }
   }
 
-  void store(const Doubles& values, const Operand& y) const {
-    if (!places_.contains(&y)) return;
-    if (y.type == DataType::float64) std::ranges::copy(values, at<double>(y));
-    if (y.type == DataType::float32) std::ranges::copy(values, at<float>(y));
+  // The weights less their zero points. Weight i belongs to column i / run % columns.
+  Doubles centred(Doubles weights, const IntegerScaling& scaling, size_t run) const {
+    const Doubles zeros = load(scaling.weight_zero_points);
+    for (size_t i = 0; i < weights.size() && !zeros.empty(); ++i)
+      weights[i] -= zeros[i / run % zeros.size()];
+    return weights;
   }
 
-  void store(Doubles& product, const Epilogue& epilogue, const Operand& y) const {
+  Doubles centred(Doubles x, const IntegerScaling& scaling) const {
+    const double zero_point = broadcast(scaling.zero_point, {})[0];
+    for (double& value : x) value -= zero_point;
+    return x;
+  }
+
+  void finish(Doubles& product, const Epilogue& epilogue, const Operand& y,
+              const IntegerScaling& scaling = {}) const {
+    const Doubles offsets = load(scaling.offsets);
+    const Doubles scales = load(scaling.scales);
     const Doubles bias = load(epilogue.bias);
     const Doubles residual = load(epilogue.residual);
     for (size_t i = 0; i < product.size(); ++i) {
+      if (scaling.offsets) product[i] += offsets[i % offsets.size()];
+      if (scaling.scales) product[i] = static_cast<float>(product[i] * scales[i % scales.size()]);
       if (epilogue.bias) product[i] += bias[i % bias.size()];
       if (epilogue.residual) product[i] += residual[i];
       product[i] = smaller(larger(product[i], epilogue.clamp.low), epilogue.clamp.high);
+      if (size_of(y.type) == 1)
+        product[i] = saturated(std::rint(product[i]) + scaling.y_zero_point, y.type);
     }
     apply_stages(epilogue.activations, y, product);
     store(product, y);

@@ -2,14 +2,9 @@
 // code with the CPU's steps, so they show that a descriptor says all that a device needs.
 #pragma once
 
-#include <map>
-
-#include "plan/descriptors.h"
+#include "tests/support/plain_operands.h"
 
 namespace fourlane::test {
-
-// The first element of each of a descriptor's operands that has any.
-using Places = std::map<const Operand*, std::byte*>;
 
 void run_plainly(const Descriptor& descriptor, const Places& places);
 

@@ -33,6 +33,7 @@ struct KeptDescriptor {
   void keep_parts(Kind& d) {
     if constexpr (requires { d.stages; }) keep(d.stages);
     if constexpr (requires { d.epilogue; }) keep(d.epilogue.activations);
+    if constexpr (requires { d.product; }) keep_parts(d.product);
     if constexpr (requires { d.taps; }) {
       const size_t room = d.output_length * d.taps.most;
       counts.assign(d.taps.counts, d.taps.counts + d.output_length);
@@ -82,12 +83,16 @@ void TestDevice::finish() {
 
 bool TestDevice::supports(Primitive primitive, DataType type) const {
   const bool only_moves = primitive == Primitive::copy || primitive == Primitive::gather;
-  return taken_.contains(primitive) && (only_moves || type == DataType::float32);
+  // Float64 holds every value of the narrower types.
+  const bool has_other_types = primitive >= Primitive::pointwise && size_of(type) > 0 && size_of(type) <= 4;
+  return taken_.contains(primitive) && (only_moves || has_other_types || type == DataType::float32);
 }
 
 std::unique_ptr<DeviceKernel> TestDevice::prepare(const Descriptor& descriptor) {
-  const DataType result_type = accesses_of(descriptor).back().operand->type;
-  if (!supports(primitive_of(descriptor), result_type)) return nullptr;
+  const std::vector<Access> accesses = accesses_of(descriptor);
+  const Primitive primitive = primitive_of(descriptor);
+  if (!supports(primitive, accesses.back().operand->type)) return nullptr;
+  if (primitive == Primitive::pointwise && !supports(primitive, accesses[0].operand->type)) return nullptr;
   if (declines && declines(descriptor)) return nullptr;
   ++counts.preparations;
   auto kernel = std::make_unique<TestKernel>();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 
 #include "plan/device.h"
@@ -21,7 +22,8 @@ class TestDevice : public Device {
     size_t dispatches = 0;
   };
 
-  // It runs these in float32, and copies and gathers of any type.
+  // It runs these in float32. It copies and gathers any type, and runs the primitives that mix types
+  // in any of up to 32 bits.
   explicit TestDevice(Primitives taken) : taken_(std::move(taken)) {}
 
   // Does the work that is queued. Until then nothing is computed, and no readback arrives.
@@ -34,6 +36,12 @@ class TestDevice : public Device {
   Counts counts;
   std::set<Primitive> dispatched;
 
+  // Each node that was left to the CPU, by its operator.
+  std::multimap<std::string, CpuReason> cpu_nodes;
+
+  void note_cpu_node(const Node& node, CpuReason reason) override {
+    cpu_nodes.emplace(node.origin.op_type, reason);
+  }
   bool supports(Primitive primitive, DataType type) const override;
   std::unique_ptr<DeviceKernel> prepare(const Descriptor& descriptor) override;
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override;

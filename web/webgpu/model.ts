@@ -53,7 +53,7 @@ export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): 
   }
 
   const dispose = (): void => runner.dispose();
-  return {
+  const onDevice: DeviceModel & Pick<LoadedModel, "hasInput" | "inputType"> = {
     inputs: model.inputs,
     outputs: model.outputs,
     get device() {
@@ -77,5 +77,9 @@ export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): 
     stateful: (carry, options) => createStateful(runner, carry, options),
     dispose,
     [disposeKey]: dispose,
+    // For InferenceSession and the command.
+    hasInput: (name) => model.hasInput(name),
+    inputType: (name) => model.inputType(name),
   };
+  return onDevice;
 }

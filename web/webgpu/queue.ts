@@ -22,7 +22,8 @@ const mapForReading = 1;
 export class Queue {
   readonly context: Context;
   readonly pool: Pool;
-  #batch = 0;
+  /** The number of the batch that is being collected. */
+  batch = 0;
   #schedule: Schedule;
   #readbacks: Readback[] = [];
   /** Buffers that only this batch needs. */
@@ -50,11 +51,6 @@ export class Queue {
     this.#reports.push(report);
   }
 
-  /** Whether the batch holds any command. */
-  get hasWork(): boolean {
-    return this.#schedule.commands.length > 0;
-  }
-
   write(to: Memory, from: Uint8Array): void {
     let words = from;
     if (from.length % 4 !== 0) {
@@ -63,7 +59,7 @@ export class Queue {
     }
     // A write takes effect before the whole batch. So where the batch has used the buffer, the
     // bytes wait in another.
-    const isUsed = to.batch === this.#batch;
+    const isUsed = to.batch === this.batch;
     const target = isUsed
       ? this.pool.take(words.length, usages.copySource | usages.copyTarget)
       : to;
@@ -74,18 +70,18 @@ export class Queue {
   }
 
   copy(from: Memory, fromOffset: number, to: Memory, bytes: number): void {
-    from.batch = to.batch = this.#batch;
+    from.batch = to.batch = this.batch;
     this.#schedule.commands.push({ from, fromOffset, to, toOffset: 0, bytes: roundedUp(bytes, 4) });
   }
 
   launch(launch: Launch): void {
-    for (const { parts } of launch.places) for (const memory of parts) memory.batch = this.#batch;
+    for (const { parts } of launch.places) for (const memory of parts) memory.batch = this.batch;
     this.#schedule.add(launch);
   }
 
   /** The bytes are read at the end of the batch. */
   read(from: Memory, bytes: number): Readback {
-    from.batch = this.#batch;
+    from.batch = this.batch;
     const last = this.#readbacks.at(-1);
     const readback = { from, bytes, offset: last ? roundedUp(last.offset + last.bytes, 8) : 0 };
     this.#readbacks.push(readback);
@@ -112,7 +108,7 @@ export class Queue {
         if (last) mapped = this.pool.take(size, usages.mapRead | usages.copyTarget);
         for (const { from, offset, bytes } of readbacks) {
           const to = mapped as Memory;
-          to.batch = this.#batch;
+          to.batch = this.batch;
           this.#schedule.commands.push({
             from,
             fromOffset: 0,
@@ -121,7 +117,7 @@ export class Queue {
             bytes: roundedUp(bytes, 4),
           });
         }
-        if (this.hasWork) this.#submit(pipelines);
+        if (this.#schedule.commands.length > 0) this.#submit(pipelines);
         if (mapped) this.#reports.push(mapped.buffer.mapAsync(mapForReading, 0, size));
       });
     } catch (error) {
@@ -223,7 +219,7 @@ export class Queue {
   #endBatch(): void {
     for (const memory of this.#staging.splice(0)) this.pool.giveBack(memory);
     this.#schedule = new Schedule(this.context.mostBindings);
-    const destroyed = this.pool.trim(++this.#batch);
+    const destroyed = this.pool.trim(++this.batch);
     if (destroyed.size === 0) return;
     for (const [key, { memories }] of this.#bindGroups)
       if (memories.some((memory) => destroyed.has(memory))) this.#bindGroups.delete(key);

@@ -73,9 +73,11 @@ export class GpuSession {
   }
 
   async run(feeds: HeldFeeds): Promise<Results> {
+    const { queue } = this.#host;
+    const firstBatch = queue.batch;
     const results = await this.#compute(feeds);
-    // What follows the last readback: copies of states, and of outputs that stay on the GPU.
-    if (!this.#host.queue.hasWork && this.#selection.staysOnGpu.length === 0) return results;
+    // Only copies follow the last readback. Those of states can wait for the next run's batch.
+    if (queue.batch !== firstBatch && this.#selection.staysOnGpu.length === 0) return results;
     try {
       return await this.#flush(() => results);
     } catch (error) {

@@ -70,6 +70,7 @@ void plan_slice(Planning& p) {
 
 void plan_concat(Planning& p) {
   const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
+  if (p.input_count() == 1) return p.set_output(0, p.input(0));
   // This may be a key-value cache and its new tokens, and such a cache can grow in place.
   if (axis == 2 && p.input(0).rank() == 4 && p.input_count() == 2)
     return p.set_output(0, appended(p, 0, permuted(p.input(1))));

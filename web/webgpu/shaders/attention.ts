@@ -5,7 +5,7 @@ import type { Descriptor } from "../descriptors.ts";
 import { denseStrides } from "../descriptors.ts";
 import { broadcastStrides, hasAlignedRows, offsetOf, rowReader } from "./indexing.ts";
 import { Declined, type Kernel, repeat } from "./kernel.ts";
-import { teamJoin, teamSize } from "./teams.ts";
+import { teamJoin, teamSize, teamSums } from "./teams.ts";
 
 /** A query and its result are held in registers. */
 const deepestHead = 512;
@@ -50,16 +50,15 @@ export function attention(k: Kernel, d: Descriptor<"attention">): void {
 
   const largest = teamJoin(k, team, "max");
   const total = teamJoin(k, team, "sum");
-  const vectorTotal = teamJoin(k, team, "sum", "vec4f");
+  const shares = Array.from({ length: valueVectors }, (_, v) => `sum${v} * share`);
   const sink = d.sinks && k.use(d.sinks).at("head");
   const isEmpty = { zero: "all == 0", notANumber: "false", zeroForNan: "(all == 0) | is_nan(all)" };
   const y = k.use(d.y);
-  const store = (v: number): string =>
-    hasAlignedRows(d.y)
-      ? y.set4(`y_start + ${4 * v}u`, `result${v}`)
-      : repeat(Math.min(4, valueDepth - 4 * v), (j) =>
-          y.set(`y_start + ${4 * v + j}u * y_stride`, `result${v}[${j}]`),
-        );
+  const store = hasAlignedRows(d.y)
+    ? y.set4("y_start + 4u * v", "result")
+    : `for (var j = 0u; j < min(4u, ${valueDepth}u - 4u * v); j++) {
+        ${y.set("y_start + (4u * v + j) * y_stride", "result[j]")}
+      }`;
 
   k.main(
     rows * team,
@@ -99,9 +98,12 @@ export function attention(k: Kernel, d: Descriptor<"attention">): void {
     let all = ${total("weights * share")}${sink ? ` + exponential(${sink} - top)` : ""};
     let is_empty = ${isEmpty[d.emptyRows]};
     let divisor = select(all, not_a_number(), all == 0);
-    ${repeat(valueVectors, (v) => `let result${v} = select(${vectorTotal(`sum${v} * share`)} / divisor, vec4f(), is_empty);`)}
-    if (invocation % ${team}u != 0u || invocation / ${team}u >= rows) { return; }
+    ${teamSums(k, team, "vec4f", "sums", shares)}
+    if (invocation / ${team}u >= rows) { return; }
     let y_start = ${offsetOf(k, "row", rowShape, d.y.strides)};
-    ${repeat(valueVectors, store)}`,
+    for (var v = invocation % ${team}u; v < ${k.size(valueVectors)}; v += ${team}u) {
+      let result = select(sums[v] / divisor, vec4f(), is_empty);
+      ${store}
+    }`,
   );
 }

@@ -54,3 +54,21 @@ export function teamJoin(
   );
   return (value) => `${name}(${value}, lane)`;
 }
+
+/**
+ * Declares the array `name` of these vectors, each summed over the team. A bound that the compiler
+ * cannot see keeps the loop rolled, and with it the barriers few.
+ */
+export function teamSums(
+  k: Kernel,
+  size: number,
+  type: string,
+  name: string,
+  vectors: readonly string[],
+): string {
+  const declaration = `var ${name} = array(${vectors.join(", ")});`;
+  if (size === 1) return declaration;
+  const sum = teamJoin(k, size, "sum", type)(`${name}[at]`);
+  return `${declaration}
+    for (var at = 0u; at < ${k.size(vectors.length)}; at++) { ${name}[at] = ${sum}; }`;
+}

@@ -5,7 +5,7 @@
 import type { Epilogue, IntegerScaling, Operand } from "../descriptors.ts";
 import { defineEpilogue } from "./epilogue.ts";
 import { type Accessor, type Kernel, repeat, vectorOf } from "./kernel.ts";
-import { teamJoin, teamSize } from "./teams.ts";
+import { teamSums, teamSize } from "./teams.ts";
 
 /** A row of a convolution has `depth` elements at each of its taps. A matrix has one tap. */
 export interface ProductShape {
@@ -100,7 +100,7 @@ export function tiledProduct(
   const columnTiles = Math.ceil(columns / 4 / vectors);
   const sumType = result.scaling ? "vec4i" : "vec4f";
   const { start, loop, end } = stepsOf(k, tile, arithmetic, result.scaling !== undefined);
-  const joined = teamJoin(k, team, "sum", sumType);
+  const sums = eachVector(tile, (r, v) => `sum${r}_${v}`).split("\n");
   defineEpilogue(k, result);
   const y = k.use(result.y);
   const element = (j: string): string => `$epilogue(sums[at][${j}], channel + ${j}, i + ${j})`;
@@ -135,8 +135,8 @@ export function tiledProduct(
       ${loop}
     }
     ${end}
-    var sums = array(${eachVector(tile, (r, v) => joined(`sum${r}_${v}`), ", ")});
-    for (var at = member; at < ${tile.rows * vectors}u; at += ${team}u) {
+    ${teamSums(k, team, sumType, "sums", sums)}
+    for (var at = member; at < ${k.size(sums.length)}; at += ${team}u) {
       let own_row = row + at / ${vectors}u;
       let own_column = column + at % ${vectors}u * 4u;
       if (batch >= batches || own_row >= rows || own_column >= columns) { continue; }
