@@ -87,8 +87,7 @@ void Session::State::pin(size_t i, size_t bytes) {
   }
   const auto* const from = static_cast<const std::byte*>(outputs[i].data);
   if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
-    reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain,
-                  copy.data());
+    reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain, copy.data());
   } else if (bytes > 0) {
     std::memcpy(copy.data(), from, bytes);
   }

@@ -177,7 +177,8 @@ bool StateInputs::is_in_place(size_t k, const Operand& output) const {
          output.address.offset == 0;
 }
 
-void StateInputs::take(Executor& executor, std::span<const TensorView> outputs, std::span<const CacheOrder> orders) {
+void StateInputs::take(Executor& executor, std::span<const TensorView> outputs,
+                       std::span<const CacheOrder> orders) {
   for (size_t k = 0; k < states_.size(); ++k) {
     try {
       check_shape(program_.inputs[states_[k].input], outputs[k].shape);

@@ -13,7 +13,8 @@ void remove_dead_nodes(Graph& graph);
 // Unlike the others, this may change the results, as when it takes out Dropout.
 void bypass(Graph& graph, bool (*passes_on)(const Node&));
 
-// Whether the large constants of products stay in 16 bits. Unpacked, the CPU widens them in each run.
+// Whether the large constants of products stay in 16 bits. Unpacked, the CPU widens them in each
+// run.
 enum class HalfWeights : uint8_t { keep, widen };
 
 // Carries half floats as float32 from one operator to the next. It changes the results, and must

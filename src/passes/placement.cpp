@@ -62,8 +62,8 @@ class Placement {
   };
 
   Source source_of(const Node& node, bool counts_weights) const {
-    Source source = Source::shapes;
-    if (node.op->has(Trait::reads_only_shape)) return source;
+    if (node.op->has(Trait::reads_only_shape)) return Source::shapes;
+    Source source = node.op->has(Trait::random) ? Source::data : Source::shapes;
     for_each_read(node, [&](ValueId id) {
       const Tensor& constant = graph_.constant(id);
       const bool is_weights = counts_weights && constant && !is_index(constant.type()) &&

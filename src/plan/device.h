@@ -47,8 +47,8 @@ enum class CpuReason : uint8_t {
   declined,
 };
 
-// Writes, dispatches, copies and reads are queued: none waits, and they take effect in the order of the
-// calls. A failure is thrown as an Error, by the call itself or by a later Readback::take().
+// Writes, dispatches, copies and reads are queued: none waits, and they take effect in the order of
+// the calls. A failure is thrown as an Error, by the call itself or by a later Readback::take().
 class Device {
  public:
   virtual ~Device() = default;

@@ -20,7 +20,8 @@ DeviceBuffer& DeviceSlots::buffer_of(Device& device, Slot slot) {
   size_t bytes = slot.bytes;
   if (slot.is_state) {
     constexpr size_t least_room = 128 * 1024;
-    bytes += std::min(std::max(bytes, least_room), std::max(device.largest_buffer(), bytes) - bytes);
+    bytes +=
+        std::min(std::max(bytes, least_room), std::max(device.largest_buffer(), bytes) - bytes);
   } else {
     entry = {};
   }

@@ -75,12 +75,18 @@ bool DevicePlanner::holds(Address address) {
   return mirror != nullptr && mirror->on_device && !mirror->on_cpu;
 }
 
+bool DevicePlanner::is_on_cpu_alone(Address address) {
+  const Mirror* const mirror = find(address);
+  return mirror != nullptr && mirror->on_cpu && !mirror->on_device;
+}
+
 void DevicePlanner::add_output(const Operand& output, bool may_stay) {
   if (output.elements() > 0 && holds(output.address)) {
     const Mirror& mirror = *find(output.address);
     const size_t offset = output.address.offset - mirror.address.offset;
     // A GPU copies whole words.
-    if (may_stay && offset % 4 == 0) return plan_.device_outputs.push_back({nullptr, mirror.slot, offset});
+    if (may_stay && offset % 4 == 0)
+      return plan_.device_outputs.push_back({nullptr, mirror.slot, offset});
     read_on_cpu(output.address);
   }
   plan_.device_outputs.emplace_back();
@@ -125,7 +131,8 @@ DevicePlanner::Mirror* DevicePlanner::find(Address address) {
 Slot DevicePlanner::take_slot(size_t bytes, bool is_for_upload) {
   // A tensor that grows from token to token then keeps its slot, as do all that follow it.
   if (bytes < large_tensor)
-    bytes = std::min(std::bit_ceil(std::max<size_t>(bytes, 1024)), attached_.device.largest_buffer());
+    bytes =
+        std::min(std::bit_ceil(std::max<size_t>(bytes, 1024)), attached_.device.largest_buffer());
   constexpr size_t dispatches_apart = 8;
   FreeSlot* best = nullptr;
   for (FreeSlot& free : free_slots_) {

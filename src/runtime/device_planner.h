@@ -29,6 +29,7 @@ class DevicePlanner {
 
   // Whether the device alone has the elements at `address`.
   bool holds(Address address);
+  bool is_on_cpu_alone(Address address);
   // Reads an output back, unless the device alone holds it and it `may_stay` there.
   void add_output(const Operand& output, bool may_stay);
 
@@ -36,7 +37,9 @@ class DevicePlanner {
   // Returns false, having changed nothing, if it must run on the CPU.
   bool dispatch(const Descriptor& descriptor, Planning& p);
 
-  void note_declined(const Node& node) { attached_.device.note_cpu_node(node, CpuReason::declined); }
+  void note_declined(const Node& node) {
+    attached_.device.note_cpu_node(node, CpuReason::declined);
+  }
 
   // To be called after each node, whose steps may have been dropped. Its transfers stay.
   void end_node();

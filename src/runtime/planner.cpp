@@ -136,6 +136,8 @@ class Planner final : public Planning {
       if (!evaluate_now()) plan_node();
       if (device_) device_->end_node();
       if (plan_.steps.size() > (plan_.records.empty() ? 0 : plan_.records.back().end)) {
+        if (device_ && node_->on_device && device_->is_on_cpu_alone(outputs_[0].address))
+          device_->note_declined(*node_);
         plan_.records.push_back({node_, plan_.steps.size(), outputs_[0].shape});
       }
       for (size_t i = 0; i < node_->outputs.size(); ++i) {
@@ -156,9 +158,10 @@ class Planner final : public Planning {
     const size_t width = size_of(cache.type);
     const Address from = cache.address;
     if (device_ && device_->holds(from) &&
-        device_->dispatch(descriptor::Copy{{cache, shape, cache_strides(shape, cache.order)},
-                                           {{cache.type, {}, to}, shape, cache_strides(shape, order)}},
-                          *this))
+        device_->dispatch(
+            descriptor::Copy{{cache, shape, cache_strides(shape, cache.order)},
+                             {{cache.type, {}, to}, shape, cache_strides(shape, order)}},
+            *this))
       return;
     step({.reads = from, .writes = to}, [=](const StepContext& context) {
       reorder_cache(shape, width, context.at<std::byte>(from), order, context.at<std::byte>(to));
@@ -236,16 +239,15 @@ class Planner final : public Planning {
 
   void before_cpu_step(const Touches* only) override {
     if (!device_ || evaluating_) return;
-    const size_t transfers = plan_.transfers.size();
+    // A step that names what it touches, and needs no readback, may only be checking indices.
+    if (node_->on_device &&
+        (only == nullptr || device_->holds(only->reads) || device_->holds(only->also_reads)))
+      device_->note_declined(*node_);
     if (only != nullptr) {
       device_->read_on_cpu(only->reads);
       device_->read_on_cpu(only->also_reads);
-      device_->write_on_cpu(only->writes);
+      return device_->write_on_cpu(only->writes);
     }
-    // A step that names what it touches and needs no readback is one on indices.
-    if (node_->on_device && (only == nullptr || plan_.transfers.size() > transfers))
-      device_->note_declined(*node_);
-    if (only != nullptr) return;
     for (size_t k = lengthened_before_node_; k < lengthened_.size(); ++k)
       device_->write_on_cpu({static_cast<uint32_t>(Address::first_input + lengthened_[k]), 0});
     for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -40,7 +40,8 @@ const char* const decoder =
 const Carry caches[] = {{1, 1}, {2, 2}};
 
 // Decodes on the device and on the CPU alike, and calls before(token) ahead of each token.
-void check_decoding(const std::shared_ptr<TestDevice>& device, const std::function<void(int)>& before) {
+void check_decoding(const std::shared_ptr<TestDevice>& device,
+                    const std::function<void(int)>& before) {
   Session alone(load_text(decoder), {}, caches);
   Session split(load_on(device, decoder), {}, caches);
   for (Session* session : {&alone, &split}) {
@@ -96,8 +97,9 @@ TEST_CASE("a cache that outgrows the device's buffers goes on on the CPU") {
 TEST_CASE("states that swap places keep their values") {
   const auto device = std::make_shared<TestDevice>(all_primitives());
   const Carry pairs[] = {{1, 0}, {2, 1}};
-  Session session(load_on(device, "input a [1.0]; input b [1.0]; s = Add a b; y = Neg s; "
-                                  "c = Identity b; return y c s"),
+  Session session(load_on(device,
+                          "input a [1.0]; input b [1.0]; s = Add a b; y = Neg s; "
+                          "c = Identity b; return y c s"),
                   {}, pairs);
   for (const size_t i : {0, 1}) session.set_input(i, parse_tensor("[1.0]").view());
   for (int i = 0; i < 6; ++i) run(session, *device);

@@ -35,8 +35,9 @@ TEST_CASE("work on indices stays on the CPU if the CPU needs its result") {
   const std::string ids = "input i int64[2]:0,1; f = Cast i to=1; t = Tanh f; ";
   CHECK_EQ(placement_of(ids + "Softmax t", all_primitives()), "Cast Tanh* Softmax*");
   CHECK_EQ(placement_of(ids + "s = Sin t; Softmax s", all_primitives()), "Cast Tanh Sin Softmax*");
-  CHECK_EQ(placement_of("input i int64[2]:0,1; e = Gather float32[64,64] i; Sin e", all_primitives()),
-           "Gather* Sin");
+  CHECK_EQ(
+      placement_of("input i int64[2]:0,1; e = Gather float32[64,64] i; Sin e", all_primitives()),
+      "Gather* Sin");
 }
 
 TEST_CASE("the device is told why each node stays on the CPU, unless it is shape arithmetic") {

@@ -106,7 +106,8 @@ void PlainOperands::store(const Doubles& values, const Operand& y) const {
 
 void PlainOperands::store(const Doubles& values, const View& y) const {
   for (size_t i = 0; i < values.size(); ++i)
-    write(values[i], y.tensor.type, at<std::byte>(y.tensor), offset_in(y.shape, y.strides, y.shape, i));
+    write(values[i], y.tensor.type, at<std::byte>(y.tensor),
+          offset_in(y.shape, y.strides, y.shape, i));
 }
 
 }  // namespace fourlane::test

@@ -115,7 +115,8 @@ class Plain : PlainOperands {
   void operator()(const Copy& d) const {
     const auto width = static_cast<ptrdiff_t>(size_of(d.to.tensor.type));
     const auto place = [&](const View& view, size_t i) {
-      return at<std::byte>(view.tensor) + offset_in(view.shape, view.strides, view.shape, i) * width;
+      return at<std::byte>(view.tensor) +
+             offset_in(view.shape, view.strides, view.shape, i) * width;
     };
     for (size_t i = 0; i < d.to.shape.elements(); ++i)
       std::memcpy(place(d.to, i), place(d.from, i), width);
@@ -415,7 +416,8 @@ class Plain : PlainOperands {
     for (size_t i = 0; i < terms.size(); ++i) {
       if (classes[i] < 0) continue;
       const auto chosen = static_cast<size_t>(classes[i]);
-      terms[i] = 0 - weights[chosen] * logs[(i / inner * d.axis.length + chosen) * inner + i % inner];
+      terms[i] =
+          0 - weights[chosen] * logs[(i / inner * d.axis.length + chosen) * inner + i % inner];
       total_weight += weights[chosen];
     }
     if (d.reduction == Loss::Reduction::none) return store(terms, d.y);

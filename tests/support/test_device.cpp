@@ -84,7 +84,8 @@ void TestDevice::finish() {
 bool TestDevice::supports(Primitive primitive, DataType type) const {
   const bool only_moves = primitive == Primitive::copy || primitive == Primitive::gather;
   // Float64 holds every value of the narrower types.
-  const bool has_other_types = primitive >= Primitive::pointwise && size_of(type) > 0 && size_of(type) <= 4;
+  const bool has_other_types =
+      primitive >= Primitive::pointwise && size_of(type) > 0 && size_of(type) <= 4;
   return taken_.contains(primitive) && (only_moves || has_other_types || type == DataType::float32);
 }
 
@@ -92,7 +93,8 @@ std::unique_ptr<DeviceKernel> TestDevice::prepare(const Descriptor& descriptor) 
   const std::vector<Access> accesses = accesses_of(descriptor);
   const Primitive primitive = primitive_of(descriptor);
   if (!supports(primitive, accesses.back().operand->type)) return nullptr;
-  if (primitive == Primitive::pointwise && !supports(primitive, accesses[0].operand->type)) return nullptr;
+  if (primitive == Primitive::pointwise && !supports(primitive, accesses[0].operand->type))
+    return nullptr;
   if (declines && declines(descriptor)) return nullptr;
   ++counts.preparations;
   auto kernel = std::make_unique<TestKernel>();

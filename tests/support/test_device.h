@@ -22,8 +22,8 @@ class TestDevice : public Device {
     size_t dispatches = 0;
   };
 
-  // It runs these in float32. It copies and gathers any type, and runs the primitives that mix types
-  // in any of up to 32 bits.
+  // It runs these in float32. It copies and gathers any type, and runs the primitives that mix
+  // types in any of up to 32 bits.
   explicit TestDevice(Primitives taken) : taken_(std::move(taken)) {}
 
   // Does the work that is queued. Until then nothing is computed, and no readback arrives.

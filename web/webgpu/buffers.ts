@@ -71,7 +71,11 @@ export class Pool {
     if (this.isClosed) return memory.buffer.destroy();
     this.#owned.add(memory);
     const key = `${memory.buffer.usage} ${memory.size}`;
-    if (!this.#spare.get(key)?.push(memory)) this.#spare.set(key, [memory]);
+    const spare = this.#spare.get(key) ?? [];
+    // The oldest is taken first, in whatever order they came back, so bind groups are found again.
+    const at = spare.findIndex(({ id }) => id < memory.id);
+    spare.splice(at < 0 ? spare.length : at, 0, memory);
+    this.#spare.set(key, spare);
   }
 
   /** The caller now has the buffer, which outlasts the pool unless it is given back. */

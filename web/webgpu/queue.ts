@@ -1,6 +1,7 @@
 // One model's work for the GPU. It is collected in a batch until the CPU needs a result, and then
 // goes out in one submit, with one mapping for all of its readbacks.
 
+import { tagOf } from "../base/messages.ts";
 import { type Memory, Pool, roundedUp, usages } from "./buffers.ts";
 import { type Context, mostParameters, type Pipeline } from "./context.ts";
 import { shaderKeyOf, shaderOf, workgroupsInRow, writeParameters } from "./link.ts";
@@ -53,7 +54,8 @@ export class Queue {
 
   write(to: Memory, from: Uint8Array): void {
     let words = from;
-    if (from.length % 4 !== 0) {
+    // A write takes whole words. Dawn crashes on a view of shared memory in some versions of Node.
+    if (from.length % 4 !== 0 || tagOf(from.buffer) !== "ArrayBuffer") {
       words = new Uint8Array(roundedUp(from.length, 4));
       words.set(from);
     }

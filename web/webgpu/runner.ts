@@ -1,18 +1,17 @@
 // Serves a model's calls in order, and decides what follows a failure of the GPU.
 
 import { FourlaneError } from "../base/errors.ts";
-import type { TensorInfo } from "../base/tensor.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { LoadedModel, ModelParts } from "../model/loaded_model.ts";
 import { contextOf } from "./context.ts";
 import type { Host } from "./host.ts";
 import { GpuFailure, GpuSession, type HeldFeeds, type Selection } from "./session.ts";
-import { type HeldFeed, heldFeed } from "./tensors.ts";
+import { type HeldFeed, heldFeed, readTensor } from "./tensors.ts";
 
 /** A call in its two forms. `onCpu` also does it again, where the model has had to leave the GPU. */
 export interface Call<Result> {
   onGpu(): Promise<Result> | Result;
-  onCpu(): Result;
+  onCpu(): Promise<Result> | Result;
   /** Whether the caller has given buffers, which may be the cause of a failure. */
   readonly hasGpuFeeds?: boolean;
 }
@@ -78,17 +77,10 @@ export class Runner {
         const value = Object.hasOwn(named, input.name) ? named[input.name] : undefined;
         feeds.push(value === undefined ? undefined : heldFeed(value, input));
       }
-      const gpuInput = inputs.find((_, i) => "memory" in (feeds[i] ?? {}));
       return await this.serve({
-        hasGpuFeeds: gpuInput !== undefined,
+        hasGpuFeeds: feeds.some((feed) => feed && "memory" in feed),
         onGpu: () => onGpu(feeds),
-        onCpu: () => {
-          if (gpuInput)
-            throw this.lossOf(`${gpuInput.subject} is on the GPU, which the model has left`);
-          return onCpu(
-            Object.fromEntries(inputs.map(({ name }: TensorInfo, i) => [name, feeds[i]])) as never,
-          );
-        },
+        onCpu: async () => onCpu((await this.#onCpu(feeds)) as never),
       });
     } finally {
       for (const feed of feeds) if (feed && "letGo" in feed) feed.letGo();
@@ -106,6 +98,19 @@ export class Runner {
     this.#freeSessions();
     this.model.dispose();
     this.host.close();
+  }
+
+  /** The feeds by their names, with those on the GPU read back. */
+  async #onCpu(feeds: HeldFeeds): Promise<Record<string, unknown>> {
+    const { context } = this.host.queue;
+    const named = this.parts.inputs.map(async ({ name, type }, i) => {
+      const feed = feeds[i];
+      return [
+        name,
+        feed && "memory" in feed ? await readTensor(context, feed.memory, type, feed.shape) : feed,
+      ];
+    });
+    return Object.fromEntries(await Promise.all(named));
   }
 
   async #attempt<Result>(call: Call<Result>): Promise<Result> {

@@ -9,6 +9,7 @@ import { checkedShape, elementCount } from "../base/shape.ts";
 import type { DataType, Tensor } from "../base/tensor.ts";
 import type { GpuFeed, GpuTensor } from "../model/device_model.ts";
 import { type Memory, memoryOf, roundedUp, usages } from "./buffers.ts";
+import type { Context } from "./context.ts";
 import { Queue } from "./queue.ts";
 import { widthOf } from "./shaders/kernel.ts";
 
@@ -17,6 +18,23 @@ export type HeldFeed = Feed | { shape: readonly number[]; memory: Memory; letGo(
 
 export const bytesOf = (type: DataType, shape: readonly number[]): number =>
   elementCount(shape) * widthOf(type);
+
+export async function readTensor(
+  context: Context,
+  memory: Memory,
+  type: DataType,
+  shape: readonly number[],
+): Promise<Tensor> {
+  // A queue of its own, since a model's may be in the middle of a run.
+  const queue = new Queue(context);
+  try {
+    const readback = queue.read({ ...memory }, bytesOf(type, shape));
+    const copy = await queue.flush(() => (readback.arrived as Uint8Array).slice());
+    return { type, shape: [...shape], data: new arrayClasses[type](copy.buffer) } as Tensor;
+  } finally {
+    queue.pool.close();
+  }
+}
 
 /** For the buffer of each GpuTensor: keeps it from being reused, until the result is called. */
 const holders = new WeakMap<GPUBuffer, () => () => void>();
@@ -30,7 +48,6 @@ export function gpuTensor(
 ): GpuTensor {
   const { pool, context } = queue;
   const { buffer } = memory;
-  const bytes = bytesOf(type, shape);
   let holds = 0;
   let isDisposed = false;
   const hold = (): (() => void) => {
@@ -56,14 +73,9 @@ export function gpuTensor(
     },
     async read() {
       const done = hold();
-      // A queue of its own, since the model's may be in the middle of a run.
-      const own = new Queue(context);
       try {
-        const readback = bytes > 0 ? own.read({ ...memory }, bytes) : undefined;
-        const copy = await own.flush(() => (readback?.arrived ?? new Uint8Array()).slice());
-        return { type, shape: [...shape], data: new arrayClasses[type](copy.buffer) } as Tensor;
+        return await readTensor(context, memory, type, shape);
       } finally {
-        own.pool.close();
         done();
       }
     },

@@ -119,7 +119,7 @@ void plan_pool(Planning& p) {
                               : Pooling::average;
   const Operand given = channels_last_input(p);
   const Geometry geometry = read_geometry(p, given.shape, kernel_shape_of(p));
-  if (given.type != DataType::float32 && geometry.rank < max_spatial_rank) {
+  if (given.type != DataType::float32 && geometry.rank < max_spatial_rank && !p.node().on_device) {
     const QuantizationParameters quantization(given.type, {}, {});
     return set_channels_last_output(
         p, pooled_quantized(p, pooling, geometry, given, quantization, quantization));

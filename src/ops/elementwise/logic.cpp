@@ -62,7 +62,8 @@ void plan_and_or(Planning& p) {
   const Operand y = p.output_in_place(0, broadcast(p.input(0).shape, p.input(1).shape), 2);
   const auto function = p.variant<kernels::Binary>();
   const size_t if_first = function == kernels::Binary::min ? 1 : 0;
-  if (!offload_pointwise(p, Pointwise::where, y, p.input(0), p.input(if_first), p.input(1 - if_first)))
+  if (!offload_pointwise(p, Pointwise::where, y, p.input(0), p.input(if_first),
+                         p.input(1 - if_first)))
     emit_binary(p, function, p.input(0), p.input(1), y);
 }
 

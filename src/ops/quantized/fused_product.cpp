@@ -123,7 +123,9 @@ class IntegerResult {
   // What the CPU's steps need to fill `y`.
   EpilogueOperands for_steps() const {
     using Kind = QuantizedEpilogue::Kind;
-    const Kind kind = floats_ ? Kind::floats : y.type == DataType::int32 ? Kind::sums : Kind::quantized;
+    const Kind kind = floats_                     ? Kind::floats
+                      : y.type == DataType::int32 ? Kind::sums
+                                                  : Kind::quantized;
     return {.constants = {.kind = kind,
                           .clamp = epilogue.clamp,
                           .zero_point = scaling.y_zero_point,
@@ -136,7 +138,8 @@ class IntegerResult {
             .activations = Activations(epilogue.activations)};
   }
 
-  // Once `y` is filled: emits what the product's kernel could not do, and returns the node's result.
+  // Once `y` is filled: emits what the product's kernel could not do, and returns the node's
+  // result.
   Operand emit_rest() { return floats_ ? floats_->emit_rest() : y; }
 
   descriptor::IntegerScaling scaling;
@@ -388,9 +391,9 @@ void plan_convolution(Planning& p) {
   const Shape shape = geometry.output_shape(x.shape[0], filters[0]);
   IntegerResult result(p, shape, filters[0]);
   if (result.y.elements() > 0 &&
-      !p.offload(descriptor::IntegerConvolution{
-          result.scaling,
-          {geometry.axes, group_count(p, filters), x, p.input(weights), result.epilogue, result.y}})) {
+      !p.offload(descriptor::IntegerConvolution{result.scaling,
+                                                {geometry.axes, group_count(p, filters), x,
+                                                 p.input(weights), result.epilogue, result.y}})) {
     const bool is_winograd = p.node().op->pack == pack_for_winograd && gains_by_winograd(p);
     const auto emit = p.input(weights).type == DataType::float32 ? emit_depthwise
                       : is_winograd                              ? emit_winograd

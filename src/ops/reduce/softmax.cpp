@@ -95,8 +95,8 @@ void plan_quantized(Planning& p) {
       zero_point_in(p, output_zero, "the output zero point",
                     (logarithm ? 255 : 0) - (is_signed ? 128 : 0))};
   const Operand y = p.output_in_place(0, x.shape);
-  if (p.offload(descriptor::QuantizedSoftmax{op.input_scale, op.output_scale, op.output_zero_point,
-                                             {op.view, logarithm, x, y}}))
+  if (p.offload(descriptor::QuantizedSoftmax{
+          op.input_scale, op.output_scale, op.output_zero_point, {op.view, logarithm, x, y}}))
     return;
   const Shape strip{op.view.length, std::min(op.view.inner, kernels::max_strip_width)};
   const Address floats = p.scratch(DataType::float32, strip).address;

@@ -322,7 +322,8 @@ Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
   const Operand bias = p.scratch(DataType::float32, mask.shape);
   const size_t count = mask.elements();
   const Operand flags = converted(p, mask, DataType::boolean);
-  if (offload_pointwise(p, Pointwise::where, bias, flags, zero(bias.type), scalar(p, masked, bias.type)))
+  if (offload_pointwise(p, Pointwise::where, bias, flags, zero(bias.type),
+                        scalar(p, masked, bias.type)))
     return bias;
   const Address in = flags.address;
   const Address out = bias.address;

@@ -268,7 +268,8 @@ void plan(Planning& p) {
     const auto integer = [&](size_t number) {
       return scalar(p, static_cast<double>(number), DataType::int64);
     };
-    const Operand last = converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1});
+    const Operand last =
+        converted(p, p.input(last_positions), DataType::int64).view({q.batch(), 1});
     const Operand counts = combined(p, Binary::add, last, integer(1));
     starts = combined(p, Binary::subtract, counts, is_first ? counts : integer(length));
     attention.key_counts = counts;

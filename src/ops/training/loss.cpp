@@ -121,12 +121,13 @@ void plan_loss(Planning& p) {
     });
   }
 
-  if (p.offload(descriptor::Loss{.reduction = positions.reduction,
-                                 .axis = positions.view,
-                                 .log_probabilities = logs,
-                                 .classes = {DataType::int32, {positions.count()}, positions.classes},
-                                 .weights = p.input(weights),
-                                 .y = loss}))
+  if (p.offload(
+          descriptor::Loss{.reduction = positions.reduction,
+                           .axis = positions.view,
+                           .log_probabilities = logs,
+                           .classes = {DataType::int32, {positions.count()}, positions.classes},
+                           .weights = p.input(weights),
+                           .y = loss}))
     return;
   if (positions.reduction == Reduction::none) emit_broadcast(p, zero(loss.type), loss);
   const Address out = loss.address;

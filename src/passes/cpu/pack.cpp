@@ -26,7 +26,7 @@ bool is_packable(const Graph& graph, const Node& node, ValueId weights) {
   const Tensor& constant = graph.constant(weights);
   return constant && !graph.values[weights].packed &&
          (constant.type() == DataType::float32 || is_half(constant.type()) ||
-                      node.op->has(Trait::integer_product));
+          node.op->has(Trait::integer_product));
 }
 
 // Otherwise the weights are widened as they are packed. The depthwise kernel has no panels.

@@ -48,8 +48,9 @@ const templates: { [Name in Primitive]: Template<Name> } = {
 export function supports(primitive: Primitive, type: DataType | undefined): boolean {
   if (type === undefined || type === "uint32" || widthOf(type) > 4) return false;
   if (["copy", "gather", "pointwise"].includes(primitive)) return true;
-  if (/integer|quantiz/i.test(primitive)) return true;
-  return type === "float32";
+  return (
+    type === "float32" || (/integer|quantiz|pooling/i.test(primitive) && /^u?int(8|32)/.test(type))
+  );
 }
 
 /** `words` are a primitive's number, and then its descriptor. Throws `Declined`. */

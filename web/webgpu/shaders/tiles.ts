@@ -5,7 +5,7 @@
 import type { Epilogue, IntegerScaling, Operand } from "../descriptors.ts";
 import { defineEpilogue } from "./epilogue.ts";
 import { type Accessor, type Kernel, repeat, vectorOf } from "./kernel.ts";
-import { teamSums, teamSize } from "./teams.ts";
+import { teamSize, teamSums } from "./teams.ts";
 
 /** A row of a convolution has `depth` elements at each of its taps. A matrix has one tap. */
 export interface ProductShape {
