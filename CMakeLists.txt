@@ -35,15 +35,13 @@ endif()
 
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
-  foreach(pattern api/device_api api/graph_* api/model api/outline api/program api/state_inputs autodiff/*
-                  base/data_type base/escape base/fail base/port base/tensor graph/* onnx/*
-                  ops/control/control ops/conv/window ops/linalg/einsum ops/registry
-                  ops/quantized/integer_product ops/reduce/reduce ops/sequence/attention
-                  ops/sequence/fused_attention ops/sequence/rotary_embedding ops/tensor/movement
-                  ops/tensor/pad passes/* plan/descriptors plan/device_memory plan/planning
-                  plan/shape_probe runtime/device_planner runtime/fold runtime/planner
-                  runtime/schedule runtime/transfers training/checkpoint training/safetensors
-                  training/trainer)
+  foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
+                  base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
+                  ops/linalg/einsum ops/quantized/integer_product ops/reduce/reduce ops/registry
+                  ops/sequence/attention ops/sequence/fused_attention ops/sequence/rotary_embedding
+                  ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
+                  plan/plan_cache plan/planning plan/shape_probe runtime/* training/checkpoint
+                  training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)
       message(FATAL_ERROR "No source matches src/${pattern}.cpp. Has it moved?")
