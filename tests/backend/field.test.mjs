@@ -1,17 +1,13 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fieldFolder } from "./cases.mjs";
+import { fieldCases, fieldFolder, fieldTolerance } from "./cases.mjs";
 import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
-const names = readdirSync(fieldFolder).filter((name) => name !== "README.md");
+test("all 74 field cases are there", () => assert.equal(fieldCases.length, 74));
 
-test("all 74 field cases are there", () => assert.equal(names.length, 74));
-
-for (const name of names) {
+for (const name of fieldCases) {
   test(name, async () => {
-    const tolerance = JSON.parse(readFileSync(join(fieldFolder, name, "data.json"), "utf8"));
-    assertValues(await runCaseThroughLoad(join(fieldFolder, name)), tolerance);
+    assertValues(await runCaseThroughLoad(join(fieldFolder, name)), fieldTolerance(name));
   });
 }

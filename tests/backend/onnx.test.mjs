@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { error } from "../support/engine.mjs";
-import { backendFolder, isCoreCase, notPassing } from "./cases.mjs";
+import { backendFolder, backendTolerance, isCoreCase, notPassing } from "./cases.mjs";
 import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
 const names = readdirSync(backendFolder);
@@ -19,7 +19,7 @@ test("all cases are there, and each listed one is among them", () => {
 
 for (const name of names) {
   const outcome = notPassing.get(name);
-  const tolerance = { rtol: 1e-3, atol: isCoreCase(name) ? 1e-7 : 1e-5 };
+  const tolerance = backendTolerance(name);
   test(outcome ? `${name} is listed as ${outcome}` : name, async () => {
     const running = runCaseThroughLoad(join(backendFolder, name), {
       isRandom: outcome === "random",

@@ -36,7 +36,7 @@ export async function runCase(engine, folder) {
       name || model.inputs[i].name,
       tensor,
     ]);
-    const results = model.run(Object.fromEntries(feeds));
+    const results = await model.run(Object.fromEntries(feeds));
     const outputs = stored(join(folder, set), "output");
     assert.equal(outputs.length, model.outputs.length);
     for (const [i, { tensor: expected }] of outputs.entries()) {

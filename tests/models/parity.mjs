@@ -95,16 +95,15 @@ export const floatModelOf = { minilm_int8: "minilm" };
  * Throws if the engines disagree, and otherwise describes how close they came.
  * @param {string} name
  * @param {Record<string, string>} locations By name: of this model, and of its float model if any.
- * @param {import("./engines.mjs").Simd} [simd]
+ * @param {Record<"tested" | "reference", (bytes: Uint8Array) => Promise<Loaded>>} loaders
+ * @param {number} [mostTrials]
  */
-export async function checkParity(name, locations, simd, threads = 1) {
+export async function compareEngines(name, locations, { tested, reference }, mostTrials) {
   const bytes = await readModel(locations[name]);
-  const ours = await loadInFourlane(bytes, simd, threads);
-  const theirs = await loadInOnnxRuntime(bytes);
+  const ours = await tested(bytes);
+  const theirs = await reference(bytes);
   const floatModel = floatModelOf[name];
-  const inFloat = floatModel
-    ? await loadInOnnxRuntime(await readModel(locations[floatModel]))
-    : null;
+  const inFloat = floatModel ? await reference(await readModel(locations[floatModel])) : null;
 
   /** @param {Trial} trial */
   async function errorIn(trial) {
@@ -115,7 +114,7 @@ export async function checkParity(name, locations, simd, threads = 1) {
 
   let worst = 0;
   try {
-    for (const [title, trial] of Object.entries(trials[name])) {
+    for (const [title, trial] of Object.entries(trials[name]).slice(0, mostTrials)) {
       try {
         worst = Math.max(worst, await errorIn(trial));
       } catch (cause) {
@@ -128,4 +127,17 @@ export async function checkParity(name, locations, simd, threads = 1) {
     await inFloat?.dispose();
   }
   return `largest error: ${worst.toExponential(1)} of the range`;
+}
+
+/**
+ * `compareEngines`, for Fourlane on the CPU and onnxruntime-web.
+ * @param {string} name
+ * @param {Record<string, string>} locations
+ * @param {import("./engines.mjs").Simd} [simd]
+ */
+export function checkParity(name, locations, simd, threads = 1) {
+  return compareEngines(name, locations, {
+    tested: (bytes) => loadInFourlane(bytes, simd, threads),
+    reference: loadInOnnxRuntime,
+  });
 }

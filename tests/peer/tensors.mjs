@@ -10,14 +10,16 @@ export function reseed() {
 
 const arrays = {
   bool: Uint8Array,
+  float16: Uint16Array,
   float32: Float32Array,
   int8: Int8Array,
+  int16: Int16Array,
   int32: Int32Array,
   int64: BigInt64Array,
   uint8: Uint8Array,
 };
 
-/** Without a shape, the values are a list. */
+/** Without a shape, the values are a list. Those of float16 are its bits. */
 export function tensor(type, values, shape = [values.length]) {
   return { type, shape, data: arrays[type].from(values, type === "int64" ? BigInt : Number) };
 }

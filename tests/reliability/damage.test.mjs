@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { modelPath } from "../../scripts/lib/models.mjs";
 import { audioFrame, printedText, sentences, speech } from "../models/inputs.mjs";
-import { isLong } from "./extent.mjs";
+import { isLong } from "../support/extent.mjs";
 
 const trials = {
   silero_vad: [audioFrame(speech(576, 16000), 16000), 5000],

@@ -5,11 +5,11 @@ import { test } from "node:test";
 import { modelPath } from "../../scripts/lib/models.mjs";
 import { audioFrame, noise, speech } from "../models/inputs.mjs";
 import { error, startEngine } from "../support/engine.mjs";
+import { isLong } from "../support/extent.mjs";
 import { externalTable } from "../support/external_model.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { loopModel } from "../support/loop_model.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
-import { isLong } from "./extent.mjs";
 
 /** The first hundredth of the rounds may grow the heap. */
 function assertFlat(t, engine, rounds, round) {

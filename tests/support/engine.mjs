@@ -1,6 +1,6 @@
 // What the tests of the JavaScript API share.
 import assert from "node:assert/strict";
-import { FourlaneError, init } from "fourlane";
+import { FourlaneError, init, load } from "fourlane";
 
 /** The options for the build that FOURLANE_SIMD names, on FOURLANE_THREADS threads. */
 export const testedBuild = {
@@ -10,6 +10,16 @@ export const testedBuild = {
 
 export function startEngine(options) {
   return init({ ...options, ...testedBuild });
+}
+
+/** Loads a model for a single run. */
+export async function runOnCpu({ bytes, feeds }, options) {
+  const model = await load(bytes, { ...testedBuild, ...options });
+  try {
+    return model.run(feeds);
+  } finally {
+    model.dispose();
+  }
 }
 
 /** For assert.throws and assert.rejects. */
@@ -31,7 +41,7 @@ export function assertClose(actual, expected, rtol = 1e-5, atol = 1e-7) {
     const isClose = Number.isFinite(b)
       ? Math.abs(a - b) <= rtol * Math.abs(b) + atol
       : Object.is(a, b);
-    assert.ok(isClose, `element ${i} is ${a}, not ${b}`);
+    if (!isClose) assert.fail(`element ${i} is ${a}, not ${b}`);
   }
 }
 

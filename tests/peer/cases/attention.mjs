@@ -1,5 +1,5 @@
 // The Attention of ONNX's own domain, with a cache that is kept outside it.
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, tensor } from "../tensors.mjs";
 
 for (const [queries, lengths, is_causal] of [

@@ -1,5 +1,5 @@
 // Weights of 4 or 8 bits, quantized in blocks.
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, tensor, uniform } from "../tensors.mjs";
 
 const bytes = (...shape) => uniform("uint8", shape, 0, 256);

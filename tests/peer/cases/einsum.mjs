@@ -1,4 +1,4 @@
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { uniform } from "../tensors.mjs";
 
 for (const [equation, ...shapes] of [

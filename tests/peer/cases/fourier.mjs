@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, scalar, uniform } from "../tensors.mjs";
 
 const forms = [

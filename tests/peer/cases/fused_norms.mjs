@@ -1,5 +1,5 @@
 // The layer normalizations that onnxruntime's optimizer writes.
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, tensor, uniform } from "../tensors.mjs";
 
 const [batch, length, width] = [2, 3, 19];

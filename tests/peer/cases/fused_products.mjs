@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats } from "../tensors.mjs";
 
 function operand(rows, columns, isTransposed, isBatchTransposed) {

@@ -1,5 +1,5 @@
 // onnxruntime's own quantized operators.
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, scalar, tensor, uniform } from "../tensors.mjs";
 
 const quantized = (type, ...shape) =>

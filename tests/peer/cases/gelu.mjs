@@ -1,4 +1,4 @@
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, uniform } from "../tensors.mjs";
 
 // Wide enough that the exact form and the one with tanh differ by more than the tolerance.

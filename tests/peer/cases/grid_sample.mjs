@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, uniform } from "../tensors.mjs";
 
 // The grids reach far enough to be reflected more than once.

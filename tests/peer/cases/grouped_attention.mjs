@@ -1,4 +1,4 @@
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, scalar, tensor, uniform } from "../tensors.mjs";
 
 const [heads, shared, depth, longest] = [4, 2, 32, 40];

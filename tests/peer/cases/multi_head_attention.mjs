@@ -1,5 +1,5 @@
 // MultiHeadAttention, and Attention, which is a projection before it.
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, tensor, uniform } from "../tensors.mjs";
 
 const [batch, heads, depth, features] = [2, 3, 4, 7];

@@ -1,5 +1,5 @@
 // Products of 8-bit quantized values, which must agree exactly.
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { scalar, uniform } from "../tensors.mjs";
 
 const columns = 6;

@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, tensor } from "../tensors.mjs";
 
 const [steps, batch, features, size] = [4, 3, 5, 7];

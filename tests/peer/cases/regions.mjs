@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, tensor } from "../tensors.mjs";
 
 const x = floats(2, 3, 7, 9);

@@ -1,4 +1,4 @@
-import { agree, combinations } from "../compare.mjs";
+import { agree, combinations } from "../cases.mjs";
 import { floats, tensor, uniform } from "../tensors.mjs";
 
 const [batch, heads, length, depth, longest] = [2, 3, 5, 8, 12];

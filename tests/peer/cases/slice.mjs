@@ -1,4 +1,4 @@
-import { agree } from "../compare.mjs";
+import { agree } from "../cases.mjs";
 import { floats, tensor } from "../tensors.mjs";
 
 for (const [type, end] of [

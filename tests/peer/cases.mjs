@@ -1,11 +1,11 @@
-// Tests that one node gives the same in Fourlane as in onnxruntime-web.
+// Collects the cases of the folder of this name. Each is one node, on which two engines must agree.
 import assert from "node:assert/strict";
-import { test } from "node:test";
-import { loadInOnnxRuntime } from "../models/engines.mjs";
-import { assertClose, startEngine } from "../support/engine.mjs";
+import { readdirSync } from "node:fs";
+import { assertClose } from "../support/engine.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
+import { reseed } from "./tensors.mjs";
 
-const engine = await startEngine();
+const cases = [];
 
 /** Every way to take one value of each list. */
 export function combinations(choices) {
@@ -32,19 +32,7 @@ function modelOf(op, { inputs, attributes, outputs = ["float32"], opset = 21 }, 
   return { bytes: writeOnnx(graph), feeds };
 }
 
-async function runInPeer({ bytes, feeds }) {
-  const peer = await loadInOnnxRuntime(bytes);
-  try {
-    return await peer.prepare(feeds).outputs();
-  } finally {
-    await peer.dispose();
-  }
-}
-
-function assertGives({ bytes, feeds }, expected, floatTolerance = 1e-4) {
-  const model = engine.loadSync(bytes);
-  const actual = model.run(feeds);
-  model.dispose();
+function assertAgrees(actual, expected, floatTolerance = 1e-4) {
   for (const [name, { type, shape, data }] of Object.entries(expected)) {
     assert.deepEqual([name, actual[name].type, actual[name].shape], [name, type, shape]);
     const tolerance = type === "float32" ? floatTolerance : 0;
@@ -58,15 +46,25 @@ function assertGives({ bytes, feeds }, expected, floatTolerance = 1e-4) {
  */
 export function agree(op, label, description) {
   const attributes = JSON.stringify(description.attributes ?? {}).replaceAll('"', "");
-  test(`${op}, ${label} ${attributes}`, async () => {
+  async function check(runReference, runTested) {
     const allFed = modelOf(op, description, () => true);
-    const expected = await runInPeer(allFed);
+    const expected = await runReference(allFed);
     // All NaN, all zero or all saturated, the results of a wrong engine could agree too.
     const { data } = expected.y0;
     assert.ok(data.length === 1 || new Set(data).size > 1, "the case shows nothing");
-    assertGives(allFed, expected, description.tolerance);
+    assertAgrees(await runTested(allFed), expected, description.tolerance);
     // Constants are folded and packed while loading, which is other code.
     const firstFed = modelOf(op, description, (i) => i === 0);
-    assertGives(firstFed, expected, description.tolerance);
-  });
+    assertAgrees(await runTested(firstFed), expected, description.tolerance);
+  }
+  cases.push({ op, title: `${op}, ${label} ${attributes}`, check });
+}
+
+/** Returns `{ op, title, check }` for each. `check` takes two functions of `{ bytes, feeds }`. */
+export async function peerCases() {
+  for (const file of readdirSync(new URL("cases", import.meta.url))) {
+    reseed();
+    await import(`./cases/${file}`);
+  }
+  return cases;
 }
