@@ -12,11 +12,12 @@ export const isolation = {
   "cross-origin-embedder-policy": "require-corp",
 };
 
-export async function chromiumOptions() {
+/** With `hasGpu`, WebGPU has an adapter, which runs on the CPU if need be. */
+export async function chromiumOptions({ hasGpu = false } = {}) {
   return {
     executablePath: await chromium(),
     args: [
-      "--disable-gpu",
+      hasGpu ? "--enable-unsafe-webgpu" : "--disable-gpu",
       "--disable-quic",
       "--disable-background-networking",
       "--disable-component-update",
@@ -27,9 +28,10 @@ export async function chromiumOptions() {
   };
 }
 
-export async function launchChromium() {
+/** @param {{ hasGpu?: boolean }} [options] */
+export async function launchChromium(options) {
   const playwright = await import("playwright-core");
-  return playwright.chromium.launch(await chromiumOptions());
+  return playwright.chromium.launch(await chromiumOptions(options));
 }
 
 /**

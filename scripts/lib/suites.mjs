@@ -3,8 +3,10 @@
 import { join } from "node:path";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
+import { hubFolders } from "./hub_models.mjs";
 import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder, onnxPython } from "./models.mjs";
 import { runCtest, runDoctest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
+import { softwareGpuEnvironment } from "./software_gpu.mjs";
 import { chromium, systemProgram } from "./system.mjs";
 import { node } from "./toolchain.mjs";
 
@@ -70,15 +72,78 @@ async function testHarness() {
   });
 }
 
-/** @param {NodeJS.ProcessEnv} [env] */
-async function testReliability(env) {
+/** Sets up what the tests of random graphs need, and returns their environment. */
+async function randomGraphTools() {
   await findCompiler();
-  await modelPaths(modelNames);
   await onnxPython();
   await configure("native", { tests: true });
   await compile("native", "write_graphs");
-  const FOURLANE_WRITE_GRAPHS = join(buildFolder("native"), "tests", "write_graphs");
-  return testPackage(await node(26), testFiles("reliability"), { FOURLANE_WRITE_GRAPHS, ...env });
+  return { FOURLANE_WRITE_GRAPHS: join(buildFolder("native"), "tests", "write_graphs") };
+}
+
+/** @param {NodeJS.ProcessEnv} [env] */
+async function testReliability(env) {
+  await modelPaths(modelNames);
+  const tools = await randomGraphTools();
+  return testPackage(await node(26), testFiles("reliability"), { ...tools, ...env });
+}
+
+/** The first runs every test of the GPU. The others run the shaders, which differ on them. */
+const gpuSetUps = /** @type {const} */ ([
+  ["lavapipe", "lavapipe", "all"],
+  ["lavapipe, no features", "lavapipe", "plain"],
+  ["SwiftShader", "swiftshader", "all"],
+]);
+
+/** @param {string} suite @param {boolean} isLong @returns {Part[]} */
+function onEachGpu(suite, isLong) {
+  return gpuSetUps.map(([variant, driver, features], i) => ({
+    suite,
+    variant,
+    only: isLong ? "by name" : undefined,
+    async run() {
+      const env = {
+        ...(await softwareGpuEnvironment(driver)),
+        FOURLANE_GPU: features,
+        FOURLANE_LONG: isLong ? "1" : "0",
+        FOURLANE_SHARE: `${i}/${gpuSetUps.length}`,
+      };
+      if (i > 0) return testPackage(await node(26), ["tests/gpu/shaders.test.mjs"], env);
+      await modelPaths(modelNames);
+      const tools = await randomGraphTools();
+      return testPackage(await node(26), testFiles("gpu"), { ...tools, ...env });
+    },
+  }));
+}
+
+/** @type {(keyof typeof hubFolders)[]} Those that run through tests/hub/engines.mjs. */
+const hubModelsForGpu = [
+  "resnet",
+  "vit",
+  "detr",
+  "distilbert",
+  "minilm",
+  "distilgpt2",
+  "t5",
+  "whisper",
+  "piper",
+  "networks_float16",
+  "distilgpt2_float16",
+  "minilm_int8",
+  "networks_int8",
+  "resnet_int8",
+  "distilgpt2_int8",
+  "smollm2",
+];
+
+async function testHubOnGpu() {
+  const env = { ...(await softwareGpuEnvironment()), FOURLANE_GPU: "all" };
+  await systemProgram("espeak-ng", "espeak-ng");
+  for (const name of hubModelsForGpu) await hubFolders[name]();
+  const files = hubModelsForGpu.map((name) => `tests/hub/${name}.test.mjs`);
+  // Each holds hundreds of megabytes in two engines.
+  const oneAtATime = "--test-concurrency=1";
+  return testPackage(process.execPath, [oneAtATime, ...files, ...testFiles("gpu/hub")], env);
 }
 
 async function testNeon() {
@@ -134,6 +199,10 @@ export const parts = [
   },
   { suite: "reliability", run: () => testReliability() },
   { suite: "long", only: "by name", run: () => testReliability({ FOURLANE_LONG: "1" }) },
+  ...onEachGpu("gpu", false),
+  { suite: "gpu", variant: "Chromium", run: () => testInChromium(testFiles("gpu/browser"), []) },
+  ...onEachGpu("gpu-long", true),
+  { suite: "gpu-hub", only: "by name", run: testHubOnGpu },
   { suite: "browser", run: () => testInChromium(testFiles("browser"), modelNames) },
   {
     suite: "package",

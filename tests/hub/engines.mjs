@@ -7,9 +7,24 @@ import * as ort from "onnxruntime-web";
 // Puts onnxruntime-web on one thread, with its local files.
 import "../models/engines.mjs";
 
+// Only the suite `gpu-hub` sets this.
+const dawn = process.env.FOURLANE_GPU && (await import("../gpu/dawn.mjs"));
+
+async function openOnGpu(path, options) {
+  const model = await dawn.loadOnGpu(path, options);
+  return {
+    inputs: model.inputs,
+    run: (feeds) => dawn.dispatching(() => model.run(feeds)),
+    stateful: (states) => model.stateful(states),
+    dispose: () => model.dispose(),
+  };
+}
+
 /** These are common models, so the lite engine must run them unless `options` says otherwise. */
 export async function openInFourlane(path, options) {
-  const engine = await init({ engine: "lite", simd: process.env.FOURLANE_SIMD, ...options });
+  const settings = { engine: "lite", simd: process.env.FOURLANE_SIMD, ...options };
+  if (dawn) return openOnGpu(path, settings);
+  const engine = await init(settings);
   const model = await engine.load(path);
   return {
     inputs: model.inputs,
