@@ -14,7 +14,7 @@ import {
   notPassing,
 } from "../backend/cases.mjs";
 import { assertValues, runCase } from "../backend/run_case.mjs";
-import { counting, installInNavigator, loadOnGpu } from "./dawn.mjs";
+import { counting, fallbacks, installInNavigator, loadOnGpu } from "./dawn.mjs";
 import { sample } from "./sample.mjs";
 
 installInNavigator();
@@ -54,7 +54,7 @@ async function check(folder, tolerance) {
   const inSession = await counting(() => runCase({ load: loadSession }, folder));
   if (tolerance) for (const { result } of [direct, inSession]) assertValues(result, tolerance);
   assert.equal(inSession.dispatches > 0, direct.dispatches > 0);
-  return placement.length === 0 && direct.dispatches > 0;
+  return fallbacks(placement).length === 0 && direct.dispatches > 0;
 }
 
 /** Fallback alone would pass every case, so a share of them must stay on the GPU. */

@@ -66,6 +66,10 @@ export async function runOnGpu({ bytes, feeds }, options) {
   }
 }
 
+/** The nodes that fall back. Work on token ids and masks belongs on the CPU, and costs no read-back. */
+export const fallbacks = (placement) =>
+  placement.filter(({ reason }) => !/indices or masks/.test(reason));
+
 /** Returns what `run` gives. It must take one submit and one read-back, and create nothing. */
 export async function steadily(run, mostDispatches = Infinity) {
   const { result, dispatches, submits, readbacks, buffers, bindGroups, pipelines } =

@@ -101,7 +101,7 @@ test("whichever allocation fails, the run says so, and works once there is memor
   assert.ok(failed > 0);
 });
 
-test("a lost device is replaced at the next load", async (t) => {
+test("a lost device is replaced, at the next load and once its loss has been told", async (t) => {
   const { gpu } = countCalls(dawn);
   const first = await openOnGpu(t, dense.bytes, { gpu });
   const lost = first.gpuDevice;
@@ -109,7 +109,8 @@ test("a lost device is replaced at the next load", async (t) => {
   await assert.rejects(first.run(dense.feeds(1)), error("deviceLost"));
   const second = await openOnGpu(t, dense.bytes, { gpu });
   assert.notEqual(second.gpuDevice, lost);
-  await assertAsOnCpu(await second.run(dense.feeds(1)), dense.bytes, dense.feeds(1));
+  for (const model of [second, first])
+    await assertAsOnCpu(await model.run(dense.feeds(1)), dense.bytes, dense.feeds(1));
 });
 
 test('with "auto", a cache that was lost with its device is not taken for an empty one', async (t) => {

@@ -33,13 +33,23 @@ testFreesAll("dispose frees the states of a model, which end with it", async () 
   const model = await loadOnGpu(decoder.bytes, { gpu });
   const [first, second] = [model.stateful(decoder.carry), model.stateful(decoder.carry)];
   for (const each of [first, second]) await each.run(decoder.feeds(1, 9));
-  const withBoth = counts.liveBytes;
   first.dispose();
-  await nextTurn();
-  assert.ok(counts.liveBytes < withBoth);
   model.dispose();
   await assert.rejects(second.run(decoder.feeds(1)), error("disposed"));
   await assert.rejects(second.state("pastKeys"), error("disposed"));
+});
+
+testFreesAll("the memory of a disposed state serves the next", async () => {
+  const model = await loadOnGpu(decoder.bytes, { gpu });
+  const sizes = [];
+  for (let i = 0; i < 6; i++) {
+    const stateful = model.stateful(decoder.carry);
+    await stateful.run(decoder.feeds(1, 9));
+    stateful.dispose();
+    sizes.push(counts.liveBytes);
+  }
+  model.dispose();
+  assert.equal(sizes[5], sizes[1]);
 });
 
 testFreesAll("a GPU output outlives its model, and is freed by its own dispose", async () => {

@@ -5,7 +5,7 @@ import { modelNames, modelPaths } from "../../scripts/lib/models.mjs";
 import { loadInFourlane } from "../models/engines.mjs";
 import { compareEngines, floatModelOf } from "../models/parity.mjs";
 import { isLong } from "../support/extent.mjs";
-import { dispatching, loadOnGpu, steadily } from "./dawn.mjs";
+import { dispatching, fallbacks, loadOnGpu, steadily } from "./dawn.mjs";
 
 /** 10% fewer than onnxruntime-web 1.31.1 needs. These must also run steadily on the GPU alone. */
 const mostDispatches = { mobilenet_v2: 59, resnet18: 36, minilm: 144, minilm_int8: 207 };
@@ -18,7 +18,7 @@ async function loadChecked(name, bytes) {
     if (name in mostDispatches && isFirst) {
       const again = await steadily(() => model.run(feeds), mostDispatches[name]);
       assert.deepEqual(again, result);
-      assert.deepEqual(model.placement, []);
+      assert.deepEqual(fallbacks(model.placement), []);
     }
     isFirst = false;
     return result;

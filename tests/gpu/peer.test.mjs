@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { peerCases } from "../peer/cases.mjs";
 import { runOnCpu } from "../support/engine.mjs";
-import { runOnGpu } from "./dawn.mjs";
+import { fallbacks, runOnGpu } from "./dawn.mjs";
 import { sample } from "./sample.mjs";
 
 const runs = { all: 0, onGpu: 0 };
@@ -11,7 +11,7 @@ const runs = { all: 0, onGpu: 0 };
 async function runTested(model) {
   const { result, placement, dispatches } = await runOnGpu(model);
   runs.all++;
-  runs.onGpu += placement.length === 0 && dispatches > 0;
+  runs.onGpu += fallbacks(placement).length === 0 && dispatches > 0;
   return result;
 }
 

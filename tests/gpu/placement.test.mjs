@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { floats, scalar } from "../peer/tensors.mjs";
-import { error, plain } from "../support/engine.mjs";
+import { assertClose, error, plain } from "../support/engine.mjs";
 import { loopModel } from "../support/loop_model.mjs";
 import { counting, dispatching, loadOnGpu, openOnCpu, openOnGpu } from "./dawn.mjs";
 import { assertAsOnCpu, dense, imageNetwork, split } from "./small_models.mjs";
@@ -36,14 +36,29 @@ test("a node with no shader is named, and costs one more submit and read-back", 
   assert.equal(model.placement.length, 1);
 });
 
-test("float64 runs on the CPU, in all its digits, and is given as the reason", async (t) => {
+test("float64 runs on the CPU, in all its digits, and its type is the reason", async (t) => {
   const bytes = trace({ x: ["float64", [2]] }, (op) => ({
     y: op("Add", "x", "x", { name: "sum" }),
   }));
   const model = await openOnGpu(t, bytes);
   const { y } = await model.run({ x: [1 + 2 ** -50, 1e300] });
   assert.deepEqual(plain(y), ["float64", [2], [2 + 2 ** -49, 2e300]]);
-  assert.match(model.placement.find(({ name }) => name === "sum").reason, /float64/);
+  assert.match(model.placement.find(({ name }) => name === "sum").reason, /type/);
+});
+
+// WGSL's pow has no answer for a negative base.
+test("Pow is right for any base, and is named if the CPU computes it", async (t) => {
+  const inputs = { x: ["float32", [3]], power: ["float32", [3]] };
+  const bytes = trace(inputs, (op) => ({ y: op("Pow", "x", "power") }));
+  const model = await openOnGpu(t, bytes);
+  const { result, dispatches } = await counting(() =>
+    model.run({ x: [-2, -2, 4], power: [2, 3, 0.5] }),
+  );
+  assertClose(result.y.data, [4, -8, 2]);
+  assert.deepEqual(
+    model.placement.map(({ opType }) => opType),
+    dispatches > 0 ? [] : ["Pow"],
+  );
 });
 
 test("int64 keeps its high bits beside work on the GPU", async (t) => {

@@ -11,7 +11,8 @@ import { trace } from "./trace.mjs";
 const forms = {
   fed: () => "fed",
   "with constants": (i) => (i === 0 ? "fed" : "constant"),
-  "at odd offsets": () => "shifted",
+  // The CPU would slice indices and masks.
+  "at odd offsets": (_, { type }) => (/int32|int64|bool/.test(type) ? "fed" : "shifted"),
 };
 
 /** A flat tensor with three more elements in front, which a Slice then passes over. */
@@ -24,15 +25,15 @@ function shifted({ type, data }) {
 function modelOf(operands, build, wayOf, opset) {
   const feeds = {};
   operands.forEach((operand, i) => {
-    if (!operand || wayOf(i) === "constant") return;
-    feeds[`x${i}`] = wayOf(i) === "shifted" ? shifted(operand) : operand;
+    if (!operand || wayOf(i, operand) === "constant") return;
+    feeds[`x${i}`] = wayOf(i, operand) === "shifted" ? shifted(operand) : operand;
   });
   const inputs = Object.entries(feeds).map(([name, { type, shape }]) => [name, [type, shape]]);
 
   function outputsOf(op) {
     const values = operands.map((operand, i) => {
-      if (!operand || wayOf(i) === "constant") return operand;
-      if (wayOf(i) === "fed") return `x${i}`;
+      if (!operand || wayOf(i, operand) === "constant") return operand;
+      if (wayOf(i, operand) === "fed") return `x${i}`;
       const rest = op("Slice", `x${i}`, [3], [operand.data.length + 3]);
       return op("Reshape", rest, operand.shape, { allowzero: 1 });
     });
@@ -46,7 +47,7 @@ async function check(model, { rtol = 1e-4, atol = 1e-5, precision, compare, isFl
   const { data } = expected.y0;
   const varies = data.length === 1 || data.some((value) => !Object.is(value, data[0]));
   assert.ok(isFlat || varies, "the case shows nothing");
-  const { result, placement, dispatches } = await runOnGpu(model, { precision });
+  const { result, placement, dispatches, readbacks } = await runOnGpu(model, { precision });
   for (const [name, wanted] of Object.entries(expected)) {
     const actual = result[name];
     assert.deepEqual([name, actual.type, actual.shape], [name, wanted.type, wanted.shape]);
@@ -59,6 +60,7 @@ async function check(model, { rtol = 1e-4, atol = 1e-5, precision, compare, isFl
   }
   assert.deepEqual(placement, []);
   assert.ok(dispatches > 0, "the GPU did nothing");
+  assert.equal(readbacks, 1);
 }
 
 // The quick suite deals the cases out to its set-ups of the GPU, in one form each.

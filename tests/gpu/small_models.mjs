@@ -1,11 +1,9 @@
 // Models for the tests of how the GPU behaves, with feeds that differ by a seed.
 import { compareOutputs } from "../models/compare.mjs";
 import { integers, randomNumbers } from "../models/inputs.mjs";
-import { floats, reseed, tensor } from "../peer/tensors.mjs";
+import { floats, tensor } from "../peer/tensors.mjs";
 import { runOnCpu } from "../support/engine.mjs";
 import { to, trace } from "./trace.mjs";
-
-reseed();
 
 export function seeded(seed, ...shape) {
   const length = shape.reduce((product, size) => product * size, 1);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { error } from "../support/engine.mjs";
-import { counting, counts, openOnGpu, steadily } from "./dawn.mjs";
+import { counting, counts, fallbacks, openOnGpu, steadily } from "./dawn.mjs";
 import { assertAsOnCpu, dense, imageNetwork, split, textNetwork } from "./small_models.mjs";
 
 for (const [name, { bytes, feeds }] of Object.entries({ dense, imageNetwork, textNetwork })) {
@@ -11,7 +11,7 @@ for (const [name, { bytes, feeds }] of Object.entries({ dense, imageNetwork, tex
     await assertAsOnCpu(await model.run(feeds(1)), bytes, feeds(1));
     for (const seed of [2, 3, 4])
       await assertAsOnCpu(await steadily(() => model.run(feeds(seed))), bytes, feeds(seed));
-    assert.deepEqual(model.placement, []);
+    assert.deepEqual(fallbacks(model.placement), []);
   });
 }
 

@@ -1,7 +1,7 @@
 // Inputs for the cases, the same in every run.
 import { randomNumbers } from "../models/inputs.mjs";
 
-let random;
+let random = randomNumbers(1);
 
 /** Keeps one file's numbers from depending on the files before it. */
 export function reseed() {

@@ -6,7 +6,7 @@ import { hubFolders } from "../../../scripts/lib/hub_models.mjs";
 import { readTokenizer } from "../../hub/exported.mjs";
 import { compareOutputs } from "../../models/compare.mjs";
 import { cacheAsState, newSequence, topToken } from "../../models/decoding.mjs";
-import { openOnCpu, openOnGpu, steadily } from "../dawn.mjs";
+import { fallbacks, openOnCpu, openOnGpu, steadily } from "../dawn.mjs";
 
 for (const form of ["plain", "gqa"]) {
   test(`SmolLM2 in int4 (${form}) decodes steadily, and as on the CPU`, async (t) => {
@@ -24,6 +24,6 @@ for (const form of ["plain", "gqa"]) {
       compareOutputs({ logits: actual }, { logits });
       tokens = [topToken(logits)];
     }
-    assert.deepEqual(models[0].placement, []);
+    assert.deepEqual(fallbacks(models[0].placement), []);
   });
 }
