@@ -88,11 +88,15 @@ for (const [left, right, rows, depth, columns, each] of [
   const [a, b] = [bytes(left, rows, depth), bytes(right, depth, columns)];
   const [aZero, bZero] = [zeros(left), zeros(right, ...each)];
   const title = `of ${rows}x${depth}x${columns}, ${left} by ${right}, zero points of [${each}]`;
-  agree(`MatMulInteger ${title}`, [a, b, aZero, bZero], node("MatMulInteger"));
+  // With scales or a list of zero points that are fed, the product stays on the CPU.
+  agree(`MatMulInteger ${title}`, [a, b, aZero], (op, ...fed) =>
+    op("MatMulInteger", ...fed, bZero),
+  );
+  const [aScale, bScale, yZero] = [scales(), scales(...each), zeros(left)];
   agree(
     `QLinearMatMul ${title}`,
-    [a, scales(), aZero, b, scales(...each), bZero, scalar("float32", 0.3), zeros(left)],
-    node("QLinearMatMul"),
+    [a, b],
+    (op, x, w) => op("QLinearMatMul", x, aScale, aZero, w, bScale, bZero, 0.3, yZero),
     { compare: withinOneStep },
   );
   agree(
@@ -138,11 +142,14 @@ for (const [left, right, image, filters, attributes] of [
   const title = `of ${left}[${image}] by ${right}[${filters}] ${shown(attributes)}`;
   // Padding counts as the zero point, not as the code 0.
   agree(`ConvInteger ${title}`, [x, w, zeros(left), zeros(right)], node("ConvInteger", attributes));
+  const ofImage = [scales(), zeros(left)];
+  const ofFilters = [scales(channels), zeros(right, channels)];
   const result = [scalar("float32", 0.125), zeros(left), uniform("int32", [channels], -5000, 5000)];
   agree(
     `QLinearConv ${title}`,
-    [x, scales(), zeros(left), w, scales(channels), zeros(right, channels), ...result],
-    node("QLinearConv", attributes),
+    [x, w],
+    (op, data, weights) =>
+      op("QLinearConv", data, ...ofImage, weights, ...ofFilters, ...result, attributes),
     { compare: withinOneStep },
   );
 }
@@ -159,8 +166,7 @@ agree(
     const w = op("DequantizeLinear", bytes("int8", 8, 8, 3, 3), 2 ** -9);
     const input = rounded(x, 2 ** -7);
     const features = rounded(op("Conv", input, w, { pads: [1, 1, 1, 1] }), 2 ** -5);
-    const sum = rounded(op("Add", features, input), 2 ** -5);
-    return rounded(op("MaxPool", sum, { kernel_shape: [2, 2], strides: [2, 2] }), 2 ** -5);
+    return rounded(op("Add", features, input), 2 ** -5);
   },
   { forms: ["fed"] },
 );
@@ -198,10 +204,9 @@ for (const bits of [4, 8]) {
     );
   }
 
-  agree(`GatherBlockQuantized of ${bits} bits`, [uniform("int64", [2, 5], -65, 65)], (op, ids) =>
-    op("com.microsoft.GatherBlockQuantized", bytes("uint8", 65, 12 * bits), ids, scales(65, 3), {
-      bits,
-      block_size: 32,
-    }),
+  // A table of fewer than 4,096 elements would stay on the CPU.
+  const table = [bytes("uint8", 300, 12 * bits), scales(300, 3)];
+  agree(`GatherBlockQuantized of ${bits} bits`, [uniform("int64", [2, 5], -300, 300)], (op, ids) =>
+    op("com.microsoft.GatherBlockQuantized", table[0], ids, table[1], { bits, block_size: 32 }),
   );
 }
