@@ -18,6 +18,7 @@ import {
 
 const port = parentPort<Request, Reply>();
 let model: Model;
+let told: string | undefined;
 
 function sourceOf(file: SentFile): ModelSource {
   if (typeof file === "string") return file;
@@ -39,15 +40,23 @@ async function loadModel(request: LoadRequest): Promise<Loaded> {
   return { ports: { inputs: model.inputs, outputs: model.outputs }, again: request };
 }
 
-function answer(request: Request): unknown {
+async function answer(request: Request): Promise<unknown> {
   if (request.method === "load") return loadModel(request);
   if (request.method === "describe") return model.describe();
   return model[request.method](request.feeds as never, { outputs: request.outputs as never });
 }
 
+/** A placement can be long, and only grows while the device stays. So it is sent when it has. */
+function tellWhere(): void {
+  const { device, placement } = model ?? {};
+  const now = `${device}${placement?.length}`;
+  if (now !== told) port.postMessage({ where: { device, placement } });
+  told = now;
+}
+
 port.addEventListener("message", async ({ data }) => {
   try {
-    const result = await answer(data);
+    const result = await answer(data).finally(tellWhere);
     port.postMessage({ result }, data.method === "run" ? buffersOf(result) : []);
   } catch (error) {
     const isOurs = error instanceof FourlaneError;

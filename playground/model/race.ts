@@ -31,7 +31,7 @@ export async function race(
   theirs: Connection<PeerApi>,
   files: ModelFiles,
   externalData: string[],
-  { feeds, outputs }: Measured,
+  { feeds, outputs, device }: Measured,
 ): Promise<void> {
   const weights = externalData.map((path) => ({ path, data: fileFor(path, files) as File }));
   const expected = await theirs
@@ -52,13 +52,17 @@ export async function race(
   say(
     "verdict",
     Number.isFinite(ratio)
-      ? `${time <= peerTime ? "Fourlane" : "onnxruntime-web"} is ${ratio.toFixed(1)} times as fast.`
+      ? `${time <= peerTime ? "Fourlane" : "onnxruntime-web"} is ${ratio.toFixed(1)} times as fast.${device === "cpu" ? "" : " Only Fourlane ran on the GPU."}`
       : "A run is too short for this page's clock.",
   );
   byId("raced").hidden = false;
   drawTimes("race-chart", [
-    { label: "Fourlane", milliseconds: time },
-    { label: "onnxruntime-web", milliseconds: peerTime, isPeer: true },
+    { label: device === "cpu" ? "Fourlane" : "Fourlane, GPU", milliseconds: time },
+    {
+      label: device === "cpu" ? "onnxruntime-web" : "onnxruntime-web, CPU",
+      milliseconds: peerTime,
+      isPeer: true,
+    },
   ]);
   showPairs(
     "differences",

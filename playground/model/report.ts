@@ -1,6 +1,7 @@
 // Shows what the worker has found and measured.
 
 import { typeText } from "../../web/tools/format.ts";
+import type { KernelTime } from "../../web/tools/profiles.ts";
 import { freeSizes, isFloat } from "../../web/tools/samples.ts";
 import { bytesText, durationText } from "../../web/tools/units.mjs";
 import { valuesOf } from "../../web/tools/values.ts";
@@ -62,15 +63,16 @@ export function showOpened(
   byId("measured").hidden = true;
 }
 
-export function showMeasured(measured: Measured): void {
-  const { kernels, outputs } = measured;
-  byId("measured").hidden = false;
-  byId("raced").hidden = true;
-  showPairs("figures", [
-    ["Load", durationText(measured.loadMilliseconds)],
-    ["Each run", durationText(measured.runMilliseconds)],
-    ["Memory", bytesText(measured.heapBytes)],
-  ]);
+function showDevice({ device, deviceName, onCpu }: Measured): void {
+  const rest = onCpu.length > 0 ? " These nodes stayed on the CPU:" : " No node stayed on the CPU.";
+  say("device-taken", device === "cpu" ? "It ran on the CPU." : `It ran on ${deviceName}.${rest}`);
+  showPairs(
+    "placement",
+    onCpu.map(({ opType, names, reason }) => [`${opType} × ${names.length}`, reason]),
+  );
+}
+
+function showKernels(kernels: KernelTime[]): void {
   const mostBars = 7;
   const bars = kernels.map(({ kernel, steps, milliseconds }) => ({
     label: `${kernel} × ${steps}`,
@@ -79,6 +81,22 @@ export function showMeasured(measured: Measured): void {
   const rest = bars.splice(mostBars).reduce((sum, bar) => sum + bar.milliseconds, 0);
   if (kernels.length > mostBars) bars.push({ label: "Others", milliseconds: rest });
   drawTimes("time-chart", bars);
+}
+
+export function showMeasured(measured: Measured): void {
+  const { kernels, outputs, heapBytes } = measured;
+  byId("measured").hidden = false;
+  byId("raced").hidden = true;
+  showPairs("figures", [
+    ["Load", durationText(measured.loadMilliseconds)],
+    ["Each run", durationText(measured.runMilliseconds)],
+    heapBytes === undefined
+      ? ["Device", measured.device === "cpu" ? "CPU" : "GPU"]
+      : ["Memory", bytesText(heapBytes)],
+  ]);
+  showDevice(measured);
+  byId("profiled").hidden = kernels === undefined;
+  if (kernels) showKernels(kernels);
   showPairs(
     "results",
     Object.entries(outputs).map(([name, tensor]) => {

@@ -6,10 +6,12 @@ import { type ModelFiles, sorted } from "./files.ts";
 import type { PeerApi } from "./peer_worker.ts";
 import { race } from "./race.ts";
 import { settings, showMeasured, showOpened } from "./report.ts";
-import type { ModelApi, Opened } from "./worker.ts";
+import type { Device, ModelApi, Opened } from "./worker.ts";
 
 let ours: Connection<ModelApi> | undefined;
 let theirs: Connection<PeerApi> | undefined;
+/** What the model in `ours` is loaded for. */
+let loadedFor: Device | undefined;
 let current: { files: ModelFiles; opened: Opened } | undefined;
 /** The work whose outcome the page waits for. */
 let busyWith: (() => Promise<void>) | undefined;
@@ -18,7 +20,7 @@ let busyWith: (() => Promise<void>) | undefined;
 function endWorkers(): void {
   ours?.end();
   theirs?.end();
-  ours = theirs = undefined;
+  ours = theirs = loadedFor = undefined;
 }
 
 function newWorker(): Connection<ModelApi> {
@@ -65,11 +67,17 @@ async function open(given: File[]): Promise<void> {
 async function run(races: boolean): Promise<void> {
   if (!current) return;
   const { files, opened } = current;
+  const device = byId<HTMLSelectElement>("device").value as Device;
+  // A new worker, so that the memory which is shown is this device's alone.
+  if (loadedFor !== undefined && loadedFor !== device) endWorkers();
   const wasEnded = ours === undefined;
   const worker = ours ?? newWorker();
+  loadedFor = device;
   if (wasEnded) await worker.ask((api) => api.open(files));
   byId("measured").hidden = true;
-  const measured = await worker.ask((api) => api.measure(settings("size"), settings("fill")));
+  const measured = await worker.ask((api) =>
+    api.measure(device, settings("size"), settings("fill")),
+  );
   showMeasured(measured);
   if (!races) return;
   say("model-status", "Loading onnxruntime-web, and racing…");

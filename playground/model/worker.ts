@@ -1,5 +1,14 @@
 import { expose } from "comlink";
-import { type Inspection, init, inspect, type Model, type PlainTensor } from "fourlane";
+import {
+  type DeviceModel,
+  type Inspection,
+  init,
+  inspect,
+  load,
+  type Model,
+  type PlainTensor,
+} from "fourlane";
+import { byReason, type CpuNodes, deviceText } from "../../web/tools/placement.ts";
 import { byKernel, type KernelTime, meanProfile } from "../../web/tools/profiles.ts";
 import { sampleOf } from "../../web/tools/samples.ts";
 import { median, timeRuns, warmUp } from "../../web/tools/timing.mjs";
@@ -8,6 +17,8 @@ import { fileFor, type ModelFiles } from "./files.ts";
 import { sampleModel } from "./sample.ts";
 
 export type Tensors = Record<string, PlainTensor>;
+
+export type Device = "cpu" | "webgpu" | "auto";
 
 export interface Opened extends Omit<Inspection, "error"> {
   /** Why it cannot run. */
@@ -19,20 +30,30 @@ export interface Opened extends Omit<Inspection, "error"> {
 export interface Measured {
   loadMilliseconds: number;
   runMilliseconds: number;
-  heapBytes: number;
-  kernels: KernelTime[];
+  /** Known only for the device "cpu": `load` does not show its engine. */
+  heapBytes: number | undefined;
+  device: "cpu" | "webgpu";
+  /** With the adapter's name. */
+  deviceName: string;
+  onCpu: CpuNodes[];
+  /** The GPU has no profile. */
+  kernels: KernelTime[] | undefined;
   feeds: Tensors;
   outputs: Tensors;
 }
 
 const starting = init({ threads: 1 });
 let source: { file: File; externalData: Map<string, File> };
-let loaded: { model: Model; milliseconds: number } | undefined;
+let loaded: { model: Model | DeviceModel; milliseconds: number } | undefined;
 
-async function load(): Promise<NonNullable<typeof loaded>> {
+async function loadFor(device: Device): Promise<NonNullable<typeof loaded>> {
   const engine = await starting;
   const start = performance.now();
-  const model = await engine.load(source.file, { externalData: source.externalData });
+  const { file, externalData } = source;
+  const model =
+    device === "cpu"
+      ? await engine.load(file, { externalData })
+      : await load(file, { externalData, engine: "full", threads: 1, device });
   return { model, milliseconds: performance.now() - start };
 }
 
@@ -52,9 +73,13 @@ const api = {
     return { ...found, refusal: error?.message, missing };
   },
 
-  /** `fills` has the value of each integer input. */
-  async measure(sizes: Map<string, number>, fills: Map<string, number>): Promise<Measured> {
-    loaded ??= await load();
+  /** `fills` has the value of each integer input. A worker serves one `device`. */
+  async measure(
+    device: Device,
+    sizes: Map<string, number>,
+    fills: Map<string, number>,
+  ): Promise<Measured> {
+    loaded ??= await loadFor(device);
     const { model, milliseconds: loadMilliseconds } = loaded;
     // Apart, so that this does not count as the model's memory.
     const converter = await init({ threads: 1 });
@@ -65,12 +90,17 @@ const api = {
       ]),
     );
     converter.dispose();
-    const outputs = model.run(feeds);
+    const outputs = await model.run(feeds);
     await warmUp(() => model.run(feeds));
     const runMilliseconds = median(await timeRuns(() => model.run(feeds), { milliseconds: 500 }));
-    const kernels = byKernel(await meanProfile(model, feeds));
-    const { heapBytes } = (await starting).info;
-    return { loadMilliseconds, runMilliseconds, heapBytes, kernels, feeds, outputs };
+    const kernels = model.device === "cpu" ? byKernel(await meanProfile(model, feeds)) : undefined;
+    const heapBytes = device === "cpu" ? (await starting).info.heapBytes : undefined;
+    const where = {
+      device: model.device,
+      deviceName: deviceText(model),
+      onCpu: byReason(model.placement),
+    };
+    return { loadMilliseconds, runMilliseconds, heapBytes, ...where, kernels, feeds, outputs };
   },
 
   /** One round of a race. */

@@ -40,13 +40,17 @@ async function startProgram(prepare, about, env = {}) {
   };
 }
 
+/** @param {URL} url @param {Parameters<typeof launchChromium>[0]} [options] */
+async function startChromium(url, options) {
+  const browser = await launchChromium(options);
+  await (await browser.newPage()).goto(url.href);
+  return { version: browser.version(), close: () => browser.close() };
+}
+
 /** @satisfies {Record<string, (url: URL) => Promise<Started>>} */
 const browsers = {
-  async Chromium(url) {
-    const browser = await launchChromium();
-    await (await browser.newPage()).goto(url.href);
-    return { version: browser.version(), close: () => browser.close() };
-  },
+  Chromium: (url) => startChromium(url),
+  "Chromium with a GPU": (url) => startChromium(url, { hasGpu: true }),
 
   async Firefox(url) {
     const program = await systemProgram("firefox-esr", "firefox-esr", "firefox");

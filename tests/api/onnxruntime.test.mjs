@@ -163,3 +163,57 @@ test("tensors cross between onnxruntime, copies of the package, and its own API"
   assert.deepEqual((await load(bytes)).run({ x: y, n: m }).y.data, feeds.x.data);
   assert.equal(env.versions.web, undefined);
 });
+
+test("without a GPU, a session that asks for one runs on the CPU, and warns once", async (t) => {
+  const warn = t.mock.method(console, "warn", () => {});
+  assert.equal((await InferenceSession.create(bytes)).device, "cpu");
+  assert.equal(warn.mock.callCount(), 0);
+  for (const provider of ["webgpu", { name: "webgpu" }]) {
+    const options = { executionProviders: [provider], preferredOutputLocation: "gpu-buffer" };
+    const session = await InferenceSession.create(bytes, options);
+    const { y } = await session.run(feedsOf(ours));
+    assert.deepEqual([session.device, y.location, [...y.data]], ["cpu", "cpu", [-1.5, 2]]);
+  }
+  assert.equal(warn.mock.callCount(), 1);
+  assert.match(warn.mock.calls[0].arguments[0], /WebGPU.*CPU/);
+  assert.equal(env.webgpu.device, undefined);
+});
+
+test("a tensor of a GPU buffer downloads once, and is released once", async () => {
+  // A tensor never looks into its buffer.
+  const buffer = {};
+  for (const releases of [false, true]) {
+    await agree(async ({ Tensor }) => {
+      const calls = [];
+      const x = Tensor.fromGpuBuffer(buffer, {
+        dataType: "int32",
+        dims: [1, 2],
+        download: async () => calls.push("download") && Int32Array.of(1, 2),
+        dispose: () => calls.push("dispose"),
+      });
+      const before = [x.type, x.dims, x.size, x.location, x.gpuBuffer === buffer];
+      const after = [await x.getData(releases), await x.getData(), shown(x), [...calls]];
+      x.dispose();
+      x.dispose();
+      return [before, after, calls, x.location];
+    });
+  }
+  const bare = ({ Tensor }, dims = [1]) =>
+    Tensor.fromGpuBuffer(buffer, { dataType: "float32", dims });
+  for (const use of [
+    (ort) => bare(ort).data,
+    (ort) => bare(ort).getData(),
+    (ort) => bare(ort, [-1]),
+    (ort) => feedsOf(ort).x.gpuBuffer,
+    ({ Tensor }) => Tensor.fromGpuBuffer(buffer, { dataType: "string", dims: [1] }),
+  ])
+    await agree(use, "an error");
+});
+
+test("a tensor that is disposed while it downloads stays disposed", async () => {
+  const x = Tensor.fromGpuBuffer({}, { dims: [1], download: async () => Float32Array.of(1) });
+  const data = x.getData();
+  x.dispose();
+  await assert.rejects(data, { code: "disposed" });
+  assert.equal(x.location, "none");
+});

@@ -98,3 +98,12 @@ test("disposing rejects what is open, and what follows", async () => {
   for (const { reason } of await Promise.allSettled(calls)) error("disposed")(reason);
   await assert.rejects(model.run({ iterations: 1 }), error("disposed"));
 });
+
+test("a worker in Node has no GPU", async (t) => {
+  for (const device of [undefined, "cpu", "auto"]) {
+    const model = await open(t, negation, { device });
+    assert.deepEqual([model.device, model.placement], ["cpu", []]);
+    assert.deepEqual(plain((await model.run({ x: [1] })).y), ["float32", [1], [-1]]);
+  }
+  await assert.rejects(open(t, negation, { device: "webgpu" }), error("noDevice"));
+});

@@ -12,8 +12,10 @@ import {
   whisperFolder,
 } from "../../scripts/lib/models.mjs";
 import { install, newFolder, packInto } from "../../scripts/lib/packed.mjs";
+import { root } from "../../scripts/lib/paths.mjs";
 import { capture } from "../../scripts/lib/process.mjs";
 import { openRemotePage } from "../../scripts/lib/remote_browser.mjs";
+import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 
 const libraries = { "@huggingface/transformers": "4.3.2", "@ricky0123/vad-web": "0.0.31" };
 const aliases = ["onnxruntime-common", "onnxruntime-node", "onnxruntime-web"];
@@ -62,6 +64,8 @@ export async function libraryProject(engine) {
   // onnxruntime-node's script would fetch libraries for a GPU.
   await install(folder, { type: "module", ...manifest }, "--ignore-scripts");
   await cp(join(import.meta.dirname, "fixtures"), folder, { recursive: true });
+  await cp(join(root, "scripts", "lib", "gpu_calls.mjs"), join(folder, "gpu_calls.mjs"));
+  await symlink(join(root, "node_modules", "webgpu"), join(folder, "node_modules", "webgpu"));
   await mkdir(join(folder, "models"));
   await writeFile(join(folder, "models", "speech"), await speech());
   for (const [name, target] of Object.entries(await modelFolders()))
@@ -72,21 +76,29 @@ export async function libraryProject(engine) {
     const nested = `/node_modules/${library}/node_modules/onnxruntime-web/dist/`;
     return existsSync(folder + nested) ? nested : "/node_modules/onnxruntime-web/dist/";
   };
+  /** @param {string} script @param {string} argument @param {NodeJS.ProcessEnv} [env] */
+  async function printedBy(script, argument, env) {
+    const printed = await capture([process.execPath, script, argument], {
+      cwd: folder,
+      env: { ORT_DISABLE_TELEMETRY: "1", ...env },
+    });
+    return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "");
+  }
   return {
     folder,
     /** @param {string} task */
-    async inNode(task) {
-      const printed = await capture([process.execPath, "main.js", task], {
-        cwd: folder,
-        env: { ORT_DISABLE_TELEMETRY: "1" },
-      });
-      return JSON.parse(printed.trimEnd().split("\n").at(-1) ?? "").result;
-    },
-    /** Builds with Vite, and opens the result in Chromium. @param {(path: string) => void} [onFile] */
-    async openPage(onFile) {
+    inNode: async (task) => (await printedBy("main.js", task)).result,
+    /** Calls a function of gpu_tasks.js in Node. @param {unknown[]} call Its name and arguments. */
+    onDawn: async (...call) =>
+      printedBy("gpu_main.js", JSON.stringify(call), await softwareGpuEnvironment()),
+    /**
+     * Builds tasks.js with Vite, or with `hasGpu` gpu_tasks.js, and opens the result in Chromium.
+     * @param {(path: string) => void} [onFile]
+     */
+    async openPage(onFile, { hasGpu = false } = {}) {
       const vite = await import("vite");
       const rolldownOptions = {
-        input: join(folder, "tasks.js"),
+        input: join(folder, hasGpu ? "gpu_tasks.js" : "tasks.js"),
         preserveEntrySignatures: /** @type {const} */ ("strict"),
         output: { entryFileNames: "tasks.js" },
       };
@@ -96,12 +108,15 @@ export async function libraryProject(engine) {
         logLevel: "error",
         build: { rolldownOptions },
       });
-      const page = await openRemotePage("Chromium", { folder, headers: isolation, onFile });
+      const browser = hasGpu ? "Chromium with a GPU" : "Chromium";
+      const page = await openRemotePage(browser, { folder, headers: isolation, onFile });
       const [peerWasm, vadWasm] = Object.keys(libraries).map(wasmOf);
       await page.call("/dist/tasks.js", "configure", { models: "/models/", peerWasm, vadWasm });
       return {
         /** @param {string} task */
         perform: (task) => page.call("/dist/tasks.js", "perform", task),
+        /** @param {string} name @param {unknown[]} args */
+        call: (name, ...args) => page.call("/dist/tasks.js", name, ...args),
         close: page.close,
       };
     },

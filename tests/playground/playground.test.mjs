@@ -13,6 +13,7 @@ import { serve } from "../../scripts/lib/server.mjs";
 import { externalTable } from "../support/external_model.mjs";
 import { loopModel } from "../support/loop_model.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
+import { splitModel } from "../support/split_model.mjs";
 
 await miniLmFolder();
 const hubFolders = {};
@@ -32,13 +33,13 @@ const config = { configFile: join(root, "playground", "vite.config.mjs"), logLev
 const outDir = join(root, "build", "playground-test");
 await vite.build({ ...config, build: { outDir } });
 const site = await serve({ folder: outDir, folders: { "/deep/": outDir }, headers: isolation });
-const browser = await launchChromium();
+const [plainBrowser, gpuBrowser] = [await launchChromium(), await launchChromium({ hasGpu: true })];
 after(async () => {
-  await browser.close();
+  for (const browser of [plainBrowser, gpuBrowser]) await browser.close();
   for (const server of [hub, site]) server.close();
 });
 
-async function open(t, view, url = `${site.url}/deep/index.html`) {
+async function open(t, view, { url = `${site.url}/deep/index.html`, browser = plainBrowser } = {}) {
   const page = await browser.newPage({ viewport: { width: 1150, height: 760 } });
   page.setDefaultTimeout(60_000);
   const crashes = [];
@@ -130,6 +131,47 @@ test("external data can be added after its model", async (t) => {
   assert.match(await textOf(page, "results"), /-1.00 -2.00/);
 });
 
+async function runOn(page, device, button = "Run") {
+  await page.locator("#stop").waitFor({ state: "hidden" });
+  await page.getByLabel("Device").selectOption(device);
+  await press(page, button);
+}
+
+test("the GPU can be chosen, and the page says what stayed on the CPU", async (t) => {
+  const page = await open(t, "model", { browser: gpuBrowser });
+  const fetched = [];
+  page.context().on("request", (request) => fetched.push(request.url()));
+  const hasGpuScript = () => fetched.some((url) => /\/gpu[^/]*\.js$/.test(url));
+  await page.setInputFiles("#files", file("split.onnx", splitModel()));
+  await shows(page, "operators", "Det");
+  await runOn(page, "cpu");
+  await shows(page, "device-taken", "It ran on the CPU");
+  assert.ok(!hasGpuScript());
+
+  await runOn(page, "webgpu", "Race onnxruntime-web");
+  await shows(page, "device-taken", /It ran on webgpu \(.+\)\. These nodes stayed on the CPU/);
+  assert.match(await textOf(page, "placement"), /^Det × 1\w/);
+  assert.ok(hasGpuScript() && (await page.locator("#time-chart").isHidden()));
+  await shows(page, "verdict", "Only Fourlane ran on the GPU");
+  await photograph(page, "gpu");
+
+  await runOn(page, "cpu");
+  await shows(page, "device-taken", "It ran on the CPU");
+  assert.equal(await textOf(page, "placement"), "");
+  assert.ok(await page.locator("#time-chart").isVisible());
+});
+
+test("a browser with no GPU says so, or takes the CPU", async (t) => {
+  const page = await open(t, "model");
+  await page.setInputFiles("#files", file("split.onnx", splitModel()));
+  await shows(page, "operators", "Det");
+  await runOn(page, "webgpu");
+  await shows(page, "model-error", /GPU/);
+  await runOn(page, "auto");
+  await shows(page, "device-taken", "It ran on the CPU");
+  assert.match(await page.locator("#time-chart").getAttribute("aria-label"), /Det/);
+});
+
 test("a run can be stopped, and another started", async (t) => {
   const page = await open(t, "model");
   await page.setInputFiles("#files", file("loop.onnx", loopModel));
@@ -194,12 +236,19 @@ test("every view works from the development server", async (t) => {
   await openHub();
   const server = await vite.createServer({ ...config, server: { host: "127.0.0.1", port: 0 } });
   t.after(() => server.close());
-  const page = await open(t, "", (await server.listen()).resolvedUrls.local[0]);
+  const page = await open(t, "", {
+    url: (await server.listen()).resolvedUrls.local[0],
+    browser: gpuBrowser,
+  });
   await press(page, "Try a sample");
   await shows(page, "results", "probabilities");
   await page.locator("#stop").waitFor({ state: "hidden" });
   await press(page, "Race onnxruntime-web");
   await shows(page, "verdict", /times as fast/);
+  await page.locator("#stop").waitFor({ state: "hidden" });
+  await page.getByLabel("Device").selectOption("GPU");
+  await press(page, "Run");
+  await shows(page, "device-taken", /webgpu.*No node stayed/);
   await page.getByRole("link", { name: "Search" }).click();
   await shows(page, "matches", "Knead");
   await page.getByRole("link", { name: "Train" }).click();

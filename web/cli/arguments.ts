@@ -5,10 +5,12 @@ import { Failure } from "./failure.ts";
 /** The options of each command, beside --json and --threads. */
 const optionsOf = {
   inspect: [],
-  run: ["dim", "input", "output"],
-  bench: ["dim", "input", "runs"],
+  run: ["device", "dim", "input", "output"],
+  bench: ["device", "dim", "input", "runs"],
   profile: ["dim", "input", "runs", "trace"],
 };
+
+const devices = ["cpu", "webgpu", "auto"] as const;
 
 export interface Request {
   command: keyof typeof optionsOf;
@@ -16,6 +18,7 @@ export interface Request {
   inputs: string[];
   sizes: Map<string, number>;
   threads: number | "auto";
+  device: (typeof devices)[number];
   json: boolean;
   runs: number | undefined;
   output: string | undefined;
@@ -27,6 +30,7 @@ const options = {
   version: { type: "boolean", short: "v" },
   json: { type: "boolean" },
   threads: { type: "string" },
+  device: { type: "string" },
   dim: { type: "string", multiple: true },
   input: { type: "string", short: "i", multiple: true },
   output: { type: "string", short: "o" },
@@ -46,6 +50,12 @@ function sizeOf(setting: string): [string, number] {
   const [, name, size = ""] = /^(.+)=(.*)$/s.exec(setting) ?? [];
   if (name === undefined) throw misuse(`--dim takes NAME=SIZE, but got ${quoted(setting)}`);
   return [name, count(size, `the size of ${quoted(name)}`, 0)];
+}
+
+function deviceOf(text: string): Request["device"] {
+  const device = devices.find((each) => each === text);
+  if (device !== undefined) return device;
+  throw misuse(`--device must be one of ${devices.join(", ")}, but is ${quoted(text)}`);
 }
 
 type Parsed = ReturnType<typeof parseArgs<{ options: typeof options; allowPositionals: true }>>;
@@ -73,13 +83,14 @@ export function readArguments(args: string[]): Request | "help" | "version" {
   const stray = Object.keys(values).find((option) => !taken.includes(option));
   if (stray !== undefined) throw misuse(`${command} does not take --${stray}`);
   if (command === "inspect" && inputs.length > 0) throw misuse("inspect takes only a model");
-  const { threads = "auto", runs, output, trace } = values;
+  const { threads = "auto", device = "cpu", runs, output, trace } = values;
   return {
     command,
     model,
     inputs: [...inputs, ...(values.input ?? [])],
     sizes: new Map(values.dim?.map(sizeOf)),
     threads: threads === "auto" ? threads : count(threads, "--threads", 1),
+    device: deviceOf(device),
     json: values.json ?? false,
     runs: runs === undefined ? undefined : count(runs, "--runs", 1),
     output,

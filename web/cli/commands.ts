@@ -1,15 +1,20 @@
 import { escaped, quoted, quotedList } from "../base/messages.ts";
 import { type Engine, init } from "../graph/engine.ts";
+import type { Progress } from "../io/source.ts";
+import type { DeviceModel } from "../model/device_model.ts";
 import { inspect } from "../model/inspect.ts";
+import { load } from "../model/load.ts";
 import type { Model } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
 import { typeText } from "../tools/format.ts";
+import { byReason, deviceText } from "../tools/placement.ts";
 import { byKernel, meanProfile } from "../tools/profiles.ts";
 import { freeSizes } from "../tools/samples.ts";
 import { median, timeRuns, warmUp } from "../tools/timing.mjs";
 import { bytesText, durationText } from "../tools/units.mjs";
 import { valuesOf } from "../tools/values.ts";
 import type { Request } from "./arguments.ts";
+import { gpuFor } from "./dawn.ts";
 import { explained } from "./failure.ts";
 import { type Feeds, readFeeds } from "./inputs.ts";
 import { numberText, tensorsToJson, toJson } from "./json.ts";
@@ -24,30 +29,46 @@ interface Report {
 }
 
 interface Prepared {
-  engine: Engine;
-  model: Model;
+  /** Only `load` takes a GPU, and it does not show its engine. */
+  engine: Engine | undefined;
+  model: Model | DeviceModel;
   feeds: Feeds["feeds"];
   /** From the last byte of the files. */
   loadMilliseconds: number;
 }
 
 async function prepare(request: Request): Promise<Prepared> {
-  const engine = await init({ threads: request.threads });
+  const { threads, device } = request;
+  const gpu = gpuFor(device);
+  const engine = gpu ? undefined : await init({ threads });
   let start = 0;
-  const model = await withProgressBar((bar) =>
-    engine.load(request.model, {
-      onProgress(progress) {
-        bar.onProgress(progress);
-        start = performance.now();
-      },
-    }),
-  );
+  const model = await withProgressBar<Prepared["model"]>((bar) => {
+    const onProgress = (progress: Progress): void => {
+      bar.onProgress(progress);
+      start = performance.now();
+    };
+    if (engine) return engine.load(request.model, { onProgress });
+    return load(request.model, { engine: "full", threads, device, gpu, onProgress });
+  });
   const loadMilliseconds = performance.now() - start;
   // Apart, so that converting the inputs does not count as the model's memory.
   const { feeds, madeUp } = await readFeeds(request, await init({ threads: 1 }), model);
   for (const [name, tensor] of Object.entries(madeUp))
     console.error(`Made up input ${quoted(name)}: ${typeText(tensor)}`);
   return { engine, model, feeds, loadMilliseconds };
+}
+
+/** Runs may add to the placement, or leave the GPU. So ask after them. */
+function placementText({ device, placement }: Prepared["model"]): string {
+  if (device === "cpu") return "";
+  if (placement.length === 0) return "No node stayed on the CPU.";
+  const rows = byReason(placement).map(({ opType, reason, names }) => [
+    `${names.length} x`,
+    opType,
+    reason,
+    names[0] ? `${names[0]}${names.length > 1 ? ", ..." : ""}` : "",
+  ]);
+  return `On the CPU\n${table(rows, ">")}`;
 }
 
 async function inspectModel({ model }: Request): Promise<Report> {
@@ -79,7 +100,9 @@ async function inspectModel({ model }: Request): Promise<Report> {
 
 async function run(request: Request): Promise<Report> {
   const { model, feeds } = await prepare(request);
-  const outputs = model.run(feeds);
+  const outputs = await model.run(feeds);
+  if (request.device !== "cpu")
+    console.error(`Ran on ${escaped(deviceText(model))}\n${placementText(model)}`.trimEnd());
   const files = request.output === undefined ? [] : await saveOutputs(outputs, request.output);
   const mostShown = 8;
   const rows = Object.entries(outputs).map(([name, tensor], i) => {
@@ -104,6 +127,13 @@ async function run(request: Request): Promise<Report> {
   };
 }
 
+function engineRows({ info: { simd, threads, heapBytes } }: Engine): string[][] {
+  return [
+    ["Memory", bytesText(heapBytes)],
+    ["Engine", `${simd} build, ${threads} thread${threads > 1 ? "s" : ""}`],
+  ];
+}
+
 async function bench(request: Request): Promise<Report> {
   const { engine, model, feeds, loadMilliseconds } = await prepare(request);
   const once = (): unknown => model.run(feeds);
@@ -116,17 +146,20 @@ async function bench(request: Request): Promise<Report> {
     fastest: times.reduce((a, b) => Math.min(a, b)),
     slowest: times.reduce((a, b) => Math.max(a, b)),
   };
-  const { simd, threads, heapBytes } = engine.info;
   const [typical, fastest, slowest] = Object.values(milliseconds).map(durationText);
   const rows = [
     ["Load", durationText(loadMilliseconds)],
     ["First run", durationText(firstRunMilliseconds)],
     ["Run", `${typical}, the median of ${runs} from ${fastest} to ${slowest}`],
-    ["Memory", bytesText(heapBytes)],
-    ["Engine", `${simd} build, ${threads} thread${threads > 1 ? "s" : ""}`],
+    ...(engine ? engineRows(engine) : [["Device", deviceText(model)]]),
   ];
+  const { simd, threads, heapBytes } = engine?.info ?? {};
+  const { device, placement } = model;
   const figures = { loadMilliseconds, firstRunMilliseconds, runs, milliseconds, heapBytes };
-  return { text: () => table(rows), json: () => toJson({ ...figures, simd, threads }) };
+  return {
+    text: () => `${table(rows)}\n\n${placementText(model)}`.trimEnd(),
+    json: () => toJson({ ...figures, simd, threads, device, placement }),
+  };
 }
 
 /** In the Trace Event Format, whose times are microseconds. */

@@ -27,6 +27,9 @@ const exitCodes: Partial<Record<string, number>> = {
   unsupported: 5,
   limit: 7,
   outOfMemory: 7,
+  noDevice: 8,
+  deviceLost: 8,
+  deviceFailed: 8,
 };
 
 export function explained(error: unknown): { code: string; message: string; exitCode: number } {

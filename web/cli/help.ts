@@ -23,12 +23,15 @@ options:
   --runs N            bench, profile: how many to time
   --trace FILE        profile: writes a trace for Chrome's Performance panel or Perfetto
   --threads N|auto    by default auto
+  --device DEVICE     run, bench: cpu (the default), webgpu, or auto for the GPU if there is one.
+                      The GPU needs the npm package webgpu
   --json              prints JSON, for an error too
   -h, --help  -v, --version
 
 exit codes:
   0 done   1 another failure   2 wrong usage   3 a file or URL cannot be read or written
-  4 a broken model   5 an unsupported one   6 bad input   7 over a limit, or out of memory`;
+  4 a broken model   5 an unsupported one   6 bad input   7 over a limit, or out of memory
+  8 no GPU, or it failed`;
 
 export function version(): string {
   return JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8")).version;

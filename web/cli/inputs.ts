@@ -91,7 +91,11 @@ export interface Feeds {
   madeUp: Record<string, PlainTensor>;
 }
 
-export async function readFeeds(request: Request, engine: Engine, model: Model): Promise<Feeds> {
+export async function readFeeds(
+  request: Request,
+  engine: Engine,
+  model: Pick<Model, "inputs">,
+): Promise<Feeds> {
   const given = await givenFeeds(request.inputs, model as LoadedModel);
   // Among real inputs, a made-up one would give a wrong answer that looks right.
   const mayMakeUp = request.command !== "run" || request.inputs.length === 0;

@@ -1,6 +1,10 @@
+import type { WebGpuType } from "../model/device_model.ts";
 import type { InitOptions } from "../wasm/options.ts";
 
-/** Only `wasm.numThreads` and `fourlane` are read. The rest is there for programs that set it. */
+/**
+ * Only `wasm.numThreads`, `webgpu.device` and `fourlane` are read. The rest is there for programs
+ * that set it.
+ */
 export interface Env {
   logLevel?: "verbose" | "info" | "warning" | "error" | "fatal" | undefined;
   debug?: boolean | undefined;
@@ -13,7 +17,11 @@ export interface Env {
     [ignored: string]: unknown;
   };
   readonly webgl: Record<string, unknown>;
-  readonly webgpu: Record<string, unknown>;
+  readonly webgpu: {
+    /** Set it to give sessions your own. Otherwise a session on the GPU sets it to the one it has. */
+    device?: WebGpuType<"GPUDevice"> | undefined;
+    [ignored: string]: unknown;
+  };
   /** These options of `load`. Set them before the first session. */
   readonly fourlane: Pick<InitOptions, "engine" | "wasm" | "simd">;
 }

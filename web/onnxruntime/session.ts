@@ -3,10 +3,12 @@ import { described, quoted, tagOf } from "../base/messages.ts";
 import { nodeModule } from "../base/node.ts";
 import type { Tensor as PlainTensor, TensorInfo } from "../base/tensor.ts";
 import type { ModelSource } from "../io/source.ts";
+import type { DeviceModel, GpuTensor } from "../model/device_model.ts";
 import { type LoadOptions, load } from "../model/load.ts";
 import type { LoadedModel } from "../model/loaded_model.ts";
 import type { Model } from "../model/model.ts";
 import { env } from "./env.ts";
+import { announce, gpuOptions, moveInto } from "./gpu.ts";
 import { Tensor } from "./tensor.ts";
 
 /** Sessions on the caller's own build all share the engine of the first, whatever is set later. */
@@ -17,7 +19,8 @@ const isNode = (): boolean => nodeModule("node:fs") !== undefined;
 async function loadModel(
   source: ModelSource,
   options: InferenceSession.SessionOptions,
-): Promise<Model> {
+  onGpu: ReturnType<typeof gpuOptions>,
+): Promise<Model | DeviceModel> {
   const threads = env.wasm.numThreads || (isNode() && options.intraOpNumThreads) || "auto";
   // A bare name is where to find the file, too. onnxruntime-node looks beside the model instead.
   const looksBeside = isNode() && typeof source === "string";
@@ -25,10 +28,10 @@ async function loadModel(
     typeof file !== "string" ? file : looksBeside ? [] : { path: file, data: file },
   );
   if (env.fourlane.wasm === undefined && env.fourlane.simd === undefined)
-    return load(source, { engine: env.fourlane.engine, threads, externalData });
+    return load(source, { engine: env.fourlane.engine, threads, externalData, ...onGpu });
   ownBuild ??= { ...env.fourlane, threads };
   try {
-    return await load(source, { ...ownBuild, externalData });
+    return await load(source, { ...ownBuild, externalData, ...onGpu });
   } catch (error) {
     if (error instanceof FourlaneError && error.code === "initFailed") ownBuild = undefined;
     throw error;
@@ -46,15 +49,39 @@ function checkedOverrides(
   return new Map(Object.entries(given ?? {}));
 }
 
+function tensorOf(result: PlainTensor | GpuTensor): Tensor {
+  if (!("buffer" in result)) return new Tensor(result.type, result.data, result.shape);
+  return Tensor.fromGpuBuffer(result.buffer, {
+    dataType: result.type,
+    dims: result.shape,
+    download: async () => (await result.read()).data,
+    dispose: () => result.dispose(),
+  });
+}
+
+function feedOf(given: InferenceSession.TensorLike): unknown {
+  if (given?.location !== "gpu-buffer") return given;
+  return { type: given.type, shape: given.dims, buffer: given.gpuBuffer };
+}
+
 /** Copies a result into the tensor that the caller gave for it. */
-function filled(name: string, target: InferenceSession.TensorLike, result: Tensor): Tensor {
+async function filled(
+  name: string,
+  target: Tensor,
+  result: Tensor,
+  model: DeviceModel,
+): Promise<Tensor> {
   if (target.type !== result.type || `${target.dims}` !== `${result.dims}`) {
     const message = `output ${quoted(name)} is ${result.type}[${result.dims}], but the tensor for it is`;
     throw new FourlaneError("badShape", `${message} ${described(target.type)}[${target.dims}]`);
   }
-  const to = new Tensor(result.type, target.data as Tensor.DataType, result.dims).data;
-  (to as Uint8Array).set(result.data as Uint8Array);
-  return target as Tensor;
+  if (result.location === "gpu-buffer") {
+    await moveInto(target.gpuBuffer, result, name, model.gpuDevice as GPUDevice);
+  } else {
+    const to = new Tensor(result.type, target.data, result.dims).data;
+    (to as Uint8Array).set(result.data as Uint8Array);
+  }
+  return target;
 }
 
 /** onnxruntime's session, on a model of Fourlane's. */
@@ -68,10 +95,18 @@ export class InferenceSession {
   /** Not a `#` field, which the proxy of a reactive framework would hide. */
   private readonly compute: (
     feeds: InferenceSession.FeedsType,
-    outputs?: string[],
-  ) => Record<string, PlainTensor>;
+    outputs: string[] | undefined,
+    targets: Record<string, Tensor | undefined>,
+  ) => Promise<InferenceSession.ReturnType>;
+  /** Where the session runs. It turns to "cpu" if the GPU fails. */
+  declare readonly device: "webgpu" | "cpu";
 
-  private constructor(model: Model, overrides: Map<unknown, number>) {
+  private constructor(
+    model: Model | DeviceModel,
+    overrides: Map<unknown, number>,
+    preferred: unknown,
+  ) {
+    Object.defineProperty(this, "device", { get: () => model.device });
     const describe = ({ name, type, shape }: TensorInfo): InferenceSession.ValueMetadata => ({
       name,
       isTensor: true,
@@ -83,7 +118,9 @@ export class InferenceSession {
     this.inputMetadata = model.inputs.map(describe);
     this.outputMetadata = model.outputs.map(describe);
     this.handler = { dispose: async () => model.dispose() };
-    this.compute = (feeds, outputs) => {
+    const preferredFor = (name: string): unknown =>
+      typeof preferred === "string" ? preferred : Object(preferred)[name];
+    this.compute = async (feeds, outputs, targets) => {
       for (const { name, shape } of overrides.size > 0 ? model.inputs : []) {
         shape?.forEach((size, axis) => {
           const [fixed, given] = [overrides.get(size), feeds[name]?.dims?.[axis]];
@@ -93,9 +130,27 @@ export class InferenceSession {
         });
       }
       // onnxruntime-node passes over feeds that the model lacks, and onnxruntime-web refuses them.
-      const takes = ([name]: [string, unknown]): boolean => (model as LoadedModel).hasInput(name);
-      const taken = isNode() ? Object.fromEntries(Object.entries(feeds).filter(takes)) : feeds;
-      return model.run(taken as never, { outputs });
+      const taken = Object.entries(feeds)
+        .filter(([name]) => !isNode() || (model as LoadedModel).hasInput(name))
+        .map(([name, given]) => [name, "gpuDevice" in model ? feedOf(given) : given]);
+      const gpuOutputs = (outputs ?? this.outputNames).filter((name) => {
+        const place = targets[name] ? targets[name].location : preferredFor(name);
+        return place === "gpu-buffer";
+      });
+      const results = await (model as DeviceModel).run(Object.fromEntries(taken), {
+        outputs,
+        gpuOutputs,
+      });
+      const tensors = Object.entries(results).map(async ([name, each]) => {
+        const [target, result] = [targets[name], tensorOf(each)];
+        return [name, target ? await filled(name, target, result, model as DeviceModel) : result];
+      });
+      try {
+        return Object.fromEntries(await Promise.all(tensors));
+      } catch (error) {
+        for (const result of Object.values(results)) (result as Partial<GpuTensor>).dispose?.();
+        throw error;
+      }
     };
   }
 
@@ -131,10 +186,13 @@ export class InferenceSession {
         );
       }
     }
-    return new InferenceSession(await loadModel(bytes, options), overrides);
+    const onGpu = gpuOptions(options.executionProviders);
+    const model = await loadModel(bytes, options, onGpu);
+    if (onGpu) announce(model as DeviceModel, onGpu.gpu);
+    return new InferenceSession(model, overrides, options.preferredOutputLocation);
   }
 
-  /** Computes all outputs, or those that `fetches` names. The work is done on the calling thread. */
+  /** Computes all outputs, or those that `fetches` names. The CPU's part is done on the calling thread. */
   run(
     feeds: InferenceSession.FeedsType,
     options?: InferenceSession.RunOptions,
@@ -163,14 +221,10 @@ export class InferenceSession {
     if (Object(third ?? (hasFetches ? undefined : second)).terminate) {
       throw new FourlaneError("aborted", "the run was not started, since terminate is set");
     }
-    const results = Object.entries(this.compute(feeds, hasFetches ? named : undefined));
-    return Object.fromEntries(
-      results.map(([name, { type, data, shape }]) => {
-        const result = new Tensor(type, data, shape);
-        const target = Array.isArray(second) || !hasFetches ? undefined : given[name];
-        return [name, target ? filled(name, target as Tensor, result) : result];
-      }),
-    );
+    // Without a prototype, since an output may be called "constructor".
+    const targets = Object.create(null);
+    if (!Array.isArray(second)) for (const name of named) targets[name] = given[name];
+    return this.compute(feeds, hasFetches ? named : undefined, targets);
   }
 
   release(): Promise<void> {
@@ -181,6 +235,13 @@ export class InferenceSession {
 export declare namespace InferenceSession {
   /** Any other option is ignored. */
   interface SessionOptions {
+    /**
+     * A list of names, or of objects with a `name`. The session takes the GPU if "webgpu" comes
+     * before any "wasm" and "cpu". `{ name: "webgpu", device }` gives it your own GPUDevice.
+     */
+    executionProviders?: unknown;
+    /** With "gpu-buffer", a session on the GPU leaves all outputs there, or those of these names. */
+    preferredOutputLocation?: unknown;
     externalData?: readonly (string | { path: string; data: ModelSource })[] | undefined;
     /** Fixes named sizes, in the metadata and for the feeds. */
     freeDimensionOverrides?: Readonly<Record<string, number>> | undefined;
@@ -207,6 +268,8 @@ export declare namespace InferenceSession {
     readonly type: string;
     readonly data: unknown;
     readonly dims: readonly number[];
+    readonly location?: string;
+    readonly gpuBuffer?: unknown;
   }
 
   type FeedsType = Readonly<Record<string, TensorLike>>;

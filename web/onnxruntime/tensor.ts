@@ -4,6 +4,7 @@ import { FourlaneError } from "../base/errors.ts";
 import { described, shapeText, tagOf } from "../base/messages.ts";
 import { elementCount } from "../base/shape.ts";
 import type { ArrayOfType } from "../base/tensor.ts";
+import type { WebGpuType } from "../model/device_model.ts";
 
 type Arrays = ArrayOfType & { string: string[] };
 type Given =
@@ -53,6 +54,12 @@ function arrayOf(name: string, data: unknown): unknown {
   );
 }
 
+function sizeOf(dims: unknown): number {
+  if (Array.isArray(dims) && dims.every((size) => Number.isSafeInteger(size) && size >= 0))
+    return elementCount(dims);
+  throw new FourlaneError("badShape", "dims must be an array of whole numbers, 0 or more");
+}
+
 /** onnxruntime's tensor. Fourlane's own `run` takes it too. */
 export class Tensor<Type extends Tensor.Type = Tensor.Type> {
   static {
@@ -64,17 +71,15 @@ export class Tensor<Type extends Tensor.Type = Tensor.Type> {
   readonly size: number;
   /** Not a `#` field, which a proxy would hide. transformers.js sets it by this name. */
   private cpuData: Arrays[Type] | undefined;
+  declare private gpu: (Tensor.GpuBufferOptions<Type> & { buffer: GPUBuffer }) | undefined;
 
   constructor(type: Type, data: Given, dims?: readonly number[]);
   constructor(data: Given, dims?: readonly number[]);
   constructor(...args: unknown[]) {
     const [type, data, given] = typeof args[0] === "string" ? args : [typeOf(args[0]), ...args];
     const array = arrayOf(type as string, data) as Arrays[Type];
-    const dims = given ?? [array.length];
-    if (!Array.isArray(dims) || !dims.every((size) => Number.isSafeInteger(size) && size >= 0)) {
-      throw new FourlaneError("badShape", "dims must be an array of whole numbers, 0 or more");
-    }
-    if (elementCount(dims) !== array.length) {
+    const dims = (given ?? [array.length]) as number[];
+    if (sizeOf(dims) !== array.length) {
       const message = `dims ${shapeText(dims)} take ${elementCount(dims)} elements, but the data has ${array.length}`;
       throw new FourlaneError("badShape", message);
     }
@@ -84,17 +89,50 @@ export class Tensor<Type extends Tensor.Type = Tensor.Type> {
     this.cpuData = array;
   }
 
+  /** The buffer stays the caller's. To be fed, it needs the usages STORAGE and COPY_SRC. */
+  static fromGpuBuffer<Type extends Tensor.Type = "float32">(
+    buffer: WebGpuType<"GPUBuffer">,
+    options: Tensor.GpuBufferOptions<Type>,
+  ): Tensor<Type> {
+    const { dataType = "float32", dims } = Object(options);
+    return Object.assign(Object.create(Tensor.prototype), {
+      type: checkedType(dataType, "a tensor"),
+      dims,
+      size: sizeOf(dims),
+      gpu: { ...options, buffer },
+    });
+  }
+
   get data(): Arrays[Type] {
-    if (this.cpuData === undefined) throw new FourlaneError("disposed", "the tensor is disposed");
-    return this.cpuData;
+    return this.cpuData ?? this.lacks("on the GPU. Await its getData() first");
   }
 
-  get location(): "cpu" | "none" {
-    return this.cpuData === undefined ? "none" : "cpu";
+  get gpuBuffer(): WebGpuType<"GPUBuffer"> {
+    return this.gpu?.buffer ?? this.lacks("on the CPU");
   }
 
-  async getData(_releaseData?: boolean): Promise<Arrays[Type]> {
-    return this.data;
+  get location(): Tensor.DataLocation {
+    return this.cpuData ? "cpu" : this.gpu ? "gpu-buffer" : "none";
+  }
+
+  private lacks(elsewhere: string): never {
+    if (this.location === "none") throw new FourlaneError("disposed", "the tensor is disposed");
+    throw new FourlaneError("badInput", `the tensor is ${elsewhere}`);
+  }
+
+  /** Brings a tensor from the GPU to the CPU. `releaseData` then frees its buffer. */
+  async getData(releaseData?: boolean): Promise<Arrays[Type]> {
+    if (this.gpu && !this.cpuData) {
+      const data = await (this.gpu.download?.() ?? this.lacks("on the GPU, and has no download"));
+      // It may have been disposed meanwhile.
+      if (this.gpu) this.cpuData = new Tensor(this.type, data, this.dims).data;
+    }
+    const { data } = this;
+    if (releaseData) {
+      this.dispose();
+      this.cpuData = data;
+    }
+    return data;
   }
 
   /** Shares the data. */
@@ -103,7 +141,8 @@ export class Tensor<Type extends Tensor.Type = Tensor.Type> {
   }
 
   dispose(): void {
-    this.cpuData = undefined;
+    this.gpu?.dispose?.();
+    this.cpuData = this.gpu = undefined;
   }
 }
 
@@ -111,4 +150,15 @@ export declare namespace Tensor {
   type Type = keyof Arrays;
   type DataTypeMap = Arrays;
   type DataType = Arrays[Type];
+  type DataLocation = "cpu" | "gpu-buffer" | "none";
+
+  interface GpuBufferOptions<Element extends Type = Type> {
+    /** By default "float32". */
+    dataType?: Element | undefined;
+    dims: readonly number[];
+    /** Reads the buffer, for `getData`. */
+    download?: (() => Promise<DataType>) | undefined;
+    /** Is called once, when the tensor is disposed or releases its data. */
+    dispose?: (() => void) | undefined;
+  }
 }

@@ -1,20 +1,19 @@
 // Sums up profiles.
 
 import type { TensorLike } from "../base/tensor.ts";
-import type { Model } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
 import { timeRuns } from "./timing.mjs";
 
 /** Each step's mean time over several runs, since a page's clock is too coarse for one. */
 export async function meanProfile(
-  model: Model,
+  model: { profile(feeds: Record<string, TensorLike>): Profile | Promise<Profile> },
   feeds: Record<string, TensorLike>,
   runs?: number,
 ): Promise<Profile> {
-  const mean = model.profile(feeds);
+  const mean = await model.profile(feeds);
   let count = 1;
-  const add = (): void => {
-    const { steps, milliseconds } = model.profile(feeds);
+  const add = async (): Promise<void> => {
+    const { steps, milliseconds } = await model.profile(feeds);
     // Random operators can lead a run down another path.
     if (steps.length !== mean.steps.length) return;
     count++;

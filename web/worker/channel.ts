@@ -6,7 +6,14 @@ import { checkNotAborted, untilAborted } from "../io/abort.ts";
 import type { Progress } from "../io/source.ts";
 import { spawn, type Thread } from "../io/workers.ts";
 import { checkUnchanged } from "./keeping.ts";
-import { buffersOf, type Loaded, type LoadRequest, type Reply, type Request } from "./protocol.ts";
+import {
+  buffersOf,
+  type Loaded,
+  type LoadRequest,
+  type Reply,
+  type Request,
+  type Where,
+} from "./protocol.ts";
 
 /**
  * A run cannot be interrupted, only ended with its worker, and the model must then load again. So an
@@ -26,6 +33,8 @@ interface Open {
 }
 
 export class Channel {
+  /** The worker sends it before the model's ports. */
+  declare where: Where;
   #load: LoadRequest;
   #thread: Thread<Request> | undefined;
   #open: Open | undefined;
@@ -111,6 +120,10 @@ export class Channel {
 
   #receive(reply: Reply): void {
     const open = this.#open;
+    if ("where" in reply) {
+      this.where = reply.where;
+      return;
+    }
     if ("progress" in reply) {
       try {
         open?.onProgress?.(reply.progress);

@@ -9,14 +9,19 @@ import type { InitOptions } from "../wasm/options.ts";
 import { Channel } from "./channel.ts";
 import { modelOn, type Ports, type WorkerModel } from "./model.ts";
 import { ownFile, type SentFile } from "./protocol.ts";
-import { toSentFile } from "./sending.ts";
+import { staysHere, toSentFile } from "./sending.ts";
 
 /** Options for loading a model in a worker. */
-export interface WorkerLoadOptions extends LoadOptions {
+export interface WorkerLoadOptions extends Omit<LoadOptions, "device"> {
   /**
    * The engine's wasm file, or where to get it. Pass this only if the package cannot find its own.
    */
   wasm?: Exclude<InitOptions["wasm"], Response>;
+  /**
+   * Where the model runs. The GPU is the worker's own `navigator.gpu`. A worker in Node has none, so
+   * there "webgpu" throws `noDevice`, and "auto" takes the CPU.
+   */
+  device?: "cpu" | "webgpu" | "auto" | undefined;
 }
 
 /** Loads an ONNX model in a worker of its own, so that its runs do not block your thread. */
@@ -27,6 +32,8 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     externalData: given,
     precision,
   } = checkedLoadOptions(options);
+  const { device, gpu } = Object(options);
+  if (device && gpu) staysHere("the option gpu");
   // A response is read here first, and the worker then counts its bytes once more.
   let reported = -1;
   const onProgress = (progress: Progress): void => {
@@ -46,7 +53,7 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     method: "load",
     files,
     checksums: new Map(),
-    engine: { ...start, precision },
+    engine: { ...start, precision, device },
   });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);

@@ -1,10 +1,11 @@
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
 import { checkedSignal } from "../io/abort.ts";
+import type { CpuNode } from "../model/device_model.ts";
 import type { RunOptions } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
 import type { Channel } from "./channel.ts";
-import { toSentFeeds } from "./sending.ts";
+import { staysHere, toSentFeeds } from "./sending.ts";
 
 /** Options for running a model in a worker. */
 export interface WorkerRunOptions extends RunOptions {
@@ -30,6 +31,10 @@ type Feeds = Readonly<Record<string, TensorLike>>;
 export interface WorkerModel extends Resource {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
+  /** Where the model runs, as of the last call that has ended. */
+  readonly device: "webgpu" | "cpu";
+  /** The nodes that a model on the GPU runs on the CPU, as of the last call that has ended. */
+  readonly placement: readonly CpuNode[];
   run(feeds: Feeds, options?: WorkerRunOptions): Promise<Record<string, Tensor>>;
   profile(feeds: Feeds, options?: WorkerRunOptions): Promise<Profile>;
   describe(): Promise<string>;
@@ -59,12 +64,19 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
       : run?.outputs && [];
     // A call that is refused must leave the caller its buffers.
     owner.channel.checkWanted(stop);
+    if (Object(run).gpuOutputs) staysHere("a GPU buffer");
     const request = { method, feeds: toSentFeeds(feeds, run?.transfer === true), outputs };
     return owner.channel.call(request, stop) as Promise<Result>;
   }
 
   return {
     ...ports,
+    get device() {
+      return channel.where.device;
+    },
+    get placement() {
+      return channel.where.placement;
+    },
     run: (feeds, run) => call("run", feeds, run),
     profile: (feeds, run) => call("profile", feeds, run),
     describe: () => owner.channel.call({ method: "describe" }) as Promise<string>,

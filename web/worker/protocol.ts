@@ -2,6 +2,7 @@
 
 import type { ErrorCode } from "../base/errors.ts";
 import type { Progress } from "../io/source.ts";
+import type { DeviceModel } from "../model/device_model.ts";
 
 /** An absolute URL or a path, or else the file itself. `url` is where a response came from. */
 export type SentFile = string | { blob: Blob; url?: string };
@@ -30,8 +31,11 @@ export type Request =
   | { method: "describe" }
   | { method: "run" | "profile"; feeds: unknown; outputs: unknown };
 
-/** A `failure` is any exception but a FourlaneError. */
+export type Where = Pick<DeviceModel, "device" | "placement">;
+
+/** A `failure` is any exception but a FourlaneError. `where` comes before an answer that changed it. */
 export type Reply =
+  | { where: Where }
   | { progress: Progress }
   | { result: unknown }
   | { error: { code: ErrorCode; message: string } }

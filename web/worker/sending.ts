@@ -23,6 +23,11 @@ export async function toSentFile(
   return tagOf(source) === "Response" ? { blob, url: (source as Response).url } : { blob };
 }
 
+/** For the objects of WebGPU. Node would clone each as an empty object. */
+export function staysHere(what: string): never {
+  throw new FourlaneError("badInput", `${what} cannot be sent to or from a worker`);
+}
+
 /** A clone has no getters, and would take the whole buffer that a view lies in. */
 function cloneable(value: unknown, transfers: boolean): unknown {
   if (ArrayBuffer.isView(value) && "length" in value) {
@@ -35,6 +40,7 @@ function cloneable(value: unknown, transfers: boolean): unknown {
     return isWhole && (transfers || value.length === 0) ? value : new Class(value);
   }
   if (Array.isArray(value)) return structuredClone(value);
+  if (tagOf(Object(value).buffer) === "GPUBuffer") staysHere("a GPU buffer");
   if (Object(value) !== value || !("data" in (value as object))) return value;
   const { type, dataType, shape, dims, data } = value as Record<string, unknown>;
   return { type: type ?? dataType, shape: shape ?? dims, data: cloneable(data, transfers) };
