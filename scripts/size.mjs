@@ -1,7 +1,7 @@
 // npm run size: fails if a page would download too much.
 import { join } from "node:path";
 import { buildPackage, dist, wasmFiles } from "./lib/dist.mjs";
-import { downloadLimits, gzippedSize, scriptSizeOf } from "./lib/downloads.mjs";
+import { downloadLimits, gpuLimit, gzippedSize, scriptSizeOf } from "./lib/downloads.mjs";
 import { Failure, main } from "./lib/failure.mjs";
 
 /** @type {{ title: string, engine: "lite" | "full", code: string }[]} */
@@ -50,5 +50,8 @@ await main(async () => {
     console.log(`${title.padEnd(20)}${sum} = ${kilobytes(scripts + wasm)} of ${kilobytes(limit)}`);
     if (scripts + wasm > limit) tooLarge.push(title);
   }
+  const gpu = await gzippedSize(join(dist, "gpu.js"));
+  console.log(`${"and on the GPU".padEnd(20)}${kilobytes(gpu)} more, of ${kilobytes(gpuLimit)}`);
+  if (gpu > gpuLimit) tooLarge.push("the GPU's script");
   if (tooLarge.length > 0) throw new Failure(`these pass their limit: ${tooLarge.join(", ")}`);
 });

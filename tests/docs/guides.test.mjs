@@ -1,12 +1,14 @@
 // Runs the code of the README and the guides on the packed package.
 import assert from "node:assert/strict";
-import { copyFile, cp, writeFile } from "node:fs/promises";
+import { copyFile, cp, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { launchChromium } from "../../scripts/lib/browser.mjs";
 import { modelPath, onnxPython } from "../../scripts/lib/models.mjs";
+import { root } from "../../scripts/lib/paths.mjs";
 import { capture } from "../../scripts/lib/process.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
+import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 import { createProject } from "../package/project.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 import { blocksOf, pages } from "./blocks.mjs";
@@ -27,6 +29,11 @@ function programOf(blocks) {
   return `import "./given.mjs";\n{\n${scopes.join("{\n")}${"}".repeat(scopes.length)}`;
 }
 
+async function withDawn() {
+  await symlink(join(root, "node_modules", "webgpu"), join(cwd, "node_modules", "webgpu"));
+  return softwareGpuEnvironment("lavapipe");
+}
+
 // Its code needs other hosts: see below, and tests/hosts/runtimes.test.mjs.
 const environments = "docs/environments.md";
 
@@ -34,8 +41,10 @@ for (const page of pages.filter((each) => each !== environments)) {
   const blocks = blocksOf(page, "js");
   if (blocks.length === 0) continue;
   test(`the code of ${page} runs, and gives what it shows`, async () => {
-    await writeFile(join(cwd, "page.mjs"), `${programOf(blocks)}\nconsole.log("the end");`);
-    assert.match(await capture([process.execPath, "page.mjs"], { cwd }), /the end\n$/);
+    // Dawn keeps a process alive.
+    const [env, ending] = page === "docs/gpu.md" ? [await withDawn(), "process.exit();"] : [{}, ""];
+    await writeFile(join(cwd, "page.mjs"), `${programOf(blocks)}\nconsole.log("the end");${ending}`);
+    assert.match(await capture([process.execPath, "page.mjs"], { cwd, env }), /the end\n$/);
   });
 }
 

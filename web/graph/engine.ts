@@ -13,6 +13,15 @@ import type { Runtime } from "../wasm/runtime.ts";
 import { Graph } from "./graph.ts";
 import { Operators } from "./operators.ts";
 
+let hasWarnedOfGpu = false;
+
+/** It is no error, since released programs may pass any option. */
+function warnOfGpu(options: object | undefined): void {
+  if (hasWarnedOfGpu || (Object(options).device ?? "cpu") === "cpu") return;
+  hasWarnedOfGpu = true;
+  console.warn('An engine\'s models run on the CPU, whatever "device" says. For the GPU, use load');
+}
+
 /** Facts about a running engine. */
 export interface EngineInfo {
   /** Which of the two engines this is. */
@@ -72,6 +81,7 @@ class WasmEngine implements Engine {
   async load(source: ModelSource, options?: ReadOptions & ModelOptions): Promise<Model> {
     this.#runtime.checkAlive();
     refuseLimits(options);
+    warnOfGpu(options);
     const checked = checkedLoadOptions(options);
     return importWithFiles(this.#runtime, await readModelFile(source, checked), checked);
   }
@@ -79,6 +89,7 @@ class WasmEngine implements Engine {
   loadSync(source: Bytes, options?: LoadSyncOptions & ModelOptions): Model {
     this.#runtime.checkAlive();
     refuseLimits(options);
+    warnOfGpu(options);
     return importSync(this.#runtime, source, options?.externalData, checkedPrecision(options));
   }
 
