@@ -43,7 +43,10 @@ for (const page of pages.filter((each) => each !== environments)) {
   test(`the code of ${page} runs, and gives what it shows`, async () => {
     // Dawn keeps a process alive.
     const [env, ending] = page === "docs/gpu.md" ? [await withDawn(), "process.exit();"] : [{}, ""];
-    await writeFile(join(cwd, "page.mjs"), `${programOf(blocks)}\nconsole.log("the end");${ending}`);
+    await writeFile(
+      join(cwd, "page.mjs"),
+      `${programOf(blocks)}\nconsole.log("the end");${ending}`,
+    );
     assert.match(await capture([process.execPath, "page.mjs"], { cwd, env }), /the end\n$/);
   });
 }

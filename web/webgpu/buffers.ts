@@ -68,7 +68,10 @@ export class Pool {
 
   /** Work that is queued may still use it. */
   giveBack(memory: Memory): void {
-    if (this.isClosed) return memory.buffer.destroy();
+    if (this.isClosed) {
+      memory.buffer.destroy();
+      return;
+    }
     this.#owned.add(memory);
     const key = `${memory.buffer.usage} ${memory.size}`;
     const spare = this.#spare.get(key) ?? [];

@@ -7,7 +7,7 @@ import type { Runtime } from "../wasm/runtime.ts";
 import type { Context } from "./context.ts";
 import { primitiveOfNumber, typeOfNumber } from "./descriptors.ts";
 import { Constant, Slot } from "./engine_buffers.ts";
-import { abilitiesOf, Prepared } from "./prepared.ts";
+import { abilitiesOf, type Prepared, PreparedKernels } from "./prepared.ts";
 import { Queue, type Readback } from "./queue.ts";
 import { type Abilities, Declined } from "./shaders/kernel.ts";
 import { supports } from "./shaders/primitives.ts";
@@ -29,9 +29,8 @@ export class Host implements DeviceHost {
   #abilities: Abilities;
   readonly #buffers = new Map<Handle, Slot | Constant>();
   readonly #readbacks = new Map<Handle, Readback>();
-  /** The key of each of the engine's kernels, and the kernels by their keys. */
-  readonly #keys = new Map<Handle, string>();
-  readonly #prepared = new Map<string, Prepared>();
+  readonly #kernels = new Map<Handle, Prepared>();
+  readonly #prepared = new PreparedKernels();
   readonly #declinedNodes = new Set<Address>();
   /** Why the last descriptor was turned down, if it was. */
   #refusal: string | undefined;
@@ -80,14 +79,9 @@ export class Host implements DeviceHost {
 
   prepare(kernel: Handle, address: Address, count: number): number {
     const words = this.#runtime.words.subarray(address / 4, address / 4 + count);
-    const key = words.join();
     this.#refusal = undefined;
     try {
-      const prepared =
-        this.#prepared.get(key) ?? new Prepared(words, this.queue.context, this.#abilities);
-      prepared.holders++;
-      this.#prepared.set(key, prepared);
-      this.#keys.set(kernel, key);
+      this.#kernels.set(kernel, this.#prepared.hold(words, this.queue.context, this.#abilities));
       return 1;
     } catch (error) {
       if (error instanceof Declined) this.#refusal = error.message;
@@ -119,7 +113,7 @@ export class Host implements DeviceHost {
 
   dispatch(kernel: Handle, bindings: Address): number {
     const { words } = this.#runtime;
-    const prepared = this.#prepared.get(this.#keys.get(kernel) as string) as Prepared;
+    const prepared = this.#kernels.get(kernel) as Prepared;
     return this.#queued((queue) =>
       prepared.launch(queue, (accessor, binding) => {
         const at = bindings / 4 + 2 * binding;
@@ -145,12 +139,9 @@ export class Host implements DeviceHost {
     this.#readbacks.delete(handle);
     this.#buffers.get(handle)?.release();
     this.#buffers.delete(handle);
-    const key = this.#keys.get(handle);
-    const prepared = this.#keys.delete(handle) && this.#prepared.get(key as string);
-    if (prepared && --prepared.holders === 0) {
-      prepared.release();
-      this.#prepared.delete(key as string);
-    }
+    const prepared = this.#kernels.get(handle);
+    if (prepared) this.#prepared.letGo(prepared);
+    this.#kernels.delete(handle);
     return 0;
   }
 

@@ -35,11 +35,13 @@ function checkLimits(kernel: Kernel, accessors: Accessor[], context: Context): v
 export class Prepared {
   /** How many of the engine's kernels stand for it. */
   holders = 0;
+  readonly words: Uint32Array;
   readonly #kernels: { kernel: Kernel; accessors: Accessor[]; sourceNumber: number }[];
   readonly #own = new Map<OwnMemory, { slot: Slot; filledFor?: Queue }>();
 
   /** Throws `Declined`. */
   constructor(words: Uint32Array, context: Context, abilities: Abilities) {
+    this.words = words.slice();
     this.#kernels = kernelsFor(words, abilities).map((kernel) => {
       const { accessors, parameters, source } = kernel;
       checkLimits(kernel, accessors, context);
@@ -78,5 +80,44 @@ export class Prepared {
 
   release(): void {
     for (const { slot } of this.#own.values()) slot.release();
+  }
+}
+
+function hashOf(words: Uint32Array): number {
+  let hash = 0;
+  for (let i = 0; i < words.length; i++)
+    hash = Math.imul(hash ^ (words[i] as number), 0x01000193) + 1;
+  return hash;
+}
+
+function areEqual(a: Uint32Array, b: Uint32Array): boolean {
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return a.length === b.length;
+}
+
+/** Those that some plan holds. Decoding looks up hundreds for each token, and so not by a string. */
+export class PreparedKernels {
+  readonly #byHash = new Map<number, Prepared[]>();
+
+  /** Throws `Declined`. */
+  hold(words: Uint32Array, context: Context, abilities: Abilities): Prepared {
+    const hash = hashOf(words);
+    const alike = this.#byHash.get(hash) ?? [];
+    let prepared = alike.find((each) => areEqual(each.words, words));
+    if (prepared === undefined) {
+      prepared = new Prepared(words, context, abilities);
+      this.#byHash.set(hash, [...alike, prepared]);
+    }
+    prepared.holders++;
+    return prepared;
+  }
+
+  letGo(prepared: Prepared): void {
+    if (--prepared.holders > 0) return;
+    prepared.release();
+    const hash = hashOf(prepared.words);
+    const others = this.#byHash.get(hash)?.filter((each) => each !== prepared) ?? [];
+    if (others.length > 0) this.#byHash.set(hash, others);
+    else this.#byHash.delete(hash);
   }
 }

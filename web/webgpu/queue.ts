@@ -152,8 +152,8 @@ export class Queue {
   #submit(pipelines: readonly (Pipeline | undefined)[]): void {
     const { device } = this.context;
     const { commands } = this.#schedule;
-    const wordsOf = ({ parameters }: Dispatch): number =>
-      roundedUp(parameters, device.limits.minUniformBufferOffsetAlignment / 4);
+    const alignment = device.limits.minUniformBufferOffsetAlignment / 4;
+    const wordsOf = ({ parameters }: Dispatch): number => roundedUp(parameters, alignment);
     let total = 0;
     for (const command of commands) if ("launches" in command) total += wordsOf(command);
     const parameters = this.#parametersOf(total + mostParameters);

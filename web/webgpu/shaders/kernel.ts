@@ -166,7 +166,10 @@ export class Kernel {
     const count = elementCount(result.shape);
     this.define(`fn $value(i: u32) -> ${scalarOf(y.type)} {\n${body}\n}`);
     if (y.type === "float32") this.mapped = y;
-    if (widthOf(y.type) === 4) return this.each(count, count, y.set("i", "$value(i)"));
+    if (widthOf(y.type) === 4) {
+      this.each(count, count, y.set("i", "$value(i)"));
+      return;
+    }
     // Narrow elements are stored by whole words.
     this.each(
       Math.ceil(count / 4),

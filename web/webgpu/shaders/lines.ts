@@ -138,7 +138,10 @@ export function loss(k: Kernel, d: Descriptor<"loss">): void {
       ${k.sizes({ inner, classes: length })}
       return 0 - $weight(i) * ${k.use(d.logProbabilities).at(score)};
     }`);
-  if (d.reduction === "none") return k.map(d.y, "return $term(i);");
+  if (d.reduction === "none") {
+    k.map(d.y, "return $term(i);");
+    return;
+  }
   const lines = new Lines(k, { outer: 1, length: outer * inner, inner: 1 });
   lines.main(
     lines.fold("total", "sum", "$term(i)"),

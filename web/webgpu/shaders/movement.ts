@@ -15,7 +15,10 @@ function asBits(operand: Operand): Operand {
 
 /** Sets each element `i` of the view `y` to what `body` returns. */
 function fill(k: Kernel, y: Operand, type: string, body: string): void {
-  if (isDense(y)) return k.map(y, body);
+  if (isDense(y)) {
+    k.map(y, body);
+    return;
+  }
   const count = elementCount(y.shape);
   k.define(`fn $element(i: u32) -> ${type} {\n${body}\n}`);
   k.each(count, count, k.use(y).set(offsetOf(k, "i", y.shape, y.strides), "$element(i)"));

@@ -92,11 +92,12 @@ export function pooling(k: Kernel, d: Descriptor<"pooling">): void {
   defineWindows(k, d.axes);
   if (d.kind === "max") {
     const take = `peak = ${vectorOf((j) => `larger(peak[${j}], x[${j}])`)};`;
-    return channelwise(k, d, () => ({
+    channelwise(k, d, () => ({
       start: "var peak = vec4(-infinity());",
       take,
       result: (j) => `peak[${j}]`,
     }));
+    return;
   }
   // The padding counts, but not what `ceil_mode` adds beyond it.
   const countAlong = (
@@ -187,7 +188,10 @@ export function convolution(k: Kernel, d: Convolution): void {
   const [depth, columns] = [(d.x.shape.at(-1) as number) / groups, outputs / groups];
   const taps = tapsOf(d.axes);
   defineWindows(k, d.axes, isTransposed);
-  if (depth === 1 && columns === 1) return depthwise(k, d);
+  if (depth === 1 && columns === 1) {
+    depthwise(k, d);
+    return;
+  }
 
   const rows = elementCount(d.y.shape) / outputs;
   const shape: ProductShape = { batches: groups, rows, columns, taps, depth, isGrouped: true };
