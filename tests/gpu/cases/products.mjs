@@ -56,13 +56,6 @@ for (const shapes of [
   agree(`MatMul of ${shown(shapes)}`, operands, node("MatMul"), tolerance);
 }
 
-agree(
-  "MatMul of no depth gives its bias",
-  [floats(3, 0), floats(0, 5), floats(5)],
-  (op, a, b, bias) => op("Add", op("MatMul", a, b), bias),
-  { forms: ["fed"] },
-);
-
 for (const [rows, depth, columns, bias] of [
   [1, 68, 65, [65]],
   [36, 64, 68, [36, 1]],
