@@ -7,7 +7,7 @@ import { root } from "../../scripts/lib/paths.mjs";
 import { capture } from "../../scripts/lib/process.mjs";
 import { callInFreshNode } from "../fresh_node.mjs";
 import { ours, peer } from "./names.mjs";
-import { gpuTables, hasFailed } from "./tables.mjs";
+import { gpuTables, hasFailed, summaryOf } from "./tables.mjs";
 
 /**
  * @typedef {Pick<import("./measure.mjs").Request, "name" | "path" | "noise">} Entry
@@ -54,7 +54,10 @@ export async function raceAndReport(entries, host, adapter, rounds) {
     console.error(`${title}: ${entry.name}`);
     const call = { module: "gpu/measure.mjs", name: "measureOnGpu", args: [{ ...entry, ...pace }] };
     try {
-      results.push({ name: entry.name, ...(await callInFreshNode(host.program, call, host.env)) });
+      const result = { name: entry.name, ...(await callInFreshNode(host.program, call, host.env)) };
+      results.push(result);
+      // A run that is cut short, as on a borrowed machine, has still said something.
+      console.error(summaryOf(result));
     } catch (error) {
       report(error);
       crashed.push(entry);

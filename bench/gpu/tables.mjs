@@ -1,4 +1,5 @@
 // Prints what measure.mjs finds.
+import { durationText } from "../../web/tools/units.mjs";
 import { markdownTable } from "../markdown.mjs";
 import { timeTable } from "../time_table.mjs";
 import { captured, ours, peer } from "./names.mjs";
@@ -49,6 +50,16 @@ export function gpuTables(results) {
   return [rows.length > 0 && timeTable(rows), countTable(results), notes]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** @param {Result} result */
+export function summaryOf({ times, counts, failures }) {
+  return [
+    ...Object.entries(times).map(
+      ([name, time]) => `  ${name}: ${durationText(time)}, ${counts[name].dispatches} dispatches`,
+    ),
+    ...Object.entries(failures).map(([name, message]) => `  ${name} failed: ${oneLine(message)}`),
+  ].join("\n");
 }
 
 /** Graph capture is known to refuse some models. @param {Result} result */
