@@ -38,7 +38,7 @@ if(EMSCRIPTEN)
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
                   ops/linalg/einsum ops/quantized/integer_product ops/reduce/reduce ops/registry
-                  ops/sequence/attention ops/sequence/fused_attention ops/sequence/rotary_embedding
+                  ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
                   plan/plan_cache plan/planning plan/shape_probe runtime/* training/checkpoint
                   training/safetensors training/trainer)

@@ -190,8 +190,8 @@ struct BlockMatMul {
   Operand y;
 };
 
-// An elementwise function whose operands differ in type. They broadcast to y, which may be any of
-// them that has its size.
+// An elementwise function that is no Stage, mostly since it mixes types. Its operands broadcast to
+// y, which may be any of them that has its size.
 struct Pointwise {
   enum class Function : uint8_t {
     // These four compare a with b, and are in the order of kernels::Comparison.
@@ -204,6 +204,8 @@ struct Pointwise {
     where,       // a ? b : c
     quantize,    // round(a / b) + c, saturated, with ties to even. c is optional.
     dequantize,  // (a - c) * b. c is optional.
+    sine,
+    cosine,
   };
 
   Function function;

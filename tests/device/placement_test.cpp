@@ -24,39 +24,39 @@ std::string placement_of(std::string_view model, const Primitives& taken) {
 }
 
 TEST_CASE("a node goes to the device if that supports its primitive and its type") {
-  const char* const model = "input x float32[2,3]; s = Softmax x; t = Sin s; Tanh t";
-  CHECK_EQ(placement_of(model, all_primitives()), "Softmax* Sin Tanh*");
-  CHECK_EQ(placement_of(model, {Primitive::softmax}), "Softmax* Sin Tanh");
-  CHECK_EQ(placement_of(model, {}), "Softmax Sin Tanh");
+  const char* const model = "input x float32[2,3]; s = Softmax x; t = Tan s; Tanh t";
+  CHECK_EQ(placement_of(model, all_primitives()), "Softmax* Tan Tanh*");
+  CHECK_EQ(placement_of(model, {Primitive::softmax}), "Softmax* Tan Tanh");
+  CHECK_EQ(placement_of(model, {}), "Softmax Tan Tanh");
   CHECK_EQ(placement_of("input x float64[2]:1,2; Tanh x", all_primitives()), "Tanh");
 }
 
 TEST_CASE("work on indices stays on the CPU if the CPU needs its result") {
   const std::string ids = "input i int64[2]:0,1; f = Cast i to=1; t = Tanh f; ";
   CHECK_EQ(placement_of(ids + "Softmax t", all_primitives()), "Cast Tanh* Softmax*");
-  CHECK_EQ(placement_of(ids + "s = Sin t; Softmax s", all_primitives()), "Cast Tanh Sin Softmax*");
+  CHECK_EQ(placement_of(ids + "s = Tan t; Softmax s", all_primitives()), "Cast Tanh Tan Softmax*");
   CHECK_EQ(
-      placement_of("input i int64[2]:0,1; e = Gather float32[64,64] i; Sin e", all_primitives()),
-      "Gather* Sin");
+      placement_of("input i int64[2]:0,1; e = Gather float32[64,64] i; Tan e", all_primitives()),
+      "Gather* Tan");
 }
 
 TEST_CASE("the device is told why each node stays on the CPU, unless it is shape arithmetic") {
   TestDevice device(all_primitives());
   const SplitSession session(
-      write_onnx("input x float32[2]; input i int64[2]:0,1; input d float64[2]:1,2; s = Sin x; "
+      write_onnx("input x float32[2]; input i int64[2]:0,1; input d float64[2]:1,2; s = Tan x; "
                  "j = Add i i; t = Tanh d; z = Shape x; m = Mul z z; return s j t m")
           .bytes,
       device);
   const std::multimap<std::string, CpuReason> expected{
-      {"Sin", CpuReason::no_primitive}, {"Add", CpuReason::indices}, {"Tanh", CpuReason::type}};
+      {"Tan", CpuReason::no_primitive}, {"Add", CpuReason::indices}, {"Tanh", CpuReason::type}};
   CHECK(device.cpu_nodes == expected);
 }
 
 TEST_CASE("the nodes of a branch are placed, and those of a loop stay on the CPU") {
   CHECK_EQ(placement_of("input c bool[]:1; input x float32[2]; "
-                        "If c then_branch={ a = Tanh x } else_branch={ b = Sin x }",
+                        "If c then_branch={ a = Tanh x } else_branch={ b = Tan x }",
                         all_primitives()),
-           "If{Tanh*}{Sin}");
+           "If{Tanh*}{Tan}");
   CHECK_EQ(
       placement_of("input x float32[2]; Loop 2 _ x body={ takes i c a; b = Tanh a; return c b }",
                    all_primitives())

@@ -128,11 +128,11 @@ TEST_CASE("a tensor crosses over only where the other side reads it") {
   };
   CHECK_EQ(cost("a = Softmax x; b = Reshape a [3,2]; Softmax b"),
            "1 writes, 2 dispatches, 1 reads, 1 pauses");
-  CHECK_EQ(cost("a = Softmax x; b = Sin a; Softmax b"),
+  CHECK_EQ(cost("a = Softmax x; b = Tan a; Softmax b"),
            "2 writes, 2 dispatches, 2 reads, 2 pauses");
   CHECK_EQ(cost("Softmax x", {}), "0 writes, 0 dispatches, 0 reads, 0 pauses");
   // Once over, it serves every reader there.
-  CHECK_EQ(cost("a = Softmax x; b = Sin a; c = Cos a; d = LogSoftmax a; return b c d"),
+  CHECK_EQ(cost("a = Softmax x; b = Tan a; c = Atan a; d = LogSoftmax a; return b c d"),
            "1 writes, 2 dispatches, 2 reads, 2 pauses");
   // The outputs come back together.
   CHECK_EQ(cost("a = Softmax x; b = LogSoftmax x; return a b"),
@@ -168,7 +168,7 @@ TEST_CASE("a chain needs buffers only for the tensors that are alive at once") {
 }
 
 TEST_CASE("a paused run does nothing until its bytes arrive, and a new run may replace it") {
-  Split split("input x [-1.0,2]; n = Neg x; s = Sin n; Abs s");
+  Split split("input x [-1.0,2]; n = Neg x; s = Tan n; Abs s");
   Executor& executor = split.session.executor();
   executor.run();
   for (int i = 0; i < 3; ++i) {
@@ -176,7 +176,7 @@ TEST_CASE("a paused run does nothing until its bytes arrive, and a new run may r
     executor.resume();
   }
   CHECK_EQ(split.device.counts.dispatches, 1);
-  CHECK_EQ(run(split.session, "[0.0,1]"), "float32[2]:0,0.841471");
+  CHECK_EQ(run(split.session, "[0.0,1]"), "float32[2]:0,1.55741");
   executor.resume();
   CHECK_EQ(split.device.counts.dispatches, 3);
 }

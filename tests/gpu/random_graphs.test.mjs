@@ -18,11 +18,10 @@ test(`${count} random graphs agree with the CPU, and run steadily`, async (t) =>
     try {
       const first = await model.run(feeds);
       await judge.compare(bytes, feeds, first, await runOnCpu({ bytes, feeds }));
-      // Cos is the only operator of these graphs that has no shader.
-      for (const { opType } of model.placement) assert.equal(opType, "Cos");
+      assert.deepEqual(model.placement, []);
       const again = () => model.run(feeds);
       // Its buffers now hold the first run's leftovers, and no longer zeros.
-      assert.deepEqual(await (model.placement.length > 0 ? again() : steadily(again)), first);
+      assert.deepEqual(await steadily(again), first);
     } catch (error) {
       failures.push(`graph ${seed}: ${error.message.slice(0, 400)}`);
     } finally {

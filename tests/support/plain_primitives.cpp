@@ -82,6 +82,8 @@ double apply(const Pointwise& d, double a, double b, double c) {
     case where: return a != 0 ? b : c;
     case quantize: return saturated(std::rint(static_cast<float>(a / b)) + c, d.y.type);
     case dequantize: return (a - c) * b;
+    case sine: return std::sin(a);
+    case cosine: return std::cos(a);
     case cast: break;
   }
   if (d.y.type == DataType::boolean) return truth(a != 0);

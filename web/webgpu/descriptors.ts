@@ -205,7 +205,7 @@ export const readers = {
   }),
   pointwise: (f: Fields) => ({
     // biome-ignore format: It follows Pointwise::Function.
-    name: f.choice(["equal", "unequal", "less", "lessOrEqual", "cast", "where", "quantize", "dequantize"]),
+    name: f.choice(["equal", "unequal", "less", "lessOrEqual", "cast", "where", "quantize", "dequantize", "sine", "cosine"]),
     a: f.dense(),
     b: f.optional(),
     c: f.optional(),

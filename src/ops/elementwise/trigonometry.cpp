@@ -13,7 +13,9 @@ void emit_function(Planning& p, Function* function) {
   const DataType type = x.type;
   const size_t count = x.elements();
   const Address in = x.address;
-  const Address out = p.output_in_place(0, x.shape).address;
+  const Operand y = p.output_in_place(0, x.shape);
+  if (offload_pointwise(p, p.variant<Pointwise>(), y, x)) return;
+  const Address out = y.address;
   p.step([=](const StepContext& context) {
     by_real(type, [&]<class Real>(Real) {
       for (size_t i = 0; i < count; ++i)
@@ -34,6 +36,15 @@ constexpr Operator function(const char* name, Engine engine = Engine::full) {
           .layout = Layout::elementwise};
 }
 
+// One that a second device may take.
+template <Function* Which>
+constexpr Operator function(const char* name, Pointwise on_device) {
+  Operator row = function<Which>(name, Engine::lite);
+  row.variant = variant_of(on_device);
+  row.primitive = Primitive::pointwise;
+  return row;
+}
+
 Fault angles(Domain /*y_domain*/, Domain /*x_domain*/, Wide* y, const Wide* x, size_t count) {
   for (size_t i = 0; i < count; ++i) y[i].real = std::atan2(y[i].real, x[i].real);
   return {};
@@ -46,8 +57,8 @@ void plan_atan2(Planning& p) {
 }
 
 constexpr Operator operators[] = {
-    function<std::sin>("Sin", Engine::lite),
-    function<std::cos>("Cos", Engine::lite),
+    function<std::sin>("Sin", Pointwise::sine),
+    function<std::cos>("Cos", Pointwise::cosine),
     function<std::tan>("Tan"),
     function<std::asin>("Asin"),
     function<std::acos>("Acos"),

@@ -203,7 +203,8 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .attributes = "equation:string!",
      .infer = infer_einsum,
-     .plan = plan_einsum},
+     .plan = plan_einsum,
+     .primitive = Primitive::matmul},
 };
 
 }  // namespace

@@ -190,6 +190,33 @@ struct UpdateCache {
   }
 };
 
+// As UpdateCache, by copies that a second device can make. `past` has no rows if the cache grows in
+// place. Returns false if a start is out of range, which that step then reports.
+bool emit_cache_copies(Planning& p, const Heads& past, size_t held, const Heads& fresh,
+                       const Operand& starts, const Heads& cache) {
+  const std::span firsts(reinterpret_cast<const int64_t*>(p.observe(starts)), fresh.batch());
+  const auto latest = static_cast<int64_t>(std::min(held, cache.length() - fresh.length()));
+  if (std::ranges::any_of(firsts, [&](int64_t first) { return first < 0 || first > latest; }))
+    return false;
+  for (size_t n = 0; n < firsts.size(); ++n) {
+    const auto copy = [&](const View& from, size_t rows, size_t first) {
+      const auto row = [n](const View& view, size_t i) {
+        const Address start = view.tensor.address;
+        return Strided{start + (n * view.strides[0] + i * view.strides[2]) * sizeof(float),
+                       view.strides};
+      };
+      emit_copy(p, DataType::float32, {1, cache.count(), rows, cache.depth()}, row(from, 0),
+                row(cache, first));
+    };
+    const auto start = static_cast<size_t>(firsts[n]);
+    const size_t end = start + fresh.length();
+    copy(past, std::min(start, past.length()), 0);
+    copy(fresh, fresh.length(), start);
+    copy({zero(DataType::float32)}, cache.length() - end, end);
+  }
+  return true;
+}
+
 // Makes `output` a cache of `capacity` rows, from the input `past` and the `fresh` rows.
 Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& starts,
                     size_t capacity, Output output) {
@@ -203,27 +230,27 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
     const auto is_earlier = [&](int64_t first) { return first < static_cast<int64_t>(held); };
     if (std::any_of(firsts, firsts + starts.elements(), is_earlier)) cache = {};
   }
-  const HeadRows old =
-      !cache && p.input(past) ? HeadRows(heads_of(p.input(past), 0, "")) : HeadRows();
+  const Heads old = !cache && p.input(past) ? heads_of(p.input(past), 0, "") : Heads();
   if (!cache)
     cache = p.scratch(DataType::float32, {fresh.batch(), fresh.count(), capacity, fresh.depth()});
   const Heads updated = heads_of(cache, 0, "");
+  p.set_output(output, cache);
+  if (p.node().on_device && emit_cache_copies(p, old, held, fresh, starts, updated)) return updated;
   p.step(UpdateCache{.batch = fresh.batch(),
                      .heads = fresh.count(),
                      .depth = fresh.depth(),
                      .held = held,
                      .added = fresh.length(),
                      .capacity = capacity,
-                     .past = old,
+                     .past = HeadRows(old),
                      .fresh = HeadRows(fresh),
                      .out = HeadRows(updated),
                      .starts = starts.address});
-  p.set_output(output, cache);
   return updated;
 }
 
 // Whether the new tokens of every sequence follow the whole past, with no padding. A second device
-// then needs only copies to update the cache.
+// then needs no counts of keys, nor positions.
 bool only_appends(Planning& p, size_t total, size_t length) {
   const bool has_angles = p.attributes().integer("do_rotary") == 0 ||
                           total <= std::min(p.input(cos).shape[0], p.input(sin).shape[0]);

@@ -132,6 +132,30 @@ for (const [tokens, past, attributes] of [
   );
 }
 
+// Two sequences each: a padded prompt, a padded past, and a cache of a fixed size.
+for (const [tokens, held, total, lasts] of [
+  [5, 0, 5, [4, 2]],
+  [1, 6, 7, [3, 6]],
+  [1, 12, 8, [7, 5]],
+]) {
+  const fresh = (width) => floats(2, tokens, width);
+  const cache = () => (held > 0 ? floats(2, 2, held, 16) : null);
+  agree(
+    `GroupQueryAttention of ${tokens} in a cache of ${held}, ending at ${lasts}`,
+    [fresh(96), fresh(32), fresh(32), cache(), cache()],
+    (op, ...values) =>
+      op(
+        "com.microsoft.GroupQueryAttention",
+        ...values,
+        ...[tensor("int32", lasts), scalar("int32", total), floats(70, 8), floats(70, 8)],
+        { num_heads: 6, kv_num_heads: 2, do_rotary: 1, results: 3 },
+      ),
+    { forms: ["fed"] },
+  );
+}
+
+agree("Einsum", [floats(2, 5, 7), floats(7, 3, 2)], node("Einsum", { equation: "bij,jkb->kib" }));
+
 for (const [shape, pairs, attributes] of [
   [[2, 3, 5, 64], 32, {}],
   [[1, 1, 65, 6], 3, { interleaved: 1 }],

@@ -17,7 +17,7 @@ const float = (value) => ({ float: value });
 const activations = [
   ...["Abs", "Neg", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Reciprocal", "Exp", "Log", "Tanh"],
   ...["Erf", "Sigmoid", "Softplus", "Gelu", "HardSwish", "HardSigmoid", "Relu", "LeakyRelu"],
-  ...["Selu", "Elu", "Mish"],
+  ...["Selu", "Elu", "Mish", "Sin", "Cos"],
 ]
   .map((type) => [type, {}])
   .concat([

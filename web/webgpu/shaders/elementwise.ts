@@ -100,6 +100,8 @@ export function pointwise(k: Kernel, { name, a, b, c, y }: Descriptor<"pointwise
   else if (name === "where") value = "select(c, b, a != 0)";
   else if (name === "quantize") value = quantized("a / b", "c", y.type);
   else if (name === "dequantize") value = "f32(a - c) * b";
+  else if (name === "sine") value = "shifted_sine(abs(a), select(0u, 2u, a < 0))";
+  else if (name === "cosine") value = "shifted_sine(abs(a), 1u)";
   else {
     const areNumbers = scalarOf(a.type) === "f32" ? " & !is_nan(a) & !is_nan(b)" : "";
     value = `i32(${name === "unequal" ? "!" : ""}((a ${comparisons[name]} b)${areNumbers}))`;

@@ -60,6 +60,35 @@ const functions = [
     let tail = 0.5 * erf_complement(abs(x) * 0.70710678119);
     return select(1 - tail, tail, x < 0);
   }`,
+  `fn high_product(a: u32, b: u32) -> u32 {
+    let middle = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
+    let other = (a & 0xffffu) * (b >> 16u) + (middle & 0xffffu);
+    return (a >> 16u) * (b >> 16u) + (middle >> 16u) + (other >> 16u);
+  }`,
+  // sin(x + quarters * pi / 2), for x of at least 0. The built-in one may be off by 2^-11, and beyond
+  // pi by any amount. Here the part of a turn comes from the digits of 1 / (2 pi), in integers.
+  `fn shifted_sine(x: f32, quarters: u32) -> f32 {
+    let bits = bitcast<u32>(x) & 0x7fffffffu;
+    if (bits >= 0x7f800000u) { return not_a_number(); }
+    var quadrant = quarters;
+    var angle = x;
+    if (x > 0.785) {
+      var digits = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u);
+      let first = (bits >> 23u) - 118u;
+      let words = vec3(digits[first / 32u], digits[first / 32u + 1u], digits[first / 32u + 2u]);
+      let window = (words.xy << vec2(first % 32u)) | ((words.yz >> vec2(1u)) >> vec2(31u - first % 32u));
+      let mantissa = (bits & 0x7fffffu) | 0x800000u;
+      let turn = mantissa * window.x + high_product(mantissa, window.y);
+      let nearest = (turn + 0x20000000u) >> 30u;
+      quadrant += nearest;
+      angle = (f32(i32(turn - (nearest << 30u))) + f32(mantissa * window.y) * 0x1p-32) * 0x1.921fb6p-30;
+    }
+    let s = angle * angle;
+    let sine = angle + angle * s * (-1.0 / 6 + s * (1.0 / 120 + s * (-1.0 / 5040 + s / 362880)));
+    let cosine = 1 + s * (-0.5 + s * (1.0 / 24 + s * (-1.0 / 720 + s / 40320)));
+    let value = select(sine, cosine, quadrant % 2u == 1u);
+    return select(value, -value, quadrant % 4u >= 2u);
+  }`,
   // To the nearest, ties to even. pack2x16float may round either way, and need not overflow.
   `fn half_bits(x: f32) -> u32 {
     let bits = bitcast<u32>(x) & 0x7fffffffu;
