@@ -6,7 +6,7 @@ import { hubFolders } from "../../../scripts/lib/hub_models.mjs";
 import { readTokenizer } from "../../hub/exported.mjs";
 import { compareOutputs } from "../../models/compare.mjs";
 import { cacheAsState, newSequence, topToken } from "../../models/decoding.mjs";
-import { fallbacks, openOnCpu, openOnGpu, steadily } from "../dawn.mjs";
+import { counting, fallbacks, openOnCpu, openOnGpu } from "../dawn.mjs";
 
 for (const form of ["plain", "gqa"]) {
   test(`SmolLM2 in int4 (${form}) decodes steadily, and as on the CPU`, async (t) => {
@@ -18,12 +18,17 @@ for (const form of ["plain", "gqa"]) {
       return newSequence((feeds) => decoder.run(feeds));
     });
     let tokens = readTokenizer(folder).encode("The old lighthouse keeper opened the door").ids;
-    for (let step = 0; step < 10; step++) {
+    let steady = 0;
+    for (let step = 0; step < 24; step++) {
       const logits = await onCpu(tokens);
-      const actual = await (step < 3 ? onGpu(tokens) : steadily(() => onGpu(tokens)));
-      compareOutputs({ logits: actual }, { logits });
+      const { result, submits, readbacks, ...made } = await counting(() => onGpu(tokens));
+      compareOutputs({ logits: result }, { logits });
+      assert.deepEqual([submits, readbacks], [1, 1]);
+      steady += made.buffers + made.bindGroups + made.pipelines === 0;
       tokens = [topToken(logits)];
     }
+    // While the text is this short, it often outgrows a buffer.
+    assert.ok(steady >= 12, `only ${steady} of 24 runs created nothing`);
     assert.deepEqual(fallbacks(models[0].placement), []);
   });
 }
