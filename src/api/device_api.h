@@ -10,7 +10,7 @@ class DeviceApi {
  public:
   // As Model::load(). A null device leaves the model to the CPU.
   static Model load(ByteSource& onnx, const ModelOptions& options, std::shared_ptr<Device> device);
-  // Makes it a model for the CPU alone. It must have no session.
+  // Makes it a model for the CPU alone. The sessions that it has may then only be destroyed.
   static void leave_device(Model& model);
 
   // Says that the elements of an input, which has been given its shape, will be put into the buffer

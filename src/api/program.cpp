@@ -110,8 +110,8 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
 }
 
 void compile_for_cpu_alone(Program& program) {
+  // The device itself stays, for the buffers of any session that is yet to be destroyed.
   program.attached.reset();
-  program.device.reset();
   for_each_subgraph(program.graph.body, [](Subgraph& subgraph) {
     for (Node& node : subgraph.nodes) node.on_device = false;
   });

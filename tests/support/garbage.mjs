@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 
 setFlagsFromString("--expose-gc");
-const collect = runInNewContext("gc");
+export const collect = runInNewContext("gc");
 
 /** Collects what nothing refers to, and lets its finalizers run. */
 export async function collectGarbage() {

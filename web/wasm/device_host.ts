@@ -23,6 +23,6 @@ export interface DeviceHost {
   /** Returns 0 if the bytes have not arrived. */
   take(readback: Handle, to: Address): number;
   release(handle: Handle): number;
-  /** The model is freed, or has left the device. */
+  /** The model is freed. */
   close(): number;
 }

@@ -86,20 +86,22 @@ export class Pool {
     this.#owned.delete(memory);
   }
 
-  /** Between batches. Returns what it has destroyed. */
-  trim(batch: number): Set<Memory> {
-    const destroyed = new Set<Memory>();
+  owns(memory: Memory): boolean {
+    return this.#owned.has(memory);
+  }
+
+  /** Between batches. */
+  trim(batch: number): void {
+    const isIdle = (memory: Memory): boolean => memory.batch + idleBatches < batch;
     for (const [key, spare] of this.#spare) {
-      for (const memory of spare) if (memory.batch + idleBatches < batch) destroyed.add(memory);
-      const kept = spare.filter((memory) => !destroyed.has(memory));
+      for (const memory of spare.filter(isIdle)) {
+        this.#owned.delete(memory);
+        memory.buffer.destroy();
+      }
+      const kept = spare.filter((memory) => !isIdle(memory));
       if (kept.length > 0) this.#spare.set(key, kept);
       else this.#spare.delete(key);
     }
-    for (const memory of destroyed) {
-      this.#owned.delete(memory);
-      memory.buffer.destroy();
-    }
-    return destroyed;
   }
 
   close(): void {

@@ -21,6 +21,12 @@ export interface Pipeline {
   compiled?: GPUComputePipeline;
 }
 
+const compileFailures = new WeakSet<FourlaneError>();
+
+/** Whether the GPU has refused a call, as it does one with a buffer that is destroyed or another device's. */
+export const isRefusal = (error: FourlaneError): boolean =>
+  error.code === "deviceFailed" && !compileFailures.has(error);
+
 export class Context {
   readonly device: GPUDevice;
   /** Where the device came from, unless it is the caller's. Dawn crashes if this is collected. */
@@ -82,7 +88,9 @@ export class Context {
       (cause) => {
         this.#pipelines.delete(key);
         const message = `the GPU could not compile a shader: ${reasonOf(cause)}`;
-        throw new FourlaneError("deviceFailed", message, { cause });
+        const failure = new FourlaneError("deviceFailed", message, { cause });
+        compileFailures.add(failure);
+        throw failure;
       },
     );
     // A batch that is dropped never waits for it.
@@ -127,7 +135,7 @@ export class Context {
     const [cause] = failures;
     throw (
       named.find(({ code }) => code === "outOfMemory") ??
-      named.find(({ message }) => message.includes("compile")) ??
+      named.find((failure) => compileFailures.has(failure)) ??
       named[0] ??
       new FourlaneError("deviceFailed", `the GPU has failed: ${reasonOf(cause)}`, { cause })
     );

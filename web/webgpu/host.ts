@@ -30,7 +30,7 @@ export class Host implements DeviceHost {
   readonly #buffers = new Map<Handle, Slot | Constant>();
   readonly #readbacks = new Map<Handle, Readback>();
   readonly #kernels = new Map<Handle, Prepared>();
-  readonly #prepared = new PreparedKernels();
+  #prepared = new PreparedKernels();
   readonly #declinedNodes = new Set<Address>();
   /** Why the last descriptor was turned down, if it was. */
   #refusal: string | undefined;
@@ -42,11 +42,13 @@ export class Host implements DeviceHost {
     this.#abilities = abilitiesOf(context, isFast);
   }
 
-  /** Frees all memory on the GPU. The model must have no session, and its weights are uploaded again. */
+  /** Frees all memory on the GPU. No session may run again, and the weights are uploaded anew. */
   startOver(context = this.queue.context): void {
-    this.queue.pool.close();
+    this.queue.close();
     this.queue = new Queue(context);
     this.#abilities = abilitiesOf(context, this.#isFast);
+    // A session that has been collected, and not yet freed, still holds kernels of the old device.
+    this.#prepared = new PreparedKernels();
   }
 
   slot(handle: Handle): Slot {
@@ -146,7 +148,7 @@ export class Host implements DeviceHost {
   }
 
   close(): number {
-    this.queue.pool.close();
+    this.queue.close();
     return 0;
   }
 

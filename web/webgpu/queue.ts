@@ -1,7 +1,9 @@
 // One model's work for the GPU. It is collected in a batch until the CPU needs a result, and then
 // goes out in one submit, with one mapping for all of its readbacks.
 
+import { FourlaneError } from "../base/errors.ts";
 import { tagOf } from "../base/messages.ts";
+import { BindGroups } from "./bind_groups.ts";
 import { type Memory, Pool, roundedUp, usages } from "./buffers.ts";
 import { type Context, mostParameters, type Pipeline } from "./context.ts";
 import { shaderKeyOf, shaderOf, workgroupsInRow, writeParameters } from "./link.ts";
@@ -16,8 +18,13 @@ export interface Readback {
   arrived?: Uint8Array | undefined;
 }
 
-/** Only a caller who feeds ever new buffers gets this far. */
-const mostBindGroups = 8192;
+/** Readbacks that come through one mapped buffer. */
+interface Mapping {
+  readonly readbacks: Readback[];
+  size: number;
+  memory?: Memory;
+}
+
 const mapForReading = 1;
 
 export class Queue {
@@ -26,17 +33,18 @@ export class Queue {
   /** The number of the batch that is being collected. */
   batch = 0;
   #schedule: Schedule;
-  #readbacks: Readback[] = [];
+  #mappings: Mapping[] = [];
   /** Buffers that only this batch needs. */
   #staging: Memory[] = [];
   #reports: Promise<unknown>[] = [];
   #parameters: Memory | undefined;
   #parameterWords = new Uint32Array(0);
-  readonly #bindGroups = new Map<string, { group: GPUBindGroup; memories: Memory[] }>();
+  readonly #bindGroups: BindGroups;
 
   constructor(context: Context) {
     this.context = context;
     this.pool = new Pool(context);
+    this.#bindGroups = new BindGroups(context);
     this.#schedule = new Schedule(context.mostBindings);
   }
 
@@ -50,6 +58,10 @@ export class Queue {
     const report = Promise.reject(error);
     report.catch(() => {});
     this.#reports.push(report);
+  }
+
+  get hasWork(): boolean {
+    return this.#schedule.commands.length > 0;
   }
 
   write(to: Memory, from: Uint8Array): void {
@@ -71,9 +83,9 @@ export class Queue {
     this.copy(target, 0, to, words.length);
   }
 
-  copy(from: Memory, fromOffset: number, to: Memory, bytes: number): void {
+  copy(from: Memory, fromOffset: number, to: Memory, bytes: number, toOffset = 0): void {
     from.batch = to.batch = this.batch;
-    this.#schedule.commands.push({ from, fromOffset, to, toOffset: 0, bytes: roundedUp(bytes, 4) });
+    this.#schedule.commands.push({ from, fromOffset, to, toOffset, bytes: roundedUp(bytes, 4) });
   }
 
   launch(launch: Launch): void {
@@ -84,59 +96,62 @@ export class Queue {
   /** The bytes are read at the end of the batch. */
   read(from: Memory, bytes: number): Readback {
     from.batch = this.batch;
-    const last = this.#readbacks.at(-1);
-    const readback = { from, bytes, offset: last ? roundedUp(last.offset + last.bytes, 8) : 0 };
-    this.#readbacks.push(readback);
+    let mapping = this.#mappings.at(-1);
+    if (mapping === undefined || mapping.size + bytes > this.context.largestBinding) {
+      mapping = { readbacks: [], size: 0 };
+      this.#mappings.push(mapping);
+    }
+    const readback = { from, bytes, offset: mapping.size };
+    mapping.readbacks.push(readback);
+    mapping.size += roundedUp(bytes, 4);
     return readback;
   }
 
   /** Submits the batch, and calls `then` once its readbacks have arrived. That may start another. */
   async flush<Result>(then: () => Result): Promise<Result> {
     const { context } = this;
-    const readbacks = this.#readbacks.splice(0);
-    const last = readbacks.at(-1);
-    const size = last ? roundedUp(last.offset + last.bytes, 4) : 0;
-    let mapped: Memory | undefined;
+    const mappings = this.#mappings.splice(0);
     try {
       const pipelines = this.watch(() => this.#pipelines());
-      const compiling = pipelines.filter((pipeline) => pipeline && !pipeline.compiled);
-      if (compiling.length > 0)
-        await context.settle([
-          ...this.#reports.splice(0),
-          ...compiling.map((each) => (each as Pipeline).ready),
-        ]);
+      const compiling = pipelines.flatMap((each) => (each && !each.compiled ? each.ready : []));
+      if (compiling.length > 0) await context.settle([...this.#reports.splice(0), ...compiling]);
+      if (this.pool.isClosed) throw new FourlaneError("disposed", "the model is disposed");
       this.watch(() => {
-        if (this.pool.isClosed) return;
-        if (last) mapped = this.pool.take(size, usages.mapRead | usages.copyTarget);
-        for (const { from, offset, bytes } of readbacks) {
-          const to = mapped as Memory;
-          to.batch = this.batch;
-          this.#schedule.commands.push({
-            from,
-            fromOffset: 0,
-            to,
-            toOffset: offset,
-            bytes: roundedUp(bytes, 4),
-          });
-        }
-        if (this.#schedule.commands.length > 0) this.#submit(pipelines);
-        if (mapped) this.#reports.push(mapped.buffer.mapAsync(mapForReading, 0, size));
+        for (const mapping of mappings) this.#copyOut(mapping);
+        if (this.hasWork) this.#submit(pipelines);
+        for (const { memory, size } of mappings)
+          this.#reports.push((memory as Memory).buffer.mapAsync(mapForReading, 0, size));
       });
     } catch (error) {
       this.fail(error);
     }
     this.#endBatch();
     await context.settle(this.#reports.splice(0));
-    if (!mapped) return then();
     try {
-      const all = new Uint8Array(mapped.buffer.getMappedRange(0, size));
-      for (const each of readbacks)
-        each.arrived = all.subarray(each.offset, each.offset + each.bytes);
+      for (const { memory, size, readbacks } of mappings) {
+        const all = new Uint8Array((memory as Memory).buffer.getMappedRange(0, size));
+        for (const each of readbacks)
+          each.arrived = all.subarray(each.offset, each.offset + each.bytes);
+      }
       return then();
     } finally {
-      mapped.buffer.unmap();
-      this.pool.giveBack(mapped);
+      for (const { memory } of mappings) {
+        memory?.buffer.unmap();
+        this.pool.giveBack(memory as Memory);
+      }
     }
+  }
+
+  /** Frees all that it has on the GPU. */
+  close(): void {
+    this.pool.close();
+    this.#bindGroups.clear();
+  }
+
+  #copyOut(mapping: Mapping): void {
+    const to = this.pool.take(mapping.size, usages.mapRead | usages.copyTarget);
+    mapping.memory = to;
+    for (const { from, offset, bytes } of mapping.readbacks) this.copy(from, 0, to, bytes, offset);
   }
 
   /** One for each command that is a dispatch. */
@@ -167,11 +182,8 @@ export class Queue {
         const workgroups = writeParameters(command, this.#parameterWords, at);
         pass ??= encoder.beginComputePass();
         pass.setPipeline(pipeline.compiled as GPUComputePipeline);
-        pass.setBindGroup(
-          0,
-          this.#bindGroupOf(pipeline, [parameters, ...command.memories.keys()]),
-          [4 * at],
-        );
+        const memories = [parameters, ...command.memories.keys()];
+        pass.setBindGroup(0, this.#bindGroups.groupOf(pipeline, memories, this.batch), [4 * at]);
         pass.dispatchWorkgroups(
           Math.min(workgroups, workgroupsInRow),
           Math.ceil(workgroups / workgroupsInRow),
@@ -199,31 +211,10 @@ export class Queue {
     return this.#parameters;
   }
 
-  #bindGroupOf({ id, layout }: Pipeline, memories: Memory[]): GPUBindGroup {
-    let key = `${id}`;
-    for (const memory of memories) key += ` ${memory.id}`;
-    const known = this.#bindGroups.get(key);
-    if (known) return known.group;
-    const { device, largestBinding } = this.context;
-    const entries = memories.map(({ buffer, size }, binding) => ({
-      binding,
-      resource: {
-        buffer,
-        size: binding === 0 ? 4 * mostParameters : Math.min(size - (size % 4), largestBinding),
-      },
-    }));
-    const group = device.createBindGroup({ layout, entries });
-    if (this.#bindGroups.size >= mostBindGroups) this.#bindGroups.clear();
-    this.#bindGroups.set(key, { group, memories });
-    return group;
-  }
-
   #endBatch(): void {
     for (const memory of this.#staging.splice(0)) this.pool.giveBack(memory);
     this.#schedule = new Schedule(this.context.mostBindings);
-    const destroyed = this.pool.trim(++this.batch);
-    if (destroyed.size === 0) return;
-    for (const [key, { memories }] of this.#bindGroups)
-      if (memories.some((memory) => destroyed.has(memory))) this.#bindGroups.delete(key);
+    this.pool.trim(++this.batch);
+    this.#bindGroups.trim(this.pool, this.batch);
   }
 }

@@ -3,10 +3,10 @@
 import { FourlaneError } from "../base/errors.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { LoadedModel, ModelParts } from "../model/loaded_model.ts";
-import { contextOf } from "./context.ts";
+import { contextOf, isRefusal } from "./context.ts";
 import type { Host } from "./host.ts";
 import { GpuFailure, GpuSession, type HeldFeeds, type Selection } from "./session.ts";
-import { type HeldFeed, heldFeed, readTensor } from "./tensors.ts";
+import { type HeldFeed, heldFeed, isOnGpu, readTensor } from "./tensors.ts";
 
 /** A call in its two forms. `onCpu` also does it again, where the model has had to leave the GPU. */
 export interface Call<Result> {
@@ -78,12 +78,12 @@ export class Runner {
         feeds.push(value === undefined ? undefined : heldFeed(value, input));
       }
       return await this.serve({
-        hasGpuFeeds: feeds.some((feed) => feed && "memory" in feed),
+        hasGpuFeeds: feeds.some(isOnGpu),
         onGpu: () => onGpu(feeds),
         onCpu: async () => onCpu((await this.#onCpu(feeds)) as never),
       });
     } finally {
-      for (const feed of feeds) if (feed && "letGo" in feed) feed.letGo();
+      for (const feed of feeds) if (isOnGpu(feed)) feed.letGo();
     }
   }
 
@@ -107,7 +107,7 @@ export class Runner {
       const feed = feeds[i];
       return [
         name,
-        feed && "memory" in feed ? await readTensor(context, feed.memory, type, feed.shape) : feed,
+        isOnGpu(feed) ? await readTensor(context, feed.memory, type, feed.shape) : feed,
       ];
     });
     return Object.fromEntries(await Promise.all(named));
@@ -128,7 +128,7 @@ export class Runner {
       this.failure = error.error as FourlaneError;
       this.#freeSessions();
       this.host.startOver();
-      const isCallersFault = call.hasGpuFeeds && this.failure.code === "deviceFailed";
+      const isCallersFault = call.hasGpuFeeds && isRefusal(this.failure);
       if (!this.#mayLeave || isCallersFault) throw this.failure;
       this.#leaveGpu();
       return call.onCpu();

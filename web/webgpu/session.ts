@@ -9,7 +9,7 @@ import type { Input, ModelParts } from "../model/loaded_model.ts";
 import { Session, type StatePair } from "../model/session.ts";
 import type { Slot } from "./engine_buffers.ts";
 import type { Host } from "./host.ts";
-import { bytesOf, gpuTensor, type HeldFeed } from "./tensors.ts";
+import { bytesOf, gpuTensor, type HeldFeed, isOnGpu } from "./tensors.ts";
 
 export type Results = Record<string, Tensor | GpuTensor>;
 
@@ -76,8 +76,11 @@ export class GpuSession {
     const { queue } = this.#host;
     const firstBatch = queue.batch;
     const results = await this.#compute(feeds);
-    // Only copies follow the last readback. Those of states can wait for the next run's batch.
-    if (queue.batch !== firstBatch && this.#selection.staysOnGpu.length === 0) return results;
+    // What follows the last readback, such as the copy of a state, can wait for the next batch,
+    // unless it may use a buffer of the caller's.
+    const givesBuffers = this.#selection.staysOnGpu.length > 0;
+    const canWait = !givesBuffers && !(queue.hasWork && feeds.some(isOnGpu));
+    if (queue.batch !== firstBatch && canWait) return results;
     try {
       return await this.#flush(() => results);
     } catch (error) {

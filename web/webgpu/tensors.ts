@@ -13,8 +13,17 @@ import type { Context } from "./context.ts";
 import { Queue } from "./queue.ts";
 import { widthOf } from "./shaders/kernel.ts";
 
+interface HeldBuffer {
+  readonly shape: readonly number[];
+  readonly memory: Memory;
+  letGo(): void;
+}
+
 /** A feed that is checked, and that the caller can no longer change. */
-export type HeldFeed = Feed | { shape: readonly number[]; memory: Memory; letGo(): void };
+export type HeldFeed = Feed | HeldBuffer;
+
+export const isOnGpu = (feed: HeldFeed | undefined): feed is HeldBuffer =>
+  feed !== undefined && "memory" in feed;
 
 export const bytesOf = (type: DataType, shape: readonly number[]): number =>
   elementCount(shape) * widthOf(type);
@@ -32,7 +41,7 @@ export async function readTensor(
     const copy = await queue.flush(() => (readback.arrived as Uint8Array).slice());
     return { type, shape: [...shape], data: new arrayClasses[type](copy.buffer) } as Tensor;
   } finally {
-    queue.pool.close();
+    queue.close();
   }
 }
 

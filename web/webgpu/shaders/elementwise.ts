@@ -36,7 +36,7 @@ const binaries: Record<Stage["binary"], string> = {
   add: "a + b",
   subtract: "a - b",
   multiply: "a * b",
-  divide: "a / b",
+  divide: "quotient(a, b)",
   max: "larger(a, b)",
   min: "smaller(a, b)",
   prelu: "select(a, a * b, a < 0)",
@@ -98,7 +98,7 @@ export function pointwise(k: Kernel, { name, a, b, c, y }: Descriptor<"pointwise
   let value: string;
   if (name === "cast") value = cast(a.type, y.type);
   else if (name === "where") value = "select(c, b, a != 0)";
-  else if (name === "quantize") value = quantized("a / b", "c", y.type);
+  else if (name === "quantize") value = quantized("quotient(a, b)", "c", y.type);
   else if (name === "dequantize") value = "f32(a - c) * b";
   else if (name === "sine") value = "shifted_sine(abs(a), select(0u, 2u, a < 0))";
   else if (name === "cosine") value = "shifted_sine(abs(a), 1u)";

@@ -17,6 +17,12 @@ const functions = [
   `fn clamped(x: f32, low: f32, high: f32) -> f32 {
     return select(min(max(x, low), high), x, is_nan(x));
   }`,
+  // A GPU's division may be 2.5 units off, which Floor or a tie would show where it should be exact.
+  `fn quotient(a: f32, b: f32) -> f32 {
+    let rough = a / b;
+    let halves = round(rough * 2) * 0.5;
+    return select(rough, halves, (fma(halves, b, -a) == 0) & (halves != 0) & !is_nan(halves * b - a));
+  }`,
   `fn exponential(x: f32) -> f32 {
     // Halving the argument keeps 2 to the power of it finite on every driver.
     let root = exp(clamp(x, -104.0, 89.0) * 0.5);

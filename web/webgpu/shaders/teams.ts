@@ -21,7 +21,8 @@ export const joins = {
 
 /**
  * Returns a writer of calls that give each lane the join of its team's values. Every lane of the
- * workgroup must reach such a call.
+ * workgroup must reach such a call. Subgroups are taken to be runs of neighbouring lanes, as drivers
+ * make them in a workgroup of one axis, though WGSL does not promise it.
  */
 export function teamJoin(
   k: Kernel,
