@@ -35,6 +35,7 @@ test("a run is done with the caller's buffer, even where a state follows its las
 async function withDroppedState(t, device) {
   const model = await openOnGpu(t, arithmetic, { device, gpu: dawn });
   await model.stateful({ sum: "s" }, { outputs: ["sum"] }).run({ x: filled(1) });
+  await model.run({ x: filled(1), s: filled(1) });
   model.gpuDevice.destroy();
   await setTimeout(100);
   return async () =>

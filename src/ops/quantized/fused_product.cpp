@@ -59,16 +59,21 @@ Operand for_each_column(Planning& p, const Operand& given, size_t columns) {
   return !given || given.elements() == columns ? given : expanded(p, given.view({}), {columns});
 }
 
+// Whether the weights' zero points are known to be the middle of their type's range.
+bool is_middle(const Operand& zero_points) {
+  const std::byte middle{zero_points.type == DataType::int8 ? uint8_t{0} : uint8_t{128}};
+  return zero_points.is_known() &&
+         std::all_of(zero_points.known_data(), zero_points.known_data() + zero_points.elements(),
+                     [&](std::byte byte) { return byte == middle; });
+}
+
 // The weights' zero points as kernels::QuantizedGemm takes them: an int32 for each column, less 128
 // if the weights are unsigned. Null if they are known to be 0 in that form.
 Address signed_weight_zero_points(Planning& p, size_t columns) {
   const bool is_signed = p.input(weights).type == DataType::int8;
   const Operand given =
       p.input(weight_zero_points) ? p.input(weight_zero_points) : zero(p.input(weights).type);
-  const auto is_middle = [&](std::byte byte) { return byte == std::byte(is_signed ? 0 : 128); };
-  if (given.is_known() &&
-      std::all_of(given.known_data(), given.known_data() + given.elements(), is_middle))
-    return {};
+  if (is_middle(given)) return {};
   const Operand wide = converted(p, given, DataType::int32);
   if (!is_signed) emit_binary(p, kernels::Binary::subtract, wide, scalar(p, 128, wide.type), wide);
   return for_each_column(p, wide, columns).address;
@@ -107,6 +112,9 @@ class IntegerResult {
     const Attributes& attributes = p.attributes();
     scaling = {p.input(zero_point), p.input(weight_zero_points), p.input(offsets), p.input(scales),
                static_cast<int32_t>(attributes.integer("zero_point"))};
+    // Exporters often write these zeros out, and a kernel is faster without them.
+    if (scaling.weight_zero_points.type == DataType::int8 && is_middle(scaling.weight_zero_points))
+      scaling.weight_zero_points = {};
     if (p.output_type() == DataType::float32) {
       y = floats_.emplace(p, shape, columns).product;
       epilogue = floats_->in_kernel;

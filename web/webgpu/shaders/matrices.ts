@@ -2,10 +2,11 @@
 
 import { elementCount } from "../../base/shape.ts";
 import type { Descriptor, IntegerScaling, Operand } from "../descriptors.ts";
+import { floatArithmetic, integerArithmetic, multiplyBlocks } from "./arithmetic.ts";
 import { broadcastStrides, offsetOf, rowReader } from "./indexing.ts";
 import { Declined, type Kernel, repeat, vectorOf } from "./kernel.ts";
 import { type Arithmetic, type ProductShape, type Rows, tiledProduct } from "./tiles.ts";
-import { floatArithmetic, integerArithmetic, multiplyBlocks, type Weights } from "./weights.ts";
+import type { Weights } from "./weights.ts";
 
 /** The rows of `a`, repeated to fill `rowShape`. */
 function matrixRows(k: Kernel, a: Operand, rowShape: readonly number[]): Rows {

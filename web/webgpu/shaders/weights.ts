@@ -1,13 +1,12 @@
-// The arithmetic of products whose weights are floats or bytes. Constant weights are uploaded in
+// How a product reads weights that are floats or bytes. Constant weights are uploaded in
 // blocks of 4 x 4, in the order that a tile reads them. Others are read where they lie.
 
 import { newArray } from "../../base/arrays.ts";
 import { elementCount } from "../../base/shape.ts";
-import { denseStrides, type IntegerScaling, type Operand } from "../descriptors.ts";
-import { perChannel } from "./epilogue.ts";
-import { broadcastStrides, hasAlignedRows, offsetOf, rowReader } from "./indexing.ts";
-import { type Kernel, type Layout, repeat, vectorOf } from "./kernel.ts";
-import { type Arithmetic, eachVector, type ProductShape, type Rows, type Tile } from "./tiles.ts";
+import { denseStrides, type Operand } from "../descriptors.ts";
+import { broadcastStrides, offsetOf, rowReader } from "./indexing.ts";
+import { type Kernel, type Layout, repeat } from "./kernel.ts";
+import type { ProductShape } from "./tiles.ts";
 
 /** Where the right factor's elements are. */
 export interface Weights {
@@ -20,17 +19,28 @@ export interface Weights {
   readonly columnStride: number;
 }
 
+function addColumnSums(panels: Int8Array, panelLength: number): void {
+  const words = new Int32Array(panels.buffer);
+  for (let start = 0; start < panels.length; start += panelLength) {
+    const end = start + panelLength - 16;
+    for (let i = start; i < end; i++)
+      (words[end / 4 + ((i >> 2) & 3)] as number) += panels[i] as number;
+  }
+}
+
 /**
  * [matrices, columns / 4, taps, depth / 4, a block], padded with zeros. A block of floats has a
  * vector for each position along the depth. One of bytes has a word for each column, and is signed.
+ * Each panel of four columns of bytes ends with one more block, which has their sums as int32.
  */
 function blockLayout(weights: Weights, { columns, taps, depth }: ProductShape): Layout {
   const { operand, matrices, tapStride, depthStride, columnStride } = weights;
   const steps = Math.ceil(depth / 4);
   const columnBlocks = Math.ceil(columns / 4);
   const count = elementCount(matrices.shape);
-  const length = count * columnBlocks * taps * steps * 16;
   const isBytes = operand.type.endsWith("int8");
+  const panelLength = (taps * steps + (isBytes ? 1 : 0)) * 16;
+  const length = count * columnBlocks * panelLength;
   const shift = operand.type === "uint8" ? 128 : 0;
   const [toDepth, toColumn] = isBytes ? [1, 4] : [4, 1];
   const dense = denseStrides(matrices.shape);
@@ -61,17 +71,26 @@ function blockLayout(weights: Weights, { columns, taps, depth }: ProductShape): 
         for (let tap = 0; tap < taps; tap++)
           line(
             source + tap * tapStride,
-            (panel * taps + tap) * steps * 16,
+            panel * panelLength + tap * steps * 16,
             Math.min(4, columns - column),
           );
       }
+      if (isBytes) addColumnSums(new Int8Array(to.buffer), panelLength);
       return to;
     },
   };
 }
 
-/** Reads the block of `step` and `tap` for vector `v` of a tile, a vector of the block at a time. */
-function blockReader(k: Kernel, weights: Weights, shape: ProductShape) {
+interface BlockReader {
+  /** Statements that must come before any read. */
+  readonly start: string;
+  /** Vector `j` of the block at `step` and `tap`, for vector `v` of a tile. Bytes have only one. */
+  read(v: number, j: number): string;
+  /** Only constant bytes come with these. */
+  columnSums?(v: number): string;
+}
+
+export function blockReader(k: Kernel, weights: Weights, shape: ProductShape): BlockReader {
   const { operand, matrices, batchShape } = weights;
   const isBytes = operand.type.endsWith("int8");
   const matrixOf = (strides: readonly number[]): string =>
@@ -83,14 +102,16 @@ function blockReader(k: Kernel, weights: Weights, shape: ProductShape) {
     );
   if (operand.isConstant) {
     const blocks = k.use(operand, blockLayout(weights, shape));
-    const start = `let panel_blocks = ${k.size(shape.taps)} * steps;
+    const start = `let panel_blocks = ${k.size(shape.taps)} * steps + ${isBytes ? 1 : 0}u;
       let panel = ((${matrixOf(denseStrides(matrices.shape))}) * ((columns + 3u) / 4u) + column / 4u) * panel_blocks;`;
     const block = (v: number): string => `(panel + ${v}u * panel_blocks + tap * steps + step)`;
     const read = (v: number, j: number): string =>
       isBytes
         ? `vec4u(${blocks.at4(`${block(v)} * 4u`)})`
         : blocks.at4(`${block(v)} * 16u + ${4 * j}u`);
-    return { start, read };
+    const columnSums = (v: number): string =>
+      blocks.at4(`(panel + ${v + 1}u * panel_blocks - 1u) * 4u`);
+    return { start, read, columnSums };
   }
 
   const { tapStride, depthStride, columnStride } = weights;
@@ -111,84 +132,4 @@ function blockReader(k: Kernel, weights: Weights, shape: ProductShape) {
   const words = (v: number): string =>
     repeat(4, (j) => `((vec4u(${row(v, j)}) & vec4(255u)) << vec4(${8 * j}u))`, " | ");
   return { start, read: (v: number, j: number): string => (isBytes ? words(v) : row(v, j)) };
-}
-
-/** Adds `a<r>` times the four vectors `b<v>_<j>` to the sums. */
-export const multiplyBlocks = (tile: Tile, sums: string): string =>
-  eachVector(tile, (r, v) =>
-    repeat(4, (j) => `${sums}${r}_${v} += b${v}_${j} * a${r}[${j}];`, " "),
-  );
-
-export function floatArithmetic(
-  k: Kernel,
-  shape: ProductShape,
-  left: Rows,
-  weights: Weights,
-): Arithmetic {
-  const readRow = rowReader(k, left.x, left.form);
-  const rowOf = (r: number): string => {
-    const values = readRow(`start${r}`, "step * 4u");
-    return left.hasPadding ? `select(vec4f(), ${values}, is_inside${r})` : values;
-  };
-  const { start, read } = blockReader(k, weights, shape);
-  return {
-    stepDepth: 4,
-    write: (tile) => ({
-      start,
-      step: (sums, scalar) => `
-        ${repeat(tile.rows, (r) => `let a${r} = vec4<${scalar}>(${rowOf(r)});`)}
-        ${repeat(tile.vectors, (v) => repeat(4, (j) => `let b${v}_${j} = vec4<${scalar}>(${read(v, j)});`))}
-        ${multiplyBlocks(tile, sums)}`,
-    }),
-  };
-}
-
-/**
- * Both factors are made signed, and multiplied four bytes at a time. The zero points are taken out
- * afterwards, by the sums of the rows and of the columns.
- */
-export function integerArithmetic(
-  k: Kernel,
-  shape: ProductShape,
-  left: Rows,
-  weights: Weights,
-  scaling: IntegerScaling,
-): Arithmetic {
-  const product = k.abilities.hasPackedDot
-    ? "dot4I8Packed(a, b)"
-    : "dot(signed_bytes(a), signed_bytes(b))";
-  k.define(`fn $dot(a: u32, b: u32) -> i32 { return ${product}; }
-    fn $dots(a: u32, b: vec4u) -> vec4i { return ${vectorOf((j) => `$dot(a, b[${j}])`)}; }`);
-  const isUnsigned = left.x.type === "uint8";
-  const isAligned = hasAlignedRows(left.form);
-  const readRow = isAligned ? undefined : rowReader(k, left.x, left.form);
-  const rowOf = (r: number): string => {
-    let word = readRow
-      ? `packed_bytes(${readRow(`start${r}`, "step * 4u")})`
-      : left.x.word(`start${r} + step * 4u`);
-    if (isUnsigned) word = `(${word} ^ 0x80808080u)`;
-    if (left.hasPadding) word = `select(packed_bytes(vec4(zero_point)), ${word}, is_inside${r})`;
-    return isAligned ? word : `${word} & (0xffffffffu >> (32u - 8u * min(4u, depth - step * 4u)))`;
-  };
-  const { start, read } = blockReader(k, weights, shape);
-  const firstChannel = shape.isGrouped ? "batch * columns + column" : "column";
-  const weightZeroPoints = (v: number): string =>
-    vectorOf((j) => perChannel(k, scaling.weightZeroPoints, `${firstChannel} + ${4 * v + j}u`)) +
-    (weights.operand.type === "uint8" ? " - 128" : "");
-  return {
-    stepDepth: 4,
-    write: (tile) => ({
-      start: `${start}
-        let zero_point = ${perChannel(k, scaling.zeroPoint, "0u")} - ${isUnsigned ? 128 : 0};
-        ${repeat(tile.rows, (r) => `var row_sum${r} = 0;`)}
-        ${repeat(tile.vectors, (v) => `var column_sums${v} = vec4i();`)}`,
-      step: () => `
-        ${repeat(tile.rows, (r) => `let a${r} = ${rowOf(r)}; row_sum${r} += $dot(a${r}, 0x01010101u);`)}
-        ${repeat(tile.vectors, (v) => `let b${v} = ${read(v, 0)}; column_sums${v} += $dots(0x01010101u, b${v});`)}
-        ${eachVector(tile, (r, v) => `sum${r}_${v} += $dots(a${r}, b${v});`)}`,
-      end: `let terms = select(0, ${k.signed(shape.taps * shape.depth)}, member == 0u);
-        ${repeat(tile.vectors, (v) => `let weight_zero_points${v} = ${weightZeroPoints(v)};`)}
-        ${eachVector(tile, (r, v) => `sum${r}_${v} -= zero_point * column_sums${v} + weight_zero_points${v} * (row_sum${r} - zero_point * terms);`)}`,
-    }),
-  };
 }

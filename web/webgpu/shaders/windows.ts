@@ -3,10 +3,11 @@
 import { newArray } from "../../base/arrays.ts";
 import { elementCount } from "../../base/shape.ts";
 import type { Descriptor, IntegerScaling, Operand, WindowAxis } from "../descriptors.ts";
+import { floatArithmetic, integerArithmetic } from "./arithmetic.ts";
 import { defineEpilogue, perChannel } from "./epilogue.ts";
 import { Declined, type Kernel, type Layout, repeat, vectorOf } from "./kernel.ts";
 import { type ProductShape, type Rows, tiledProduct } from "./tiles.ts";
-import { floatArithmetic, integerArithmetic, type Weights } from "./weights.ts";
+import type { Weights } from "./weights.ts";
 
 type Convolution = Descriptor<"convolution"> & { scaling?: IntegerScaling };
 
