@@ -132,7 +132,12 @@ export class Kernel {
       .join(" ");
   }
 
+  /** An operand has one accessor, since each counts against the limit on bindings. */
   use(operand: Operand, layout?: Layout): Accessor {
+    const known = this.#accessors.find(
+      (each) => each.operand === operand && each.layout === layout,
+    );
+    if (known) return known;
     if (elementCount(operand.shape) === 0) throw new Declined("takes no empty operand");
     if (!operand.type || operand.type === "float64") throw new Declined("lacks one of its types");
     const accessor = new Accessor(this, operand, layout);
