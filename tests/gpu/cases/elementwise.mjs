@@ -51,6 +51,26 @@ for (const [x, types] of [
   });
 }
 
+// WGSL promises little for these past pi, but a rotary embedding's angles grow with the position.
+for (const reach of [4, 2000, 130_000]) {
+  agree(
+    `Sin and Cos of angles up to ${reach}`,
+    [
+      tensor("float32", [
+        Number.NaN,
+        Infinity,
+        0,
+        ...uniform("float32", [200], -reach, reach).data,
+      ]),
+    ],
+    (op, x) => [op("Sin", x), op("Cos", x)],
+    { everywhere: true },
+  );
+}
+agree("Sin and Cos over all floats", [wholeRange], (op, x) => [op("Sin", x), op("Cos", x)], {
+  everywhere: true,
+});
+
 // WGSL has no literal for an infinity.
 for (const bounds of [
   [-1, 2],

@@ -33,6 +33,15 @@ for (const type of ["uint8", "int8"]) {
     );
   }
 
+  for (const channels of [4, 5]) {
+    const window = { kernel_shape: [3, 3], strides: [2, 2], pads: [1, 1, 1, 1] };
+    agree(
+      `MaxPool of ${channels} channels in ${type}`,
+      [bytes(type, 2, channels, 5, 7)],
+      node("MaxPool", window),
+    );
+  }
+
   const edges = [0.25, 0.75, 1.25, 63.25, 63.75, 64, 1e4, 3e9, 1e30, Infinity];
   agree(
     `QuantizeLinear to ${type} rounds to even, and saturates`,
@@ -88,16 +97,15 @@ for (const [left, right, rows, depth, columns, each] of [
   const [a, b] = [bytes(left, rows, depth), bytes(right, depth, columns)];
   const [aZero, bZero] = [zeros(left), zeros(right, ...each)];
   const title = `of ${rows}x${depth}x${columns}, ${left} by ${right}, zero points of [${each}]`;
-  // With scales or a list of zero points that are fed, the product stays on the CPU.
-  agree(`MatMulInteger ${title}`, [a, b, aZero], (op, ...fed) =>
-    op("MatMulInteger", ...fed, bZero),
-  );
+  // A list of zero points needs constant weights, and scales must be constant, or the CPU takes over.
+  const forms = each.length > 0 ? withWeights : {};
+  agree(`MatMulInteger ${title}`, [a, b, aZero, bZero], node("MatMulInteger"), forms);
   const [aScale, bScale, yZero] = [scales(), scales(...each), zeros(left)];
   agree(
     `QLinearMatMul ${title}`,
     [a, b],
     (op, x, w) => op("QLinearMatMul", x, aScale, aZero, w, bScale, bZero, 0.3, yZero),
-    { compare: withinOneStep },
+    { ...forms, compare: withinOneStep },
   );
   agree(
     `a dynamically quantized product ${title}`,
@@ -150,7 +158,7 @@ for (const [left, right, image, filters, attributes] of [
     [x, w],
     (op, data, weights) =>
       op("QLinearConv", data, ...ofImage, weights, ...ofFilters, ...result, attributes),
-    { compare: withinOneStep },
+    { ...withWeights, compare: withinOneStep },
   );
 }
 
@@ -166,7 +174,8 @@ agree(
     const w = op("DequantizeLinear", bytes("int8", 8, 8, 3, 3), 2 ** -9);
     const input = rounded(x, 2 ** -7);
     const features = rounded(op("Conv", input, w, { pads: [1, 1, 1, 1] }), 2 ** -5);
-    return rounded(op("Add", features, input), 2 ** -5);
+    const sum = rounded(op("Add", features, input), 2 ** -5);
+    return rounded(op("MaxPool", sum, { kernel_shape: [2, 2], strides: [2, 2] }), 2 ** -5);
   },
   { forms: ["fed"] },
 );
@@ -204,9 +213,11 @@ for (const bits of [4, 8]) {
     );
   }
 
-  // A table of fewer than 4,096 elements would stay on the CPU.
-  const table = [bytes("uint8", 300, 12 * bits), scales(300, 3)];
-  agree(`GatherBlockQuantized of ${bits} bits`, [uniform("int64", [2, 5], -300, 300)], (op, ids) =>
-    op("com.microsoft.GatherBlockQuantized", table[0], ids, table[1], { bits, block_size: 32 }),
+  // With a constant table, only the rows that are asked for are expanded, on the CPU.
+  agree(
+    `GatherBlockQuantized of ${bits} bits`,
+    [bytes("uint8", 65, 12 * bits), uniform("int64", [2, 5], -65, 65), scales(65, 3)],
+    node("com.microsoft.GatherBlockQuantized", { bits, block_size: 32 }),
+    { forms: ["fed"] },
   );
 }
