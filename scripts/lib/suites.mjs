@@ -88,30 +88,33 @@ async function testReliability(env) {
   return testPackage(await node(26), testFiles("reliability"), { ...tools, ...env });
 }
 
-/** The first runs every test of the GPU. The others run the shaders, which differ on them. */
+/** The first runs every test of the GPU. The others run those whose outcome can differ on them. */
 const gpuSetUps = /** @type {const} */ ([
-  ["lavapipe", "lavapipe", "all"],
-  ["lavapipe, no features", "lavapipe", "plain"],
-  ["SwiftShader", "swiftshader", "all"],
+  { variant: "lavapipe", driver: "lavapipe", features: "all", major: 26 },
+  { variant: "no features, Node 20", driver: "lavapipe", features: "plain", major: 20 },
+  { variant: "SwiftShader", driver: "swiftshader", features: "all", major: 26 },
 ]);
 
 /** @param {string} suite @param {boolean} isLong @returns {Part[]} */
 function onEachGpu(suite, isLong) {
-  return gpuSetUps.map(([variant, driver, features], i) => ({
+  return gpuSetUps.map(({ variant, driver, features, major }, i) => ({
     suite,
     variant,
     only: isLong ? "by name" : undefined,
     async run() {
+      await modelPaths(modelNames);
       const env = {
         ...(await softwareGpuEnvironment(driver)),
+        ...(await randomGraphTools()),
         FOURLANE_GPU: features,
         FOURLANE_LONG: isLong ? "1" : "0",
         FOURLANE_SHARE: `${i}/${gpuSetUps.length}`,
       };
-      if (i > 0) return testPackage(await node(26), ["tests/gpu/shaders.test.mjs"], env);
-      await modelPaths(modelNames);
-      const tools = await randomGraphTools();
-      return testPackage(await node(26), testFiles("gpu"), { ...tools, ...env });
+      const hasModels = isLong && driver === "lavapipe";
+      const some = ["shaders", "placement", ...(hasModels ? ["models"] : [])];
+      const files = i === 0 ? testFiles("gpu") : some.map((name) => `tests/gpu/${name}.test.mjs`);
+      // Most of the time goes to compiling shaders, which takes one core.
+      return testPackage(await node(major), ["--test-concurrency=2", ...files], env);
     },
   }));
 }

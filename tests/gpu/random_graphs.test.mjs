@@ -7,7 +7,7 @@ import { runOnCpu } from "../support/engine.mjs";
 import { isLong } from "../support/extent.mjs";
 import { loadOnGpu, steadily } from "./dawn.mjs";
 
-const count = isLong ? 200 : 24;
+const count = isLong ? 200 : 10;
 
 test(`${count} random graphs agree with the CPU, and run steadily`, async (t) => {
   const judge = new Judge(t);

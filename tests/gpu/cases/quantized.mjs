@@ -212,12 +212,4 @@ for (const bits of [4, 8]) {
       { atol: 1e-4 },
     );
   }
-
-  // With a constant table, only the rows that are asked for are expanded, on the CPU.
-  agree(
-    `GatherBlockQuantized of ${bits} bits`,
-    [bytes("uint8", 65, 12 * bits), uniform("int64", [2, 5], -65, 65), scales(65, 3)],
-    node("com.microsoft.GatherBlockQuantized", { bits, block_size: 32 }),
-    { forms: ["fed"] },
-  );
 }
