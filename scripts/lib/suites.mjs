@@ -110,8 +110,8 @@ function onEachGpu(suite, isLong) {
         FOURLANE_LONG: isLong ? "1" : "0",
         FOURLANE_SHARE: `${i}/${gpuSetUps.length}`,
       };
-      const hasModels = isLong && driver === "lavapipe";
-      const some = ["shaders", "placement", ...(hasModels ? ["models"] : [])];
+      const some = ["shaders"];
+      if (features === "plain") some.push("placement", ...(isLong ? ["models"] : []));
       const files = i === 0 ? testFiles("gpu") : some.map((name) => `tests/gpu/${name}.test.mjs`);
       // Most of the time goes to compiling shaders, which takes one core.
       return testPackage(await node(major), ["--test-concurrency=2", ...files], env);

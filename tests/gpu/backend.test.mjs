@@ -82,7 +82,7 @@ const onnxCases = readdirSync(backendFolder)
     tolerance: notPassing.has(name) ? undefined : backendTolerance(name),
   }));
 
-testCases("ONNX's cases", sample(onnxCases, 13), 0.4);
+testCases("ONNX's cases", sample(onnxCases, 17), 0.4);
 testCases(
   "the field cases",
   fieldCases.map((name) => ({ name, folder: fieldFolder, tolerance: fieldTolerance(name) })),

@@ -29,7 +29,7 @@ async function loadChecked(name, bytes) {
   };
 }
 
-for (const name of isLong ? modelNames : Object.keys(mostDispatches)) {
+for (const name of isLong ? modelNames : ["mobilenet_v2", "minilm", "minilm_int8"]) {
   test(`${name} agrees with the CPU`, async (t) => {
     const paths = await modelPaths([name, floatModelOf[name] ?? name]);
     const loaders = { tested: (bytes) => loadChecked(name, bytes), reference: loadInFourlane };

@@ -15,7 +15,7 @@ async function runTested(model) {
   return result;
 }
 
-for (const { title, check } of sample(await peerCases(), 17))
+for (const { title, check } of sample(await peerCases(), 23))
   test(title, () => check(runOnCpu, runTested));
 
 test("the GPU did all the work of at least 40% of the runs", (t) => {

@@ -7,7 +7,7 @@ import { runOnCpu } from "../support/engine.mjs";
 import { isLong } from "../support/extent.mjs";
 import { loadOnGpu, steadily } from "./dawn.mjs";
 
-const count = isLong ? 200 : 10;
+const count = isLong ? 200 : 5;
 
 test(`${count} random graphs agree with the CPU, and run steadily`, async (t) => {
   const judge = new Judge(t);
@@ -19,9 +19,8 @@ test(`${count} random graphs agree with the CPU, and run steadily`, async (t) =>
       const first = await model.run(feeds);
       await judge.compare(bytes, feeds, first, await runOnCpu({ bytes, feeds }));
       assert.deepEqual(model.placement, []);
-      const again = () => model.run(feeds);
       // Its buffers now hold the first run's leftovers, and no longer zeros.
-      assert.deepEqual(await steadily(again), first);
+      assert.deepEqual(await steadily(() => model.run(feeds)), first);
     } catch (error) {
       failures.push(`graph ${seed}: ${error.message.slice(0, 400)}`);
     } finally {
