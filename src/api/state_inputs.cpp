@@ -194,7 +194,7 @@ void StateInputs::take(Executor& executor, std::span<const TensorView> outputs,
     const size_t bytes = byte_size(outputs[k].type, outputs[k].shape);
     const Binding from = executor.device_output(first_output + k);
     states_[k].on_device = from.buffer != nullptr;
-    if (states_[k].on_device) {
+    if (states_[k].on_device && program_.attached) {
       DeviceBuffer& slot = executor.input_buffer(states_[k].input, bytes, /*is_state=*/true);
       if (from.buffer != &slot) program_.attached->device.copy(from, slot, bytes);
     } else if (outputs[k].data != to && bytes > 0) {

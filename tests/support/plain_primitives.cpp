@@ -520,8 +520,6 @@ class Plain : PlainOperands {
     apply_stages(epilogue.activations, y, product);
     store(product, y);
   }
-
-  const Places& places_;
 };
 
 }  // namespace
