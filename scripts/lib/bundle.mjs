@@ -5,6 +5,9 @@ import { root } from "./paths.mjs";
 
 const entries = ["core", "gpu", "index", "onnxruntime", "thread", "worker", "worker_host", "cli"];
 
+/** Comments that keep a bundler from following an import. */
+const noteToBundlers = /@vite-ignore|webpackIgnore/;
+
 /** @param {string} unwanted */
 const entriesBut = (unwanted) => entries.filter((name) => name !== unwanted);
 
@@ -47,7 +50,7 @@ async function minifyInPlace(script) {
     toplevel: false,
     keep_classnames: true,
     // Node prints the whole line that an uncaught error was thrown from.
-    format: { max_line_len: 200 },
+    format: { max_line_len: 200, comments: noteToBundlers },
     sourceMap: {
       content: await readFile(mapFile, "utf8"),
       includeSources: true,

@@ -14,7 +14,7 @@ import { createProject } from "./project.mjs";
 const project = await createProject();
 await cp(join(project, "bundled"), project, { recursive: true });
 
-const browser = await launchChromium();
+const browser = await launchChromium({ hasGpu: true });
 after(() => browser.close());
 
 /** @param {string} url */
@@ -24,6 +24,11 @@ async function checkPages(url) {
     assert.deepEqual([result.threads, wasmRequests.length], [threads, 1]);
     await checkProbe(result.state);
     await checkProbe((await visit(browser, `${url}?threads=${threads}&worker`)).result.state);
+  }
+  for (const place of ["page", "worker"]) {
+    const { result } = await visit(browser, `${url}?threads=1&device=webgpu&${place}`);
+    assert.equal(result.device, "webgpu");
+    await checkProbe(result.state);
   }
 }
 
@@ -97,7 +102,7 @@ test("a page built by esbuild runs a model, with the package's files copied besi
   );
   const dist = join(project, "node_modules", "fourlane", "dist");
   for (const file of await readdir(dist)) {
-    if (/\.wasm$|^(core|thread|worker_host)\.js$/.test(file))
+    if (/\.wasm$|^(core|gpu|thread|worker_host)\.js$/.test(file))
       await cp(join(dist, file), join(outdir, file));
   }
   await checkBuild(t, outdir);

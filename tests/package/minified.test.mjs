@@ -14,8 +14,8 @@ async function filesNamedBy(script) {
   return Array.from(found, ([, file]) => file).sort();
 }
 
-test("a bundler can find every wasm build, and both workers", async () => {
-  const needed = [...Object.values(wasmFiles), "thread.js"].sort();
+test("a bundler can find every wasm build, both workers and the script for the GPU", async () => {
+  const needed = [...Object.values(wasmFiles), "gpu.js", "thread.js"].sort();
   assert.deepEqual(await filesNamedBy("core.js"), needed);
   assert.deepEqual(await filesNamedBy("worker.js"), ["worker_host.js"]);
 });
