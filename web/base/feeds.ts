@@ -29,6 +29,11 @@ export interface Feed {
 /** The fields that a tensor may come with. `dims` is onnxruntime's name, and `dataType` WebNN's. */
 type Fields = Partial<Record<"data" | "type" | "dataType" | "shape" | "dims", unknown>>;
 
+/** An input may be called "constructor", so what a record inherits does not count. */
+export function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
+  return Object.hasOwn(record, name) ? record[name] : undefined;
+}
+
 function checkAttached(array: ArrayLike<unknown>, subject: string): void {
   if (array.length > 0 || !isTypedArray(array) || !isDetached(array)) return;
   const message = `the data of ${subject} is detached: it was transferred, or its memory has grown`;

@@ -1,7 +1,7 @@
 import { copyInto, copyOf, type DataArray } from "../base/arrays.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { type Expectation, type Feed, toFeed } from "../base/feeds.ts";
+import { type Expectation, type Feed, own, toFeed } from "../base/feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "../base/messages.ts";
 import { checkedShape } from "../base/shape.ts";
 import type { DataType, Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
@@ -12,7 +12,7 @@ import { type Binding, type BoundInput, createBinding } from "./binding.ts";
 import type { HeapTensor } from "./heap_tensor.ts";
 import type { Model, RunOptions } from "./model.ts";
 import { type Profile, profileOf } from "./profile.ts";
-import { Session, type StatePair } from "./session.ts";
+import { keepSession, Session, type StatePair } from "./session.ts";
 import { createStateful, type StatefulModel } from "./stateful.ts";
 
 /** @internal */
@@ -29,15 +29,8 @@ export interface ModelParts {
   statesOf(carry: Readonly<Record<string, string>>, wanted: unknown): [number[], StatePair[]];
 }
 
-/** Each choice of outputs has memory of its own, so only this many are kept. */
-const sessionsKept = 4;
-
 function infoOf({ name, type, shape }: Port): TensorInfo {
   return Object.freeze({ name, type, shape: shape && Object.freeze(shape) });
-}
-
-function own(record: Readonly<Record<string, unknown>>, name: string): unknown {
-  return Object.hasOwn(record, name) ? record[name] : undefined;
 }
 
 /** @internal */
@@ -323,16 +316,8 @@ export class LoadedModel implements Model {
 
   #sessionFor(wanted: unknown): Session {
     const key = wanted === undefined ? "" : this.#outputPositions(wanted).join();
-    let session = this.#sessions.get(key);
-    if (session?.isFreed === false) return session;
-    this.#sessions.delete(key);
-    session = this.#newSession(this.#outputPositions(wanted));
-    for (const [oldest, unused] of this.#sessions) {
-      if (this.#sessions.size < sessionsKept) break;
-      unused.free();
-      this.#sessions.delete(oldest);
-    }
-    this.#sessions.set(key, session);
-    return session;
+    const known = this.#sessions.get(key);
+    if (known?.isFreed === false) return known;
+    return keepSession(this.#sessions, key, this.#newSession(this.#outputPositions(wanted)));
   }
 }

@@ -8,6 +8,25 @@ import { HeapTensor } from "./heap_tensor.ts";
 /** The position of an output, and that of the input which it feeds in the next run. */
 export type StatePair = readonly [output: number, input: number];
 
+/** Each choice of outputs has memory of its own, so only this many are kept. */
+const sessionsKept = 4;
+
+/** Adds a session as the latest, and frees the oldest if there are too many. */
+export function keepSession<Kept extends Pick<Session, "free">>(
+  sessions: Map<string, Kept>,
+  key: string,
+  session: Kept,
+): Kept {
+  sessions.delete(key);
+  for (const [oldest, unused] of sessions) {
+    if (sessions.size < sessionsKept) break;
+    unused.free();
+    sessions.delete(oldest);
+  }
+  sessions.set(key, session);
+  return session;
+}
+
 /** The engine's memory and plans for computing some of a model's outputs. */
 export class Session {
   readonly address: Address;

@@ -130,8 +130,9 @@ export class InferenceSession {
         });
       }
       // onnxruntime-node passes over feeds that the model lacks, and onnxruntime-web refuses them.
+      const keepsAll = !isNode();
       const taken = Object.entries(feeds)
-        .filter(([name]) => !isNode() || (model as LoadedModel).hasInput(name))
+        .filter(([name]) => keepsAll || (model as LoadedModel).hasInput(name))
         .map(([name, given]) => [name, "gpuDevice" in model ? feedOf(given) : given]);
       const gpuOutputs = (outputs ?? this.outputNames).filter((name) => {
         const place = targets[name] ? targets[name].location : preferredFor(name);

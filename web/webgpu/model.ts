@@ -5,13 +5,11 @@ import { FourlaneError } from "../base/errors.ts";
 import type { TensorInfo } from "../base/tensor.ts";
 import type { DeviceFeeds, DeviceModel, DeviceRunOptions } from "../model/device_model.ts";
 import type { LoadedModel } from "../model/loaded_model.ts";
+import { keepSession } from "../model/session.ts";
 import type { Host } from "./host.ts";
 import { Runner } from "./runner.ts";
 import type { GpuSession, Results, Selection } from "./session.ts";
 import { createStateful } from "./stateful.ts";
-
-/** Each choice of outputs has memory of its own, so only this many are kept. */
-const sessionsKept = 4;
 
 /** With `mayLeave`, the model goes on on the CPU if the GPU fails. */
 export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): DeviceModel {
@@ -31,15 +29,8 @@ export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): 
   function sessionFor(selection: Selection): GpuSession {
     const key = JSON.stringify(selection);
     const known = sessions.get(key);
-    sessions.delete(key);
-    for (const [oldest, unused] of sessions) {
-      if (sessions.size < sessionsKept) break;
-      unused.free();
-      sessions.delete(oldest);
-    }
     const session = known?.isFreed === false ? known : runner.newSession(selection);
-    sessions.set(key, session);
-    return session;
+    return keepSession(sessions, key, session);
   }
 
   async function run(feeds: DeviceFeeds, options?: DeviceRunOptions): Promise<Results> {

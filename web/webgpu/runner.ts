@@ -1,6 +1,7 @@
 // Serves a model's calls in order, and decides what follows a failure of the GPU.
 
 import { FourlaneError } from "../base/errors.ts";
+import { own } from "../base/feeds.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { LoadedModel, ModelParts } from "../model/loaded_model.ts";
 import { contextOf, isRefusal } from "./context.ts";
@@ -74,7 +75,7 @@ export class Runner {
     const feeds: (HeldFeed | undefined)[] = [];
     try {
       for (const input of inputs) {
-        const value = Object.hasOwn(named, input.name) ? named[input.name] : undefined;
+        const value = own(named, input.name);
         feeds.push(value === undefined ? undefined : heldFeed(value, input));
       }
       return await this.serve({

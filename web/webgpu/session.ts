@@ -159,7 +159,7 @@ export class GpuSession {
       const staged = session.stage(i, type, feed.shape);
       const bytes = bytesOf(type, feed.shape);
       if (bytes === 0) continue;
-      if ("data" in feed) {
+      if (!isOnGpu(feed)) {
         copyInto(staged.data, feed.data);
         continue;
       }
