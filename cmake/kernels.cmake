@@ -11,7 +11,8 @@ set(kernel_flags_simd128 -O2 "SHELL:-mllvm -unroll-runtime=false"
 set(kernel_flags_relaxed ${kernel_flags_simd128} -mrelaxed-simd)
 # The quantized products do gain: at -O2, int8 models are up to a tenth slower.
 set_source_files_properties(kernels/quantized/blocks.cpp kernels/quantized/epilogue.cpp
-                            kernels/quantized/gemm.cpp PROPERTIES COMPILE_OPTIONS -O3)
+                            kernels/quantized/gemm.cpp kernels/quantized/rounded_gemm.cpp
+                            PROPERTIES COMPILE_OPTIONS -O3)
 
 # Adds the static library `name`: the engine, with the kernel sets that follow.
 function(fourlane_library name)

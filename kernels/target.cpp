@@ -56,6 +56,9 @@ extern const FullOnlyKernels full_only_kernels = {
     .route_maxima = route_maxima,
     .sum_squares = sum_squares,
     .update = update,
+    .pack_blocks = pack_blocks,
+    .round_rows = round_rows,
+    .rounded_gemm = rounded_gemm,
 };
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

@@ -26,7 +26,8 @@ enum class Precision : uint8_t {
   exact,
   // Half floats are carried as float32, and operators are fused.
   standard,
-  // May also give up accuracy for speed. On the CPU it is the same as `standard`.
+  // May also give up accuracy for speed: products by weights in blocks round their other factor to
+  // 8 bits.
   fast,
 };
 
@@ -42,6 +43,10 @@ struct ModelOptions {
   // For all loops of one run together. One more is `limit`.
   uint64_t max_loop_iterations = 100'000'000;
   Precision precision = Precision::standard;
+  // Outputs of which only the last position is wanted, such as the logits of a language model.
+  // Their second-to-last axis has size 1, and what leads only to the other positions is not
+  // computed.
+  std::vector<std::string> last_position = {};
 };
 
 struct NamedTensor {

@@ -5,13 +5,16 @@
 namespace fourlane::wasm {
 namespace {
 
-// `precision` counts as Precision does.
-Result load_model(const val& files, uint32_t precision, const val& device) {
+// `precision` counts as Precision does, and `last_position` is an array of names.
+Result load_model(const val& files, uint32_t precision, const val& last_position,
+                  const val& device) {
   return guarded([&] {
     JavaScriptSource model(files);
     JavaScriptSource weights(files);
     ModelOptions options = model_options();
     options.precision = static_cast<Precision>(precision);
+    for (size_t i = 0; !last_position[i].isUndefined(); ++i)
+      options.last_position.push_back(text_of(last_position[i]));
     options.external_data = [&](const std::string& name) { return weights.open(name); };
     return address_of(new Model(DeviceApi::load(model, options, device_of(device))));
   });

@@ -8,6 +8,7 @@ const float rounder = 12582912.0f;
 const int32_t pair_of_ones = 0x10001;
 const int32_t nibble_masks[] = {0xf, 0xf0, 0xf00, 0xf000};
 const int32_t byte_masks[] = {0xff, 0xff00};
+const int32_t nibble_of_bytes = 0x0f0f0f0f, nibble_of_halves = 0xf000f, byte_of_halves = 0xff00ff;
 const int32_t float16_bits = INT32_MIN | 0x0fffe000, bfloat16_bits = INT32_MIN | 0x7fff0000;
 const float panel_scale = 0x1p102f;
 const float log2_e = 1.44269504f;

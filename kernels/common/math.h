@@ -20,6 +20,8 @@ extern const float rounder;  // integer_origin
 extern const int32_t pair_of_ones;
 extern const int32_t nibble_masks[4];
 extern const int32_t byte_masks[2];
+// The low bits of each byte, and of each half of a word.
+extern const int32_t nibble_of_bytes, nibble_of_halves, byte_of_halves;
 // Which bits of a float32 a half float fills, and 2^102: see PanelWidener.
 extern const int32_t float16_bits, bfloat16_bits;
 extern const float panel_scale;

@@ -153,6 +153,8 @@ inline Ints dot_byte_pairs(Ints data, Ints weights) {
   return Ints(wasm_i16x8_relaxed_dot_i8x16_i7x16(weights.v, data.v));
 }
 
+inline Ints add_halves(Ints a, Ints b) { return Ints(wasm_i16x8_add(a.v, b.v)); }
+
 template <ByteDot Dot>
 Ints add_byte_quads(Ints sum, Ints data, Ints weights) {
   return Ints(wasm_i32x4_relaxed_dot_i8x16_i7x16_add(weights.v, data.v, sum.v));

@@ -1,5 +1,7 @@
 #include "api/program.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
@@ -44,6 +46,8 @@ constexpr Pass passes[] = {
     // some of those nodes away.
     {"recompose_operators", recompose_operators},
     {"fuse_attention", fuse_attention},
+    // It knows the normalizations, but no product that has taken in other nodes.
+    {"hoist_last_position", hoist_last_position, Precision::exact},
     // A convolution takes a bias or a residual only in its own layout.
     {"move_channels_last", move_channels_last, Precision::exact},
     {"fuse_epilogues", fuse_epilogues},
@@ -59,7 +63,8 @@ constexpr Pass passes[] = {
     {"fuse_requantization", fuse_requantization},
     // It changes how weights are packed.
     {"choose_winograd", choose_winograd},
-    // The very last, since no other pass can read packed weights.
+    // These come last, since no other pass can read packed weights.
+    {"round_activations", round_activations, Precision::fast},
     {"pack_weights", pack_weights, Precision::exact},
 };
 
@@ -102,6 +107,7 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
     if (!input.is_live) program.inputs.push_back(input.port);
   }
   program.precision = options.precision;
+  keep_last_position(graph, options.last_position);
   // This pass changes the results, so a model gets it even without `optimize`.
   if (options.precision != Precision::exact)
     widen_half_floats(graph, options.optimize ? HalfWeights::keep : HalfWeights::widen);
@@ -115,6 +121,9 @@ void compile_for_cpu_alone(Program& program) {
   for_each_subgraph(program.graph.body, [](Subgraph& subgraph) {
     for (Node& node : subgraph.nodes) node.on_device = false;
   });
+  // It is too late to change engines, and lite has nothing faster.
+  if (program.graph.registry->engine() == Engine::lite)
+    program.precision = std::min(program.precision, Precision::standard);
   const Pass* placement = passes;
   while (placement->rewrite != nullptr) ++placement;
   run_passes(program, placement, /*optimize=*/true, {});

@@ -51,6 +51,7 @@ Family reduce_operators;
 Family regions_operators;
 Family resize_operators;
 Family rotary_embedding_operators;
+Family rounded_product_operators;
 Family scatter_operators;
 Family selection_operators;
 Family sequence_pool_operators;
@@ -112,6 +113,7 @@ const Registry& builtin_operators() {
                            causal_conv_operators,
                            rotary_embedding_operators,
                            trigonometry_operators,
+                           rounded_product_operators,
                            winograd_operators,
                            block_product_operators,
                            block_table_operators,

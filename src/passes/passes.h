@@ -46,6 +46,13 @@ void recompose_operators(Graph& graph);
 // transposes around them.
 void fuse_attention(Graph& graph);
 
+// Cuts the named outputs down to the last position on their second-to-last axis. Unlike the others,
+// this changes the results.
+void keep_last_position(Graph& graph, std::span<const std::string> outputs);
+
+// Makes that cut as early as it can, before the nodes that treat each position alone.
+void hoist_last_position(Graph& graph);
+
 // Keeps images channels-last from one convolution or pooling to the next.
 void move_channels_last(Graph& graph);
 

@@ -19,6 +19,19 @@ const rootOfSquare = writeOnnx({
 });
 const [bitsOf256, bitsOfInfinity] = [0x5c00, 0x7c00];
 
+// Adds up 32 inputs: each weight is 9, less the zero point of 8.
+const sumInBlocks = writeOnnx({
+  inputs: { x: ["float32", ["rows", 32]] },
+  outputs: { y: ["float32", ["rows", 1]] },
+  constants: {
+    w: { type: "uint8", shape: [1, 1, 16], data: new Uint8Array(16).fill(0x99) },
+    scale: { type: "float32", shape: [1], data: Float32Array.of(1) },
+  },
+  nodes: [
+    node("com.microsoft.MatMulNBits", ["x", "w", "scale"], "y", { K: 32, N: 1, block_size: 32 }),
+  ],
+});
+
 const loaders = {
   load: (bytes, options) => load(bytes, { ...testedBuild, ...options }),
   "the worker's load": (bytes, options) => loadInWorker(bytes, { ...testedBuild, ...options }),
@@ -38,6 +51,29 @@ for (const [name, loadModel] of Object.entries(loaders)) {
     for (const precision of [undefined, null, "default", "fast"])
       assert.equal(await bitsWith({ precision }), bitsOf256);
     assert.equal(await bitsWith({ precision: "exact" }), bitsOfInfinity);
+  });
+
+  async function sumsWith(options) {
+    const model = await loadModel(sumInBlocks, options);
+    const data = new Float32Array(64);
+    data.set([127, 0.25]);
+    data.set([127, 2.75], 32);
+    const { y } = await model.run({ x: { shape: [2, 32], data } });
+    model.dispose();
+    return [...y.data];
+  }
+
+  test(`${name} rounds activations to 8 bits only at the fast precision`, async () => {
+    assert.deepEqual(await sumsWith({}), [127.25, 129.75]);
+    assert.deepEqual(await sumsWith({ precision: "fast" }), [127, 130]);
+  });
+
+  test(`${name} gives the last position alone of the outputs that are named`, async () => {
+    assert.deepEqual(await sumsWith({ lastPosition: ["y"] }), [129.75]);
+    const unknown = error("badInput", /lastPosition names "logits", which is not an output/);
+    await assert.rejects(sumsWith({ lastPosition: ["logits"] }), unknown);
+    for (const lastPosition of ["y", true, [0]])
+      await assert.rejects(sumsWith({ lastPosition }), error("badInput", /an array of names/));
   });
 
   test(`${name} refuses a precision that there is not`, async () => {

@@ -1,6 +1,8 @@
 // What every kernel test starts from.
 #pragma once
 
+#include <string_view>
+
 #include "kernels/kernels.h"
 #include "tests/support/guarded.h"
 #include "tests/support/numbers.h"
@@ -18,6 +20,13 @@ void for_each_kernel_set(Check check) {
     INFO("instruction set: ", doctest::String(set->name));
     check(*set);
   }
+}
+
+// The scalar target acts as each kind of host.
+inline std::vector<kernels::ByteDot> dots_of(const kernels::KernelSet& set) {
+  using enum kernels::ByteDot;
+  if (std::string_view(set.name) != "scalar") return {none, set.byte_dot()};
+  return {none, unsigned_pairs, unsigned_quads, signed_quads};
 }
 
 }  // namespace fourlane::test

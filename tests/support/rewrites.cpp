@@ -39,9 +39,17 @@ std::string operators_of(const Subgraph& subgraph) {
   return text;
 }
 
-void compile_text(std::string_view model, Program& program) {
+void compile_text(std::string_view model, Program& program, const ModelOptions& options) {
   program.graph = import_text(model);
-  compile(program, {});
+  compile(program, options);
+}
+
+Tensor first_output(std::string_view model, const ModelOptions& options) {
+  const OnnxFile file = write_onnx(model);
+  Session session(load_bytes(file.bytes, options));
+  for (size_t i = 0; i < file.feeds.size(); ++i) session.set_input(i, file.feeds[i].view());
+  session.run();
+  return Tensor(session.output(0));
 }
 
 void check_rewrite(std::string_view model, std::string_view operators) {

@@ -13,7 +13,10 @@ Graph import_text(std::string_view model);
 std::string operators_of(const Subgraph& subgraph);
 
 // Does what Model::load() does, but leaves the program open to view.
-void compile_text(std::string_view model, Program& program);
+void compile_text(std::string_view model, Program& program, const ModelOptions& options = {});
+
+// The first output of one run on the feeds that the model's text gives.
+Tensor first_output(std::string_view model, const ModelOptions& options);
 
 // Checks the operators that are left, as operators_of() lists them, and that on every instruction
 // set the outputs are those of the graph as it was written.

@@ -5,7 +5,7 @@ import { readModelFile } from "../io/model_file.ts";
 import type { ModelSource, ReadOptions } from "../io/source.ts";
 import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
-import { checkedLoadOptions, checkedPrecision, type ModelOptions } from "../model/options.ts";
+import { checkedLoadOptions, checkedModelOptions, type ModelOptions } from "../model/options.ts";
 import { type Limits, refuseLimits } from "../wasm/limits.ts";
 import { startRuntime, startRuntimeSync } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
@@ -90,7 +90,7 @@ class WasmEngine implements Engine {
     this.#runtime.checkAlive();
     refuseLimits(options);
     warnOfGpu(options);
-    return importSync(this.#runtime, source, options?.externalData, checkedPrecision(options));
+    return importSync(this.#runtime, source, options?.externalData, checkedModelOptions(options));
   }
 
   graph(source?: Bytes, options?: LoadSyncOptions): Graph {

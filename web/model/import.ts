@@ -18,11 +18,16 @@ import { type ModelOptions, precisions } from "./options.ts";
 function importModel(
   runtime: Runtime,
   files: ModelFiles,
-  precision = "default",
+  { precision = "default", lastPosition = [] }: ModelOptions,
   gpu?: OpenGpu,
 ): LoadedModel {
   const call = (): number =>
-    runtime.wasm.loadModel(files, precisions.indexOf(precision), gpu?.newHost(runtime));
+    runtime.wasm.loadModel(
+      files,
+      precisions.indexOf(precision),
+      lastPosition,
+      gpu?.newHost(runtime),
+    );
   return new LoadedModel(runtime, runtime.checkWithRoom(call));
 }
 
@@ -51,23 +56,23 @@ export function importSync(
   runtime: Runtime,
   model: unknown,
   externalData: unknown,
-  precision: ModelOptions["precision"],
+  options: ModelOptions,
 ): Model {
-  return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData), precision);
+  return importModel(runtime, offerBytes(runtime, "loadSync", model, externalData), options);
 }
 
 /** Imports a model after reading its weights, unless an earlier attempt has left them in `file`. */
 export async function importWithFiles(
   runtime: Runtime,
   file: ModelFile,
-  { signal, onProgress, externalData, precision }: ReadOptions & ModelOptions,
+  { signal, onProgress, externalData, ...options }: ReadOptions & ModelOptions,
   gpu?: OpenGpu,
 ): Promise<LoadedModel> {
   const { bytes: model, weights: files } = file;
   checkNotAborted(signal);
   const missing = new Map<string, number>();
   try {
-    return importModel(runtime, offerFiles(runtime, model, files, missing), precision, gpu);
+    return importModel(runtime, offerFiles(runtime, model, files, missing), options, gpu);
   } catch (error) {
     if (missing.size === 0) throw error;
   }
@@ -89,5 +94,5 @@ export async function importWithFiles(
     done += bytes.length;
   }
   checkNotAborted(signal);
-  return importModel(runtime, offerFiles(runtime, model, files), precision, gpu);
+  return importModel(runtime, offerFiles(runtime, model, files), options, gpu);
 }

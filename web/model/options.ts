@@ -10,9 +10,15 @@ export interface ModelOptions {
   /**
    * How far the arithmetic may depart from the file. With "exact", nothing is regrouped, and half
    * floats are rounded after every operator. The default fuses operators, and carries half floats
-   * as float32. "fast" may also give up accuracy for speed.
+   * as float32. "fast" may also give up accuracy for speed: on the CPU, products by 4-bit and 8-bit
+   * weights in blocks round their other factor to 8 bits.
    */
   precision?: "exact" | "default" | "fast" | undefined;
+  /**
+   * Outputs of which only the last position is wanted, such as `["logits"]`. Their second-to-last
+   * axis has size 1, and what leads only to the other positions is not computed.
+   */
+  lastPosition?: readonly string[] | undefined;
 }
 
 /** In the order of `Precision` in src/fourlane.h. */
@@ -20,26 +26,33 @@ export const precisions = ["exact", "default", "fast"];
 
 /** Grows by each name that has been warned of. */
 const quietNames = new Set(
-  "device engine externalData gpu maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
+  "cache device engine externalData gpu lastPosition maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
     " ",
   ),
 );
 
 /** An unknown option is no error, since released programs may pass any. */
-export function checkedPrecision(options: ModelOptions | undefined): ModelOptions["precision"] {
+export function checkedModelOptions(options: ModelOptions | undefined): ModelOptions {
   for (const [name, value] of Object.entries(options ?? {})) {
     if (value === undefined || quietNames.has(name)) continue;
     quietNames.add(name);
     console.warn(`Fourlane has no option ${quoted(name)} for loading a model, and ignores it`);
   }
   const precision = options?.precision ?? "default";
-  if (precisions.includes(precision)) return precision;
-  const message = `precision must be one of ${quotedList(precisions)}, but is ${described(precision)}`;
-  throw new FourlaneError("badInput", message);
+  if (!precisions.includes(precision)) {
+    const message = `precision must be one of ${quotedList(precisions)}, but is ${described(precision)}`;
+    throw new FourlaneError("badInput", message);
+  }
+  const names: unknown = options?.lastPosition ?? [];
+  if (!Array.isArray(names) || [...names].some((name) => typeof name !== "string")) {
+    const message = `lastPosition must be an array of names, but is ${described(names)}`;
+    throw new FourlaneError("badInput", message);
+  }
+  return { precision, lastPosition: [...names] };
 }
 
 export function checkedLoadOptions(
   options: (ReadOptions & ModelOptions) | undefined,
 ): ReadOptions & ModelOptions {
-  return { ...checkedReadOptions(options), precision: checkedPrecision(options) };
+  return { ...checkedReadOptions(options), ...checkedModelOptions(options) };
 }

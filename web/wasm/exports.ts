@@ -73,7 +73,12 @@ export interface WasmExports {
   instructionSet(): "relaxed" | "simd128";
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
-  loadModel(files: ModelFiles, precision: number, device: DeviceHost | undefined): Address;
+  loadModel(
+    files: ModelFiles,
+    precision: number,
+    lastPosition: readonly string[],
+    device: DeviceHost | undefined,
+  ): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;

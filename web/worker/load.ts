@@ -30,7 +30,7 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     signal,
     onProgress: report,
     externalData: given,
-    precision,
+    ...modelOptions
   } = checkedLoadOptions(options);
   const { device, gpu } = Object(options);
   if (device && gpu) staysHere("the option gpu");
@@ -53,7 +53,7 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
     method: "load",
     files,
     checksums: new Map(),
-    engine: { ...start, precision, device },
+    engine: { ...start, ...modelOptions, device },
   });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);

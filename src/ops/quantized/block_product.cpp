@@ -1,5 +1,7 @@
 // Products of floats by weights in blocks of 4 or 8 bits, which stay packed. A few rows read the
 // quantized values as they are. More rows share a strip of columns that is expanded into the cache.
+#include "ops/quantized/block_product.h"
+
 #include <algorithm>
 #include <bit>
 
@@ -15,22 +17,6 @@ enum Input : uint8_t { data, weights, bias, residual, scales, zero_points };
 // From here on, expanding the weights once takes less time than unpacking them for each row.
 constexpr size_t least_rows_to_expand = 5;
 constexpr size_t expanded_floats = 24 * 1024;
-
-kernels::BlockWeights layout_of(const Attributes& attributes) {
-  const auto size = [&](const char* name, int64_t fallback) {
-    const int64_t given = attributes.integer(name, fallback);
-    if (given < 1) fail(ErrorCode::bad_model, "{} must be positive, but is {}", name, given);
-    return checked_size(given);
-  };
-  const kernels::BlockWeights layout{size("K", 0), size("N", 0), size("bits", 4),
-                                     size("block_size", 0)};
-  if (layout.bits != 4 && layout.bits != 8) fail(ErrorCode::unsupported, "{} bits", layout.bits);
-  if (layout.block_size < 16 || !std::has_single_bit(layout.block_size)) {
-    fail(ErrorCode::bad_model, "block_size must be a power of two from 16, but is {}",
-         layout.block_size);
-  }
-  return layout;
-}
 
 // Calls check(input, name, elements) for each input whose size the attributes fix.
 template <class Check>
@@ -51,7 +37,7 @@ void infer_product(Inference& inference) {
                                        : DataType::unknown;
   check_type(inference.input(weights).type, only(DataType::uint8));
   check_type(zero_point_type, only(DataType::uint8) | types::float32);
-  check_sizes(layout_of(inference.attributes()), zero_point_type,
+  check_sizes(block_layout_of(inference.attributes()), zero_point_type,
               [&](Input i, const char* name, uint64_t count) {
                 check_constant_count(inference, i, name, count);
               });
@@ -153,25 +139,14 @@ void emit(Planning& p, const descriptor::BlockMatMul& product) {
 }
 
 void plan_product(Planning& p) {
-  const kernels::BlockWeights layout = layout_of(p.attributes());
-  check_sizes(layout, p.input(zero_points).type, [&](Input i, const char* name, uint64_t count) {
-    if (p.input(i) && p.input(i).elements() != count)
-      fail(ErrorCode::bad_shape, "{} must have {} elements, but has {}", name, count,
-           p.input(i).elements());
-  });
-  const Operand& a = p.input(data);
-  if (a.rank() == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
-  if (a.shape.back() != layout.depth)
-    fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.shape.back(),
-         layout.depth);
-  Shape shape = a.shape;
-  shape[shape.rank() - 1] = layout.columns;
-  Epilogue epilogue(p, shape, layout.columns);
+  const kernels::BlockWeights layout = block_layout_of(p.attributes());
+  check_block_operands(p, layout);
+  Epilogue epilogue(p, block_product_shape(p, layout), layout.columns);
   emit(p, {.depth = layout.depth,
            .columns = layout.columns,
            .bits = layout.bits,
            .block_size = layout.block_size,
-           .a = a,
+           .a = p.input(data),
            .weights = p.input(weights),
            .scales = p.input(scales),
            .zero_points = p.input(zero_points),
@@ -229,7 +204,7 @@ Strides matrix_strides(const Operand& x) {
 }
 
 void plan_repack(Planning& p) {
-  const kernels::BlockWeights layout = layout_of(p.attributes());
+  const kernels::BlockWeights layout = block_layout_of(p.attributes());
   const size_t blocks = (layout.depth + layout.block_size - 1) / layout.block_size;
   const size_t row_bytes = blocks * (layout.block_size / 8 * layout.bits);
   const size_t zero_point_row_bytes = (blocks * layout.bits + 7) / 8;
@@ -284,6 +259,41 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+kernels::BlockWeights block_layout_of(const Attributes& attributes) {
+  const auto size = [&](const char* name, int64_t fallback) {
+    const int64_t given = attributes.integer(name, fallback);
+    if (given < 1) fail(ErrorCode::bad_model, "{} must be positive, but is {}", name, given);
+    return checked_size(given);
+  };
+  const kernels::BlockWeights layout{size("K", 0), size("N", 0), size("bits", 4),
+                                     size("block_size", 0)};
+  if (layout.bits != 4 && layout.bits != 8) fail(ErrorCode::unsupported, "{} bits", layout.bits);
+  if (layout.block_size < 16 || !std::has_single_bit(layout.block_size)) {
+    fail(ErrorCode::bad_model, "block_size must be a power of two from 16, but is {}",
+         layout.block_size);
+  }
+  return layout;
+}
+
+void check_block_operands(const Planning& p, const kernels::BlockWeights& layout) {
+  check_sizes(layout, p.input(zero_points).type, [&](Input i, const char* name, uint64_t count) {
+    if (p.input(i) && p.input(i).elements() != count)
+      fail(ErrorCode::bad_shape, "{} must have {} elements, but has {}", name, count,
+           p.input(i).elements());
+  });
+}
+
+Shape block_product_shape(const Planning& p, const kernels::BlockWeights& layout) {
+  const Operand& a = p.input(data);
+  if (a.rank() == 0) fail(ErrorCode::bad_shape, "a scalar is not a matrix");
+  if (a.shape.back() != layout.depth)
+    fail(ErrorCode::bad_shape, "the inner sizes must agree, but are {} and {}", a.shape.back(),
+         layout.depth);
+  Shape shape = a.shape;
+  shape[shape.rank() - 1] = layout.columns;
+  return shape;
+}
 
 FOURLANE_FAMILY(block_product_operators, operators)
 

@@ -68,6 +68,13 @@ void plan_slice(Planning& p) {
   p.set_output(0, strided_view(p, x, shape, strides, first));
 }
 
+// A tensor without that axis broadcasts to any position, and so does one with a single position.
+void plan_last_position(Planning& p) {
+  const Operand& x = p.input(0);
+  const size_t positions = x.rank() < 2 ? 1 : x.shape[x.rank() - 2];
+  p.set_output(0, positions <= 1 ? x : sliced(p, x, x.rank() - 2, positions - 1, 1));
+}
+
 void plan_concat(Planning& p) {
   const size_t axis = p.axis(p.attributes().integer("axis"), p.input(0).rank());
   if (p.input_count() == 1) return p.set_output(0, p.input(0));
@@ -154,6 +161,14 @@ constexpr Operator operators[] = {
      .primitive = Primitive::copy,
      .traits = Trait::selects,
      .layout = Layout::axes},
+    {.name = "fourlane.LastPosition",
+     .engine = Engine::lite,
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .infer = same_rank,
+     .plan = plan_last_position,
+     .primitive = Primitive::copy},
     {.name = "Concat",
      .engine = Engine::lite,
      .inputs = "inputs:T...",

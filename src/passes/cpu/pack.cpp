@@ -1,6 +1,7 @@
 // Kernels read constant weights in an order of their own. This only adds the nodes that rearrange
 // them: constant folding runs those, and frees the raw weights one by one.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -41,13 +42,17 @@ bool can_stay_half(const Node& node, const Tensor& weights) {
   return largest < kernels::float16_panel_limit;
 }
 
+// The weights are the first input that a packing node is given.
+size_t weight_count(const Graph& graph, const Node& pack) {
+  return graph.constant(pack.inputs[pack.inputs[0] == no_value ? 1 : 0]).shape().elements();
+}
+
 // With the largest first, the later ones fit where raw weights have been freed.
 void put_first_by_size(const Graph& graph, Subgraph& packs, Subgraph& subgraph) {
   std::vector<Node> others = std::exchange(subgraph.nodes, {});
   for (int bits = std::bit_width(max_elements); bits >= 0; --bits) {
     for (Node& node : packs.nodes) {
-      if (node.op != nullptr &&
-          std::cmp_equal(std::bit_width(graph.constant(node.inputs[0]).shape().elements()), bits)) {
+      if (node.op != nullptr && std::cmp_equal(std::bit_width(weight_count(graph, node)), bits)) {
         subgraph.nodes.push_back(std::exchange(node, Node()));
       }
     }
@@ -55,7 +60,43 @@ void put_first_by_size(const Graph& graph, Subgraph& packs, Subgraph& subgraph) 
   for (Node& node : others) subgraph.nodes.push_back(std::move(node));
 }
 
+bool packs_alike(const Node& a, const Node& b) {
+  return a.inputs == b.inputs &&
+         std::ranges::all_of(std::array{"K", "N", "bits", "block_size"}, [&](const char* name) {
+           return a.attributes.integer(name) == b.attributes.integer(name);
+         });
+}
+
 }  // namespace
+
+void round_activations(Graph& graph) {
+  for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
+    Subgraph packs;
+    for (Node& node : subgraph.nodes) {
+      if (!node.is("fourlane.BlockMatMul") || node.on_device) continue;
+      const ValueId weights = node.inputs[1];
+      const ValueId scales = node.inputs[4];
+      const ValueId zero_points = node.input(5);
+      const Tensor& zeros = graph.constant(zero_points);
+      if (!graph.constant(weights) || !graph.constant(scales) ||
+          (zero_points != no_value && !(zeros && zeros.type() == DataType::uint8)))
+        continue;
+      node.op = graph.use_operator("fourlane.RoundedMatMul");
+      node.attributes.set_integer("has_zero_points", zero_points != no_value ? 1 : 0);
+      Node pack = node;
+      pack.op = graph.use_operator("fourlane.PackBlocks");
+      pack.subgraphs.clear();
+      pack.inputs[0] = pack.inputs[2] = pack.inputs[3] = no_value;
+      node.inputs.resize(4);
+      const auto earlier = std::ranges::find_if(
+          packs.nodes, [&](const Node& other) { return packs_alike(other, pack); });
+      node.inputs[1] = pack.outputs[0] =
+          earlier != packs.nodes.end() ? earlier->output() : graph.add_value(DataType::uint8, 2);
+      if (earlier == packs.nodes.end()) packs.nodes.push_back(std::move(pack));
+    }
+    put_first_by_size(graph, packs, subgraph);
+  });
+}
 
 void pack_weights(Graph& graph) {
   std::vector<Packed> packings(graph.values.size());

@@ -12,6 +12,10 @@ void fuse_requantization(Graph& graph);
 // Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
 void choose_winograd(Graph& graph);
 
+// Gives products by constant weights in blocks to the kernel that rounds the other factor to 8
+// bits.
+void round_activations(Graph& graph);
+
 // Puts a packing node before each constant weight.
 void pack_weights(Graph& graph);
 

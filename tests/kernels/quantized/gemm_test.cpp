@@ -17,12 +17,6 @@ int32_t value_of(uint8_t byte, bool is_signed) {
   return is_signed && byte > 127 ? byte - 256 : byte;
 }
 
-// The scalar target acts as each kind of host.
-std::vector<ByteDot> dots_of(const KernelSet& set) {
-  if (std::string_view(set.name) != "scalar") return {ByteDot::none, set.byte_dot()};
-  return {ByteDot::none, ByteDot::unsigned_pairs, ByteDot::unsigned_quads, ByteDot::signed_quads};
-}
-
 struct Product {
   size_t rows, columns, depth;
   Bytes a, b;
