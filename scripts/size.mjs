@@ -22,6 +22,11 @@ const pages = [
     code: 'import { InferenceSession, Tensor } from "fourlane"; window.ort = { InferenceSession, Tensor };',
   },
   {
+    title: "loadGenerator",
+    engine: "full",
+    code: 'import { loadGenerator } from "fourlane/text"; window.loadGenerator = loadGenerator;',
+  },
+  {
     title: "everything",
     engine: "full",
     code: 'import * as all from "fourlane"; import { load } from "fourlane/worker"; window.all = [all, load];',

@@ -3,9 +3,9 @@ import { installDependencies } from "./lib/dependencies.mjs";
 import { buildPackage } from "./lib/dist.mjs";
 import { Failure, main } from "./lib/failure.mjs";
 import { hubFolders } from "./lib/hub_models.mjs";
-import { onnxRuntimeNodeFolder } from "./lib/peers.mjs";
+import { onnxRuntimeNodeFolder, transformersFolder } from "./lib/peers.mjs";
 import { runNodeTests } from "./lib/runners.mjs";
-import { systemProgram } from "./lib/system.mjs";
+import { chromium, systemProgram } from "./lib/system.mjs";
 
 await main(async () => {
   const known = Object.keys(hubFolders);
@@ -18,6 +18,7 @@ await main(async () => {
   await installDependencies();
   const needed = names.includes("piper") ? [...names, "whisper"] : names;
   if (needed.includes("kokoro")) await onnxRuntimeNodeFolder();
+  if (needed.includes("chat")) await chromium().then(transformersFolder);
   if (needed.includes("whisper") || needed.includes("kokoro"))
     await systemProgram("espeak-ng", "espeak-ng");
   for (const [name, folder] of Object.entries(hubFolders)) {

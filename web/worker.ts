@@ -3,4 +3,4 @@ export type { ErrorCode } from "./base/errors.ts";
 export { FourlaneError } from "./base/errors.ts";
 export type { WorkerLoadOptions } from "./worker/load.ts";
 export { load } from "./worker/load.ts";
-export type { WorkerModel, WorkerRunOptions } from "./worker/model.ts";
+export type { WorkerModel, WorkerRunOptions, WorkerStatefulModel } from "./worker/model.ts";

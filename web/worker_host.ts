@@ -4,7 +4,8 @@ import { FourlaneError, type LoadOptions, load } from "./core.ts";
 import { type FileObserver, onFilesRead } from "./io/model_file.ts";
 import type { ModelSource } from "./io/source.ts";
 import { parentPort } from "./io/workers.ts";
-import type { Model } from "./model/model.ts";
+import type { Model, RunOptions } from "./model/model.ts";
+import type { StatefulModel } from "./model/stateful.ts";
 import { keepFiles } from "./worker/keeping.ts";
 import {
   buffersOf,
@@ -14,6 +15,7 @@ import {
   type Reply,
   type Request,
   type SentFile,
+  type StateRequest,
 } from "./worker/protocol.ts";
 
 const port = parentPort<Request, Reply>();
@@ -40,7 +42,30 @@ async function loadModel(request: LoadRequest): Promise<Loaded> {
   return { ports: { inputs: model.inputs, outputs: model.outputs }, again: request };
 }
 
+/** Each is made when it is first used, so that a wrong name fails a call that somebody waits for. */
+const statefulModels = new Map<number, { make(): StatefulModel; made?: StatefulModel }>();
+
+function answerStateful(request: StateRequest): unknown {
+  const known = statefulModels.get(request.id);
+  if (request.method === "dispose") {
+    statefulModels.delete(request.id);
+    return known?.made?.dispose();
+  }
+  if (request.method === "reset") {
+    const make = (): StatefulModel => model.stateful(request.carry as never, request as RunOptions);
+    statefulModels.set(request.id, known ?? { make });
+    return known?.made?.reset();
+  }
+  if (!known)
+    throw new FourlaneError("aborted", "the state was lost with its worker, and needs a reset");
+  known.made ??= known.make();
+  return request.method === "run"
+    ? known.made.run(request.feeds as never)
+    : known.made.state(request.input);
+}
+
 async function answer(request: Request): Promise<unknown> {
+  if ("id" in request) return answerStateful(request);
   if (request.method === "load") return loadModel(request);
   if (request.method === "describe") return model.describe();
   return model[request.method](request.feeds as never, { outputs: request.outputs as never });

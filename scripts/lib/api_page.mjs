@@ -3,7 +3,7 @@ import { join } from "node:path";
 import ts from "@typescript/typescript6";
 import { dist } from "./dist.mjs";
 
-const entryPoints = { fourlane: "core", "fourlane/worker": "worker" };
+const entryPoints = { fourlane: "core", "fourlane/worker": "worker", "fourlane/text": "text" };
 
 /** @param {ts.Node} node */
 const sourceOf = (node) =>

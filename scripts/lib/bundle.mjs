@@ -3,13 +3,28 @@ import { readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { root } from "./paths.mjs";
 
-const entries = ["core", "gpu", "index", "onnxruntime", "thread", "worker", "worker_host", "cli"];
+const entries = [
+  "core",
+  "gpu",
+  "index",
+  "onnxruntime",
+  "text",
+  "text_core",
+  "text_host",
+  "thread",
+  "worker",
+  "worker_host",
+  "cli",
+];
 
-/** Comments that keep a bundler from following an import. */
-const noteToBundlers = /@vite-ignore|webpackIgnore/;
+/** Comments that keep a bundler from following an import, and notices of licences. */
+const keptComments = /@vite-ignore|webpackIgnore|@license/;
 
-/** @param {string} unwanted */
-const entriesBut = (unwanted) => entries.filter((name) => name !== unwanted);
+/** The libraries in text_core.js. */
+const textLibraries = ["@huggingface/jinja", "@huggingface/tokenizers"];
+
+/** @param {string[]} unwanted */
+const entriesBut = (...unwanted) => entries.filter((name) => !unwanted.includes(name));
 
 /**
  * Where another script imports one of these files, it gets the script that already exports the
@@ -22,6 +37,8 @@ const scriptThatExports = new Map(
     "model/inspect.ts": "./core.js",
     "model/load.ts": "./core.js",
     "onnxruntime.ts": "./onnxruntime.js",
+    "text/load.ts": "./text.js",
+    "text/pipeline.ts": "./text_core.js",
   }).map(([file, script]) => [join(root, "web", file), script]),
 );
 
@@ -29,9 +46,11 @@ const scriptThatExports = new Map(
 const keepScriptsApart = {
   name: "keep scripts apart",
   setup(build) {
-    build.onResolve({ filter: /\.ts$/ }, ({ path, resolveDir, kind }) => {
+    build.onResolve({ filter: /\.ts$/ }, ({ path, resolveDir, kind, importer }) => {
       const script = scriptThatExports.get(join(resolveDir, path));
-      return script && kind !== "entry-point" ? { path: script, external: true } : undefined;
+      if (script === undefined || kind === "entry-point") return undefined;
+      const isItsOwnEntry = importer === join(root, "web", script.replace(/js$/, "ts"));
+      return isItsOwnEntry ? undefined : { path: script, external: true };
     });
   },
 };
@@ -50,7 +69,7 @@ async function minifyInPlace(script) {
     toplevel: false,
     keep_classnames: true,
     // Node prints the whole line that an uncaught error was thrown from.
-    format: { max_line_len: 200, comments: noteToBundlers },
+    format: { max_line_len: 200, comments: keptComments },
     sourceMap: {
       content: await readFile(mapFile, "utf8"),
       includeSources: true,
@@ -59,6 +78,24 @@ async function minifyInPlace(script) {
   });
   await writeFile(script, String(code));
   await writeFile(mapFile, String(map));
+}
+
+/** Writes the licences of the libraries in text_core.js, and returns its notice. @param {string} outdir */
+async function writeLicences(outdir) {
+  const file = "THIRD_PARTY_LICENSES.txt";
+  const names = [];
+  const texts = [];
+  for (const library of textLibraries) {
+    const read = (/** @type {string} */ name) =>
+      readFile(join(root, "node_modules", library, name), "utf8");
+    const { version, license } = JSON.parse(await read("package.json"));
+    names.push(`${library} ${version} (${license})`);
+    texts.push(
+      `text_core.js holds ${library} ${version}, under this licence:\n\n${await read("LICENSE")}`,
+    );
+  }
+  await writeFile(join(outdir, file), texts.join("\n\n"));
+  return `/*! @license Holds Hugging Face's ${names.join(" and ")}. See ${file} in the package fourlane. */`;
 }
 
 /** @param {string} glue The path of Emscripten's JavaScript. @param {string} outdir */
@@ -82,8 +119,14 @@ export async function bundleScripts(glue, outdir) {
   // Without the glue, a script that would hold a second copy of the engine fails to build.
   await esbuild.build({
     ...common,
-    entryPoints: entriesBut("core").map((name) => `web/${name}.ts`),
+    entryPoints: entriesBut("core", "text_core").map((name) => `web/${name}.ts`),
     plugins: [keepScriptsApart],
+  });
+  await esbuild.build({
+    ...common,
+    entryPoints: ["web/text_core.ts"],
+    plugins: [keepScriptsApart],
+    banner: { js: await writeLicences(outdir) },
   });
   // No page downloads the command.
   for (const name of entriesBut("cli")) await minifyInPlace(join(outdir, `${name}.js`));

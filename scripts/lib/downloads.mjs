@@ -27,6 +27,7 @@ export async function scriptSizeOf(code) {
   await writeFile(join(folder, "index.html"), '<script type="module" src="./main.js"></script>');
   await writeFile(join(folder, "main.js"), code);
   const alias = {
+    "fourlane/text": join(dist, "text.js"),
     "fourlane/worker": join(dist, "worker.js"),
     fourlane: join(dist, "index.js"),
   };

@@ -83,6 +83,21 @@ async function kokoroFolder() {
   return folder;
 }
 
+/** What a folder on the hub holds beside distilgpt2's model. */
+export async function distilGpt2Configs() {
+  const repository = `${hubUrl()}/distilbert/distilgpt2/resolve/main`;
+  const folder = join(cache, "models", "hub", "distilgpt2-configs");
+  const checksums = {
+    "config.json": "4ec5947c1d59fee6212cdf3b0ec1a53eac02092554c5ff0a733488cbd2c64f3a",
+    "generation_config.json": "b90eadacf585a743a30ea51e8b5c88b8d282a2a34dc0c7e556d0987cdbd68805",
+    "tokenizer.json": "8414cab924d8b9b33013f0d221c5862f365ee9be39c5c2bfae8a5a9e970478a6",
+    "tokenizer_config.json": "5e04eb606e3a1583530a42e36c2a6b6615c86f34fe77e44d9ddeb43ff940931f",
+  };
+  for (const [file, sha256] of Object.entries(checksums))
+    await download(`${repository}/${file}`, join(folder, file), sha256);
+  return folder;
+}
+
 const fusedMiniLm = async () => exported("minilm", ["fusion"], await modelPath("minilm"));
 const distilGpt2 = () => exported("distilgpt2", ["fusion", "key_value_cache"]);
 const smolLm2 = () =>
@@ -135,6 +150,7 @@ export const hubFolders = {
   resnet_int8: () => exported("resnet_int8", ["photographs", "image_classifier", "quantization"]),
   distilgpt2_int8: int8DistilGpt2,
   smollm2: smolLm2,
+  chat: () => smolLm2().then(distilGpt2).then(distilGpt2Configs),
   // The example borrows its tokenizer.
   generate_text: smolLm2,
   quantizing_guide: hubPython,

@@ -12,6 +12,7 @@ const entries = "the entry files";
 const layers = [
   [entries],
   ["web/onnxruntime/", "web/cli/"],
+  ["web/text/"],
   ["web/worker/", "web/tools/"],
   ["web/graph/", "web/webgpu/"],
   ["web/model/"],

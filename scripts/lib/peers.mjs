@@ -9,7 +9,7 @@ import { install } from "./packed.mjs";
 import { cache, root } from "./paths.mjs";
 import { tensorFlow } from "./toolchain.mjs";
 
-export const peerVersions = { liteRt: "2.5.3", onnxRuntimeNode: "1.31.1" };
+export const peerVersions = { liteRt: "2.5.3", onnxRuntimeNode: "1.31.1", transformers: "4.3.2" };
 
 /**
  * Returns a folder whose node_modules holds the packages, so that they find each other.
@@ -57,16 +57,31 @@ export function requireOnnxRuntime(folder) {
   return createRequire(join(folder, "index.js"))("onnxruntime-node");
 }
 
+/** @param {string} name @param {Record<string, string>} dependencies @param {string[]} flags */
+function installedFolder(name, dependencies, ...flags) {
+  return cachedFolder(join("peers", name), JSON.stringify(dependencies), async (to) => {
+    await mkdir(to);
+    await install(to, { dependencies }, ...flags);
+  });
+}
+
+/** Holds transformers.js. The script of its onnxruntime-node would fetch libraries for a GPU. */
+export function transformersFolder() {
+  const dependencies = { "@huggingface/transformers": peerVersions.transformers };
+  return installedFolder("transformers", dependencies, "--ignore-scripts");
+}
+
+/** It reads local folders only. @param {string} folder What transformersFolder() gives. */
+export function requireTransformers(folder) {
+  // As in requireOnnxRuntime.
+  process.env.ORT_DISABLE_TELEMETRY = "1";
+  const library = createRequire(join(folder, "index.js"))("@huggingface/transformers");
+  library.env.allowRemoteModels = false;
+  return library;
+}
+
 /** Bun, Deno and workerd, as their makers publish them. Returns the folder of programs. */
 export async function runtimePrograms() {
   const dependencies = { bun: "1.5.0", deno: "2.9.6", workerd: "1.20261211.1" };
-  const folder = await cachedFolder(
-    join("peers", "runtimes"),
-    JSON.stringify(dependencies),
-    async (to) => {
-      await mkdir(to);
-      await install(to, { dependencies });
-    },
-  );
-  return join(folder, "node_modules", ".bin");
+  return join(await installedFolder("runtimes", dependencies), "node_modules", ".bin");
 }

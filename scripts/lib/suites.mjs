@@ -189,6 +189,8 @@ export const parts = [
   { suite: "wasm", variant: "simd128", run: () => runWasmDoctest(process.execPath, "simd128") },
   { suite: "wasm", variant: "relaxed", run: async () => runWasmDoctest(await node(26), "relaxed") },
   ...onEachHost("api"),
+  { suite: "text", variant: "Node", run: () => testPackage(process.execPath, testFiles("text")) },
+  { suite: "text", variant: "Chromium", run: () => testInChromium(testFiles("text/browser"), []) },
   ...onEachHost("backend", onnxCasesFolder),
   ...onEachHost("peer"),
   ...onEachHost("models", () => modelPaths(modelNames).then(gradientsFolder)),

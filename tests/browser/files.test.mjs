@@ -14,7 +14,9 @@ after(() => page.close());
 /** @param {string} name @param {unknown[]} args */
 const inPage = (name, ...args) => page.call("/tests/browser/files_page.mjs", name, ...args);
 
-/** @param {import("../support/site.mjs").Answer} answer @returns {typeof answer} */
+/** @typedef {import("../support/site.mjs").Answer} Answer */
+
+/** @param {Answer} answer @returns {Answer} */
 const allowed = (answer) => (response) =>
   answer(response.setHeader("access-control-allow-origin", "*"));
 

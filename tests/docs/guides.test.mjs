@@ -10,6 +10,7 @@ import { capture } from "../../scripts/lib/process.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 import { createProject } from "../package/project.mjs";
+import { transformer, writeFiles } from "../support/language_models.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 import { blocksOf, pages } from "./blocks.mjs";
 
@@ -18,12 +19,17 @@ const models = { model: "mobilenet_v2", silero_vad: "silero_vad", minilm: "minil
 for (const [name, source] of Object.entries(models))
   await copyFile(await modelPath(source), join(cwd, `${name}.onnx`));
 await copyFile(join(import.meta.dirname, "given.mjs"), join(cwd, "given.mjs"));
+writeFiles(join(cwd, "language_model"), transformer());
 
-/** A block sees the names of those before it. A comment that shows a value becomes a check. */
+/**
+ * A block sees the names of those before it. A comment that shows a value becomes a check. A tiny
+ * language model stands for the hub's.
+ */
 function programOf(blocks) {
   const scopes = blocks.map((code) =>
     code
       .replace(/^import (\{.*\}) from (".*");/gm, "const $1 = await import($2);")
+      .replace(/"https:\/\/huggingface\.co\/[^"]*"/g, '"language_model"')
       .replace(/^([\w.]+); \/\/ ([[{].*)$/gm, "claim($1, $2);"),
   );
   return `import "./given.mjs";\n{\n${scopes.join("{\n")}${"}".repeat(scopes.length)}`;

@@ -13,11 +13,15 @@ import {
 } from "../../scripts/lib/models.mjs";
 import { install, newFolder, packInto } from "../../scripts/lib/packed.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
+import { peerVersions } from "../../scripts/lib/peers.mjs";
 import { capture } from "../../scripts/lib/process.mjs";
 import { openRemotePage } from "../../scripts/lib/remote_browser.mjs";
 import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 
-const libraries = { "@huggingface/transformers": "4.3.2", "@ricky0123/vad-web": "0.0.31" };
+const libraries = {
+  "@huggingface/transformers": peerVersions.transformers,
+  "@ricky0123/vad-web": "0.0.31",
+};
 const aliases = ["onnxruntime-common", "onnxruntime-node", "onnxruntime-web"];
 
 export const spoken = ["Please close the window.", "The weather is cold today."];

@@ -9,6 +9,7 @@ import webpack from "webpack";
 import { isolation, launchChromium, strictPolicy, visit } from "../../scripts/lib/browser.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 import { checkProbe } from "../models/probe.mjs";
+import { bytesOf, reciter, writeFiles } from "../support/language_models.mjs";
 import { createProject } from "./project.mjs";
 
 const project = await createProject();
@@ -32,14 +33,20 @@ async function checkPages(url) {
   }
 }
 
+/** A word of each part that only some pages need. */
+const marks = {
+  "onnxruntime's names": "freeDimensionOverrides",
+  "the tokenizer": "pre_tokenizer",
+  "the template engine": "endmacro",
+};
+
 /** Serves a build under a strict policy. @param {import("node:test").TestContext} t @param {string} folder */
 async function checkBuild(t, folder) {
   for (const file of await readdir(folder, { recursive: true })) {
     if (!file.endsWith(".js")) continue;
-    const hasDropIn = (await readFile(join(folder, file), "utf8")).includes(
-      "freeDimensionOverrides",
-    );
-    assert.ok(!hasDropIn, `${file} has onnxruntime's names, which the page does not import`);
+    const code = await readFile(join(folder, file), "utf8");
+    for (const [part, mark] of Object.entries(marks))
+      assert.ok(!code.includes(mark), `${file} has ${part}, which the page does not import`);
   }
   await cp(join(project, "public"), folder, { recursive: true });
   await cp(join(project, "index.html"), join(folder, "index.html"), { force: false });
@@ -79,18 +86,45 @@ test("a page of Vite's development server runs a model", async (t) => {
   await checkPages(resolvedUrls.local[0]);
 });
 
-test("a page built by webpack runs a model", async (t) => {
-  const path = join(project, "by-webpack");
+/** Returns the folder of the build. @param {string} context */
+async function buildByWebpack(context) {
+  const path = join(context, "by-webpack");
   const compiler = webpack({
     mode: "production",
-    context: project,
+    context,
     entry: "./main.js",
     output: { path },
     performance: false,
   });
   const { errors, warnings } = (await promisify(compiler.run.bind(compiler))())?.toJson() ?? {};
   assert.deepEqual([errors, warnings], [[], []]);
-  await checkBuild(t, path);
+  return path;
+}
+
+test("a page built by webpack runs a model", async (t) =>
+  checkBuild(t, await buildByWebpack(project)));
+
+test("a page built by Vite or webpack generates text, with Hugging Face's libraries", async (t) => {
+  const root = join(project, "chat");
+  const model = writeFiles(join(root, "model"), reciter(bytesOf("Grüß dich")));
+  await vite.build({ root, logLevel: "warn" });
+  for (const folder of [join(root, "dist"), await buildByWebpack(root)]) {
+    await cp(join(root, "index.html"), join(folder, "index.html"), { force: false });
+    /** @type {string[]} */
+    const sent = [];
+    const server = await serve({
+      folder,
+      folders: { "/model/": model },
+      headers: { "content-security-policy": strictPolicy },
+      onFile: (path) => sent.push(path),
+    });
+    t.after(() => server.close());
+    assert.equal((await visit(browser, server.url)).result, "Grüß dich");
+    const code = (
+      await Promise.all(sent.filter((path) => path.endsWith(".js")).map((path) => readFile(path)))
+    ).join();
+    assert.ok(code.includes(marks["the tokenizer"]) && code.includes(marks["the template engine"]));
+  }
 });
 
 test("a page built by esbuild runs a model, with the package's files copied beside it", async (t) => {

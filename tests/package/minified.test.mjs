@@ -14,10 +14,11 @@ async function filesNamedBy(script) {
   return Array.from(found, ([, file]) => file).sort();
 }
 
-test("a bundler can find every wasm build, both workers and the script for the GPU", async () => {
+test("a bundler can find every wasm build, the workers and the script for the GPU", async () => {
   const needed = [...Object.values(wasmFiles), "gpu.js", "thread.js"].sort();
   assert.deepEqual(await filesNamedBy("core.js"), needed);
   assert.deepEqual(await filesNamedBy("worker.js"), ["worker_host.js"]);
+  assert.deepEqual(await filesNamedBy("text.js"), ["text_host.js"]);
 });
 
 test("functions and classes keep their names", async () => {

@@ -1,10 +1,11 @@
 // One worker with one model, which serves requests in order.
 
 import { FourlaneError } from "../base/errors.ts";
-import { escaped, reasonOf } from "../base/messages.ts";
+import { escaped } from "../base/messages.ts";
 import { checkNotAborted, untilAborted } from "../io/abort.ts";
 import type { Progress } from "../io/source.ts";
 import { spawn, type Thread } from "../io/workers.ts";
+import { workerFailure } from "./failure.ts";
 import { checkUnchanged } from "./keeping.ts";
 import {
   buffersOf,
@@ -20,6 +21,8 @@ import {
  * aborted one has this long to finish.
  */
 const graceMilliseconds = 1000;
+
+const script = "worker_host.js";
 
 const inPage = (): Worker =>
   new Worker(new URL("./worker_host.js", import.meta.url), { type: "module" });
@@ -50,14 +53,14 @@ export class Channel {
   async start(onProgress?: Open["onProgress"]): Promise<unknown> {
     try {
       const thread: Thread<Request> = spawn(
-        "./worker_host.js",
+        `./${script}`,
         inPage,
         (reply: Reply) => thread === this.#thread && this.#receive(reply),
-        (cause) => thread === this.#thread && this.#stop(failed(cause)),
+        (cause) => thread === this.#thread && this.#stop(workerFailure(script, cause)),
       );
       this.#thread = thread;
     } catch (cause) {
-      throw failed(cause);
+      throw workerFailure(script, cause);
     }
     try {
       const { ports, again } = (await this.#send(this.#load, onProgress)) as Loaded;
@@ -152,11 +155,4 @@ export class Channel {
 
 function disposed(): FourlaneError {
   return new FourlaneError("disposed", "the model is disposed");
-}
-
-function failed(cause: unknown): FourlaneError {
-  const fix = "The page must serve worker_host.js from its own origin, and allow it in worker-src";
-  return new FourlaneError("initFailed", `the model's worker failed: ${reasonOf(cause)}. ${fix}`, {
-    cause,
-  });
 }

@@ -1,10 +1,12 @@
 import { disposeKey, type Resource } from "../base/disposable.ts";
+import { FourlaneError } from "../base/errors.ts";
 import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
 import { checkedSignal } from "../io/abort.ts";
 import type { CpuNode } from "../model/device_model.ts";
 import type { RunOptions } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
 import type { Channel } from "./channel.ts";
+import type { StateCall } from "./protocol.ts";
 import { staysHere, toSentFeeds } from "./sending.ts";
 
 /** Options for running a model in a worker. */
@@ -25,6 +27,20 @@ export interface WorkerRunOptions extends RunOptions {
 type Feeds = Readonly<Record<string, TensorLike>>;
 
 /**
+ * As `StatefulModel`, with promises. The state stays in the worker until you call `dispose`. If an
+ * aborted run of the model ends that worker, the state is lost, and each call throws `aborted`
+ * until you call `reset`.
+ */
+export interface WorkerStatefulModel extends Resource {
+  /** It takes no signal, since you could not tell whether an aborted run had moved the state on. */
+  run(feeds: Feeds, options?: Pick<WorkerRunOptions, "transfer">): Promise<Record<string, Tensor>>;
+  /** Gives a copy of the state that this input will get in the next run. */
+  state(input: string): Promise<Tensor>;
+  /** Forgets the state, once the runs that you have started are done. */
+  reset(): void;
+}
+
+/**
  * A model in a worker. It has the members of `Model` that are listed here, but its methods return
  * promises. Calls are served in order, and `dispose` ends the worker.
  */
@@ -38,6 +54,8 @@ export interface WorkerModel extends Resource {
   run(feeds: Feeds, options?: WorkerRunOptions): Promise<Record<string, Tensor>>;
   profile(feeds: Feeds, options?: WorkerRunOptions): Promise<Profile>;
   describe(): Promise<string>;
+  /** As `Model.stateful`, but a wrong name is reported by the first run. */
+  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): WorkerStatefulModel;
 }
 
 export type Ports = Pick<WorkerModel, "inputs" | "outputs">;
@@ -45,6 +63,43 @@ export type Ports = Pick<WorkerModel, "inputs" | "outputs">;
 let droppedModels: FinalizationRegistry<Channel> | undefined;
 
 const endWhenIdle = (channel: Channel): void => channel.disposeWhenIdle();
+
+const outputsOf = (run: RunOptions | undefined): unknown =>
+  Array.isArray(run?.outputs) ? Array.from(run.outputs, String) : run?.outputs && [];
+
+let lastStateful = 0;
+
+function statefulOn(owner: { channel: Channel }, first: StateCall): WorkerStatefulModel {
+  const id = ++lastStateful;
+  let isDisposed = false;
+  function living(): Channel {
+    if (isDisposed) throw new FourlaneError("disposed", "the stateful model is disposed");
+    owner.channel.checkWanted(undefined);
+    return owner.channel;
+  }
+  /** If this fails, so does the next call that somebody waits for. */
+  function tell(channel: Channel, call: StateCall): void {
+    channel.call({ ...call, id }).catch(() => {});
+  }
+  const reset = (): void => tell(living(), first);
+  function dispose(): void {
+    if (!isDisposed) tell(owner.channel, { method: "dispose" });
+    isDisposed = true;
+  }
+  reset();
+  return {
+    run: async (feeds, run) =>
+      living().call({
+        method: "run",
+        id,
+        feeds: toSentFeeds(feeds, run?.transfer === true),
+      }) as never,
+    state: async (input) => living().call({ method: "state", id, input: String(input) }) as never,
+    reset,
+    dispose,
+    [disposeKey]: dispose,
+  };
+}
 
 export function modelOn(channel: Channel, ports: Ports): WorkerModel {
   // The worker keeps its channel alive, but only the methods keep this.
@@ -59,9 +114,7 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
     run?: WorkerRunOptions,
   ): Promise<Result> {
     const stop = checkedSignal(run?.signal);
-    const outputs = Array.isArray(run?.outputs)
-      ? Array.from(run.outputs, String)
-      : run?.outputs && [];
+    const outputs = outputsOf(run);
     // A call that is refused must leave the caller its buffers.
     owner.channel.checkWanted(stop);
     if (Object(run).gpuOutputs) staysHere("a GPU buffer");
@@ -80,6 +133,12 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
     run: (feeds, run) => call("run", feeds, run),
     profile: (feeds, run) => call("profile", feeds, run),
     describe: () => owner.channel.call({ method: "describe" }) as Promise<string>,
+    stateful: (carry, run) =>
+      statefulOn(owner, {
+        method: "reset",
+        carry: toSentFeeds(carry, false),
+        outputs: outputsOf(run),
+      }),
     dispose,
     [disposeKey]: dispose,
   };

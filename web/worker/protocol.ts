@@ -26,8 +26,18 @@ export interface Loaded {
   again: LoadRequest;
 }
 
+/** For a stateful model. "reset" also makes it, if the worker has none. */
+export type StateCall =
+  | { method: "reset"; carry: unknown; outputs: unknown }
+  | { method: "run"; feeds: unknown }
+  | { method: "state"; input: string }
+  | { method: "dispose" };
+
+export type StateRequest = StateCall & { id: number };
+
 export type Request =
   | LoadRequest
+  | StateRequest
   | { method: "describe" }
   | { method: "run" | "profile"; feeds: unknown; outputs: unknown };
 
