@@ -181,22 +181,23 @@ using BlockRowKernel = void(const BlockWeights&, size_t first, size_t count, con
 using ExpandBlocksKernel = void(const BlockWeights&, size_t first, size_t count, float* panels);
 
 // The same weights, by activations that are rounded to 8 bits, with a scale for each group of 32.
-// A group is a block where those are shorter. The weights are laid out anew, in panels of
-// KernelSet::panel_width columns.
+// A group is a block where those are shorter. The weights are laid out anew, in panels.
 struct BlockPanels {
   size_t depth, columns;
   size_t bits, block_size;
   bool has_zero_points;
   ByteDot dot;
 
+  static constexpr size_t columns_in_panel(size_t panel_width) { return 2 * panel_width; }
   size_t group_size() const { return block_size < 32 ? block_size : 32; }
   size_t groups() const { return (depth + group_size() - 1) / group_size(); }
   // The bytes that a column takes, and a rounded row of A.
   uint64_t column_bytes() const {
-    return uint64_t{(depth + block_size - 1) / block_size} * (has_zero_points ? 6 : 4) +
+    return uint64_t{(depth + block_size - 1) / block_size} * (has_zero_points ? 5 : 4) +
            uint64_t{groups()} * (group_size() / 8 * bits);
   }
-  uint64_t row_bytes() const { return uint64_t{groups()} * 76; }
+  uint64_t row_bytes() const { return uint64_t{groups()} * 72; }
+  uint64_t scratch_bytes(size_t panel_width) const { return row_bytes() * panel_width; }
 };
 // The zero points of `weights` must not be floats.
 using PackBlocksKernel = void(const BlockPanels&, const BlockWeights& weights, std::byte* panels);
@@ -206,8 +207,8 @@ using RoundRowsKernel = void(const BlockPanels&, size_t rows, const float* a, st
 // As GemmKernel, of which it takes the rows, the columns, the stride of C and the clamp. A row's
 // result does not depend on the other rows.
 using RoundedGemmKernel = void(const BlockPanels&, const Gemm&, const std::byte* rounded,
-                               const std::byte* panels, const float* bias, const float* residual,
-                               float* c);
+                               const std::byte* panels, std::byte* scratch, const float* bias,
+                               const float* residual, float* c);
 
 // Products of one row by a matrix that is read once, and so is not worth packing.
 

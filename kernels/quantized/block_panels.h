@@ -1,7 +1,9 @@
 // How the operands of rounded_gemm() lie in memory.
 //
-// A panel has, for each block, a scale for each column, then any zero points in 16 bits, and then
-// the quantized values. Those come a word of each column at a time, so a lane sums one column.
+// A panel is four vectors wide. For each block it has a scale for each column, then a vector with
+// any zero points, and then the quantized values. Those come a word of each column at a time, so a
+// lane sums one column. A lane of the zero points has those of its four columns, from the lowest
+// bits. In 4 bits they fill one half of the lane, and the other half repeats them.
 //
 // A tile of rounded rows has, for each group, a record of each row: a RoundedGroup, and then the
 // values. Those are signed bytes, or have 16 bits where the host has no dot product of bytes.
@@ -11,12 +13,15 @@
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 
+inline constexpr size_t panel_vectors = 4;
+inline constexpr size_t panel_columns = panel_vectors * lanes;
+static_assert(panel_columns == BlockPanels::columns_in_panel(panel_width));
+
 struct RoundedGroup {
   float scale;
-  // Minus the sum of the rounded values, which fits 16 bits.
-  int32_t negated_sum;
-  // That times the zero point, or 0 if the weights have zero points of their own.
-  int32_t correction;
+  // Minus the sum of the rounded values. Where products are summed in 16-bit pairs, each half has
+  // the values that go to that half. Otherwise the first has all, and the second is 0.
+  int16_t negated_sums[2];
 };
 
 constexpr size_t record_bytes(ByteDot dot) {
@@ -30,8 +35,8 @@ inline ByteDot dot_for(const BlockPanels& layout) {
 
 // The weights are the unsigned operand of a dot product. Arm has none, so there whole bytes are
 // made signed by taking this from them, and from their zero points.
-inline int32_t weight_offset(const BlockPanels& layout) {
-  return layout.bits == 8 && layout.dot == ByteDot::signed_quads ? 128 : 0;
+constexpr int32_t weight_offset(ByteDot dot, size_t bits) {
+  return bits == 8 && dot == ByteDot::signed_quads ? 128 : 0;
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

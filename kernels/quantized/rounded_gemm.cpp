@@ -1,5 +1,8 @@
 // Products of rows that are rounded to 8 bits by weights in blocks. Each group is summed in
 // integers, and then scaled and added as a float. block_panels.h has the layouts.
+//
+// A single row reads the panels as they are. Tiles of rows share half a panel that is unpacked into
+// the cache, in which each group has its scales, its zero points and 32 whole values.
 #include <algorithm>
 #include <cstddef>
 
@@ -10,166 +13,262 @@ namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
 constexpr size_t vector_bytes = 4 * lanes;
+constexpr size_t tile_vectors = 2;
 
-// A word of weights is masked apart into this many operands, each for a word of activations.
-constexpr size_t parts_of_word(ByteDot dot, size_t bits) {
-  return (dot == ByteDot::none ? 16 : 8) / bits;
-}
+// How many values of a record, or unpacked weights, a word holds.
+constexpr size_t values_in_word(ByteDot dot) { return dot == ByteDot::none ? 2 : 4; }
 
-// A tile of rows, against whole panels.
-struct Strip {
+struct Product {
   const BlockPanels& layout;
   const Gemm& shape;
   const std::byte *rounded, *panels;
+  std::byte* unpacked;
   const float *bias, *residual;
   float* c;
 };
 
-// With 16-bit pairs, each half of a sum stays within 8 x 2 x 15 x 127 = 30,480.
-template <ByteDot Dot, class Vector>
-Vector add_products(Vector sum, Vector weights, Vector activations) {
-  if constexpr (Dot == ByteDot::none) {
-    return sum + dot_pairs(weights, activations);
-  } else if constexpr (Dot == ByteDot::unsigned_pairs) {
-    return add_halves(sum, dot_byte_pairs(weights, activations));
-  } else {
-    return add_byte_quads<Dot>(sum, weights, activations);
+// The integer sum of a group, in each lane. With 16-bit pairs, a half may wrap on the way, but ends
+// within 16 x 15 x 127 = 30,480.
+template <ByteDot Dot>
+struct GroupSum {
+  template <class Vector>
+  static Vector start(Vector zero_points, const std::byte* record) {
+    const Vector sums = repeat_word(record + offsetof(RoundedGroup, negated_sums));
+    if constexpr (Dot == ByteDot::unsigned_pairs) {
+      return multiply_halves(zero_points, sums);
+    } else {
+      return dot_pairs(zero_points, sums);
+    }
   }
-}
 
-[[gnu::noinline]] void store_tile(const Strip& strip, size_t column, size_t rows,
-                                  const Floats (*totals)[2]) {
-  const Gemm& shape = strip.shape;
-  for (size_t v = 0; v < 2 && column < shape.columns; ++v, column += lanes) {
+  template <class Vector>
+  static Vector add(Vector sum, Vector weights, Vector values) {
+    if constexpr (Dot == ByteDot::none) {
+      return sum + dot_pairs(weights, values);
+    } else if constexpr (Dot == ByteDot::unsigned_pairs) {
+      return add_halves(sum, dot_byte_pairs(weights, values));
+    } else {
+      return add_byte_quads<Dot>(sum, weights, values);
+    }
+  }
+
+  static Floats scaled(Ints sum, const std::byte* record, Ints ones) {
+    if (Dot == ByteDot::unsigned_pairs) sum = dot_pairs(sum, ones);
+    return to_floats(sum) * from_bits(repeat_word(record + offsetof(RoundedGroup, scale)));
+  }
+};
+
+// Walks through the groups of a panel.
+template <ByteDot Dot, size_t Bits>
+class PanelWalk {
+ public:
+  // A word of weights is masked apart into this many operands, each for a word of a record.
+  static constexpr size_t parts = 32 / Bits / values_in_word(Dot);
+
+  PanelWalk(const BlockPanels& layout, const std::byte* panel)
+      : words(panel),
+        group_bytes(layout.group_size() * Bits / 8 * panel_columns),
+        last_in_block_(layout.block_size > 32 ? layout.block_size / 32 - 1 : 0),
+        has_zero_points_(layout.has_zero_points) {}
+
+  // The words of the group before must have been passed.
+  void enter(size_t group) {
+    if ((group & last_in_block_) != 0) return;
+    header_ = words;
+    words += (panel_vectors + (has_zero_points_ ? 1 : 0)) * vector_bytes;
+  }
+
+  Ints scales(size_t v) const { return load_words(header_ + v * vector_bytes); }
+
+  Ints all_zero_points() const {
+    constexpr auto middles = static_cast<int32_t>(Bits == 4 ? 0x88888888 : 0x80808080);
+    return has_zero_points_ ? load_words(header_ + panel_vectors * vector_bytes) : middles;
+  }
+
+  Ints zero_points(Ints all, size_t v) const {
+    return ((all >> static_cast<int>(v * Bits)) & zero_point_mask_) - weight_offset(Dot, Bits);
+  }
+
+  Ints weights(size_t v, size_t part) const {
+    const Ints word = load_words(words + v * vector_bytes);
+    return parts == 1 ? word : (word >> static_cast<int>(part * Bits)) & mask_;
+  }
+
+  void next_word() { words += panel_vectors * vector_bytes; }
+
+  const std::byte* words;
+  const size_t group_bytes;
+
+ private:
+  const size_t last_in_block_;
+  const bool has_zero_points_;
+  const std::byte* header_ = nullptr;
+  const Ints zero_point_mask_ = Bits == 4 ? math::nibble_of_halves : math::byte_masks[0];
+  const Ints mask_ = Dot != ByteDot::none ? math::nibble_of_bytes
+                     : Bits == 4          ? math::nibble_of_halves
+                                          : math::byte_of_halves;
+};
+
+[[gnu::noinline]] void store_tile(const Product& product, size_t row, size_t rows, size_t column,
+                                  size_t vectors, const Floats* totals) {
+  const Gemm& shape = product.shape;
+  const Floats low = shape.clamp.low;
+  const Floats high = shape.clamp.high;
+  const size_t stride = shape.c_stride;
+  const float* const residual = product.residual;
+  float* const c = product.c;
+  for (size_t v = 0; v < vectors && column < shape.columns; ++v, column += lanes) {
     const size_t count = std::min(lanes, shape.columns - column);
-    for (size_t r = 0, at = column; r < rows; ++r, at += shape.c_stride) {
-      Floats y = totals[r][v];
-      if (strip.bias != nullptr) y += load(strip.bias + column, count);
-      if (strip.residual != nullptr) y += load(strip.residual + at, count);
-      store(strip.c + at, clamp(y, shape.clamp.low, shape.clamp.high), count);
+    const Floats bias = product.bias != nullptr ? load(product.bias + column, count) : 0.0f;
+    for (size_t r = 0, at = row * stride + column; r < rows; ++r, at += stride) {
+      Floats y = totals[r * vectors + v] + bias;
+      if (residual != nullptr) y += load(residual + at, count);
+      store(c + at, clamp(y, low, high), count);
     }
-  }
-}
-
-// Adds the products of one word of each column's weights.
-template <ByteDot Dot, size_t Bits, size_t Rows>
-[[gnu::always_inline]] inline void add_word(const std::byte* values, const std::byte* b, Ints mask,
-                                            Ints (&sums)[Rows][2]) {
-  for (size_t part = 0; part < parts_of_word(Dot, Bits); ++part) {
-    Ints weights[2];
-    for (size_t v = 0; v < 2; ++v) {
-      weights[v] = load_words(b + v * vector_bytes);
-      if (parts_of_word(Dot, Bits) > 1)
-        weights[v] = (weights[v] >> static_cast<int>(part * Bits)) & mask;
-    }
-    for (size_t r = 0; r < Rows; ++r) {
-      const Ints activations = repeat_word(values + r * record_bytes(Dot) + 4 * part);
-      for (size_t v = 0; v < 2; ++v)
-        sums[r][v] = add_products<Dot>(sums[r][v], weights[v], activations);
-    }
-  }
-}
-
-template <ByteDot Dot, size_t Bits, size_t Rows>
-[[gnu::noinline]] void multiply_panel(const BlockPanels& layout, const std::byte* a,
-                                      const std::byte* b, Floats (*results)[2]) {
-  constexpr size_t record = record_bytes(Dot);
-  constexpr size_t value_bytes = 4 * parts_of_word(Dot, Bits);
-  // Unrolled any further, the loop runs out of registers in V8.
-  constexpr size_t words_at_once = Rows == 1 ? 2 : 1;
-  constexpr bool sums_in_halves = Dot == ByteDot::unsigned_pairs;
-  const Ints mask = Dot != ByteDot::none ? math::nibble_of_bytes
-                    : Bits == 4          ? math::nibble_of_halves
-                                         : math::byte_of_halves;
-  const size_t group_bytes = layout.group_size() * Bits / 8 * panel_width;
-  const size_t last_in_block = layout.block_size / layout.group_size() - 1;
-  const bool has_zero_points = layout.has_zero_points;
-  const size_t header_bytes = (has_zero_points ? 6 : 4) * panel_width;
-  const std::byte* header = b;
-  Floats totals[Rows][2];
-  for (size_t r = 0; r < Rows; ++r) totals[r][0] = totals[r][1] = 0.0f;
-
-#pragma GCC unroll 1
-  for (size_t group = 0, groups = layout.groups(); group < groups; ++group, a += Rows * record) {
-    if ((group & last_in_block) == 0) {
-      header = b;
-      b += header_bytes;
-    }
-    const auto field = [&](size_t r, size_t offset) {
-      return repeat_word(a + r * record + offset);
-    };
-    Ints sums[Rows][2];
-    for (size_t r = 0; r < Rows; ++r)
-      sums[r][0] = sums[r][1] = sums_in_halves ? 0 : field(r, offsetof(RoundedGroup, correction));
-    const std::byte* values = a + sizeof(RoundedGroup);
-#pragma GCC unroll 1
-    for (const std::byte* const end = b + group_bytes; b != end;) {
-      for (size_t i = 0; i < words_at_once; ++i, b += 2 * vector_bytes, values += value_bytes)
-        add_word<Dot, Bits>(values, b, mask, sums);
-    }
-    for (size_t r = 0; sums_in_halves && r < Rows; ++r) {
-      for (Ints& sum : sums[r])
-        sum = dot_pairs(sum, math::pair_of_ones) + field(r, offsetof(RoundedGroup, correction));
-    }
-    for (size_t v = 0; has_zero_points && v < 2; ++v) {
-      const Ints zeros =
-          load_widened(reinterpret_cast<const uint16_t*>(header + 4 * panel_width) + v * lanes);
-      for (size_t r = 0; r < Rows; ++r)
-        sums[r][v] = sums[r][v] + dot_pairs(zeros, field(r, offsetof(RoundedGroup, negated_sum)));
-    }
-    for (size_t r = 0; r < Rows; ++r) {
-      const Floats scale = from_bits(field(r, offsetof(RoundedGroup, scale)));
-      for (size_t v = 0; v < 2; ++v) {
-        totals[r][v] = mul_add(to_floats(sums[r][v]) * scale,
-                               from_bits(load_words(header + v * vector_bytes)), totals[r][v]);
-      }
-    }
-  }
-  for (size_t r = 0; r < Rows; ++r) {
-    for (size_t v = 0; v < 2; ++v) results[r][v] = totals[r][v];
   }
 }
 
 template <ByteDot Dot, size_t Bits>
-void multiply_as(const Strip& strip, size_t rows) {
+[[gnu::noinline]] void multiply_row(const BlockPanels& layout, const std::byte* record,
+                                    const std::byte* panel, Floats* results) {
+  using Sum = GroupSum<Dot>;
+  PanelWalk<Dot, Bits> walk(layout, panel);
+  const Ints ones = math::pair_of_ones;
+  Floats totals[panel_vectors];
+  for (Floats& total : totals) total = 0.0f;
+#pragma GCC unroll 1
+  for (size_t group = 0, groups = layout.groups(); group < groups; ++group) {
+    walk.enter(group);
+    Ints sums[panel_vectors];
+    const Ints zero_points = walk.all_zero_points();
+    for (size_t v = 0; v < panel_vectors; ++v)
+      sums[v] = Sum::start(walk.zero_points(zero_points, v), record);
+    const std::byte* values = record + sizeof(RoundedGroup);
+    const std::byte* const end = walk.words + walk.group_bytes;
+#pragma GCC unroll 1
+    do {
+      for (size_t part = 0; part < walk.parts; ++part, values += 4) {
+        for (size_t v = 0; v < panel_vectors; ++v)
+          sums[v] = Sum::add(sums[v], walk.weights(v, part), repeat_word(values));
+      }
+      walk.next_word();
+    } while (walk.words != end);
+    for (size_t v = 0; v < panel_vectors; ++v)
+      totals[v] = mul_add(Sum::scaled(sums[v], record, ones), from_bits(walk.scales(v)), totals[v]);
+    record += record_bytes(Dot);
+  }
+  for (size_t v = 0; v < panel_vectors; ++v) results[v] = totals[v];
+}
+
+// Unpacks the vectors from `first` on. A short group is left with any weights past its end, since
+// its record has zeros there.
+template <ByteDot Dot, size_t Bits>
+[[gnu::noinline]] void unpack(const BlockPanels& layout, const std::byte* panel, size_t first,
+                              std::byte* unpacked) {
+  PanelWalk<Dot, Bits> walk(layout, panel);
+  for (size_t group = 0, groups = layout.groups(); group < groups; ++group) {
+    walk.enter(group);
+    std::byte* to = unpacked + group * (2 + 32 / values_in_word(Dot)) * tile_vectors * vector_bytes;
+    const auto put = [&](auto vector_at) {
+      for (size_t v = 0; v < tile_vectors; ++v, to += vector_bytes)
+        store_words(to, vector_at(first + v));
+    };
+    put([&](size_t v) { return walk.scales(v); });
+    put([&](size_t v) { return walk.zero_points(walk.all_zero_points(), v); });
+    for (const std::byte* const end = walk.words + walk.group_bytes; walk.words != end;
+         walk.next_word()) {
+      for (size_t part = 0; part < walk.parts; ++part)
+        put([&](size_t v) { return walk.weights(v, part); });
+    }
+  }
+}
+
+template <ByteDot Dot>
+[[gnu::noinline]] void multiply_tile(size_t groups, const std::byte* records, const std::byte* b,
+                                     Floats* results) {
+  using Sum = GroupSum<Dot>;
+  constexpr size_t rows = rounded_tile_rows;
+  constexpr size_t record = record_bytes(Dot);
+  constexpr size_t line = tile_vectors * vector_bytes;
+  const Ints ones = math::pair_of_ones;
+  Floats totals[rows * tile_vectors];
+  for (Floats& total : totals) total = 0.0f;
+#pragma GCC unroll 1
+  for (; groups > 0; --groups, records += rows * record) {
+    const std::byte* const scales = b;
+    Ints sums[rows][tile_vectors];
+    for (size_t r = 0; r < rows; ++r) {
+      for (size_t v = 0; v < tile_vectors; ++v)
+        sums[r][v] = Sum::start(load_words(b + line + v * vector_bytes), records + r * record);
+    }
+    b += 2 * line;
+    const std::byte* values = records + sizeof(RoundedGroup);
+#pragma GCC unroll 1
+    do {
+      for (size_t r = 0; r < rows; ++r) {
+        for (size_t v = 0; v < tile_vectors; ++v) {
+          sums[r][v] = Sum::add(sums[r][v], load_words(b + v * vector_bytes),
+                                repeat_word(values + r * record));
+        }
+      }
+      b += line;
+      values += 4;
+    } while (values != records + record);
+    for (size_t v = 0; v < tile_vectors; ++v) {
+      const Floats scale = from_bits(load_words(scales + v * vector_bytes));
+      for (size_t r = 0; r < rows; ++r) {
+        Floats& total = totals[r * tile_vectors + v];
+        total = mul_add(Sum::scaled(sums[r][v], records + r * record, ones), scale, total);
+      }
+    }
+  }
+  for (size_t i = 0; i < rows * tile_vectors; ++i) results[i] = totals[i];
+}
+
+template <ByteDot Dot, size_t Bits>
+void multiply_as(const Product& product) {
   if constexpr (may_have(Dot)) {
-    const auto column_bytes = static_cast<size_t>(strip.layout.column_bytes());
-    Floats totals[rounded_tile_rows][2];
-    for (size_t column = 0; column < strip.shape.columns; column += panel_width) {
-      (rows == 1
-           ? multiply_panel<Dot, Bits, 1>
-           : multiply_panel<Dot, Bits, rounded_tile_rows>)(strip.layout, strip.rounded,
-                                                           strip.panels + column * column_bytes,
-                                                           totals);
-      store_tile(strip, column, rows, totals);
+    const BlockPanels& layout = product.layout;
+    const auto row_bytes = static_cast<size_t>(layout.row_bytes());
+    const auto column_bytes = static_cast<size_t>(layout.column_bytes());
+    const size_t groups = layout.groups();
+    const size_t rows = product.shape.rows;
+    const size_t tiled_rows = rows - rows % rounded_tile_rows;
+    Floats totals[rounded_tile_rows * tile_vectors];
+    for (size_t column = 0; column < product.shape.columns; column += panel_columns) {
+      const std::byte* const panel = product.panels + column * column_bytes;
+      for (size_t v = 0; tiled_rows > 0 && v < panel_vectors; v += tile_vectors) {
+        unpack<Dot, Bits>(layout, panel, v, product.unpacked);
+        for (size_t row = 0; row < tiled_rows; row += rounded_tile_rows) {
+          multiply_tile<Dot>(groups, product.rounded + row * row_bytes, product.unpacked, totals);
+          store_tile(product, row, rounded_tile_rows, column + v * lanes, tile_vectors, totals);
+        }
+      }
+      for (size_t row = tiled_rows; row < rows; ++row) {
+        multiply_row<Dot, Bits>(layout, product.rounded + row * row_bytes, panel, totals);
+        store_tile(product, row, 1, column, panel_vectors, totals);
+      }
     }
   }
 }
 
 template <size_t Bits>
-void multiply(const Strip& strip, size_t rows) {
-  switch (dot_for(strip.layout)) {
-    case ByteDot::none: return multiply_as<ByteDot::none, Bits>(strip, rows);
-    case ByteDot::unsigned_pairs: return multiply_as<ByteDot::unsigned_pairs, 4>(strip, rows);
-    case ByteDot::unsigned_quads: return multiply_as<ByteDot::unsigned_quads, Bits>(strip, rows);
-    case ByteDot::signed_quads: return multiply_as<ByteDot::signed_quads, Bits>(strip, rows);
+void multiply(const Product& product) {
+  switch (dot_for(product.layout)) {
+    case ByteDot::none: return multiply_as<ByteDot::none, Bits>(product);
+    case ByteDot::unsigned_pairs: return multiply_as<ByteDot::unsigned_pairs, 4>(product);
+    case ByteDot::unsigned_quads: return multiply_as<ByteDot::unsigned_quads, Bits>(product);
+    case ByteDot::signed_quads: return multiply_as<ByteDot::signed_quads, Bits>(product);
   }
 }
 
 }  // namespace
 
 void rounded_gemm(const BlockPanels& layout, const Gemm& shape, const std::byte* rounded,
-                  const std::byte* panels, const float* bias, const float* residual, float* c) {
-  for (size_t row = 0; row < shape.rows;) {
-    const size_t rows = row + rounded_tile_rows <= shape.rows ? rounded_tile_rows : 1;
-    const size_t at = row * shape.c_stride;
-    (layout.bits == 4
-         ? multiply<4>
-         : multiply<8>)({layout, shape, rounded + row * static_cast<size_t>(layout.row_bytes()),
-                         panels, bias, residual != nullptr ? residual + at : nullptr, c + at},
-                        rows);
-    row += rows;
-  }
+                  const std::byte* panels, std::byte* scratch, const float* bias,
+                  const float* residual, float* c) {
+  (layout.bits == 4 ? multiply<4>
+                    : multiply<8>)({layout, shape, rounded, panels, scratch, bias, residual, c});
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

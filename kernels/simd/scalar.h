@@ -132,6 +132,10 @@ inline Ints dot_byte_pairs(Ints data, Ints weights) {
   return pair_of(saturated(0), saturated(16));
 }
 
+inline Ints multiply_halves(Ints a, Ints b) {
+  return ((a * b) & 0xffff) | (((a >> 16) * (b >> 16)) << 16);
+}
+
 inline Ints add_halves(Ints a, Ints b) {
   return ((a + b) & 0xffff) | (((a >> 16) + (b >> 16)) << 16);
 }

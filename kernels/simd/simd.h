@@ -18,8 +18,8 @@
 //   dot_pairs(a, b)      In each lane, the sum of the products of its signed halves.
 //
 // A target has dot_byte_pairs() and add_byte_quads() for the kinds of ByteDot that it may_have().
-// They work as that kind says only if it is the host_byte_dot(). With the first comes add_halves(),
-// which adds the 16-bit halves of the lanes apart.
+// They work as that kind says only if it is the host_byte_dot(). With the first come add_halves()
+// and multiply_halves(), which work on the 16-bit halves of the lanes apart, and wrap.
 #pragma once
 
 #include <cstddef>

@@ -132,6 +132,7 @@ inline Ints dot_pairs(Ints a, Ints b) { return Ints(_mm_madd_epi16(a.v, b.v)); }
 inline Ints dot_byte_pairs(Ints data, Ints weights) {
   return Ints(_mm_maddubs_epi16(data.v, weights.v));
 }
+inline Ints multiply_halves(Ints a, Ints b) { return Ints(_mm_mullo_epi16(a.v, b.v)); }
 inline Ints add_halves(Ints a, Ints b) { return Ints(_mm_add_epi16(a.v, b.v)); }
 
 constexpr bool may_have(ByteDot dot) { return dot <= ByteDot::unsigned_pairs; }

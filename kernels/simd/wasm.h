@@ -153,6 +153,7 @@ inline Ints dot_byte_pairs(Ints data, Ints weights) {
   return Ints(wasm_i16x8_relaxed_dot_i8x16_i7x16(weights.v, data.v));
 }
 
+inline Ints multiply_halves(Ints a, Ints b) { return Ints(wasm_i16x8_mul(a.v, b.v)); }
 inline Ints add_halves(Ints a, Ints b) { return Ints(wasm_i16x8_add(a.v, b.v)); }
 
 template <ByteDot Dot>

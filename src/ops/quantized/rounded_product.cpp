@@ -24,7 +24,7 @@ void plan_pack(Planning& p) {
   const kernels::BlockWeights layout = block_layout_of(p.attributes());
   check_block_operands(p, layout);
   const kernels::BlockPanels panels = panels_of(p, layout);
-  const size_t width = p.kernels().panel_width;
+  const size_t width = kernels::BlockPanels::columns_in_panel(p.kernels().panel_width);
   const Address values = p.input(1).address;
   const Address scales = p.input(4).address;
   const Address zero_points = p.input(5).address;
@@ -43,10 +43,13 @@ void plan_pack(Planning& p) {
 struct RoundedProduct {
   kernels::BlockPanels layout;
   size_t rows;
-  Address a, panels, rounded, c;
+  Address a, panels, rounded, scratch, c;
   StepEpilogue epilogue;
-  // The columns whose weights stay in the first-level cache while all rows pass.
-  size_t strip;
+  // The scratch of one thread.
+  size_t scratch_bytes;
+
+  // The columns that are taken together: whole panels, on any target.
+  static constexpr size_t strip = 32;
 
   void round(const StepContext& context) const {
     constexpr size_t tile = kernels::rounded_tile_rows;
@@ -60,52 +63,50 @@ struct RoundedProduct {
                   });
   }
 
-  void multiply(const StepContext& context, size_t column, size_t count) const {
+  void multiply(const StepContext& context, size_t column, size_t count, size_t thread) const {
     full_only(context.kernels)
         .rounded_gemm(
             layout,
             {.rows = rows, .columns = count, .c_stride = layout.columns, .clamp = epilogue.clamp},
             context.at<std::byte>(rounded),
             context.at<std::byte>(panels) + column * layout.column_bytes(),
+            context.at<std::byte>(scratch) + thread * scratch_bytes,
             context.optional(epilogue.bias, column), context.optional(epilogue.residual, column),
             context.at(c) + column);
+    epilogue.activations.apply(context, context.at(c) + column, rows, count, layout.columns);
   }
 
   void operator()(const StepContext& context) const {
     round(context);
     context.split((layout.columns + strip - 1) / strip,
-                  uint64_t{strip} * layout.depth * (rows + 1) / 32,
-                  [&](size_t first, size_t last, size_t /*thread*/) {
-                    const size_t begin = first * strip;
+                  uint64_t{strip} * layout.depth * (rows + 1) / 16,
+                  [&](size_t first, size_t last, size_t thread) {
                     const size_t end = std::min(last * strip, layout.columns);
-                    // One row reads each weight once, so its strips need not stay in the cache.
-                    const size_t each = rows == 1 ? end - begin : strip;
-                    for (size_t column = begin; column < end; column += each)
-                      multiply(context, column, std::min(each, end - column));
-                    epilogue.activations.apply(context, context.at(c) + begin, rows, end - begin,
-                                               layout.columns);
+                    // The activations find this many results still in the cache.
+                    const size_t each = (512 / rows + 1) * strip;
+                    for (size_t column = first * strip; column < end; column += each)
+                      multiply(context, column, std::min(each, end - column), thread);
                   });
   }
 };
 
 void plan_product(Planning& p) {
-  constexpr uint64_t strip_bytes = 16 * 1024;
   const kernels::BlockWeights sizes = block_layout_of(p.attributes());
   const kernels::BlockPanels layout = panels_of(p, sizes);
   Epilogue epilogue(p, block_product_shape(p, sizes), layout.columns);
   const size_t rows = p.input(0).elements() / layout.depth;
-  const size_t width = p.kernels().panel_width;
+  const size_t scratch_bytes = checked_bytes(layout.scratch_bytes(p.kernels().panel_width));
   const Operand rounded = p.scratch(DataType::uint8, {rows, checked_bytes(layout.row_bytes())});
-  p.step(RoundedProduct{
-      .layout = layout,
-      .rows = rows,
-      .a = p.input(0).address,
-      .panels = p.input(weights_input).address,
-      .rounded = rounded.address,
-      .c = epilogue.product.address,
-      .epilogue = StepEpilogue(epilogue.in_kernel),
-      .strip =
-          std::max(width, checked_bytes(strip_bytes / layout.column_bytes()) / width * width)});
+  const Operand scratch = p.scratch(DataType::uint8, {p.threads(), scratch_bytes});
+  p.step(RoundedProduct{.layout = layout,
+                        .rows = rows,
+                        .a = p.input(0).address,
+                        .panels = p.input(weights_input).address,
+                        .rounded = rounded.address,
+                        .scratch = scratch.address,
+                        .c = epilogue.product.address,
+                        .epilogue = StepEpilogue(epilogue.in_kernel),
+                        .scratch_bytes = scratch_bytes});
   p.set_output(0, epilogue.emit_rest());
 }
 

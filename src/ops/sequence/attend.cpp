@@ -62,14 +62,18 @@ struct Attend {
                            tile.scores, other, tile.scores);
   }
 
+  // The keys up to a query's own, in causal attention.
+  size_t reach_of(size_t query, size_t unpadded) const {
+    return follows_key_counts ? std::max(query + 1 + unpadded, queries) - queries
+                              : query + 1 + past;
+  }
+
   // Hides what a query may not see, and returns whether anything is left.
   bool mask(const Tile& tile, size_t query, float* row) const {
     size_t begin = 0;
     size_t end = tile.unpadded;
     if (is_causal) {
-      const size_t reach = follows_key_counts
-                               ? std::max(query + 1 + tile.unpadded, queries) - queries
-                               : query + 1 + past;
+      const size_t reach = reach_of(query, tile.unpadded);
       end = std::min(end, reach);
       begin = std::min(end, reach - std::min(reach, window));
     }
@@ -131,7 +135,7 @@ struct Attend {
     for (size_t i = first, packed = SIZE_MAX; i < last; ++i) {
       const size_t n = i / tiles_each / heads;
       const size_t head = i / tiles_each % heads;
-      const Tile tile =
+      Tile tile =
           tile_of(context, n, head, i % tiles_each * tile_rows, value_panels + value_floats);
       if (const size_t shared = i / tiles_each / group; std::exchange(packed, shared) != shared) {
         context.kernels.pack({depth, tile.count, k.column_stride, k.row_stride},
@@ -139,14 +143,23 @@ struct Attend {
         context.kernels.pack({tile.unpadded, value_depth, v.row_stride, v.column_stride},
                              v.row(context, n, head / group), value_panels);
       }
+      // What is hidden from every query of the tile is left out.
+      if (is_causal && context.at(shown.address) == nullptr)
+        tile.count = std::min(tile.count, reach_of(tile.first + tile.rows - 1, tile.unpadded));
       const size_t stride = tile.count + 1;
       context.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
                            q.row(context, n, head, tile.first), key_panels, nullptr, nullptr,
                            tile.scores);
       normalize(context, tile);
-      context.kernels.gemm({tile.rows, value_depth, tile.unpadded, stride, y.row_stride},
-                           tile.scores, value_panels, nullptr, nullptr,
-                           y.row(context, n, head, tile.first));
+      // With fewer keys than were packed, the panels do not follow one another.
+      const size_t seen = std::min(tile.count, tile.unpadded);
+      const size_t each = seen < tile.unpadded ? context.kernels.panel_width : value_depth;
+      for (size_t column = 0; column < value_depth; column += each) {
+        context.kernels.gemm(
+            {tile.rows, std::min(each, value_depth - column), seen, stride, y.row_stride},
+            tile.scores, value_panels + column * tile.unpadded, nullptr, nullptr,
+            y.row(context, n, head, tile.first) + column);
+      }
     }
   }
 

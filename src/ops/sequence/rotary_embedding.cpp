@@ -35,12 +35,13 @@ void emit(Planning& p, const descriptor::Rotary& rotary) {
       float* const to = out.row(context, n, head, i);
       const size_t token = n * batch_stride + i;
       const size_t at = (rows != nullptr ? static_cast<size_t>(rows[token]) : token) * columns;
-      for (size_t pair = 0; pair < pairs; ++pair) {
-        const float c = context.at(cosines)[at + pair];
-        const float s = context.at(sines)[at + pair];
-        const size_t first = pair * step;
-        to[first] = c * from[first] - s * from[first + apart];
-        to[first + apart] = s * from[first] + c * from[first + apart];
+      const float* const c = context.at(cosines) + at;
+      const float* const s = context.at(sines) + at;
+      for (size_t pair = 0, first = 0; pair < pairs; ++pair, first += step) {
+        const float x = from[first];
+        const float y = from[first + apart];
+        to[first] = c[pair] * x - s[pair] * y;
+        to[first + apart] = s[pair] * x + c[pair] * y;
       }
       std::copy(from + 2 * pairs, from + shape[3], to + 2 * pairs);
     }

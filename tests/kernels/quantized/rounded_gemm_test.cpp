@@ -63,8 +63,9 @@ struct Product {
     weights.values = given_values.data();
     weights.scales = given_scales.data();
     if (layout.has_zero_points) weights.packed_zero_points = given_zeros.data();
-    const size_t padded =
-        (layout.columns + set.panel_width - 1) / set.panel_width * set.panel_width;
+    const size_t width = BlockPanels::columns_in_panel(set.panel_width);
+    const size_t padded = (layout.columns + width - 1) / width * width;
+    const Guarded<std::byte> scratch(static_cast<size_t>(layout.scratch_bytes(set.panel_width)));
     const Guarded<std::byte> panels(static_cast<size_t>(padded * layout.column_bytes()));
     const Guarded<std::byte> rounded_a(static_cast<size_t>(rows * layout.row_bytes()));
     const Guarded c(rows * layout.columns);
@@ -73,7 +74,8 @@ struct Product {
     full_only(set).rounded_gemm(
         layout,
         {.rows = rows, .columns = layout.columns, .c_stride = layout.columns, .clamp = clamp},
-        rounded_a.data(), panels.data(), given_bias.data(), given_residual.data(), c.data());
+        rounded_a.data(), panels.data(), scratch.data(), given_bias.data(), given_residual.data(),
+        c.data());
     return {c.begin(), c.end()};
   }
 };
@@ -104,7 +106,7 @@ TEST_CASE("a rounded product is that of the rounded rows") {
       for (const size_t depth : {1, 16, 45, 131}) {
         layout.block_size = block_size;
         layout.depth = depth;
-        layout.columns = ++round % 19 + 1;
+        layout.columns = ++round % 37 + 1;
         Product product{layout, round % 11 + 1};
         if (round % 3 == 0) product.clamp = {-0.5f, 2};
         INFO(product.rows, "x", depth, "x", layout.columns, " in blocks of ", block_size);
