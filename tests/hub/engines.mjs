@@ -25,7 +25,7 @@ export async function openInFourlane(path, options) {
   const settings = { engine: "lite", simd: process.env.FOURLANE_SIMD, ...options };
   if (dawn) return openOnGpu(path, settings);
   const engine = await init(settings);
-  const model = await engine.load(path);
+  const model = await engine.load(path, { precision: options?.precision });
   return {
     inputs: model.inputs,
     run: async (feeds) => model.run(feeds),

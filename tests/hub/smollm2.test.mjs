@@ -4,16 +4,15 @@ import { test } from "node:test";
 import { hubFolders } from "../../scripts/lib/hub_models.mjs";
 import { readTokenizer } from "./exported.mjs";
 import { testLanguageModel } from "./language_model.mjs";
+import { testFastPerplexity } from "./perplexity.mjs";
 import { runGenerator } from "./text_generator.mjs";
 
 for (const form of ["plain", "gqa"]) {
   const folder = join(await hubFolders.smollm2(), form);
   const name = `SmolLM2 in int4 (${form})`;
-  testLanguageModel(name, {
-    path: join(folder, "onnx", "model_q4.onnx"),
-    tokenizer: readTokenizer(folder),
-    margin: 0.01,
-  });
+  const model = { path: join(folder, "onnx", "model_q4.onnx"), tokenizer: readTokenizer(folder) };
+  testLanguageModel(name, { ...model, margin: 0.01 });
+  testFastPerplexity(name, model);
 
   test(`${name} answers a question, in the example`, async (t) => {
     const question = "What is the capital of France?";
