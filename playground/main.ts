@@ -5,6 +5,7 @@ import { byId } from "./page.ts";
 
 const views = {
   model: () => Promise.resolve(),
+  chat: () => import("./chat/view.ts"),
   search: () => import("./search/view.ts"),
   train: () => import("./train/view.ts"),
 };

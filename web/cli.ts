@@ -2,12 +2,16 @@
 // The command `fourlane`.
 import { readArguments } from "./cli/arguments.ts";
 import { commands } from "./cli/commands.ts";
-import { explained } from "./cli/failure.ts";
+import { explained, Failure, printFailure } from "./cli/failure.ts";
+import { generate } from "./cli/generate.ts";
 import { help, version } from "./cli/help.ts";
 
 // A reader such as `head` may stop early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
+  if (error.code === "EPIPE") return;
+  const failure = new Failure("writeFailed", `could not write the output: ${error.message}`);
+  printFailure(failure);
+  process.exit(explained(failure).exitCode);
 });
 
 const words = process.argv.slice(2);
@@ -15,6 +19,8 @@ try {
   const request = readArguments(words);
   if (request === "help" || request === "version") {
     console.log(request === "help" ? help : version());
+  } else if (request.command === "generate") {
+    process.exitCode = await generate(request);
   } else {
     const { text, json, exitCode } = await commands[request.command](request);
     console.log(request.json ? json() : text());
@@ -22,7 +28,7 @@ try {
   }
 } catch (thrown) {
   const { code, message, exitCode } = explained(thrown);
-  console.error(`fourlane: ${code}: ${message}`);
+  printFailure(thrown);
   if (words.includes("--json")) console.log(JSON.stringify({ error: { code, message } }));
   process.exitCode = exitCode;
 }

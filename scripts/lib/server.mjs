@@ -43,7 +43,7 @@ export async function serve(site) {
     if (route) return route(request, response);
     const path = fileFor(site, urlPath);
     if (!path) {
-      response.writeHead(404).end();
+      response.writeHead(404, site.headers).end();
       return;
     }
     site.onFile?.(path);

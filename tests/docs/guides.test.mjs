@@ -60,9 +60,14 @@ for (const page of pages.filter((each) => each !== environments)) {
 test("the commands of docs/command-line.md run", async () => {
   const save = "import numpy; numpy.save('image', numpy.ones((1, 3, 224, 224)))";
   await capture([await onnxPython(), "-c", save], { cwd });
-  const script = blocksOf("docs/command-line.md", "sh").join("");
+  const script = blocksOf("docs/command-line.md", "sh")
+    .join("")
+    .replace(/https:\/\/huggingface\.co\/\S*/g, "language_model");
   const env = { npm_config_offline: "true" };
-  assert.match(await capture(["sh", "-ec", script], { cwd, env }), /logits.*Memory.*By kernel/s);
+  assert.match(
+    await capture(["sh", "-ec", script], { cwd, env }),
+    /logits.*Memory.*By kernel.*^[a-z]{20}$/ms,
+  );
 });
 
 test(`the page and the AudioWorklet of ${environments} run`, async (t) => {

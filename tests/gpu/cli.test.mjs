@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { newFolder } from "../../scripts/lib/packed.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
+import { bytesOf, endToken, reciter, writeFiles } from "../support/language_models.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 import { splitModel } from "../support/split_model.mjs";
 
@@ -48,6 +49,13 @@ test("run and bench show what stayed on the CPU, and why, as text", () => {
   assert.match(timed.stdout, /Device +webgpu \(/);
   for (const text of [ran.stderr, timed.stdout])
     assert.ok(text.includes(`On the CPU\n  1 x  Det  ${placement[0].reason}  \\u001b[2J`), text);
+});
+
+test("generate says where it runs, apart from its reply", () => {
+  writeFiles(join(cwd, "reciter"), reciter([...bytesOf("Hello"), endToken]));
+  const { stdout, stderr } = succeeding("generate reciter x --raw --device webgpu");
+  assert.match(stderr, /^Runs on webgpu$/m);
+  assert.equal(stdout, "Hello\n");
 });
 
 test("a failure on the GPU ends the process too, with its exit code", () => {

@@ -1,77 +1,29 @@
-// The playground in Chromium, as static files and from Vite's server. Its hub is the test's own.
-// Screenshots of each view go to build/screenshots.
+// The playground's views, but for Chat, as static files and from Vite's server.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { load } from "fourlane";
-import * as vite from "vite";
-import { isolation, launchChromium } from "../../scripts/lib/browser.mjs";
 import { int8MiniLmFolder, miniLmFolder, modelPath } from "../../scripts/lib/models.mjs";
-import { root } from "../../scripts/lib/paths.mjs";
-import { serve } from "../../scripts/lib/server.mjs";
 import { externalTable } from "../support/external_model.mjs";
 import { loopModel } from "../support/loop_model.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 import { splitModel } from "../support/split_model.mjs";
+import { photograph, press, shows, startPlayground, textOf } from "./pages.mjs";
 
+// First, since the test's hub then takes the place of the real one.
+const [miniLm, mobileNet] = [await int8MiniLmFolder(), await modelPath("mobilenet_v2")];
 await miniLmFolder();
-const hubFolders = {};
-const hubFiles = [];
-const hub = await serve({
-  folder: import.meta.dirname,
-  folders: hubFolders,
-  headers: { "access-control-allow-origin": "*" },
-  onFile: (path) => hubFiles.push(path),
-});
-const openHub = async () => {
-  hubFolders["/Xenova/all-MiniLM-L6-v2/resolve/main/"] = await int8MiniLmFolder();
+const { hub, open, gpuBrowser, developmentUrl } = await startPlayground("views");
+const openHub = () => {
+  hub.folders["/Xenova/all-MiniLM-L6-v2/resolve/main/"] = miniLm;
 };
-process.env.HF_ENDPOINT = hub.url;
-
-const config = { configFile: join(root, "playground", "vite.config.mjs"), logLevel: "warn" };
-const outDir = join(root, "build", "playground-test");
-await vite.build({ ...config, build: { outDir } });
-const site = await serve({ folder: outDir, folders: { "/deep/": outDir }, headers: isolation });
-const [plainBrowser, gpuBrowser] = [await launchChromium(), await launchChromium({ hasGpu: true })];
-after(async () => {
-  for (const browser of [plainBrowser, gpuBrowser]) await browser.close();
-  for (const server of [hub, site]) server.close();
-});
-
-async function open(t, view, { url = `${site.url}/deep/index.html`, browser = plainBrowser } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1150, height: 760 } });
-  page.setDefaultTimeout(60_000);
-  const crashes = [];
-  page.on("pageerror", (error) => crashes.push(error));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(crashes, []);
-  });
-  await page.goto(`${url}#${view}`);
-  return page;
-}
-
-const shows = (page, id, text) => page.locator(`#${id}`, { hasText: text }).waitFor();
-const textOf = (page, id) => page.locator(`#${id}`).textContent();
 const file = (name, bytes) => ({ name, mimeType: "", buffer: Buffer.from(bytes) });
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-
-/** Also checks that nothing overflows a phone. */
-async function photograph(page, name) {
-  const path = (form) => join(root, "build", "screenshots", `${name}${form}.png`);
-  await page.screenshot({ path: path(""), fullPage: true });
-  await page.emulateMedia({ colorScheme: "dark" });
-  await page.setViewportSize({ width: 360, height: 740 });
-  await page.waitForFunction(() => document.documentElement.scrollWidth <= 360);
-  await page.screenshot({ path: path("-phone-dark"), fullPage: true });
-}
 
 test("a real model is described, run and raced, and only then is the peer fetched", async (t) => {
   const page = await open(t, "model");
   const fetched = [];
   page.context().on("request", (request) => fetched.push(request.url()));
-  await page.setInputFiles("#files", await modelPath("mobilenet_v2"));
+  await page.setInputFiles("#files", mobileNet);
   await shows(page, "operators", /Conv 52/);
   assert.match(await textOf(page, "inputs"), /input.*float32 \[batch, 3, 224, 224\]/);
   await page.getByLabel("batch").fill("2");
@@ -187,7 +139,7 @@ test("a run can be stopped, and another started", async (t) => {
 test("search explains a failed download, ranks as you type, and keeps its model", async (t) => {
   const page = await open(t, "search");
   await shows(page, "search-error", /Could not (download|reach)/);
-  await openHub();
+  openHub();
   await press(page, "Try again");
   const best = page.locator("#matches li").first();
   await best.filter({ hasText: "Knead the dough" }).waitFor();
@@ -197,13 +149,13 @@ test("search explains a failed download, ranks as you type, and keeps its model"
   await best.filter({ hasText: "Heavy rain" }).waitFor();
   await photograph(page, "search");
 
-  hubFiles.length = 0;
+  hub.sent.length = 0;
   await page.reload();
   await shows(page, "search-status", "from the cache");
   await page.locator("#text").fill("The <b>violin</b> was out of tune. Taxes are due in April.");
   await page.locator("#query").fill("music");
   await best.filter({ hasText: "<b>violin</b>" }).waitFor();
-  assert.deepEqual(hubFiles, []);
+  assert.deepEqual(hub.sent, []);
 });
 
 test("a network learns points from the mouse and the keyboard, and downloads as ONNX", async (t) => {
@@ -232,14 +184,9 @@ test("a network learns points from the mouse and the keyboard, and downloads as 
   assert.deepEqual([...data].map(Math.round), [1, 0, 0, 0, 1, 0, 0, 0, 1]);
 });
 
-test("every view works from the development server", async (t) => {
-  await openHub();
-  const server = await vite.createServer({ ...config, server: { host: "127.0.0.1", port: 0 } });
-  t.after(() => server.close());
-  const page = await open(t, "", {
-    url: (await server.listen()).resolvedUrls.local[0],
-    browser: gpuBrowser,
-  });
+test("these views work from the development server", async (t) => {
+  openHub();
+  const page = await open(t, "", { url: await developmentUrl(t), browser: gpuBrowser });
   await press(page, "Try a sample");
   await shows(page, "results", "probabilities");
   await page.locator("#stop").waitFor({ state: "hidden" });

@@ -13,6 +13,9 @@ export class Failure extends Error {
   }
 }
 
+/** As shells report a command that Ctrl-C has ended. */
+export const interrupted = 130;
+
 /** The others are about the inputs. */
 const exitCodes: Partial<Record<string, number>> = {
   failed: 1,
@@ -30,6 +33,7 @@ const exitCodes: Partial<Record<string, number>> = {
   noDevice: 8,
   deviceLost: 8,
   deviceFailed: 8,
+  aborted: interrupted,
 };
 
 export function explained(error: unknown): { code: string; message: string; exitCode: number } {
@@ -40,4 +44,9 @@ export function explained(error: unknown): { code: string; message: string; exit
     message: isOurs ? escaped(error.message) : reasonOf(error),
     exitCode: exitCodes[code] ?? 6,
   };
+}
+
+export function printFailure(error: unknown): void {
+  const { code, message } = explained(error);
+  console.error(`fourlane: ${code}: ${message}`);
 }

@@ -5,9 +5,11 @@ import type { DataType, Tensor as PlainTensor } from "../base/tensor.ts";
 import { valuesOf } from "../tools/values.ts";
 
 /** PowerShell and Notepad write UTF-16, with a mark. The decoder drops any mark. */
-export function decodeText(file: Buffer): string {
+export function decodeText(file: Buffer, options?: { fatal: boolean }): string {
   const mark = file.toString("hex", 0, 2);
-  return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8").decode(file);
+  return new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8", options).decode(
+    file,
+  );
 }
 
 /** A string, or a number as Python writes it. */
