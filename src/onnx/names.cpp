@@ -16,7 +16,7 @@ size_t data_inputs(std::string_view op_type) {
   const bool is_quantized = (op_type.starts_with('Q') && op_type != "QuickGelu") ||
                             op_type.find("uantize") != op_type.npos;
   return is_quantized || is_among(
-                             "CastLike Clip Dropout MatMulIntegerToFloat MatMulNBits "
+                             "CastLike Clip Dropout MatMulBnb4 MatMulIntegerToFloat MatMulNBits "
                              "NegativeLogLikelihoodLoss Pad Pow Resize RotaryEmbedding "
                              "SoftmaxCrossEntropyLoss Upsample",
                              op_type)

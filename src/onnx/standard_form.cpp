@@ -85,6 +85,8 @@ void conform_node(Builder& g, Node& node) {
                      node.input(5), no_value,      node.input(2)};
       attributes.set_integer("bits", attributes.integer("bits", 4));
       node.op = export_operator("com.microsoft.MatMulNBits");
+    } else if (node.is("fourlane.TwoBitMatMul")) {
+      node.op = export_operator("com.microsoft.MatMulNBits");
     } else if (node.op->has(Trait::only_checks)) {
       node.inputs.resize(1);
       attributes.remove("of");

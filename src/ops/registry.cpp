@@ -24,6 +24,7 @@ Family cumulative_operators;
 Family deform_conv_operators;
 Family determinant_operators;
 Family einsum_operators;
+Family experts_operators;
 Family fused_attention_operators;
 Family fused_product_operators;
 Family gather_operators;
@@ -58,6 +59,7 @@ Family sequence_pool_operators;
 Family shape_operators;
 Family signal_operators;
 Family softmax_operators;
+Family stored_product_operators;
 Family suppression_operators;
 Family trigonometry_operators;
 Family winograd_operators;
@@ -111,6 +113,8 @@ const Registry& builtin_operators() {
                            softmax_operators,
                            linear_attention_operators,
                            causal_conv_operators,
+                           experts_operators,
+                           stored_product_operators,
                            rotary_embedding_operators,
                            trigonometry_operators,
                            rounded_product_operators,

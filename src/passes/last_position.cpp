@@ -14,7 +14,10 @@ constexpr const char* cut = "fourlane.LastPosition";
 // How many of the node's first inputs have the positions of its results, if it treats each position
 // alone. Otherwise 0.
 size_t inputs_with_positions(const Graph& graph, const Node& node) {
-  if (node.is(cut) || node.is("fourlane.BlockMatMul")) return 1;
+  if (node.is(cut) || node.is("fourlane.BlockMatMul") || node.is("fourlane.TwoBitMatMul") ||
+      node.is("com.microsoft.MatMulBnb4")) {
+    return 1;
+  }
   if (node.is("MatMul")) return graph.values[node.inputs[1]].rank == 2 ? 1 : 0;
   if (node.is("LayerNormalization") || node.op->has(Trait::takes_scale_and_bias)) {
     const int64_t axis = node.attributes.integer("axis", -1);

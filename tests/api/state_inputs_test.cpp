@@ -139,6 +139,22 @@ TEST_CASE("grouped attention keeps the state of a batch whose prompts differ in 
   check_carries(start + "input k float32[2,2,8,2]; input v float32[2,2,8,2]" + attention, 2, turns);
 }
 
+TEST_CASE("grouped attention with an empty key reads the state of another layer") {
+  const std::string layers =
+      "input x float32[1,1,4]; input last int32[1]:0; input total int32[]:1; "
+      "input k float32[1,2,0,2]; input v float32[1,2,0,2]; none = Identity float32[1,0,4]; "
+      "y k2 v2 = com.microsoft:GroupQueryAttention x x x k v last total num_heads=2 "
+      "kv_num_heads=2; ";
+  for (const char* outputs : {"z", "z k3 v3"}) {
+    check_carries(layers + outputs +
+                      " = com.microsoft:GroupQueryAttention y none none k2 v2 last total "
+                      "num_heads=2 kv_num_heads=2; return z k2 v2",
+                  2,
+                  {"float32[1,3,4] int32[1]:2 int32[]:3", "float32[1,1,4] int32[1]:3 int32[]:4",
+                   "float32[1,2,4] int32[1]:5 int32[]:6"});
+  }
+}
+
 TEST_CASE("states may swap, stay, or be constant") {
   check_carries(
       "input x [1.0]; input a [2.0,3]; input b [4.0]; input c [5.0]; input d [6.0]; constant k "

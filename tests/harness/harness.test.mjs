@@ -42,7 +42,7 @@ test("the core operators' cases pass with a tighter bound", () => {
 });
 
 test("the field cases pass on every instruction set", () => {
-  assert.equal(harness(0, "test", fieldFolder), `${74 * sets} passed, 0 failed\n`);
+  assert.equal(harness(0, "test", fieldFolder), `${81 * sets} passed, 0 failed\n`);
 });
 
 test("a wrong expected value fails, unless data.json allows it", () => {

@@ -36,6 +36,12 @@ TEST_CASE("the last position is cut out before the nodes that treat each positio
   CHECK_EQ(check_last("input x float32[1,5,32]; com.microsoft:MatMulNBits x uint8[3,2,8] "
                       "float32[6] K=32 N=3 block_size=16"),
            "LastPosition BlockMatMul LastPosition");
+  CHECK_EQ(check_last("input x float32[1,5,32]; com.microsoft:MatMulNBits x uint8[3,2,4] "
+                      "float32[6] K=32 N=3 block_size=16 bits=2"),
+           "LastPosition TwoBitMatMul LastPosition");
+  CHECK_EQ(check_last("input x float32[1,5,32]; com.microsoft:MatMulBnb4 x uint8[48] "
+                      "float32[6] K=32 N=3 block_size=16 quant_type=1"),
+           "LastPosition com.microsoft.MatMulBnb4 LastPosition");
 }
 
 TEST_CASE("operands that broadcast along the positions stay as they are") {

@@ -46,6 +46,15 @@ const char* const split_steps[] = {
     "N=999 block_size=32",
     "input x float32[9,320]; com.microsoft:MatMulNBits x uint8[999,10,16] float32[9990] K=320 "
     "N=999 block_size=32",
+    "input x float32[2,320]; com.microsoft:MatMulNBits x uint8[999,10,8] float32[9990] K=320 "
+    "N=999 block_size=32 bits=2",
+    "input x float32[9,320]; com.microsoft:MatMulBnb4 x uint8[159840] float32[9990] K=320 N=999 "
+    "block_size=32 quant_type=1",
+    "input x float32[9,320]; com.microsoft:QMoE x float32[9,2] uint8[2,400,160] float32[2,400] _ "
+    "uint8[2,320,200] float32[2,320]",
+    "input x float32[2,20,128]; com.microsoft:LinearAttention x x x update_rule=linear "
+    "q_num_heads=4 kv_num_heads=4",
+    "input x float32[2,300,90]; com.microsoft:CausalConvWithState x float32[300,1,4]",
     "input q float32[2,6,1,16]; input k float32[2,2,400,16]; Attention q k k",
 };
 

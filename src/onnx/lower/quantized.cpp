@@ -191,7 +191,16 @@ void lower_lstm(Translation& t) {
 void lower_block_matmul(Translation& t) {
   enum Input : uint8_t { data, quantized, scales, zero_points, groups, bias };
   if (t.has_input(groups)) fail(ErrorCode::unsupported, "g_idx");
+  // Any other layout is that of a CUDA kernel.
+  if (t.integer("weight_prepacked") != 0) fail(ErrorCode::unsupported, "weight_prepacked");
+  t.node.attributes.remove("weight_prepacked");
   t.node.attributes.remove("accuracy_level");
+  if (t.integer("bits") == 2) {
+    // So `inspect` gives the name that the file has.
+    t.builder.graph().require_full(t.op_type);
+    t.set_output(0, call(t.builder, "fourlane.TwoBitMatMul", t.node.inputs, t.node.attributes)[0]);
+    return;
+  }
   t.set_output(0, t.builder.op("fourlane.BlockMatMul",
                                {t.input(data), t.input(quantized), t.input(bias), no_value,
                                 t.input(scales), t.input(zero_points)},
@@ -228,7 +237,7 @@ constexpr Lowering table[] = {
      .engine = Engine::lite,
      .inputs = "x weights scales zero_points? g_idx? bias?",
      .types = types::float32,
-     .attributes = "K:int! N:int! accuracy_level:int bits:int block_size:int!",
+     .attributes = "K:int! N:int! accuracy_level:int bits:int block_size:int! weight_prepacked:int",
      .lower = lower_block_matmul},
     {.op_type = "com.microsoft.QAttention",
      .engine = Engine::lite,

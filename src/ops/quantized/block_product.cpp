@@ -260,6 +260,13 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
+size_t block_size_in(const Attributes& attributes) {
+  const int64_t size = attributes.integer("block_size");
+  if (size < 16 || !std::has_single_bit(static_cast<uint64_t>(size)))
+    fail(ErrorCode::bad_model, "block_size must be a power of two from 16, but is {}", size);
+  return checked_size(size);
+}
+
 kernels::BlockWeights block_layout_of(const Attributes& attributes) {
   const auto size = [&](const char* name, int64_t fallback) {
     const int64_t given = attributes.integer(name, fallback);
@@ -267,12 +274,8 @@ kernels::BlockWeights block_layout_of(const Attributes& attributes) {
     return checked_size(given);
   };
   const kernels::BlockWeights layout{size("K", 0), size("N", 0), size("bits", 4),
-                                     size("block_size", 0)};
+                                     block_size_in(attributes)};
   if (layout.bits != 4 && layout.bits != 8) fail(ErrorCode::unsupported, "{} bits", layout.bits);
-  if (layout.block_size < 16 || !std::has_single_bit(layout.block_size)) {
-    fail(ErrorCode::bad_model, "block_size must be a power of two from 16, but is {}",
-         layout.block_size);
-  }
   return layout;
 }
 

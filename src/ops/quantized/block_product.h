@@ -6,6 +6,9 @@
 
 namespace fourlane {
 
+// The attribute "block_size". Throws `badModel` unless it is a power of two from 16.
+size_t block_size_in(const Attributes& attributes);
+
 // The sizes that the attributes give, with no addresses.
 kernels::BlockWeights block_layout_of(const Attributes& attributes);
 

@@ -222,6 +222,8 @@ Heads updated_cache(Planning& p, Input past, const Heads& fresh, const Operand& 
                     size_t capacity, Output output) {
   const size_t held = p.input(past).shape[2];
   check_input_shape(p, past, "the past", {fresh.batch(), fresh.count(), held, fresh.depth()});
+  if (fresh.length() == 0 && held == capacity && p.input(past) && !p.wants_output(output))
+    return heads_of(p.input(past), 0, "");
   Operand cache =
       capacity == held + fresh.length() ? p.lengthened(past, fresh.length()) : Operand();
   // Rows that start earlier would write over the past, which a run that fails must leave as it is.
@@ -261,6 +263,15 @@ bool only_appends(Planning& p, size_t total, size_t length) {
                      [&](int32_t last) { return std::cmp_equal(int64_t{last} + 1, total); });
 }
 
+// A cache that another layer has filled must hold each sequence's new tokens.
+void check_holds_new_tokens(Planning& p, size_t length) {
+  const auto* const lasts = reinterpret_cast<const int32_t*>(p.contents(last_positions));
+  for (const int64_t last : std::span(lasts, p.input(last_positions).elements())) {
+    if (std::cmp_less(last + 1, length))
+      fail(ErrorCode::bad_index, "seqlens_k of {} is too small for {} new tokens", last, length);
+  }
+}
+
 void plan(Planning& p) {
   const Attributes& attributes = p.attributes();
   const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
@@ -278,8 +289,11 @@ void plan(Planning& p) {
   const Heads v = is_packed ? all.part(count + kv_count, kv_count)
                             : heads_of(p.input(values), kv_count, "the value");
   const size_t length = q.length();
+  const size_t capacity = std::max(total, p.input(past_keys).shape[2]);
+  // An empty key shares another layer's cache, which already holds the new tokens.
+  const bool shares_cache = k.length() == 0 && capacity == p.input(past_keys).shape[2];
   if (p.input(last_positions).elements() != q.batch() || total < length || k.shape != v.shape ||
-      k.shape != Shape{q.batch(), kv_count, length, q.depth()}) {
+      k.shape != Shape{q.batch(), kv_count, shares_cache ? 0 : length, q.depth()}) {
     fail(ErrorCode::bad_shape,
          "the key, the value, seqlens_k and a total length of {} must fit the query", total);
   }
@@ -292,6 +306,7 @@ void plan(Planning& p) {
   } else {
     // A first prompt may be padded at its end. Later tokens end where the sequence does.
     const bool is_first = total == length;
+    if (shares_cache && !is_first) check_holds_new_tokens(p, length);
     const auto integer = [&](size_t number) {
       return scalar(p, static_cast<double>(number), DataType::int64);
     };
@@ -312,10 +327,12 @@ void plan(Planning& p) {
       const size_t columns = table->shape[1];
       if (!angles.positions) *table = table->view({length, columns}, attention.past * columns);
     }
-    for (Heads* heads : {&q, &k}) *heads = rotated(p, *heads, angles, 4);
+    q = rotated(p, q, angles, 4);
+    if (!shares_cache) k = rotated(p, k, angles, 4);
   }
 
-  const size_t capacity = std::max(total, p.input(past_keys).shape[2]);
+  // With no new rows to add, all the rows that count are kept.
+  if (shares_cache) starts = attention.key_counts;
   const auto cache = [&](Input past, const Heads& fresh, Output output) {
     return starts ? updated_cache(p, past, fresh, starts, capacity, output)
                   : after_past(p, past, fresh, output);

@@ -57,5 +57,20 @@ TEST_CASE("GroupQueryAttention has a window only where it is causal") {
   check_fails(grouped + "causal=0 local_window_size=2", "unsupported...local_window_size...causal");
 }
 
+TEST_CASE("GroupQueryAttention with an empty key reads a cache that already has the new tokens") {
+  const std::string shared =
+      "com.microsoft:GroupQueryAttention float32[1,2,1] float32[1,0,1] float32[1,0,1] ";
+  const std::string cache = "float32[1,1,3,1]:0,0,0 float32[1,1,3,1]:3,6,12 ";
+  const std::string heads = " num_heads=1 kv_num_heads=1";
+  check_gives(shared + cache + "int32[1]:2 int32[]:3" + heads, "float32[1,2,1]:4.5,7");
+  check_gives("y k v = " + shared + cache + "int32[1]:2 int32[]:3" + heads,
+              "float32[1,2,1]:4.5,7 float32[1,1,3,1]:0,0,0 float32[1,1,3,1]:3,6,12");
+  check_gives(shared + cache + "int32[1]:1 int32[]:2" + heads, "float32[1,2,1]:3,4.5");
+  check_fails(shared + cache + "int32[1]:3 int32[]:3" + heads, "badIndex");
+  check_fails(shared + cache + "int32[1]:0 int32[]:3" + heads, "badIndex...2 new tokens");
+  check_fails(shared + cache + "int32[1]:3 int32[]:4" + heads, "badShape");
+  check_fails(shared + "_ _ int32[1]:1 int32[]:2" + heads, "badShape");
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -11,6 +11,9 @@ const stages = {
   "one more token": { newTokens: 1, lengths: [6, 6], capacity: 5 },
   "one more token in a shared buffer": { newTokens: 1, lengths: [6, 3], capacity: 9 },
   "a later prompt": { newTokens: 3, lengths: [8], capacity: 5 },
+  "a prompt with an empty key": { newTokens: 4, newKeys: 0, lengths: [4], capacity: 4 },
+  "a later prompt with an empty key": { newTokens: 3, newKeys: 0, lengths: [8], capacity: 8 },
+  "an empty key in a shared buffer": { newTokens: 1, newKeys: 0, lengths: [6, 3], capacity: 9 },
 };
 
 const variants = {
@@ -26,10 +29,11 @@ const variants = {
 };
 
 function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, attributes }) {
-  const { newTokens, lengths, capacity } = stage;
+  const { newTokens, newKeys = newTokens, lengths, capacity } = stage;
+  if (isPacked && newKeys === 0) return;
   const batch = lengths.length;
   const total = Math.max(...lengths);
-  const tokens = (count) => floats(batch, newTokens, count * depth);
+  const tokens = (count, length = newTokens) => floats(batch, length, count * depth);
   const cache = () => (capacity > 0 ? floats(batch, shared, capacity, depth) : null);
   const angles = () => pairs && floats(longest, pairs);
   const lastPositions = lengths.map((length) => length - 1);
@@ -37,7 +41,7 @@ function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, at
     inputs: [
       ...(isPacked
         ? [tokens(heads + 2 * shared), null, null]
-        : [heads, shared, shared].map(tokens)),
+        : [tokens(heads), tokens(shared, newKeys), tokens(shared, newKeys)]),
       cache(),
       cache(),
       tensor("int32", lastPositions),
