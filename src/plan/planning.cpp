@@ -1,6 +1,6 @@
 #include "plan/planning.h"
 
-#include <cstring>
+#include "plan/location.h"
 
 namespace fourlane {
 
@@ -91,7 +91,7 @@ void Planning::plan_node() {
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw LocatedError(error.code(), fill_in("{}: {}", {describe_node(), error.what()}));
+    throw LocatedError(error.code(), fill_in("{}: {}", {location().describe(), error.what()}));
   }
   if (!node_->subgraphs.empty()) return;
   for (const Operand& output : outputs_) {
@@ -107,21 +107,14 @@ Operand Planning::constant_operand(const Tensor& tensor) {
 void Planning::add_step(void (*run)(const void*, StepContext&), const void* parameters,
                         bool can_fault, const Touches* only) {
   before_cpu_step(only);
-  char* location = nullptr;
-  if (can_fault) {
-    const std::string description = describe_node();
-    location = table<char>(description.size() + 1);
-    std::memcpy(location, description.c_str(), description.size() + 1);
-  }
-  steps_.push_back({run, parameters, location});
+  steps_.push_back(
+      {run, parameters, can_fault ? new (table<Location>(1)) Location(location()) : nullptr});
 }
 
 // Shapes are shown as the user's model has them, whatever their layout here.
-std::string Planning::describe_node() const {
-  constexpr size_t most_shown = 8;
-  std::string text = node_->origin.describe();
-  const char* separator = " with ";
-  for (size_t i = 0; i < std::min(inputs_.size(), most_shown); ++i) {
+Location Planning::location() const {
+  Location found{&node_->origin, inputs_.size()};
+  for (size_t i = 0; i < std::min(inputs_.size(), Location::most_shown); ++i) {
     const Operand& operand = inputs_[i];
     if (!operand) continue;
     Shape shape = operand.shape;
@@ -129,11 +122,9 @@ std::string Planning::describe_node() const {
       shape = {shape[0], shape.back()};
       shape.append(operand.shape.part(1, operand.rank() - 1));
     }
-    text += fill_in("{}{}{}", {separator, operand.type, shape});
-    separator = ", ";
+    found.inputs[i] = {operand.type, shape};
   }
-  if (inputs_.size() > most_shown) text += ", ...";
-  return text;
+  return found;
 }
 
 void check_input_rank(const Planning& p, size_t i, const char* name, size_t rank) {

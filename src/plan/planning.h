@@ -148,7 +148,7 @@ class Planning {
  private:
   void add_step(void (*run)(const void*, StepContext&), const void* parameters, bool can_fault,
                 const Touches* only);
-  std::string describe_node() const;
+  Location location() const;
 
   const Graph& graph_;
   const kernels::KernelSet& kernels_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "plan/location.h"
 
 namespace fourlane {
 
@@ -35,7 +36,7 @@ void run_steps(std::span<const Step> steps, StepContext context) {
     step.run(step.parameters, context);
     if (const Fault& fault = context.fault; fault.pattern != nullptr) {
       const std::string cause = fill_in(fault.pattern, {fault.first, fault.second});
-      throw LocatedError(fault.code, fill_in("{}: {}", {step.location, cause}));
+      throw LocatedError(fault.code, fill_in("{}: {}", {step.location->describe(), cause}));
     }
   }
 }

@@ -74,11 +74,13 @@ struct StepContext {
   }
 };
 
+struct Location;
+
 struct Step {
   void (*run)(const void* parameters, StepContext&);
   const void* parameters;
-  // Names the node and its inputs, for a step that can fault.
-  const char* location;
+  // Null unless the step can fault.
+  const Location* location;
 };
 
 // An error whose message already names its node.
