@@ -27,7 +27,7 @@ const pages = [
     code: 'import { loadGenerator } from "fourlane/text"; window.loadGenerator = loadGenerator;',
   },
   {
-    title: "everything",
+    title: "everything but text",
     engine: "full",
     code: 'import * as all from "fourlane"; import { load } from "fourlane/worker"; window.all = [all, load];',
   },

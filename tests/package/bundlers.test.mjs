@@ -77,14 +77,18 @@ test("an alias switches a bundle over from onnxruntime-web", async (t) => {
   await checkProbe(result);
 });
 
-test("a page of Vite's development server runs a model", async (t) => {
+/** Returns its URL. @param {import("node:test").TestContext} t @param {string} root */
+async function developmentServer(t, root) {
   const address = { host: "127.0.0.1", port: 0, headers: isolation };
-  const server = await vite.createServer({ root: project, logLevel: "warn", server: address });
+  const server = await vite.createServer({ root, logLevel: "warn", server: address });
   t.after(() => server.close());
   const { resolvedUrls } = await server.listen();
   assert.ok(resolvedUrls);
-  await checkPages(resolvedUrls.local[0]);
-});
+  return resolvedUrls.local[0];
+}
+
+test("a page of Vite's development server runs a model", async (t) =>
+  checkPages(await developmentServer(t, project)));
 
 /** Returns the folder of the build. @param {string} context */
 async function buildByWebpack(context) {
@@ -107,6 +111,7 @@ test("a page built by webpack runs a model", async (t) =>
 test("a page built by Vite or webpack generates text, with Hugging Face's libraries", async (t) => {
   const root = join(project, "chat");
   const model = writeFiles(join(root, "model"), reciter(bytesOf("Grüß dich")));
+  assert.equal((await visit(browser, await developmentServer(t, root))).result, "Grüß dich");
   await vite.build({ root, logLevel: "warn" });
   for (const folder of [join(root, "dist"), await buildByWebpack(root)]) {
     await cp(join(root, "index.html"), join(folder, "index.html"), { force: false });

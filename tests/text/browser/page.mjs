@@ -47,4 +47,4 @@ async function holdChat({ options, turns }) {
 
 const request = JSON.parse(decodeURIComponent(location.hash.slice(1)));
 const result = await holdChat(request).catch(({ code, message }) => ({ error: { code, message } }));
-document.querySelector("output").textContent = JSON.stringify(result);
+console.log(JSON.stringify(result));

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { checkoutSite, isolation, strictPolicy, visit } from "../../../scripts/lib/browser.mjs";
+import { checkoutSite, isolation, strictPolicy } from "../../../scripts/lib/browser.mjs";
 import { serve } from "../../../scripts/lib/server.mjs";
 
 /**
@@ -15,6 +15,12 @@ export async function chatInPage(t, browser, folder, request) {
   });
   t.after(() => server.close());
   const hash = encodeURIComponent(JSON.stringify(request));
-  const { result } = await visit(browser, `${server.url}/tests/text/browser/page.html#${hash}`);
-  return { ...result, files };
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  // Waiting for an element would run the driver's own script in the page, and stall it.
+  const [logged] = await Promise.all([
+    page.waitForEvent("console", { predicate: (line) => line.type() === "log", timeout: 120_000 }),
+    page.goto(`${server.url}/tests/text/browser/page.html#${hash}`),
+  ]);
+  return { ...JSON.parse(logged.text()), files };
 }
