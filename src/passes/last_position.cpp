@@ -24,7 +24,7 @@ size_t inputs_with_positions(const Graph& graph, const Node& node) {
     const int rank = graph.values[node.inputs[0]].rank;
     return axis == -1 || (rank > 0 && axis == rank - 1) ? node.inputs.size() : 0;
   }
-  if (node.op->has(Trait::binary)) return 2;
+  if (node.op->has(Trait::binary) || node.is("fourlane.NoLarger")) return 2;
   return node.op->has(Trait::unary) || node.is("Cast") ? 1 : 0;
 }
 

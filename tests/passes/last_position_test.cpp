@@ -36,6 +36,9 @@ TEST_CASE("the last position is cut out before the nodes that treat each positio
   CHECK_EQ(check_last("input x float32[1,5,32]; com.microsoft:MatMulNBits x uint8[3,2,8] "
                       "float32[6] K=32 N=3 block_size=16"),
            "LastPosition BlockMatMul LastPosition");
+  check_mentions(check_last("input x float32[1,5,4]; h = MatMul x float32[4,4]; "
+                            "com.microsoft:SkipSimplifiedLayerNormalization h x float32[4]"),
+                 "LastPosition MatMul...RmsNormalization LastPosition");
   CHECK_EQ(check_last("input x float32[1,5,32]; com.microsoft:MatMulNBits x uint8[3,2,4] "
                       "float32[6] K=32 N=3 block_size=16 bits=2"),
            "LastPosition TwoBitMatMul LastPosition");

@@ -77,6 +77,7 @@ struct RoundedProduct {
   }
 
   void operator()(const StepContext& context) const {
+    if (rows == 0) return;
     round(context);
     context.split((layout.columns + strip - 1) / strip,
                   uint64_t{strip} * layout.depth * (rows + 1) / 16,

@@ -1,3 +1,5 @@
+#include "ops/reduce/normalization.h"
+
 #include "ops/elementwise/elementwise.h"
 
 namespace fourlane {
@@ -120,6 +122,18 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+Operand rms_normalized(Planning& p, const Operand& x, const Operand& scale, float epsilon) {
+  const Operand y = p.scratch(x.type, x.shape);
+  emit(p, {.rows = x.shape.elements(0, x.rank() - 1),
+           .length = x.shape.back(),
+           .epsilon = epsilon,
+           .is_centered = false,
+           .x = x,
+           .scale = scale,
+           .y = y});
+  return y;
+}
 
 FOURLANE_FAMILY(normalization_operators, operators)
 

@@ -6,6 +6,7 @@
 #include "ops/common/indices.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/reduce/normalization.h"
 #include "ops/sequence/attend.h"
 #include "ops/sequence/rotary_embedding.h"
 
@@ -133,6 +134,10 @@ enum Input : uint8_t {
   position_ids,
   attention_bias,
   sinks,
+  key_scale,
+  value_scale,
+  query_norm,
+  key_norm,
   end,
 };
 
@@ -140,7 +145,10 @@ void infer(Inference& inference) {
   const Node& node = inference.node();
   check_together(node, keys, "key and value");
   check_together(node, past_keys, "past_key and past_value");
+  check_together(node, query_norm, "q_norm_weight and k_norm_weight");
   refuse_inputs_from(node, end);
+  if (node.input(key_scale) != no_value || node.input(value_scale) != no_value)
+    fail(ErrorCode::unsupported, "k_scale or v_scale");
   if (node.attributes.integer("do_rotary") != 0 &&
       (node.input(cos) == no_value || node.input(sin) == no_value)) {
     fail(ErrorCode::bad_model, "do_rotary needs cos_cache and sin_cache");
@@ -272,6 +280,14 @@ void check_holds_new_tokens(Planning& p, size_t length) {
   }
 }
 
+Heads normalized(Planning& p, const Heads& x, Input weights) {
+  if (!p.input(weights) || x.length() == 0) return x;
+  check_input_shape(p, weights, "the weights of a norm", {x.depth()});
+  const float epsilon = p.attributes().real("qk_norm_epsilon", 1e-6f);
+  const Operand scale = converted(p, p.input(weights), DataType::float32);
+  return heads_of(rms_normalized(p, dense(p, x), scale, epsilon), 0, "");
+}
+
 void plan(Planning& p) {
   const Attributes& attributes = p.attributes();
   const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
@@ -297,6 +313,9 @@ void plan(Planning& p) {
     fail(ErrorCode::bad_shape,
          "the key, the value, seqlens_k and a total length of {} must fit the query", total);
   }
+
+  q = normalized(p, q, query_norm);
+  k = normalized(p, k, key_norm);
 
   Attention attention;
   // The row at which each sequence's new tokens go. Absent if that is the end of the past for all.
@@ -357,7 +376,7 @@ void plan(Planning& p) {
 }  // namespace grouped
 
 // Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
-// `kv_cache_bit_width` and `qk_norm_epsilon` concern only those.
+// `kv_cache_bit_width` concerns only a quantized cache, which is refused too.
 constexpr Operator operators[] = {
     {.name = "com.microsoft.MultiHeadAttention",
      .engine = Engine::lite,
@@ -374,7 +393,7 @@ constexpr Operator operators[] = {
      .engine = Engine::lite,
      .inputs = "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
                "total_sequence_length:int32 cos_cache:T? sin_cache:T? position_ids:int64? "
-               "attention_bias:T? head_sink:T? refused:any?...",
+               "attention_bias:T? head_sink:T? scales_and_norms:any?...",
      .outputs = "y:T? present_key:T? present_value:T? scores:T?",
      .types = types::float32,
      .attributes =

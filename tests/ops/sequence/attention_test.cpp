@@ -1,4 +1,4 @@
-#include "tests/support/models.h"
+#include "tests/support/rewrites.h"
 
 namespace fourlane::test {
 namespace {
@@ -48,6 +48,23 @@ TEST_CASE("a rotary embedding refuses a position outside its tables") {
   check_fails(rotary + "-1", "badIndex");
 }
 
+// A node that gives its scores as well computes every one of them.
+TEST_CASE("causal attention gives the same when it skips the keys that a tile cannot see") {
+  const std::string inputs =
+      "opset 24; input q float32[2,4,53,6]; input k float32[2,2,70,6]; input v "
+      "float32[2,2,70,21]; ";
+  for (const char* rest :
+       {"", "float32[53,70]", "_ _ _ [70,20]", "_ float32[2,2,9,6] float32[2,2,9,21]"}) {
+    const std::string node = " = Attention q k v " + std::string(rest) + " is_causal=1";
+    INFO(node);
+    for (const std::string& set : instruction_sets()) {
+      const Tensor whole = first_output(inputs + "y _ _ scores" + node, {set});
+      const Tensor skipping = first_output(inputs + "y" + node, {set});
+      CHECK_CLOSE(skipping.elements<float>(), to_doubles(whole.elements<float>()), {1e-6, 1e-6});
+    }
+  }
+}
+
 TEST_CASE("GroupQueryAttention has a window only where it is causal") {
   const std::string grouped =
       "com.microsoft:GroupQueryAttention float32[1,3,1] float32[1,3,1]:0,0,0 float32[1,3,1]:3,6,12 "
@@ -55,6 +72,30 @@ TEST_CASE("GroupQueryAttention has a window only where it is causal") {
   check_gives(grouped + "local_window_size=2", "float32[1,3,1]:3,4.5,9");
   check_gives(grouped + "causal=0 local_window_size=-1", "float32[1,3,1]:7,7,7");
   check_fails(grouped + "causal=0 local_window_size=2", "unsupported...local_window_size...causal");
+}
+
+TEST_CASE("GroupQueryAttention normalizes each head of the queries and of the new keys") {
+  const std::string inputs =
+      "input q float32[1,3,8]; input k float32[1,3,4]~2; "
+      "input v float32[1,3,4]~3; constant qw float32[2]:0.5,2; constant kw float32[2]:3,-1; opset "
+      "23; ";
+  const std::string rest =
+      " v float32[1,2,2,2] float32[1,2,2,2]~2 int32[1]:4 int32[]:5 "
+      "float32[5,1] float32[5,1]~2 ";
+  const std::string sizes = " num_heads=4 kv_num_heads=2 do_rotary=1 qk_norm_epsilon=0.1";
+  const Tensor apart = first_output(
+      inputs +
+          "a = Reshape q [1,3,4,2]; b = RMSNormalization a qw epsilon=0.1; c = Reshape b [1,3,8]; "
+          "d = Reshape k [1,3,2,2]; e = RMSNormalization d kw epsilon=0.1; f = Reshape e [1,3,4]; "
+          "com.microsoft:GroupQueryAttention c f" +
+          rest + sizes,
+      {});
+  const std::string fused = inputs + "com.microsoft:GroupQueryAttention q k" + rest;
+  check_close(fused + "_ _ _ _ _ qw kw" + sizes, apart.shape(), to_doubles(apart.elements<float>()),
+              {1e-6, 1e-6});
+  check_fails(fused + "_ _ _ _ _ qw" + sizes, "badModel...given together");
+  check_fails(fused + "_ _ _ _ _ qw float32[3]" + sizes, "badShape...weights of a norm");
+  check_fails(fused + "_ _ _ qw" + sizes, "unsupported...k_scale");
 }
 
 TEST_CASE("GroupQueryAttention with an empty key reads a cache that already has the new tokens") {

@@ -51,8 +51,10 @@ TEST_CASE("a rounded product takes zero points, whole bytes and an epilogue") {
                   "; a = Add p r; c = Relu a; Softplus c");
   }
   check_rounded("input x float32[90]; " + weights + product + sizes);
-  CHECK(first_output("input x float32[0,90]; " + weights + product + sizes, fast).shape() ==
-        Shape{0, 21});
+  for (const char* after : {"", "; z = Tanh y"}) {
+    const std::string model = "input x float32[0,90]; " + weights + product + sizes + after;
+    CHECK(first_output(model, fast).shape() == Shape{0, 21});
+  }
 }
 
 TEST_CASE("fed scales and float zero points keep the float product") {
