@@ -1,12 +1,14 @@
 // Reads the options of `npm run bench`.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { chatUsage } from "./chat/command_line.mjs";
 import { gpuUsage } from "./gpu/command.mjs";
 import { hosts } from "./hosts.mjs";
 import { commandLine, fromCaller } from "./options.mjs";
 
 const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
                  [--simd relaxed|simd128] [--threads 1] [--rounds 30] [--against checkout]
+       ${chatUsage}
        ${gpuUsage}`;
 
 const { misuse, parse, positiveCount } = commandLine(usage);

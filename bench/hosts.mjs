@@ -54,7 +54,7 @@ const fileUrlOf = (folder) => folder && pathToFileURL(`${folder}/`).href;
  * @param {string} prefix
  * @param {string | undefined} folder
  */
-function servedAt(prefix, folder) {
+export function servedAt(prefix, folder) {
   if (folder === undefined) return {};
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
   return Object.fromEntries(files.map((file) => [prefix + file, join(folder, file)]));

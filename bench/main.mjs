@@ -1,16 +1,17 @@
 // npm run bench [-- options]
 import { readFileSync } from "node:fs";
-import { arch, availableParallelism, cpus, type } from "node:os";
 import { join } from "node:path";
 import { benchModelPaths } from "../scripts/lib/bench_models.mjs";
 import { buildPackage } from "../scripts/lib/dist.mjs";
 import { main } from "../scripts/lib/failure.mjs";
 import { root } from "../scripts/lib/paths.mjs";
 import { liteRtFolder, peerVersions } from "../scripts/lib/peers.mjs";
+import { chatCommand } from "./chat/command.mjs";
 import { misuse, readOptions } from "./command_line.mjs";
 import { gpuCommand } from "./gpu/command.mjs";
 import { groups } from "./groups.mjs";
 import { hosts } from "./hosts.mjs";
+import { machine, threadsText } from "./setup.mjs";
 
 /**
  * @typedef {import("./cases.mjs").Listed} Case
@@ -81,13 +82,11 @@ function describeSetup({ threads, rounds, otherBuild }, cases, tables) {
   const engines = Object.entries(versions)
     .filter(([name]) => tables.includes(name))
     .map((entry) => entry.join(" "));
-  const count = threads === 1 ? "One thread" : `${threads} threads`;
   const shortened = [...new Set(cases.map(({ group }) => group))]
     .filter((group) => roundsOf(groups[group], rounds) < rounds)
     .map((group) => `${roundsOf(groups[group], rounds)} for "${group}"`);
   const exceptions = shortened.length > 0 ? ` (${shortened.join(", ")})` : "";
-  const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, ${type()} ${arch()}`;
-  return `${count}; times are medians of ${rounds} alternating rounds${exceptions}. ${engines.join(", ")}. ${machine}.`;
+  return `${threadsText(threads)}; times are medians of ${rounds} alternating rounds${exceptions}. ${engines.join(", ")}. ${machine()}.`;
 }
 
 async function raceOnCpu() {
@@ -122,4 +121,8 @@ async function raceOnCpu() {
 }
 
 const [first, ...rest] = process.argv.slice(2);
-await main(first === "gpu" ? () => gpuCommand(rest) : raceOnCpu);
+const command = new Map([
+  ["chat", chatCommand],
+  ["gpu", gpuCommand],
+]).get(first);
+await main(command ? () => command(rest) : raceOnCpu);

@@ -51,7 +51,10 @@ async function writeDatabase() {
 
 /** @param {string[]} paths Files or folders. With none, the whole project. */
 export async function runClangTidy(paths) {
-  const sources = (await projectFiles(...paths)).filter((file) => file.endsWith(".cpp"));
+  // The programs in scripts/llama_cpp need headers that only the benchmark fetches.
+  const sources = (await projectFiles(...paths)).filter(
+    (file) => file.endsWith(".cpp") && !file.startsWith("scripts/llama_cpp/"),
+  );
   if (sources.length === 0) throw new Failure(`no .cpp file is in ${paths.join(", ")}`);
   const command = [await clangTool("clang-tidy"), "--quiet", "-p", await writeDatabase()];
   const queue = sources.values();

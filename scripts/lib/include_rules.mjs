@@ -71,6 +71,7 @@ const allowed = {
   harness: ["src/base/escape.h", ...publicApi],
   examples: publicApi,
   scripts: api,
+  "scripts/llama_cpp": [],
 };
 
 /** @param {string} file @param {string} name @param {string | undefined} target */

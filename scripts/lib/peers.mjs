@@ -9,7 +9,12 @@ import { install } from "./packed.mjs";
 import { cache, root } from "./paths.mjs";
 import { tensorFlow } from "./toolchain.mjs";
 
-export const peerVersions = { liteRt: "2.5.3", onnxRuntimeNode: "1.31.1", transformers: "4.3.2" };
+export const peerVersions = {
+  liteRt: "2.5.3",
+  llamaCppPython: "0.3.36",
+  onnxRuntimeNode: "1.31.1",
+  transformers: "4.3.2",
+};
 
 /**
  * Returns a folder whose node_modules holds the packages, so that they find each other.
