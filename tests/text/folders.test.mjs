@@ -143,6 +143,35 @@ test("the length of the context comes from any of the configs", async (t) => {
   assert.equal(await lengthWith(undefined, 1e30), Infinity);
 });
 
+test("a folder from onnxruntime-genai's builder has one config for all", async (t) => {
+  const built = (model, { filename = "own.onnx", ...rest } = {}) => ({
+    ...model,
+    "config.json": undefined,
+    "onnx/model.onnx": undefined,
+    "own.onnx": model["onnx/model.onnx"],
+    "genai_config.json": {
+      model: { context_length: 40, decoder: { filename, head_size: 4 }, ...rest },
+      search: { do_sample: false, max_length: 40, temperature: 1, top_k: 1, top_p: 1 },
+    },
+  });
+  const cacheShape = ["batch_size", 2, "past_sequence_length", "kv_cache_dim"];
+  const chat = await generatorFor(t, built(transformer({ cacheShape })));
+  assert.equal(chat.contextLength, 40);
+  const tokensWith = async (options) =>
+    (await readAll(chat.generate("Hi", { maxTokens: 8, ...options }))).tokens;
+  const likeliest = await plainlyGenerated(bytesOf("Hi"), 8);
+  assert.deepEqual(await tokensWith({}), likeliest);
+  assert.notDeepEqual(await tokensWith({ temperature: 5, seed: 1 }), likeliest);
+
+  // Phi-3 has a config.json too, which lacks the token that ends a turn.
+  const phi = { ...built(abc, { eos_token_id: [5, 99] }), "config.json": { eos_token_id: 5 } };
+  assert.equal(await textFrom(modelFolder(t, phi)), "ab");
+  await assert.rejects(
+    generatorFor(t, built(abc, { filename: "./own.onnx" })),
+    error("fetchFailed", /has none of/),
+  );
+});
+
 test("the chat template is found wherever it is kept", async (t) => {
   const template = "{% for m in messages %}\n{{ bos_token + m.content }}\n{% endfor %}\n!";
   const config = (chat_template) => ({

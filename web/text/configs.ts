@@ -7,6 +7,8 @@ import { problemWith, type Settings } from "./request.ts";
 export interface Configs {
   /** Of config.json, the part about the language model. */
   readonly model: Json;
+  /** The ONNX file, if a config names one. */
+  readonly modelFile: string | undefined;
   readonly tokenizer: Json;
   readonly tokenizerConfig: Json;
   /** Such as `{ eos_token: "</s>" }`. */
@@ -65,6 +67,26 @@ function defaultTemplate(config: Json | undefined): string | undefined {
   return typeof template === "string" ? template : undefined;
 }
 
+/** What a genai_config.json of onnxruntime-genai says, under the names that transformers uses. */
+function fromGenai(config: Json): { model: Json; generation: Json; file: string | undefined } {
+  const { decoder, context_length, eos_token_id } = Object(config.model);
+  const { filename, head_size, num_attention_heads, num_key_value_heads } = Object(decoder);
+  const search = Object(config.search);
+  // Older builders write a top_k of 1 for every model, which would undo a caller's temperature.
+  const top_k = search.top_k === 1 && !search.do_sample ? undefined : search.top_k;
+  return {
+    model: {
+      head_dim: head_size,
+      max_position_embeddings: context_length,
+      num_attention_heads,
+      num_key_value_heads,
+    },
+    generation: { ...search, top_k, eos_token_id },
+    // A config must not lead out of its folder.
+    file: typeof filename === "string" && /^[^/\\]+\.onnx$/.test(filename) ? filename : undefined,
+  };
+}
+
 async function readTokenizer(folder: Folder): Promise<Json> {
   try {
     return await folder.json("tokenizer.json");
@@ -87,11 +109,14 @@ export async function readConfigs(folder: Folder): Promise<Configs> {
   // If the folder itself is wrong, the tokenizer's error is the one to show.
   others.catch(() => {});
   const tokenizer = await readTokenizer(folder);
-  const [config = {}, generationConfig, tokenizerConfig = {}, templateFile] = await others;
+  const [config, generationConfig, tokenizerConfig = {}, templateFile] = await others;
 
-  const model: Json = { ...config, ...(config.text_config as Json | undefined) };
+  // The builder of onnxruntime-genai writes this file in the place of the first two.
+  const genaiConfig = config && generationConfig ? undefined : await json("genai_config.json");
+  const genai = genaiConfig && fromGenai(genaiConfig);
+  const model: Json = { ...genai?.model, ...config, ...(config?.text_config as Json | undefined) };
   // Older models keep these settings in config.json.
-  const generation = generationConfig ?? model;
+  const generation = generationConfig ?? genai?.generation ?? model;
   const namesTokens = "bos_token" in tokenizerConfig && "eos_token" in tokenizerConfig;
   const tokenMap = namesTokens ? undefined : await json("special_tokens_map.json");
   const lengths = [
@@ -102,6 +127,7 @@ export async function readConfigs(folder: Folder): Promise<Configs> {
   ];
   return {
     model,
+    modelFile: genai?.file,
     tokenizer,
     tokenizerConfig,
     specialTokens: { ...specialTokensOf(tokenMap ?? {}), ...specialTokensOf(tokenizerConfig) },

@@ -88,10 +88,11 @@ export class Folder {
     return response !== undefined;
   }
 
-  /** The place of the model's ONNX file. */
-  async findModel(file: string | undefined): Promise<string> {
+  /** The place of the model's ONNX file: the caller's, a usual one, or the one in a config. */
+  async findModel(file: string | undefined, configured: string | undefined): Promise<string> {
     if (file?.includes("/")) return this.placeOf(file);
-    const candidates = file === undefined ? modelFiles : [file, `onnx/${file}`];
+    const usual = [...new Set([...modelFiles, ...(configured ? [configured] : [])])];
+    const candidates = file === undefined ? usual : [file, `onnx/${file}`];
     for (const candidate of candidates) {
       if (await this.#has(candidate)) return this.placeOf(candidate);
     }

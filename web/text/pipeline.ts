@@ -133,7 +133,7 @@ export async function openPipeline(place: string, options: PipelineOptions): Pro
   const configs = await readConfigs(folder);
   const vocabulary = new Vocabulary(configs);
   const loadOptions = { ...rest, lastPosition: ["logits"] } as LoadOptions;
-  const model = await load(await folder.findModel(file), loadOptions);
+  const model = await load(await folder.findModel(file, configs.modelFile), loadOptions);
   try {
     return new LocalPipeline(model, vocabulary, configs);
   } catch (error) {
