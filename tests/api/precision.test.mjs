@@ -93,6 +93,11 @@ for (const [name, loadModel] of Object.entries(loaders)) {
   });
 }
 
+test("the lite engine says that it lacks the fast products", async () => {
+  const lacks = error("unsupported", /lite engine lacks the fast precision/);
+  await assert.rejects(loaders.load(sumInBlocks, { engine: "lite", precision: "fast" }), lacks);
+});
+
 test("a model of half floats gives the same after toOnnx", () => {
   const graph = engine.graph(rootOfSquare);
   const exported = engine.loadSync(graph.toOnnx({ y: graph.value("y") }));

@@ -206,6 +206,16 @@ test("the chat template is found wherever it is kept", async (t) => {
   }
 });
 
+test("the chat template gets the caller's variables", async (t) => {
+  const chat_template = "{% if enable_thinking is not false %}?{% endif %}>";
+  const chat = await generatorFor(t, { ...abc, "tokenizer_config.json": { chat_template } });
+  const lengthWith = async (templateVariables) =>
+    (await readAll(chat.generate(hello, { templateVariables }))).stats.promptTokens;
+  assert.equal(await lengthWith(undefined), 2);
+  assert.equal(await lengthWith({ enable_thinking: false }), 1);
+  await assert.rejects(lengthWith("x"), error("badInput", /templateVariables must be an object/));
+});
+
 test("a template that is missing, broken or displeased still leaves strings", async (t) => {
   for (const [chat_template, code, message] of [
     [undefined, "badInput", /no chat template/],

@@ -73,7 +73,7 @@ class LocalPipeline implements Pipeline {
     const { prompt, settings } = job;
     const { contextLength, defaults } = this.#configs;
     if (job.resets) this.#decoder.reset();
-    const tokens = this.#vocabulary.encode(prompt);
+    const tokens = this.#vocabulary.encode(prompt, settings.templateVariables);
     const promptTokens = tokens.length;
     const room = contextLength - promptTokens;
     const tooLong = (problem: string): FourlaneError =>

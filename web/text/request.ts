@@ -28,6 +28,8 @@ export interface GenerateOptions {
   stop?: string | readonly string[] | undefined;
   /** Tokens that end the text, besides the model's own. Give their ids or their names. */
   stopTokens?: readonly (number | string)[] | undefined;
+  /** More variables for the chat template, such as `enable_thinking` or `tools`. */
+  templateVariables?: Readonly<Record<string, unknown>> | undefined;
   /** Stops the generation. Your loop then gets an `aborted` error at once. */
   signal?: AbortSignal | undefined;
 }
@@ -65,6 +67,7 @@ const rules: Readonly<Record<keyof Settings, Rule>> = {
     (tokens: unknown) =>
       Array.isArray(tokens) && [...tokens].every((token) => isCount(token) || isText(token)),
   ],
+  templateVariables: ["an object", (variables: unknown) => tagOf(variables) === "Object"],
 };
 
 /** What is wrong with this value, in words that follow the setting's name. */
@@ -80,6 +83,15 @@ export function refuse(subject: string, expected: string, given: unknown): never
 /** Grows by each name that has been warned of. */
 const quietNames = new Set(["signal"]);
 
+/** Unlike `structuredClone`, this takes the proxies in which frameworks keep their state. */
+function copyAsJson(subject: string, value: object): object {
+  try {
+    return JSON.parse(JSON.stringify(value));
+  } catch (cause) {
+    throw new FourlaneError("badInput", `${subject} cannot be written as JSON`, { cause });
+  }
+}
+
 function checkedSettings(options: unknown): Settings {
   if (tagOf(options) !== "Object") refuse("the options", "an object", options);
   const settings: Record<string, unknown> = {};
@@ -88,7 +100,7 @@ function checkedSettings(options: unknown): Settings {
     if (Object.hasOwn(rules, name)) {
       const problem = problemWith(name as keyof Settings, value);
       if (problem) throw new FourlaneError("badInput", `${name} ${problem}`);
-      settings[name] = Array.isArray(value) ? [...value] : value;
+      settings[name] = typeof value === "object" ? copyAsJson(name, value) : value;
     } else {
       quietNames.add(name);
       console.warn(`Fourlane has no option ${quoted(name)} for generating text, and ignores it`);
@@ -106,12 +118,7 @@ function checkedPrompt(prompt: unknown): Prompt {
     const { role, content } = message;
     if (typeof role !== "string") refuse(`the role of message ${i}`, "a string", role);
     if (typeof content !== "string") refuse(`the content of message ${i}`, "a string", content);
-    try {
-      // Unlike `structuredClone`, this takes the proxies in which frameworks keep their state.
-      return { ...JSON.parse(JSON.stringify(message)), role, content };
-    } catch (cause) {
-      throw new FourlaneError("badInput", `message ${i} cannot be written as JSON`, { cause });
-    }
+    return { ...copyAsJson(`message ${i}`, message), role, content };
   });
 }
 

@@ -51,7 +51,7 @@ export class Vocabulary {
     throw new FourlaneError("badInput", `the model has no token ${described(token)}`);
   }
 
-  #render(messages: readonly ChatMessage[]): string {
+  #render(messages: readonly ChatMessage[], variables: object | undefined): string {
     const text = this.#templateText;
     if (text === undefined) {
       const message = "the model has no chat template, so the prompt must be a string";
@@ -65,14 +65,19 @@ export class Vocabulary {
     );
     const template = this.#template;
     return attempt("badInput", "the chat template refuses the messages", () =>
-      template.render({ ...this.#specialTokens, messages, add_generation_prompt: true }),
+      template.render({
+        ...this.#specialTokens,
+        add_generation_prompt: true,
+        ...variables,
+        messages,
+      }),
     );
   }
 
   /** Never empty. */
-  encode(prompt: Prompt): number[] {
+  encode(prompt: Prompt, templateVariables?: object): number[] {
     const isPlain = typeof prompt === "string";
-    const text = isPlain ? prompt : this.#render(prompt);
+    const text = isPlain ? prompt : this.#render(prompt, templateVariables);
     // A template writes the special tokens itself.
     const { ids } = attempt<{ ids: number[] }>("badInput", "the prompt cannot be tokenized", () =>
       this.#tokenizer.encode(text, { add_special_tokens: isPlain }),

@@ -1,41 +1,10 @@
-#include "ops/reduce/normalization.h"
-
+#include "ops/common/normalize.h"
 #include "ops/elementwise/elementwise.h"
 
 namespace fourlane {
 namespace {
 
 enum class Center : uint8_t { mean, zero };
-
-struct Normalize {
-  size_t rows, length;
-  float epsilon;
-  bool is_centered;
-  Address x, scale, bias, y, means, inverse_deviations;
-
-  void operator()(const StepContext& context) const {
-    context.split(rows, uint64_t{4} * length, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.layer_norm({last - first, length, epsilon, context.at(scale),
-                                  context.at(bias), context.optional(means, first),
-                                  context.optional(inverse_deviations, first), is_centered},
-                                 context.at(x) + first * length, context.at(y) + first * length);
-    });
-  }
-};
-
-void emit(Planning& p, const descriptor::Normalization& norm) {
-  if (p.offload(norm)) return;
-  p.step(Normalize{.rows = norm.rows,
-                   .length = norm.length,
-                   .epsilon = norm.epsilon,
-                   .is_centered = norm.is_centered,
-                   .x = norm.x.address,
-                   .scale = norm.scale.address,
-                   .bias = norm.bias.address,
-                   .y = norm.y.address,
-                   .means = norm.means.address,
-                   .inverse_deviations = norm.inverse_deviations.address});
-}
 
 void plan_layer_norm(Planning& p) {
   const bool is_centered = p.variant<Center>() == Center::mean;
@@ -65,16 +34,16 @@ void plan_layer_norm(Planning& p) {
   };
   const Operand means = is_centered ? statistic(1) : Operand();
   const Operand inverse_deviations = statistic(is_centered ? 2 : 1);
-  emit(p, {.rows = per_row.elements(),
-           .length = row.elements(),
-           .epsilon = p.attributes().real("epsilon", 1e-5f),
-           .is_centered = is_centered,
-           .x = x,
-           .scale = in_kernel ? scale : Operand(),
-           .bias = in_kernel ? bias : Operand(),
-           .y = y,
-           .means = means,
-           .inverse_deviations = inverse_deviations});
+  emit_normalization(p, {.rows = per_row.elements(),
+                         .length = row.elements(),
+                         .epsilon = p.attributes().real("epsilon", 1e-5f),
+                         .is_centered = is_centered,
+                         .x = x,
+                         .scale = in_kernel ? scale : Operand(),
+                         .bias = in_kernel ? bias : Operand(),
+                         .y = y,
+                         .means = means,
+                         .inverse_deviations = inverse_deviations});
   if (in_kernel) return;
   const Operand scaled = scale ? combined(p, kernels::Binary::multiply, y, scale) : y;
   p.set_output(0, bias ? combined(p, kernels::Binary::add, scaled, bias) : scaled);
@@ -122,18 +91,6 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
-
-Operand rms_normalized(Planning& p, const Operand& x, const Operand& scale, float epsilon) {
-  const Operand y = p.scratch(x.type, x.shape);
-  emit(p, {.rows = x.shape.elements(0, x.rank() - 1),
-           .length = x.shape.back(),
-           .epsilon = epsilon,
-           .is_centered = false,
-           .x = x,
-           .scale = scale,
-           .y = y});
-  return y;
-}
 
 FOURLANE_FAMILY(normalization_operators, operators)
 

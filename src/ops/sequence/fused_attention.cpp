@@ -4,9 +4,9 @@
 
 #include "ops/common/copy.h"
 #include "ops/common/indices.h"
+#include "ops/common/normalize.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/reduce/normalization.h"
 #include "ops/sequence/attend.h"
 #include "ops/sequence/rotary_embedding.h"
 

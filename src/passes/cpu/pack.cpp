@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/fail.h"
 #include "graph/builder.h"
 #include "graph/operator.h"
 #include "kernels/primitives.h"
@@ -81,6 +82,9 @@ void round_activations(Graph& graph) {
       if (!graph.constant(weights) || !graph.constant(scales) ||
           (zero_points != no_value && !(zeros && zeros.type() == DataType::uint8)))
         continue;
+      if (graph.registry->engine() == Engine::lite)
+        fail(ErrorCode::unsupported,
+             "the lite engine lacks the fast precision for weights in blocks");
       node.op = graph.use_operator("fourlane.RoundedMatMul");
       node.attributes.set_integer("has_zero_points", zero_points != no_value ? 1 : 0);
       Node pack = node;
