@@ -2,7 +2,6 @@
 #include "kernels/quantized/block_panels.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "kernels/common/rows.h"
 #include "kernels/quantized/quantizer.h"
@@ -60,60 +59,79 @@ uint32_t in_kernel_order(uint32_t word, size_t bits, ByteDot dot) {
   }
 }
 
-// A NaN or an infinity makes the scale NaN, and so reaches every result of its row.
-[[gnu::always_inline]] inline void round_group(const float* x, ByteDot dot, std::byte* record) {
+// The largest magnitude of 32 values. It is NaN if one is NaN or infinite, and so is every result
+// of their row.
+[[gnu::always_inline]] inline Floats peak_of(const float* x, Floats zero) {
   // Keeps the reciprocal finite, also for a group of zeros.
-  constexpr float least_peak = 1e-35f;
-  Floats peak = least_peak;
-  Floats zero_unless_nan = 0.0f;
+  Floats peak = zero + 1e-35f;
+  Floats zero_unless_nan = zero;
   for (size_t i = 0; i < 32; i += 2 * lanes) {
     const Floats first = load(x + i);
     const Floats second = load(x + i + lanes);
     peak = max(peak, max(abs(first), abs(second)));
-    zero_unless_nan += first * 0.0f + second * 0.0f;
+    zero_unless_nan += mul_add(first, zero, second * zero);
   }
-  peak = across_lanes(peak + zero_unless_nan, [](Floats a, Floats b) { return max_or_nan(a, b); });
-  const Floats factor = Floats(127.0f) / peak;
-  const Floats rounder = math::rounder;
-  auto* const values = reinterpret_cast<uint8_t*>(record + sizeof(RoundedGroup));
-  const bool widens = dot == ByteDot::none;
-  // Sums of every fourth value, or every eighth.
-  constexpr size_t sum_count = std::max<size_t>(lanes, 4);
-  Ints sums[sum_count / lanes] = {};
-  // The values are narrowed as unsigned, 128 too high, which flipping their top bits undoes.
-  const Ints top_bits = static_cast<int32_t>(0x80808080);
-  const auto rounded = [&](size_t i) {
-    const Ints value = bits(load(x + i) * factor + rounder) - (origin_bits - 128);
-    sums[i % sum_count / lanes] = sums[i % sum_count / lanes] - value;
-    return value;
-  };
-  for (size_t i = 0; i < 32; i += 2 * lanes) {
-    int8_t bytes[2 * lanes];
-    store_narrowed(widens ? reinterpret_cast<uint8_t*>(bytes) : values + i, rounded(i),
-                   rounded(i + lanes), top_bits);
-    if (widens) store_words(values + 2 * i, load_pairs(bytes));
-  }
-  uint32_t parts[sum_count];
-  for (size_t i = 0; i < sum_count; i += lanes) store_words(parts + i, sums[i / lanes]);
-  uint32_t halves[2] = {16 * 128, 16 * 128};
-  for (size_t i = 0; i < sum_count; ++i) halves[i / 2 % 2] += parts[i];
-  if (dot != ByteDot::unsigned_pairs) halves[0] += std::exchange(halves[1], 0);
-  const RoundedGroup group{first_lane(peak) / 127,
-                           {static_cast<int16_t>(halves[0]), static_cast<int16_t>(halves[1])}};
-  std::memcpy(record, &group, sizeof group);
+  return across_lanes(peak + zero_unless_nan, [](Floats a, Floats b) { return max_or_nan(a, b); });
 }
 
-[[gnu::noinline]] void round_row(const BlockPanels& layout, const float* a, std::byte* record,
+// As RoundedGroup has it. Element i of `sums` is that of the values i, i + Count, and so on.
+template <size_t Count>
+uint32_t correction_of(const uint32_t (&sums)[Count], uint32_t zero_point, ByteDot dot) {
+  uint32_t halves[2] = {};
+  for (size_t i = 0; i < Count; ++i) halves[i / 2 % 2] -= sums[i];
+  const uint32_t low = halves[0] * zero_point;
+  const uint32_t high = halves[1] * zero_point;
+  return dot == ByteDot::unsigned_pairs ? (low & 0xffff) | high << 16 : low + high;
+}
+
+// Takes whole groups of 32 values.
+[[gnu::noinline]] void round_groups(const BlockPanels& layout, size_t groups, const float* x,
+                                    std::byte* record, size_t record_stride) {
+  const ByteDot dot = dot_for(layout);
+  const uint32_t zero_point =
+      layout.has_zero_points ? 1 : (1 << (layout.bits - 1)) - weight_offset(dot, layout.bits);
+  // V8 would build a literal vector anew for each use, so these come from memory.
+  const Floats rounder = math::rounder;
+  const Floats zero = rounder - Floats(integer_origin);
+  const Ints byte_mask = math::byte_masks[0];
+#pragma GCC unroll 1
+  for (; groups > 0; --groups, x += 32, record += record_stride) {
+    const Floats peak = peak_of(x, zero);
+    const Floats factor = (zero + 127.0f) / peak;
+    constexpr size_t sum_count = std::max<size_t>(lanes, 4);
+    Ints sums[sum_count / lanes] = {};
+    const auto rounded = [&](size_t i) {
+      const Ints value = bits(mul_add(load(x + i), factor, rounder));
+      sums[i % sum_count / lanes] = sums[i % sum_count / lanes] + value;
+      return value & byte_mask;
+    };
+    auto* const values = reinterpret_cast<uint8_t*>(record + sizeof(RoundedGroup));
+    for (size_t i = 0; i < 32; i += 2 * lanes)
+      store_narrowed(values + i, rounded(i), rounded(i + lanes), 0);
+    // From the end, so that no byte is overwritten before it is widened.
+    for (size_t i = 32; dot == ByteDot::none && i > 0;) {
+      i -= 2 * lanes;
+      store_words(values + 2 * i, load_pairs(reinterpret_cast<const int8_t*>(values + i)));
+    }
+    uint32_t totals[sum_count];
+    for (size_t i = 0; i < sum_count; i += lanes)
+      store_words(totals + i,
+                  sums[i / lanes] - bits(rounder) * static_cast<int32_t>(32 / sum_count));
+    const RoundedGroup group{first_lane(peak) / 127, correction_of(totals, zero_point, dot)};
+    std::memcpy(record, &group, sizeof group);
+  }
+}
+
+// A record has room for 32 values, so a shorter group is simply filled up with zeros.
+[[gnu::noinline]] void round_row(const BlockPanels& layout, const float* a, std::byte* records,
                                  size_t record_stride) {
   const size_t size = layout.group_size();
-  const size_t depth = layout.depth;
-  const ByteDot dot = dot_for(layout);
-  float padded[32] = {};
-  for (size_t k = 0; k < depth; k += size, record += record_stride) {
-    // A record has room for 32 values, so a shorter group is simply filled up with zeros.
-    const size_t count = std::min(size, depth - k);
-    if (count < 32) std::fill(std::copy_n(a + k, count, padded), padded + 32, 0.0f);
-    round_group(count < 32 ? padded : a + k, dot, record);
+  const size_t whole = size == 32 ? layout.depth / 32 : 0;
+  round_groups(layout, whole, a, records, record_stride);
+  for (size_t group = whole; group * size < layout.depth; ++group) {
+    float padded[32] = {};
+    std::copy_n(a + group * size, std::min(size, layout.depth - group * size), padded);
+    round_groups(layout, 1, padded, records + group * record_stride, record_stride);
   }
 }
 

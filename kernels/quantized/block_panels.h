@@ -19,9 +19,9 @@ static_assert(panel_columns == BlockPanels::columns_in_panel(panel_width));
 
 struct RoundedGroup {
   float scale;
-  // Minus the sum of the rounded values. Where products are summed in 16-bit pairs, each half has
-  // the values that go to that half. Otherwise the first has all, and the second is 0.
-  int16_t negated_sums[2];
+  // Minus the sum of the rounded values, times the zero point unless the weights have their own.
+  // Where products are summed in 16-bit pairs, each half has the values that go to that half.
+  uint32_t correction;
 };
 
 constexpr size_t record_bytes(ByteDot dot) {
