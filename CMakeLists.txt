@@ -40,8 +40,8 @@ if(EMSCRIPTEN)
                   ops/linalg/einsum ops/quantized/integer_product ops/reduce/reduce ops/registry
                   ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
-                  plan/plan_cache plan/planning plan/shape_probe runtime/* training/checkpoint
-                  training/safetensors training/trainer)
+                  plan/location plan/plan_cache plan/planning plan/shape_probe runtime/*
+                  training/checkpoint training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)
       message(FATAL_ERROR "No source matches src/${pattern}.cpp. Has it moved?")
