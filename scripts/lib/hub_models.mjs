@@ -70,32 +70,35 @@ export async function kokoroVoicesFolder() {
   return join(folder, "voices");
 }
 
+/**
+ * Fetches some files of a repository on the hub, and returns their folder.
+ * @param {string} name
+ * @param {string} repository
+ * @param {Record<string, string>} checksums The SHA-256 of each file.
+ */
+async function downloaded(name, repository, checksums) {
+  const folder = join(cache, "models", "hub", name);
+  for (const [file, sha256] of Object.entries(checksums))
+    await download(`${hubUrl()}/${repository}/resolve/main/${file}`, join(folder, file), sha256);
+  return folder;
+}
+
 async function kokoroFolder() {
   await kokoroVoicesFolder();
-  const repository = `${hubUrl()}/onnx-community/Kokoro-82M-v1.0-ONNX/resolve/main`;
-  const folder = join(cache, "models", "hub", "kokoro");
-  const checksums = {
+  return downloaded("kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX", {
     "onnx/model.onnx": "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb",
     "tokenizer.json": "77a02c8e164413299b4b4c403b14f8e0e1c1b727db4d46a09d6327b861060a34",
-  };
-  for (const [file, sha256] of Object.entries(checksums))
-    await download(`${repository}/${file}`, join(folder, file), sha256);
-  return folder;
+  });
 }
 
 /** What a folder on the hub holds beside distilgpt2's model. */
 export async function distilGpt2Configs() {
-  const repository = `${hubUrl()}/distilbert/distilgpt2/resolve/main`;
-  const folder = join(cache, "models", "hub", "distilgpt2-configs");
-  const checksums = {
+  return downloaded("distilgpt2-configs", "distilbert/distilgpt2", {
     "config.json": "4ec5947c1d59fee6212cdf3b0ec1a53eac02092554c5ff0a733488cbd2c64f3a",
     "generation_config.json": "b90eadacf585a743a30ea51e8b5c88b8d282a2a34dc0c7e556d0987cdbd68805",
     "tokenizer.json": "8414cab924d8b9b33013f0d221c5862f365ee9be39c5c2bfae8a5a9e970478a6",
     "tokenizer_config.json": "5e04eb606e3a1583530a42e36c2a6b6615c86f34fe77e44d9ddeb43ff940931f",
-  };
-  for (const [file, sha256] of Object.entries(checksums))
-    await download(`${repository}/${file}`, join(folder, file), sha256);
-  return folder;
+  });
 }
 
 const fusedMiniLm = async () => exported("minilm", ["fusion"], await modelPath("minilm"));

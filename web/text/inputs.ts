@@ -3,6 +3,7 @@
 import { type DataArray, newArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { quotedList } from "../base/messages.ts";
+import { elementCount } from "../base/shape.ts";
 import type { TensorInfo, TensorLike } from "../base/tensor.ts";
 import { firstSize } from "./configs.ts";
 import type { Json } from "./folder.ts";
@@ -20,10 +21,7 @@ export interface State extends TensorInfo {
 type Filler = (input: TensorInfo, tokens: readonly number[], past: number) => TensorLike;
 
 function filled({ type }: TensorInfo, shape: number[], value: number): TensorLike {
-  const data: DataArray = newArray(
-    type,
-    shape.reduce((a, b) => a * b, 1),
-  );
+  const data: DataArray = newArray(type, elementCount(shape));
   data.fill((type.endsWith("int64") ? BigInt(value) : value) as never);
   return { shape, data };
 }
