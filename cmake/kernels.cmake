@@ -1,7 +1,7 @@
 # The kernels are compiled once for each target, into the namespace of its name.
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cpp)
-list(FILTER kernel_sources EXCLUDE REGEX "/dispatch\\.cpp$")
+list(FILTER kernel_sources EXCLUDE REGEX "/kernels/(dispatch\\.cpp$|portable/)")
 
 set(kernel_flags_avx2 -mavx2 -mfma)
 set(kernel_flags_sse4 -msse4.1)
@@ -14,10 +14,20 @@ set_source_files_properties(kernels/quantized/blocks.cpp kernels/quantized/epilo
                             kernels/quantized/gemm.cpp kernels/quantized/rounded_gemm.cpp
                             PROPERTIES COMPILE_OPTIONS -O3)
 
+# These use the compiler's own vectors, and so serve every target. They say where they want vectors,
+# so in wasm the compiler need not add a second copy of each plain loop.
+file(GLOB portable_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/portable/*.cpp)
+add_library(fourlane_portable OBJECT ${portable_sources})
+target_include_directories(fourlane_portable PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(fourlane_portable PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+if(EMSCRIPTEN)
+  target_compile_options(fourlane_portable PRIVATE ${kernel_flags_simd128} -fno-vectorize)
+endif()
+
 # Adds the static library `name`: the engine, with the kernel sets that follow.
 function(fourlane_library name)
   add_library(${name} STATIC ${PROJECT_SOURCE_DIR}/kernels/dispatch.cpp
-                             $<TARGET_OBJECTS:fourlane_engine>)
+                             $<TARGET_OBJECTS:fourlane_engine> $<TARGET_OBJECTS:fourlane_portable>)
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_features(${name} PUBLIC cxx_std_20)

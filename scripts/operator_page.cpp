@@ -31,6 +31,7 @@ void add(Entries& entries, const std::string& name, const Row& row) {
   const TypeSet accepted = row.types | ((row.types & types::float32) != 0 ? types::halves : 0);
   entry.types |= accepted;
   if (row.engine == fourlane::Engine::full) entry.full_types |= accepted;
+  if constexpr (requires { row.only_full; }) entry.full_types |= row.only_full.types;
   std::istringstream words(row.attributes);
   for (std::string word; words >> word;) entry.attributes.insert(word.substr(0, word.find(':')));
 }

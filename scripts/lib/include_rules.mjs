@@ -5,7 +5,7 @@ import { posix } from "node:path";
 const base = ["src/base/"];
 const graph = ["src/graph/", ...base];
 const plan = ["src/plan/", "kernels/primitives.h", ...graph];
-const commonOps = ["src/ops/common/", "kernels/kernels.h", ...plan];
+const commonOps = ["src/ops/common/", "kernels/kernels.h", "kernels/portable/", ...plan];
 const elementwiseOps = ["src/ops/elementwise/", ...commonOps];
 const linalgOps = ["src/ops/linalg/", ...elementwiseOps];
 const convOps = ["src/ops/conv/", ...linalgOps];
@@ -43,6 +43,7 @@ const allowed = {
   "kernels/simd": [],
   kernels: ["kernels/simd/"],
   "kernels/common": kernelBase,
+  "kernels/portable": ["kernels/kernels.h", "kernels/primitives.h"],
   "kernels/float": kernelCommon,
   "kernels/quantized": kernelCommon,
   "kernels/training": kernelCommon,

@@ -17,9 +17,7 @@ template <const auto& Table>
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): a constexpr value is never dynamic.
 inline constexpr auto lite_copy = [] {
   auto rows = std::to_array(Table);
-  for (auto& row : rows) {
-    if (row.engine == Engine::full) row = row.placeholder();
-  }
+  for (auto& row : rows) row = row.in_lite();
   return rows;
 }();
 

@@ -124,6 +124,12 @@ struct Operator {
   void (*infer)(Inference&) = nullptr;
   // Called for concrete shapes. It checks them, gives each output its place, and emits the steps.
   void (*plan)(Planning&);
+  // For a row of lite: those of its `types` that only the full engine takes, and the function that
+  // plans them there. Lite then links nothing that only this function calls.
+  struct {
+    TypeSet types = 0;
+    void (*plan)(Planning&) = nullptr;
+  } only_full = {};
   // Tells apart the rows that share their functions.
   uint8_t variant = 0;
   // What most of its work comes down to. With none, its nodes always run on the CPU.
@@ -148,9 +154,14 @@ struct Operator {
   bool has(Trait any) const {
     return (static_cast<uint32_t>(traits) & static_cast<uint32_t>(any)) != 0;
   }
-  // What the lite engine keeps of an operator that it lacks.
-  constexpr Operator placeholder() const {
-    return {.name = name, .inputs = "", .outputs = "", .types = 0, .plan = nullptr};
+  // What the lite engine keeps of this row. If it lacks the operator, that is only the name.
+  constexpr Operator in_lite() const {
+    if (engine == Engine::full) {
+      return {.name = name, .inputs = "", .outputs = "", .types = 0, .plan = nullptr};
+    }
+    Operator kept = *this;
+    kept.only_full.plan = nullptr;
+    return kept;
   }
 };
 
@@ -173,7 +184,7 @@ class Registry {
 
   Engine engine() const { return engine_; }
   void add(std::span<const Operator> family);
-  // Null if there is none. It may be a placeholder: for a node, call Graph::use_operator().
+  // Null if there is none. In lite it may be only a name: for a node, call Graph::use_operator().
   const Operator* find(std::string_view name) const;
   const std::vector<const Operator*>& all() const { return operators_; }
 

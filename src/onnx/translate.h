@@ -97,8 +97,9 @@ struct Lowering {
   // Adds the nodes, and sets the outputs.
   void (*lower)(Translation&);
 
-  // What the lite engine keeps of a lowering that it lacks.
-  constexpr Lowering placeholder() const {
+  // As Operator::in_lite().
+  constexpr Lowering in_lite() const {
+    if (engine == Engine::lite) return *this;
     return {.op_type = op_type, .inputs = "", .types = types, .lower = nullptr};
   }
 };

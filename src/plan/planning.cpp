@@ -83,11 +83,22 @@ Operand Planning::scratch(DataType type, const Shape& shape) {
   return operand;
 }
 
+void Planning::call_plan() {
+  const Operator& op = *node_->op;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (op.inputs.kind(i) != Signature::Kind::T || !inputs_[i]) continue;
+    if ((only(inputs_[i].type) & op.only_full.types) == 0) break;
+    if (op.only_full.plan == nullptr) fail(ErrorCode::unsupported, "type {}", inputs_[i].type);
+    return op.only_full.plan(*this);
+  }
+  op.plan(*this);
+}
+
 void Planning::plan_node() {
   outputs_.assign(node_->outputs.size(), Operand());
   first_droppable_step_ = steps_.size();
   try {
-    node_->op->plan(*this);
+    call_plan();
   } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {

@@ -135,7 +135,9 @@ class Planning {
   virtual bool offer_to_device(const Descriptor& /*descriptor*/) { return false; }
   virtual void before_cpu_step(const Touches* /*only*/) {}
 
-  // Calls the operator's `plan` for node_ and inputs_, which fills outputs_.
+  // Calls the operator's `plan` for node_ and the type of inputs_, which fills outputs_.
+  void call_plan();
+  // As call_plan(), but an error names the node, and steps that write nothing are dropped.
   void plan_node();
 
   size_t threads_ = 1;

@@ -197,7 +197,7 @@ class ShapeProbe final : public Planning {
           inputs_[i] = scratch(graph().values[id].type, inputs_[i].shape);
         }
       }
-      node_->op->plan(*this);
+      call_plan();
     } catch (const Error& error) {
       return error;
     }
