@@ -62,6 +62,7 @@ Family softmax_operators;
 Family stored_product_operators;
 Family suppression_operators;
 Family trigonometry_operators;
+Family unique_operators;
 Family winograd_operators;
 }  // namespace FOURLANE_ENGINE
 
@@ -106,6 +107,7 @@ const Registry& builtin_operators() {
                            deform_conv_operators,
                            scatter_operators,
                            selection_operators,
+                           unique_operators,
                            suppression_operators,
                            sequence_pool_operators,
                            shape_operators,
