@@ -15,6 +15,7 @@ Family block_table_operators;
 Family cast_operators;
 Family causal_conv_operators;
 Family chain_operators;
+Family col2im_operators;
 Family containers_operators;
 Family control_operators;
 Family conv_gradient_operators;
@@ -105,6 +106,7 @@ const Registry& builtin_operators() {
                            resize_operators,
                            grid_sample_operators,
                            deform_conv_operators,
+                           col2im_operators,
                            scatter_operators,
                            selection_operators,
                            unique_operators,

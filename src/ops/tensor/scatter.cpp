@@ -152,50 +152,6 @@ void plan_max_unpool(Planning& p) {
   p.set_output(0, y);
 }
 
-// Adds each window into an image that has its padding, and then cuts the padding off.
-void plan_col2im(Planning& p) {
-  enum Input : uint8_t { data, image_shape, block_shape };
-  const Shape image = shape_in(p, image_shape);
-  const Shape kernel = shape_in(p, block_shape);
-  const Operand& x = p.input(data);
-  check_input_rank(p, data, "the input", 3);
-  if (image.rank() == 0 || image.rank() > max_spatial_rank)
-    fail(ErrorCode::unsupported, "{} spatial axes", image.rank());
-  check_input_shape(p, block_shape, "block_shape", {image.rank()});
-  const Geometry geometry =
-      read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), kernel);
-  const size_t taps = byte_size(DataType::uint8, kernel);
-  Shape shape{x.shape[0], x.shape[1] / taps};
-  Shape with_pads = shape;
-  // The input as [batch x channels, kernel sizes..., window counts...].
-  Shape windows{shape.elements()};
-  windows.append(kernel);
-  for (size_t i = 0; i < geometry.rank; ++i) {
-    with_pads.push_back(geometry.axis(i).pad_begin + image[i] + geometry.axis(i).pad_end);
-    windows.push_back(geometry.axis(i).output);
-  }
-  byte_size(DataType::uint8, windows);
-  check_input_shape(
-      p, data, "the input",
-      {shape[0], shape[1] * taps, windows.elements(geometry.rank + 1, windows.rank())});
-
-  const Operand sums = expanded(p, zero(x.type), with_pads);
-  const Strides strides = strides_of(with_pads);
-  Strides window_strides{strides[1]};
-  size_t first = 0;
-  for (size_t i = 0; i < geometry.rank; ++i) {
-    const kernels::WindowAxis& axis = geometry.axis(i);
-    window_strides[1 + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.dilation);
-    window_strides[1 + geometry.rank + i] = static_cast<ptrdiff_t>(strides[i + 2] * axis.stride);
-    first += strides[i + 2] * axis.pad_begin;
-  }
-  const Address positions = expanded(p, zero(DataType::uint32), windows).address;
-  emit_offsets(p, positions, 0, windows, window_strides);
-  emit_scatter(p, x, positions, x.elements(), 1, sums, Reduction::sum);
-  shape.append(image);
-  p.set_output(0, strided_view(p, sums, shape, strides, first));
-}
-
 void infer_one_hot(Inference& inference) {
   if (inference.input(0).rank != unknown_rank) inference.set_rank(inference.input(0).rank + 1);
 }
@@ -260,12 +216,6 @@ constexpr Operator operators[] = {
      .attributes = "kernel_shape:ints! pads:ints strides:ints",
      .infer = same_rank,
      .plan = plan_max_unpool},
-    {.name = "Col2Im",
-     .inputs = "x:T image_shape:int64 block_shape:int64",
-     .outputs = "y:T",
-     .types = scatter_types,
-     .attributes = "dilations:ints pads:ints strides:ints",
-     .plan = plan_col2im},
     {.name = "OneHot",
      .inputs = "indices:any depth:any values:T",
      .outputs = "y:T",
