@@ -1,5 +1,6 @@
 #include "kernels/portable/fill.h"
 
+#include "kernels/portable/move.h"
 #include "kernels/portable/vector.h"
 
 namespace fourlane::kernels::portable {
@@ -21,7 +22,12 @@ void fill(const std::byte* element, size_t width, std::byte* to, size_t count) {
                                                : repeated<uint64_t>(element);
   const size_t bytes = count * width;
   if (bytes < vector_bytes) {
-    for (size_t i = 0; i < bytes; ++i) to[i] = std::byte{pattern[i]};
+    std::byte copies[vector_bytes];
+    store(copies, pattern);
+    return copy_bytes(copies, to, bytes);
+  }
+  if (bytes >= long_run && !any(pattern != splat(pattern[0]))) {
+    std::memset(to, pattern[0], bytes);
     return;
   }
   for (size_t i = 0; i + vector_bytes < bytes; i += vector_bytes) store(to + i, pattern);

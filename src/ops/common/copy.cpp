@@ -1,92 +1,68 @@
 #include "ops/common/copy.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
+
+#include "kernels/portable/move.h"
 
 namespace fourlane {
 namespace {
 
 enum Side : uint8_t { source, target };
 
-void copy_elements(const LoopNest& nest, size_t width, const std::byte* from, std::byte* to) {
-  const Loop columns = nest.columns();
-  const bool contiguous = columns.strides[source] == 1 && columns.strides[target] == 1;
-  for_each_row(nest, [&](const Offsets& at) {
-    const std::byte* row_from = from + at[source] * static_cast<ptrdiff_t>(width);
-    std::byte* row_to = to + at[target] * static_cast<ptrdiff_t>(width);
-    if (contiguous) {
-      std::memcpy(row_to, row_from, columns.extent * width);
-      return;
-    }
-    by_width(width, [&]<class Element>(Element) {
-      const auto* in = reinterpret_cast<const Element*>(row_from);
-      auto* out = reinterpret_cast<Element*>(row_to);
-      for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(columns.extent); ++i) {
-        out[i * columns.strides[target]] = in[i * columns.strides[source]];
-      }
-    });
-  });
+// Whether the last loop is a short run of adjacent elements, best moved as one item.
+bool ends_in_short_run(const LoopNest& nest, size_t width) {
+  const Loop& run = nest.columns();
+  return run.strides[source] == 1 && run.strides[target] == 1 && nest.rows().extent > 1 &&
+         run.extent * width < kernels::portable::long_run;
 }
 
-void gather_rows(const kernels::KernelSet& kernels, const std::byte* from, const uint32_t* picks,
-                 size_t count, size_t bytes, std::byte* to) {
-  if (std::has_single_bit(bytes) && bytes <= sizeof(uint64_t)) {
-    return by_width(bytes, [&]<class Element>(Element) {
-      for (size_t i = 0; i < count; ++i)
-        std::memcpy(to + i * sizeof(Element), from + picks[i] * sizeof(Element), sizeof(Element));
-    });
-  }
-  const bool holds_floats =
-      (bytes | reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) %
-          sizeof(float) ==
-      0;
-  for (size_t i = 0; i < count && bytes > 0; ++i, to += bytes) {
-    const std::byte* const row = from + picks[i] * bytes;
-    if (holds_floats) {
-      kernels.copy_matrix(1, bytes / sizeof(float), reinterpret_cast<const float*>(row), 0,
-                          reinterpret_cast<float*>(to), 0);
-    } else {
-      std::memcpy(to, row, bytes);
-    }
-  }
-}
-
-// Where the target runs along the columns and the source along another loop, makes that the rows.
-bool arrange_as_transpose(const LoopNest& nest) {
-  if (nest.columns().strides[target] != 1 || nest.columns().strides[source] <= 1) return false;
-  for (size_t level = 0; level + 1 < nest.depth; ++level) {
-    if (nest.loops[level].strides[source] == 1 && nest.loops[level].extent > 1) {
+// The kernel gets two loops. Beside the columns, it is best served by one along which the source's
+// items are adjacent, unless that leaves it too few items for the cost of a call.
+void choose_rows(const LoopNest& nest, size_t item_length) {
+  constexpr size_t few_items = 32;
+  for (size_t level = 0; level + 2 < nest.depth; ++level) {
+    if (nest.loops[level].strides[source] == static_cast<ptrdiff_t>(item_length) &&
+        nest.columns().strides[source] > 1 && item_length <= few_items)
       std::swap(nest.loops[level], nest.rows());
-      return true;
-    }
   }
-  return false;
+  for (size_t level = nest.depth - 2; level-- > 0;) {
+    if (nest.rows().extent * nest.columns().extent * item_length < few_items &&
+        nest.loops[level].extent > nest.rows().extent)
+      std::swap(nest.loops[level], nest.rows());
+  }
 }
 
 void emit(Planning& p, const descriptor::Copy& copy) {
   if (p.offload(copy)) return;
-  const LoopNest nest = make_nest(p, copy.to.shape, {copy.from.strides, copy.to.strides});
+  LoopNest nest = make_nest(p, copy.to.shape, {copy.from.strides, copy.to.strides});
   const size_t width = size_of(copy.to.tensor.type);
-  const bool transposes = width == sizeof(float) && arrange_as_transpose(nest);
-  const bool copies_rows = width == sizeof(float) && nest.columns().strides[source] == 1 &&
-                           nest.columns().strides[target] == 1 && nest.rows().strides[source] >= 0;
+  const bool has_runs = ends_in_short_run(nest, width);
+  if (has_runs && nest.depth == 2) {
+    Loop* const loops = p.table<Loop>(3);
+    loops[0] = {1, {}};
+    std::copy_n(nest.loops, 2, loops + 1);
+    nest = {loops, 3};
+  }
+  const size_t depth = has_runs ? nest.depth - 1 : nest.depth;
+  choose_rows({nest.loops, depth}, has_runs ? nest.columns().extent : 1);
   const Address from = copy.from.tensor.address;
   const Address to = copy.to.tensor.address;
   p.step({.reads = from, .writes = to}, [=](const StepContext& context) {
+    const auto bytes = [=](ptrdiff_t elements) { return static_cast<ptrdiff_t>(elements * width); };
     split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
-      const Address in = from + start[source] * width;
-      const Address out = to + start[target] * width;
-      if (!transposes && !copies_rows) {
-        return copy_elements(piece, width, context.at<std::byte>(in), context.at<std::byte>(out));
-      }
-      const Loop& rows = piece.rows();
-      const Loop& read = transposes ? piece.columns() : rows;
-      const Loop& along = transposes ? rows : piece.columns();
-      const auto move = transposes ? context.kernels.transpose_matrix : context.kernels.copy_matrix;
-      for_each_matrix(piece, [&](const Offsets& at) {
-        move(read.extent, along.extent, context.at(in) + at[source], read.strides[source],
-             context.at(out) + at[target], rows.strides[target]);
+      const size_t item_size = has_runs ? piece.columns().extent * width : width;
+      const LoopNest items{piece.loops, depth};
+      const Loop& rows = items.rows();
+      const Loop& columns = items.columns();
+      for_each_matrix(items, [&](const Offsets& at) {
+        kernels::portable::copy_items(
+            {.item_size = item_size,
+             .rows = rows.extent,
+             .columns = columns.extent,
+             .from = {context.at<std::byte>(from) + bytes(start[source] + at[source]),
+                      bytes(rows.strides[source]), bytes(columns.strides[source])},
+             .to = {context.at<std::byte>(to) + bytes(start[target] + at[target]),
+                    bytes(rows.strides[target]), bytes(columns.strides[target])}});
       });
     });
   });
@@ -101,17 +77,16 @@ void emit(Planning& p, const descriptor::Gather& gather) {
   const Address x = gather.x.address;
   const Address y = gather.y.address;
   p.step([=](const StepContext& context) {
-    const auto* picks = context.at<const uint32_t>(positions);
-    const auto gather_part = [&](size_t first, size_t last, size_t /*thread*/) {
-      while (first < last) {
-        const auto* from = context.at<const std::byte>(x) + first / count * view.length * row_bytes;
-        auto* to = context.at<std::byte>(y) + first * row_bytes;
-        const size_t run = std::min(last - first, count - first % count);
-        gather_rows(context.kernels, from, picks + first % count, run, row_bytes, to);
-        first += run;
-      }
-    };
-    context.split(view.outer * count, view.inner, gather_part);
+    context.split(view.outer * count, view.inner,
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    kernels::portable::gather_items({.item_size = row_bytes,
+                                                     .length = view.length,
+                                                     .count = count,
+                                                     .from = context.at<std::byte>(x),
+                                                     .positions = context.at<uint32_t>(positions),
+                                                     .to = context.at<std::byte>(y)},
+                                                    first, last);
+                  });
   });
 }
 

@@ -15,6 +15,45 @@ TEST_CASE("Transpose moves elements of every width") {
   check_fails("Transpose float32[2,3] perm=[1,1]", "badAxis...twice");
 }
 
+// Transposes the numbers 0, 1, 2... as elements of `type`, in which they wrap at `period`.
+void check_transpose(int type, size_t period, const Shape& shape, const Shape& order) {
+  const auto list = [](const Shape& sizes) {
+    std::string text;
+    for (const size_t size : sizes) text += (text.empty() ? "[" : ",") + std::to_string(size);
+    return text + "]";
+  };
+  Shape moved;
+  for (const size_t axis : order) moved.push_back(shape[axis]);
+  Doubles expected;
+  for (size_t i = 0; i < shape.elements(); ++i) {
+    size_t source = 0;
+    for (size_t axis = order.rank(), rest = i; axis-- > 0; rest /= moved[axis])
+      source += rest % moved[axis] * shape.elements(order[axis] + 1, shape.rank());
+    expected.push_back(static_cast<double>(source % period));
+  }
+  check_close("r = Range 0 " + std::to_string(shape.elements()) +
+                  " 1; c = Cast r to=" + std::to_string(type) + "; x = Reshape c " + list(shape) +
+                  "; t = Transpose x perm=" + list(order) + "; Cast t to=1",
+              moved, expected, {});
+}
+
+TEST_CASE("Transpose takes its loops in any order, and short runs as items") {
+  constexpr int uint8 = 2;
+  constexpr int int32 = 6;
+  for (const auto& [shape, order] :
+       std::initializer_list<std::pair<Shape, Shape>>{{{2, 5, 9, 3}, {0, 3, 1, 2}},
+                                                      {{9, 2, 11}, {2, 1, 0}},
+                                                      {{9, 11, 2}, {1, 0, 2}},
+                                                      {{5, 3, 7, 3}, {2, 1, 0, 3}},
+                                                      {{3, 2, 127}, {1, 0, 2}},
+                                                      {{3, 2, 128}, {1, 0, 2}},
+                                                      {{40, 3, 2}, {0, 2, 1}},
+                                                      {{3, 2, 3, 2, 3}, {4, 3, 2, 1, 0}}}) {
+    check_transpose(uint8, 256, shape, order);
+    check_transpose(int32, SIZE_MAX, shape, order);
+  }
+}
+
 TEST_CASE("Slice clamps its bounds, in both directions") {
   const std::string slice = "Slice [0.0,1,2,3,4] ";
   check_gives(slice + "[1] [-1]", "float32[3]:1,2,3");
