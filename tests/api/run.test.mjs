@@ -100,6 +100,15 @@ test("a value that the type cannot hold is an error", () => {
     );
   }
   assert.throws(() => echo("bool", [1])(Uint8Array.of(2)), error("badType"));
+  const echoFlags = echo("bool", [83]);
+  for (let offset = 0; offset < 4; offset++) {
+    const flags = new Uint8Array(90).fill(2).subarray(offset, offset + 83);
+    assert.deepEqual(echoFlags(flags.fill(1)).data, flags);
+    for (let i = 0; i < flags.length; i++) {
+      flags.fill(1)[i] = 2 << (i % 7);
+      assert.throws(() => echoFlags(flags), error("badType", new RegExp(`element ${i}\\)`)));
+    }
+  }
   assert.throws(
     () => echo("int32", [1])({ type: "float32", data: [1] }),
     error("badType", /must be int32.*float32/),

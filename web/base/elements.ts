@@ -48,13 +48,33 @@ function encoderFor(type: DataType): Encoder {
   };
 }
 
+/** Whether every byte is 0 or 1. Most are read as words, which is several times as fast. */
+function holdsBools(bytes: Uint8Array): boolean {
+  const { length } = bytes;
+  let bits = 0;
+  let i = 0;
+  // Asking a small array for its buffer is slow.
+  if (length > 64) {
+    for (; (bytes.byteOffset + i) % 4 > 0; i++) bits |= bytes[i] as number;
+    const words = new Int32Array(bytes.buffer, bytes.byteOffset + i, (length - i) >>> 2);
+    let k = 0;
+    for (; k + 3 < words.length; k += 4) {
+      bits |= (words[k] as number) | (words[k + 1] as number);
+      bits |= (words[k + 2] as number) | (words[k + 3] as number);
+    }
+    i += 4 * k;
+  }
+  for (; i < length; i++) bits |= bytes[i] as number;
+  return (bits & 0xfefefefe) === 0;
+}
+
 /**
  * Returns `values` itself where it already is the right array, and otherwise a checked copy.
  * `subject` names the tensor in errors.
  */
 export function toArray(values: ArrayLike<unknown>, type: DataType, subject: string): DataArray {
   const Class = arrayClasses[type];
-  if (type !== "bool") {
+  if (type !== "bool" || (values instanceof Uint8Array && holdsBools(values))) {
     if (values instanceof Class) return values;
     const tag = tagOf(values);
     if (tag === Class.name || (tag === "Float16Array" && type === "float16")) {
