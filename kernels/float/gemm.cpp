@@ -253,19 +253,30 @@ void half_row_gemm(const Gemm& shape, Half format, const float* a, const uint16_
 }
 
 void pack(const Packing& shape, const float* from, float* panels) {
-  for (size_t column = 0; column < shape.columns; column += panel_width) {
-    const size_t width = std::min(panel_width, shape.columns - column);
-    for (size_t tap = 0; tap < shape.taps; ++tap, panels += shape.depth * panel_width) {
-      const float* corner = from + tap * shape.tap_stride + column * shape.column_stride;
-      if (width == panel_width && shape.column_stride == 1) {
-        copy_matrix(shape.depth, width, corner, shape.depth_stride, panels, panel_width);
-      } else if (width == panel_width && shape.depth_stride == 1) {
-        transpose_matrix(width, shape.depth, corner, shape.column_stride, panels, panel_width);
-      } else {
-        for (size_t k = 0; k < shape.depth; ++k) {
-          for (size_t n = 0; n < panel_width; ++n) {
-            panels[k * panel_width + n] =
-                n < width ? corner[k * shape.depth_stride + n * shape.column_stride] : 0;
+  // Whole rows are read a band at a time, so that each cache line is fetched once.
+  const size_t band = shape.column_stride == 1 ? 16 : shape.depth;
+  for (size_t first = 0; first < shape.depth; first += band) {
+    const size_t depth = std::min(band, shape.depth - first);
+    for (size_t column = 0; column < shape.columns; column += panel_width) {
+      const size_t width = std::min(panel_width, shape.columns - column);
+      for (size_t tap = 0; tap < shape.taps; ++tap) {
+        const float* const corner = from + tap * shape.tap_stride + first * shape.depth_stride +
+                                    column * shape.column_stride;
+        float* const to =
+            panels + column * shape.taps * shape.depth + (tap * shape.depth + first) * panel_width;
+        if (width == panel_width && shape.column_stride == 1) {
+          for (size_t k = 0; k < depth; ++k) {
+            for (size_t n = 0; n < panel_width; n += lanes)
+              store(to + k * panel_width + n, load(corner + k * shape.depth_stride + n));
+          }
+        } else if (width == panel_width && shape.depth_stride == 1) {
+          transpose_matrix(width, depth, corner, shape.column_stride, to, panel_width);
+        } else {
+          for (size_t k = 0; k < depth; ++k) {
+            for (size_t n = 0; n < panel_width; ++n) {
+              to[k * panel_width + n] =
+                  n < width ? corner[k * shape.depth_stride + n * shape.column_stride] : 0;
+            }
           }
         }
       }

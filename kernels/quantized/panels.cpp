@@ -103,6 +103,53 @@ template <size_t Group>
   return spill;
 }
 
+// The rows of a dense matrix are packed in bands of this many, so that it is read in order.
+constexpr size_t band_rows = 8;
+
+// The vector at element `at` of a matrix, which may overhang its end, with `zero` past that.
+[[gnu::noinline]] Ints load_overhang(const uint8_t* matrix, size_t size, size_t at, uint8_t zero) {
+  uint8_t values[lanes];
+#pragma GCC unroll 1
+  for (size_t i = 0; i < lanes; ++i) values[i] = at + i < size ? matrix[at + i] : zero;
+  return load_widened(values);
+}
+
+// Packs one band of a dense matrix that has no spills, and adds it to the sums of the columns. The
+// columns that pad the last panel get the start of the next row: nothing uses their results.
+template <size_t Group>
+[[gnu::noinline]] void pack_band(const QuantizedPacking& packing, const uint8_t* matrix,
+                                 size_t first, int8_t* weights, int32_t* column_sums) {
+  const size_t columns = packing.shape.columns;
+  const size_t size = packing.shape.depth * columns;
+  const size_t depth = depth_of(packing);
+  const size_t last = std::min(first + band_rows, depth);
+  const uint8_t zero = packing.is_signed ? 0 : 0x80;
+  const Ints to_unsigned = zero ^ 0x80;
+  const Ints to_signed = static_cast<int32_t>(Group == 4 ? 0x80808080 : 0x8080);
+  const Ints excess = static_cast<int32_t>(0x80 * (last - first));
+  for (size_t column = 0; column < rounded_up(columns, panel_width); column += lanes) {
+    Ints sums = first == 0 ? 0 : load_words(column_sums + column);
+    const size_t in_panel = column % panel_width;
+    for (size_t k = first; k < last; k += Group) {
+      Ints group = to_signed;
+      for (size_t i = 0; i < Group; ++i) {
+        const size_t at = (k + i) * columns + column;
+        const Ints row = to_unsigned ^ (at + lanes <= size ? load_widened(matrix + at)
+                                                           : load_overhang(matrix, size, at, zero));
+        sums = sums + row;
+        group = group ^ row << static_cast<int>(8 * i);
+      }
+      int8_t* const to = weights + (column - in_panel) * depth + k * panel_width + in_panel * Group;
+      if constexpr (Group == 4) {
+        store_words(to, group);
+      } else {
+        store_narrowed(reinterpret_cast<uint16_t*>(to), group);
+      }
+    }
+    store_words(column_sums + column, sums - excess);
+  }
+}
+
 }  // namespace
 
 uint64_t measure_quantized(QuantizedPacking& packing, const uint8_t* from) {
@@ -135,15 +182,29 @@ void pack_quantized(const QuantizedPacking& packing, const uint8_t* from, std::b
   auto* const first_spill = reinterpret_cast<Spill*>(packed + panels.spills);
   Spill* spill = first_spill;
   const size_t group = group_of(packing.dot);
+  auto* const column_sums = reinterpret_cast<int32_t*>(packed + panels.column_sums);
+  auto* const first_weight = reinterpret_cast<int8_t*>(packed + weights);
+  const Packing& shape = packing.shape;
+  if (packing.dot != ByteDot::unsigned_pairs && shape.taps == 1 && shape.column_stride == 1 &&
+      shape.depth_stride == shape.columns && depth > 0) {
+    std::fill_n(starts, vectors + 1, 0);
+    const size_t columns = rounded_up(shape.columns, panel_width);
+    for (size_t i = 0; i < packing.matrices; ++i) {
+      for (size_t first = 0; first < depth; first += band_rows) {
+        (group == 2 ? pack_band<2> : pack_band<4>)(packing, from + i * packing.matrix_stride, first,
+                                                   first_weight + i * columns * depth,
+                                                   column_sums + i * columns);
+      }
+    }
+    return;
+  }
   starts[0] = 0;
   for (size_t i = 0; i < vectors; ++i) {
-    spill = (group == 2 ? pack_vector<2>
-                        : pack_vector<4>)(packing, GroupReader(packing, from, i),
-                                          reinterpret_cast<int8_t*>(packed + weights) +
-                                              i / 2 * panel_width * depth + i % 2 * lanes * group,
-                                          reinterpret_cast<int32_t*>(packed + panels.column_sums) +
-                                              i * lanes,
-                                          spill);
+    spill =
+        (group == 2 ? pack_vector<2> : pack_vector<4>)(packing, GroupReader(packing, from, i),
+                                                       first_weight + i / 2 * panel_width * depth +
+                                                           i % 2 * lanes * group,
+                                                       column_sums + i * lanes, spill);
     starts[i + 1] = static_cast<uint32_t>(spill - first_spill);
   }
 }

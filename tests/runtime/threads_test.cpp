@@ -18,6 +18,11 @@ std::string bytes_of_run(const OnnxFile& file, const Model& model) {
 // Each is large enough to be split.
 const char* const split_steps[] = {
     "input x float32[133,70]; p = MatMul x float32[70,50]; a = Add p float32[50]; Gelu a",
+    "input x float32[2,300]; input w float32[300,333]; MatMul x w",
+    "input x float32[2,300]; input w float32[333,300]; Gemm x w transB=1",
+    "input x float32[3000,40]; input w float32[40]; MatMul x w",
+    "input x float32[3000,3,3]; MatMul x x",
+    "input x float32[9,300]; a = Cast x to=11; b = Cast float32[300,97] to=11; MatMul a b",
     "input x float32[5,300]; p = MatMul x float32[300,333]; Tanh p",
     R"(input x float32[7,30,40]
        input z float32[7,50,40]

@@ -73,16 +73,20 @@ void emit(Planning& p, const descriptor::Convolution& conv) {
   emit_as_product(p, conv, weights);
 }
 
+void plan_float64(Planning& p) {
+  const Shape& weights = p.input(weights_input).shape;
+  group_count(p, weights);
+  const Operand y =
+      plain_convolution(p, channels_last_input(p), p.input(weights_input), multiplied);
+  check_input_shape(p, bias_input, "the bias", {weights[0]});
+  if (p.input(bias_input)) emit_binary(p, kernels::Binary::add, y, p.input(bias_input), y);
+  set_channels_last_output(p, y);
+}
+
 void plan_conv(Planning& p) {
   const Shape& weights = p.input(weights_input).shape;
   const size_t groups = group_count(p, weights);
   const Operand x = channels_last_input(p);
-  if (x.type != DataType::float32) {
-    const Operand y = plain_convolution(p, x, p.input(weights_input));
-    check_input_shape(p, bias_input, "the bias", {weights[0]});
-    if (p.input(bias_input)) emit_binary(p, kernels::Binary::add, y, p.input(bias_input), y);
-    return set_channels_last_output(p, y);
-  }
   const Geometry geometry =
       p.variant<Role>() == Role::convolution
           ? convolution_geometry(p, x.shape, weights)
@@ -109,6 +113,7 @@ constexpr Operator operators[] = {
          "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints",
      .infer = infer_convolution,
      .plan = plan_conv,
+     .only_full = {.types = only(DataType::float64), .plan = plan_float64},
      .primitive = Primitive::convolution,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::direct_convolution |
                Trait::takes_half_weights,

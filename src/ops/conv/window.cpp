@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/common/copy.h"
-#include "ops/linalg/product.h"
 
 namespace fourlane {
 namespace {
@@ -204,7 +203,8 @@ Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape
   return geometry;
 }
 
-Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights) {
+Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights,
+                         Multiply* multiply) {
   const size_t groups = windows.shape[0];
   const size_t depth = windows.shape.back();
   const size_t columns = weights.shape[0] / groups;
@@ -212,13 +212,13 @@ Operand weighted_windows(Planning& p, const Operand& windows, const Operand& wei
   shape[shape.rank() - 1] = weights.shape[0];
   const Operand by_tap =
       weights.view({groups, columns, weights.shape[1], weights.shape.elements(2, weights.rank())});
-  const Operand y =
-      multiplied(p, windows.view({groups, shape.elements(0, shape.rank() - 1), depth}),
-                 transposed(p, by_tap, {0, 3, 2, 1}).view({groups, depth, columns}));
+  const Operand y = multiply(p, windows.view({groups, shape.elements(0, shape.rank() - 1), depth}),
+                             transposed(p, by_tap, {0, 3, 2, 1}).view({groups, depth, columns}));
   return transposed(p, y, {1, 0, 2}).view(shape);
 }
 
-Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights) {
+Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights,
+                          Multiply* multiply) {
   const Geometry geometry = convolution_geometry(p, x.shape, weights.shape);
   const Operand image = with_padding(p, geometry, x);
   const Strides own = strides_of(image.shape);
@@ -239,7 +239,7 @@ Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights)
   return weighted_windows(p,
                           windows.view(with_axis(shape.part(0, first_tap), first_tap,
                                                  shape.elements(first_tap, shape.rank()))),
-                          weights);
+                          weights, multiply);
 }
 
 size_t group_count(const Planning& p, const Shape& weights) {

@@ -80,11 +80,16 @@ Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x,
 // The geometry of a convolution of a channels-last image, once the channels are known to fit.
 Geometry convolution_geometry(const Planning& p, const Shape& image, const Shape& weights);
 
+// multiplied(), or another that takes the operands' type.
+using Multiply = Operand(Planning& p, const Operand& a, const Operand& b);
+
 // Multiplies windows, [groups, positions..., taps x channels of a group], by a convolution's
 // weights. The result is [positions..., outputs].
-Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights);
+Operand weighted_windows(Planning& p, const Operand& windows, const Operand& weights,
+                         Multiply* multiply);
 // The convolution of a channels-last image of any number type, with each window written out.
-Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights);
+Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights,
+                          Multiply* multiply);
 
 // Whether each of `groups` channels has one filter of its own, which has one or two axes.
 bool is_depthwise(const Shape& weights, size_t groups);

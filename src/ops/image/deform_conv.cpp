@@ -5,6 +5,7 @@
 #include "ops/conv/window.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/image/neighbourhood.h"
+#include "ops/linalg/product.h"
 
 namespace fourlane {
 namespace {
@@ -90,7 +91,7 @@ void plan_deform_conv(Planning& p) {
                          .windows = {x.type, channels / runs, windows.address},
                          .offsets = shifts,
                          .mask = factors});
-  const Operand y = weighted_windows(p, windows, p.input(weights));
+  const Operand y = weighted_windows(p, windows, p.input(weights), multiplied);
   if (p.input(bias)) emit_binary(p, kernels::Binary::add, y, p.input(bias), y);
   set_channels_last_output(p, y);
 }

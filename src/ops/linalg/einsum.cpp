@@ -1,5 +1,7 @@
-// Einsum, as a chain of batched matrix products.
+// Einsum, as a chain of batched matrix products, the cheapest first.
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 #include "ops/common/copy.h"
 #include "ops/common/reduction.h"
@@ -57,15 +59,15 @@ class Einsum {
     const Labels output = read_output(
         arrow == equation.npos ? implicit_output() : parse_term(equation.substr(arrow + 2)));
 
-    Term result = terms_[0];
-    for (size_t i = 1; i < terms_.size(); ++i) {
-      Labels needed = output;
-      for (size_t later = i + 1; later < terms_.size(); ++later) needed += terms_[later].labels;
-      const Term left = summed(result, needed + terms_[i].labels);
-      const Term right = summed(terms_[i], needed + result.labels);
-      result = contracted(left, right, needed);
+    while (terms_.size() > 1) {
+      const auto [first, second] = cheapest_pair(output);
+      const Labels needed = needed_after(first, second, output);
+      const Term left = summed(terms_[first], needed + terms_[second].labels);
+      const Term right = summed(terms_[second], needed + terms_[first].labels);
+      terms_[first] = contracted(left, right, needed);
+      terms_.erase(terms_.begin() + static_cast<ptrdiff_t>(second));
     }
-    return arranged(summed(result, output), output);
+    return arranged(summed(terms_[0], output), output);
   }
 
  private:
@@ -79,6 +81,44 @@ class Einsum {
 
   size_t elements_of(std::string_view labels) {
     return byte_size(DataType::uint8, shape_of(labels));
+  }
+
+  // As elements_of(), for a tensor that may be too large to exist. The labels may repeat.
+  double volume_of(std::string_view labels) {
+    double volume = 1;
+    for (const char label : filtered(labels, labels, true))
+      volume *= static_cast<double>(size_of(label));
+    return volume;
+  }
+
+  // The labels of the output, and then of the terms other than these two.
+  Labels needed_after(size_t first, size_t second, const Labels& output) const {
+    Labels needed = output;
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      if (i != first && i != second) needed += terms_[i].labels;
+    }
+    return needed;
+  }
+
+  // The two terms whose product takes the least time. Only the first few are candidates, which
+  // bounds the time that planning takes.
+  std::pair<size_t, size_t> cheapest_pair(const Labels& output) {
+    constexpr size_t candidates = 8;
+    // Storing an element and reading it again takes about as long as this many multiplications.
+    constexpr double element_cost = 16;
+    std::pair<size_t, size_t> best{0, 1};
+    double least = std::numeric_limits<double>::infinity();
+    for (size_t second = 1; second < std::min(terms_.size(), candidates); ++second) {
+      for (size_t first = 0; first < second; ++first) {
+        const Labels both = terms_[first].labels + terms_[second].labels;
+        const Labels kept = filtered(both, needed_after(first, second, output), true);
+        const double cost = volume_of(both) + element_cost * volume_of(kept);
+        if (cost >= least || kept.size() > max_rank) continue;
+        least = cost;
+        best = {first, second};
+      }
+    }
+    return best;
   }
 
   void read_inputs(std::string_view text) {
@@ -156,26 +196,83 @@ class Einsum {
     const Labels kept = filtered(term.labels, needed, true);
     const Labels dropped = filtered(term.labels, needed, false);
     if (dropped.empty()) return term;
-    const Operand sums = reduced(p_, kernels::Reduction::sum, arranged(term, kept + dropped),
-                                 {elements_of(kept), elements_of(dropped), 1});
+    // Neighbouring axes are summed where they lie.
+    const size_t position = std::min(term.labels.find(dropped), kept.size());
+    const Labels before = kept.substr(0, position);
+    const Labels after = kept.substr(position);
+    const Operand sums =
+        reduced(p_, kernels::Reduction::sum, arranged(term, before + dropped + after),
+                {elements_of(before), elements_of(dropped), elements_of(after)});
     return {sums.view(shape_of(kept)), kept};
+  }
+
+  // The product of each two elements. `labels` are those of both terms, in the result's order.
+  Term elementwise_product(const Term& a, const Term& b, const Labels& labels) {
+    const auto broadcastable = [&](const Term& term) {
+      Shape shape;
+      for (const char label : labels) shape.push_back(has(term.labels, label) ? size_of(label) : 1);
+      return arranged(term, filtered(labels, term.labels, true)).view(shape);
+    };
+    const Operand left = broadcastable(a);
+    const Operand right = broadcastable(b);
+    return {combined(p_, kernels::Binary::multiply, left, right), labels};
+  }
+
+  // The parts that the labels of two terms play in their matrix product.
+  struct Roles {
+    Labels batch, depth, rows, columns;
+
+    Roles(const Term& a, const Term& b, std::string_view needed) {
+      const Labels shared = filtered(a.labels, b.labels, true);
+      batch = filtered(shared, needed, true);
+      depth = filtered(shared, needed, false);
+      rows = filtered(a.labels, shared, false);
+      columns = filtered(b.labels, shared, false);
+    }
+
+    Labels result() const { return batch + rows + columns; }
+  };
+
+  // The elements of the first factor and of the result that a product leaves to be transposed.
+  double transposed_volume(const Term& a, const Term& b, std::string_view needed) {
+    const Roles roles(a, b, needed);
+    const Labels result = roles.result();
+    return (a.labels == roles.batch + roles.rows + roles.depth ? 0 : volume_of(a.labels)) +
+           (result == filtered(needed, result, true) ? 0 : volume_of(result));
+  }
+
+  Term matrix_product(const Term& a, const Term& b, const Roles& roles) {
+    const auto matrices = [&](const Term& term, const Labels& first, const Labels& second) {
+      return arranged(term, roles.batch + first + second)
+          .view({elements_of(roles.batch), elements_of(first), elements_of(second)});
+    };
+    const Operand left = matrices(a, roles.rows, roles.depth);
+    // In float32, a product reads its second factor by columns just as well.
+    const bool by_columns = left.type == DataType::float32 && has(roles.depth, b.labels.back());
+    const Operand y =
+        by_columns ? multiplied_floats(p_, left,
+                                       permuted(matrices(b, roles.columns, roles.depth), {0, 2, 1}))
+                   : multiplied(p_, left, matrices(b, roles.depth, roles.columns));
+    return {y.view(shape_of(roles.result())), roles.result()};
   }
 
   // The product of two terms, summed over the labels that they share and that are not needed.
   Term contracted(const Term& a, const Term& b, std::string_view needed) {
-    const Labels shared = filtered(a.labels, b.labels, true);
-    const Labels batch = filtered(shared, needed, true);
-    const Labels depth = filtered(shared, needed, false);
-    const Labels rows = filtered(a.labels, shared, false);
-    const Labels columns = filtered(b.labels, shared, false);
-    const auto matrices = [&](const Term& term, const Labels& first, const Labels& second) {
-      return arranged(term, batch + first + second)
-          .view({elements_of(batch), elements_of(first), elements_of(second)});
-    };
-    const Operand left = matrices(a, rows, depth);
-    const Operand right = matrices(b, depth, columns);
-    const Labels labels = batch + rows + columns;
-    return {multiplied(p_, left, right).view(shape_of(labels)), labels};
+    const Roles roles(a, b, needed);
+    if (roles.depth.empty())
+      return elementwise_product(a, b, filtered(needed, roles.result(), true));
+    // Where one term has all the labels, their product is no larger than it. Summing that is
+    // quicker than moving the depth to the end of both, or than a great many short dot products.
+    constexpr double short_depth = 8;
+    const Labels all =
+        filtered(roles.rows.empty() ? b.labels : a.labels, a.labels + b.labels, true);
+    if ((roles.rows.empty() || roles.columns.empty()) && !roles.batch.empty() &&
+        (has(roles.batch, all.back()) ||
+         volume_of(roles.rows + roles.columns + roles.depth) < short_depth))
+      return summed(elementwise_product(a, b, all), needed);
+    if (transposed_volume(b, a, needed) < transposed_volume(a, b, needed))
+      return matrix_product(b, a, Roles(b, a, needed));
+    return matrix_product(a, b, roles);
   }
 
   Planning& p_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/common/wide.h"
+#include "ops/linalg/direct_product.h"
 #include "ops/linalg/product.h"
 
 namespace fourlane {
@@ -13,17 +14,13 @@ Shape batch_of(const Shape& shape) { return shape.part(0, std::max<size_t>(shape
 // The offset of matrix `i` among those of `batch`.
 size_t offset_of(size_t i, const Shape& batch, const Strides& strides) {
   size_t offset = 0;
-  for (size_t axis = batch.rank(); axis-- > 0; i /= batch[axis])
+  for (size_t axis = batch.rank(); axis-- > 1; i /= batch[axis])
     offset += i % batch[axis] * strides[axis];
-  return offset;
+  return offset + i * strides[0];
 }
 
 Operand pack_view(Planning& p, const View& b) {
-  kernels::Packing packing = matrix_packing(b.shape);
-  if (const size_t rank = b.shape.rank(); rank > 1) {
-    packing.depth_stride = b.strides[rank - 2];
-    packing.column_stride = b.strides[rank - 1];
-  }
+  const kernels::Packing packing = matrix_packing(b);
   const Shape batch = batch_of(b.shape);
   const size_t size = packed_size(p, packing);
   Operand panels = p.scratch(DataType::float32, {batch.elements(), size});
@@ -51,9 +48,28 @@ void infer_matmul(Inference& inference) {
   inference.set_rank(product_rank(inference.input(0).rank, inference.input(1).rank));
 }
 
+// Weights that fill only part of one panel are a plain matrix there, with padded rows. If they are
+// also short, this gives `b` those strides: the tile kernel would spend its time on the edges.
+bool view_small_panel(const Planning& p, View& b) {
+  constexpr size_t short_depth = 16;
+  const size_t width = p.kernels().panel_width;
+  if (b.tensor.type != DataType::float32 || b.shape.rank() != 2 || b.shape[0] > short_depth ||
+      b.shape[1] >= width)
+    return false;
+  b.strides = {static_cast<ptrdiff_t>(width), 1};
+  return true;
+}
+
 // `batch` is that of the two factors.
 void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bool b_is_packed) {
   if (product.y.elements() == 0 || (!b_is_packed && p.offload(product))) return;
+  const Address a = product.a.tensor.address;
+  View b = product.b;
+  // On the CPU, only packed weights stay half floats.
+  if (!b_is_packed) b.tensor = converted(p, b.tensor, DataType::float32);
+  const bool is_plain = !b_is_packed || view_small_panel(p, b);
+  if (is_plain && emit_direct_product(p, batch, a, b, product.y))
+    return emit_epilogue(p, product.epilogue, product.y);
   const StepEpilogue epilogue(product.epilogue);
   const kernels::Gemm gemm{.rows = batch.rows,
                            .columns = batch.columns,
@@ -61,10 +77,6 @@ void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bo
                            .a_stride = batch.row_stride,
                            .c_stride = batch.columns,
                            .clamp = epilogue.clamp};
-  const Address a = product.a.tensor.address;
-  View b = product.b;
-  // On the CPU, only packed weights stay half floats.
-  if (!b_is_packed) b.tensor = converted(p, b.tensor, DataType::float32);
   const PackedWeights panels(p, b_is_packed ? b.tensor : pack_view(p, b), gemm);
   const size_t b_size = packed_size(p, matrix_packing(product.b.shape));
   const Address y = product.y.address;
@@ -78,46 +90,17 @@ void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bo
   });
 }
 
-// Integers of either sign wrap alike, so unsigned ones serve for both.
-template <class Number>
-[[gnu::noinline]] void multiply_row(const Batch& batch, const Number* a, const Number* b,
-                                    Number* c) {
-  const size_t columns = batch.columns;
-  std::fill_n(c, columns, 0);
-  for (size_t k = 0; k < batch.depth; ++k) {
-    const Number factor = a[k];
-    for (size_t i = 0; i < columns; ++i) c[i] += factor * b[k * columns + i];
-  }
+Operand multiplied_by(Planning& p, kernels::portable::MultiplyKernel* kernel, const Operand& a,
+                      const Operand& b) {
+  const Batch batch(permuted(a), b.shape);
+  const Operand y = p.scratch(a.type, batch.shape);
+  emit_portable_product(p, kernel, batch, a.address, permuted(b), y);
+  return y;
 }
 
-void emit_plain_product(Planning& p, const Batch& batch, Address a, Address b, const Operand& y) {
-  if (batch.shape.elements() == 0) return;
-  const DataType type = y.type;
-  const Address c = y.address;
-  p.step([=](const StepContext& context) {
-    const uint64_t cost = uint64_t{batch.depth} * batch.columns;
-    context.split(
-        batch.batch.elements() * batch.rows, cost,
-        [&](size_t first, size_t last, size_t /*thread*/) {
-          const auto multiply = [&]<class Number>(Number) {
-            for (size_t row = first; row < last; ++row) {
-              const size_t i = row / batch.rows;
-              multiply_row(
-                  batch, context.at<Number>(a) + batch.a_offset(i) + row % batch.rows * batch.depth,
-                  context.at<Number>(b) + batch.b_number(i) * batch.depth * batch.columns,
-                  context.at<Number>(c) + row * batch.columns);
-            }
-          };
-          if (type == DataType::float64) return multiply(double{});
-          if (size_of(type) == sizeof(uint64_t)) return multiply(uint64_t{});
-          multiply(uint32_t{});
-        });
-  });
-}
+void plan_other_types(Planning& p) { p.set_output(0, multiplied(p, p.input(0), p.input(1))); }
 
 void plan_matmul(Planning& p) {
-  if (p.input(0).type != DataType::float32)
-    return p.set_output(0, multiplied(p, p.input(0), p.input(1)));
   // Either factor may have had a Transpose before it.
   const auto factor = [&](size_t i, const char* order) {
     return permuted(p.input(i), order_in(p, order, p.input(i).rank()));
@@ -139,6 +122,7 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .infer = infer_matmul,
      .plan = plan_matmul,
+     .only_full = {.types = types::numbers & ~types::float32, .plan = plan_other_types},
      .primitive = Primitive::matmul,
      .traits = Trait::takes_epilogue | Trait::takes_activations | Trait::takes_transposes |
                Trait::takes_half_weights,
@@ -168,6 +152,15 @@ kernels::Packing matrix_packing(const Shape& b) {
   return {b[b.rank() - 2], b.back(), b.back(), 1};
 }
 
+kernels::Packing matrix_packing(const View& b) {
+  kernels::Packing packing = matrix_packing(b.shape);
+  if (const size_t rank = b.shape.rank(); rank > 1) {
+    packing.depth_stride = b.strides[rank - 2];
+    packing.column_stride = b.strides[rank - 1];
+  }
+  return packing;
+}
+
 Batch::Batch(const View& a, const Shape& b) {
   const kernels::Packing packing = matrix_packing(b);
   const size_t rank = a.shape.rank();
@@ -186,36 +179,51 @@ Batch::Batch(const View& a, const Shape& b) {
   if (rank > 1) shape.push_back(rows);
   if (b.rank() > 1) shape.push_back(columns);
   byte_size(DataType::uint8, shape);
-  for (size_t axis = 0; axis < a_batch.rank(); ++axis) {
-    if (a_batch[axis] != 1) a_strides[batch.rank() - a_batch.rank() + axis] = a.strides[axis];
-  }
+  a_strides = strides_for(a);
   b_strides = broadcast_strides(b_batch, batch);
   // With one B for all, the batch of a dense A is only more rows.
   if (b_batch.elements() == 1 && a.strides == strides_of(a.shape))
     rows *= std::exchange(batch, Shape()).elements();
 }
 
-size_t Batch::a_offset(size_t i) const { return offset_of(i, batch, a_strides); }
-size_t Batch::b_number(size_t i) const { return offset_of(i, batch, b_strides); }
+Strides Batch::strides_for(const View& factor) const {
+  const Shape own = batch_of(factor.shape);
+  Strides strides{};
+  for (size_t axis = 0; axis < own.rank(); ++axis) {
+    if (own[axis] != 1) strides[batch.rank() - own.rank() + axis] = factor.strides[axis];
+  }
+  return strides;
+}
+
+size_t Batch::offset(size_t i, const Strides& strides) const {
+  return offset_of(i, batch, strides);
+}
 
 int product_rank(int a, int b) {
   return a > 0 && b > 0 ? std::max(a, b) - (a == 1 || b == 1 ? 1 : 0) : unknown_rank;
 }
 
 Operand multiplied(Planning& p, const Operand& a, const Operand& b) {
-  if (size_of(a.type) < sizeof(int32_t)) {
-    return converted(
-        p, multiplied(p, converted(p, a, DataType::int32), converted(p, b, DataType::int32)),
-        a.type);
-  }
+  using kernels::portable::multiply_matrices;
+  if (a.type == DataType::float32) return multiplied_floats(p, a, permuted(b));
+  if (a.type == DataType::float64) return multiplied_by(p, multiply_matrices<double>, a, b);
+  if (size_of(a.type) == sizeof(uint64_t))
+    return multiplied_by(p, multiply_matrices<uint64_t>, a, b);
+  if (size_of(a.type) == sizeof(uint32_t))
+    return multiplied_by(p, multiply_matrices<uint32_t>, a, b);
+  return converted(
+      p, multiplied(p, converted(p, a, DataType::int32), converted(p, b, DataType::int32)), a.type);
+}
+
+Operand multiplied_floats(Planning& p, const Operand& a, const View& b) {
   const Batch batch(permuted(a), b.shape);
   const Operand y = p.scratch(a.type, batch.shape);
-  if (a.type == DataType::float32) {
-    emit(p, {.a = permuted(a), .b = permuted(b), .y = y}, batch, /*b_is_packed=*/false);
-  } else {
-    emit_plain_product(p, batch, a.address, b.address, y);
-  }
+  emit(p, {.a = permuted(a), .b = b, .y = y}, batch, /*b_is_packed=*/false);
   return y;
+}
+
+Operand multiplied_int32(Planning& p, const Operand& a, const Operand& b) {
+  return multiplied_by(p, kernels::portable::multiply_narrow<uint32_t>, a, b);
 }
 
 FOURLANE_FAMILY(matmul_operators, operators)

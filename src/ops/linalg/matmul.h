@@ -7,6 +7,7 @@ namespace fourlane {
 
 // B is [batch..., depth, columns], or [depth] for a single column.
 kernels::Packing matrix_packing(const Shape& b);
+kernels::Packing matrix_packing(const View& b);
 
 // The matrices of a product. A's rows may lie apart; B's matrices are counted, not addressed.
 struct Batch {
@@ -16,8 +17,11 @@ struct Batch {
 
   Batch(const View& a, const Shape& b);
 
-  size_t a_offset(size_t i) const;
-  size_t b_number(size_t i) const;
+  // The strides between the matrices of a factor, along the axes of the batch.
+  Strides strides_for(const View& factor) const;
+  size_t offset(size_t i, const Strides& strides) const;
+  size_t a_offset(size_t i) const { return offset(i, a_strides); }
+  size_t b_number(size_t i) const { return offset(i, b_strides); }
 };
 
 }  // namespace fourlane

@@ -1,6 +1,7 @@
 #include "ops/linalg/product.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fourlane {
 namespace {
@@ -73,27 +74,35 @@ Epilogue::Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_
   rest.activations = fused_activations(p);
 }
 
-Operand Epilogue::emit_rest() {
-  Operand y = product;
-  if (afterwards_.residual) {
-    const Shape shape = broadcast(product.shape, afterwards_.residual.shape);
-    if (shape != product.shape) y = p_.scratch(y.type, shape);
-    emit_binary(p_, kernels::Binary::add, product, afterwards_.residual, y);
-  }
-  const auto [low, high] = afterwards_.clamp;
+void emit_epilogue(Planning& p, const descriptor::Epilogue& epilogue, const Operand& y) {
+  // The product of two vectors has no axis for the bias.
+  const Operand sums = y.rank() == 0 ? y.view({1}) : y;
+  if (epilogue.bias) emit_binary(p, kernels::Binary::add, sums, epilogue.bias, sums);
+  if (epilogue.residual) emit_binary(p, kernels::Binary::add, y, epilogue.residual, y);
+  const auto [low, high] = epilogue.clamp;
   if (const kernels::Clamp none; low != none.low || high != none.high)
-    emit_unary(p_, kernels::Unary::clamp, y, y, low, high);
-  if (afterwards_.activations.empty() ||
-      p_.offload(descriptor::Elementwise{.x = y, .stages = afterwards_.activations, .y = y}))
-    return y;
-  const Activations activations(afterwards_.activations);
+    emit_unary(p, kernels::Unary::clamp, y, y, low, high);
+  if (epilogue.activations.empty() ||
+      p.offload(descriptor::Elementwise{.x = y, .stages = epilogue.activations, .y = y}))
+    return;
+  const Activations activations(epilogue.activations);
   const size_t count = y.elements();
   const Address out = y.address;
-  p_.step([=](const StepContext& context) {
+  p.step([=](const StepContext& context) {
     context.split(count, 4, [&](size_t first, size_t last, size_t /*thread*/) {
       activations.apply(context, context.at(out) + first, last - first);
     });
   });
+}
+
+Operand Epilogue::emit_rest() {
+  Operand y = product;
+  if (const Operand residual = std::exchange(afterwards_.residual, {})) {
+    const Shape shape = broadcast(product.shape, residual.shape);
+    if (shape != product.shape) y = p_.scratch(y.type, shape);
+    emit_binary(p_, kernels::Binary::add, product, residual, y);
+  }
+  emit_epilogue(p_, afterwards_, y);
   return y;
 }
 

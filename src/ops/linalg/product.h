@@ -20,8 +20,12 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
 int product_rank(int a, int b);
 
 // [batch..., rows, depth] times [batch..., depth, columns], in a scratch tensor. The batches
-// broadcast. Any number type will do; only float32 is vectorized.
+// broadcast. Any number type will do, so this links kernels that only the full engine has room for.
 Operand multiplied(Planning& p, const Operand& a, const Operand& b);
+// As multiplied(), for float32, with any strides in `b`.
+Operand multiplied_floats(Planning& p, const Operand& a, const View& b);
+// As multiplied(), for int32, with a kernel that is small enough for lite.
+Operand multiplied_int32(Planning& p, const Operand& a, const Operand& b);
 
 // The positions of the epilogue's operands. Its bounds are the attributes "low" and "high".
 inline constexpr uint8_t bias_input = 2;
@@ -47,6 +51,9 @@ class Epilogue {
   Planning& p_;
   descriptor::Epilogue afterwards_;
 };
+
+// Applies all of an epilogue to `y` in place, in steps of its own. A residual has the shape of `y`.
+void emit_epilogue(Planning& p, const descriptor::Epilogue& epilogue, const Operand& y);
 
 // An epilogue as a step on the CPU holds it.
 struct StepEpilogue {

@@ -116,7 +116,7 @@ void plan_product(Planning& p) {
   const Factor b = factor_of(p.node(), 1);
   const Operand left = less_zero_point(p, p.input(a.values), a.zero_point, 1);
   const Operand right = less_zero_point(p, p.input(b.values), b.zero_point, 0);
-  p.set_output(0, as_output(p, multiplied(p, left, right)));
+  p.set_output(0, as_output(p, multiplied_int32(p, left, right)));
 }
 
 // The zero point is subtracted first, so that the padding is 0.
@@ -134,7 +134,7 @@ void plan_convolution(Planning& p) {
   check_input_shape(p, bias, "the bias", {weights.shape[0]});
   const Operand image = less_zero_point(p, channels_last_input(p), x.zero_point, 0);
   const Operand filters = less_zero_point(p, weights, w.zero_point, weights.rank() - 1);
-  const Operand sums = plain_convolution(p, image, filters);
+  const Operand sums = plain_convolution(p, image, filters, multiplied_int32);
   if (p.input(bias)) emit_binary(p, Binary::add, sums, p.input(bias), sums);
   set_channels_last_output(p, as_output(p, sums));
 }

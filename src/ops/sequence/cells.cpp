@@ -120,23 +120,21 @@ void Cell::advance_lstm(const KernelSet& kernels, size_t size, float* gates, con
   combine_rows(kernels, Binary::multiply, size, hidden, gate_values(output_gate), hidden);
 }
 
-void Cell::compute_gru_gates(const KernelSet& kernels, size_t size, float* gates,
-                             const float* recurrent, const float* hidden, float* reset) const {
-  combine_rows(kernels, Binary::add, 2 * size, gates, recurrent, gates);
+void Cell::compute_gru_gates(const KernelSet& kernels, size_t size, float* gates, float* sums,
+                             const float* hidden, float* reset) const {
+  if (resets_after_product_) combine_rows(kernels, Binary::add, 2 * size, gates, sums, gates);
   activate(kernels, 0, gates, 2 * size);
-  combine_rows(kernels, Binary::multiply, size, gates + size, hidden, reset);
+  if (resets_after_product_) {
+    kernels.add_products({1, size, 0, 0, 0}, gates + size, gates + 2 * size, sums + 2 * size);
+  } else {
+    combine_rows(kernels, Binary::multiply, size, gates + size, hidden, reset);
+  }
 }
 
-void Cell::advance_gru(const KernelSet& kernels, size_t size, float* gates, const float* recurrent,
+void Cell::advance_gru(const KernelSet& kernels, size_t size, const float* gates, float* sums,
                        float* hidden) const {
   const float* const update = gates;
-  float* const candidate = gates + 2 * size;
-  const float* state_term = recurrent + 2 * size;
-  if (resets_after_product_) {
-    combine_rows(kernels, Binary::multiply, size, gates + size, state_term, gates + size);
-    state_term = gates + size;
-  }
-  combine_rows(kernels, Binary::add, size, candidate, state_term, candidate);
+  float* const candidate = sums + 2 * size;
   activate(kernels, 1, candidate, size);
   for (size_t i = 0; i < size; ++i)
     hidden[i] = (1 - update[i]) * candidate[i] + update[i] * hidden[i];

@@ -23,13 +23,15 @@ class Cell {
                      float* hidden) const;
   void advance_lstm(const kernels::KernelSet& kernels, size_t size, float* gates,
                     const float* peepholes, float* cell, float* hidden) const;
-  // A GRU's step has two halves, with a product between them. `gates` holds the input's terms of
-  // the pre-activations, and `recurrent` the state's. The first half computes the update and reset
-  // gates, and writes the state times the reset gate to `reset`.
-  void compute_gru_gates(const kernels::KernelSet& kernels, size_t size, float* gates,
-                         const float* recurrent, const float* hidden, float* reset) const;
-  void advance_gru(const kernels::KernelSet& kernels, size_t size, float* gates,
-                   const float* recurrent, float* hidden) const;
+  // A GRU's step has two halves. `sums` holds the input's terms of the pre-activations, and the
+  // first half leaves the update and reset gates in `gates`.
+  // If it resets after the product, `gates` starts as the state's terms alone, and the candidate's
+  // in `sums` is completed here. Otherwise this writes the state times the reset gate to `reset`,
+  // and the caller adds the product of that to the candidate's.
+  void compute_gru_gates(const kernels::KernelSet& kernels, size_t size, float* gates, float* sums,
+                         const float* hidden, float* reset) const;
+  void advance_gru(const kernels::KernelSet& kernels, size_t size, const float* gates, float* sums,
+                   float* hidden) const;
 
  private:
   enum class Function : uint8_t {

@@ -38,37 +38,36 @@ void infer_recurrent(Inference& inference) {
   inference.set_rank(3, last_cell);
 }
 
-// The weights are [directions, gates x hidden, depth]. Each direction is cut into `parts` matrices.
-kernels::Packing packing_of(const Shape& weights, size_t parts) {
+// The weights are [directions, gates x hidden, depth].
+kernels::Packing packing_of(const Shape& weights) {
   if (weights.rank() != 3) {
     fail(ErrorCode::bad_shape, "weights must have 3 axes, but have {}", weights.rank());
   }
-  return {weights[2], weights[1] / parts, 1, weights[2]};
+  return {weights[2], weights[1], 1, weights[2]};
 }
 
-// A GRU's last gate may multiply the state after the reset, and not the state itself. So each of
-// its gates is packed as a matrix of its own.
-constexpr size_t parts_of(CellKind kind) { return kind == CellKind::gru ? 3 : 1; }
-
-template <size_t Parts>
 Operand pack_weights(Planning& p, const Operand& weights) {
-  const kernels::Packing packing = packing_of(weights.shape, Parts);
-  return packed(p, weights, packing, weights.shape[0] * Parts, packing.depth * packing.columns);
+  const kernels::Packing packing = packing_of(weights.shape);
+  return packed(p, weights, packing, weights.shape[0], packing.depth * packing.columns);
 }
 
 // One direction's packed weights, with their bias.
 struct Weights {
-  size_t depth, columns, parts, part_size;
+  size_t depth, columns;
   Address panels, bias;
 
-  // Writes the parts from `first` up to `last` of each row of y = x W + bias + residual.
+  // Writes the columns from `first`, where a panel starts, up to `last` of y = x W + bias +
+  // residual.
   void apply(const StepContext& context, size_t rows, const float* x, const float* residual,
              float* y, size_t first, size_t last) const {
-    for (size_t part = first; part < last; ++part) {
-      run_gemm(context, {rows, columns, depth, depth, columns * parts}, x,
-               {context.at(panels) + part * part_size}, context.optional(bias, part * columns),
-               residual, y + part * columns, {});
-    }
+    const kernels::Gemm gemm{rows, last - first, depth, depth, columns};
+    const float* const own_panels = context.at(panels) + first * depth;
+    const float* const own_bias = context.optional(bias, first);
+    if (residual != nullptr) residual += first;
+    // In a small cell, cutting a product into pieces would take as long as computing it.
+    if (context.threads() == 1)
+      return context.kernels.gemm(gemm, x, own_panels, own_bias, residual, y + first);
+    run_gemm(context, gemm, x, {own_panels}, own_bias, residual, y + first, {});
   }
 };
 
@@ -99,14 +98,14 @@ struct RunDirection {
         std::memset(context.at(state) + n * size, 0, size * sizeof(float));
     }
     from_input.apply(context, steps * batch, context.at(x), nullptr, context.at(projected), 0,
-                     from_input.parts);
+                     width());
     for (size_t step = 0; step < steps; ++step) {
       const size_t time = backwards ? steps - 1 - step : step;
       float* const sums = context.at(projected) + time * batch * width();
       if (rule.kind() == CellKind::gru) {
         compute_gru_gates(context, sums);
       } else {
-        from_state.apply(context, batch, context.at(hidden), sums, context.at(gates), 0, 1);
+        from_state.apply(context, batch, context.at(hidden), sums, context.at(gates), 0, width());
       }
       for (size_t n = 0; n < batch; ++n) {
         advance(context, time, n, given == nullptr ? steps : static_cast<size_t>(given[n]),
@@ -116,15 +115,20 @@ struct RunDirection {
     return {};
   }
 
+  // Leaves the update gate in `gates`, and the candidate's pre-activation in `sums`.
   void compute_gru_gates(const StepContext& context, float* sums) const {
-    from_state.apply(context, batch, context.at(hidden), nullptr, context.at(gates), 0, 2);
+    const bool is_one_product = rule.resets_after_product();
+    from_state.apply(context, batch, context.at(hidden), is_one_product ? nullptr : sums,
+                     context.at(gates), 0, is_one_product ? width() : 2 * size);
     for (size_t n = 0; n < batch; ++n) {
-      rule.compute_gru_gates(context.kernels, size, sums + n * width(),
-                             context.at(gates) + n * width(), context.at(hidden) + n * size,
+      rule.compute_gru_gates(context.kernels, size, context.at(gates) + n * width(),
+                             sums + n * width(), context.at(hidden) + n * size,
                              context.at(cell) + n * size);
     }
-    from_state.apply(context, batch, context.at(rule.resets_after_product() ? hidden : cell),
-                     nullptr, context.at(gates), 2, 3);
+    if (is_one_product) return;
+    // The candidate may start within a panel. The sums before it are no longer needed.
+    const size_t first = 2 * size - 2 * size % context.kernels.panel_width;
+    from_state.apply(context, batch, context.at(cell), sums, sums, first, width());
   }
 
   // Past its length, a sequence keeps its state and gives zeros.
@@ -138,7 +142,7 @@ struct RunDirection {
     if (time < length) {
       switch (rule.kind()) {
         case CellKind::plain: rule.advance_plain(context.kernels, size, own_gates, h); break;
-        case CellKind::gru: rule.advance_gru(context.kernels, size, sums, own_gates, h); break;
+        case CellKind::gru: rule.advance_gru(context.kernels, size, own_gates, sums, h); break;
         case CellKind::lstm:
           rule.advance_lstm(context.kernels, size, own_gates, context.at(peepholes), c, h);
           break;
@@ -161,10 +165,9 @@ void plan_recurrent(Planning& p) {
   const Operand x = swap_layout(p.input(data));
   const Direction direction = direction_of(p.attributes());
   const size_t directions = direction_count(p.attributes());
-  const size_t parts = parts_of(p.variant<CellKind>());
   const size_t steps = x.shape[0];
   const size_t batch = x.shape[1];
-  const kernels::Packing recurrent = packing_of(p.input(recurrent_weights).shape, parts);
+  const kernels::Packing recurrent = packing_of(p.input(recurrent_weights).shape);
   const size_t size =
       checked_size(p.attributes().integer("hidden_size", static_cast<int64_t>(recurrent.depth)));
   const size_t width = byte_size(DataType::uint8, {p.variant<size_t>(), size});
@@ -196,14 +199,9 @@ void plan_recurrent(Planning& p) {
       return operand ? operand.address + d * floats * sizeof(float) : Address();
     };
     const auto weights = [&](const Operand& panels, size_t bias_half) {
-      const kernels::Packing packing = packing_of(panels.shape, parts);
-      const size_t part_size = packed_size(p, packing);
+      const kernels::Packing packing = packing_of(panels.shape);
       const Operand& both = p.input(biases);
-      return Weights{packing.depth,
-                     packing.columns,
-                     parts,
-                     part_size,
-                     of_direction(panels, parts * part_size),
+      return Weights{packing.depth, packing.columns, of_direction(panels, packed_size(p, packing)),
                      both ? both.view({width}, (2 * d + bias_half) * width).address : Address()};
     };
     p.step(RunDirection{
@@ -246,7 +244,7 @@ constexpr Operator recurrent(const char* name, Signature inputs, Signature outpu
           .infer = infer_recurrent,
           .plan = plan_recurrent,
           .variant = variant_of(Kind),
-          .pack = pack_weights<parts_of(Kind)>,
+          .pack = pack_weights,
           .packed_inputs = {input_weights, recurrent_weights}};
 }
 

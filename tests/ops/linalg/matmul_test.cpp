@@ -15,7 +15,7 @@ size_t source_matrix(const Shape& shape, const Shape& result, size_t index) {
   return matrix;
 }
 
-void check_matmul(const std::string& left, const std::string& right, const Shape& shape) {
+Doubles plain_product(const std::string& left, const std::string& right, const Shape& shape) {
   const Tensor a = parse_tensor(left);
   const Tensor b = parse_tensor(right);
   const size_t rows = shape[shape.rank() - 2];
@@ -31,7 +31,44 @@ void check_matmul(const std::string& left, const std::string& right, const Shape
                b.elements<float>()[(first + k) * columns + at % columns];
     }
   }
-  check_close("MatMul " + left + " " + right, shape, y, {2e-6});
+  return y;
+}
+
+void check_matmul(const std::string& left, const std::string& right, const Shape& shape) {
+  check_close("MatMul " + left + " " + right, shape, plain_product(left, right, shape), {2e-6});
+}
+
+std::string floats(size_t count, size_t rows, size_t columns) {
+  return "float32[" + (count == 1 ? "" : std::to_string(count) + ",") + std::to_string(rows) + "," +
+         std::to_string(columns) + "]";
+}
+
+TEST_CASE("MatMul gives the same on both sides of each size that picks its kernel") {
+  constexpr size_t sizes[][3] = {{1, 19, 1}, {9, 3, 1},   {5, 16, 3},  {9, 17, 4},  {7, 17, 5},
+                                 {9, 16, 7}, {7, 16, 15}, {7, 16, 16}, {6, 17, 37}, {1, 9, 70}};
+  for (const auto [rows, depth, columns] : sizes) {
+    for (const size_t count : {1, 3}) {
+      const std::string a = floats(count, rows, depth);
+      const std::string b = floats(count, depth, columns) + "~2";
+      const Shape shape = count == 1 ? Shape{rows, columns} : Shape{count, rows, columns};
+      const Doubles expected = plain_product(a, b, shape);
+      check_close("MatMul " + a + " " + b, shape, expected, {3e-6});
+      // The product reads through the last Transpose, and the Neg keeps the two apart.
+      const std::string swap = count == 1 ? " perm=[1,0]" : " perm=[0,2,1]";
+      check_close("n = Neg " + b + "; t = Transpose n" + swap + "; u = Neg t; v = Transpose u" +
+                      swap + "; MatMul " + a + " v",
+                  shape, expected, {3e-6});
+    }
+  }
+}
+
+TEST_CASE("a product that reads its factors in place still has its epilogue") {
+  check_gives(
+      "p = MatMul float32[2,2]:1,2,3,4 float32[2,2]:1,0,1,-1; b = Add p [1.0,2];"
+      "r = Add b float32[2,2]:0,1,2,-3; c = Relu r; Sqrt c",
+      "float32[2,2]:2,1,3.16228,0");
+  check_gives("p = MatMul [1.0,2] float32[2,1]:3,4; b = Add p [-2.0]; Sqrt b", "float32[1]:3");
+  check_gives("p = MatMul float32[1,0] float32[0,2]; Add p [1.0,2]", "float32[1,2]:1,2");
 }
 
 TEST_CASE("MatMul broadcasts the batch axes of both sides") {

@@ -107,6 +107,52 @@ TEST_CASE("each activation takes the next alpha and beta that it needs") {
   check_fails("RNN" + weights + "activations=(Tanh)", "badAttribute...2 activations");
 }
 
+// For one sequence of four steps with two features, from a state of zeros.
+Doubles reference_gru(const std::string& inputs, size_t hidden, bool resets_after_product) {
+  std::vector<Doubles> given;
+  for (const std::string& text : split(inputs, " "))
+    given.push_back(to_doubles(parse_tensor(text).elements<float>()));
+  const Doubles &x = given[0], &w = given[1], &r = given[2], &bias = given[3];
+  Doubles h(hidden);
+  for (size_t time = 0; time < steps; ++time) {
+    const auto from_input = [&](size_t row) {
+      return bias[row] + w[row * depth] * x[time * depth] +
+             w[row * depth + 1] * x[time * depth + 1];
+    };
+    const auto from_state = [&](size_t row, const Doubles& state) {
+      double sum = bias[3 * hidden + row];
+      for (size_t k = 0; k < hidden; ++k) sum += r[row * hidden + k] * state[k];
+      return sum;
+    };
+    const auto gate = [&](size_t row) {
+      return 1 / (1 + std::exp(-from_input(row) - from_state(row, h)));
+    };
+    Doubles reset, next;
+    for (size_t i = 0; i < hidden; ++i) reset.push_back(gate(hidden + i) * h[i]);
+    for (size_t i = 0; i < hidden; ++i) {
+      const size_t row = 2 * hidden + i;
+      const double state_term =
+          resets_after_product ? gate(hidden + i) * from_state(row, h) : from_state(row, reset);
+      next.push_back((1 - gate(i)) * std::tanh(from_input(row) + state_term) + gate(i) * h[i]);
+    }
+    h = next;
+  }
+  return h;
+}
+
+TEST_CASE("a GRU matches its definition, wherever in a panel its candidate starts") {
+  for (const size_t hidden : {3, 8, 11}) {
+    const std::string rows = std::to_string(3 * hidden);
+    const std::string inputs = "float32[4,1,2] float32[1," + rows + ",2] float32[1," + rows + "," +
+                               std::to_string(hidden) + "] float32[1," +
+                               std::to_string(6 * hidden) + "]";
+    check_close("_ h = GRU " + inputs, {1, 1, hidden}, reference_gru(inputs, hidden, false),
+                {3e-6});
+    check_close("_ h = GRU " + inputs + " linear_before_reset=1", {1, 1, hidden},
+                reference_gru(inputs, hidden, true), {3e-6});
+  }
+}
+
 TEST_CASE("a GRU resets its state before or after the product") {
   // Both gates are half open, and the candidate's recurrent bias is 4.
   const std::string gru =
