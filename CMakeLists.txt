@@ -36,7 +36,7 @@ endif()
 if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
-                  base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
+                  base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window ops/conv/winograd_1d
                   ops/linalg/einsum ops/quantized/integer_product ops/reduce/reduce ops/registry
                   ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/host.h"
+
 namespace fourlane::wasm {
 namespace {
 
@@ -20,6 +22,8 @@ val take_error() {
 }
 
 val instruction_set() { return to_js(instruction_sets()[0]); }
+
+void use_twelve_sums() { kernels::host_fits_twelve_sums = true; }
 
 void limit_loops(double iterations) {
   model_options().max_loop_iterations = static_cast<uint64_t>(std::min(iterations, 0x1p62));
@@ -93,6 +97,7 @@ val to_js(const Port& port) {
 EMSCRIPTEN_BINDINGS(calls) {
   emscripten::function("takeError", take_error);
   emscripten::function("instructionSet", instruction_set);
+  emscripten::function("useTwelveSums", use_twelve_sums);
   emscripten::function("limitLoops", limit_loops);
   emscripten::function("reserveMailbox", reserve_mailbox);
 }

@@ -5,13 +5,21 @@
 #include "kernels/common/halves.h"
 #include "kernels/common/rows.h"
 #include "kernels/common/tiling.h"
+#include "kernels/host.h"
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
 constexpr size_t broadcast_rows = accumulators / 2;
-constexpr size_t by_lane_rows = 6;
+// The rows of a tile with twelve sums.
+constexpr size_t tall_rows = 6;
+#ifdef FOURLANE_TARGET_RELAXED
+constexpr bool asks_host_for_rows = true;
+#else
+// Without a fused multiply-add, each product needs one more register.
+constexpr bool asks_host_for_rows = false;
+#endif
 
 // A product is cut into chunks, which fit the caches, and those into tiles, which fit the
 // registers. A tile's rows of A stay in the L1 cache while the chunk's panels of B pass by. Those
@@ -77,6 +85,15 @@ template <size_t Rows, size_t Panels>
   for (size_t r = 0; r < Rows; ++r) ++a[r];
 }
 
+// A tile of several panels takes them from equal parts of the chunk, and this gives the columns of
+// such a part. Each part is then one long stream from memory, which the processor fetches ahead.
+size_t part_columns(const Chunk& chunk, size_t parts) {
+  return rounded_up(chunk.end_column - chunk.first_column, parts * panel_width) / parts;
+}
+
+// Where vector `v` of such a tile lies, from its first column.
+size_t vector_offset(size_t v, size_t part) { return v / 2 * part + v % 2 * lanes; }
+
 // Computes `Rows` rows of the chunk, `Panels` panels at a time. It is a function of its own because
 // V8 optimizes a function only between calls. Unrolled further, it runs out of registers there.
 template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
@@ -86,12 +103,14 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
   const size_t depth = shape.depth;
   const size_t end = chunk.end_column;
   const size_t last_panel_column = (end - 1) / panel_width * panel_width;
+  const size_t part = part_columns(chunk, Panels);
 
-  for (size_t column = chunk.first_column; column < end; column += Panels * panel_width) {
-    const bool is_whole = column + Panels * panel_width <= end;
+  for (size_t column = chunk.first_column; column < chunk.first_column + part;
+       column += panel_width) {
+    const bool is_whole = column + (Panels - 1) * part + panel_width <= end;
     Floats sums[Rows][vectors];
     for (size_t v = 0; v < vectors; ++v) {
-      const size_t at = column + v * lanes;
+      const size_t at = column + vector_offset(v, part);
       const Floats bias = chunk.bias == nullptr ? 0.0f
                           : is_whole            ? load(chunk.bias + at)
                           : at < end            ? load(chunk.bias + at, std::min(lanes, end - at))
@@ -100,8 +119,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
     }
     const float* b[Panels];
     for (size_t p = 0; p < Panels; ++p) {
-      b[p] =
-          chunk.panels + std::min(column + p * panel_width, last_panel_column) * shape.taps * depth;
+      b[p] = chunk.panels + std::min(column + p * part, last_panel_column) * shape.taps * depth;
     }
 
     for (size_t tap = 0; tap < shape.taps; ++tap) {
@@ -122,7 +140,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       if (const float* residual = chunk.residual; residual != nullptr) {
         for (size_t r = 0; r < Rows; ++r) {
           for (size_t v = 0; v < vectors; ++v)
-            sums[r][v] += load(residual + at + r * stride + v * lanes);
+            sums[r][v] += load(residual + at + r * stride + vector_offset(v, part));
         }
       }
       const Floats low = shape.clamp.low;
@@ -130,7 +148,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       float* c = chunk.c + at;
       for (size_t r = 0; r < Rows; ++r) {
         for (size_t v = 0; v < vectors; ++v)
-          store(c + r * stride + v * lanes, clamp(sums[r][v], low, high));
+          store(c + r * stride + vector_offset(v, part), clamp(sums[r][v], low, high));
       }
     } else {
       Floats spilled[Rows * vectors];
@@ -139,17 +157,21 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       }
 #pragma GCC unroll 1
       for (size_t i = 0; i < Rows * vectors; ++i) {
-        store_at_edge(chunk, row + i / vectors, column + i % vectors * lanes, spilled[i]);
+        store_at_edge(chunk, row + i / vectors, column + vector_offset(i % vectors, part),
+                      spilled[i]);
       }
     }
   }
 }
 
-// One row by four panels of half floats, from `column` on.
+constexpr size_t half_row_panels = 4;
+
+// One row by a panel of half floats from each part of the chunk, at `column` of the part.
 template <Half Format>
 [[gnu::noinline]] void multiply_half_row(const Chunk& chunk, const uint16_t* panels,
                                          size_t column) {
-  constexpr size_t count = 4;
+  constexpr size_t count = half_row_panels;
+  const size_t part = part_columns(chunk, count);
   const Gemm& shape = chunk.shape;
   const size_t end = chunk.end_column;
   const size_t last_panel_column = (end - 1) / panel_width * panel_width;
@@ -157,14 +179,14 @@ template <Half Format>
   Floats spilled[2 * count];
 #pragma GCC unroll 1
   for (size_t v = 0; v < 2 * count; ++v) {
-    const size_t at = column + v * lanes;
+    const size_t at = column + vector_offset(v, part);
     spilled[v] =
         chunk.bias != nullptr && at < end ? load(chunk.bias + at, std::min(lanes, end - at)) : 0.0f;
   }
   Floats sums[2 * count];
   const uint16_t* b[count];
   for (size_t p = 0; p < count; ++p)
-    b[p] = panels + std::min(column + p * panel_width, last_panel_column) * shape.depth;
+    b[p] = panels + std::min(column + p * part, last_panel_column) * shape.depth;
   for (size_t v = 0; v < 2 * count; ++v) sums[v] = spilled[v];
   const PanelWidener<Format> widener;
   const float* const a = chunk.a_rows[0];
@@ -179,22 +201,26 @@ template <Half Format>
   }
   for (size_t v = 0; v < 2 * count; ++v) spilled[v] = sums[v];
 #pragma GCC unroll 1
-  for (size_t v = 0; v < 2 * count; ++v) store_at_edge(chunk, 0, column + v * lanes, spilled[v]);
+  for (size_t v = 0; v < 2 * count; ++v)
+    store_at_edge(chunk, 0, column + vector_offset(v, part), spilled[v]);
 }
 
 // With few rows left, wider tiles keep every accumulator busy.
 void multiply_chunk(const Chunk& chunk, bool by_lane) {
-  for (size_t row = 0; row < chunk.rows; row += by_lane ? by_lane_rows : broadcast_rows) {
+  const bool is_tall = by_lane || (asks_host_for_rows && host_fits_twelve_sums);
+  for (size_t row = 0; row < chunk.rows; row += is_tall ? tall_rows : broadcast_rows) {
     const size_t left = chunk.rows - row;
     const size_t columns = chunk.end_column - chunk.first_column;
     if (left == 1 && columns > 2 * panel_width) {
       multiply_rows<1, 4>(chunk, row);
     } else if (left <= 2) {
       multiply_rows<2, 2>(chunk, row);
-    } else if (!by_lane) {
+    } else if (!by_lane && (!is_tall || left <= broadcast_rows)) {
       multiply_rows<broadcast_rows, 1>(chunk, row);
+    } else if (!by_lane) {
+      if constexpr (asks_host_for_rows) multiply_rows<tall_rows, 1>(chunk, row);
     } else if constexpr (lanes == 4) {
-      multiply_rows<by_lane_rows, 1, Tile::by_lane>(chunk, row);
+      multiply_rows<tall_rows, 1, Tile::by_lane>(chunk, row);
     }
   }
 }
@@ -220,13 +246,13 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
   const size_t chunk_columns =
       streams ? shape.columns
               : part_size(shape.columns, chunk_floats / (depth + 1) + 1, panel_width);
-  const float* a_rows[max_chunk_rows + by_lane_rows];
+  const float* a_rows[max_chunk_rows + tall_rows];
   RowWalk walk(shape);
   size_t fetched = 0;
   for (size_t first = 0; first < shape.rows; first += chunk_rows) {
     const size_t rows = std::min(chunk_rows, shape.rows - first);
     for (size_t r = 0; r < rows; ++r) a_rows[r] = a + walk.next();
-    std::fill_n(a_rows + rows, by_lane_rows, a_rows[rows - 1]);
+    std::fill_n(a_rows + rows, tall_rows, a_rows[rows - 1]);
 
     const size_t at = first * shape.c_stride;
     for (size_t column = 0; column < shape.columns; column += chunk_columns) {
@@ -243,7 +269,7 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
 void half_row_gemm(const Gemm& shape, Half format, const float* a, const uint16_t* panels,
                    const float* bias, const float* residual, float* c) {
   const Chunk chunk{shape, &a, 1, 0, shape.columns, nullptr, bias, residual, c};
-  for (size_t column = 0; column < shape.columns; column += 4 * panel_width) {
+  for (size_t column = 0; column < part_columns(chunk, half_row_panels); column += panel_width) {
     if (format == Half::float16) {
       multiply_half_row<Half::float16>(chunk, panels, column);
     } else {

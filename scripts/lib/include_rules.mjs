@@ -66,7 +66,7 @@ const allowed = {
   "src/api": api,
   "src/training": api,
   src: base,
-  wasm: ["src/api/device_api.h", "src/api/threads.h", ...publicApi],
+  wasm: ["src/api/device_api.h", "src/api/threads.h", "kernels/host.h", ...publicApi],
   "wasm/full": ["wasm/", "src/api/full_operators.h", ...publicApi],
   // It prints names from models, which must be escaped just as the engine's messages are.
   harness: ["src/base/escape.h", ...publicApi],

@@ -61,6 +61,8 @@ constexpr Pass passes[] = {
 
     // It rescales the whole epilogue, so that must be complete.
     {"fuse_requantization", fuse_requantization},
+    // Winograd's method in integers takes only the signed weights that this gives.
+    {"center_weights", center_weights, Precision::exact},
     // It changes how weights are packed.
     {"choose_winograd", choose_winograd},
     // These come last, since no other pass can read packed weights.

@@ -1,6 +1,6 @@
 // Files hold a quantized product in several forms, and each becomes one of the engine's own:
 //
-//   MatMulInteger, ConvInteger    an integer product, which absorbs a Cast and a Mul that follow
+//   MatMulInteger, ConvInteger    an integer product, which absorbs a bias, a Cast and a Mul
 //   QLinearMatMul, QLinearConv    an integer product with an 8-bit result
 //   MatMul, Conv                  an integer product if both factors come from DequantizeLinear,
 //                                 and fourlane.BlockMatMul if only a MatMul's weights do
@@ -107,6 +107,31 @@ bool scales_columns(const Rewriter& r, const Node& product, ValueId id, bool may
   const size_t columns = column_count(graph, product, product.inputs[weights]);
   return (r.rank(id) == 0 || (r.rank(id) == 1 && columns > 0)) &&
          is_per_column(graph, id, is_convolution(product) ? 0 : columns);
+}
+
+// Dynamic quantization adds a convolution's bias to its sums, as a list that is reshaped to lie
+// along the channels. That list becomes the product's offsets.
+bool absorb_offsets(Rewriter& r, const Node& add) {
+  const Node* const sums = r.single_use_producer(add.inputs[0], "fourlane.IntegerConv");
+  const Node* const reshape = r.producer(add.inputs[1], "Reshape");
+  if (sums == nullptr || reshape == nullptr || r.type(sums->output()) != DataType::int32 ||
+      sums->input(offsets) != no_value || r.rank(reshape->inputs[0]) != 1)
+    return false;
+  const Shape& filters = r.constant(sums->inputs[weights]).shape();
+  const auto rank = static_cast<size_t>(r.rank(sums->inputs[weights]));
+  const Tensor& target = r.constant(reshape->inputs[1]);
+  // A single channel would broadcast against a longer list.
+  const bool has_several_channels =
+      sums->attributes.integer("group", 1) > 1 || (filters.rank() > 0 && filters[0] > 1);
+  if (!has_several_channels || target.shape() != Shape{rank}) return false;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (target.elements<int64_t>()[axis] != (axis == 1 ? -1 : 1)) return false;
+  }
+  Node product = *sums;
+  product.set_input(offsets, reshape->inputs[0]);
+  product.outputs = add.outputs;
+  r.add(std::move(product));
+  return true;
 }
 
 // Mul(Cast(integer product), scale) becomes a product with a float result.
@@ -239,6 +264,7 @@ bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWe
 
 bool fuse_integer(Rewriter& r, const Node& node) {
   if (node.is("Mul")) return absorb_scale(r, node);
+  if (node.is("Add")) return absorb_offsets(r, node);
   if (node.op->quantized_form == nullptr || node.op->types != types::bytes) return false;
   return r.type(node.output()) == DataType::int32 ? from_integer_form(r, node)
                                                   : from_qlinear_form(r, node);

@@ -105,6 +105,38 @@ TEST_CASE("a dynamic product takes its scale, its bias and what follows") {
   check_rewrite(start + "y = Mul c s; return y i", apart);
 }
 
+TEST_CASE("a dynamic convolution takes a bias that is added to its sums") {
+  const auto model = [](const std::string& filters, const std::string& list, const char* shape) {
+    return "input x float32[2,4,6]; q s z = DynamicQuantizeLinear x; i = ConvInteger q uint8" +
+           filters + "; input b int32" + list + "; r = Reshape b " + shape +
+           "; a = Add i r; c = Cast a to=1; Mul c s";
+  };
+  const auto absorbs = [](const std::string& text) {
+    return check_same_outputs(text).find("Add") == std::string::npos;
+  };
+  CHECK(absorbs(model("[4,4,3] z", "[4]:900,-7,0,12345", "[1,-1,1]")));
+  CHECK(absorbs(model("[4,4,3] z", "[1]:900", "[1,-1,1]")));
+  CHECK(absorbs(model("[4,1,3] z group=4", "[4]:900,-7,0,12345", "[1,-1,1]")));
+  CHECK_FALSE(absorbs(model("[4,4,3] z", "[4]:900,-7,0,12345", "[1,1,-1]")));
+  CHECK_FALSE(absorbs(model("[4,4,3] z", "[4]:900,-7,0,12345", "[-1,1]")));
+  CHECK_FALSE(absorbs(model("[1,4,3] z", "[4]:900,-7,0,12345", "[1,-1,1]")));
+}
+
+TEST_CASE("unsigned weights lose their zero point if a signed byte holds every difference") {
+  const auto weights_type = [](const std::string& weights_and_zero) {
+    const std::string model = "input x uint8[3,2]; MatMulInteger x " + weights_and_zero;
+    check_rewrite(model, matmul);
+    Program program;
+    compile_text(model, program);
+    return program.graph.values[program.graph.body.nodes.back().inputs[1]].type;
+  };
+  CHECK(weights_type("uint8[2,2]:0,191,64,70 _ uint8[]:64") == DataType::int8);
+  CHECK(weights_type("uint8[2,2]:0,192,64,70 _ uint8[]:64") == DataType::uint8);
+  CHECK(weights_type("uint8[2,2]:72,255,200,99 uint8[]:7 uint8[1]:200") == DataType::int8);
+  CHECK(weights_type("uint8[2,2]:71,255,200,99 uint8[]:7 uint8[1]:200") == DataType::uint8);
+  CHECK(weights_type("uint8[2,2]:1,2,3,4 _ uint8[2]:1,2") == DataType::uint8);
+}
+
 TEST_CASE("QLinear products give the same values as their plain forms") {
   check_rewrite(
       "input x uint8[9,19]; QLinearMatMul x 0.02 uint8[]:117 int8[19,11] float32[11] int8[11] 1.7 "

@@ -71,6 +71,7 @@ export interface WasmExports {
   stopWorkers(): void;
   takeError(): { code: ErrorCode; message: string };
   instructionSet(): "relaxed" | "simd128";
+  useTwelveSums(): void;
   limitLoops(iterations: number): void;
   reserveMailbox(words: number): Address;
   loadModel(

@@ -8,7 +8,7 @@ import { explained, initFailed } from "./init_errors.ts";
 import { type CheckedLimits, checkedLimits, pageBytes } from "./limits.ts";
 import type { InitOptions } from "./options.ts";
 import { Runtime } from "./runtime.ts";
-import { hasRelaxedSimd, hasSimd, type Simd } from "./simd.ts";
+import { fitsTwelveSums, hasRelaxedSimd, hasSimd, type Simd } from "./simd.ts";
 import { canShareMemory, startWorkers, threadCount, warnOfOneThread } from "./threads.ts";
 
 function checkHost(): void {
@@ -57,6 +57,7 @@ function instantiate(
   if (failure !== undefined) throw failure;
   const wasm = module as unknown as WasmExports;
   if (limits.loopIterations !== undefined) wasm.limitLoops(limits.loopIterations);
+  if (fitsTwelveSums()) wasm.useTwelveSums();
   return new Runtime(wasm);
 }
 

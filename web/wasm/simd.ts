@@ -1,4 +1,4 @@
-// Which vector instructions the host has.
+// Which vector instructions the host has, and how well it compiles them.
 
 export type Simd = "relaxed" | "simd128";
 
@@ -13,3 +13,13 @@ function hasInstruction(...opcode: number[]): boolean {
 
 export const hasSimd = (): boolean => hasInstruction(0x62); // i8x16.popcnt
 export const hasRelaxedSimd = (): boolean => hasInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
+
+/**
+ * Whether the host is known to keep twelve vectors of sums in registers, as V8 does from 13.6 on.
+ * Earlier versions put all of a loop's loads first, and run out. No feature tells them apart.
+ */
+export function fitsTwelveSums(): boolean {
+  const [, chrome, node] =
+    /Chrome\/(\d+)|Node\.js\/(\d+)/.exec(globalThis.navigator?.userAgent ?? "") ?? [];
+  return Number(chrome) >= 136 || Number(node) >= 24;
+}

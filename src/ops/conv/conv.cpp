@@ -3,6 +3,7 @@
 
 #include "ops/common/copy.h"
 #include "ops/common/wide.h"
+#include "ops/conv/winograd_1d.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/linalg/product.h"
 
@@ -70,7 +71,7 @@ void emit(Planning& p, const descriptor::Convolution& conv) {
                               : pack_weights(p, converted(p, conv.weights, DataType::float32));
   if (is_depthwise(conv.weights.shape, conv.groups))
     return emit_depthwise(p, conv, weights.address);
-  emit_as_product(p, conv, weights);
+  if (!emit_winograd_1d(p, conv, weights)) emit_as_product(p, conv, weights);
 }
 
 void plan_float64(Planning& p) {

@@ -9,6 +9,9 @@ namespace fourlane {
 // Lets an integer product give the 8-bit result of the QuantizeLinear that follows it.
 void fuse_requantization(Graph& graph);
 
+// Takes the zero point out of unsigned 8-bit weights, where signed ones can hold the result.
+void center_weights(Graph& graph);
+
 // Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
 void choose_winograd(Graph& graph);
 

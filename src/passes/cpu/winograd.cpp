@@ -29,6 +29,15 @@ bool suits_in_integers(const Graph& graph, const Node& node) {
            std::ranges::all_of(zeros.elements<int8_t>(), [](int8_t zero) { return zero == 0; })));
 }
 
+// Along one axis the weights stay as they are, so planning makes the choice, once it knows the
+// length.
+bool suits_along_one_axis(const Graph& graph, const Node& node) {
+  const Shape& shape = graph.constant(node.input(weights)).shape();
+  return node.op->has(Trait::direct_convolution) && shape.rank() == 3 && shape[2] >= 3 &&
+         std::min(shape[0], shape[1]) >= least_channels && shape[0] % 4 == 0 && shape[1] % 4 == 0 &&
+         node.attributes.integer("group", 1) == 1;
+}
+
 bool suits(const Graph& graph, const Node& node, const std::vector<uint8_t>& is_exact) {
   if (!node.op->has(Trait::direct_convolution) || node.on_device ||
       graph.values[node.inputs[weights]].packed)
@@ -58,6 +67,8 @@ void choose_winograd(Graph& graph) {
   for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
     for (Node& node : subgraph.nodes) {
       if (suits(graph, node, is_exact)) chosen.push_back(&node);
+      if (suits_along_one_axis(graph, node) && is_exact[node.output()] == 0)
+        node.attributes.set_integer("winograd", 1);
     }
   });
   uint64_t spare = constant_bytes(graph) / sizeof(float);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/host.h"
 #include "tests/support/kernel_sets.h"
 
 namespace fourlane::test {
@@ -63,10 +64,11 @@ void check_gemm(const KernelSet& set, const Gemm& shape, bool with_addends, floa
       expected[at] = std::clamp<double>(sum, shape.clamp.low, shape.clamp.high);
     }
   }
-  for (const Tile tile : {Tile::broadcast, Tile::by_lane}) {
-    CAPTURE(tile);
+  for (const int variant : {0, 1, 2}) {
+    CAPTURE(variant);
+    kernels::host_fits_twelve_sums = variant == 1;
     Gemm tiled = shape;
-    tiled.tile = tile;
+    tiled.tile = variant == 2 ? Tile::by_lane : Tile::broadcast;
     const Guarded c(residual.size());
     set.gemm(tiled, a.data(), panels.data(), with_addends ? bias.data() : nullptr,
              with_addends ? residual.data() : nullptr, c.data());

@@ -113,6 +113,54 @@ TEST_CASE("Winograd's method is kept where its error cannot be told from any oth
   }
 }
 
+// Only its rounding tells that planning has chosen the method.
+bool rounds_differently(const std::string& model) {
+  return outputs_at(Precision::standard, model) != outputs_at(Precision::exact, model);
+}
+
+void check_along_one_axis(const std::string& model, bool takes_winograd) {
+  INFO(model);
+  check_same_outputs(model, {1e-4});
+  CHECK_EQ(rounds_differently(model), takes_winograd);
+}
+
+TEST_CASE("Winograd's method along one axis takes filters of any length") {
+  for (int taps = 3; taps <= 13; ++taps) {
+    check_along_one_axis("input x float32[1,16," + std::to_string(141 + 2 * taps) +
+                             "]; Conv x float32[20,16," + std::to_string(taps) + "] float32[20]",
+                         true);
+  }
+}
+
+TEST_CASE("Winograd's method along one axis takes any padding, dilation and batch") {
+  for (const char* rest : {"[1,20,700]; Conv x float32[16,20,3] pads=[1,1]",
+                           "[2,16,101]; Conv x float32[16,16,5] dilations=[3] pads=[12,0]",
+                           "[1,16,190]; Conv x float32[16,16,7] dilations=[12] pads=[0,40]",
+                           "[1,16,250]; Conv x float32[16,16,5] dilations=[64] pads=[128,128]",
+                           "[40,16,5]; Conv x float32[16,16,4] auto_pad=SAME_LOWER"}) {
+    check_along_one_axis(std::string("input x float32") + rest, true);
+  }
+}
+
+TEST_CASE("Winograd's method along one axis applies a residual, a clamp and activations") {
+  check_along_one_axis(
+      "input x float32[2,16,99]; c = Conv x float32[16,16,5] float32[16] dilations=[2] pads=[4,4]; "
+      "r = Add c x; a = Clip r -1.0 2.0; Tanh a",
+      true);
+}
+
+TEST_CASE("other convolutions along one axis stay direct") {
+  for (const char* rest :
+       {"[1,16,30]; Conv x float32[16,16,3]", "[1,16,300]; Conv x float32[16,16,2]",
+        "[1,16,300]; Conv x float32[16,16,5] strides=[2]",
+        "[1,32,200]; Conv x float32[32,16,5] group=2", "[1,18,200]; Conv x float32[16,18,5]",
+        "[1,16,200]; Conv x float32[18,16,5]",
+        "[1,16,200]; w = Expand [1.0,2,1] [16,16,3]; Conv x w",
+        "[1,16,200]; c = Conv x float32[16,16,5]; f = Floor c; return c f"}) {
+    check_along_one_axis(std::string("input x float32") + rest, false);
+  }
+}
+
 TEST_CASE("Winograd's method at most doubles the weights") {
   Program program;
   compile_text(
