@@ -37,7 +37,9 @@ if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window ops/conv/winograd_1d
-                  ops/linalg/einsum ops/quantized/integer_product ops/reduce/reduce ops/registry
+                  ops/linalg/einsum ops/quantized/integer_product ops/common/reduction
+                  ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
+                  ops/registry
                   ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
                   plan/location plan/plan_cache plan/planning plan/shape_probe runtime/*

@@ -44,7 +44,7 @@ const allowed = {
   kernels: ["kernels/simd/"],
   "kernels/common": kernelBase,
   "kernels/portable": ["kernels/kernels.h", "kernels/primitives.h"],
-  "kernels/float": kernelCommon,
+  "kernels/float": ["kernels/portable/", ...kernelCommon],
   "kernels/quantized": kernelCommon,
   "kernels/training": kernelCommon,
   "src/base": [],

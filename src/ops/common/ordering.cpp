@@ -19,8 +19,7 @@ Address ranked_scratch(Planning& p, size_t count) {
   return p.scratch(DataType::uint64, {count, sizeof(Ranked) / sizeof(uint64_t)}).address;
 }
 
-void rank_line(DataType type, const std::byte* x, size_t stride, size_t count, bool descending,
-               Ranked* to) {
+void rank_line(DataType type, const std::byte* x, size_t stride, size_t count, Ranked* to) {
   const Domain domain = domain_of(type);
   for (size_t first = 0; first < count; first += wide_run) {
     Wide values[wide_run];
@@ -28,16 +27,9 @@ void rank_line(DataType type, const std::byte* x, size_t stride, size_t count, b
     load_wide(type, x + first * stride * size_of(type), static_cast<ptrdiff_t>(stride), run,
               values);
     for (size_t i = 0; i < run; ++i) {
-      const uint64_t key = key_of(domain, values[i]);
-      to[first + i] = {descending ? ~key : key, static_cast<uint32_t>(first + i)};
+      to[first + i] = {key_of(domain, values[i]), static_cast<uint32_t>(first + i)};
     }
   }
-}
-
-void sort_front(Ranked* items, size_t count, size_t wanted) {
-  std::partial_sort(items, items + wanted, items + count, [](const Ranked& a, const Ranked& b) {
-    return a.key != b.key ? a.key < b.key : a.position < b.position;
-  });
 }
 
 }  // namespace fourlane

@@ -1,57 +1,47 @@
-#include <algorithm>
-#include <utility>
-
+#include "kernels/portable/reduce.h"
 #include "ops/common/reduction.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::Reduction;
+using kernels::portable::scan;
 
-// The running result stays in 64 bits, so a long float32 sum does not drift.
 struct Accumulate {
-  kernels::AxisView view;
-  Reduction reduction;
-  DataType type;
-  bool is_exclusive, is_reversed;
+  void (*kernel)(const kernels::portable::Scan&, const void* x, void* y);
+  kernels::portable::Scan op;
+  size_t width;
   Address in, out;
 
   void operator()(const StepContext& context) const {
-    const Domain domain = domain_of(type);
-    Wide totals[wide_run];
-    Wide terms[wide_run];
-    for (size_t outer = 0; outer < view.outer; ++outer) {
-      for (size_t first = 0; first < view.inner; first += wide_run) {
-        const size_t run = std::min(wide_run, view.inner - first);
-        std::fill_n(totals, run, identity(reduction, type));
-        for (size_t i = 0; i < view.length; ++i) {
-          const size_t row = outer * view.length + (is_reversed ? view.length - 1 - i : i);
-          const size_t at = (row * view.inner + first) * size_of(type);
-          load_wide(type, context.at<std::byte>(in) + at, 1, run, terms);
-          // This leaves the totals before the row in `terms`, which are the exclusive result.
-          for (size_t k = 0; k < run; ++k) {
-            terms[k] = std::exchange(totals[k], combine(reduction, domain, totals[k], terms[k]));
-          }
-          store_wide(domain, is_exclusive ? terms : totals, run, type,
-                     context.at<std::byte>(out) + at);
-        }
-      }
-    }
+    const size_t size = op.view.length * op.view.inner;
+    context.split(op.view.outer, size, [&](size_t first, size_t last, size_t /*thread*/) {
+      kernels::portable::Scan part = op;
+      part.view.outer = last - first;
+      const size_t start = first * size * width;
+      kernel(part, context.at<void>(in + start), context.at<void>(out + start));
+    });
   }
 };
 
+template <Reduction Kind>
 void plan_cumulative(Planning& p) {
   const int64_t given_axis = scalar_integer(p, 1, "the axis");
-  const Operand& x = p.input(0);
-  const size_t axis = p.axis(given_axis, x.rank());
-  const Address out = p.output_in_place(0, x.shape).address;
-  p.step(Accumulate{.view = view_around(x.shape, axis),
-                    .reduction = p.variant<Reduction>(),
-                    .type = x.type,
-                    .is_exclusive = p.attributes().integer("exclusive") != 0,
-                    .is_reversed = p.attributes().integer("reverse") != 0,
+  const DataType type = p.input(0).type;
+  const size_t axis = p.axis(given_axis, p.input(0).rank());
+  const Operand x = widened_to_32_bits(p, p.input(0));
+  const Operand y = x.type == type ? p.output_in_place(0, x.shape) : x;
+  const size_t width = size_of(x.type);
+  const auto of_reals = width == 4 ? scan<float, Kind> : scan<double, Kind>;
+  const auto of_integers = width == 4 ? scan<uint32_t, Kind> : scan<uint64_t, Kind>;
+  p.step(Accumulate{.kernel = is_floating(type) ? of_reals : of_integers,
+                    .op = {.view = view_around(x.shape, axis),
+                           .is_exclusive = p.attributes().integer("exclusive") != 0,
+                           .is_reversed = p.attributes().integer("reverse") != 0},
+                    .width = width,
                     .in = x.address,
-                    .out = out});
+                    .out = y.address});
+  if (x.type != type) p.set_output(0, converted(p, y, type));
 }
 
 constexpr Operator operators[] = {
@@ -62,16 +52,14 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .attributes = "exclusive:int reverse:int",
      .infer = same_rank,
-     .plan = plan_cumulative,
-     .variant = variant_of(Reduction::sum)},
+     .plan = plan_cumulative<Reduction::sum>},
     {.name = "CumProd",
      .inputs = "x:T axis:index",
      .outputs = "y:T",
      .types = types::numbers,
      .attributes = "exclusive:int reverse:int",
      .infer = same_rank,
-     .plan = plan_cumulative,
-     .variant = variant_of(Reduction::product)},
+     .plan = plan_cumulative<Reduction::product>},
 };
 
 }  // namespace

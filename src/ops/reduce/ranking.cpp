@@ -1,60 +1,47 @@
 // The largest elements, and where they are.
-#include <algorithm>
 #include <cstring>
 
 #include "ops/common/copy.h"
 #include "ops/common/ordering.h"
+#include "ops/common/reduction.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::AxisView;
+using kernels::Reduction;
 
-enum class Extreme : uint8_t { largest, least };
+// Returns body(Element{}), where Element is what the kernels take for a type of 4 or 8 bytes.
+template <class Body>
+auto by_element(DataType type, Body body) {
+  if (size_of(type) == 4) return is_floating(type) ? body(float{}) : body(int32_t{});
+  return is_floating(type) ? body(double{}) : body(int64_t{});
+}
 
 // The first element of line `i`. A line is the elements that differ only along the axis.
 size_t line_start(const AxisView& view, size_t i) {
+  if (view.inner == 1) return i * view.length;
   return i / view.inner * view.length * view.inner + i % view.inner;
 }
 
-// As in NumPy, a NaN is both the largest and the least.
-size_t find_extreme(DataType type, const std::byte* x, const AxisView& view, Extreme extreme,
-                    bool takes_last) {
-  const Domain domain = domain_of(type);
-  size_t position = 0;
-  uint64_t best = 0;
-  for (size_t first = 0; first < view.length; first += wide_run) {
-    Wide values[wide_run];
-    const size_t run = std::min(wide_run, view.length - first);
-    load_wide(type, x + first * view.inner * size_of(type), static_cast<ptrdiff_t>(view.inner), run,
-              values);
-    for (size_t i = 0; i < run; ++i) {
-      uint64_t key = key_of(domain, values[i]);
-      if (extreme == Extreme::least && (domain != Domain::real || key != nan_key)) key = ~key;
-      if (key > best || (takes_last && key == best)) {
-        best = key;
-        position = first + i;
-      }
-    }
-  }
-  return position;
-}
-
-// An int64 scratch tensor [view.outer, view.inner].
-Operand extreme_positions(Planning& p, const AxisView& view, Extreme extreme, bool takes_last) {
-  const Operand& x = p.input(0);
-  const Operand y = p.scratch(DataType::int64, {view.outer, view.inner});
-  if (view.length == 0 && y.elements() > 0) fail(ErrorCode::bad_shape, "the axis is empty");
-  const DataType type = x.type;
+// An int64 scratch tensor with the position of each line's maximum or minimum. As in NumPy, a NaN
+// is both.
+Operand extreme_positions(Planning& p, AxisView view, Reduction extreme, bool takes_last) {
+  if (view.length == 0 && view.outer > 0 && view.inner > 0)
+    fail(ErrorCode::bad_shape, "the axis is empty");
+  const Operand x = with_wide_lines(p, widened_to_32_bits(p, p.input(0)), view, 24);
+  const Operand extremes = reduced(p, extreme, x, view);
+  const size_t width = size_of(x.type);
+  const Operand y = p.scratch(width == 4 ? DataType::int32 : DataType::int64, extremes.shape);
+  const auto find = by_element(
+      x.type, []<class Element>(Element) { return &kernels::portable::find_targets<Element>; });
   const Address in = x.address;
+  const Address targets = extremes.address;
   const Address out = y.address;
   p.step([=](const StepContext& context) {
-    for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * size_of(type);
-      context.at<uint64_t>(out)[i] = find_extreme(type, line, view, extreme, takes_last);
-    }
+    find(view, takes_last, context.at<void>(in), context.at<void>(targets), context.at<void>(out));
   });
-  return y;
+  return converted(p, y, DataType::int64);
 }
 
 void infer_arg_extreme(Inference& inference) {
@@ -65,7 +52,7 @@ void infer_arg_extreme(Inference& inference) {
 void plan_arg_extreme(Planning& p) {
   const Shape& shape = p.input(0).shape;
   const size_t axis = p.axis(p.attributes().integer("axis"), shape.rank());
-  const Operand y = extreme_positions(p, view_around(shape, axis), p.variant<Extreme>(),
+  const Operand y = extreme_positions(p, view_around(shape, axis), p.variant<Reduction>(),
                                       p.attributes().integer("select_last_index") != 0);
   const Shape rest = without_axis(shape, axis);
   p.set_output(
@@ -77,7 +64,7 @@ void plan_hardmax(Planning& p) {
   const AxisView view = softmax_lines(p);
   if (x.elements() == 0) return p.set_output(0, x);
   const Address positions =
-      extreme_positions(p, view, Extreme::largest, /*takes_last=*/false).address;
+      extreme_positions(p, view, Reduction::max, /*takes_last=*/false).address;
   const Operand y = expanded(p, zero(x.type), x.shape);
   const DataType type = x.type;
   const Address out = y.address;
@@ -94,26 +81,38 @@ void plan_hardmax(Planning& p) {
 
 // The result is sorted even where that is not asked for.
 struct TopK {
-  // The input and the outputs, around the axis.
-  AxisView view, kept;
-  DataType type;
-  bool descending;
-  Address in, scratch, values, indices;
+  // Null if `indices` holds the positions already.
+  void (*select)(const kernels::portable::Top&, const void* x, Ranked* items);
+  kernels::portable::Top op;
+  // The elements that follow the axis in the outputs.
+  size_t inner;
+  size_t lines;
+  // Of an element: 4 or 8 bytes.
+  size_t width;
+  // The input, with a row for each line.
+  Address rows;
+  Address scratch, values, indices;
 
   void operator()(const StepContext& context) const {
-    auto* const ranked = context.at<Ranked>(scratch);
-    const size_t width = size_of(type);
-    for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const std::byte* line = context.at<std::byte>(in) + line_start(view, i) * width;
-      rank_line(type, line, view.inner, view.length, descending, ranked);
-      sort_front(ranked, view.length, kept.length);
-      for (size_t rank = 0, at = line_start(kept, i); rank < kept.length;
-           ++rank, at += view.inner) {
-        context.at<int64_t>(indices)[at] = ranked[rank].position;
-        std::memcpy(context.at<std::byte>(values) + at * width,
-                    line + ranked[rank].position * view.inner * width, width);
+    context.split(lines, op.length, [&](size_t first, size_t last, size_t thread) {
+      auto* const best = context.at<Ranked>(scratch) + thread * op.room();
+      auto* const to_values = context.at<std::byte>(values);
+      auto* const to_indices = context.at<int64_t>(indices);
+      const std::byte* row = context.at<std::byte>(rows) + first * op.length * width;
+      for (size_t line = first; line < last; ++line, row += op.length * width) {
+        if (select != nullptr) select(op, row, best);
+        size_t at = line_start({.length = op.wanted, .inner = inner}, line);
+        for (size_t rank = 0; rank < op.wanted; ++rank, at += inner) {
+          if (select != nullptr) to_indices[at] = best[rank].position;
+          const auto position = static_cast<size_t>(to_indices[at]);
+          if (width == 4) {
+            std::memcpy(to_values + at * 4, row + position * 4, 4);
+          } else {
+            std::memcpy(to_values + at * 8, row + position * 8, 8);
+          }
+        }
       }
-    }
+    });
   }
 };
 
@@ -121,23 +120,38 @@ void plan_top_k(Planning& p) {
   const int64_t k = scalar_integer(p, 1, "k");
   const Operand& x = p.input(0);
   const size_t axis = p.axis(p.attributes().integer("axis", -1), x.rank());
-  if (k < 0 || k > static_cast<int64_t>(x.shape[axis])) {
-    fail(ErrorCode::bad_shape, "k must be from 0 to {}, but is {}", x.shape[axis], k);
+  const AxisView view = view_around(x.shape, axis);
+  if (k < 0 || k > static_cast<int64_t>(view.length)) {
+    fail(ErrorCode::bad_shape, "k must be from 0 to {}, but is {}", view.length, k);
   }
+  const kernels::portable::Top op{
+      .length = view.length,
+      .wanted = static_cast<size_t>(k),
+      .takes_largest = p.attributes().integer("largest", 1) != 0,
+      .is_unsigned = x.type == DataType::uint32 || x.type == DataType::uint64};
   Shape shape = x.shape;
-  shape[axis] = static_cast<size_t>(k);
-  const Operand values = p.scratch(x.type, shape);
-  const Operand indices = p.scratch(DataType::int64, shape);
-  const Address scratch = ranked_scratch(p, x.shape[axis]);
-  p.step(TopK{.view = view_around(x.shape, axis),
-              .kept = view_around(shape, axis),
-              .type = x.type,
-              .descending = p.attributes().integer("largest", 1) != 0,
-              .in = x.address,
+  shape[axis] = op.wanted;
+  const Operand rows = widened_to_32_bits(p, moved_axis(p, x, axis, x.rank() - 1));
+  const Operand values = p.scratch(rows.type, shape);
+  // ArgMin would not do for the least, since it takes a NaN.
+  const bool is_arg_max = k == 1 && op.takes_largest;
+  const Operand indices =
+      is_arg_max ? extreme_positions(p, view, Reduction::max, /*takes_last=*/false).view(shape)
+                 : p.scratch(DataType::int64, shape);
+  const size_t lines = view.outer * view.inner;
+  const Address scratch = ranked_scratch(p, (lines > 1 ? p.threads() : 1) * op.room());
+  const auto select = by_element(
+      rows.type, []<class Element>(Element) { return &kernels::portable::select_top<Element>; });
+  p.step(TopK{.select = is_arg_max ? nullptr : select,
+              .op = op,
+              .inner = view.inner,
+              .lines = lines,
+              .width = size_of(rows.type),
+              .rows = rows.address,
               .scratch = scratch,
               .values = values.address,
               .indices = indices.address});
-  p.set_output(0, values);
+  p.set_output(0, converted(p, values, x.type));
   p.set_output(1, indices);
 }
 
@@ -151,7 +165,8 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .attributes = arg_attributes,
      .infer = infer_arg_extreme,
-     .plan = plan_arg_extreme},
+     .plan = plan_arg_extreme,
+     .variant = variant_of(Reduction::max)},
     {.name = "ArgMin",
      .engine = Engine::lite,
      .inputs = "x:T",
@@ -160,7 +175,7 @@ constexpr Operator operators[] = {
      .attributes = arg_attributes,
      .infer = infer_arg_extreme,
      .plan = plan_arg_extreme,
-     .variant = variant_of(Extreme::least)},
+     .variant = variant_of(Reduction::min)},
     {.name = "Hardmax",
      .inputs = "x:T",
      .outputs = "y:T",

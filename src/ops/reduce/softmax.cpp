@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/common/wide.h"
+#include "ops/common/copy.h"
+#include "ops/common/reduction.h"
 
 namespace fourlane {
 namespace {
@@ -12,12 +13,8 @@ enum class Form : uint8_t { plain, logarithm };
 
 bool is_logarithm(const Planning& p) { return p.variant<Form>() == Form::logarithm; }
 
-void emit(Planning& p, const descriptor::Softmax& softmax) {
-  if (p.offload(softmax)) return;
-  const kernels::AxisView view = softmax.axis;
-  const bool logarithm = softmax.logarithm;
-  const Address x = softmax.x.address;
-  const Address y = softmax.y.address;
+void emit_softmax(Planning& p, const kernels::AxisView& view, Address x, Address y) {
+  const bool logarithm = is_logarithm(p);
   p.step([=](const StepContext& context) {
     const size_t size = view.length * view.inner;
     context.split(
@@ -32,7 +29,17 @@ void plan_softmax(Planning& p) {
   const kernels::AxisView axis = softmax_lines(p);
   const Operand& x = p.input(0);
   const Operand y = p.output_in_place(0, x.shape);
-  emit(p, {.axis = axis, .logarithm = is_logarithm(p), .x = x, .y = y});
+  if (p.offload(descriptor::Softmax{.axis = axis, .logarithm = is_logarithm(p), .x = x, .y = y}))
+    return;
+  kernels::AxisView view = axis;
+  const Operand lines = with_wide_lines(p, x, view, 12);
+  if (lines.storage == x.storage) return emit_softmax(p, axis, x.address, y.address);
+  emit_softmax(p, view, lines.address, lines.address);
+  const auto [outer, length, inner] = axis;
+  const View result = view.inner == 1 ? permuted(lines.view({outer, inner, length}), {0, 2, 1})
+                                      : permuted(lines.view({length, outer, inner}), {1, 0, 2});
+  emit_copy(p, x.type, result.shape, {lines.address, result.strides},
+            {y.address, strides_of(result.shape)});
 }
 
 void plan_gradient(Planning& p) {

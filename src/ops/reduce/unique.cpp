@@ -1,5 +1,8 @@
 // Unique, whose output sizes depend on the data. A step counts the results, and the rest is planned
 // for that count.
+#include <algorithm>
+#include <bit>
+
 #include "ops/common/copy.h"
 #include "ops/common/ordering.h"
 
@@ -17,49 +20,101 @@ struct GroupSlices {
   Address rows;
   // Two scratch lists of a Ranked for each slice.
   Address ranked, order;
+  // Scratch: for each slice, the position of an equal one that is sorted in its stead, or its own.
+  Address stand_ins;
+  // Scratch: a hash table of 2^table_bits places in `ranked`.
+  Address table;
+  int table_bits;
   // The results: each group's first slice, each group's size, each slice's group, and the number of
   // groups.
   Address firsts, sizes, group_of, count;
 
-  // Sorts the slices lexicographically into `ranked`, where the key of each is the number of its
-  // group. All start in one group, and each column splits the groups so far.
-  void sort_slices(const StepContext& context) const {
-    auto* const items = context.at<Ranked>(ranked);
-    auto* const column = context.at<Ranked>(order);
-    for (uint32_t i = 0; i < length; ++i) items[i] = {0, i};
-    for (size_t k = 0; k < width && length > 1; ++k) {
-      rank_line(type, context.at<std::byte>(rows) + k * size_of(type), width, length, false,
-                column);
-      for (size_t begin = 0, end = 0, next_group = 0; begin < length; begin = end) {
-        const uint64_t group = items[begin].key;
-        for (; end < length && items[end].key == group; ++end)
-          items[end].key = column[items[end].position].key;
-        sort_front(items + begin, end - begin, end - begin);
-        for (size_t i = begin; i < end; ++i) {
-          const bool ends_group = i + 1 == end || items[i].key != items[i + 1].key;
-          items[i].key = next_group;
-          if (ends_group) ++next_group;
-        }
+  // Drops most repeats from `items`, and returns how many are left. A place in the table holds only
+  // the latest key that came to it, so collisions cost no more than a longer sort.
+  size_t drop_repeats(const StepContext& context, Ranked* items) const {
+    auto* const latest = context.at<uint32_t>(table);
+    auto* const stand_in = context.at<uint32_t>(stand_ins);
+    std::fill_n(latest, size_t{1} << table_bits, 0);
+    uint32_t kept = 0;
+    for (size_t i = 0; i < length; ++i) {
+      const uint64_t key = items[i].key;
+      uint32_t& place = latest[(key ^ key >> 32) * 0x9e3779b97f4a7c15 >> (64 - table_bits)];
+      if (kept == 0 || items[place].key != key) {
+        place = kept++;
+        items[place] = items[i];
+      }
+      stand_in[i] = items[place].position;
+    }
+    return kept;
+  }
+
+  // Sorts each run of equal keys by the keys in `column`, and gives its items the numbers of the
+  // new runs as their keys. Returns the number of runs.
+  static size_t split_groups(Ranked* items, size_t count, const Ranked* column) {
+    size_t groups = 0;
+    for (size_t begin = 0, end = 0; begin < count; begin = end) {
+      const uint64_t group = items[begin].key;
+      bool is_in_order = true;
+      for (; end < count && items[end].key == group; ++end) {
+        items[end].key = column[items[end].position].key;
+        if (end > begin && items[end].key < items[end - 1].key) is_in_order = false;
+      }
+      if (!is_in_order) sort_front(items + begin, end - begin, end - begin);
+      for (size_t i = begin; i < end; ++i) {
+        const bool ends_group = i + 1 == end || items[i].key != items[i + 1].key;
+        items[i].key = groups;
+        if (ends_group) ++groups;
       }
     }
+    return groups;
+  }
+
+  // Sorts the slices lexicographically into `ranked`, where equal slices have equal keys.
+  // All start in one group, and each column splits the groups so far. Returns how many slices
+  // were sorted.
+  size_t sort_slices(const StepContext& context) const {
+    auto* const items = context.at<Ranked>(ranked);
+    const std::byte* const x = context.at<std::byte>(rows);
+    if (width == 1) {
+      rank_line(type, x, 1, length, items);
+      const size_t kept = drop_repeats(context, items);
+      sort_front(items, kept, kept);
+      return kept;
+    }
+    auto* const column = context.at<Ranked>(order);
+    for (uint32_t i = 0; i < length; ++i) {
+      items[i] = {0, i};
+      context.at<uint32_t>(stand_ins)[i] = i;
+    }
+    for (size_t k = 0, groups = 1; k < width && groups < length; ++k) {
+      rank_line(type, x + k * size_of(type), width, length, column);
+      groups = split_groups(items, length, column);
+    }
+    return length;
   }
 
   void operator()(const StepContext& context) const {
-    sort_slices(context);
+    const size_t sorted = sort_slices(context);
     const auto* const items = context.at<Ranked>(ranked);
     auto* const starts = context.at<Ranked>(order);
+    auto* const group_of_slice = context.at<int64_t>(group_of);
+    auto* const size_of_group = context.at<int64_t>(sizes);
     uint32_t groups = 0;
-    for (uint32_t i = 0; i < length; ++i) {
-      if (items[i].key == groups) starts[groups++] = {is_sorted ? i : items[i].position, i};
+    for (uint32_t i = 0; i < sorted; ++i) {
+      if (i == 0 || items[i].key != items[i - 1].key) starts[groups++] = {items[i].position, i};
     }
-    sort_front(starts, groups, groups);
+    if (!is_sorted) sort_front(starts, groups, groups);
     for (uint32_t group = 0; group < groups; ++group) {
       const size_t begin = starts[group].position;
-      size_t end = begin;
-      for (; end < length && items[end].key == items[begin].key; ++end)
-        context.at<int64_t>(group_of)[items[end].position] = group;
+      for (size_t i = begin; i < sorted && items[i].key == items[begin].key; ++i)
+        group_of_slice[items[i].position] = group;
       context.at<uint32_t>(firsts)[group] = items[begin].position;
-      context.at<uint64_t>(sizes)[group] = end - begin;
+      size_of_group[group] = 0;
+    }
+    const auto* const stand_in = context.at<uint32_t>(stand_ins);
+    for (size_t i = 0; i < length; ++i) {
+      group_of_slice[i] = group_of_slice[stand_in[i]];
+      ++size_of_group[group_of_slice[i]];
     }
     *context.at<uint32_t>(count) = groups;
   }
@@ -83,6 +138,9 @@ void plan_unique(Planning& p) {
   const Address rows = moved_axis(p, x, axis, 0).address;
   const Address ranked = ranked_scratch(p, length);
   const Address order = ranked_scratch(p, length);
+  const Address stand_ins = p.scratch(DataType::uint32, {length}).address;
+  const int table_bits = std::clamp<int>(std::bit_width(length), 1, 16);
+  const Address table = p.scratch(DataType::uint32, {size_t{1} << table_bits}).address;
   p.step(GroupSlices{.type = x.type,
                      .length = length,
                      .width = without_axis(x.shape, axis).elements(),
@@ -90,6 +148,9 @@ void plan_unique(Planning& p) {
                      .rows = rows,
                      .ranked = ranked,
                      .order = order,
+                     .stand_ins = stand_ins,
+                     .table = table,
+                     .table_bits = table_bits,
                      .firsts = firsts.address,
                      .sizes = sizes.address,
                      .group_of = group_of.address,

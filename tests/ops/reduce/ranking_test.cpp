@@ -17,6 +17,10 @@ TEST_CASE("TopK puts the lower index first among ties") {
   check_gives("v i = TopK [2,5,2,5] [3]", "int64[3]:5,5,2 int64[3]:1,3,0");
   check_gives("v i = TopK float32[2,2]:nan,1,3,1 [1] axis=0 largest=0",
               "float32[1,2]:3,1 int64[1,2]:1,0");
+  check_gives("v i = TopK float32[2,2]:nan,1,3,2 [1] axis=0", "float32[1,2]:nan,2 int64[1,2]:0,1");
+  check_gives("v i = TopK uint32[3]:1,4294967295,2 [2]", "uint32[2]:4294967295,2 int64[2]:1,2");
+  check_gives("v i = TopK int8[3,2]:1,-5,-3,7,2,0 [2] axis=0 largest=0",
+              "int8[2,2]:-3,-5,1,0 int64[2,2]:1,0,0,2");
   check_gives("opset 9; v i = TopK [1.0,2] k=1", "float32[1]:2 int64[1]:1");
   check_gives("v i = TopK [1,2] [0]", "int64[0] int64[0]");
   check_fails("v i = TopK [1,2] [3]", "badShape...from 0 to 2");
@@ -44,6 +48,18 @@ TEST_CASE("Unique orders whole slices") {
   check_gives("y i r c = Unique [3,1,3] sorted=0",
               "int64[2]:3,1 int64[2]:0,1 int64[3]:0,1,0 int64[2]:2,1");
   check_gives("Unique float32[0]", "float32[0]");
+  check_gives("y i r c = Unique float32[5]:nan,-0,inf,0,nan",
+              "float32[3]:0,inf,nan int64[3]:1,2,0 int64[5]:2,0,1,0,2 int64[3]:2,1,2");
+}
+
+TEST_CASE("Unique finds the repeats that its hash table misses") {
+  // Cubing modulo 4001 permutes the numbers below it, so each comes three times, far apart.
+  check_gives(
+      "n = Range 0 12003 1; squares = Mul n n; cubes = Mul squares n; x = Mod cubes 4001;"
+      "u i r c = Unique x; all = Range 0 4001 1; back = Gather u r; firsts = Gather x i;"
+      "a = Equal u all; b = Equal back x; d = Equal firsts u; e = Equal c 3; f = Less i 4001;"
+      "checks = Concat a b d e f axis=0; ReduceMin checks",
+      "bool[1]:1");
 }
 
 TEST_CASE("NonMaxSuppression keeps the best of boxes that overlap") {
