@@ -1,39 +1,11 @@
-#include <algorithm>
+#include "kernels/portable/move.h"
+
 #include <cstring>
 
 #include "kernels/common/rows.h"
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
-namespace {
-
-// A tile of this side uses whole cache lines of both matrices.
-constexpr size_t tile_side = 32;
-
-[[gnu::noinline]] void transpose_tile(size_t rows, size_t columns, const float* from,
-                                      size_t from_stride, float* to, size_t to_stride) {
-  const size_t whole_rows = rows / lanes * lanes;
-  const size_t whole_columns = columns / lanes * lanes;
-  for (size_t column = 0; column < whole_columns; column += lanes) {
-    for (size_t row = 0; row < whole_rows; row += lanes) {
-      Floats square[lanes];
-      for (size_t i = 0; i < lanes; ++i) square[i] = load(from + (row + i) * from_stride + column);
-      transpose(square);
-      for (size_t i = 0; i < lanes; ++i) store(to + (column + i) * to_stride + row, square[i]);
-    }
-  }
-  const auto move = [&](size_t row, size_t column) {
-    std::memcpy(to + column * to_stride + row, from + row * from_stride + column, sizeof(float));
-  };
-  for (size_t row = whole_rows; row < rows; ++row) {
-    for (size_t column = 0; column < columns; ++column) move(row, column);
-  }
-  for (size_t column = whole_columns; column < columns; ++column) {
-    for (size_t row = 0; row < whole_rows; ++row) move(row, column);
-  }
-}
-
-}  // namespace
 
 void copy_matrix(size_t rows, size_t columns, const float* from, size_t from_stride, float* to,
                  size_t to_stride) {
@@ -50,13 +22,13 @@ void copy_matrix(size_t rows, size_t columns, const float* from, size_t from_str
 
 void transpose_matrix(size_t rows, size_t columns, const float* from, size_t from_stride, float* to,
                       size_t to_stride) {
-  for (size_t column = 0; column < columns; column += tile_side) {
-    for (size_t row = 0; row < rows; row += tile_side) {
-      transpose_tile(std::min(tile_side, rows - row), std::min(tile_side, columns - column),
-                     from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                     to_stride);
-    }
-  }
+  const auto bytes = [](size_t floats) { return static_cast<ptrdiff_t>(floats * sizeof(float)); };
+  portable::copy_items(
+      {.item_size = sizeof(float),
+       .rows = columns,
+       .columns = rows,
+       .from = {reinterpret_cast<const std::byte*>(from), bytes(1), bytes(from_stride)},
+       .to = {reinterpret_cast<std::byte*>(to), bytes(to_stride), bytes(1)}});
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

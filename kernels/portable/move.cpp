@@ -116,6 +116,11 @@ void store_side(const Bytes (&columns)[block_side], std::byte* to) {
   }
 }
 
+struct BlockLoop {
+  size_t count;
+  ptrdiff_t from_step, to_step;
+};
+
 // Each side of the tile is 2, 3 or a multiple of 4. Even so, 4 adjacent items are read for each
 // column and written for each row, so a short side spills into the next column or row.
 template <size_t Size>
@@ -125,24 +130,28 @@ template <size_t Size>
   const ptrdiff_t to_stride = tile.to.row_stride;
   const ptrdiff_t third = tile.columns > 2 ? 2 * from_stride : 0;
   const ptrdiff_t fourth = tile.columns > 3 ? 3 * from_stride : 0;
-  for (size_t row = 0; row < tile.rows; row += block_side) {
-    const std::byte* from = tile.from.first + row * Size;
-    std::byte* to = tile.to.at(row, 0);
-    const std::byte* const end = to + tile.columns * Size;
-    do {
+  constexpr ptrdiff_t side_bytes = block_side * Size;
+  BlockLoop outer{(tile.rows + 3) / block_side, side_bytes, 4 * to_stride};
+  BlockLoop inner{(tile.columns + 3) / block_side, 4 * from_stride, side_bytes};
+  if (inner.count <= 2) std::swap(inner, outer);
+  for (ptrdiff_t i = 0; i < static_cast<ptrdiff_t>(outer.count); ++i) {
+    const std::byte* from = tile.from.first + i * outer.from_step;
+    std::byte* to = tile.to.first + i * outer.to_step;
+    for (size_t left = inner.count; left > 0; --left) {
       const Bytes columns[] = {load_side<Size>(from), load_side<Size>(from + from_stride),
                                load_side<Size>(from + third), load_side<Size>(from + fourth)};
       store_side<Size, 0>(columns, to);
       store_side<Size, 1>(columns, to + to_stride);
       if (tile.rows > 2) store_side<Size, 2>(columns, to + 2 * to_stride);
       if (tile.rows > 3) store_side<Size, 3>(columns, to + 3 * to_stride);
-      from += 4 * from_stride;
-      to += block_side * Size;
-    } while (to < end);
+      from += inner.from_step;
+      to += inner.to_step;
+    }
   }
 }
 
-MatrixCopy part_of(const MatrixCopy& copy, size_t row, size_t column, size_t rows, size_t columns) {
+[[gnu::noinline]] MatrixCopy part_of(const MatrixCopy& copy, size_t row, size_t column, size_t rows,
+                                     size_t columns) {
   return {.item_size = copy.item_size,
           .rows = std::min(rows, copy.rows - row),
           .columns = std::min(columns, copy.columns - column),
@@ -200,6 +209,18 @@ void transpose(const MatrixCopy& copy) {
   if (columns < copy.columns) copy_one_by_one(part_of(copy, 0, columns, copy.rows, copy.columns));
 }
 
+// As fill(), for an item of any size. Each copy doubles what is written, until that fills some
+// pages.
+void repeat(const std::byte* item, size_t size, std::byte* to, size_t count) {
+  constexpr size_t cached_bytes = 8192;
+  const size_t total = count * size;
+  copy_bytes(item, to, size);
+  for (size_t done = size, run = size; done < total; done += run) {
+    run = std::min(done < cached_bytes ? done : run, total - done);
+    copy_bytes(to, to + done, run);
+  }
+}
+
 }  // namespace
 
 [[gnu::noinline]] void copy_bytes(const std::byte* from, std::byte* to, size_t count) {
@@ -233,9 +254,10 @@ void copy_items(const MatrixCopy& copy) {
   if (writes_rows && is_adjacent(copy.from.column_stride)) {
     for (size_t row = 0; row < copy.rows; ++row)
       copy_bytes(copy.from.at(row, 0), copy.to.at(row, 0), copy.columns * size);
-  } else if (writes_rows && is_element && copy.from.column_stride == 0 && copy.columns >= 8) {
+  } else if (writes_rows && copy.from.column_stride == 0 && copy.columns >= 8) {
+    const auto write_row = is_element ? fill : repeat;
     for (size_t row = 0; row < copy.rows; ++row)
-      fill(copy.from.at(row, 0), size, copy.to.at(row, 0), copy.columns);
+      write_row(copy.from.at(row, 0), size, copy.to.at(row, 0), copy.columns);
   } else if (copy.rows * copy.columns <= few_items) {
     plain_kernel(size)(copy);
   } else if (writes_rows && is_element && size <= 4 && is_adjacent(copy.from.row_stride) &&

@@ -76,9 +76,10 @@ class Widening {
     values_[id].forms = is_half(to) ? Forms{.half = id} : Forms{.unrounded = id};
   }
 
-  // An operator that takes every type does no arithmetic.
+  // An operator that takes every type does no arithmetic, unless it is a scatter with a reduction.
   bool only_moves(const Node& node) const {
     return node.op->types == types::all && node.subgraphs.empty() &&
+           node.attributes.choice("reduction", "none add mul max min") == 0 &&
            is_float(graph_, node.output());
   }
 

@@ -3,35 +3,31 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/common/copy.h"
+#include "kernels/portable/indexing.h"
 
 namespace fourlane {
 namespace {
 
 enum class Negatives : uint8_t { count_from_end, refused };
 
-Address positions_of(Planning& p, const Operand& indices, size_t count, size_t batch,
-                     const Shape& sizes, Negatives negatives) {
+Address positions_of(Planning& p, const Operand& indices, size_t count, const Shape& sizes,
+                     Negatives negatives) {
   const Address in = indices.address;
   const Address positions = p.scratch(DataType::uint32, {count}).address;
   const bool is_long = indices.type == DataType::int64;
-  const auto check = [=](const StepContext& context) {
-    for (size_t i = 0, at = 0; i < count; ++i) {
-      size_t flat = i / batch;
-      for (const size_t size : sizes) {
-        const int64_t index =
-            is_long ? context.at<int64_t>(in)[at++] : context.at<int32_t>(in)[at++];
-        const auto end = static_cast<int64_t>(size);
-        if (index < (negatives == Negatives::refused ? 0 : -end) || index >= end) {
-          return Fault{ErrorCode::bad_index, "index {} is outside an axis of size {}", index, end};
-        }
-        flat = flat * size + static_cast<size_t>(index < 0 ? index + end : index);
-      }
-      context.at<uint32_t>(positions)[i] = static_cast<uint32_t>(flat);
+  p.step({.reads = in, .writes = positions}, [=](const StepContext& context) {
+    kernels::portable::BadIndex bad{};
+    if (find_positions({.indices = context.at<std::byte>(in),
+                        .is_long = is_long,
+                        .negatives_count_from_end = negatives == Negatives::count_from_end,
+                        .count = count,
+                        .sizes = {sizes.begin(), sizes.rank()}},
+                       context.at<uint32_t>(positions), bad)) {
+      return Fault{};
     }
-    return Fault{};
-  };
-  p.step({.reads = in, .writes = positions}, check);
+    return Fault{ErrorCode::bad_index, "index {} is outside an axis of size {}", bad.index,
+                 static_cast<int64_t>(bad.size)};
+  });
   return positions;
 }
 
@@ -39,7 +35,11 @@ Address positions_of(Planning& p, const Operand& indices, size_t count, size_t b
 
 Address checked_positions(Planning& p, const Operand& indices, size_t count, size_t batch,
                           const Shape& sizes) {
-  return positions_of(p, indices, count, batch, sizes, Negatives::count_from_end);
+  const Address positions = positions_of(p, indices, count, sizes, Negatives::count_from_end);
+  if (batch < count)
+    emit_offsets(p, positions, 1, {count / batch, batch},
+                 {static_cast<ptrdiff_t>(sizes.elements())});
+  return positions;
 }
 
 void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& shape,
@@ -49,10 +49,8 @@ void emit_offsets(Planning& p, Address positions, size_t factor, const Shape& sh
   p.step({.writes = positions}, [=](const StepContext& context) {
     const Loop& columns = nest.columns();
     for_each_row(nest, [&](const Offsets& at) {
-      uint32_t* row = context.at<uint32_t>(positions) + at[1];
-      for (size_t i = 0; i < columns.extent; ++i) {
-        row[i] = static_cast<uint32_t>(at[0] + i * columns.strides[0] + row[i] * factor);
-      }
+      kernels::portable::offset_positions(context.at<uint32_t>(positions) + at[1], columns.extent,
+                                          factor, at[0], columns.strides[0]);
     });
   });
 }
@@ -98,8 +96,7 @@ Rows rows_by_tuples(Planning& p) {
 }
 
 void emit_position_check(Planning& p, const Operand& positions, size_t size) {
-  const size_t count = positions.elements();
-  positions_of(p, positions, count, count, {size}, Negatives::refused);
+  positions_of(p, positions, positions.elements(), {size}, Negatives::refused);
 }
 
 }  // namespace fourlane

@@ -18,26 +18,44 @@ void infer_pad(Inference& inference) {
   same_rank(inference);
 }
 
-// The element that is read at `position`, which may lie outside an axis of `size`.
-int64_t source_of(Mode mode, int64_t position, int64_t size) {
-  if (mode == Mode::edge || size == 1) return std::clamp<int64_t>(position, 0, size - 1);
-  const int64_t period = mode == Mode::wrap ? size : 2 * (size - 1);
-  const int64_t phase = (position % period + period) % period;
-  return phase < size ? phase : period - phase;
-}
-
 // Pads one axis with copies of its own elements.
-Operand extended(Planning& p, const Operand& x, Mode mode, size_t axis, size_t before,
-                 size_t after) {
-  const auto size = static_cast<int64_t>(x.shape[axis]);
+Operand extended(Planning& p, Operand x, Mode mode, size_t axis, size_t before, size_t after) {
+  const size_t size = x.shape[axis];
   if (size == 0) fail(ErrorCode::bad_shape, "an empty axis has nothing to repeat");
-  const size_t count = checked_size(size + static_cast<int64_t>(uint64_t{before} + after));
-  auto* positions = p.table<uint32_t>(count);
-  for (size_t i = 0; i < count; ++i) {
-    const int64_t position = static_cast<int64_t>(i) - static_cast<int64_t>(before);
-    positions[i] = static_cast<uint32_t>(source_of(mode, position, size));
+  const bool wraps = mode == Mode::wrap && size > 1;
+  const bool reflects = mode == Mode::reflect && size > 1;
+  // A margin that is longer than the axis takes several rounds. Each but its last adds a multiple
+  // of `period`, so the pattern goes on from the new end as it did from the old.
+  const size_t period = reflects ? size - 1 : size;
+  while (before + after > 0) {
+    const size_t length = x.shape[axis];
+    const size_t reach = wraps || reflects ? (length - reflects) / period * period : SIZE_MAX;
+    const size_t head = std::min(before, reach);
+    const size_t tail = std::min(after, reach);
+    const ptrdiff_t direction = wraps - reflects;
+    const struct {
+      size_t first, count;
+      ptrdiff_t direction;
+    } parts[] = {{wraps ? reach - head : reflects * head, head, direction},
+                 {0, length, 1},
+                 {wraps ? length - reach : length - 1 - reflects, tail, direction}};
+    Shape shape = x.shape;
+    shape[axis] = head + length + tail;
+    const Operand y = p.scratch(x.type, shape);
+    Strided to{y.address, strides_of(shape)};
+    const size_t step = to.strides[axis] * size_of(x.type);
+    for (const auto& part : parts) {
+      Strided from{x.address + part.first * step, strides_of(x.shape)};
+      from.strides[axis] *= part.direction;
+      shape[axis] = part.count;
+      emit_copy(p, x.type, shape, from, to);
+      to.address = to.address + part.count * step;
+    }
+    x = y;
+    before -= head;
+    after -= tail;
   }
-  return gathered(p, x, axis, Address::of(positions), count);
+  return x;
 }
 
 void plan_pad(Planning& p) {

@@ -1,7 +1,7 @@
 // Rarer ways to move the elements of a tensor, or to keep only some.
 #include <algorithm>
-#include <cstring>
 
+#include "kernels/portable/move.h"
 #include "ops/common/copy.h"
 #include "ops/common/wide.h"
 
@@ -98,19 +98,26 @@ void plan_trilu(Planning& p) {
   const Operand& x = p.input(0);
   const size_t height = x.shape[p.axis(-2, x.rank())];
   const Operand y = expanded(p, x, x.shape);
-  const size_t rows = x.shape.elements(0, x.rank() - 1);
+  const size_t matrices = x.shape.elements(0, x.rank() - 2);
   const size_t columns = x.shape.back();
   const size_t width = size_of(x.type);
   const bool keeps_upper = p.attributes().integer("upper", 1) != 0;
+  const Address zeros = zero(x.type).address;
   const Address out = y.address;
-  // In each row of the copy, the part on one side of the diagonal is set to 0.
+  // One side of the diagonal is set to 0, in the same row of all matrices at once.
   p.step([=](const StepContext& context) {
-    for (size_t row = 0; row < rows; ++row) {
-      const int64_t edge = static_cast<int64_t>(row % height) + diagonal + (keeps_upper ? 0 : 1);
+    for (size_t row = 0; row < height; ++row) {
+      const int64_t edge = static_cast<int64_t>(row) + diagonal + (keeps_upper ? 0 : 1);
       const auto left =
           static_cast<size_t>(std::clamp(edge, int64_t{0}, static_cast<int64_t>(columns)));
-      std::memset(context.at<std::byte>(out) + (row * columns + (keeps_upper ? 0 : left)) * width,
-                  0, (keeps_upper ? left : columns - left) * width);
+      kernels::portable::copy_items(
+          {.item_size = width,
+           .rows = matrices,
+           .columns = keeps_upper ? left : columns - left,
+           .from = {context.at<std::byte>(zeros), 0, 0},
+           .to = {context.at<std::byte>(out) + (row * columns + (keeps_upper ? 0 : left)) * width,
+                  static_cast<ptrdiff_t>(height * columns * width),
+                  static_cast<ptrdiff_t>(width)}});
     }
   });
   p.set_output(0, y);

@@ -1,17 +1,20 @@
 // Writing by index.
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
+#include "kernels/portable/indexing.h"
+#include "kernels/portable/move.h"
 #include "ops/common/copy.h"
 #include "ops/common/indices.h"
-#include "ops/common/reduction.h"
+#include "ops/common/wide.h"
 #include "ops/conv/window.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::Reduction;
+using kernels::portable::CombiningScatter;
+using kernels::portable::scatter_combined;
 
 // How an update is combined with the old value. Without a reduction it replaces that value, and of
 // several updates the last one wins.
@@ -23,39 +26,46 @@ std::optional<Reduction> reduction_of(const Attributes& attributes) {
   return reductions[choice - 1];
 }
 
-void combine_row(Reduction reduction, DataType type, const std::byte* from, std::byte* to,
-                 size_t count) {
-  const Domain domain = domain_of(type);
-  for (size_t first = 0; first < count; first += wide_run) {
-    Wide old[wide_run];
-    Wide added[wide_run];
-    const size_t run = std::min(wide_run, count - first);
-    const size_t at = first * size_of(type);
-    load_wide(type, to + at, 1, run, old);
-    load_wide(type, from + at, 1, run, added);
-    for (size_t i = 0; i < run; ++i) old[i] = combine(reduction, domain, old[i], added[i]);
-    store_wide(domain, old, run, type, to + at);
+// The types that lite leaves to the full engine.
+constexpr TypeSet rare_types = only(DataType::float64) | only(DataType::int16) |
+                               only(DataType::uint16) | only(DataType::uint32) |
+                               only(DataType::uint64);
+
+CombiningScatter* common_kernel(DataType type) {
+  switch (type) {
+    case DataType::int32: return scatter_combined<int32_t>;
+    case DataType::int64: return scatter_combined<int64_t>;
+    case DataType::int8: return scatter_combined<int8_t>;
+    case DataType::uint8:
+    case DataType::boolean: return scatter_combined<uint8_t>;
+    default: return scatter_combined<float>;
+  }
+}
+
+CombiningScatter* rare_kernel(DataType type) {
+  switch (type) {
+    case DataType::float64: return scatter_combined<double>;
+    case DataType::int16: return scatter_combined<int16_t>;
+    case DataType::uint16: return scatter_combined<uint16_t>;
+    case DataType::uint32: return scatter_combined<uint32_t>;
+    default: return scatter_combined<uint64_t>;
   }
 }
 
 // Writes row i of `updates` into row positions[i] of `y`, for `count` rows of `width` elements.
+// With a kernel, it combines the two by the reduction.
 void emit_scatter(Planning& p, const Operand& updates, Address positions, size_t count,
-                  size_t width, const Operand& y,
-                  std::optional<Reduction> reduction = std::nullopt) {
-  const DataType type = y.type;
+                  size_t width, const Operand& y, CombiningScatter* kernel = nullptr,
+                  Reduction reduction = {}) {
+  const size_t row_bytes = width * size_of(y.type);
   const Address in = updates.address;
   const Address out = y.address;
   p.step([=](const StepContext& context) {
-    const size_t bytes = width * size_of(type);
-    for (size_t i = 0; i < count && bytes > 0; ++i) {
-      const std::byte* from = context.at<std::byte>(in) + i * bytes;
-      std::byte* to = context.at<std::byte>(out) + context.at<uint32_t>(positions)[i] * bytes;
-      if (reduction) {
-        combine_row(*reduction, type, from, to, width);
-      } else {
-        std::memcpy(to, from, bytes);
-      }
-    }
+    const auto* from = context.at<const std::byte>(in);
+    const auto* rows = context.at<const uint32_t>(positions);
+    auto* to = context.at<std::byte>(out);
+    if (kernel != nullptr) return kernel(reduction, row_bytes, from, rows, count, to);
+    kernels::portable::scatter_items(row_bytes, from, rows, count, to);
   });
 }
 
@@ -72,15 +82,25 @@ void infer_scatter(Inference& inference) {
   same_rank(inference);
 }
 
-template <Rows Find(Planning&)>
-void plan_scatter(Planning& p) {
+void plan_updates(Planning& p, const Rows& rows, CombiningScatter* kernel) {
   enum Input : uint8_t { data, indices, updates };
-  const Rows rows = Find(p);
   check_input_shape(p, updates, "the updates", rows.shape);
   p.keep_steps();
-  const Operand y = updated_copy(p);
-  emit_scatter(p, p.input(updates), rows.positions, rows.count, rows.width, y,
-               reduction_of(p.attributes()));
+  const DataType type = p.input(data).type;
+  std::optional<Reduction> reduction = reduction_of(p.attributes());
+  // A sum of bools is true if either is.
+  if (type == DataType::boolean && reduction == Reduction::sum) reduction = Reduction::max;
+  // Half floats are combined in float32, and rounded once.
+  const Operand y =
+      reduction && is_half(type) ? converted(p, p.input(data), DataType::float32) : updated_copy(p);
+  emit_scatter(p, converted(p, p.input(updates), y.type), rows.positions, rows.count, rows.width, y,
+               reduction ? kernel : nullptr, reduction.value_or(Reduction{}));
+  p.set_output(0, converted(p, y, type));
+}
+
+template <Rows Find(Planning&), CombiningScatter* KernelFor(DataType)>
+void plan_scatter(Planning& p) {
+  plan_updates(p, Find(p), KernelFor(p.input(0).type));
 }
 
 bool is_circular(const Attributes& attributes) {
@@ -171,37 +191,41 @@ void plan_one_hot(Planning& p) {
   const Address out = y.address;
   p.step([=](const StepContext& context) {
     const auto size = static_cast<int64_t>(view.length);
-    for (size_t i = 0; i < view.outer * view.inner; ++i) {
-      const int64_t index = context.at<int64_t>(in)[i];
-      if (index < -size || index >= size) continue;
-      const size_t row =
-          i / view.inner * view.length + static_cast<size_t>(index < 0 ? index + size : index);
-      std::memcpy(context.at<std::byte>(out) + (row * view.inner + i % view.inner) * width,
-                  context.at<std::byte>(on), width);
+    const auto* next = context.at<const int64_t>(in);
+    for (size_t line = 0; line < view.outer; ++line) {
+      for (size_t i = 0; i < view.inner; ++i) {
+        const int64_t index = *next++;
+        if (index < -size || index >= size) continue;
+        const size_t row =
+            line * view.length + static_cast<size_t>(index < 0 ? index + size : index);
+        kernels::portable::copy_bytes(context.at<std::byte>(on),
+                                      context.at<std::byte>(out) + (row * view.inner + i) * width,
+                                      width);
+      }
     }
   });
   p.set_output(0, y);
 }
-
-constexpr TypeSet scatter_types = types::numbers | types::boolean;
 
 constexpr Operator operators[] = {
     {.name = "ScatterElements",
      .engine = Engine::lite,
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
-     .types = scatter_types,
+     .types = types::all,
      .attributes = "axis:int reduction:string",
      .infer = infer_scatter,
-     .plan = plan_scatter<rows_along_axis>},
+     .plan = plan_scatter<rows_along_axis, common_kernel>,
+     .only_full = {.types = rare_types, .plan = plan_scatter<rows_along_axis, rare_kernel>}},
     {.name = "ScatterND",
      .engine = Engine::lite,
      .inputs = "data:T indices:index updates:T",
      .outputs = "y:T",
-     .types = scatter_types,
+     .types = types::all,
      .attributes = "reduction:string",
      .infer = infer_scatter,
-     .plan = plan_scatter<rows_by_tuples>},
+     .plan = plan_scatter<rows_by_tuples, common_kernel>,
+     .only_full = {.types = rare_types, .plan = plan_scatter<rows_by_tuples, rare_kernel>}},
     {.name = "TensorScatter",
      .inputs = "past_cache:T update:T write_indices:int64?",
      .outputs = "present_cache:T",

@@ -1,8 +1,6 @@
 // NonZero, whose output size depends on the data. A step counts the results, and the rest is
 // planned for that count.
-#include <algorithm>
-
-#include "ops/common/copy.h"
+#include "kernels/portable/indexing.h"
 #include "ops/common/wide.h"
 
 namespace fourlane {
@@ -19,20 +17,16 @@ void plan_non_zero(Planning& p) {
   const size_t size = flags.elements();
   const Address total = counted.address;
   p.step([=](const StepContext& context) {
-    *context.at<uint32_t>(total) = static_cast<uint32_t>(
-        std::count(context.at<uint8_t>(in), context.at<uint8_t>(in) + size, 1));
+    *context.at<uint32_t>(total) =
+        static_cast<uint32_t>(kernels::portable::count_nonzero(context.at<uint8_t>(in), size));
   });
   const size_t count = observed_count(p, counted);
   const Shape shape = flags.shape;
   const Address out = p.output(0, {shape.rank(), count}).address;
+  if (shape.rank() == 0) return;
   p.step([=](const StepContext& context) {
-    for (size_t i = 0, found = 0; found < count; ++i) {
-      if (context.at<uint8_t>(in)[i] == 0) continue;
-      for (size_t axis = shape.rank(), rest = i; axis-- > 0; rest /= shape[axis]) {
-        context.at<uint64_t>(out)[axis * count + found] = rest % shape[axis];
-      }
-      ++found;
-    }
+    kernels::portable::locate_nonzero(context.at<uint8_t>(in), {shape.begin(), shape.rank()}, count,
+                                      context.at<uint64_t>(out));
   });
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/portable/fill.h"
 #include "ops/common/copy.h"
 #include "ops/common/wide.h"
 
@@ -158,15 +159,18 @@ void plan_range(Planning& p) {
   const Wide limit = wide_contents(p, 1);
   const Wide delta = wide_contents(p, 2);
   const size_t length = range_length(type, start, limit, delta);
-  const Address out = p.output(0, {length}).address;
+  const Operand y = p.scratch(size_of(type) < sizeof(int32_t) ? DataType::int32 : type, {length});
+  const size_t width = size_of(y.type);
+  const Address out = y.address;
   p.step([=](const StepContext& context) {
-    for (size_t i = 0; i < length; ++i) {
-      const Wide value = is_floating(type)
-                             ? Wide{.real = start.real + static_cast<double>(i) * delta.real}
-                             : Wide{.bits = start.bits + i * delta.bits};
-      store_wide(domain_of(type), &value, 1, type, context.at<std::byte>(out) + i * size_of(type));
+    auto* to = context.at<std::byte>(out);
+    if (is_floating(type)) {
+      kernels::portable::fill_range(start.real, delta.real, width, to, length);
+    } else {
+      kernels::portable::fill_range(start.bits, delta.bits, width, to, length);
     }
   });
+  p.set_output(0, converted(p, y, type));
 }
 
 constexpr Operator operators[] = {

@@ -92,6 +92,11 @@ TEST_CASE("matrices of items are copied through any strides") {
   }
 }
 
+TEST_CASE("an item is repeated along a long row") {
+  for (const ptrdiff_t size : {3, 12, 9000})
+    check_copy(size, 2, 8 + 30000 / size, {1, 0}, {9 + 30000 / size, 1});
+}
+
 TEST_CASE("items are gathered in any part of the result, and the last one scattered wins") {
   const std::vector<uint32_t> positions{4, 0, 4};
   constexpr size_t length = 5;

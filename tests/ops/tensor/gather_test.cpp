@@ -19,6 +19,7 @@ TEST_CASE("GatherElements and GatherND pick by position") {
   check_gives("GatherND" + data + "int64[2,2]:1,-1,0,1", "float32[2]:6,2");
   check_gives("GatherND" + data + "[1]", "float32[3]:4,5,6");
   check_gives("GatherND" + data + "int64[2,1]:2,0 batch_dims=1", "float32[2]:3,4");
+  check_gives("GatherND" + data + "int64[2,2,1]:2,0,-2,0 batch_dims=1", "float32[2,2]:3,1,5,4");
 }
 
 TEST_CASE("an index outside its axis is an error, whatever its low 32 bits") {

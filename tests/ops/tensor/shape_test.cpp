@@ -37,6 +37,7 @@ TEST_CASE("ConstantOfShape and Range make tensors") {
   check_gives("ConstantOfShape [] value=int32[1]:7", "int32[]:7");
   check_gives("Range 10 3 -3", "int64[3]:10,7,4");
   check_gives("Range 0.0 1.1 0.5", "float32[3]:0,0.5,1");
+  check_gives("Range int16[]:-2 int16[]:5 int16[]:3", "int16[3]:-2,1,4");
   check_gives("Range 5 1 1", "int64[0]");
   check_fails("ConstantOfShape [-1]", "badShape...-1");
   check_fails("Range 0 1 0", "badShape...delta");
