@@ -59,6 +59,7 @@ void fill_range(double start, double delta, size_t width, std::byte* to, size_t 
   Vector<double> steps{0, 1};
   for (;; count -= advance, to += vector_bytes, steps += static_cast<double>(advance)) {
     Vector<double> values = start + steps * delta;
+    // A vector of float32 takes a second pair.
     if (advance == lanes) {
       values = reinterpret_cast<Vector<double>>(__builtin_shufflevector(
           narrowed(values), narrowed(start + (steps + 2) * delta), 0, 1, 2, 3));

@@ -1,6 +1,5 @@
 #include "ops/common/reduction.h"
 
-#include <cmath>
 #include <limits>
 
 #include "kernels/portable/reduce.h"
@@ -68,17 +67,6 @@ struct Reduce {
 };
 
 }  // namespace
-
-Wide combine(Reduction reduction, Domain domain, Wide a, Wide b) {
-  const bool is_real = domain == Domain::real;
-  if (is_real && std::isnan(b.real)) return b;
-  switch (reduction) {
-    case Reduction::max: return is_less(domain, a, b) ? b : a;
-    case Reduction::min: return is_less(domain, b, a) ? b : a;
-    case Reduction::product: return is_real ? Wide{.real = a.real * b.real} : Wide{a.bits * b.bits};
-    default: return is_real ? Wide{.real = a.real + b.real} : Wide{a.bits + b.bits};
-  }
-}
 
 Operand reduced(Planning& p, Reduction reduction, const Operand& x, const AxisView& view) {
   const bool is_float32 = x.type == DataType::float32;

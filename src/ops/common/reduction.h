@@ -5,9 +5,6 @@
 
 namespace fourlane {
 
-// One step of a reduction. A NaN passes.
-Wide combine(kernels::Reduction reduction, Domain domain, Wide a, Wide b);
-
 // A scratch tensor [view.outer, view.inner].
 Operand reduced(Planning& p, kernels::Reduction reduction, const Operand& x,
                 const kernels::AxisView& view);

@@ -6,10 +6,6 @@
 namespace fourlane {
 namespace {
 
-size_t observed_count(Planning& p, const Operand& count) {
-  return *reinterpret_cast<const uint32_t*>(p.observe(count));
-}
-
 void plan_non_zero(Planning& p) {
   const Operand flags = converted(p, p.input(0), DataType::boolean);
   const Operand counted = p.scratch(DataType::uint32, {});
@@ -20,7 +16,7 @@ void plan_non_zero(Planning& p) {
     *context.at<uint32_t>(total) =
         static_cast<uint32_t>(kernels::portable::count_nonzero(context.at<uint8_t>(in), size));
   });
-  const size_t count = observed_count(p, counted);
+  const size_t count = *reinterpret_cast<const uint32_t*>(p.observe(counted));
   const Shape shape = flags.shape;
   const Address out = p.output(0, {shape.rank(), count}).address;
   if (shape.rank() == 0) return;
