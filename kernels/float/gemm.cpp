@@ -39,6 +39,12 @@ struct Chunk {
   float* c;
 };
 
+// The bias for one vector of a tile, which may overhang the edge of its chunk.
+[[gnu::noinline]] Floats bias_at_edge(const Chunk& chunk, size_t column) {
+  if (chunk.bias == nullptr || column >= chunk.end_column) return 0.0f;
+  return load(chunk.bias + column, std::min(lanes, chunk.end_column - column));
+}
+
 // The epilogue and the store for one vector of a tile that overhangs the edge of its chunk.
 void store_at_edge(const Chunk& chunk, size_t row, size_t column, Floats sum) {
   const Gemm& shape = chunk.shape;
@@ -113,8 +119,7 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
       const size_t at = column + vector_offset(v, part);
       const Floats bias = chunk.bias == nullptr ? 0.0f
                           : is_whole            ? load(chunk.bias + at)
-                          : at < end            ? load(chunk.bias + at, std::min(lanes, end - at))
-                                                : 0.0f;
+                                                : bias_at_edge(chunk, at);
       for (size_t r = 0; r < Rows; ++r) sums[r][v] = bias;
     }
     const float* b[Panels];
@@ -178,11 +183,8 @@ template <Half Format>
   // It is filled and emptied in plain loops, so that only the loop between them is unrolled.
   Floats spilled[2 * count];
 #pragma GCC unroll 1
-  for (size_t v = 0; v < 2 * count; ++v) {
-    const size_t at = column + vector_offset(v, part);
-    spilled[v] =
-        chunk.bias != nullptr && at < end ? load(chunk.bias + at, std::min(lanes, end - at)) : 0.0f;
-  }
+  for (size_t v = 0; v < 2 * count; ++v)
+    spilled[v] = bias_at_edge(chunk, column + vector_offset(v, part));
   Floats sums[2 * count];
   const uint16_t* b[count];
   for (size_t p = 0; p < count; ++p)

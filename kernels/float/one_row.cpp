@@ -23,14 +23,15 @@ template <size_t Vectors>
 }  // namespace
 
 // Takes as many rows at a time as there are lanes, so that one transposition adds up all of them.
+// They come from equal parts of the matrix, each of which is then one long stream from memory.
 void dot_rows(size_t rows, size_t width, const float* x, const float* matrix, size_t stride,
               float* y) {
-  for (size_t first = 0; first < rows; first += lanes) {
-    const size_t count = std::min(lanes, rows - first);
+  const size_t part = (rows + lanes - 1) / lanes;
+  for (size_t first = 0; first < part; ++first) {
     const float* lines[lanes];
     Floats sums[lanes];
     for (size_t r = 0; r < lanes; ++r) {
-      lines[r] = matrix + (first + std::min(r, count - 1)) * stride;
+      lines[r] = matrix + std::min(first + r * part, rows - 1) * stride;
       sums[r] = 0.0f;
     }
     for_each_vector(width, [&](size_t i, size_t n) {
@@ -39,7 +40,9 @@ void dot_rows(size_t rows, size_t width, const float* x, const float* matrix, si
     });
     transpose(sums);
     for (size_t r = 1; r < lanes; ++r) sums[0] += sums[r];
-    store(y + first, sums[0], count);
+    float totals[lanes];
+    store(totals, sums[0]);
+    for (size_t r = 0; r < lanes && first + r * part < rows; ++r) y[first + r * part] = totals[r];
   }
 }
 

@@ -49,6 +49,8 @@ class Candidate {
                claim_transpose(weighting->inputs[1], "v_order"), mask};
     claim_repetition(keys);
     claim_repetition(values);
+    if (attributes_.find("k_order") == nullptr && inputs_[key_expansion] == no_value)
+      claim_flat_transpose();
     while (inputs_.back() == no_value) inputs_.pop_back();
     // The kernel scales after the product, which an extreme scale might have kept from overflowing.
     // Constant keys or values are weights, which a plain product packs once.
@@ -77,7 +79,7 @@ class Candidate {
   }
 
  private:
-  enum Input : uint8_t { queries, keys, values };
+  enum Input : uint8_t { queries, keys, values, key_expansion = 4 };
 
   // The producer of `id`, if it is of this operator and nothing outside the attention needs it.
   const Node* claim(ValueId id, const char* op_name) {
@@ -153,6 +155,22 @@ class Candidate {
       claimed_.resize(count);
       inputs_.insert(inputs_.end(), {no_value, no_value});
     }
+  }
+
+  // PyTorch's newer exporter transposes the keys with their batch and their heads reshaped into one
+  // axis. The shapes of both Reshapes become inputs, for the planner to check.
+  void claim_flat_transpose() {
+    const size_t count = claimed_.size();
+    const Node* const split = claim(inputs_[keys], "Reshape");
+    const Node* const transpose = split != nullptr ? claim(split->inputs[0], "Transpose") : nullptr;
+    const Node* const join =
+        transpose != nullptr ? claim(transpose->inputs[0], "Reshape") : nullptr;
+    if (join == nullptr || r_.rank(join->inputs[0]) != 4 ||
+        transpose->attributes.integers("perm") != Integers{0, 2, 1})
+      return claimed_.resize(count);
+    attributes_.set_integers("k_order", {0, 1, 3, 2});
+    inputs_[keys] = join->inputs[0];
+    inputs_.insert(inputs_.end(), {join->inputs[1], split->inputs[1]});
   }
 
   // Its input is [batch, heads, length, depth].

@@ -53,6 +53,27 @@ TEST_CASE("heads that are repeated for several queries are read where they lie")
   check_fused(model("[1]", "[2,3,2,3,4]", "[2,6,3,4]"));
 }
 
+TEST_CASE("keys that are transposed between two Reshapes are read where they lie") {
+  const auto model = [](const std::string& joined, const std::string& order) {
+    return "input q float32[2,3,1,4]; input k float32[2,3,5,4]; input v float32[2,3,5,4]~2; j = "
+           "Reshape k " +
+           joined + "; t = Transpose j perm=" + order +
+           "; r = Reshape t [2,3,4,5]; s = MatMul q r; w = Softmax s; MatMul w v";
+  };
+  const std::string fused = "fourlane.Attention{Reshape Transpose Reshape MatMul Softmax MatMul}";
+  // The last two move other elements, and so are computed as they are written.
+  for (const char* joined : {"[-1,5,4]", "[6,5,4]", "[6,4,5]", "[2,15,4]"})
+    check_rewrite(model(joined, "[0,2,1]"), fused);
+  check_rewrite(model("[6,5,4]", "[1,0,2]"),
+                "Reshape Transpose Reshape fourlane.Attention{MatMul Softmax MatMul}");
+}
+
+TEST_CASE("one query sees more keys than one sweep takes") {
+  check_fused(
+      "input q float32[1,2,1,4]; input k float32[1,2,1027,4]; input v float32[1,2,1027,4]~2; t = "
+      "Transpose k perm=[0,1,3,2]; s = MatMul q t; w = Softmax s; MatMul w v");
+}
+
 TEST_CASE("a row with no key keeps its NaN, unless the model replaces that") {
   const std::string model =
       "input q float32[3,2]; input k float32[2,2]; input v float32[2,2]~2; s = MatMul q k; a = Add "

@@ -163,11 +163,12 @@ struct Attend {
     }
   }
 
-  // For one query. All these heads take a few keys before any goes on, since a time-major cache has
-  // their rows side by side, and memory is fastest in one sweep.
+  // For one query. All these heads take some keys before any goes on, since memory is fastest in
+  // one sweep. That is only a few keys in a time-major cache, which has the heads' rows side by
+  // side.
   void attend_in_place(const StepContext& context, size_t n, size_t first, size_t last,
                        float* own) const {
-    constexpr size_t sweep_rows = 16;
+    const size_t sweep_rows = k.row_stride > depth ? 16 : 512;
     const auto tile = [&](size_t head) {
       return tile_of(context, n, head, 0, own + (head - first) * (keys + 1));
     };

@@ -97,6 +97,18 @@ size_t repeats_of(Planning& p, Input i, const Shape& order) {
   return static_cast<size_t>(expanded[2]);
 }
 
+// The rewrite may also leave out a Reshape before the keys' Transpose and another after it. Returns
+// whether those only join the batch and the heads, and split them again.
+bool reshapes_only_heads(Planning& p) {
+  constexpr size_t joined_shape = 8;
+  if (!p.input(joined_shape)) return true;
+  const auto size = [&](size_t axis) { return static_cast<int64_t>(p.input(keys).shape[axis]); };
+  Integers joined = p.integers(joined_shape);
+  if (!joined.empty() && joined[0] == size(0) * size(1)) joined[0] = -1;
+  return joined == Integers{-1, size(2), size(3)} &&
+         p.integers(joined_shape + 1) == Integers{size(0), size(1), size(3), size(2)};
+}
+
 // softmax(scale Q K + bias) V, where each of Q, K, V and the result may be transposed. The subgraph
 // holds the nodes that this replaced. They are planned instead for shapes that the kernel does not
 // take, and for wrong shapes, which they then report.
@@ -120,7 +132,8 @@ void plan_decomposed(Planning& p) {
   const Shape& bias = p.input(mask).shape;
   const Shape scores{q.batch(), q.count(), q.length(), k.length()};
   const size_t listed = p.attributes().integers("y_order").size();
-  bool fits = q.strides[3] == 1 && k.batch() == q.batch() && repeats[keys] == repeats[values] &&
+  bool fits = reshapes_only_heads(p) && q.strides[3] == 1 && k.batch() == q.batch() &&
+              repeats[keys] == repeats[values] &&
               (k.count() * repeats[keys] == q.count() || k.count() * repeats[keys] == 1) &&
               k.depth() == q.depth() && v.shape.part(0, 3) == k.shape.part(0, 3) &&
               bias.rank() <= rank && (listed == 0 || listed == rank);
@@ -164,7 +177,7 @@ constexpr Operator operators[] = {
     {.name = "fourlane.Attention",
      .engine = Engine::lite,
      .inputs = "query:T key:T value:T bias:T? key_expansion:index? key_shape:index? "
-               "value_expansion:index? value_shape:index?",
+               "value_expansion:index? value_shape:index? joined_shape:index? split_shape:index?",
      .outputs = "y:T",
      .types = types::float32,
      .attributes =
