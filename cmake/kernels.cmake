@@ -16,7 +16,7 @@ set_source_files_properties(kernels/quantized/blocks.cpp kernels/quantized/epilo
 
 # These use the compiler's own vectors, and so serve every target. They say where they want vectors,
 # so in wasm the compiler need not add a second copy of each plain loop.
-file(GLOB portable_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/portable/*.cpp)
+file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/portable/*.cpp)
 add_library(fourlane_portable OBJECT ${portable_sources})
 target_include_directories(fourlane_portable PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(fourlane_portable PRIVATE -O2 -ffp-contract=off -fno-math-errno)

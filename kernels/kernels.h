@@ -266,14 +266,6 @@ struct BinaryRows {
 };
 using BinaryKernel = void(Binary, const BinaryRows&, const float* a, const float* b, float* y);
 
-enum class Comparison : uint8_t { equal, unequal, less, less_or_equal };
-using CompareKernel = void(Comparison, const BinaryRows&, const float* a, const float* b,
-                           uint8_t* y);
-
-// y = condition ? a : b, for any 4-byte elements. An input that repeats holds one element.
-using WhereKernel = void(size_t count, const uint8_t* condition, const float* a, bool a_repeats,
-                         const float* b, bool b_repeats, float* y);
-
 using WidenKernel = void(Half, const uint16_t* from, float* to, size_t count);
 // Rounds to nearest, ties to even.
 using NarrowKernel = void(Half, const float* from, uint16_t* to, size_t count);
@@ -418,8 +410,6 @@ struct KernelSet {
   PoolKernel* pool;
   UnaryKernel* unary;
   BinaryKernel* binary;
-  CompareKernel* compare;
-  WhereKernel* where;
   WidenKernel* widen;
   NarrowKernel* narrow;
   ReduceKernel* reduce;

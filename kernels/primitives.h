@@ -50,9 +50,13 @@ enum class Unary : uint8_t {
   leaky_relu,    // alpha x below 0.
   selu,          // With beta as its gamma.
   swish,         // x sigmoid(alpha x).
+  sine,
+  cosine,
 };
 
 enum class Binary : uint8_t { add, subtract, multiply, divide, max, min, prelu };
+
+enum class Comparison : uint8_t { equal, unequal, less, less_or_equal };
 
 enum class Reduction : uint8_t { sum, mean, product, max, min };
 

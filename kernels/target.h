@@ -37,8 +37,6 @@ PoolKernel pool;
 UnaryKernel unary;
 SeluGradKernel selu_grad;
 BinaryKernel binary;
-CompareKernel compare;
-WhereKernel where;
 WidenKernel widen;
 NarrowKernel narrow;
 ReduceKernel reduce;

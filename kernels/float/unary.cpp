@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/common/rows.h"
+#include "kernels/portable/element_loops/element_loops.h"
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
@@ -69,6 +70,12 @@ Floats leaky_relu(Floats x, Floats alpha, Floats /*beta*/) {
   return select(x < 0.0f, x * alpha, x);
 }
 
+// An angle is reduced in float64, which the vectors of a target do not hold.
+template <bool IsCosine>
+void sines(float /*alpha*/, float /*beta*/, const float* x, float* y, size_t count) {
+  portable::element_loops::float_sine(IsCosine, x, y, count);
+}
+
 WholeVectors* loop_for(Unary function) {
   switch (function) {
     case Unary::abs: return map<abs>;
@@ -94,6 +101,8 @@ WholeVectors* loop_for(Unary function) {
     case Unary::leaky_relu: return map<leaky_relu>;
     case Unary::selu: return map<selu>;
     case Unary::swish: return map<swish>;
+    case Unary::sine: return sines<false>;
+    case Unary::cosine: return sines<true>;
   }
   __builtin_unreachable();
 }

@@ -5,7 +5,14 @@ import { posix } from "node:path";
 const base = ["src/base/"];
 const graph = ["src/graph/", ...base];
 const plan = ["src/plan/", "kernels/primitives.h", ...graph];
-const commonOps = ["src/ops/common/", "kernels/kernels.h", "kernels/portable/", ...plan];
+const elementLoops = "kernels/portable/element_loops/element_loops.h";
+const commonOps = [
+  "src/ops/common/",
+  "kernels/kernels.h",
+  "kernels/portable/",
+  elementLoops,
+  ...plan,
+];
 const elementwiseOps = ["src/ops/elementwise/", ...commonOps];
 const linalgOps = ["src/ops/linalg/", ...elementwiseOps];
 const convOps = ["src/ops/conv/", ...linalgOps];
@@ -44,7 +51,8 @@ const allowed = {
   kernels: ["kernels/simd/"],
   "kernels/common": kernelBase,
   "kernels/portable": ["kernels/kernels.h", "kernels/primitives.h"],
-  "kernels/float": ["kernels/portable/", ...kernelCommon],
+  "kernels/portable/element_loops": ["kernels/portable/vector.h", "kernels/primitives.h"],
+  "kernels/float": ["kernels/portable/", elementLoops, ...kernelCommon],
   "kernels/quantized": kernelCommon,
   "kernels/training": kernelCommon,
   "src/base": [],

@@ -204,8 +204,6 @@ struct Pointwise {
     where,       // a ? b : c
     quantize,    // round(a / b) + c, saturated, with ties to even. c is optional.
     dequantize,  // (a - c) * b. c is optional.
-    sine,
-    cosine,
   };
 
   Function function;

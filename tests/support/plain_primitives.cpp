@@ -53,6 +53,8 @@ double apply(const UnaryCall& call, double x) {
     case Unary::hard_sigmoid: return to_unit(alpha * x + beta);
     case Unary::hard_swish: return x * to_unit((x + 3) / 6);
     case Unary::gelu: return x * 0.5 * std::erfc(-x / std::numbers::sqrt2);
+    case Unary::sine: return std::sin(x);
+    case Unary::cosine: return std::cos(x);
     case Unary::gelu_tanh: break;
   }
   return x * logistic(2 * cubic);
@@ -82,8 +84,6 @@ double apply(const Pointwise& d, double a, double b, double c) {
     case where: return a != 0 ? b : c;
     case quantize: return saturated(std::rint(static_cast<float>(a / b)) + c, d.y.type);
     case dequantize: return (a - c) * b;
-    case sine: return std::sin(a);
-    case cosine: return std::cos(a);
     case cast: break;
   }
   if (d.y.type == DataType::boolean) return truth(a != 0);

@@ -34,7 +34,7 @@ export const denseStrides = (shape: readonly number[]): number[] =>
 const unaries = [
   "abs", "negate", "sign", "floor", "ceil", "round", "sqrt", "square", "reciprocal", "exp", "log",
   "tanh", "erf", "sigmoid", "softplus", "gelu", "geluTanh", "hardSwish", "clamp", "hardSigmoid",
-  "leakyRelu", "selu", "swish",
+  "leakyRelu", "selu", "swish", "sine", "cosine",
 ] as const;
 const binaries = ["add", "subtract", "multiply", "divide", "max", "min", "prelu"] as const;
 
@@ -205,7 +205,7 @@ export const readers = {
   }),
   pointwise: (f: Fields) => ({
     // biome-ignore format: It follows Pointwise::Function.
-    name: f.choice(["equal", "unequal", "less", "lessOrEqual", "cast", "where", "quantize", "dequantize", "sine", "cosine"]),
+    name: f.choice(["equal", "unequal", "less", "lessOrEqual", "cast", "where", "quantize", "dequantize"]),
     a: f.dense(),
     b: f.optional(),
     c: f.optional(),

@@ -1,8 +1,10 @@
 #include "ops/common/wide.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+
+#include "ops/common/copy.h"
+#include "ops/common/map.h"
 
 namespace fourlane {
 namespace {
@@ -40,48 +42,6 @@ uint64_t truncated(double real, DataType type) {
   }
   if (real >= 0x1p63) return INT64_MAX;
   return static_cast<uint64_t>(static_cast<int64_t>(std::max(real, -0x1p63)));
-}
-
-// With an inexact result rounded to odd, a second rounding to a half float is still right.
-float rounded_to_odd(double real) {
-  const auto nearest = static_cast<float>(real);
-  auto bits = std::bit_cast<uint32_t>(nearest);
-  if (nearest == real || std::isnan(real) || (bits & 1) != 0) return nearest;
-  bits += std::fabs(nearest) < std::fabs(real) ? 1 : -1;
-  return std::bit_cast<float>(bits);
-}
-
-void convert(const kernels::KernelSet& kernels, DataType from_type, const std::byte* from,
-             DataType to_type, std::byte* to, size_t count) {
-  if (is_half(from_type) && to_type == DataType::float32) {
-    return kernels.widen(half_format(from_type), reinterpret_cast<const uint16_t*>(from),
-                         reinterpret_cast<float*>(to), count);
-  }
-  if (from_type == DataType::float32 && is_half(to_type)) {
-    return kernels.narrow(half_format(to_type), reinterpret_cast<const float*>(from),
-                          reinterpret_cast<uint16_t*>(to), count);
-  }
-  Wide wide[wide_run];
-  float floats[wide_run];
-  auto* const float_bytes = reinterpret_cast<std::byte*>(floats);
-  for (size_t first = 0; first < count; first += wide_run) {
-    const size_t run = std::min(wide_run, count - first);
-    const std::byte* in = from + first * size_of(from_type);
-    std::byte* out = to + first * size_of(to_type);
-    if (is_half(from_type)) {
-      convert(kernels, from_type, in, DataType::float32, float_bytes, run);
-      load_wide(DataType::float32, float_bytes, 1, run, wide);
-    } else {
-      load_wide(from_type, in, 1, run, wide);
-    }
-    const Domain domain = domain_of(from_type);
-    if (is_half(to_type)) {
-      for (size_t i = 0; i < run; ++i) floats[i] = rounded_to_odd(to_real(domain, wide[i]));
-      convert(kernels, DataType::float32, float_bytes, to_type, out, run);
-    } else {
-      store_wide(domain, wide, run, to_type, out);
-    }
-  }
 }
 
 }  // namespace
@@ -127,7 +87,9 @@ Wide wide_contents(Planning& p, size_t i, size_t index) {
   const std::byte* const element = p.contents(i) + index * size_of(type);
   Wide value{};
   if (is_half(type)) {
-    convert(p.kernels(), type, element, DataType::float64, reinterpret_cast<std::byte*>(&value), 1);
+    float widened = 0;
+    p.kernels().widen(half_format(type), reinterpret_cast<const uint16_t*>(element), &widened, 1);
+    value.real = widened;
   } else {
     load_wide(type, element, 1, 1, &value);
   }
@@ -143,10 +105,9 @@ void check_scalar(const Planning& p, size_t i, const char* what) {
 int64_t scalar_integer(Planning& p, size_t i, const char* what, int64_t fallback) {
   if (!p.input(i)) return fallback;
   check_scalar(p, i, what);
-  int64_t value = 0;
-  convert(p.kernels(), p.input(i).type, p.contents(i), DataType::int64,
-          reinterpret_cast<std::byte*>(&value), 1);
-  return value;
+  const Wide value = wide_contents(p, i);
+  if (!is_floating(p.input(i).type)) return value.integer();
+  return static_cast<int64_t>(truncated(value.real, DataType::int64));
 }
 
 Operand scalar(Planning& p, double value, DataType type) {
@@ -167,41 +128,15 @@ bool is_less(Domain domain, Wide a, Wide b) {
   return domain == Domain::signed_integer ? a.integer() < b.integer() : a.bits < b.bits;
 }
 
-void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Operand& b,
-               const Operand& y) {
-  const LoopNest nest = make_nest(p, y.shape,
-                                  {broadcast_strides(a.shape, y.shape),
-                                   broadcast_strides(b.shape, y.shape), strides_of(y.shape)});
-  const std::array types{a.type, b.type, y.type};
-  const std::array addresses{a.address, b.address, y.address};
-  p.step({a.address, b.address, y.address}, [=](const StepContext& context) {
-    const Loop& columns = nest.columns();
-    const Domain result_domain =
-        types[2] == DataType::boolean ? Domain::unsigned_integer : domain_of(types[0]);
-    Fault fault;
-    for_each_row(nest, [&](const Offsets& at) {
-      for (size_t first = 0; first < columns.extent && fault.pattern == nullptr;
-           first += wide_run) {
-        const auto place = [&](size_t k) {
-          return context.at<std::byte>(addresses[k]) +
-                 (at[k] + first * columns.strides[k]) * size_of(types[k]);
-        };
-        const size_t run = std::min(wide_run, columns.extent - first);
-        Wide operands[2][wide_run];
-        for (size_t k = 0; k < 2; ++k) {
-          load_wide(types[k], place(k), columns.strides[k], run, operands[k]);
-        }
-        fault = function(domain_of(types[0]), domain_of(types[1]), operands[0], operands[1], run);
-        store_wide(result_domain, operands[0], run, types[2], place(2));
-      }
-    });
-    return fault;
-  });
-}
-
 bool offload_pointwise(Planning& p, Pointwise function, const Operand& y, const Operand& a,
                        const Operand& b, const Operand& c) {
   return p.offload(descriptor::Pointwise{function, a, b, c, y});
+}
+
+void emit_where(Planning& p, const Operand& condition, const Operand& yes, const Operand& no,
+                const Operand& y) {
+  if (offload_pointwise(p, Pointwise::where, y, condition, yes, no)) return;
+  emit_map(p, {element_loops::where(size_of(y.type))}, y, condition, yes, no);
 }
 
 Operand converted(Planning& p, const Operand& x, DataType type) {
@@ -220,13 +155,14 @@ Operand converted(Planning& p, const Operand& x, DataType type) {
   }
   const Operand y = p.scratch(type, x.shape);
   if (offload_pointwise(p, Pointwise::cast, y, x)) return y;
-  const DataType from_type = x.type;
-  const Address in = x.address;
-  const Address out = y.address;
-  p.step({.reads = in, .writes = out}, [=](const StepContext& context) {
-    convert(context.kernels, from_type, context.at<std::byte>(in), type, context.at<std::byte>(out),
-            count);
-  });
+  if (type == DataType::boolean) {
+    const DataType compared = is_half(x.type) ? DataType::float32 : x.type;
+    ElementLoop* const loop =
+        element_loops::compare(kernels::Comparison::unequal, loop_type(compared));
+    emit_map(p, {.loop = loop, .takes = compared}, y, x, zero(compared));
+  } else {
+    emit_map(p, {}, y, x);
+  }
   return y;
 }
 

@@ -1,5 +1,5 @@
-// Arithmetic on types other than float32. Elements are widened to 64 bits, a run at a time, so
-// that one plain loop for each domain serves every type in it.
+// Plain code for any type. Elements are widened to 64 bits, a run at a time, so that one loop for
+// each domain serves every type in it.
 #pragma once
 
 #include "ops/common/loop_nest.h"
@@ -46,14 +46,6 @@ void by_real(DataType type, Body body) {
 double to_real(Domain domain, Wide value);
 bool is_less(Domain domain, Wide a, Wide b);
 
-// Computes a[i] = f(a[i], b[i]) for operands of two types. It may report a fault instead.
-using WideFunction = Fault(Domain a_domain, Domain b_domain, Wide* a, const Wide* b, size_t count);
-
-// Emits y = f(a, b) with broadcasting. The results are in the domain of `a`, or for a bool `y`,
-// they are integers.
-void emit_wide(Planning& p, WideFunction* function, const Operand& a, const Operand& b,
-               const Operand& y);
-
 // Integers of up to 8 bits, with the first of a byte in its low bits.
 struct PackedIntegers {
   Address address;
@@ -75,6 +67,10 @@ using Pointwise = descriptor::Pointwise::Function;
 // As Planning::offload(), for y = function(a, b, c).
 bool offload_pointwise(Planning& p, Pointwise function, const Operand& y, const Operand& a,
                        const Operand& b = {}, const Operand& c = {});
+
+// y = condition ? yes : no, with broadcasting. `y` may be any of them that has its size and width.
+void emit_where(Planning& p, const Operand& condition, const Operand& yes, const Operand& no,
+                const Operand& y);
 
 // `x` as another type: a scratch tensor, or `x` itself.
 Operand converted(Planning& p, const Operand& x, DataType type);

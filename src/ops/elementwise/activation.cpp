@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/common/copy.h"
+#include "ops/common/map.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 
@@ -24,48 +25,32 @@ double clamped(double x, double low, double high) {
   return x > high ? high : x;
 }
 
+// The functions that have no loop for float64.
 double apply(Unary function, double x, double alpha, double beta) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
   switch (function) {
-    case Unary::abs: return std::fabs(x);
-    case Unary::negate: return -x;
-    case Unary::sign: return std::fabs(x) > 0 ? std::copysign(1.0, x) : x;
-    case Unary::floor: return std::floor(x);
-    case Unary::ceil: return std::ceil(x);
-    case Unary::round: return std::nearbyint(x);
-    case Unary::sqrt: return std::sqrt(x);
-    case Unary::square: return x * x;
-    case Unary::reciprocal: return 1 / x;
-    case Unary::exp: return std::exp(x);
-    case Unary::log: return std::log(x);
-    case Unary::tanh: return std::tanh(x);
     case Unary::erf: return std::erf(x);
-    case Unary::sigmoid: return sigmoid(x);
     case Unary::softplus: return (x > 0 ? x : 0) + std::log1p(std::exp(-std::fabs(x)));
     case Unary::gelu: return x * std::erfc(-x / sqrt2) / 2;
     case Unary::gelu_tanh: return x * sigmoid(2 * sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x));
     case Unary::hard_swish: return x * clamped(x / 6 + 0.5, 0, 1);
-    case Unary::clamp: return clamped(x, alpha, beta);
     case Unary::hard_sigmoid: return clamped(alpha * x + beta, 0, 1);
     case Unary::leaky_relu: return x < 0 ? alpha * x : x;
     case Unary::swish: return x * sigmoid(alpha * x);
-    case Unary::selu: break;
+    default: return beta * (x > 0 ? x : alpha * std::expm1(x));  // Selu.
   }
-  return beta * (x > 0 ? x : alpha * std::expm1(x));
 }
 
-// The second operand names the function.
-Fault integer_unary(Domain domain, Domain /*unused*/, Wide* x, const Wide* function, size_t count) {
-  const auto which = static_cast<Unary>(function->bits);
-  for (size_t i = 0; i < count; ++i) {
-    const bool negative = is_less(domain, x[i], {});
-    if (which == Unary::sign) {
-      x[i].bits = negative ? UINT64_MAX : x[i].bits != 0;
-    } else if (which == Unary::negate || negative) {
-      x[i].bits = 0 - x[i].bits;
-    }
+ElementLoop* elementary_loop(Unary function) {
+  switch (function) {
+    case Unary::exp: return element_loops::exp;
+    case Unary::log: return element_loops::log;
+    case Unary::tanh: return element_loops::tanh;
+    case Unary::sigmoid: return element_loops::sigmoid;
+    case Unary::sine: return element_loops::sin;
+    case Unary::cosine: return element_loops::cos;
+    default: return nullptr;
   }
-  return {};
 }
 
 Operand same_shape_output(Planning& p) { return p.output_in_place(0, p.input(0).shape); }
@@ -79,8 +64,27 @@ void plan_unary(Planning& p) {
     const UnaryCall call = unary_call_of(p.graph(), p.node());
     return apply_kernel(p, call.function, call.alpha, call.beta);
   }
-  const Operand function{DataType::uint8, {}, Address::of(&p.node().op->variant)};
-  emit_wide(p, integer_unary, p.input(0), function, same_shape_output(p));
+  const Operand& x = p.input(0);
+  emit_map(p, {element_loops::integer_unary(p.variant<Unary>(), loop_type(x.type))},
+           same_shape_output(p), x);
+}
+
+void plan_float64_function(Planning& p) {
+  const UnaryCall call = unary_call_of(p.graph(), p.node());
+  const Operand& x = p.input(0);
+  const Operand y = same_shape_output(p);
+  if (offload_stage(p, x, {.unary = call}, y)) return;
+  if (ElementLoop* const loop = elementary_loop(call.function))
+    return emit_map(p, computed_in(DataType::float64, loop), y, x);
+  const size_t count = x.elements();
+  const Address in = x.address;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
+    for (size_t i = 0; i < count; ++i) {
+      context.at<double>(out)[i] =
+          apply(call.function, context.at<double>(in)[i], call.alpha, call.beta);
+    }
+  });
 }
 
 void plan_relu(Planning& p) {
@@ -107,6 +111,9 @@ void plan_clip(Planning& p) {
     }
   }
   const Operand y = same_shape_output(p);
+  // A second device takes the two bounds one at a time.
+  if (low && high && !p.node().on_device)
+    return emit_map(p, {element_loops::clamp(loop_type(x.type))}, y, x, low, high);
   if (low) {
     emit_binary(p, Binary::max, x, low.view({}), y);
     x = y;
@@ -154,15 +161,13 @@ void plan_selu_grad(Planning& p) {
   });
 }
 
-constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals,
-                         const char* attributes = "", void (*infer)(Inference&) = same_rank) {
+constexpr Operator unary(const char* name, Unary function, TypeSet types = types::reals) {
   return {.name = name,
           .engine = Engine::lite,
           .inputs = "x:T",
           .outputs = "y:T",
           .types = types,
-          .attributes = attributes,
-          .infer = infer,
+          .infer = same_rank,
           .plan = plan_unary,
           .variant = variant_of(function),
           .primitive = Primitive::elementwise,
@@ -173,6 +178,16 @@ constexpr Operator unary(const char* name, Unary function, TypeSet types = types
 constexpr Operator stepwise(const char* name, Unary function, TypeSet types = types::reals) {
   Operator op = unary(name, function, types);
   op.traits = op.traits | Trait::discontinuous;
+  return op;
+}
+
+// Lite leaves float64 to the full engine, since it takes so much of the C library.
+constexpr Operator elementary(const char* name, Unary function, const char* attributes = "",
+                              void (*infer)(Inference&) = same_rank) {
+  Operator op = unary(name, function);
+  op.attributes = attributes;
+  op.infer = infer;
+  op.only_full = {.types = only(DataType::float64), .plan = plan_float64_function};
   return op;
 }
 
@@ -200,18 +215,20 @@ constexpr Operator operators[] = {
     stepwise("Round", Unary::round),
     unary("Sqrt", Unary::sqrt),
     unary("Reciprocal", Unary::reciprocal),
-    unary("Exp", Unary::exp),
-    unary("Log", Unary::log),
-    unary("Tanh", Unary::tanh),
-    unary("Erf", Unary::erf),
-    unary("Sigmoid", Unary::sigmoid),
-    unary("Softplus", Unary::softplus),
-    unary("HardSwish", Unary::hard_swish),
-    unary("Gelu", Unary::gelu, types::reals, "approximate:string", infer_gelu),
-    unary("HardSigmoid", Unary::hard_sigmoid, types::reals, "alpha:float beta:float"),
-    unary("LeakyRelu", Unary::leaky_relu, types::reals, "alpha:float"),
-    unary("Selu", Unary::selu, types::reals, "alpha:float gamma:float", infer_selu),
-    unary("Swish", Unary::swish, types::reals, "alpha:float"),
+    elementary("Exp", Unary::exp),
+    elementary("Log", Unary::log),
+    elementary("Tanh", Unary::tanh),
+    elementary("Erf", Unary::erf),
+    elementary("Sigmoid", Unary::sigmoid),
+    elementary("Softplus", Unary::softplus),
+    elementary("HardSwish", Unary::hard_swish),
+    elementary("Gelu", Unary::gelu, "approximate:string", infer_gelu),
+    elementary("HardSigmoid", Unary::hard_sigmoid, "alpha:float beta:float"),
+    elementary("LeakyRelu", Unary::leaky_relu, "alpha:float"),
+    elementary("Selu", Unary::selu, "alpha:float gamma:float", infer_selu),
+    elementary("Swish", Unary::swish, "alpha:float"),
+    elementary("Sin", Unary::sine),
+    elementary("Cos", Unary::cosine),
     clamp("Relu", "x:T", plan_relu, Layout::elementwise),
     clamp("Clip", "x:T min:T? max:T?", plan_clip, Layout::axes),
     {.name = "ai.fourlane.SeluGrad",
@@ -253,20 +270,23 @@ bool offload_stage(Planning& p, const Operand& x, const descriptor::Stage& stage
 void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y, float alpha,
                 float beta) {
   if (offload_stage(p, x, {.unary = {function, alpha, beta}}, y)) return;
-  const DataType type = x.type;
+  if (x.type == DataType::float64) {
+    if (function == Unary::clamp) {
+      return emit_map(p, {element_loops::clamp(loop_type(x.type))}, y, x, scalar(p, alpha, x.type),
+                      scalar(p, beta, x.type));
+    }
+    ElementLoop* const loop = element_loops::simple_float64_unary(function);
+    if (loop == nullptr) fail(ErrorCode::internal, "type {}", x.type);
+    return emit_map(p, {loop}, y, x);
+  }
   const size_t count = x.elements();
   const Address in = x.address;
   const Address out = y.address;
   p.step([=](const StepContext& context) {
-    if (type == DataType::float32) {
-      return context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
-        context.kernels.unary(function, alpha, beta, context.at(in) + first,
-                              context.at(out) + first, last - first);
-      });
-    }
-    for (size_t i = 0; i < count; ++i) {
-      context.at<double>(out)[i] = apply(function, context.at<double>(in)[i], alpha, beta);
-    }
+    context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
+      context.kernels.unary(function, alpha, beta, context.at(in) + first, context.at(out) + first,
+                            last - first);
+    });
   });
 }
 

@@ -1,105 +1,43 @@
 // Arithmetic on two or more tensors, with broadcasting.
 #include <cmath>
+#include <cstring>
 
 #include "ops/common/copy.h"
+#include "ops/common/map.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 
 namespace fourlane {
 namespace {
 
+using element_loops::Division;
 using kernels::Binary;
+using kernels::Unary;
 
-constexpr Fault division_by_zero{ErrorCode::bad_input, "an integer is divided by zero"};
+// The float32 kernel reads broadcasts in place, but pays for each row. Below this, laying an
+// operand out in full costs less.
+constexpr size_t least_kernel_row = 32;
 
-bool is_nan(Domain domain, Wide value) { return domain == Domain::real && std::isnan(value.real); }
+// Holds every value of an integer type.
+DataType widest_integer(DataType type) { return type == DataType::uint64 ? type : DataType::int64; }
 
-template <Binary Function>
-Fault wide_binary(Domain domain, Domain /*same*/, Wide* a, const Wide* b, size_t count) {
-  const auto apply = [&](size_t i, auto function) {
-    if (domain == Domain::real) {
-      a[i].real = function(a[i].real, b[i].real);
-    } else {
-      a[i].bits = function(a[i].bits, b[i].bits);
-    }
-  };
-  for (size_t i = 0; i < count; ++i) {
-    if constexpr (Function == Binary::add) {
-      apply(i, [](auto x, auto y) { return x + y; });
-    } else if constexpr (Function == Binary::subtract) {
-      apply(i, [](auto x, auto y) { return x - y; });
-    } else if constexpr (Function == Binary::multiply) {
-      apply(i, [](auto x, auto y) { return x * y; });
-    } else if constexpr (Function == Binary::prelu) {
-      if (is_less(domain, a[i], {})) apply(i, [](auto x, auto y) { return x * y; });
-    } else if constexpr (Function == Binary::max) {
-      if (is_less(domain, a[i], b[i]) || is_nan(domain, b[i])) a[i] = b[i];
-    } else if constexpr (Function == Binary::min) {
-      if (is_less(domain, b[i], a[i]) || is_nan(domain, b[i])) a[i] = b[i];
-    } else if (domain != Domain::real && b[i].bits == 0) {
-      return division_by_zero;
-    } else if (domain != Domain::signed_integer) {
-      apply(i, [](auto x, auto y) { return x / y; });
-    } else {
-      // The lowest integer over -1 would trap.
-      a[i].bits = b[i].integer() == -1 ? 0 - a[i].bits : a[i].integer() / b[i].integer();
-    }
-  }
-  return {};
+void emit_divisor_check(Planning& p, const Operand& divisors) {
+  const Operand is_zero = p.scratch(DataType::boolean, divisors.shape);
+  emit_map(p, {element_loops::compare(kernels::Comparison::equal, loop_type(divisors.type))},
+           is_zero, divisors, zero(divisors.type));
+  const Address flags = is_zero.address;
+  const size_t count = is_zero.elements();
+  p.step({.reads = flags}, [=](const StepContext& context) {
+    if (std::memchr(context.at<std::byte>(flags), 1, count) == nullptr) return Fault{};
+    return Fault{ErrorCode::bad_input, "an integer is divided by zero"};
+  });
 }
 
-WideFunction* wide_function(Binary function) {
-  switch (function) {
-    case Binary::add: return wide_binary<Binary::add>;
-    case Binary::subtract: return wide_binary<Binary::subtract>;
-    case Binary::multiply: return wide_binary<Binary::multiply>;
-    case Binary::divide: return wide_binary<Binary::divide>;
-    case Binary::max: return wide_binary<Binary::max>;
-    case Binary::min: return wide_binary<Binary::min>;
-    case Binary::prelu: break;
-  }
-  return wide_binary<Binary::prelu>;
-}
-
-// The remainder has the sign of the dividend, or else of the divisor.
-template <bool FollowsDivisor>
-Fault wide_remainder(Domain domain, Domain /*same*/, Wide* a, const Wide* b, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    if (domain == Domain::real) {
-      const double rest = std::fmod(a[i].real, b[i].real);
-      const bool crosses = FollowsDivisor && rest != 0 && (rest < 0) != (b[i].real < 0);
-      a[i].real = crosses ? rest + b[i].real : rest;
-    } else if (b[i].bits == 0) {
-      return division_by_zero;
-    } else if (domain == Domain::unsigned_integer) {
-      a[i].bits %= b[i].bits;
-    } else {
-      const int64_t divisor = b[i].integer();
-      const int64_t rest = divisor == -1 ? 0 : a[i].integer() % divisor;
-      const bool crosses = FollowsDivisor && rest != 0 && (rest < 0) != (divisor < 0);
-      a[i].bits = crosses ? rest + divisor : rest;
-    }
-  }
-  return {};
-}
-
-Fault wide_power(Domain domain, Domain exponent_domain, Wide* a, const Wide* b, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    if (domain == Domain::real || exponent_domain == Domain::real ||
-        is_less(exponent_domain, b[i], {})) {
-      const Wide power{.real = std::pow(to_real(domain, a[i]), to_real(exponent_domain, b[i]))};
-      const DataType held_as = domain == Domain::real ? DataType::float64 : DataType::int64;
-      store_wide(Domain::real, &power, 1, held_as, reinterpret_cast<std::byte*>(&a[i]));
-      continue;
-    }
-    // By squaring, since a double cannot hold every int64.
-    uint64_t power = 1;
-    for (uint64_t base = a[i].bits, rest = b[i].bits; rest != 0; rest >>= 1, base *= base) {
-      if ((rest & 1) != 0) power *= base;
-    }
-    a[i].bits = power;
-  }
-  return {};
+void emit_division(Planning& p, Division result, const Operand& a, const Operand& b,
+                   const Operand& y) {
+  const DataType type = is_floating(y.type) ? DataType::float64 : widest_integer(y.type);
+  if (!is_floating(type)) emit_divisor_check(p, b);
+  emit_map(p, computed_in(type, element_loops::division(result, loop_type(type))), y, a, b);
 }
 
 Operand broadcast_output(Planning& p) {
@@ -127,8 +65,8 @@ void plan_binary(Planning& p) {
 
 void plan_mod(Planning& p) {
   const bool follows_divisor = p.attributes().integer("fmod") == 0;
-  emit_wide(p, follows_divisor ? wide_remainder<true> : wide_remainder<false>, p.input(0),
-            p.input(1), broadcast_output(p));
+  emit_division(p, follows_divisor ? Division::modulus : Division::remainder, p.input(0),
+                p.input(1), broadcast_output(p));
 }
 
 void infer_pow(Inference& inference) {
@@ -138,22 +76,60 @@ void infer_pow(Inference& inference) {
   broadcast_rank(inference);
 }
 
+// Plans the powers that plain arithmetic in the type of the base gives, and returns false for any
+// other.
+bool plan_simple_power(Planning& p, double exponent) {
+  const Operand& x = p.input(0);
+  const bool is_real = is_floating(x.type);
+  // An integer wraps only under an integer exponent.
+  if (!is_real && is_floating(p.input(1).type)) return false;
+  if (exponent == 1) {
+    emit_broadcast(p, x, p.output(0, broadcast(x.shape, p.input(1).shape)));
+  } else if (is_real && (exponent == 2 || exponent == -1)) {
+    emit_unary(p, exponent == 2 ? Unary::square : Unary::reciprocal, x, broadcast_output(p));
+  } else if (exponent == 2) {
+    emit_binary(p, Binary::multiply, x, x, broadcast_output(p));
+  } else if (exponent == 3) {
+    const Operand square = combined(p, Binary::multiply, x, x);
+    emit_binary(p, Binary::multiply, square, x, broadcast_output(p));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// In float64, more products would add up their errors, or overflow before a reciprocal. Neither
+// shows in a float32.
+bool suits_products(double exponent, DataType type) {
+  const bool is_small =
+      type == DataType::float32 ? std::fabs(exponent) <= 8 : exponent >= -1 && exponent <= 4;
+  return is_small && std::floor(2 * exponent) == 2 * exponent;
+}
+
 void plan_pow(Planning& p) {
   const Operand& x = p.input(0);
-  Operand exponent = p.input(1);
-  if (is_half(exponent.type)) {
-    exponent = converted(p, exponent, DataType::float32);
-  } else if (x.type == DataType::float32 && exponent.is_known() && exponent.elements() == 1) {
-    const double power = to_real(domain_of(exponent.type), wide_contents(p, 1));
-    if (power == 2) return emit_unary(p, kernels::Unary::square, x, broadcast_output(p));
-    if (power == 1) return emit_broadcast(p, x, p.output(0, broadcast(x.shape, exponent.shape)));
-    if (power == 3) {
-      const Operand square = p.scratch(x.type, x.shape);
-      emit_unary(p, kernels::Unary::square, x, square);
-      return emit_binary(p, Binary::multiply, square, x, broadcast_output(p));
-    }
+  const Operand& exponent = p.input(1);
+  Mapping mapping = computed_in(DataType::float64, element_loops::double_power);
+  if (exponent.is_known() && exponent.elements() == 1) {
+    const double value = to_real(domain_of(exponent.type), wide_contents(p, 1));
+    if (plan_simple_power(p, value)) return;
+    if (suits_products(value, x.type)) mapping.loop = element_loops::power_by_products;
   }
-  emit_wide(p, wide_power, x, exponent, broadcast_output(p));
+  const bool float32_holds_exponent = exponent.type == x.type || size_of(exponent.type) < 4;
+  if (x.type == DataType::float32 && float32_holds_exponent &&
+      mapping.loop == element_loops::double_power) {
+    mapping = computed_in(x.type, element_loops::float_power);
+  } else if (!is_floating(x.type) && !is_floating(exponent.type)) {
+    mapping = computed_in(
+        DataType::int64,
+        element_loops::integer_power(is_signed_integer(x.type), is_signed_integer(exponent.type)));
+  } else if (!is_floating(x.type)) {
+    // The power saturates as an int64, and wraps from there.
+    const Operand powers = p.scratch(DataType::int64, broadcast(x.shape, exponent.shape));
+    emit_map(p, mapping, powers, x, exponent);
+    return p.set_output(0, converted(p, powers, x.type));
+  }
+  emit_map(p, mapping, broadcast_output(p), x, exponent);
 }
 
 constexpr Operator arithmetic(const char* name, Binary function, Signature inputs, Trait traits,
@@ -207,30 +183,35 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-BinaryLoops make_binary_loops(Planning& p, const Shape& a, const Shape& b, const Shape& y) {
-  const LoopNest nest =
-      make_nest(p, y, {broadcast_strides(a, y), broadcast_strides(b, y), strides_of(y)});
-  const auto row_stride = [&](size_t k) { return static_cast<size_t>(nest.rows().strides[k]); };
-  return {nest,
-          {nest.rows().extent, nest.columns().extent, row_stride(0), row_stride(1), row_stride(2),
-           nest.columns().strides[0] == 0, nest.columns().strides[1] == 0}};
-}
-
 void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& b,
                  const Operand& y) {
   if (y.elements() == 0) return;
   // Integers stay on the CPU, which can report a division by zero.
   if (is_floating(y.type) && offload_stage(p, a, {.other = b, .binary = function}, y)) return;
-  if (y.type != DataType::float32) return emit_wide(p, wide_function(function), a, b, y);
-  const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
+  if (function == Binary::divide && !is_floating(y.type))
+    return emit_division(p, Division::quotient, a, b, y);
+  const Mapping mapping{element_loops::binary(function, loop_type(y.type))};
+  if (y.type != DataType::float32) return emit_map(p, mapping, y, a, b);
+  const LoopNest nest = make_nest(p, y.shape,
+                                  {broadcast_strides(a.shape, y.shape),
+                                   broadcast_strides(b.shape, y.shape), strides_of(y.shape)});
+  if (nest.columns().extent < least_kernel_row && y.elements() >= 8 * least_kernel_row)
+    return emit_map(p, mapping, y, a, b);
   const Address left = a.address;
   const Address right = b.address;
   const Address out = y.address;
   p.step([=](const StepContext& context) {
-    split_nest(context, loops.nest, [&](const LoopNest& piece, const Offsets& start) {
-      kernels::BinaryRows rows = loops.rows;
-      rows.rows = piece.rows().extent;
-      rows.columns = piece.columns().extent;
+    split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
+      const auto row_stride = [&](size_t k) {
+        return static_cast<size_t>(piece.rows().strides[k]);
+      };
+      const kernels::BinaryRows rows{.rows = piece.rows().extent,
+                                     .columns = piece.columns().extent,
+                                     .a_row_stride = row_stride(0),
+                                     .b_row_stride = row_stride(1),
+                                     .y_row_stride = row_stride(2),
+                                     .a_repeats = piece.columns().strides[0] == 0,
+                                     .b_repeats = piece.columns().strides[1] == 0};
       for_each_matrix(piece, [&](const Offsets& at) {
         context.kernels.binary(function, rows, context.at(left) + start[0] + at[0],
                                context.at(right) + start[1] + at[1],

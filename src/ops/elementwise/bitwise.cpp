@@ -1,23 +1,9 @@
-#include "ops/common/wide.h"
+#include "ops/common/map.h"
 
 namespace fourlane {
 namespace {
 
-enum class Bits : uint8_t { both, either, differ, left, right };
-
-template <Bits Function>
-Fault wide_bits(Domain /*integers*/, Domain /*same*/, Wide* a, const Wide* b, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    uint64_t& x = a[i].bits;
-    const uint64_t y = b[i].bits;
-    if constexpr (Function == Bits::both) x &= y;
-    if constexpr (Function == Bits::either) x |= y;
-    if constexpr (Function == Bits::differ) x ^= y;
-    if constexpr (Function == Bits::left) x = y < 64 ? x << y : 0;
-    if constexpr (Function == Bits::right) x = y < 64 ? x >> y : 0;
-  }
-  return {};
-}
+using element_loops::Bits;
 
 Bits function_of(const Node& node) {
   const auto function = static_cast<Bits>(node.op->variant);
@@ -30,11 +16,11 @@ void infer_bits(Inference& inference) {
 }
 
 void plan_bits(Planning& p) {
-  static constexpr WideFunction* functions[] = {wide_bits<Bits::both>, wide_bits<Bits::either>,
-                                                wide_bits<Bits::differ>, wide_bits<Bits::left>,
-                                                wide_bits<Bits::right>};
-  emit_wide(p, functions[static_cast<size_t>(function_of(p.node()))], p.input(0), p.input(1),
-            p.output_in_place(0, broadcast(p.input(0).shape, p.input(1).shape), 2));
+  const Operand& a = p.input(0);
+  const Operand& b = p.input(1);
+  ElementLoop* const loop =
+      element_loops::bitwise(function_of(p.node()), size_of(a.type), b.elements() == 1);
+  emit_map(p, {loop}, p.output_in_place(0, broadcast(a.shape, b.shape), 2), a, b);
 }
 
 constexpr Operator bitwise(const char* name, Bits function, TypeSet types = types::integers,

@@ -11,7 +11,7 @@ descriptor::UnaryCall unary_call_of(const Graph& graph, const Node& node);
 // As Planning::offload(), for an expression of one stage.
 bool offload_stage(Planning& p, const Operand& x, const descriptor::Stage& stage, const Operand& y);
 
-// float32 or float64. `y` may be `x`.
+// float32, or for clamp and the functions from abs to reciprocal, float64. `y` may be `x`.
 void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
                 float alpha = 0, float beta = 0);
 
@@ -24,12 +24,5 @@ void emit_binary(Planning& p, kernels::Binary function, const Operand& a, const 
 
 // As emit_binary(), into a scratch tensor of the shape that both broadcast to.
 Operand combined(Planning& p, kernels::Binary function, const Operand& a, const Operand& b);
-
-// The loops of y = f(a, b), and the last two of them as a kernel takes them.
-struct BinaryLoops {
-  LoopNest nest;
-  kernels::BinaryRows rows;
-};
-BinaryLoops make_binary_loops(Planning& p, const Shape& a, const Shape& b, const Shape& y);
 
 }  // namespace fourlane

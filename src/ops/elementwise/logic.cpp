@@ -1,5 +1,6 @@
 // Comparisons, boolean algebra and selection.
 #include "ops/common/copy.h"
+#include "ops/common/map.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 
@@ -11,38 +12,10 @@ using kernels::Comparison;
 // In a row's variant: the comparison is made with the operands exchanged.
 constexpr uint8_t exchanged = 16;
 
-template <Comparison Test>
-Fault wide_compare(Domain domain, Domain /*same*/, Wide* a, const Wide* b, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    const bool equal = domain == Domain::real ? a[i].real == b[i].real : a[i].bits == b[i].bits;
-    if constexpr (Test == Comparison::equal || Test == Comparison::unequal) {
-      a[i].bits = equal == (Test == Comparison::equal);
-    } else {
-      a[i].bits = is_less(domain, a[i], b[i]) || (equal && Test == Comparison::less_or_equal);
-    }
-  }
-  return {};
-}
-
 void emit_compare(Planning& p, Comparison test, const Operand& a, const Operand& b) {
   const Operand y = p.output(0, broadcast(a.shape, b.shape));
   if (offload_pointwise(p, static_cast<Pointwise>(test), y, a, b)) return;
-  if (a.type != DataType::float32) {
-    static constexpr WideFunction* functions[] = {
-        wide_compare<Comparison::equal>, wide_compare<Comparison::unequal>,
-        wide_compare<Comparison::less>, wide_compare<Comparison::less_or_equal>};
-    return emit_wide(p, functions[static_cast<size_t>(test)], a, b, y);
-  }
-  const BinaryLoops loops = make_binary_loops(p, a.shape, b.shape, y.shape);
-  const Address left = a.address;
-  const Address right = b.address;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    for_each_matrix(loops.nest, [&](const Offsets& at) {
-      context.kernels.compare(test, loops.rows, context.at(left) + at[0], context.at(right) + at[1],
-                              context.at<uint8_t>(out) + at[2]);
-    });
-  });
+  emit_map(p, {element_loops::compare(test, loop_type(a.type))}, y, a, b);
 }
 
 void plan_compare(Planning& p) {
@@ -71,35 +44,7 @@ void plan_where(Planning& p) {
   const Operand& yes = p.input(1);
   const Operand& no = p.input(2);
   const Shape shape = broadcast(p.input(0).shape, broadcast(yes.shape, no.shape));
-  const Operand y = p.output_in_place(0, shape, 3);
-  if (offload_pointwise(p, Pointwise::where, y, p.input(0), yes, no)) return;
-  const LoopNest nest =
-      make_nest(p, shape,
-                {broadcast_strides(p.input(0).shape, shape), broadcast_strides(yes.shape, shape),
-                 broadcast_strides(no.shape, shape), strides_of(shape)});
-  const size_t width = size_of(y.type);
-  const Address condition = p.input(0).address;
-  const Address a = yes.address;
-  const Address b = no.address;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    const size_t count = nest.columns().extent;
-    const Offsets steps = nest.columns().strides;
-    for_each_row(nest, [&](const Offsets& at) {
-      const uint8_t* holds = context.at<uint8_t>(condition) + at[0];
-      if (width == sizeof(float) && steps[0] == 1) {
-        return context.kernels.where(count, holds, context.at(a) + at[1], steps[1] == 0,
-                                     context.at(b) + at[2], steps[2] == 0, context.at(out) + at[3]);
-      }
-      by_width(width, [&]<class Element>(Element) {
-        for (size_t i = 0; i < count; ++i) {
-          context.at<Element>(out)[at[3] + i] = holds[i * steps[0]] != 0
-                                                    ? context.at<Element>(a)[at[1] + i * steps[1]]
-                                                    : context.at<Element>(b)[at[2] + i * steps[2]];
-        }
-      });
-    });
-  });
+  emit_where(p, p.input(0), yes, no, p.output_in_place(0, shape, 3));
 }
 
 constexpr Operator predicate(const char* name, Signature inputs, TypeSet types,

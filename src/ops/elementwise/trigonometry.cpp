@@ -1,74 +1,43 @@
-// Functions that come from the C library, an element at a time and in float64.
-#include <cmath>
-
-#include "ops/common/wide.h"
+// The rarer elementary functions, which are computed in float64 for either type.
+#include "ops/common/map.h"
 
 namespace fourlane {
 namespace {
 
-using Function = double(double);
-
-void emit_function(Planning& p, Function* function) {
+void emit_function(Planning& p, ElementLoop* loop) {
   const Operand& x = p.input(0);
-  const DataType type = x.type;
-  const size_t count = x.elements();
-  const Address in = x.address;
-  const Operand y = p.output_in_place(0, x.shape);
-  if (offload_pointwise(p, p.variant<Pointwise>(), y, x)) return;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    by_real(type, [&]<class Real>(Real) {
-      for (size_t i = 0; i < count; ++i)
-        context.at<Real>(out)[i] = static_cast<Real>(function(context.at<Real>(in)[i]));
-    });
-  });
+  emit_map(p, computed_in(DataType::float64, loop), p.output_in_place(0, x.shape), x);
 }
 
-template <Function* Which>
-constexpr Operator function(const char* name, Engine engine = Engine::full) {
+template <ElementLoop* const& Loop>
+constexpr Operator function(const char* name) {
   return {.name = name,
-          .engine = engine,
           .inputs = "x:T",
           .outputs = "y:T",
           .types = types::reals,
           .infer = same_rank,
-          .plan = [](Planning& p) { emit_function(p, Which); },
+          .plan = [](Planning& p) { emit_function(p, Loop); },
           .layout = Layout::elementwise};
-}
-
-// One that a second device may take.
-template <Function* Which>
-constexpr Operator function(const char* name, Pointwise on_device) {
-  Operator row = function<Which>(name, Engine::lite);
-  row.variant = variant_of(on_device);
-  row.primitive = Primitive::pointwise;
-  return row;
-}
-
-Fault angles(Domain /*y_domain*/, Domain /*x_domain*/, Wide* y, const Wide* x, size_t count) {
-  for (size_t i = 0; i < count; ++i) y[i].real = std::atan2(y[i].real, x[i].real);
-  return {};
 }
 
 void plan_atan2(Planning& p) {
   const Operand& y = p.input(0);
   const Operand& x = p.input(1);
-  emit_wide(p, angles, y, x, p.output(0, broadcast(y.shape, x.shape)));
+  emit_map(p, computed_in(DataType::float64, element_loops::atan2),
+           p.output(0, broadcast(y.shape, x.shape)), y, x);
 }
 
 constexpr Operator operators[] = {
-    function<std::sin>("Sin", Pointwise::sine),
-    function<std::cos>("Cos", Pointwise::cosine),
-    function<std::tan>("Tan"),
-    function<std::asin>("Asin"),
-    function<std::acos>("Acos"),
-    function<std::atan>("Atan"),
-    function<std::sinh>("Sinh"),
-    function<std::cosh>("Cosh"),
-    function<std::asinh>("Asinh"),
-    function<std::acosh>("Acosh"),
-    function<std::atanh>("Atanh"),
-    function<std::expm1>("fourlane.Expm1", Engine::lite),
+    function<element_loops::tan>("Tan"),
+    function<element_loops::asin>("Asin"),
+    function<element_loops::acos>("Acos"),
+    function<element_loops::atan>("Atan"),
+    function<element_loops::sinh>("Sinh"),
+    function<element_loops::cosh>("Cosh"),
+    function<element_loops::asinh>("Asinh"),
+    function<element_loops::acosh>("Acosh"),
+    function<element_loops::atanh>("Atanh"),
+    function<element_loops::expm1>("fourlane.Expm1"),
     {.name = "fourlane.Atan2",
      .inputs = "y:T x:T",
      .outputs = "angle:T",

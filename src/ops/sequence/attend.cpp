@@ -334,18 +334,8 @@ Heads after_past(Planning& p, size_t input, const Heads& fresh, size_t output) {
 
 Operand mask_as_bias(Planning& p, const Operand& mask, float masked) {
   const Operand bias = p.scratch(DataType::float32, mask.shape);
-  const size_t count = mask.elements();
-  const Operand flags = converted(p, mask, DataType::boolean);
-  if (offload_pointwise(p, Pointwise::where, bias, flags, zero(bias.type),
-                        scalar(p, masked, bias.type)))
-    return bias;
-  const Address in = flags.address;
-  const Address out = bias.address;
-  p.step([=](const StepContext& context) {
-    const float kept = 0;
-    context.kernels.where(count, context.at<uint8_t>(in), &kept, true, &masked, true,
-                          context.at(out));
-  });
+  emit_where(p, converted(p, mask, DataType::boolean), zero(bias.type),
+             scalar(p, masked, bias.type), bias);
   return bias;
 }
 

@@ -21,16 +21,6 @@ double apply(Binary function, double a, double b) {
   return a < 0 ? a * b : a;
 }
 
-bool holds(Comparison comparison, float a, float b) {
-  switch (comparison) {
-    case Comparison::equal: return a == b;
-    case Comparison::unequal: return a != b;
-    case Comparison::less: return a < b;
-    case Comparison::less_or_equal: break;
-  }
-  return a <= b;
-}
-
 // Half are ordinary, and half come from a short list, so that all pairs of those meet.
 Floats operand(size_t rows, size_t stride, size_t columns, uint32_t seed) {
   constexpr float specials[] = {0.0f, -0.0f, 1, -1, infinity, -infinity, not_a_number};
@@ -46,8 +36,8 @@ void check_rows(const KernelSet& set, const BinaryRows& shape) {
   const Guarded a(operand(shape.rows, shape.a_row_stride, shape.a_repeats ? 1 : shape.columns, 1));
   const Guarded b(operand(shape.rows, shape.b_row_stride, shape.b_repeats ? 1 : shape.columns, 2));
   const size_t size = shape.rows * shape.y_row_stride;
-  const auto expected = [&](double between_rows, auto function) {
-    Doubles y(size, between_rows);
+  const auto expected = [&](auto function) {
+    Doubles y(size, untouched);
     for (size_t row = 0; row < shape.rows; ++row) {
       for (size_t i = 0; i < shape.columns; ++i) {
         y[row * shape.y_row_stride + i] =
@@ -63,21 +53,12 @@ void check_rows(const KernelSet& set, const BinaryRows& shape) {
     const Guarded y(size);
     set.binary(function, shape, a.data(), b.data(), y.data());
     // Rounding the float64 result gives exactly the float32 one.
-    CHECK_CLOSE(y, expected(untouched, [&](float p, float q) {
-                  return static_cast<float>(apply(function, p, q));
-                }));
-  }
-  for (const Comparison test :
-       {Comparison::equal, Comparison::unequal, Comparison::less, Comparison::less_or_equal}) {
-    CAPTURE(test);
-    const Guarded y(std::vector<uint8_t>(size, 9));
-    set.compare(test, shape, a.data(), b.data(), y.data());
-    CHECK_CLOSE(Floats(y.begin(), y.end()),
-                expected(9, [&](float p, float q) { return holds(test, p, q); }));
+    CHECK_CLOSE(
+        y, expected([&](float p, float q) { return static_cast<float>(apply(function, p, q)); }));
   }
 }
 
-TEST_CASE("arithmetic and comparisons are exact at every length, with NaN and infinity") {
+TEST_CASE("arithmetic is exact at every length, with NaN and infinity") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const size_t n : edge_lengths) {
       check_rows(set, {3, n, n + 1, n + 2, n + 3});
@@ -88,7 +69,7 @@ TEST_CASE("arithmetic and comparisons are exact at every length, with NaN and in
   });
 }
 
-TEST_CASE("arithmetic and comparisons carry on across the parts of a large array") {
+TEST_CASE("arithmetic carries on across the parts of a large array") {
   for_each_kernel_set([](const KernelSet& set) {
     check_rows(set, {2, 8201, 8201, 8201, 8202});
     check_rows(set, {2, 8201, 1, 8201, 8201, true, false});
@@ -106,32 +87,6 @@ TEST_CASE("arithmetic may write over either input") {
       set.binary(Binary::subtract, {1, n, n, n, n}, a.data(), b.data(), b.data());
       CHECK_CLOSE(a, Doubles(n, 2));
       CHECK_CLOSE(b, Doubles(n, -1));
-    }
-  });
-}
-
-TEST_CASE("where selects bit for bit, even what would be a signalling NaN") {
-  for_each_kernel_set([](const KernelSet& set) {
-    for (const size_t n : edge_lengths) {
-      for (int repeats = 0; repeats < 4; ++repeats) {
-        const bool a_repeats = (repeats & 1) != 0;
-        const bool b_repeats = (repeats & 2) != 0;
-        const Floats coins = random_floats(n, 1);
-        const Guarded<uint8_t> condition(n);
-        const Guarded<uint32_t> a(a_repeats ? 1 : n), b(b_repeats ? 1 : n), y(n);
-        for (uint32_t i = 0; i < a.size(); ++i) a[i] = 0x7f800001 + i;
-        for (uint32_t i = 0; i < b.size(); ++i) b[i] = 1 + i;
-        std::vector<uint32_t> expected;
-        for (size_t i = 0; i < n; ++i) {
-          condition[i] = coins[i] < 0 ? 0 : coins[i] < 0.5f ? 1 : 255;
-          expected.push_back(condition[i] != 0 ? a[a_repeats ? 0 : i] : b[b_repeats ? 0 : i]);
-        }
-        set.where(n, condition.data(), reinterpret_cast<float*>(a.data()), a_repeats,
-                  reinterpret_cast<float*>(b.data()), b_repeats,
-                  reinterpret_cast<float*>(y.data()));
-        INFO("length ", n, ", repeats ", repeats);
-        CHECK(std::equal(expected.begin(), expected.end(), y.begin()));
-      }
     }
   });
 }

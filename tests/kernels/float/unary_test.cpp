@@ -56,6 +56,8 @@ constexpr Function functions[] = {
     {"log", Unary::log, [](double x) { return std::log(x); }, {0, 3e-7}},
     {"tanh", Unary::tanh, [](double x) { return std::tanh(x); }, {0x1p-149, 3e-7}},
     {"erf", Unary::erf, [](double x) { return std::erf(x); }, {0x1p-149, 5e-7}},
+    {"sine", Unary::sine, [](double x) { return std::sin(x); }, {0x1p-149, 6.1e-8}},
+    {"cosine", Unary::cosine, [](double x) { return std::cos(x); }, {0, 6.1e-8}},
     {"sigmoid", Unary::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, {flushed, 4e-7}},
     {"softplus",
      Unary::softplus,
@@ -137,7 +139,7 @@ TEST_CASE("each unary function takes every length, apart or in place") {
 TEST_CASE("odd functions keep the sign of zero") {
   for_each_kernel_set([](const KernelSet& set) {
     for (const Unary function :
-         {Unary::floor, Unary::ceil, Unary::round, Unary::tanh, Unary::erf}) {
+         {Unary::floor, Unary::ceil, Unary::round, Unary::tanh, Unary::erf, Unary::sine}) {
       float zeros[] = {0.0f, -0.0f};
       set.unary(function, 0, 0, zeros, zeros, 2);
       CHECK_EQ(std::bit_cast<uint32_t>(zeros[0]), 0);

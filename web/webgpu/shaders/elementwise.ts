@@ -30,6 +30,8 @@ const unaries: Record<Stage["unary"], string> = {
   leakyRelu: "select(x, alpha * x, x < 0)",
   selu: "beta * select(alpha * exp_minus_one(min(x, 0)), x, x > 0)",
   swish: "x * logistic(alpha * x)",
+  sine: "shifted_sine(abs(x), select(0u, 2u, x < 0))",
+  cosine: "shifted_sine(abs(x), 1u)",
 };
 
 const binaries: Record<Stage["binary"], string> = {
@@ -100,8 +102,6 @@ export function pointwise(k: Kernel, { name, a, b, c, y }: Descriptor<"pointwise
   else if (name === "where") value = "select(c, b, a != 0)";
   else if (name === "quantize") value = quantized("quotient(a, b)", "c", y.type);
   else if (name === "dequantize") value = "f32(a - c) * b";
-  else if (name === "sine") value = "shifted_sine(abs(a), select(0u, 2u, a < 0))";
-  else if (name === "cosine") value = "shifted_sine(abs(a), 1u)";
   else {
     const areNumbers = scalarOf(a.type) === "f32" ? " & !is_nan(a) & !is_nan(b)" : "";
     value = `i32(${name === "unequal" ? "!" : ""}((a ${comparisons[name]} b)${areNumbers}))`;
