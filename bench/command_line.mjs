@@ -5,11 +5,13 @@ import { chatUsage } from "./chat/command_line.mjs";
 import { gpuUsage } from "./gpu/command.mjs";
 import { hosts } from "./hosts.mjs";
 import { commandLine, fromCaller } from "./options.mjs";
+import { sweepUsage } from "./sweep/command_line.mjs";
 
 const usage = `npm run bench -- [part of a case's name or group ...] [--host ${Object.keys(hosts).join("|")}]
                  [--simd relaxed|simd128] [--threads 1] [--rounds 30] [--against checkout]
        ${chatUsage}
-       ${gpuUsage}`;
+       ${gpuUsage}
+       ${sweepUsage}`;
 
 const { misuse, parse, positiveCount } = commandLine(usage);
 

@@ -12,6 +12,7 @@ import { gpuCommand } from "./gpu/command.mjs";
 import { groups } from "./groups.mjs";
 import { hosts } from "./hosts.mjs";
 import { machine, threadsText } from "./setup.mjs";
+import { sweepCommand } from "./sweep/command.mjs";
 
 /**
  * @typedef {import("./cases.mjs").Listed} Case
@@ -124,5 +125,6 @@ const [first, ...rest] = process.argv.slice(2);
 const command = new Map([
   ["chat", chatCommand],
   ["gpu", gpuCommand],
+  ["sweep", sweepCommand],
 ]).get(first);
 await main(command ? () => command(rest) : raceOnCpu);
