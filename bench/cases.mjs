@@ -1,15 +1,17 @@
 // What is measured. This module loads in Node and in a page.
-import { halfCases, modelCases } from "./model_cases.mjs";
+import { batchCase, halfCases, modelCases } from "./model_cases.mjs";
 import { operatorCases } from "./operator_cases.mjs";
 import { quantizedCases } from "./quantized_cases.mjs";
 import { scalingCases } from "./scaling_cases.mjs";
+import { speechCases } from "./speech_cases.mjs";
 
 /**
  * @typedef {object} Case
  * @property {string} name
  * @property {keyof typeof import("./groups.mjs").groups} group Each has a table.
  * @property {string | (() => Uint8Array)} model A name in scripts/lib/bench_models.mjs, or its bytes.
- * @property {() => import("../tests/models/engines.mjs").Tensors} feeds
+ * @property {(file?: Uint8Array) => import("../tests/models/engines.mjs").Tensors} feeds
+ * @property {string} [feedsFile] Named as a model is. `feeds` is given its bytes.
  * @property {Record<string, import("./contenders.mjs").Contender>} [peers] More, at one thread.
  * @property {string} [floatModel] The model that this one was converted from. Fourlane races it too.
  * @property {(request: import("./hosts.mjs").Request) => Promise<typeof import("../tests/models/compare.mjs").compareOutputs>} [comparison]
@@ -28,6 +30,7 @@ export const cases = [
   ...modelsIn("Models"),
   ...modelsIn("Float16", halfCases),
   ...quantizedCases,
+  ...speechCases.map((each) => /** @type {Case} */ ({ ...each, group: "Speech" })),
   ...operatorCases,
   { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
   ...[
@@ -38,7 +41,7 @@ export const cases = [
     "Speech recognition, q8",
     "Voice detection",
   ].map((name) => /** @type {Listed} */ ({ name, group: "Libraries" })),
-  ...modelsIn("Start"),
+  ...modelsIn("Start", [...modelCases, batchCase]),
   ...scalingCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Scaling" })),
   ...modelsIn("Memory"),
   ...modelsIn("Memory", halfCases),

@@ -46,6 +46,7 @@ export const groups = {
     measure: (host, task) => host.callFresh("decoding.mjs", "measureDecoding", task),
     table: decodingTable,
   },
+  Speech: { ...speed, mostRounds: 5 },
   // A softmax of ten numbers measures the cost of a call too.
   Operators: { ...speed, table: (results) => timeTable(results, "1x10") },
   "Without copies": speed,

@@ -53,7 +53,7 @@ async function chooseCases(parts, hostNames, { otherBuild }) {
  */
 async function filesFor(cases, hostName, { threads, otherBuild }) {
   const names = cases
-    .flatMap(({ model, floatModel }) => [model, floatModel])
+    .flatMap(({ model, floatModel, feedsFile }) => [model, floatModel, feedsFile])
     .filter((model) => typeof model === "string");
   const hasTflite = cases.some(({ group, tflite }) => group === "Models" && tflite);
   const racesLiteRt =

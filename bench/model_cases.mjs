@@ -27,6 +27,13 @@ export const modelCases = [
   },
 ];
 
+/** Its first run is the first to touch 70 MB of memory. */
+export const batchCase = {
+  name: "MobileNetV2, a batch of 10",
+  model: "mobilenet_v2",
+  feeds: () => ({ input: noise(10, 3, 224, 224) }),
+};
+
 /** MobileNetV2 and MiniLM, converted to float16. */
 export const halfCases = modelCases
   .filter(({ model }) => ["mobilenet_v2", "minilm"].includes(model))
@@ -42,7 +49,9 @@ export const halfCases = modelCases
  * @param {import("./hosts.mjs").Request} request
  */
 export async function readModelCase({ name, models }) {
-  const found = [...modelCases, ...halfCases].find((candidate) => candidate.name === name);
+  const found = [...modelCases, ...halfCases, batchCase].find(
+    (candidate) => candidate.name === name,
+  );
   if (!found) throw new Error(`no model case is called "${name}"`);
   const location = models[found.model];
   return { location, bytes: await readModel(location), feeds: found.feeds() };

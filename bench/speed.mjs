@@ -20,8 +20,9 @@ export async function measureSpeed(request) {
   const { name, models, liteRt, otherBuild, simd, threads, rounds } = request;
   const found = cases.find((candidate) => candidate.name === name);
   if (!found?.model || !found.feeds) throw new Error(`no case is called "${name}"`);
-  const { model, feeds, floatModel, tflite } = found;
+  const { model, feeds, feedsFile, floatModel, tflite } = found;
   const bytes = typeof model === "string" ? await readModel(models[model]) : model();
+  const file = feedsFile ? await readModel(models[feedsFile]) : undefined;
   const loaders = await contenders(found, request);
   const compare = (await found.comparison?.(request)) ?? compareOutputs;
   const loaded = [];
@@ -32,7 +33,7 @@ export async function measureSpeed(request) {
     for (const [contender, load] of Object.entries(loaders)) {
       const engine = await load(bytes);
       loaded.push(engine);
-      const job = engine.prepare(feeds());
+      const job = engine.prepare(feeds(file));
       const outputs = await job.outputs();
       if (ours) compare(ours, outputs);
       ours ??= outputs;

@@ -1,6 +1,11 @@
 // Finds the benchmark's models: those of the tests, and others that CI has no time to make.
 import { join } from "node:path";
-import { hubFolders, int4ProductsFolder } from "./hub_models.mjs";
+import {
+  hubFolders,
+  int4ProductsFolder,
+  int8KokoroFolder,
+  kokoroVoicesFolder,
+} from "./hub_models.mjs";
 import { gpuModelsFolder, modelPath } from "./models.mjs";
 
 /** @type {Record<string, [folder: () => Promise<string>, file: string]>} */
@@ -14,6 +19,12 @@ const others = {
   int4_products: [int4ProductsFolder, "model.onnx"],
   smollm2_plain: [hubFolders.smollm2, "plain/onnx/model_q4.onnx"],
   smollm2_gqa: [hubFolders.smollm2, "gqa/onnx/model_q4.onnx"],
+  piper: [hubFolders.piper, "model.onnx"],
+  kokoro: [hubFolders.kokoro, "onnx/model.onnx"],
+  kokoro_int8: [int8KokoroFolder, "onnx/model_quantized.onnx"],
+  kokoro_voice: [kokoroVoicesFolder, "af_heart.bin"],
+  whisper_start: [hubFolders.whisper, "torchscript/start.onnx"],
+  whisper_step: [hubFolders.whisper, "torchscript/step.onnx"],
   shufflenet_v2: [gpuModelsFolder, "shufflenet_v2_x1_0.onnx"],
   mobilenet_v3: [gpuModelsFolder, "mobilenet_v3_small.onnx"],
   roberta: [gpuModelsFolder, "roberta.onnx"],

@@ -83,11 +83,20 @@ async function downloaded(name, repository, checksums) {
   return folder;
 }
 
+const kokoroRepository = "onnx-community/Kokoro-82M-v1.0-ONNX";
+
 async function kokoroFolder() {
   await kokoroVoicesFolder();
-  return downloaded("kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX", {
+  return downloaded("kokoro", kokoroRepository, {
     "onnx/model.onnx": "8fbea51ea711f2af382e88c833d9e288c6dc82ce5e98421ea61c058ce21a34cb",
     "tokenizer.json": "77a02c8e164413299b4b4c403b14f8e0e1c1b727db4d46a09d6327b861060a34",
+  });
+}
+
+/** Only the benchmark runs this one. */
+export function int8KokoroFolder() {
+  return downloaded("kokoro", kokoroRepository, {
+    "onnx/model_quantized.onnx": "fbae9257e1e05ffc727e951ef9b9c98418e6d79f1c9b6b13bd59f5c9028a1478",
   });
 }
 
