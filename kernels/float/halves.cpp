@@ -3,10 +3,14 @@
 #include <bit>
 
 #include "kernels/common/rows.h"
+#include "kernels/portable/element_loops/element_loops.h"
 #include "kernels/target.h"
 
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
+
+// After the quick conversion of float16 has stopped, this many take the general one.
+constexpr size_t general_run = 64;
 
 uint16_t times_1024(uint16_t half) {
   constexpr int mantissa_bits = 10;
@@ -59,17 +63,27 @@ void widen_panels(Half format, const uint16_t* panels, float* to, size_t count) 
 }
 
 void widen(Half format, const uint16_t* from, float* to, size_t count) {
-  for_each_vector(count, [&](size_t i, size_t n) {
-    const Ints half = load_widened(from + i, n);
-    store(to + i, format == Half::float16 ? from_float16(half) : from_bfloat16(half), n);
-  });
+  for (size_t first = 0; first < count; first += general_run) {
+    if (format == Half::float16)
+      first +=
+          portable::element_loops::widen_ordinary_halves(from + first, to + first, count - first);
+    for_each_vector(std::min(general_run, count - first), [&](size_t i, size_t n) {
+      const Ints half = load_widened(from + first + i, n);
+      store(to + first + i, format == Half::float16 ? from_float16(half) : from_bfloat16(half), n);
+    });
+  }
 }
 
 void narrow(Half format, const float* from, uint16_t* to, size_t count) {
-  for_each_vector(count, [&](size_t i, size_t n) {
-    const Floats x = load(from + i, n);
-    store_narrowed(to + i, format == Half::float16 ? to_float16(x) : to_bfloat16(x), n);
-  });
+  for (size_t first = 0; first < count; first += general_run) {
+    if (format == Half::float16)
+      first +=
+          portable::element_loops::narrow_ordinary_halves(from + first, to + first, count - first);
+    for_each_vector(std::min(general_run, count - first), [&](size_t i, size_t n) {
+      const Floats x = load(from + first + i, n);
+      store_narrowed(to + first + i, format == Half::float16 ? to_float16(x) : to_bfloat16(x), n);
+    });
+  }
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

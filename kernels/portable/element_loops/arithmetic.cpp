@@ -4,20 +4,30 @@ namespace fourlane::kernels::portable::element_loops {
 namespace {
 
 // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
-constexpr auto larger = [](auto a, auto b) { return b != b ? b : a < b ? b : a; };
-constexpr auto smaller = [](auto a, auto b) { return b != b ? b : b < a ? b : a; };
+constexpr auto larger = [](auto a, auto b) { return b != b ? b : is_less(a, b) ? b : a; };
+constexpr auto smaller = [](auto a, auto b) { return b != b ? b : is_less(b, a) ? b : a; };
 // NOLINTEND(misc-redundant-expression)
 constexpr auto clamped = [](auto x, auto low, auto high) { return smaller(larger(x, low), high); };
 
 constexpr auto sum = [](auto a, auto b) { return a + b; };
 constexpr auto difference = [](auto a, auto b) { return a - b; };
-constexpr auto product = [](auto a, auto b) { return a * b; };
 constexpr auto quotient = [](auto a, auto b) { return a / b; };
 constexpr auto negated = [](auto x) { return -x; };
 
+constexpr auto product = []<class Lanes>(Lanes a, Lanes b) {
+  if constexpr (sizeof(ElementOf<Lanes>) == 1) {
+    // No target multiplies bytes, so the even and the odd ones are multiplied in 16 bits.
+    const auto p = as<uint16_t>(a);
+    const auto q = as<uint16_t>(b);
+    return as<uint8_t>((p * q << 8 >> 8) | ((p >> 8) * (q >> 8) << 8));
+  } else {
+    return a * b;
+  }
+};
+
 constexpr auto prelu = []<class Lanes>(Lanes x, Lanes slope) {
   using Element = Wrapping<ElementOf<Lanes>>;
-  return x < Lanes{} ? as<Element>(x) * as<Element>(slope) : as<Element>(x);
+  return x < Lanes{} ? product(as<Element>(x), as<Element>(slope)) : as<Element>(x);
 };
 
 constexpr auto integer_abs = []<class Lanes>(Lanes x) {

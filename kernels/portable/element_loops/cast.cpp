@@ -102,21 +102,23 @@ void cast_scalars(const std::byte* a, const std::byte* /*b*/, const std::byte* /
   }
 }
 
+size_t width_of(Type type) {
+  return for_type(type, [](auto element) { return sizeof(element); });
+}
+
 ElementLoop* to_integer(Type from, size_t width) {
+  if (width == width_of(from))
+    return for_width(width, []<class Element>(Element) { return widen<Element, Element>; });
   if (width == 4) {
     switch (from) {
       case Type::int8: return widen<int8_t, int32_t>;
       case Type::uint8: return widen<uint8_t, uint32_t>;
       case Type::int16: return widen<int16_t, int32_t>;
       case Type::uint16: return widen<uint16_t, uint32_t>;
-      case Type::int32:
-      case Type::uint32: return widen<uint32_t, uint32_t>;
       default: return &cast_vectors<int64_t, int32_of_int64>;
     }
   }
-  if (from == Type::int64 || from == Type::uint64)
-    return width == 8 ? widen<uint64_t, uint64_t> : nullptr;
-  if (from != Type::int32 && from != Type::uint32) return nullptr;
+  if (width_of(from) != 4) return nullptr;
   if (width == 1) return &cast_vectors<int32_t, int8_of_int32>;
   if (width == 2) return &cast_vectors<int32_t, low_bits<16>>;
   return from == Type::int32 ? widen<int32_t, int64_t> : widen<uint32_t, uint64_t>;
@@ -159,7 +161,7 @@ ElementLoop* cast(Type from, Type to) {
   if (from == Type::float64) return from_float64(to);
   if (to == Type::float32) return to_real<float>(from);
   if (to == Type::float64) return to_real<double>(from);
-  return to_integer(from, for_type(to, [](auto element) { return sizeof(element); }));
+  return to_integer(from, width_of(to));
 }
 
 void round_to_odd(const std::byte* a, const std::byte* b, const std::byte* c, std::byte* y,

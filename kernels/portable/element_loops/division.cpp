@@ -47,7 +47,7 @@ Doubles divided_reals(Doubles a, Doubles b) {
   const Doubles divisor = abs(b);
   const Doubles times = trunc(abs(a) / divisor);
   // With the divisor in two parts and `times` small, each product and difference is exact.
-  const Doubles high = as<double>(as<uint64_t>(divisor) >> 27 << 27);
+  const Doubles high = head<26>(divisor);
   const Doubles magnitude = abs(a) - times * high - times * (divisor - high);
   // The magnitude is negative if the quotient was rounded up to an integer.
   const auto is_exact = as<int64_t>(times < 0x1p24) & as<int64_t>(magnitude >= 0);

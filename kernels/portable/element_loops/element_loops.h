@@ -66,11 +66,16 @@ ElementLoop* cast(Type from, Type to);
 // From float64 to a float32 that then rounds to the same half float as the float64 would.
 ElementLoop round_to_odd;
 
+// These two convert vectors of float16 until they meet a subnormal one, an infinity or a NaN, or
+// until too few are left. They return how many they have done.
+size_t widen_ordinary_halves(const uint16_t* from, float* to, size_t count);
+size_t narrow_ordinary_halves(const float* from, uint16_t* to, size_t count);
+
 // Powers
 
-// Of float32, within 0.51 ULP.
+// Of float64, but only so close that the result rounds to within 0.51 ULP of a float32.
 ElementLoop float_power;
-// Of float64, by the C library.
+// Of float64, within 1.5 ULP. A whole power under 2^53 is exact.
 ElementLoop double_power;
 // Of float64, by products and a square root. All exponents are one small multiple of 1/2.
 ElementLoop power_by_products;

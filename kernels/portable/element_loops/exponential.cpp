@@ -18,7 +18,7 @@ struct Exponential {
   const Doubles rounded = x * constant::log2_e + constant::rounder;
   const Doubles n = rounded - constant::rounder;
   const Doubles r = x - n * constant::ln2[0] - n * constant::ln2[1];
-  return {power_of_two(rounded), r + r * r * polynomial(r, constant::exp)};
+  return {power_of_two(rounded), r + exp_curve(r)};
 }
 
 [[gnu::always_inline]] inline Doubles exponential(Doubles x) {
@@ -47,19 +47,13 @@ Doubles hyperbolic_cosine(Doubles x) {
 
 Doubles hyperbolic_tangent(Doubles x) {
   const Doubles e = exponential_minus_one(abs(x + x));
-  return times_sign_of(e / (e + (constant::one + constant::one)), x);
+  return times_sign_of(e / (e + 2 * constant::one), x);
 }
 
 // For a positive, normal number.
 [[gnu::always_inline]] inline Doubles logarithm(Doubles x) {
-  // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
-  constexpr uint64_t sqrt_half_bits = 0x3fe6a09e667f3bcd;
-  const Words one = as<uint64_t>(splat(constant::one));
-  const Words biased_n = (as<uint64_t>(x) + (one - sqrt_half_bits)) >> 52;
-  const Doubles f = as<double>(as<uint64_t>(x) - (biased_n << 52) + one) - constant::one;
-  const Doubles n =
-      as<double>(biased_n + as<uint64_t>(splat(constant::rounder))) - (constant::rounder + 1023);
-  const Doubles s = f / (f + (constant::one + constant::one));
+  const auto [n, f] = binade_of(x);
+  const Doubles s = f / (f + 2 * constant::one);
   const Doubles z = s * s;
   // 2 s = f - s f, so the largest term is exact.
   const Doubles rest = s * (f - z * polynomial(z, constant::log)) - n * constant::ln2[1];

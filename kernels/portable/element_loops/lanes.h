@@ -86,10 +86,8 @@ using Wrapping =
 #ifdef __wasm_simd128__
 
 inline Doubles abs(Doubles x) { return wasm_f64x2_abs(x); }
-inline Floats abs(Floats x) { return wasm_f32x4_abs(x); }
 inline Doubles sqrt(Doubles x) { return wasm_f64x2_sqrt(x); }
 inline Doubles floor(Doubles x) { return wasm_f64x2_floor(x); }
-inline Floats floor(Floats x) { return wasm_f32x4_floor(x); }
 inline Doubles trunc(Doubles x) { return wasm_f64x2_trunc(x); }
 inline Doubles round(Doubles x) { return wasm_f64x2_nearest(x); }
 inline Doubles low_doubles(Floats x) { return wasm_f64x2_promote_low_f32x4(x); }
@@ -112,12 +110,8 @@ inline Vector<int16_t> halved(Vector<int32_t> low, Vector<int32_t> high) {
 #else
 
 inline Doubles abs(Doubles x) { return as<double>(as<int64_t>(x) & INT64_MAX); }
-inline Floats abs(Floats x) { return as<float>(as<int32_t>(x) & INT32_MAX); }
 inline Doubles sqrt(Doubles x) { return Doubles{std::sqrt(x[0]), std::sqrt(x[1])}; }
 inline Doubles floor(Doubles x) { return Doubles{std::floor(x[0]), std::floor(x[1])}; }
-inline Floats floor(Floats x) {
-  return Floats{std::floor(x[0]), std::floor(x[1]), std::floor(x[2]), std::floor(x[3])};
-}
 inline Doubles trunc(Doubles x) { return Doubles{std::trunc(x[0]), std::trunc(x[1])}; }
 inline Doubles round(Doubles x) { return Doubles{std::nearbyint(x[0]), std::nearbyint(x[1])}; }
 inline Doubles low_doubles(Floats x) { return Doubles{x[0], x[1]}; }
@@ -148,13 +142,22 @@ inline Doubles load_as_doubles(const void* from) {
   return low_doubles(as<float>(Words{pair, 0}));
 }
 
-inline Doubles high_doubles(Floats x) {
-  return low_doubles(as<float>(__builtin_shufflevector(as<double>(x), as<double>(x), 1, 1)));
-}
+inline void store_as_floats(void* to, Doubles x) { store(to, as<uint64_t>(low_floats(x))[0]); }
 
 inline Floats to_floats(Doubles low, Doubles high) {
   return as<float>(
       __builtin_shufflevector(as<double>(low_floats(low)), as<double>(low_floats(high)), 0, 2));
+}
+
+// a < b, as a mask of signed lanes.
+template <class Lanes>
+auto is_less(Lanes a, Lanes b) {
+  if constexpr (std::is_same_v<ElementOf<Lanes>, uint64_t>) {
+    // wasm compares only signed lanes of this width. That errs where the highest bits differ.
+    return as<int64_t>(as<int64_t>(a) < as<int64_t>(b)) ^ (as<int64_t>(a ^ b) >> 63);
+  } else {
+    return a < b;
+  }
 }
 
 // Either keeps `a` where one of them is NaN.

@@ -6,8 +6,14 @@ namespace {
 
 constexpr auto equal = [](auto a, auto b) { return a == b; };
 constexpr auto unequal = [](auto a, auto b) { return a != b; };
-constexpr auto less = [](auto a, auto b) { return a < b; };
-constexpr auto less_or_equal = [](auto a, auto b) { return a <= b; };
+constexpr auto less = [](auto a, auto b) { return is_less(a, b); };
+constexpr auto less_or_equal = []<class Lanes>(Lanes a, Lanes b) {
+  if constexpr (std::is_integral_v<ElementOf<Lanes>>) {
+    return ~is_less(b, a);
+  } else {
+    return a <= b;
+  }
+};
 
 // Tests as many elements as a vector has lanes of the signed type `Mask`.
 template <class Element, auto Test, class Mask>

@@ -6,7 +6,7 @@
 namespace fourlane::kernels::portable::element_loops {
 
 // These are defined in another file, so that each is loaded once, before a loop: V8 would rebuild a
-// vector literal in every iteration.
+// vector literal in every iteration. A product with `one` does the same for any other number.
 // NOLINTBEGIN(bugprone-dynamic-static-initializers): math.cpp gives each a literal.
 namespace constant {
 extern const double one, half;
@@ -16,6 +16,8 @@ extern const double log2_e, inverse_pi;
 // Each is a sum of parts. All parts but the last are short, so that their products with an integer
 // of 20 bits are exact.
 extern const double ln2[2], pi[2], half_pi[4];
+// 1 / pi in parts of 24 bits, enough to reduce the largest float32.
+extern const double inverse_pi_parts[8];
 
 // Polynomials. Those named "float" are only as close as a float32 result needs.
 extern const double float_sine[5];   // (sin(r) - r) / r^3 in r^2, for |r| <= pi / 2
@@ -26,6 +28,7 @@ extern const double exp[10];         // (exp(r) - 1 - r) / r^2, for |r| <= ln 2 
 extern const double float_exp2[7];   // (2^r - 1) / r, for |r| <= 1 / 2
 // With m = (1 + s) / (1 - s) between sqrt(1/2) and sqrt(2):
 extern const double log[7];         // (ln(m) - 2 s) / s^3 in s^2
+extern const double log_tail[8];    // (ln(m) - 2 s - 2 s^3 / 3) / s^5 in s^2
 extern const double float_log2[5];  // log2(m) / s in s^2
 }  // namespace constant
 // NOLINTEND(bugprone-dynamic-static-initializers)
@@ -45,6 +48,32 @@ inline Doubles power_of_two(Doubles rounded) {
   return as<double>((as<uint64_t>(rounded) << 52) + as<uint64_t>(splat(constant::one)));
 }
 
+// exp(r) - 1 - r, for |r| <= ln 2 / 2.
+[[gnu::always_inline]] inline Doubles exp_curve(Doubles r) {
+  return r * r * polynomial(r, constant::exp);
+}
+
+// x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+struct Binade {
+  Doubles n, f;
+};
+
+// For a positive, normal number.
+inline Binade binade_of(Doubles x) {
+  constexpr uint64_t sqrt_half_bits = 0x3fe6a09e667f3bcd;
+  const Words one = as<uint64_t>(splat(constant::one));
+  const Words biased_n = (as<uint64_t>(x) + (one - sqrt_half_bits)) >> 52;
+  const Words rounder = as<uint64_t>(splat(constant::rounder));
+  return {as<double>(biased_n + rounder) - (constant::rounder + 1023),
+          as<double>(as<uint64_t>(x) - (biased_n << 52) + one) - constant::one};
+}
+
+// The leading `Bits` bits of `x`. A product is exact if its factors have 53 bits between them.
+template <int Bits>
+Doubles head(Doubles x) {
+  return as<double>(as<uint64_t>(x) >> (53 - Bits) << (53 - Bits));
+}
+
 // `y`, but with the C library's function of `x` in the lanes where `is_covered` is 0.
 Doubles patched(Doubles y, Vector<int64_t> is_covered, Doubles x, double (*library)(double));
 Doubles patched(Doubles y, Vector<int64_t> is_covered, Doubles a, Doubles b,
@@ -59,7 +88,6 @@ struct Range {
 template <Doubles Formula(Doubles), const Range& Covered, double Library(double)>
 void map_within(const std::byte* a, const std::byte* /*b*/, const std::byte* /*c*/, std::byte* y,
                 size_t count) {
-  // As literals, these would be rebuilt in the loop.
   const double low = Covered.low * constant::one;
   const double high = Covered.high * constant::one;
   for (size_t i = 0; i < count * sizeof(double); i += vector_bytes) {

@@ -18,14 +18,27 @@ Doubles negated_if_odd(Doubles x, Words count) {
   return as<double>(as<uint64_t>(x) ^ (count << 63));
 }
 
-// sin(x + shift pi), where `shift` is 0 or 1/2.
-[[gnu::always_inline]] inline Doubles shifted_float_sine(Doubles x, double shift) {
+// These two give the angle within pi / 2 of 0 that has the sine of x + shift pi, where `shift` is 0
+// or 1/2. The first holds for fewer than 2^20 half turns.
+[[gnu::always_inline]] inline Doubles folded(Doubles x, double shift) {
   const Doubles rounded = x * constant::inverse_pi + shift + constant::rounder;
   const Doubles n = rounded - constant::rounder - shift;
-  const Doubles r = x - n * constant::pi[0] - n * constant::pi[1];
-  const Doubles z = r * r;
-  return negated_if_odd(r, as<uint64_t>(rounded)) *
-         (z * polynomial(z, constant::float_sine) + constant::one);
+  return negated_if_odd(x - n * constant::pi[0] - n * constant::pi[1], as<uint64_t>(rounded));
+}
+
+// For any float32. Its product with each part of 1 / pi is exact, and so is dropping whole turns.
+[[gnu::noinline]] Doubles folded_from_afar(Doubles x, double shift) {
+  Doubles half_turns = splat(constant::rounder);
+  Doubles rest = splat(shift);
+#pragma GCC unroll 1
+  for (const double part : constant::inverse_pi_parts) {
+    const Doubles turns = x * constant::half * part;
+    rest += 2 * (turns - round(turns));
+    const Doubles whole = round(rest);
+    half_turns += whole;
+    rest -= whole;
+  }
+  return negated_if_odd(rest * pi, as<uint64_t>(half_turns));
 }
 
 // An angle is `quarters` quarter turns, and a rest that has this sine and cosine.
@@ -103,17 +116,16 @@ Doubles full_angle(Doubles y, Doubles x) {
 }  // namespace
 
 void float_sine(bool is_cosine, const float* x, float* y, size_t count) {
-  double (*library)(double) = std::sin;
-  if (is_cosine) library = std::cos;
   const double shift = is_cosine ? 0.5 : 0;
-  // Twice as far, since this counts half turns. As a literal it would be rebuilt in the loop.
+  // Twice as far, since this counts half turns.
   const double largest = 2 * angles.high * constant::one;
   for (size_t i = 0; i + 2 <= count; i += 2) {
     const Doubles given = load_as_doubles(x + i);
     const auto is_covered = as<int64_t>(abs(given) <= largest);
-    Doubles result = shifted_float_sine(given, shift);
-    if (!all(is_covered)) result = patched(result, is_covered, given, library);
-    store(y + i, as<uint64_t>(low_floats(result))[0]);
+    Doubles r = folded(given, shift);
+    if (!all(is_covered)) r = is_covered ? r : folded_from_afar(given, shift);
+    const Doubles z = r * r;
+    store_as_floats(y + i, r * (z * polynomial(z, constant::float_sine) + constant::one));
   }
   if (count % 2 != 0) {
     float pair[] = {x[count - 1], 0};

@@ -11,6 +11,7 @@ void lower_elu(Translation& t) {
 }
 
 void lower_celu(Translation& t) {
+  if (t.node.attributes.real("alpha", 1) == 1) return lower_elu(t);
   define(t,
          "x alpha => below = Mul(alpha, fourlane.Expm1(Div(Clip(x, none, 0), alpha))); "
          "Where(Greater(x, 0), x, below)",
@@ -35,10 +36,13 @@ void lower_shrink(Translation& t) {
   Builder& g = t.builder;
   const DataType type = t.type();
   if (!is_floating(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float64);
-  const ValueId y = decompose(g,
-                              "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
-                              "Where(Less(x, Neg(bound)), Add(x, bias), above)",
-                              {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
+  const Attributes& attributes = t.node.attributes;
+  const bool only_drops = attributes.real("bias", 0) == 0 && attributes.real("lambd", 0.5f) >= 0;
+  const char* const formula =
+      only_drops ? "x bound bias => Where(Greater(Abs(x), bound), x, 0)"
+                 : "x bound bias => above = Where(Greater(x, bound), Sub(x, bias), 0);"
+                   "Where(Less(x, Neg(bound)), Add(x, bias), above)";
+  const ValueId y = decompose(g, formula, {t.input(0), t.real("lambd", 0.5f), t.real("bias", 0)});
   t.set_output(0, g.cast(y, type));
 }
 

@@ -109,17 +109,15 @@ bool suits_products(double exponent, DataType type) {
 void plan_pow(Planning& p) {
   const Operand& x = p.input(0);
   const Operand& exponent = p.input(1);
-  Mapping mapping = computed_in(DataType::float64, element_loops::double_power);
+  Mapping mapping =
+      computed_in(DataType::float64, x.type == DataType::float32 ? element_loops::float_power
+                                                                 : element_loops::double_power);
   if (exponent.is_known() && exponent.elements() == 1) {
     const double value = to_real(domain_of(exponent.type), wide_contents(p, 1));
     if (plan_simple_power(p, value)) return;
     if (suits_products(value, x.type)) mapping.loop = element_loops::power_by_products;
   }
-  const bool float32_holds_exponent = exponent.type == x.type || size_of(exponent.type) < 4;
-  if (x.type == DataType::float32 && float32_holds_exponent &&
-      mapping.loop == element_loops::double_power) {
-    mapping = computed_in(x.type, element_loops::float_power);
-  } else if (!is_floating(x.type) && !is_floating(exponent.type)) {
+  if (!is_floating(x.type) && !is_floating(exponent.type)) {
     mapping = computed_in(
         DataType::int64,
         element_loops::integer_power(is_signed_integer(x.type), is_signed_integer(exponent.type)));

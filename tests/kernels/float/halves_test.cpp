@@ -75,7 +75,8 @@ TEST_CASE("narrowing rounds to nearest, ties to even, around every half float") 
 
 TEST_CASE("a NaN of any payload narrows to NaN") {
   for_each_kernel_set([](const KernelSet& set) {
-    const Guarded<uint32_t> nans({0x7f800001, 0x7fc00000, 0x7fffffff, 0xff800001, 0xffffffff});
+    const Guarded<uint32_t> nans({0x7f800001, 0x7fc00000, 0x7fffffff, 0xff800001, 0xffffffff,
+                                  0x7f800fff, 0x7f801000, 0xffc00000});
     for (const Format& format : formats) {
       const Guarded<uint16_t> halves(nans.size());
       set.narrow(format.half, reinterpret_cast<float*>(nans.data()), halves.data(), nans.size());

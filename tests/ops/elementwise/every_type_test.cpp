@@ -344,6 +344,21 @@ TEST_CASE("a real power keeps its error bound, and the special values of C") {
   }
 }
 
+TEST_CASE("whole powers and roots are exact, so that they can be cut to integers") {
+  Doubles bases, exponents, powers;
+  for (int base = 2; base < 300; ++base) {
+    double power = base;
+    for (int exponent = 1; power < 0x1p53; ++exponent, power *= base) {
+      const double root = exponent == 2 || exponent == 4 ? exponent : 1;
+      bases.insert(bases.end(), {1.0 * base, power});
+      exponents.insert(exponents.end(), {1.0 * exponent, 1 / root});
+      powers.insert(powers.end(), {power, root > 1 ? base : power});
+    }
+  }
+  const Tensor y = result_of("Pow a b", {tensor_of(int64, bases), tensor_of(float64, exponents)});
+  CHECK(std::ranges::equal(y.elements<int64_t>(), tensor_of(int64, powers).elements<int64_t>()));
+}
+
 TEST_CASE("a power of integers wraps, and one of mixed types is computed in float64") {
   for (const DataType type : {int8, int32, int64, uint64}) {
     const Domain domain = domain_of(type);
@@ -360,8 +375,10 @@ TEST_CASE("a power of integers wraps, and one of mixed types is computed in floa
         return exponent < 0 ? real_power(a, exponent) : product;
       });
     }
-    check("Pow a b", {x, mixed(float32, {203}, 2)},
-          [&](Wide a, Wide b, Wide) { return real_power(a, b.real); });
+    for (const double exponent : {-1.0, 0.25, 0.5, double{infinity}, double{not_a_number}}) {
+      check("Pow a b", {x, tensor_of(float32, {exponent})},
+            [&](Wide a, Wide b, Wide) { return real_power(a, b.real); });
+    }
   }
   check_gives("Pow [-1.0,-1] [16777217,16777218]", "float32[2]:-1,1");
 }

@@ -37,6 +37,14 @@ TEST_CASE("rounding and signs work on other types too") {
   check_gives("Sign [-4294967296,0,4294967296]", "int64[3]:-1,0,1");
 }
 
+TEST_CASE("Celu and Shrink agree with their formulas, whichever way they are decomposed") {
+  check_close("Celu float32[3]:-1e-6,-2,3", {3}, {std::expm1(-1e-6), std::expm1(-2), 3}, {0, 3e-7});
+  check_close("Celu float32[3]:-1e-6,-2,3 alpha=2.0", {3},
+              {2 * std::expm1(-5e-7), 2 * std::expm1(-1), 3}, {0, 3e-7});
+  check_gives("Shrink float32[5]:-1,-0.5,0.5,1,nan", "float32[5]:-1,0,0,1,0");
+  check_gives("Shrink float32[5]:-1,-0.5,0.5,1,nan bias=2.0", "float32[5]:1,0,0,-1,0");
+}
+
 TEST_CASE("Relu and Clip keep NaN, and the upper bound wins") {
   check_gives("Relu float32[3]:-1,2,nan", "float32[3]:0,2,nan");
   check_gives("Relu int32[2]:-1,2", "int32[2]:0,2");
