@@ -1,6 +1,8 @@
 #include "kernels/portable/matrix.h"
 
 #include <algorithm>
+#include <span>
+#include <type_traits>
 
 #include "kernels/portable/vector.h"
 
@@ -54,8 +56,23 @@ template <class Number, bool Adds>
   }
 }
 
+struct MultiplyLanes {
+  template <class Number>
+  static Vector<Number> product(Number factor, Vector<Number> weights) {
+    return splat(factor) * weights;
+  }
+};
+
+// For 64-bit integers, which hosts multiply slowly. Only the low 32 bits of its sums are right.
+struct MultiplyLowHalves {
+  static Vector<uint64_t> product(uint64_t factor, Vector<uint64_t> weights) {
+    return reinterpret_cast<Vector<uint64_t>>(splat(static_cast<uint32_t>(factor)) *
+                                              reinterpret_cast<Vector<uint32_t>>(weights));
+  }
+};
+
 // Adds to `Rows` rows of C, whose columns fill whole tiles.
-template <class Number, size_t Rows, size_t Vectors>
+template <class Number, size_t Rows, size_t Vectors, class Multiply>
 [[gnu::noinline]] void add_tiles(const MatrixProduct& given, const Number* a, const Number* b,
                                  Number* c) {
   constexpr size_t lanes = lanes_of<Number>;
@@ -68,9 +85,10 @@ template <class Number, size_t Rows, size_t Vectors>
     }
     for (size_t k = 0; k < shape.depth; ++k) {
       for (size_t r = 0; r < Rows; ++r) {
-        const Vector<Number> factor = splat(a[r * shape.a_stride + k]);
+        const Number factor = a[r * shape.a_stride + k];
         for (size_t v = 0; v < Vectors; ++v)
-          sums[r][v] += factor * load<Number>(b + k * shape.b_stride + column + v * lanes);
+          sums[r][v] +=
+              Multiply::product(factor, load<Number>(b + k * shape.b_stride + column + v * lanes));
       }
     }
     for (size_t r = 0; r < Rows; ++r) {
@@ -96,18 +114,8 @@ template <class Number>
   return sum;
 }
 
-}  // namespace
-
-template <class Number>
-void multiply_narrow(const MatrixProduct& shape, const void* a, const void* b, void* c) {
-  for (size_t row = 0; row < shape.rows; row += tile_rows) {
-    multiply_narrow_rows<Number, false>(shape, row, static_cast<const Number*>(a),
-                                        static_cast<const Number*>(b), static_cast<Number*>(c));
-  }
-}
-
-template <class Number>
-void add_product(const MatrixProduct& shape, const Number* a, const Number* b, Number* c) {
+template <class Multiply, class Number>
+void add_bands(const MatrixProduct& shape, const Number* a, const Number* b, Number* c) {
   // A band of B's rows stays in the cache while a chunk of A's rows passes it.
   constexpr size_t chunk_rows = 64;
   const size_t band_depth = shape.rows < tile_rows ? 8 : 32;
@@ -119,9 +127,10 @@ void add_product(const MatrixProduct& shape, const Number* a, const Number* b, N
       band.depth = std::min(band_depth, shape.depth - k);
       for (size_t row = first; row < last;) {
         const bool is_whole = row + tile_rows <= last;
-        (is_whole ? add_tiles<Number, tile_rows, 2>
-                  : add_tiles<Number, 1, 4>)(band, a + row * shape.a_stride + k,
-                                             b + k * shape.b_stride, c + row * shape.c_stride);
+        (is_whole ? add_tiles<Number, tile_rows, 2, Multiply>
+                  : add_tiles<Number, 1, 4, Multiply>)(band, a + row * shape.a_stride + k,
+                                                       b + k * shape.b_stride,
+                                                       c + row * shape.c_stride);
         row += is_whole ? tile_rows : 1;
       }
     }
@@ -130,6 +139,48 @@ void add_product(const MatrixProduct& shape, const Number* a, const Number* b, N
   edge.columns -= band.columns;
   for (size_t row = 0; edge.columns > 0 && row < shape.rows; row += tile_rows)
     multiply_narrow_rows<Number, true>(edge, row, a, b + band.columns, c + band.columns);
+}
+
+// No magnitude in a matrix of int64 is larger than this.
+[[gnu::noinline]] double magnitude_bound(const uint64_t* matrix, size_t rows, size_t columns,
+                                         size_t stride) {
+  uint64_t bits = 0;
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t column = 0; column < columns; ++column) {
+      const auto value = static_cast<int64_t>(matrix[row * stride + column]);
+      bits |= static_cast<uint64_t>(value ^ (value >> 63));
+    }
+  }
+  return static_cast<double>(bits) + 1;
+}
+
+// Adds the product to a C of zeros and returns true, if no sum can leave the range of int32.
+bool try_low_halves(const MatrixProduct& shape, const uint64_t* a, const uint64_t* b, uint64_t* c) {
+  // With few rows, looking through B would take as long as the product.
+  if (shape.rows < tile_rows) return false;
+  const double largest_term = magnitude_bound(a, shape.rows, shape.depth, shape.a_stride) *
+                              magnitude_bound(b, shape.depth, shape.columns, shape.b_stride);
+  if (largest_term * static_cast<double>(shape.depth) > INT32_MAX) return false;
+  add_bands<MultiplyLowHalves>(shape, a, b, c);
+  for (size_t row = 0; row < shape.rows; ++row) {
+    for (uint64_t& sum : std::span(c + row * shape.c_stride, shape.columns))
+      sum = static_cast<uint64_t>(int64_t{static_cast<int32_t>(sum)});
+  }
+  return true;
+}
+
+}  // namespace
+
+template <class Number>
+void multiply_narrow(const MatrixProduct& shape, const void* a, const void* b, void* c) {
+  for (size_t row = 0; row < shape.rows; row += tile_rows) {
+    multiply_narrow_rows<Number, false>(shape, row, static_cast<const Number*>(a),
+                                        static_cast<const Number*>(b), static_cast<Number*>(c));
+  }
+}
+
+void add_product(const MatrixProduct& shape, const double* a, const double* b, double* c) {
+  add_bands<MultiplyLanes>(shape, a, b, c);
 }
 
 template <class Number>
@@ -146,7 +197,10 @@ void multiply_matrices(const MatrixProduct& shape, const void* a, const void* b,
   if (shape.columns < 4 * lanes_of<Number>) return multiply_narrow<Number>(shape, a, b, c);
   for (size_t row = 0; row < shape.rows; ++row)
     std::fill_n(result + row * shape.c_stride, shape.columns, 0);
-  add_product(shape, left, right, result);
+  if constexpr (std::is_same_v<Number, uint64_t>) {
+    if (try_low_halves(shape, left, right, result)) return;
+  }
+  add_bands<MultiplyLanes>(shape, left, right, result);
 }
 
 template MultiplyKernel multiply_narrow<float>;
@@ -154,6 +208,5 @@ template MultiplyKernel multiply_narrow<uint32_t>;
 template MultiplyKernel multiply_matrices<double>;
 template MultiplyKernel multiply_matrices<uint32_t>;
 template MultiplyKernel multiply_matrices<uint64_t>;
-template void add_product(const MatrixProduct&, const double*, const double*, double*);
 
 }  // namespace fourlane::kernels::portable

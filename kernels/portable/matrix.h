@@ -23,8 +23,7 @@ void multiply_narrow(const MatrixProduct& shape, const void* a, const void* b, v
 template <class Number>
 void multiply_matrices(const MatrixProduct& shape, const void* a, const void* b, void* c);
 
-// C += A B for double, with the terms added in their order.
-template <class Number>
-void add_product(const MatrixProduct& shape, const Number* a, const Number* b, Number* c);
+// C += A B, with the terms added in their order.
+void add_product(const MatrixProduct& shape, const double* a, const double* b, double* c);
 
 }  // namespace fourlane::kernels::portable

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "kernels/portable/interleave.h"
+
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
@@ -12,8 +14,9 @@ constexpr size_t alignment = 64;
 // The weights of one vector of columns, a group at a time.
 class GroupReader {
  public:
-  GroupReader(const QuantizedPacking& packing, const uint8_t* from, size_t vector)
-      : shape_(packing.shape), flip_(packing.is_signed ? 0 : 0x80) {
+  GroupReader(const QuantizedPacking& packing, const uint8_t* from, size_t vector,
+              size_t first_row = 0)
+      : shape_(packing.shape), flip_(packing.is_signed ? 0 : 0x80), k_(first_row) {
     const size_t padded = rounded_up(shape_.columns, panel_width);
     const size_t column = vector * lanes % padded;
     count_ = std::min(lanes, shape_.columns - std::min(column, shape_.columns));
@@ -43,7 +46,7 @@ class GroupReader {
   const Packing shape_;
   const uint8_t flip_;
   const uint8_t* corner_;
-  size_t count_, tap_ = 0, k_ = 0;
+  size_t count_, tap_ = 0, k_;
 };
 
 // Whether the two products of a pair of weights could overflow 16 bits. Weights of opposite signs
@@ -78,13 +81,16 @@ uint64_t weights_offset(uint64_t vectors) {
   return spills;
 }
 
-// Packs one vector of columns. Its spills go from `spill` on, and their end is returned.
+// Packs one vector of columns, from `first_row` on, and adds to their sums. Its spills go from
+// `spill` on, and their end is returned.
 template <size_t Group>
-[[gnu::noinline]] Spill* pack_vector(const QuantizedPacking& packing, GroupReader reader,
-                                     int8_t* to, int32_t* column_sums, Spill* spill) {
-  uint32_t sums[lanes] = {};
+[[gnu::noinline]] Spill* pack_vector(const QuantizedPacking& packing, size_t first_row,
+                                     GroupReader reader, int8_t* to, int32_t* column_sums,
+                                     Spill* spill) {
+  uint32_t sums[lanes];
+  std::memcpy(sums, column_sums, sizeof sums);
   const size_t depth = depth_of(packing);
-  for (size_t k = 0; k < depth; k += Group, to += Group * panel_width) {
+  for (size_t k = first_row; k < depth; k += Group, to += Group * panel_width) {
     int8_t group[Group * lanes];
     reader.read(Group, group);
     for (size_t i = 0; i < Group * lanes; ++i) sums[i / Group] += static_cast<uint32_t>(group[i]);
@@ -103,51 +109,29 @@ template <size_t Group>
   return spill;
 }
 
-// The rows of a dense matrix are packed in bands of this many, so that it is read in order.
-constexpr size_t band_rows = 8;
-
-// The vector at element `at` of a matrix, which may overhang its end, with `zero` past that.
-[[gnu::noinline]] Ints load_overhang(const uint8_t* matrix, size_t size, size_t at, uint8_t zero) {
-  uint8_t values[lanes];
-#pragma GCC unroll 1
-  for (size_t i = 0; i < lanes; ++i) values[i] = at + i < size ? matrix[at + i] : zero;
-  return load_widened(values);
-}
-
-// Packs one band of a dense matrix that has no spills, and adds it to the sums of the columns. The
-// columns that pad the last panel get the start of the next row: nothing uses their results.
-template <size_t Group>
-[[gnu::noinline]] void pack_band(const QuantizedPacking& packing, const uint8_t* matrix,
-                                 size_t first, int8_t* weights, int32_t* column_sums) {
-  const size_t columns = packing.shape.columns;
-  const size_t size = packing.shape.depth * columns;
+// Where the rows of the matrices are in one piece and nothing spills, this packs all but the last
+// few, in bands, and returns how many. The columns that pad the last panel get the start of the
+// next row: nothing uses their results.
+size_t pack_whole_rows(const QuantizedPacking& packing, const uint8_t* from, int8_t* weights,
+                       int32_t* column_sums) {
+  constexpr size_t band_rows = 16;
+  const Packing& shape = packing.shape;
+  if (panel_width < 8 || packing.dot == ByteDot::unsigned_pairs || shape.taps != 1 ||
+      shape.column_stride != 1 || shape.columns < panel_width || shape.depth == 0)
+    return 0;
+  const size_t columns = rounded_up(shape.columns, panel_width);
+  const size_t rows = (columns == shape.columns ? shape.depth : shape.depth - 1) / 4 * 4;
   const size_t depth = depth_of(packing);
-  const size_t last = std::min(first + band_rows, depth);
-  const uint8_t zero = packing.is_signed ? 0 : 0x80;
-  const Ints to_unsigned = zero ^ 0x80;
-  const Ints to_signed = static_cast<int32_t>(Group == 4 ? 0x80808080 : 0x8080);
-  const Ints excess = static_cast<int32_t>(0x80 * (last - first));
-  for (size_t column = 0; column < rounded_up(columns, panel_width); column += lanes) {
-    Ints sums = first == 0 ? 0 : load_words(column_sums + column);
-    const size_t in_panel = column % panel_width;
-    for (size_t k = first; k < last; k += Group) {
-      Ints group = to_signed;
-      for (size_t i = 0; i < Group; ++i) {
-        const size_t at = (k + i) * columns + column;
-        const Ints row = to_unsigned ^ (at + lanes <= size ? load_widened(matrix + at)
-                                                           : load_overhang(matrix, size, at, zero));
-        sums = sums + row;
-        group = group ^ row << static_cast<int>(8 * i);
-      }
-      int8_t* const to = weights + (column - in_panel) * depth + k * panel_width + in_panel * Group;
-      if constexpr (Group == 4) {
-        store_words(to, group);
-      } else {
-        store_narrowed(reinterpret_cast<uint16_t*>(to), group);
-      }
+  for (size_t i = 0; i < packing.matrices; ++i) {
+    for (size_t row = 0; row < rows; row += band_rows) {
+      portable::interleave_weights({std::min(band_rows, rows - row), columns, shape.depth_stride,
+                                    panel_width, depth, group_of(packing.dot), packing.is_signed},
+                                   from + i * packing.matrix_stride + row * shape.depth_stride,
+                                   weights + i * columns * depth + row * panel_width,
+                                   column_sums + i * columns);
     }
-    store_words(column_sums + column, sums - excess);
   }
+  return rows;
 }
 
 }  // namespace
@@ -184,27 +168,15 @@ void pack_quantized(const QuantizedPacking& packing, const uint8_t* from, std::b
   const size_t group = group_of(packing.dot);
   auto* const column_sums = reinterpret_cast<int32_t*>(packed + panels.column_sums);
   auto* const first_weight = reinterpret_cast<int8_t*>(packed + weights);
-  const Packing& shape = packing.shape;
-  if (packing.dot != ByteDot::unsigned_pairs && shape.taps == 1 && shape.column_stride == 1 &&
-      shape.depth_stride == shape.columns && depth > 0) {
-    std::fill_n(starts, vectors + 1, 0);
-    const size_t columns = rounded_up(shape.columns, panel_width);
-    for (size_t i = 0; i < packing.matrices; ++i) {
-      for (size_t first = 0; first < depth; first += band_rows) {
-        (group == 2 ? pack_band<2> : pack_band<4>)(packing, from + i * packing.matrix_stride, first,
-                                                   first_weight + i * columns * depth,
-                                                   column_sums + i * columns);
-      }
-    }
-    return;
-  }
+  std::fill_n(column_sums, vectors * lanes, 0);
+  const size_t first_row = pack_whole_rows(packing, from, first_weight, column_sums);
   starts[0] = 0;
   for (size_t i = 0; i < vectors; ++i) {
-    spill =
-        (group == 2 ? pack_vector<2> : pack_vector<4>)(packing, GroupReader(packing, from, i),
-                                                       first_weight + i / 2 * panel_width * depth +
-                                                           i % 2 * lanes * group,
-                                                       column_sums + i * lanes, spill);
+    int8_t* const to =
+        first_weight + (i / 2 * depth + first_row) * panel_width + i % 2 * lanes * group;
+    spill = (group == 2 ? pack_vector<2> : pack_vector<4>)(packing, first_row,
+                                                           GroupReader(packing, from, i, first_row),
+                                                           to, column_sums + i * lanes, spill);
     starts[i + 1] = static_cast<uint32_t>(spill - first_spill);
   }
 }

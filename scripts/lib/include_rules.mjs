@@ -53,7 +53,7 @@ const allowed = {
   "kernels/portable": ["kernels/kernels.h", "kernels/primitives.h"],
   "kernels/portable/element_loops": ["kernels/portable/vector.h", "kernels/primitives.h"],
   "kernels/float": ["kernels/portable/", elementLoops, ...kernelCommon],
-  "kernels/quantized": kernelCommon,
+  "kernels/quantized": ["kernels/portable/", ...kernelCommon],
   "kernels/training": kernelCommon,
   "src/base": [],
   "src/graph": base,

@@ -21,6 +21,8 @@ const char* const split_steps[] = {
     "input x float32[2,300]; input w float32[300,333]; MatMul x w",
     "input x float32[2,300]; input w float32[333,300]; Gemm x w transB=1",
     "input x float32[3000,40]; input w float32[40]; MatMul x w",
+    "input x float32[1,515]; input w float32[515,600]; MatMul x w",
+    "input x float32[5,7,999]; QuantizeLinear x float32[7] int8[7]",
     "input x float32[3000,3,3]; MatMul x x",
     "input x float32[9,300]; a = Cast x to=11; b = Cast float32[300,97] to=11; MatMul a b",
     "input x float32[5,300]; p = MatMul x float32[300,333]; Tanh p",

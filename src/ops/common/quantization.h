@@ -15,7 +15,8 @@ struct QuantizationParameters {
         scale(given_scale.address),
         zero_point(given_zero_point.address) {}
 
-  kernels::Quantization read(const StepContext& context) const;
+  // `index` is for lists of scales and zero points.
+  kernels::Quantization read(const StepContext& context, size_t index = 0) const;
 };
 
 }  // namespace fourlane

@@ -14,17 +14,19 @@ enum class Method : uint8_t {
   one_column,     // Dot products of B with each row of A.
   dot_columns,    // Dot products of each row of A with each column of B.
   weighted_rows,  // Each row of A weights the rows of B.
+  streamed_rows,  // The same for one row of A, and a B that is too large for the cache.
 };
 
 // So many rows or columns of B stay in the cache while the rows of A pass them.
-constexpr size_t band = 8;
+constexpr size_t band = 16;
 
 // Here `b_stride` lies between the columns of B.
 void dot_columns(const KernelSet& kernels, const MatrixProduct& shape, const float* a,
                  const float* b, float* c) {
-  for (size_t column = 0; column < shape.columns; column += band) {
+  const size_t step = shape.rows == 1 ? shape.columns : band;
+  for (size_t column = 0; column < shape.columns; column += step) {
     for (size_t row = 0; row < shape.rows; ++row) {
-      kernels.dot_rows(std::min(band, shape.columns - column), shape.depth,
+      kernels.dot_rows(std::min(step, shape.columns - column), shape.depth,
                        a + row * shape.a_stride, b + column * shape.b_stride, shape.b_stride,
                        c + row * shape.c_stride + column);
     }
@@ -39,6 +41,21 @@ void add_weighted_rows(const KernelSet& kernels, const MatrixProduct& shape, con
                          a + row * shape.a_stride + k, b + k * shape.b_stride, shape.b_stride,
                          c + row * shape.c_stride);
     }
+  }
+}
+
+// Memory is quickest for a few long streams, so this reads four parts of B side by side. An odd
+// gap keeps them from meeting in the same sets of the cache.
+void add_streamed_rows(const KernelSet& kernels, const MatrixProduct& shape, const float* a,
+                       const float* b, float* c) {
+  constexpr size_t streams = 4;
+  const size_t gap = (shape.depth / streams + 1) | 1;
+  for (size_t first = 0; first < gap; ++first) {
+    float factors[streams];
+    size_t count = 0;
+    for (size_t k = first; k < shape.depth; k += gap) factors[count++] = a[k];
+    kernels.weigh_rows(count, shape.columns, factors, b + first * shape.b_stride,
+                       gap * shape.b_stride, c);
   }
 }
 
@@ -93,6 +110,8 @@ struct DirectProducts {
       case Method::dot_columns: return dot_columns(context.kernels, shape, left, right, result);
       case Method::weighted_rows:
         return add_weighted_rows(context.kernels, shape, left, right, result);
+      case Method::streamed_rows:
+        return add_streamed_rows(context.kernels, shape, left, right, result);
     }
   }
 };
@@ -100,7 +119,8 @@ struct DirectProducts {
 void emit(Planning& p, Method method, MultiplyKernel* kernel, const Batch& batch, Address a,
           const View& b, const Operand& y) {
   if (y.elements() == 0) return;
-  if (method == Method::weighted_rows || batch.depth == 0) emit_broadcast(p, zero(y.type), y);
+  const bool adds = method == Method::weighted_rows || method == Method::streamed_rows;
+  if (adds || batch.depth == 0) emit_broadcast(p, zero(y.type), y);
   if (batch.depth == 0) return;
   const kernels::Packing layout = matrix_packing(b);
   p.step(DirectProducts{.method = method,
@@ -120,16 +140,21 @@ void emit(Planning& p, Method method, MultiplyKernel* kernel, const Batch& batch
 bool emit_direct_product(Planning& p, const Batch& batch, Address a, const View& b,
                          const Operand& y) {
   constexpr size_t few_rows = 6;
+  constexpr size_t long_side = 512;
   const kernels::Packing layout = matrix_packing(b);
   const bool has_whole_rows = layout.column_stride == 1;
   const bool has_whole_columns = layout.depth_stride == 1;
-  const bool is_narrow = batch.columns <= 4 || (batch.columns < 16 && batch.depth <= 16);
+  const bool is_narrow =
+      batch.columns <= 4 || (batch.columns < 64 && batch.columns * batch.depth < 256);
   Method method = Method::portable;
   if (has_whole_columns && batch.columns == 1) {
     method = Method::one_column;
   } else if (!has_whole_rows || !is_narrow) {
     if (batch.rows > few_rows || !(has_whole_rows || has_whole_columns)) return false;
-    method = has_whole_rows ? Method::weighted_rows : Method::dot_columns;
+    const bool streams = batch.rows == 1 && std::min(batch.depth, batch.columns) >= long_side;
+    method = !has_whole_rows ? Method::dot_columns
+             : streams       ? Method::streamed_rows
+                             : Method::weighted_rows;
   }
   emit(p, method, kernels::portable::multiply_narrow<float>, batch, a, b, y);
   return true;

@@ -17,6 +17,9 @@ using kernels::Binary;
 
 enum Input : uint8_t { data, scale, zero_point };
 
+// The length of a run of elements, where all have the same scale and zero point.
+constexpr size_t whole_tensor = SIZE_MAX;
+
 // What QuantizeLinear gives.
 constexpr TypeSet quantized_types = types::bytes | only(DataType::int16) | only(DataType::uint16);
 
@@ -105,12 +108,55 @@ Operand parameter(Planning& p, Input i, DataType type) {
   return gathered(p, given, axis, Address::of(positions), shape[axis]);
 }
 
-// Whether the kernels take it: bytes and float32, with one scale and one zero point.
-bool fits_kernel(const Planning& p, DataType quantized_type, DataType dequantized_type) {
-  return (only(quantized_type) & types::bytes) != 0 && dequantized_type == DataType::float32 &&
-         p.input(scale).type == DataType::float32 && p.input(scale).elements() == 1 &&
-         p.input(zero_point).elements() == 1 && p.attributes().integer("precision") == 0;
+// The kernels take bytes and float32, in long runs of elements that share their scale and their
+// zero point. This gives the length of those runs, or 0 if the kernels do not fit.
+size_t kernel_run(const Planning& p, DataType quantized_type, DataType dequantized_type) {
+  constexpr size_t shortest_run = 32;
+  const Operand& scales = p.input(scale);
+  const Operand& zero_points = p.input(zero_point);
+  if ((only(quantized_type) & types::bytes) == 0 || dequantized_type != DataType::float32 ||
+      scales.type != DataType::float32 || p.attributes().integer("precision") != 0)
+    return 0;
+  if (scales.elements() == 1 && zero_points.elements() == 1) return whole_tensor;
+  if (p.node().on_device || (zero_points && zero_points.shape != scales.shape)) return 0;
+  const Shape& shape = p.input(data).shape;
+  const size_t axis = p.axis(p.attributes().integer("axis", 1), shape.rank());
+  size_t run = shape.elements(axis + 1, shape.rank());
+  Shape expected{shape[axis]};
+  if (p.attributes().integer("block_size") != 0) {
+    const size_t block_size = positive_attribute(p, "block_size");
+    run = run == 1 && shape[axis] % block_size == 0 ? block_size : 0;
+    expected = block_shape(shape, axis, block_size);
+  }
+  return run >= shortest_run && scales.shape == expected ? run : 0;
 }
+
+// Turns bytes into float32, or the reverse. The runs take the parameters in turn, and start over
+// after `parameter_count` of them.
+struct Convert {
+  bool quantizes;
+  QuantizationParameters quantization;
+  kernels::Clamp bounds;
+  size_t count, run, parameter_count;
+  Address floats, bytes;
+
+  void operator()(const StepContext& context) const {
+    context.split(count, quantizes ? 2 : 1, [&](size_t first, size_t last, size_t /*thread*/) {
+      while (first < last) {
+        const size_t length = std::min(run - first % run, last - first);
+        const kernels::Quantization own = quantization.read(context, first / run % parameter_count);
+        float* const own_floats = context.at(floats) + first;
+        uint8_t* const own_bytes = context.at<uint8_t>(bytes) + first;
+        if (quantizes) {
+          context.kernels.quantize(own, bounds, own_floats, own_bytes, length);
+        } else {
+          context.kernels.dequantize(own, own_bytes, own_floats, length);
+        }
+        first += length;
+      }
+    });
+  }
+};
 
 // For a QuantizeLinear or a DequantizeLinear that fits the kernel. Other nodes keep their
 // parameters elsewhere.
@@ -120,14 +166,48 @@ bool offload_quantization(Planning& p, Pointwise function, const Operand& x, con
          offload_pointwise(p, function, y, x, as_scalar(scale), as_scalar(zero_point));
 }
 
+// Quantizes `x` if it is float32, and otherwise dequantizes it. If there are several runs, the
+// parameters are the node's own.
+Operand converted_in_runs(Planning& p, const Operand& x, const QuantizationParameters& quantization,
+                          size_t run, kernels::Clamp bounds = {}) {
+  const bool quantizes = x.type == DataType::float32;
+  const DataType bytes = quantization.is_signed ? DataType::int8 : DataType::uint8;
+  const Operand y = p.scratch(quantizes ? bytes : DataType::float32, x.shape);
+  if (offload_quantization(p, quantizes ? Pointwise::quantize : Pointwise::dequantize, x, y))
+    return y;
+  p.step(Convert{.quantizes = quantizes,
+                 .quantization = quantization,
+                 .bounds = bounds,
+                 .count = x.elements(),
+                 .run = run,
+                 .parameter_count = run == whole_tensor ? 1 : p.input(scale).elements(),
+                 .floats = (quantizes ? x : y).address,
+                 .bytes = (quantizes ? y : x).address});
+  return y;
+}
+
+// Plans the node with the kernels, and returns whether they fit it.
+bool plan_with_kernel(Planning& p, DataType quantized_type, DataType dequantized_type) {
+  const size_t run = kernel_run(p, quantized_type, dequantized_type);
+  if (run == 0) return false;
+  p.set_output(0, converted_in_runs(p, p.input(data),
+                                    {quantized_type, p.input(scale), p.input(zero_point)}, run));
+  return true;
+}
+
+// An operand that is left out counts as zero.
+bool is_known_zero(const Operand& x) {
+  return !x || (x.is_known() && std::all_of(x.known_data(), x.known_data() + x.bytes(),
+                                            [](std::byte byte) { return byte == std::byte{0}; }));
+}
+
 void plan_dequantize(Planning& p) {
-  if (fits_kernel(p, p.input(data).type, p.output_type()))
-    return p.set_output(0, dequantized(p, p.input(data),
-                                       {p.input(data).type, p.input(scale), p.input(zero_point)}));
+  if (plan_with_kernel(p, p.input(data).type, p.output_type())) return;
   Operand y = p.input(data);
   // float32 does not hold every int32, so their difference is taken first.
-  const DataType exact =
-      y.type == DataType::int32 && p.input(zero_point) ? DataType::int64 : DataType::float32;
+  const DataType exact = y.type == DataType::int32 && !is_known_zero(p.input(zero_point))
+                             ? DataType::int64
+                             : DataType::float32;
   y = converted(p, y, exact);
   if (p.input(zero_point)) emit_binary(p, Binary::subtract, y, parameter(p, zero_point, exact), y);
   y = converted(p, y, DataType::float32);
@@ -137,9 +217,7 @@ void plan_dequantize(Planning& p) {
 
 // The quotient has the type of the scale, unless "precision" names another.
 void plan_quantize(Planning& p) {
-  if (fits_kernel(p, p.output_type(), p.input(data).type))
-    return p.set_output(
-        0, quantized(p, p.input(data), {p.output_type(), p.input(scale), p.input(zero_point)}));
+  if (plan_with_kernel(p, p.output_type(), p.input(data).type)) return;
   auto precision = static_cast<DataType>(p.attributes().integer("precision"));
   if (precision == DataType::unknown)
     precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
@@ -235,34 +313,12 @@ constexpr Operator operators[] = {
 }  // namespace
 
 Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters& quantization) {
-  const Operand y = p.scratch(DataType::float32, x.shape);
-  if (offload_quantization(p, Pointwise::dequantize, x, y)) return y;
-  const size_t count = x.elements();
-  const Address in = x.address;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    context.split(count, 1, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.dequantize(quantization.read(context), context.at<uint8_t>(in) + first,
-                                 context.at(out) + first, last - first);
-    });
-  });
-  return y;
+  return converted_in_runs(p, x, quantization, whole_tensor);
 }
 
 Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
                   kernels::Clamp bounds) {
-  const Operand y = p.scratch(quantization.is_signed ? DataType::int8 : DataType::uint8, x.shape);
-  if (offload_quantization(p, Pointwise::quantize, x, y)) return y;
-  const size_t count = x.elements();
-  const Address in = x.address;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    context.split(count, 2, [&](size_t first, size_t last, size_t /*thread*/) {
-      context.kernels.quantize(quantization.read(context), bounds, context.at(in) + first,
-                               context.at<uint8_t>(out) + first, last - first);
-    });
-  });
-  return y;
+  return converted_in_runs(p, x, quantization, whole_tensor, bounds);
 }
 
 Shape block_shape(const Shape& shape, size_t axis, size_t block_size) {

@@ -73,13 +73,17 @@ void Cell::Activation::apply(const KernelSet& kernels, float* x, size_t count) c
     case Function::elu: return kernels.unary(Unary::selu, alpha, 1, x, x, count);
     case Function::hard_sigmoid:
       return kernels.unary(Unary::hard_sigmoid, alpha, beta, x, x, count);
+    case Function::scaled_tanh:
+      for (float& v : std::span(x, count)) v *= beta;
+      kernels.unary(Unary::tanh, 0, 0, x, x, count);
+      for (float& v : std::span(x, count)) v *= alpha;
+      return;
     default: break;
   }
   for (float& v : std::span(x, count)) {
     v = function == Function::softsign           ? v / (1 + std::fabs(v))
         : function == Function::thresholded_relu ? (v > alpha ? v : 0)
-        : function == Function::affine           ? alpha * v + beta
-                                       : static_cast<float>(alpha * std::tanh(double{beta} * v));
+                                                 : alpha * v + beta;
   }
 }
 

@@ -56,5 +56,20 @@ TEST_CASE("products in place are exact for every type, at the edges of tiles and
   }
 }
 
+TEST_CASE("products of int64 are exact on both sides of the range of int32") {
+  // Four terms of 23,170 squared just fit.
+  for (const int64_t magnitude : {3, 16383, 23170, 23171, 32768}) {
+    constexpr MatrixProduct shape{5, 9, 4, 4, 9, 9};
+    std::vector<int64_t> a(shape.rows * shape.depth, magnitude);
+    std::fill_n(a.begin(), shape.depth, -magnitude);
+    const std::vector<int64_t> b(shape.depth * shape.columns, -magnitude);
+    std::vector<int64_t> c(shape.rows * shape.columns);
+    std::vector<int64_t> expected(c.size(), -4 * magnitude * magnitude);
+    std::fill_n(expected.begin(), shape.columns, 4 * magnitude * magnitude);
+    multiply_matrices<uint64_t>(shape, a.data(), b.data(), c.data());
+    CHECK(c == expected);
+  }
+}
+
 }  // namespace
 }  // namespace fourlane::test

@@ -44,8 +44,9 @@ std::string floats(size_t count, size_t rows, size_t columns) {
 }
 
 TEST_CASE("MatMul gives the same on both sides of each size that picks its kernel") {
-  constexpr size_t sizes[][3] = {{1, 19, 1}, {9, 3, 1},   {5, 16, 3},  {9, 17, 4},  {7, 17, 5},
-                                 {9, 16, 7}, {7, 16, 15}, {7, 16, 16}, {6, 17, 37}, {1, 9, 70}};
+  constexpr size_t sizes[][3] = {{1, 19, 1},  {9, 3, 1},  {5, 16, 3},  {9, 17, 4},
+                                 {7, 17, 5},  {9, 16, 7}, {7, 16, 15}, {7, 16, 16},
+                                 {6, 17, 37}, {7, 2, 63}, {7, 2, 64},  {1, 9, 70}};
   for (const auto [rows, depth, columns] : sizes) {
     for (const size_t count : {1, 3}) {
       const std::string a = floats(count, rows, depth);
@@ -60,6 +61,12 @@ TEST_CASE("MatMul gives the same on both sides of each size that picks its kerne
                   shape, expected, {3e-6});
     }
   }
+}
+
+TEST_CASE("MatMul of one row takes each row of a large matrix once") {
+  const std::string a = floats(1, 1, 515);
+  const std::string b = floats(1, 515, 512);
+  check_close("MatMul " + a + " " + b, {1, 512}, plain_product(a, b, {1, 512}), {1e-4});
 }
 
 TEST_CASE("a product that reads its factors in place still has its epilogue") {

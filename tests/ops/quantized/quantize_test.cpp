@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -15,6 +18,32 @@ TEST_CASE("QuantizeLinear rounds ties to even and saturates") {
 TEST_CASE("DequantizeLinear, per tensor and per axis") {
   check_gives("DequantizeLinear int8[2]:-128,127 0.5 int8[]:127", "float32[2]:-127.5,0");
   check_gives("DequantizeLinear uint8[1,2]:3,3 [1.0,2.0] uint8[2]:1,5", "float32[1,2]:2,-4");
+}
+
+TEST_CASE("each run of elements has its own scale and zero point, however long it is") {
+  constexpr double scales[] = {0.5, 0.25, 0.125, 0.0625};
+  constexpr double zero_points[] = {-120, 0, 7, 120};
+  const std::string lists = " [0.5,0.25,0.125,0.0625] int8[4]:-120,0,7,120";
+  const std::string blocks = " float32[2,2]:0.5,0.25,0.125,0.0625 int8[2,2]:-120,0,7,120";
+  const auto check_runs = [&](const std::string& x, const std::string& parameters, size_t run) {
+    const Tensor given = parse_tensor(x);
+    Doubles expected = to_doubles(given.elements<float>());
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const double scale = scales[i / run % 4];
+      const double zero_point = zero_points[i / run % 4];
+      const double value =
+          std::clamp(std::nearbyint(expected[i] / scale) + zero_point, -128.0, 127.0);
+      expected[i] = (value - zero_point) * scale;
+    }
+    check_close("q = QuantizeLinear " + x + parameters + "; DequantizeLinear q" + parameters,
+                given.shape(), expected, {});
+  };
+  check_runs("float32[2,4,31]", lists, 31);
+  check_runs("float32[2,4,5,7]", lists, 35);
+  check_runs("float32[2,32]", blocks + " block_size=16", 16);
+  check_runs("float32[2,64]", blocks + " block_size=32", 32);
+  check_fails("input x float32[2,40]; QuantizeLinear x [1.0,2,3] axis=0", "badShape...scale");
+  check_gives("DequantizeLinear int32[2]:-3,2000000001 0.5 int32[]:0", "float32[2]:-1.5,1e+09");
 }
 
 TEST_CASE("Selu before opset 6 has shorter constants") {

@@ -103,6 +103,9 @@ TEST_CASE("each activation takes the next alpha and beta that it needs") {
               "float32[1,2,1,1]:-1.5,-5");
   check_gives("RNN" + weights + "activations=(Affine,Softsign) clip=1.0",
               "float32[1,2,1,1]:-1,-0.5");
+  check_close("RNN" + weights +
+                  "activations=(ScaledTanh,Tanh) activation_alpha=[2.0] activation_beta=[0.25]",
+              {1, 2, 1, 1}, {2 * std::tanh(-0.75), std::tanh(-3)}, {1e-6});
   check_fails("RNN" + weights + "activations=(Tanh,Swish)", "unsupported...swish");
   check_fails("RNN" + weights + "activations=(Tanh)", "badAttribute...2 activations");
 }
