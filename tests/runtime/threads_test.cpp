@@ -18,13 +18,6 @@ std::string bytes_of_run(const OnnxFile& file, const Model& model) {
 // Each is large enough to be split.
 const char* const split_steps[] = {
     "input x float32[133,70]; p = MatMul x float32[70,50]; a = Add p float32[50]; Gelu a",
-    "input x float32[2,300]; input w float32[300,333]; MatMul x w",
-    "input x float32[2,300]; input w float32[333,300]; Gemm x w transB=1",
-    "input x float32[3000,40]; input w float32[40]; MatMul x w",
-    "input x float32[1,515]; input w float32[515,600]; MatMul x w",
-    "input x float32[5,7,999]; QuantizeLinear x float32[7] int8[7]",
-    "input x float32[3000,3,3]; MatMul x x",
-    "input x float32[9,300]; a = Cast x to=11; b = Cast float32[300,97] to=11; MatMul a b",
     "input x float32[5,300]; p = MatMul x float32[300,333]; Tanh p",
     R"(input x float32[7,30,40]
        input z float32[7,50,40]
@@ -63,6 +56,13 @@ const char* const split_steps[] = {
     "q_num_heads=4 kv_num_heads=4",
     "input x float32[2,300,90]; com.microsoft:CausalConvWithState x float32[300,1,4]",
     "input q float32[2,6,1,16]; input k float32[2,2,400,16]; Attention q k k",
+    "input x float32[2,300]; input w float32[300,333]; MatMul x w",
+    "input x float32[2,300]; input w float32[333,300]; Gemm x w transB=1",
+    "input x float32[3000,40]; input w float32[40]; MatMul x w",
+    "input x float32[1,515]; input w float32[515,600]; MatMul x w",
+    "input x float32[5,7,999]; QuantizeLinear x float32[7] int8[7]",
+    "input x float32[3000,3,3]; MatMul x x",
+    "input x float32[9,300]; a = Cast x to=11; b = Cast float32[300,97] to=11; MatMul a b",
 };
 
 TEST_CASE("threads give the same bits as one thread") {
