@@ -77,32 +77,36 @@ template <class Term, class Combine>
   return across_lanes(result, combine);
 }
 
-// Writes, for each of `width` <= max_strip_width columns, the sum of term(row, start, count) down
-// the rows, divided by `divisor`. `sums` has room for whole vectors.
-template <class Term>
-void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term term) {
-  const auto sum_chunk = [&](size_t first) {
-    for (size_t i = 0; i < width; i += lanes) store(sums + i, 0.0f);
-    for (size_t row = first; row < std::min(rows, first + terms_per_chunk); ++row) {
-      for_each_vector(width, [&](size_t i, size_t count) {
-        store(sums + i, load(sums + i) + term(row, i, count));
-      });
-    }
-  };
-  sum_chunk(0);
+// Adds the `sums` of the chunk of rows from `first` on to the `totals`. After the last chunk, it
+// leaves the results of sum_columns() in `sums`.
+[[gnu::noinline]] inline void add_chunk(size_t first, size_t rows, size_t width, double divisor,
+                                        float* sums, double* totals) {
   if (rows <= terms_per_chunk) {
     if (divisor == 1) return;
     const Floats each = static_cast<float>(divisor);
     for (size_t i = 0; i < width; i += lanes) store(sums + i, load(sums + i) / each);
     return;
   }
-  double totals[max_strip_width];
-  for (size_t i = 0; i < width; ++i) totals[i] = sums[i];
-  for (size_t first = terms_per_chunk; first < rows; first += terms_per_chunk) {
-    sum_chunk(first);
-    for (size_t i = 0; i < width; ++i) totals[i] += sums[i];
-  }
+  if (first == 0) std::fill_n(totals, width, 0.0);
+  for (size_t i = 0; i < width; ++i) totals[i] += sums[i];
+  if (first + terms_per_chunk < rows) return;
   for (size_t i = 0; i < width; ++i) sums[i] = static_cast<float>(totals[i] / divisor);
+}
+
+// Writes, for each of `width` <= max_strip_width columns, the sum of term(row, start, count) down
+// the rows, divided by `divisor`. `sums` has room for whole vectors.
+template <class Term>
+void sum_columns(size_t rows, size_t width, double divisor, float* sums, Term term) {
+  double totals[max_strip_width];
+  for (size_t first = 0; first == 0 || first < rows; first += terms_per_chunk) {
+    for (size_t i = 0; i < width; i += lanes) store(sums + i, 0.0f);
+    for (size_t row = first; row < std::min(rows, first + terms_per_chunk); ++row) {
+      for_each_vector(width, [&](size_t i, size_t count) {
+        store(sums + i, load(sums + i) + term(row, i, count));
+      });
+    }
+    add_chunk(first, rows, width, divisor, sums, totals);
+  }
 }
 
 }  // namespace fourlane::kernels::FOURLANE_TARGET

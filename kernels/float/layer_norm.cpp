@@ -38,11 +38,37 @@ namespace {
   if (norm.inverse_deviations != nullptr) norm.inverse_deviations[row] = inverse_deviation;
 }
 
+// Centers and scales a row too short to repay vectors. In float64, nothing of the mean is lost.
+[[gnu::noinline]] void normalize_short_row(const LayerNorm& norm, size_t row, const float* x,
+                                           float* y) {
+  const auto length = static_cast<double>(norm.length);
+  double mean = 0;
+  for (size_t i = 0; i < norm.length; ++i) mean += x[i];
+  mean /= length;
+  double squares = 0;
+  for (size_t i = 0; i < norm.length; ++i) squares += (x[i] - mean) * (x[i] - mean);
+  const double inverse_deviation = 1 / std::sqrt(squares / length + norm.epsilon);
+  for (size_t i = 0; i < norm.length; ++i) {
+    auto result = static_cast<float>((x[i] - mean) * inverse_deviation);
+    if (norm.scale != nullptr) result *= norm.scale[i];
+    if (norm.bias != nullptr) result += norm.bias[i];
+    y[i] = result;
+  }
+  if (norm.means != nullptr) norm.means[row] = static_cast<float>(mean);
+  if (norm.inverse_deviations != nullptr)
+    norm.inverse_deviations[row] = static_cast<float>(inverse_deviation);
+}
+
 }  // namespace
 
 void layer_norm(const LayerNorm& norm, const float* x, float* y) {
   for (size_t row = 0; row < norm.rows; ++row) {
-    normalize_row(norm, row, x + row * norm.length, y + row * norm.length);
+    const size_t start = row * norm.length;
+    if (norm.is_centered && norm.length < 8) {
+      normalize_short_row(norm, row, x + start, y + start);
+    } else {
+      normalize_row(norm, row, x + start, y + start);
+    }
   }
 }
 

@@ -6,8 +6,13 @@ namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
 template <class Lines>
+[[gnu::noinline]] auto peaks_of(const Lines lines, const float* x) {
+  return lines.max([&](Place at) { return load(x, at); });
+}
+
+template <class Lines>
 [[gnu::always_inline]] inline void normalize(const Lines lines, const float* x, float* y) {
-  const auto peak = lines.max([&](Place at) { return load(x, at); });
+  const auto peak = peaks_of(lines, x);
   const auto total = lines.sum([&](Place at) {
     const Floats e = exp_of_nonpositive(load(x, at) - peak[at]);
     store(y, at, e);
@@ -21,7 +26,7 @@ template <class Lines>
 template <class Lines>
 [[gnu::noinline]] void log_softmax_lines(const Lines lines, const float* x, float* y, float* peaks,
                                          float* log_totals) {
-  const auto peak = lines.max([&](Place at) { return load(x, at); });
+  const auto peak = peaks_of(lines, x);
   const auto shifted = [&](Place at) { return load(x, at) - peak[at]; };
   const auto log_total = log_of_total(lines, shifted);
   if (y != nullptr) return lines.each([&](Place at) { store(y, at, shifted(at) - log_total[at]); });

@@ -41,15 +41,19 @@ void assign(Ranked& to, const Ranked& from) {
   to.position = from.position;
 }
 
-// As sort_front(), by insertion.
-void insert_front(Ranked* items, size_t count, size_t wanted) {
-  for (size_t i = 1; i < count; ++i) {
-    const Ranked item = items[i];
-    size_t place = std::min(i, wanted);
-    assign(items[i], items[place]);
-    for (; place > 0 && precedes(item, items[place - 1]); --place)
-      assign(items[place], items[place - 1]);
-    assign(items[place], item);
+// As sort_front(), by selection. Unlike insertion, that takes the same branches for any data.
+void select_front(Ranked* items, size_t count, size_t wanted) {
+  for (size_t place = 0; place < wanted && place + 1 < count; ++place) {
+    Ranked least = items[place];
+    size_t source = place;
+    for (size_t i = place + 1; i < count; ++i) {
+      const Ranked item = items[i];
+      const bool is_less = precedes(item, least);
+      least = {is_less ? item.key : least.key, is_less ? item.position : least.position};
+      source = is_less ? i : source;
+    }
+    assign(items[source], items[place]);
+    assign(items[place], least);
   }
 }
 
@@ -75,7 +79,7 @@ void sort_places(Ranked* items, size_t begin, size_t end, size_t first, size_t l
                  uint32_t& random) {
   while (begin < last && first < end) {
     const size_t count = end - begin;
-    if (count <= 10) return insert_front(items + begin, count, last - begin);
+    if (count <= 8 || last - begin <= 4) return select_front(items + begin, count, last - begin);
     random = random * 1664525 + 1013904223;
     const size_t pivot = begin + partition(items + begin, count, uint64_t{random} * count >> 32);
     // Only the shorter part takes a call, which bounds the depth.
@@ -101,6 +105,28 @@ uint64_t key_of(Element value, uint64_t key_of_nan) {
     return static_cast<uint64_t>(int64_t{value}) ^ sign;
   }
 }
+
+// The elements of a row that may still be among the best. Unless they are kept in order, they
+// gather, and the best are picked out whenever they fill their room.
+struct Candidates {
+  Ranked* items;
+  size_t wanted, room;
+  bool keeps_order;
+  size_t count = 0;
+  uint32_t random = 0;
+
+  // Positions must ascend. Returns whether items[wanted - 1] has become the worst of the best.
+  [[gnu::always_inline]] bool add(uint64_t key, uint32_t position) {
+    size_t place = count++;
+    for (; keeps_order && place > 0 && key < items[place - 1].key; --place)
+      assign(items[place], items[place - 1]);
+    assign(items[place], {key, position});
+    if (count < room) return false;
+    if (!keeps_order) sort_places(items, 0, count, wanted - 1, wanted, random);
+    count = wanted;
+    return true;
+  }
+};
 
 }  // namespace
 
@@ -152,9 +178,7 @@ void sort_front(Ranked* items, size_t count, size_t wanted) {
   sort_places(items, 0, count, 0, wanted, random);
 }
 
-// The worst of the best so far is a bound, which most elements fail, a vector at a time. If few are
-// wanted, they are kept in order. Otherwise candidates gather, and the best are picked out whenever
-// they fill their room.
+// The worst of the best so far is a bound, which most elements fail, a vector at a time.
 template <class Element>
 void select_top(const Top& op, const void* row, Ranked* items) {
   using Bits = IntegerOf<Element>;
@@ -162,9 +186,6 @@ void select_top(const Top& op, const void* row, Ranked* items) {
   constexpr Bits sign = std::numeric_limits<Bits>::min();
   const auto* const x = static_cast<const Element*>(row);
   const size_t length = op.length;
-  const size_t wanted = op.wanted;
-  const size_t room = op.room();
-  const bool keeps_order = wanted <= Top::few;
   // With these bits flipped, the best element is the least.
   const Bits reversal = std::is_floating_point_v<Element> ? sign : -1;
   const Bits flip = (op.takes_largest ? reversal : 0) ^ (op.is_unsigned ? sign : 0);
@@ -173,8 +194,7 @@ void select_top(const Top& op, const void* row, Ranked* items) {
     return std::bit_cast<Element>(std::bit_cast<Bits>(x[i]) ^ flip);
   };
 
-  uint32_t random = 0;
-  size_t count = 0;
+  Candidates candidates{items, op.wanted, op.room(), op.keeps_order()};
   Vector<Element> bound{};
   // Up to here, the bound can be tried on a vector.
   size_t vectors_end = 0;
@@ -186,20 +206,12 @@ void select_top(const Top& op, const void* row, Ranked* items) {
         break;
       }
     }
-    const Ranked item{key_of(flipped(i), key_of_nan), static_cast<uint32_t>(i)};
-    size_t place = count++;
-    for (; keeps_order && place > 0 && item.key < items[place - 1].key; --place)
-      assign(items[place], items[place - 1]);
-    assign(items[place], item);
-    if (count == room) {
-      if (!keeps_order) sort_places(items, 0, count, wanted - 1, wanted, random);
-      count = wanted;
-      bound = splat(flipped(items[wanted - 1].position));
-      // In a short row, too many elements pass the bound for it to pay.
-      vectors_end = length > 16 ? length - lanes : 0;
+    if (candidates.add(key_of(flipped(i), key_of_nan), static_cast<uint32_t>(i))) {
+      bound = splat(flipped(items[op.wanted - 1].position));
+      vectors_end = length - lanes;
     }
   }
-  if (!keeps_order) sort_places(items, 0, count, 0, wanted, random);
+  if (!candidates.keeps_order) sort_front(items, candidates.count, op.wanted);
 }
 
 template void find_targets<float>(const AxisView&, bool, const void*, const void*, void*);

@@ -33,10 +33,10 @@ struct Top {
   // Whether an integer Element holds the bits of an unsigned one.
   bool is_unsigned;
 
-  static constexpr size_t few = 32;
-
+  // Whether each candidate goes straight to its place. A short row is sorted faster as a whole.
+  bool keeps_order() const { return wanted <= 32 && length > 16; }
   // How many candidates can be held at a time.
-  size_t room() const { return (wanted <= few ? wanted : std::min(3 * wanted, length)) + 1; }
+  size_t room() const { return 1 + (keeps_order() ? wanted : std::min(3 * wanted + 16, length)); }
 };
 
 // Leaves their positions, the best first, at the front of `items`, which has op.room(). At least

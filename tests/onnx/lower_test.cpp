@@ -45,6 +45,7 @@ TEST_CASE("normalizations follow their opset and their axes") {
   check_fails("opset 21; GroupNormalization float32[1,3,2] [1.0] [0.0] num_groups=2", "badShape");
   check_gives("RMSNormalization float32[2,2]:2,2,3,-3 float32[2,1]:1,5 epsilon=0.0",
               "float32[2,2]:1,1,5,-5");
+  check_gives("LRN float32[1,2,1]:4,-16 size=1 alpha=1.0 bias=0.0", "float32[1,2,1]:0.5,-0.25");
   check_gives("LRN float32[1,2,1]:1,2 size=2 alpha=2.0 beta=1.0 bias=0.0",
               "float32[1,2,1]:0.2,0.5");
   check_gives("LpNormalization float32[2,2]:0,0,-1,3 p=1", "float32[2,2]:0,0,-0.25,0.75");

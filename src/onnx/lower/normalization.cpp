@@ -158,16 +158,20 @@ void lower_mean_variance_norm(Translation& t) {
 void lower_lrn(Translation& t) {
   const int64_t size = t.integer("size");
   if (size < 1) fail(ErrorCode::bad_attribute, "size must be at least 1, but is {}", size);
-  t.set_output(
-      0, decompose(t.builder,
-                   "x alpha beta bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
-                   "pooled = AveragePool(image, ...attributes, count_include_pad=1);"
-                   "mean = Reshape(pooled, Shape(x), allowzero=1);"
-                   "Div(x, Pow(Add(bias, Mul(alpha, mean)), beta))",
-                   {t.input(0), t.real("alpha", 1e-4f), t.real("beta", 0.75f), t.real("bias", 1)},
-                   Attributes()
-                       .set_integers("kernel_shape", {size, 1})
-                       .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0})));
+  const ValueId base =
+      decompose(t.builder,
+                "x alpha bias => image = Unsqueeze(Reshape(Mul(x, x), [0,0,-1]), [1]);"
+                "pooled = AveragePool(image, ...attributes, count_include_pad=1);"
+                "Add(bias, Mul(alpha, Reshape(pooled, Shape(x), allowzero=1)))",
+                {t.input(0), t.real("alpha", 1e-4f), t.real("bias", 1)},
+                Attributes()
+                    .set_integers("kernel_shape", {size, 1})
+                    .set_integers("pads", {(size - 1) / 2, 0, size / 2, 0}));
+  // Nearly every model has the default power, for which two roots are faster.
+  if (t.node.attributes.real("beta", 0.75f) == 0.75f)
+    return define(t, "x base => root = Sqrt(base); Div(x, Mul(root, Sqrt(root)))",
+                  {t.input(0), base});
+  define(t, "x base beta => Div(x, Pow(base, beta))", {t.input(0), base, t.real("beta", 0.75f)});
 }
 
 constexpr const char* rms_attributes = "axis:int epsilon:float stash_type:int";
