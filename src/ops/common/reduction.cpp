@@ -11,11 +11,17 @@ namespace {
 using kernels::AxisView;
 using kernels::Reduction;
 
-Wide divide(Domain domain, Wide sum, size_t count) {
-  if (domain == Domain::real) return {.real = sum.real / static_cast<double>(count)};
-  if (count == 0) return {};
-  if (domain == Domain::unsigned_integer) return {sum.bits / count};
-  return {static_cast<uint64_t>(sum.integer() / static_cast<int64_t>(count))};
+// Makes sums of `length` terms into means. That of no integers is 0.
+void divide(Domain domain, Wide* sums, size_t count, size_t length) {
+  if (domain == Domain::real) {
+    for (size_t i = 0; i < count; ++i) sums[i].real /= static_cast<double>(length);
+    return;
+  }
+  for (size_t i = 0; i < count && length > 0; ++i) {
+    sums[i].bits = domain == Domain::unsigned_integer
+                       ? sums[i].bits / length
+                       : static_cast<uint64_t>(sums[i].integer() / static_cast<int64_t>(length));
+  }
 }
 
 // The result for an empty axis.
@@ -57,11 +63,8 @@ struct Reduce {
       if (type == DataType::float32)
         return context.kernels.reduce(op.reduction, part, context.at(x), context.at(y));
       kernels::portable::reduce(op, part, context.at<std::byte>(x), context.at<std::byte>(y));
-      if (op.reduction != Reduction::mean) return;
-      const Domain domain = domain_of(type);
-      auto* const sums = context.at<Wide>(y);
-      for (size_t i = 0; i < part.outer * part.inner; ++i)
-        sums[i] = divide(domain, sums[i], part.length);
+      if (op.reduction == Reduction::mean)
+        divide(domain_of(type), context.at<Wide>(y), part.outer * part.inner, part.length);
     });
   }
 };

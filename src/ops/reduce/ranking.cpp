@@ -1,4 +1,5 @@
 // The largest elements, and where they are.
+#include <cmath>
 #include <cstring>
 
 #include "ops/common/copy.h"
@@ -81,9 +82,11 @@ void plan_hardmax(Planning& p) {
 
 // The result is sorted even where that is not asked for.
 struct TopK {
-  // Null if `indices` holds the positions already.
   void (*select)(const kernels::portable::Top&, const void* x, Ranked* items);
   kernels::portable::Top op;
+  // Where one is wanted, `indices` starts with the results of ArgMax or ArgMin. The latter takes a
+  // NaN, which is not the least here.
+  bool skips_nan;
   // The elements that follow the axis in the outputs.
   size_t inner;
   size_t lines;
@@ -93,6 +96,11 @@ struct TopK {
   Address rows;
   Address scratch, values, indices;
 
+  bool is_nan(const std::byte* row, size_t i) const {
+    return width == 4 ? std::isnan(reinterpret_cast<const float*>(row)[i])
+                      : std::isnan(reinterpret_cast<const double*>(row)[i]);
+  }
+
   void operator()(const StepContext& context) const {
     context.split(lines, op.length, [&](size_t first, size_t last, size_t thread) {
       auto* const best = context.at<Ranked>(scratch) + thread * op.room();
@@ -100,10 +108,12 @@ struct TopK {
       auto* const to_indices = context.at<int64_t>(indices);
       const std::byte* row = context.at<std::byte>(rows) + first * op.length * width;
       for (size_t line = first; line < last; ++line, row += op.length * width) {
-        if (select != nullptr) select(op, row, best);
         size_t at = line_start({.length = op.wanted, .inner = inner}, line);
+        const bool is_found =
+            op.wanted == 1 && !(skips_nan && is_nan(row, static_cast<size_t>(to_indices[at])));
+        if (!is_found) select(op, row, best);
         for (size_t rank = 0; rank < op.wanted; ++rank, at += inner) {
-          if (select != nullptr) to_indices[at] = best[rank].position;
+          if (!is_found) to_indices[at] = best[rank].position;
           const auto position = static_cast<size_t>(to_indices[at]);
           if (width == 4) {
             std::memcpy(to_values + at * 4, row + position * 4, 4);
@@ -133,17 +143,17 @@ void plan_top_k(Planning& p) {
   shape[axis] = op.wanted;
   const Operand rows = widened_to_32_bits(p, moved_axis(p, x, axis, x.rank() - 1));
   const Operand values = p.scratch(rows.type, shape);
-  // ArgMin would not do for the least, since it takes a NaN.
-  const bool is_arg_max = k == 1 && op.takes_largest;
+  const Reduction extreme = op.takes_largest ? Reduction::max : Reduction::min;
   const Operand indices =
-      is_arg_max ? extreme_positions(p, view, Reduction::max, /*takes_last=*/false).view(shape)
-                 : p.scratch(DataType::int64, shape);
+      k == 1 ? extreme_positions(p, view, extreme, /*takes_last=*/false).view(shape)
+             : p.scratch(DataType::int64, shape);
   const size_t lines = view.outer * view.inner;
   const Address scratch = ranked_scratch(p, (lines > 1 ? p.threads() : 1) * op.room());
   const auto select = by_element(
       rows.type, []<class Element>(Element) { return &kernels::portable::select_top<Element>; });
-  p.step(TopK{.select = is_arg_max ? nullptr : select,
+  p.step(TopK{.select = select,
               .op = op,
+              .skips_nan = !op.takes_largest && is_floating(x.type),
               .inner = view.inner,
               .lines = lines,
               .width = size_of(rows.type),

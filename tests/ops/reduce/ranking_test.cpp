@@ -21,6 +21,9 @@ TEST_CASE("TopK puts the lower index first among ties") {
   check_gives("v i = TopK uint32[3]:1,4294967295,2 [2]", "uint32[2]:4294967295,2 int64[2]:1,2");
   check_gives("v i = TopK int8[3,2]:1,-5,-3,7,2,0 [2] axis=0 largest=0",
               "int8[2,2]:-3,-5,1,0 int64[2,2]:1,0,0,2");
+  check_gives("v i = TopK float64[2,3]:nan,inf,inf,nan,nan,nan [1] largest=0",
+              "float64[2,1]:inf,nan int64[2,1]:1,0");
+  check_gives("v i = TopK [3,-1,-1] [1] largest=0", "int64[1]:-1 int64[1]:1");
   check_gives("opset 9; v i = TopK [1.0,2] k=1", "float32[1]:2 int64[1]:1");
   check_gives("v i = TopK [1,2] [0]", "int64[0] int64[0]");
   check_fails("v i = TopK [1,2] [3]", "badShape...from 0 to 2");
