@@ -2,12 +2,32 @@
 // for that count.
 #include <algorithm>
 #include <bit>
+#include <numeric>
+#include <utility>
 
 #include "ops/common/copy.h"
 #include "ops/common/ordering.h"
 
 namespace fourlane {
 namespace {
+
+// Sorts items that are in order of position, with room for as many in `spare`. Many short keys
+// take a radix sort, whose time is linear.
+void sort_items(Ranked* items, size_t count, Ranked* spare) {
+  constexpr size_t digits = 256;
+  uint64_t used_bits = 0;
+  for (size_t i = 0; i < count; ++i) used_bits |= items[i].key;
+  if (count < digits || used_bits > UINT32_MAX) return sort_front(items, count, count);
+  Ranked* from = items;
+  Ranked* to = spare;
+  for (int shift = 0; used_bits >> shift != 0; shift += 8, std::swap(from, to)) {
+    uint32_t places[digits] = {};
+    for (size_t i = 0; i < count; ++i) ++places[(from[i].key >> shift) % digits];
+    std::exclusive_scan(places, places + digits, places, uint32_t{0});
+    for (size_t i = 0; i < count; ++i) to[places[(from[i].key >> shift) % digits]++] = from[i];
+  }
+  if (from != items) std::copy_n(from, count, items);
+}
 
 // Sorts the slices of a tensor along an axis into groups of equal ones.
 struct GroupSlices {
@@ -69,24 +89,44 @@ struct GroupSlices {
     return groups;
   }
 
-  // Sorts the slices lexicographically into `ranked`, where equal slices have equal keys.
-  // All start in one group, and each column splits the groups so far. Returns how many slices
-  // were sorted.
+  // Gives each item a key that orders it by as many leading columns as fit in 64 bits, and returns
+  // their number. A column takes only the bits that its range needs.
+  size_t pack_columns(const std::byte* x, Ranked* items, Ranked* column) const {
+    for (uint32_t i = 0; i < length; ++i) items[i] = {0, i};
+    int free_bits = 64;
+    for (size_t k = 0; k < width && length > 1; ++k) {
+      rank_line(type, x + k * size_of(type), width, length, column);
+      uint64_t least = UINT64_MAX;
+      uint64_t greatest = 0;
+      for (size_t i = 0; i < length; ++i) {
+        least = std::min(least, column[i].key);
+        greatest = std::max(greatest, column[i].key);
+      }
+      const int bits = std::bit_width(greatest - least);
+      free_bits -= bits;
+      if (free_bits < 0) return k;
+      // If the column takes all 64 bits, the keys so far are 0.
+      for (size_t i = 0; i < length; ++i)
+        items[i].key = items[i].key << bits % 64 | (column[i].key - least);
+    }
+    return width;
+  }
+
+  // Sorts the slices lexicographically into `ranked`, where equal slices have equal keys. Returns
+  // how many were sorted, which leaves out those that have a stand-in.
   size_t sort_slices(const StepContext& context) const {
     auto* const items = context.at<Ranked>(ranked);
+    auto* const column = context.at<Ranked>(order);
     const std::byte* const x = context.at<std::byte>(rows);
-    if (width == 1) {
-      rank_line(type, x, 1, length, items);
+    const size_t packed = pack_columns(x, items, column);
+    if (packed == width) {
       const size_t kept = drop_repeats(context, items);
-      sort_front(items, kept, kept);
+      sort_items(items, kept, column);
       return kept;
     }
-    auto* const column = context.at<Ranked>(order);
-    for (uint32_t i = 0; i < length; ++i) {
-      items[i] = {0, i};
-      context.at<uint32_t>(stand_ins)[i] = i;
-    }
-    for (size_t k = 0, groups = 1; k < width && groups < length; ++k) {
+    std::iota(context.at<uint32_t>(stand_ins), context.at<uint32_t>(stand_ins) + length, 0);
+    sort_items(items, length, column);
+    for (size_t k = packed, groups = 0; k < width && groups < length; ++k) {
       rank_line(type, x + k * size_of(type), width, length, column);
       groups = split_groups(items, length, column);
     }

@@ -50,6 +50,10 @@ TEST_CASE("Unique orders whole slices") {
               "int64[3,2]:1,9,2,0,2,1 int64[3]:1,3,0 int64[4]:2,0,2,1 int64[3]:1,1,2");
   check_gives("y i r c = Unique [3,1,3] sorted=0",
               "int64[2]:3,1 int64[2]:0,1 int64[3]:0,1,0 int64[2]:2,1");
+  // These columns are too wide to share one key.
+  check_gives("y i r c = Unique float32[5,3]:1,2,-1,-1,5,0,1,-2,3,1,2,-4,1,2,-1 axis=0",
+              "float32[4,3]:-1,5,0,1,-2,3,1,2,-4,1,2,-1 int64[4]:1,2,3,0 int64[5]:3,0,1,2,3 "
+              "int64[4]:1,1,1,2");
   check_gives("Unique float32[0]", "float32[0]");
   check_gives("y i r c = Unique float32[5]:nan,-0,inf,0,nan",
               "float32[3]:0,inf,nan int64[3]:1,2,0 int64[5]:2,0,1,0,2 int64[3]:2,1,2");
@@ -57,12 +61,18 @@ TEST_CASE("Unique orders whole slices") {
 
 TEST_CASE("Unique finds the repeats that its hash table misses") {
   // Cubing modulo 4001 permutes the numbers below it, so each comes three times, far apart.
-  check_gives(
-      "n = Range 0 12003 1; squares = Mul n n; cubes = Mul squares n; x = Mod cubes 4001;"
-      "u i r c = Unique x; all = Range 0 4001 1; back = Gather u r; firsts = Gather x i;"
-      "a = Equal u all; b = Equal back x; d = Equal firsts u; e = Equal c 3; f = Less i 4001;"
-      "checks = Concat a b d e f axis=0; ReduceMin checks",
-      "bool[1]:1");
+  // The factors give keys of two, three and five bytes.
+  for (const std::string factor : {"1", "1000", "100000000"}) {
+    check_gives(
+        "f = Identity " + factor +
+            ";"
+            "n = Range 0 12003 1; squares = Mul n n; cubes = Mul squares n; m = Mod cubes 4001;"
+            "x = Mul m f; u i r c = Unique x; counted = Range 0 4001 1; all = Mul counted f;"
+            "back = Gather u r; firsts = Gather x i; a = Equal u all; b = Equal back x;"
+            "d = Equal firsts u; e = Equal c 3; g = Less i 4001;"
+            "checks = Concat a b d e g axis=0; ReduceMin checks",
+        "bool[1]:1");
+  }
 }
 
 TEST_CASE("NonMaxSuppression keeps the best of boxes that overlap") {
