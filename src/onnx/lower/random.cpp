@@ -48,19 +48,6 @@ void lower_bernoulli(Translation& t) {
                          result_type(t, t.type())));
 }
 
-// The class is the first whose cumulative weight is above a uniform share of the total.
-void lower_multinomial(Translation& t) {
-  Builder& g = t.builder;
-  const ValueId shape = decompose(g, "x count => Concat(Shape(x, end=1), count, [1], axis=0)",
-                                  {t.input(0), g.integers({t.integer("sample_size", 1)})});
-  const ValueId classes = decompose(
-      g,
-      "x uniform => sums = Unsqueeze(CumSum(Softmax(Transpose(x, perm=[0,1])), int64(1)), [1]);"
-      "ArgMax(Cast(Less(Mul(uniform, ReduceMax(sums, [2])), sums), to=uint8), axis=2, keepdims=0)",
-      {g.cast(t.input(0), DataType::float64), noise(t, shape, DataType::float64)});
-  t.set_output(0, g.cast(classes, result_type(t, DataType::int32)));
-}
-
 bool is_constant_false(const Tensor& flag) {
   return flag && flag.type() == DataType::boolean && flag.shape().elements() == 1 &&
          flag.elements<uint8_t>()[0] == 0;
@@ -101,11 +88,6 @@ constexpr Lowering table[] = {
      .types = types::floats,
      .attributes = "seed:float is_test:int",
      .lower = lower_dropout},
-    {.op_type = "Multinomial",
-     .inputs = "logits",
-     .types = types::floats,
-     .attributes = "dtype:int sample_size:int seed:float",
-     .lower = lower_multinomial},
     {.op_type = "RandomNormal",
      .engine = Engine::lite,
      .inputs = "",

@@ -1,9 +1,12 @@
 // Random operators. What they draw depends on the seed and on the number of the run.
+#include <algorithm>
 #include <bit>
 
 #include "base/entropy.h"
 #include "base/noise.h"
+#include "kernels/portable/normal.h"
 #include "ops/common/wide.h"
+#include "ops/elementwise/elementwise.h"
 
 namespace fourlane {
 namespace {
@@ -13,9 +16,38 @@ void infer_random(Inference& inference) {
   inference.set_rank(inference.constant_length(0));
 }
 
+uint64_t seed_of(const Attributes& attributes) {
+  const Attribute* given = attributes.find("seed");
+  return given != nullptr ? std::bit_cast<uint32_t>(given->reals[0]) : fresh_seed();
+}
+
+constexpr size_t noise_run = 512;
+
+// Writes up to `noise_run` numbers, from position `first` of a stream on. Normal ones are
+// those of normal(), but for rounding.
+template <class Real>
+void write_noise(uint64_t stream, bool is_normal, size_t first, size_t count, Real* to) {
+  if (!is_normal) {
+    for (size_t i = 0; i < count; ++i) to[i] = uniform<Real>(draw(stream, first + i));
+    return;
+  }
+  using Bits = kernels::portable::BitsOf<Real>;
+  constexpr int unused_bits = 64 - 8 * sizeof(Bits);
+  Bits radii[noise_run];
+  Bits angles[noise_run];
+  Real values[noise_run];
+  const size_t padded = (count + 3) / 4 * 4;
+  for (size_t i = 0; i < padded; ++i) {
+    const uint64_t bits = draw(stream, first + i);
+    radii[i] = static_cast<Bits>(bits >> unused_bits);
+    angles[i] = static_cast<Bits>(draw(bits, 0) >> unused_bits);
+  }
+  kernels::portable::box_muller(radii, angles, padded, values);
+  std::copy_n(values, count, to);
+}
+
 void plan_random(Planning& p) {
-  const Attribute* given = p.attributes().find("seed");
-  const uint64_t seed = given != nullptr ? std::bit_cast<uint32_t>(given->reals[0]) : fresh_seed();
+  const uint64_t seed = seed_of(p.attributes());
   const Operand y = p.output(0, shape_in(p, 0));
   const bool is_normal = p.attributes().integer("normal") != 0;
   const DataType type = y.type;
@@ -23,14 +55,80 @@ void plan_random(Planning& p) {
   const Address out = y.address;
   p.step([=](const StepContext& context) {
     const uint64_t stream = draw(seed, context.run_number);
+    for (size_t first = 0; first < count; first += noise_run) {
+      by_real(type, [&]<class Real>(Real) {
+        write_noise(stream, is_normal, first, std::min(noise_run, count - first),
+                    context.at<Real>(out) + first);
+      });
+    }
+  });
+}
+
+void infer_multinomial(Inference& inference) {
+  const DataType type = data_type_from_onnx(inference.attributes().integer("dtype", 6));
+  check_type(type, types::numbers);
+  inference.set_type(type);
+  inference.set_rank(2);
+}
+
+// exp(x - the largest of its row), for rows of logits.
+Operand class_weights(Planning& p, const Operand& logits) {
+  const Operand weights = p.scratch(DataType::float32, logits.shape);
+  const DataType type = logits.type;
+  const size_t rows = logits.shape[0];
+  const size_t classes = logits.shape[1];
+  const Address in = logits.address;
+  const Address out = weights.address;
+  p.step([=](const StepContext& context) {
     by_real(type, [&]<class Real>(Real) {
-      for (size_t i = 0; i < count; ++i) {
-        const uint64_t bits = draw(stream, i);
-        context.at<Real>(out)[i] =
-            static_cast<Real>(is_normal ? normal(bits) : uniform(bits, type));
+      for (size_t row = 0; row < rows; ++row) {
+        const Real* const from = context.at<Real>(in) + row * classes;
+        float* const to = context.at(out) + row * classes;
+        Real largest = from[0];
+        for (size_t i = 1; i < classes; ++i) largest = std::max(largest, from[i]);
+        for (size_t i = 0; i < classes; ++i) to[i] = static_cast<float>(from[i] - largest);
       }
     });
   });
+  emit_unary(p, kernels::Unary::exp, weights, weights);
+  return weights;
+}
+
+// The first of the ascending `sums` that is above `share`, or 0 if that is NaN. No branch depends
+// on the data.
+size_t first_above(const double* sums, size_t count, double share) {
+  size_t first = 0;
+  for (; count > 1; count -= count / 2)
+    first += count / 2 & (0 - static_cast<size_t>(sums[first + count / 2 - 1] <= share));
+  return first;
+}
+
+// The class is the first whose cumulative weight is above a uniform share of the total.
+void plan_multinomial(Planning& p) {
+  check_input_rank(p, 0, "the input", 2);
+  const size_t rows = p.input(0).shape[0];
+  const size_t classes = p.input(0).shape[1];
+  const size_t samples = checked_size(p.attributes().integer("sample_size", 1));
+  if (classes == 0) fail(ErrorCode::bad_shape, "there must be at least one class");
+  const uint64_t seed = seed_of(p.attributes());
+  const Address weights = class_weights(p, p.input(0)).address;
+  const Address cumulative = p.scratch(DataType::float64, {classes}).address;
+  const Operand y = p.scratch(DataType::int32, {rows, samples});
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
+    const uint64_t stream = draw(seed, context.run_number);
+    auto* const sums = context.at<double>(cumulative);
+    for (size_t row = 0; row < rows; ++row) {
+      const float* const from = context.at(weights) + row * classes;
+      double total = 0;
+      for (size_t i = 0; i < classes; ++i) sums[i] = total += from[i];
+      for (size_t i = row * samples; i < (row + 1) * samples; ++i) {
+        const double share = uniform<double>(draw(stream, i)) * total;
+        context.at<int32_t>(out)[i] = static_cast<int32_t>(first_above(sums, classes, share));
+      }
+    }
+  });
+  p.set_output(0, converted(p, y, p.output_type()));
 }
 
 constexpr const char* ratio_rule = "ratio must be at least 0 and less than 1";
@@ -112,6 +210,14 @@ constexpr Operator operators[] = {
      .attributes = "normal:int seed:float to:int!",
      .infer = infer_random,
      .plan = plan_random,
+     .traits = Trait::random},
+    {.name = "Multinomial",
+     .inputs = "logits:T",
+     .outputs = "y:inferred",
+     .types = types::reals,
+     .attributes = "dtype:int sample_size:int seed:float",
+     .infer = infer_multinomial,
+     .plan = plan_multinomial,
      .traits = Trait::random},
 };
 

@@ -1,5 +1,8 @@
+#include <bit>
 #include <cmath>
 
+#include "base/noise.h"
+#include "kernels/portable/normal.h"
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -41,6 +44,52 @@ TEST_CASE("each random operator has its distribution's mean and variance") {
                 0.75);
   check_moments("p = Expand 1.0 [4000]; x = Dropout p 0.75 bool[]:1 seed=1", 1, 3);
   check_gives("y m = Dropout [1.0,2] 0.9 bool[]:0", "float32[2]:1,2 bool[2]:1,1");
+}
+
+// The bits that the first run draws with a seed of 1.
+uint64_t first_bits(size_t i) { return draw(draw(std::bit_cast<uint32_t>(1.0f), 1), i); }
+
+TEST_CASE("normal noise is the Box-Muller transform of the seed's bits") {
+  for (const size_t count : {1, 6, 1030}) {
+    Doubles expected;
+    for (size_t i = 0; i < count; ++i) expected.push_back(normal(first_bits(i)));
+    const std::string noise = "x = RandomNormal seed=1.0 shape=[" + std::to_string(count) + "]";
+    check_close(noise, {count}, expected, {1e-5});
+    check_close(noise + " dtype=11; Cast x to=1", {count}, expected, {1e-12, 1e-7});
+  }
+}
+
+TEST_CASE("normal noise is finite at the ends of its bits") {
+  const uint32_t radii[] = {0, UINT32_MAX, UINT32_MAX, UINT32_MAX};
+  const uint32_t angles[] = {0, 0, 1u << 31, 1u << 30};
+  Floats y(4);
+  kernels::portable::box_muller(radii, angles, 4, y.data());
+  const double most = std::sqrt(62 * std::log(2.0));
+  CHECK_CLOSE(y, {0, most, -most, 0}, {1e-5});
+}
+
+TEST_CASE("Multinomial takes the first class whose cumulative weight is above a uniform share") {
+  constexpr size_t samples = 20;
+  for (const size_t classes : {1, 2, 7, 100}) {
+    const std::string logits = "float32[2," + std::to_string(classes) + "]";
+    const Doubles x = to_doubles(parse_tensor(logits).elements<float>());
+    Doubles expected;
+    for (size_t i = 0; i < 2 * samples; ++i) {
+      const double* const row = &x[i / samples * classes];
+      double total = 0;
+      for (size_t k = 0; k < classes; ++k) total += std::exp(row[k]);
+      double share = uniform<double>(first_bits(i)) * total;
+      size_t chosen = 0;
+      while ((share -= std::exp(row[chosen])) >= 0) ++chosen;
+      expected.push_back(static_cast<double>(chosen));
+    }
+    check_close("c = Multinomial " + logits + " sample_size=20 seed=1.0; Cast c to=1", {2, samples},
+                expected, {});
+  }
+  check_gives("Multinomial float64[3,3]:-inf,1e300,0,1,nan,2,-inf,-inf,-inf dtype=7",
+              "int64[3,1]:1,0,0");
+  check_fails("Multinomial float32[1,0]", "badShape...one class");
+  check_fails("Multinomial float32[3]", "badShape");
 }
 
 TEST_CASE("Dropout checks its ratio in training, where alone it has a meaning") {
