@@ -8,11 +8,7 @@
 namespace fourlane {
 namespace {
 
-constexpr size_t largest_radix = 64;
-
-Complex operator*(Complex a, Complex b) {
-  return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
-}
+namespace portable = kernels::portable;
 
 // exp(-2 pi i part / whole). Multiples of a right angle are exact.
 Complex root(uint64_t part, uint64_t whole) {
@@ -24,9 +20,10 @@ Complex root(uint64_t part, uint64_t whole) {
   return result;
 }
 
-// The least factor, or 0 if that is above the largest radix.
+// 4, or else the least factor, or 0 if that is above the largest radix.
 size_t radix_of(size_t length) {
-  for (size_t radix = 2; radix <= largest_radix; ++radix) {
+  if (length % 4 == 0) return 4;
+  for (size_t radix = 2; radix <= portable::largest_radix; ++radix) {
     if (length % radix == 0) return radix;
   }
   return 0;
@@ -43,8 +40,11 @@ size_t size_for(size_t length) {
 
 }  // namespace
 
-Fourier::Fourier(Planning& p, size_t length) : length_(length), size_(size_for(length)) {
-  buffers_ = p.scratch(DataType::float64, {2, size_, 2}).address;
+Fourier::Fourier(Planning& p, size_t length, bool is_shared)
+    : length_(length), size_(size_for(length)) {
+  buffers_ = p.scratch(DataType::float64, {is_shared ? p.threads() : 1, 2, size_, 2}).address;
+  for (size_t pass = 0, rest = size_; rest > 1; rest /= radices_[pass++])
+    radices_[pass] = static_cast<uint8_t>(radix_of(rest));
   roots_ = p.table<Complex>(size_);
   for (size_t i = 0; i < size_; ++i) roots_[i] = root(i, size_);
   if (size_ == length) return;
@@ -53,48 +53,34 @@ Fourier::Fourier(Planning& p, size_t length) : length_(length), size_(size_for(l
   auto* const kernel = p.table<Complex>(size_);
   std::fill_n(kernel, size_, Complex{});
   // Bluestein's inverse transform divides by the size, which is folded into the kernel here.
-  const Complex normalization{1 / static_cast<double>(size_), 0};
+  const double share = 1 / static_cast<double>(size_);
   for (size_t i = 0; i < length; ++i) {
     chirp_[i] = root(uint64_t{i} * i, uint64_t{2} * length);
-    kernel[i] = kernel[(size_ - i) % size_] = chirp_[i].conjugate() * normalization;
+    kernel[i] =
+        kernel[(size_ - i) % size_] = {chirp_[i].real * share, -chirp_[i].imaginary * share};
   }
   chirp_spectrum_ = mixed_radix(kernel, p.table<Complex>(size_));
 }
 
-// Stockham's passes, which go to and fro between two arrays and need no reordering.
+// The result is in either of the two arrays.
 Complex* Fourier::mixed_radix(Complex* data, Complex* spare) const {
-  for (size_t done = 1; done < size_; std::swap(data, spare)) {
-    const size_t radix = radix_of(size_ / done);
-    const size_t rest = size_ / done / radix;
-    for (size_t k = 0; k < done * radix; ++k) {
-      Complex* const to = spare + k * rest;
-      const Complex* from = data + k % done * radix * rest;
-      std::copy_n(from, rest, to);
-      for (size_t j = 1, root_index = 0; j < radix; ++j) {
-        root_index += k * rest;
-        if (root_index >= size_) root_index -= size_;
-        from += rest;
-        for (size_t i = 0; i < rest; ++i) {
-          const Complex term = from[i] * roots_[root_index];
-          to[i] = {to[i].real + term.real, to[i].imaginary + term.imaginary};
-        }
-      }
-    }
-    done *= radix;
+  for (size_t pass = 0, done = 1; done < size_; done *= radices_[pass++]) {
+    portable::fft_pass(done, radices_[pass], size_ / (done * radices_[pass]), roots_, data, spare);
+    std::swap(data, spare);
   }
   return data;
 }
 
-const Complex* Fourier::transform(const StepContext& context) const {
-  Complex* const first = input(context);
-  Complex* const second = first + size_;
-  if (chirp_ == nullptr) return mixed_radix(first, second);
-  for (size_t i = 0; i < size_; ++i) first[i] = i < length_ ? first[i] * chirp_[i] : Complex{};
-  const Complex* const spectrum = mixed_radix(first, second);
-  for (size_t i = 0; i < size_; ++i) first[i] = (spectrum[i] * chirp_spectrum_[i]).conjugate();
-  Complex* const result = mixed_radix(first, second);
-  for (size_t i = 0; i < length_; ++i) result[i] = result[i].conjugate() * chirp_[i];
-  return result;
+const Complex* Fourier::transform(Complex* input) const {
+  using portable::Conjugate;
+  Complex* const spare = input + size_;
+  if (chirp_ == nullptr) return mixed_radix(input, spare);
+  portable::multiply_complex(input, chirp_, length_, Conjugate::neither, input);
+  std::fill(input + length_, input + size_, Complex{});
+  portable::multiply_complex(mixed_radix(input, spare), chirp_spectrum_, size_, Conjugate::product,
+                             input);
+  portable::multiply_complex(mixed_radix(input, spare), chirp_, length_, Conjugate::factor, input);
+  return input;
 }
 
 }  // namespace fourlane

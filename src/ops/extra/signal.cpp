@@ -21,43 +21,46 @@ struct Spectrum {
   // The size of the last axis: 1 for real numbers, and 2 for complex ones.
   size_t input_parts, output_parts;
   bool is_inverse;
+  // Whether threads share out the lines.
+  bool is_shared;
   Address in, out;
 
   // The inverse is the conjugate of the transform of the conjugate.
   template <class Real>
-  void transform_line(const StepContext& context, const Real* x, Real* y) const {
+  void transform_line(const Real* x, Complex* samples, Real* y) const {
     const double sign = is_inverse ? -1 : 1;
     // A real result comes from half of a spectrum, whose mirror image is the rest.
     const size_t given = output_parts == 1 ? length / 2 + 1 : length;
-    Complex* const samples = fourier.input(context);
-    for (size_t i = 0; i < length; ++i) {
-      const size_t at = i * view.inner * input_parts;
-      samples[i] = i >= given         ? samples[length - i].conjugate()
-                   : i >= view.length ? Complex{}
-                                      : Complex{x[at], input_parts == 2 ? sign * x[at + 1] : 0};
-    }
-    const Complex* const result = fourier.transform(context);
-    const double divisor = is_inverse ? static_cast<double>(length) : 1;
-    for (size_t i = 0; i < output_length; ++i) {
-      const size_t at = i * view.inner * output_parts;
-      y[at] = static_cast<Real>(result[i].real / divisor);
-      // These bins of a real signal are real. Any noise would flip their phase from pi to -pi.
-      const bool is_real = input_parts == 1 && (i == 0 || 2 * i == length);
-      if (output_parts == 2)
-        y[at + 1] = is_real ? 0 : static_cast<Real>(sign * result[i].imaginary / divisor + 0.0);
-    }
+    const size_t present = std::min(given, view.length);
+    kernels::portable::read_line({present, view.inner * input_parts, input_parts, sign}, x,
+                                 samples);
+    for (size_t i = present; i < length; ++i)
+      samples[i] = i >= given ? samples[length - i].conjugate() : Complex{};
+    const size_t stride = view.inner * output_parts;
+    kernels::portable::write_line({output_length, stride, output_parts, sign},
+                                  fourier.transform(samples),
+                                  is_inverse ? static_cast<double>(length) : 1, y);
+    // These bins of a real signal are real. Any noise would flip their phase from pi to -pi.
+    if (input_parts == 2 || output_parts == 1) return;
+    y[1] = 0;
+    if (length % 2 == 0) y[length / 2 * stride + 1] = 0;
   }
 
   void operator()(const StepContext& context) const {
-    by_real(type, [&]<class Real>(Real) {
-      for (size_t line = 0; line < view.outer * view.inner; ++line) {
-        const auto start = [&](size_t size) {
-          return line / view.inner * size * view.inner + line % view.inner;
-        };
-        transform_line(context, context.at<Real>(in) + start(view.length) * input_parts,
-                       context.at<Real>(out) + start(output_length) * output_parts);
-      }
-    });
+    const auto transform_lines = [&](size_t first, size_t last, size_t thread) {
+      by_real(type, [&]<class Real>(Real) {
+        for (size_t line = first; line < last; ++line) {
+          const auto start = [&](size_t size) {
+            return line / view.inner * size * view.inner + line % view.inner;
+          };
+          transform_line(context.at<Real>(in) + start(view.length) * input_parts,
+                         fourier.input(context, thread),
+                         context.at<Real>(out) + start(output_length) * output_parts);
+        }
+      });
+    };
+    if (!is_shared) return transform_lines(0, view.outer * view.inner, 0);
+    context.split(view.outer * view.inner, uint64_t{32} * length, transform_lines);
   }
 };
 
@@ -75,15 +78,19 @@ Operand spectrum(Planning& p, const Operand& x, size_t axis, int64_t length, boo
   shape[x.rank() - 1] = is_one_sided && is_inverse ? 1 : 2;
   const Operand y = p.scratch(x.type, shape);
   if (y.elements() == 0) return y;
-  const Fourier fourier(p, size);
+  const kernels::AxisView view = view_around(x.shape.part(0, x.rank() - 1), axis);
+  // With fewer lines, the threads' memory would far outgrow the result.
+  const bool is_shared = view.outer * view.inner >= p.threads();
+  const Fourier fourier(p, size, is_shared);
   p.step(Spectrum{.fourier = fourier,
-                  .view = view_around(x.shape.part(0, x.rank() - 1), axis),
+                  .view = view,
                   .type = x.type,
                   .length = size,
                   .output_length = shape[axis],
                   .input_parts = input_parts,
                   .output_parts = shape.back(),
                   .is_inverse = is_inverse,
+                  .is_shared = is_shared,
                   .in = x.address,
                   .out = y.address});
   return y;
@@ -148,9 +155,9 @@ void plan_window(Planning& p) {
   const Address out = y.address;
   p.step([=](const StepContext& context) {
     for (size_t i = 0; i < size; ++i) {
-      const double angle = 2 * std::numbers::pi * static_cast<double>(i) / period;
+      const double cosine = std::cos(2 * std::numbers::pi * static_cast<double>(i) / period);
       context.at<double>(out)[i] =
-          terms[0] - terms[1] * std::cos(angle) + terms[2] * std::cos(2 * angle);
+          terms[0] - terms[1] * cosine + terms[2] * (2 * cosine * cosine - 1);
     }
   });
   p.set_output(0, converted(p, y, p.output_type()));
@@ -172,7 +179,8 @@ void plan_mel_matrix(Planning& p) {
   const double low = edge(lower_edge, "lower_edge_hertz");
   const double spacing =
       (edge(upper_edge, "upper_edge_hertz") - low) / static_cast<double>(filters + 2);
-  const Operand y = p.scratch(DataType::float64, {length / 2 + 1, filters});
+  const size_t bins = length / 2 + 1;
+  const Operand y = expanded(p, zero(DataType::float64), {bins, filters});
   const Address out = y.address;
   p.step([=](const StepContext& context) {
     const auto bin_of = [&](size_t i) {
@@ -183,7 +191,12 @@ void plan_mel_matrix(Planning& p) {
       const double left = bin_of(filter);
       const double peak = bin_of(filter + 1);
       const double right = bin_of(filter + 2);
-      for (size_t i = 0; i <= length / 2; ++i) {
+      // Unless the edges are in the wrong order, the height is 0 outside them.
+      const auto within = [&](double bin) {
+        return static_cast<size_t>(std::clamp(bin, 0.0, static_cast<double>(bins)));
+      };
+      const size_t end = spacing >= 0 ? within(right + 1) : bins;
+      for (size_t i = spacing >= 0 ? within(left) : 0; i < end; ++i) {
         const auto bin = static_cast<double>(i);
         const double height = bin == peak  ? 1
                               : bin < peak ? (bin - left) / (peak - left)

@@ -7,7 +7,7 @@ namespace fourlane::test {
 namespace {
 
 TEST_CASE("DFT matches its definition at smooth and at prime lengths") {
-  for (const size_t length : {1, 2, 12, 35, 61, 67, 134}) {
+  for (const size_t length : {1, 2, 8, 12, 35, 61, 64, 67, 75, 77, 134}) {
     const std::string signal = "float32[" + std::to_string(length) + ",2]";
     const Doubles x = to_doubles(parse_tensor(signal).elements<float>());
     Doubles expected;
@@ -41,6 +41,22 @@ TEST_CASE("the first and the middle bin of a real signal are real, at any length
         "s = DFT float32[" + length + ",1]; b = Gather s [0," + half + "]; Gather b 1 axis=1",
         "float32[2]:0,0");
   }
+}
+
+TEST_CASE("DFT pads, cuts and strides its lines") {
+  check_gives("DFT float64[2,2,1]:1,2,3,5 4 0",
+              "float64[4,2,2]:4,0,7,0,1,-3,2,-5,-2,0,-3,0,1,3,2,5");
+  check_gives("DFT float32[3,2]:1,2,3,5,9,9 2 inverse=1", "float32[2,2]:2,3.5,-1,-1.5");
+}
+
+TEST_CASE("TfIdfVectorizer counts n-grams that share their first tokens, with skips") {
+  const std::string counts =
+      "TfIdfVectorizer int64[2,5]:1,2,1,2,-3,2,2,7,1,1 mode=TF ngram_counts=[0,2,8] "
+      "pool_int64s=[1,-3,1,2,1,1,1,2,1,2,-3] ngram_indexes=[0,1,2,3,4,5] ";
+  check_gives(counts + "min_gram_length=1 max_gram_length=3 max_skip_count=0",
+              "float32[2,6]:2,1,2,0,2,1,2,0,0,1,0,0");
+  check_gives(counts + "min_gram_length=2 max_gram_length=2 max_skip_count=2",
+              "float32[2,6]:0,0,3,1,3,0,0,0,0,1,0,0");
 }
 
 TEST_CASE("STFT windows each frame") {
