@@ -339,10 +339,6 @@ using SequencePoolKernel = void(const Sequences&, float pad, const float* x, flo
 using SequencePoolGradKernel = void(const Sequences&, const float* dy, const int32_t* max_rows,
                                     float* dx);
 
-// y = the sum of weights[i] * row rows[i] of x, for rows of `width`. With no rows, y is 0.
-using MixKernel = void(size_t count, const uint32_t* rows, const double* weights, const float* x,
-                       size_t width, float* y);
-
 // Training
 
 // Rows of three matrices. A stride may be 0.
@@ -417,7 +413,6 @@ struct KernelSet {
   QuantizedSoftmaxKernel* quantized_softmax;
   LayerNormKernel* layer_norm;
   LstmCellKernel* lstm_cell;
-  MixKernel* mix_rows;
   AddProductsKernel* add_products;
   MoveKernel* copy_matrix;
   MoveKernel* transpose_matrix;

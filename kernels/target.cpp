@@ -38,7 +38,6 @@ extern const KernelSet kernel_set = {
     .quantized_softmax = quantized_softmax,
     .layer_norm = layer_norm,
     .lstm_cell = lstm_cell,
-    .mix_rows = mix_rows,
     .add_products = add_products,
     .copy_matrix = copy_matrix,
     .transpose_matrix = transpose_matrix,

@@ -49,7 +49,6 @@ LayerNormKernel layer_norm;
 LstmCellKernel lstm_cell;
 SequencePoolKernel sequence_pool;
 SequencePoolGradKernel sequence_pool_grad;
-MixKernel mix_rows;
 AddProductsKernel add_products;
 RouteMaximaKernel route_maxima;
 SumSquaresKernel sum_squares;

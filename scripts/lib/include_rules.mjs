@@ -31,16 +31,7 @@ const api = ["src/api/", ...publicApi, ...stages, "kernels/kernels.h", ...plan];
 const kernelBase = ["kernels/", "kernels/simd/"];
 const kernelCommon = ["kernels/common/", ...kernelBase];
 
-const families = [
-  "tensor",
-  "reduce",
-  "sequence",
-  "quantized",
-  "image",
-  "control",
-  "training",
-  "extra",
-];
+const families = ["tensor", "reduce", "sequence", "quantized", "control", "training", "extra"];
 
 /**
  * What each folder may include besides its own files.
@@ -52,6 +43,7 @@ const allowed = {
   "kernels/common": kernelBase,
   "kernels/portable": ["kernels/kernels.h", "kernels/primitives.h"],
   "kernels/portable/element_loops": ["kernels/portable/vector.h", "kernels/primitives.h"],
+  "kernels/portable/image": ["kernels/portable/vector.h"],
   "kernels/float": ["kernels/portable/", elementLoops, ...kernelCommon],
   "kernels/quantized": ["kernels/portable/", ...kernelCommon],
   "kernels/training": kernelCommon,
@@ -65,6 +57,7 @@ const allowed = {
   // A convolution is a matrix product over windows.
   "src/ops/conv": linalgOps,
   ...Object.fromEntries(families.map((family) => [`src/ops/${family}`, convOps])),
+  "src/ops/image": ["kernels/portable/image/", ...convOps],
   "src/onnx": ["src/onnx/lower/formula.h", ...plan],
   "src/onnx/lower": ["src/onnx/translate.h", ...plan],
   "src/autodiff": plan,

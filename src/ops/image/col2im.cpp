@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/portable/fold.h"
+#include "kernels/portable/image/fold.h"
 #include "ops/conv/window.h"
 
 namespace fourlane {
@@ -96,8 +96,7 @@ void plan_col2im(Planning& p) {
   if (image.rank() == 0 || image.rank() > max_spatial_rank)
     fail(ErrorCode::unsupported, "{} spatial axes", image.rank());
   check_input_shape(p, block_shape, "block_shape", {image.rank()});
-  const Geometry geometry =
-      read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), kernel);
+  Geometry geometry = read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), kernel);
   const size_t taps = byte_size(DataType::uint8, kernel);
   const size_t windows = byte_size(DataType::uint8, geometry.output_shape(1, 1));
   Shape shape{x.shape[0], x.shape[1] / taps};
@@ -105,6 +104,12 @@ void plan_col2im(Planning& p) {
   shape.append(image);
   const Operand y = p.output(0, shape);
   if (y.elements() == 0) return;
+  // The rows should be long, so last axes with nothing to fold go to the front.
+  for (size_t i = 1; i < geometry.rank; ++i) {
+    const auto [outer, middle, last] = geometry.axes;
+    if (last.input != 1 || last.kernel != 1 || last.output != 1) break;
+    geometry.axes = {last, outer, middle};
+  }
   p.step(Col2Im{.geometry = geometry,
                 .planes = shape[0] * shape[1],
                 .element_bytes = size_of(x.type),

@@ -1,6 +1,7 @@
 // What resizing and sampling share: a result is a weighted sum of rows.
 #pragma once
 
+#include "kernels/portable/image/sample.h"
 #include "ops/common/wide.h"
 
 namespace fourlane {
@@ -10,22 +11,10 @@ DataType working_type(DataType type);
 // Back from the working type. Integers are rounded to the nearest, and saturate.
 Operand from_working_type(Planning& p, const Operand& y, DataType type);
 
-// The weight of a sample at this distance.
-double linear_weight(double distance);
-double cubic_weight(double distance, double coefficient);
-
-// A tensor of a working type, as rows of `width` elements.
-struct RowTable {
-  DataType type;
-  size_t width;
-  Address address;
-
-  std::byte* row(const StepContext& context, size_t i) const {
-    return context.at<std::byte>(address) + i * width * size_of(type);
-  }
-  // Writes the sum of weights[i] * row(first + rows[i]).
-  void mix(const StepContext& context, size_t first, size_t count, const uint32_t* rows,
-           const double* weights, std::byte* to) const;
-};
+// Emits the whole of a mix whose taps are known while planning. `y` is dense, and has a working
+// type. So has `x`, unless it holds wide rows of bytes. If there is a `second` mix, it takes each
+// row that the first makes as one of its planes, while that is in the cache.
+void emit_mix(Planning& p, const Operand& x, const Operand& y, kernels::portable::Mix first,
+              const kernels::portable::Mix& second = {});
 
 }  // namespace fourlane

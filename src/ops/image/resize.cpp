@@ -8,6 +8,8 @@
 namespace fourlane {
 namespace {
 
+namespace portable = kernels::portable;
+
 using Taps = descriptor::Resize::Taps;
 
 enum class Mode : uint8_t { nearest, linear, cubic };
@@ -143,8 +145,9 @@ Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
       const double sample =
           std::floor(source) + 1 - static_cast<double>(reach) + static_cast<double>(k);
       const double distance = (sample - source) * density;
-      const double weight = options.mode == Mode::cubic ? cubic_weight(distance, coefficient)
-                                                        : linear_weight(distance);
+      const double weight = options.mode == Mode::cubic
+                                ? portable::cubic_weight(distance, coefficient)
+                                : portable::linear_weight(distance);
       if (weight == 0 || (excludes_outside && (sample < 0 || sample > last))) continue;
       rows[count] = static_cast<uint32_t>(std::clamp(sample, 0.0, last));
       weights[count++] = weight;
@@ -156,33 +159,47 @@ Taps make_taps(Planning& p, const Stretch& stretch, const Options& options) {
   return taps;
 }
 
-void emit(Planning& p, const descriptor::Resize& resize) {
-  if (p.offload(resize)) return;
-  const kernels::AxisView view = resize.axis;
-  const size_t length = resize.output_length;
-  const Taps taps = resize.taps;
-  const RowTable in{resize.x.type, view.inner, resize.x.address};
-  const RowTable out{resize.x.type, view.inner, resize.y.address};
-  p.step([=](const StepContext& context) {
-    const auto mix_rows = [&](size_t first, size_t last, size_t /*thread*/) {
-      for (size_t row = first; row < last; ++row) {
-        const size_t i = row % length;
-        in.mix(context, row / length * view.length, taps.counts[i], taps.rows + i * taps.most,
-               taps.weights + i * taps.most, out.row(context, row));
-      }
-    };
-    context.split(view.outer * length, uint64_t{taps.most} * view.inner, mix_rows);
-  });
+// The mix that resizes one axis of `shape`, which then becomes the shape of the result.
+portable::Mix mix_along(Planning& p, Shape& shape, size_t axis, const Stretch& stretch,
+                        const Options& options) {
+  const kernels::AxisView view = view_around(shape, axis);
+  shape[axis] = stretch.output;
+  byte_size(DataType::uint8, shape);
+  const Taps taps = make_taps(p, stretch, options);
+  return {.most_taps = taps.most,
+          .counts = taps.counts,
+          .rows = taps.rows,
+          .weights = taps.weights,
+          .positions = stretch.output,
+          .width = view.inner,
+          .y_row_stride = view.inner,
+          .planes = view.outer,
+          .x_plane_stride = view.length * view.inner,
+          .y_plane_stride = stretch.output * view.inner};
 }
 
-Operand interpolated(Planning& p, const Operand& x, size_t axis, const Stretch& stretch,
-                     const Options& options) {
-  const Operand y = p.scratch(x.type, with_axis(without_axis(x.shape, axis), axis, stretch.output));
-  emit(p, {.axis = view_around(x.shape, axis),
-           .output_length = stretch.output,
-           .taps = make_taps(p, stretch, options),
-           .x = x,
-           .y = y});
+// Resizes `axis`, and the one after it too if `next` is given, which only the CPU can do. The
+// result has a working type.
+Operand interpolated(Planning& p, const Operand& given, size_t axis, const Stretch& stretch,
+                     const Stretch* next, const Options& options) {
+  Shape shape = given.shape;
+  const portable::Mix first = mix_along(p, shape, axis, stretch, options);
+  const portable::Mix second =
+      next != nullptr ? mix_along(p, shape, axis + 1, *next, options) : portable::Mix{};
+  const DataType type = working_type(given.type);
+  // The CPU widens only the rows of bytes that it reads.
+  const bool reads_bytes =
+      size_of(given.type) == 1 && first.width >= portable::wide_row && !p.node().on_device;
+  const Operand x = reads_bytes ? given : converted(p, given, type);
+  const Operand y = p.scratch(type, shape);
+  if (!p.offload(
+          descriptor::Resize{.axis = view_around(x.shape, axis),
+                             .output_length = stretch.output,
+                             .taps = {first.most_taps, first.counts, first.rows, first.weights},
+                             .x = x,
+                             .y = y})) {
+    emit_mix(p, x, y, first, second);
+  }
   return y;
 }
 
@@ -308,17 +325,24 @@ void plan_resize(Planning& p) {
   };
   if (std::none_of(stretches.begin(), stretches.end(), is_changed)) return p.set_output(0, y);
 
-  if (options.mode != Mode::nearest) y = converted(p, y, working_type(y.type));
-  // Axes that shrink go first, so that no pass outgrows both ends. Then inner axes do, so that the
-  // last and largest pass moves long rows.
-  for (size_t pass = 2 * y.rank(); pass-- > 0;) {
-    const size_t axis = pass % y.rank();
+  // Axes that shrink go first, so that no pass outgrows both ends. They go from the outermost, and
+  // those that grow from the innermost, so that the largest passes move long rows.
+  for (size_t pass = 0; pass < 2 * y.rank(); ++pass) {
+    const size_t axis = pass < y.rank() ? pass : 2 * y.rank() - 1 - pass;
     const Stretch& stretch = stretches[axis];
     const bool shrinks = (stretch.output < stretch.input) != is_gradient;
-    if (!is_changed(stretch) || shrinks != (pass >= y.rank())) continue;
-    y = options.mode == Mode::nearest
-            ? neighbours(p, y, axis, stretch, options.mapping, options.rounding)
-            : (is_gradient ? spread : interpolated)(p, y, axis, stretch, options);
+    if (!is_changed(stretch) || shrinks != (pass < y.rank())) continue;
+    if (options.mode == Mode::nearest) {
+      y = neighbours(p, y, axis, stretch, options.mapping, options.rounding);
+    } else if (is_gradient) {
+      y = spread(p, y, axis, stretch, options);
+    } else {
+      // Two neighbouring axes shrink in one pass, without a large tensor between them.
+      const bool takes_next = shrinks && axis + 1 < y.rank() && !p.node().on_device &&
+                              stretches[axis + 1].output < stretches[axis + 1].input;
+      y = interpolated(p, y, axis, stretch, takes_next ? &stretches[axis + 1] : nullptr, options);
+      if (takes_next) ++pass;
+    }
   }
   for (size_t axis = 0; crops && axis < y.rank(); ++axis)
     emit_extrapolation(p, y, axis, stretches[axis]);

@@ -58,6 +58,7 @@ TEST_CASE("Col2Im sums each pixel's taps in their order") {
   check_col2im({{2, 3, 2, 4, 7, 6}});
   check_col2im({{5, 3, 1, 1, 1, 2}, {9, 2, 1, 2, 0, 3}});
   check_col2im({{7, 2, 3, 2, 2, 0}, {13, 4, 3, 1, 2, 1}});
+  check_col2im({{3, 2, 1, 1, 0, 0}, {9, 3, 2, 1, 1, 0}, {1, 1, 1, 1, 0, 0}});
   check_col2im({{3, 2, 1, 1, 1, 0}, {4, 3, 2, 1, 1, 1}, {6, 2, 1, 3, 0, 2}});
 }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -56,6 +59,67 @@ TEST_CASE("Resize interpolates integers, widens to shrink, and crops") {
       "Resize [1,2,3] [0.5,1.5] _ [3] coordinate_transformation_mode=tf_crop_and_resize "
       "extrapolation_value=9.0",
       "int64[3]:2,3,9");
+}
+
+std::string list_of(const Shape& shape) {
+  std::string text;
+  for (const size_t size : shape) text += (text.empty() ? "[" : ",") + std::to_string(size);
+  return text + "]";
+}
+
+// Linear and antialiased, from random values.
+void check_resize(Shape shape, const Shape& sizes) {
+  const std::string input = "float32" + list_of(shape);
+  Doubles x = to_doubles(parse_tensor(input).elements<float>());
+  for (size_t axis = 0; axis < shape.rank(); ++axis) {
+    const auto length = static_cast<int>(shape[axis]);
+    const size_t inner = shape.elements(axis + 1, shape.rank());
+    const double step = length / static_cast<double>(sizes[axis]);
+    const double reach = std::max(step, 1.0);
+    shape[axis] = sizes[axis];
+    Doubles y(shape.elements());
+    for (size_t i = 0; i < y.size(); ++i) {
+      const double source = (static_cast<double>(i / inner % sizes[axis]) + 0.5) * step - 0.5;
+      double total = 0;
+      for (auto k = static_cast<int>(std::ceil(source - reach)); k < source + reach; ++k) {
+        const double weight = 1 - std::fabs(k - source) / reach;
+        const size_t row = i / inner / sizes[axis] * length + std::clamp(k, 0, length - 1);
+        y[i] += weight * x[row * inner + i % inner];
+        total += weight;
+      }
+      y[i] /= total;
+    }
+    x = y;
+  }
+  const std::string resize = " _ _ " + list_of(sizes) + " mode=linear antialias=1";
+  check_close("Resize " + input + resize, sizes, x, {2e-5});
+  check_close("d = Cast " + input + " to=11; r = Resize d" + resize + "; Cast r to=1", sizes, x,
+              {2e-5});
+}
+
+TEST_CASE("Resize agrees with its definition for rows of any width, in one pass or two") {
+  for (const size_t width : {1, 3, 15, 16, 17, 35}) {
+    check_resize({3, 5, width}, {3, 8, width});
+    check_resize({2, 13, 7, width}, {2, 5, 3, width});
+  }
+  check_resize({9}, {1100});
+  check_resize({18, 3, 2}, {18, 2, 5});
+  check_resize({2, 11, 300}, {1, 9, 150});
+  check_resize({2, 128}, {2, 1});
+  check_resize({2, 129}, {2, 1});
+}
+
+TEST_CASE("Resize reads bytes as it does their floats") {
+  for (const std::string type : {"2", "3"}) {
+    for (const std::string width : {"5", "16", "37"}) {
+      const std::string resize = " _ [0.5,0.5] mode=linear; ";
+      check_gives(
+          "a = Mul float32[6," + width + "] 127.0; i = Cast a to=6; x = Cast i to=" + type +
+              "; r = Resize x" + resize + "f = Cast x to=1; s = Resize f" + resize +
+              "w = Round s; g = Cast r to=1; d = Sub g w; e = Abs d; ReduceMax e keepdims=0",
+          "float32[]:0");
+    }
+  }
 }
 
 }  // namespace

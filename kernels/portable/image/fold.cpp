@@ -1,4 +1,4 @@
-#include "kernels/portable/fold.h"
+#include "kernels/portable/image/fold.h"
 
 #include <type_traits>
 
