@@ -76,10 +76,12 @@ inline void store(float* to, Floats a, size_t count) {
   }
 }
 
+// This and the next two are inlined often, so their loops for the end of a row are not unrolled.
 template <class Narrow>
 Ints load_widened(const Narrow* from, size_t count) {
   if (count == lanes) return load_widened(from);
   Narrow padded[lanes];
+#pragma GCC unroll 1
   for (size_t i = 0; i < lanes; ++i) padded[i] = i < count ? from[i] : 0;
   return load_widened(padded);
 }
@@ -89,6 +91,7 @@ void store_narrowed(Narrow* to, Ints a, size_t count) {
   if (count == lanes) return store_narrowed(to, a);
   Narrow all[lanes];
   store_narrowed(all, a);
+#pragma GCC unroll 1
   for (size_t i = 0; i < lanes; ++i) {
     if (i < count) to[i] = all[i];
   }
@@ -98,6 +101,7 @@ void store_narrowed(Narrow* to, Ints a, size_t count) {
 inline Ints load_words(const void* from, size_t bytes) {
   if (bytes == 4 * lanes) return load_words(from);
   uint8_t padded[4 * lanes];
+#pragma GCC unroll 1
   for (size_t i = 0; i < 4 * lanes; ++i)
     padded[i] = i < bytes ? static_cast<const uint8_t*>(from)[i] : 0;
   return load_words(padded);

@@ -84,7 +84,8 @@ void Builder::add(Node node) {
     return add_in_float32(std::move(node), shared);
   }
 
-  if ((only(shared) & op.only_full.types) != 0) graph_.require_full(op.name);
+  if ((only(shared) & op.only_full.types) != 0)
+    graph_.require_full(origin_.op_type.empty() ? op.name : origin_.op_type.c_str());
 
   Inference inference(graph_, node);
   for (size_t i = 0; i < node.outputs.size(); ++i) {

@@ -7,15 +7,16 @@
 namespace fourlane {
 namespace {
 
-// To six digits. printf() would add more to the download than all of this file.
+// To six digits. printf() would add more to the download than all of this file, and pow() as much.
 std::string real_text(double x) {
   if (x < 0) return "-" + real_text(-x);
   if (x == 0 || !std::isfinite(x)) return x == 0 ? "0" : x > 0 ? "inf" : "nan";
-  const auto exponent = static_cast<int>(std::floor(std::log(x) / std::log(10.0) + 1e-7));
+  int exponent = 5;
+  for (; x < 1e5; x *= 10) --exponent;
+  for (; std::nearbyint(x) >= 1e6; x /= 10) ++exponent;
   const bool is_plain = exponent >= -3 && exponent <= 5;
   const size_t decimals = 5 - (is_plain ? exponent : 0);
-  std::string digits =
-      fill_in("{}", {static_cast<int64_t>(std::nearbyint(x * std::pow(10.0, 5 - exponent)))});
+  std::string digits = fill_in("{}", {static_cast<int64_t>(std::nearbyint(x))});
   while (digits.size() <= decimals) digits = fill_in("0{}", {digits});
   digits = fill_in("{}.{}", {digits.substr(0, digits.size() - decimals),
                              digits.substr(digits.size() - decimals)});
