@@ -41,7 +41,8 @@ if(EMSCRIPTEN)
                   ops/linalg/einsum ops/quantized/integer_product ops/common/reduction
                   ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
                   ops/registry
-                  ops/image/interpolation ops/image/resize ops/image/suppression
+                  ops/extra/fourier ops/extra/signal ops/image/grid_sample ops/image/interpolation
+                  ops/image/resize ops/image/suppression
                   ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
                   plan/location plan/plan_cache plan/planning plan/shape_probe runtime/*

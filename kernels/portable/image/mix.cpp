@@ -18,22 +18,44 @@ template <class Source, class Real, class Read>
 [[gnu::always_inline]] inline void mix_wide(const Mix mix, const std::byte* x, std::byte* y,
                                             Read read) {
   constexpr size_t lanes = lanes_of<Real>;
+  struct Tap {
+    const Source* row;
+    Vector<Real> weight;
+  };
+  const auto add = [&](const Tap& tap, size_t column, FourVectors<Real>& sums) {
+    const FourVectors<Real> values = read(tap.row + column);
+    for (size_t v = 0; v < 4; ++v) sums[v] += values[v] * tap.weight;
+  };
+  const auto write_row = [&](Real* row, auto add_taps) {
+    for (size_t done = 0; done < mix.width; done += 4 * lanes) {
+      const size_t column = std::min(done, mix.width - 4 * lanes);
+      FourVectors<Real> sums{};
+      add_taps(column, sums);
+      for (size_t v = 0; v < 4; ++v) store(row + column + v * lanes, sums[v]);
+    }
+  };
   for (size_t plane = 0; plane < mix.planes; ++plane) {
     const Source* const from = reinterpret_cast<const Source*>(x) + plane * mix.x_plane_stride;
     Real* to = reinterpret_cast<Real*>(y) + plane * mix.y_plane_stride;
     for (size_t i = 0; i < mix.positions; ++i) {
       const size_t first_tap = i * mix.most_taps;
       const size_t last_tap = first_tap + mix.counts[i];
-      for (size_t done = 0; done < mix.width; done += 4 * lanes) {
-        const size_t column = std::min(done, mix.width - 4 * lanes);
-        FourVectors<Real> sums{};
-        for (size_t k = first_tap; k < last_tap; ++k) {
-          const FourVectors<Real> values = read(from + mix.rows[k] * mix.width + column);
-          const auto weight = static_cast<Real>(mix.weights[k]);
-          for (size_t v = 0; v < 4; ++v) sums[v] += values[v] * weight;
-        }
-        for (size_t v = 0; v < 4; ++v)
-          store(to + i * mix.y_row_stride + column + v * lanes, sums[v]);
+      Real* const row = to + i * mix.y_row_stride;
+      const auto tap = [&](size_t k) {
+        return Tap{from + mix.rows[k] * mix.width, splat(static_cast<Real>(mix.weights[k]))};
+      };
+      // Linear interpolation has two taps, which can stay in registers too.
+      if (last_tap == first_tap + 2) {
+        const Tap a = tap(first_tap);
+        const Tap b = tap(first_tap + 1);
+        write_row(row, [&](size_t column, FourVectors<Real>& sums) {
+          add(a, column, sums);
+          add(b, column, sums);
+        });
+      } else {
+        write_row(row, [&](size_t column, FourVectors<Real>& sums) {
+          for (size_t k = first_tap; k < last_tap; ++k) add(tap(k), column, sums);
+        });
       }
     }
   }

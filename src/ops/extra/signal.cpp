@@ -148,16 +148,20 @@ void plan_window(Planning& p) {
   static constexpr double cosine_terms[][3] = {
       {0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
   const size_t size = checked_size(scalar_integer(p, 0, "the size"));
-  const double period =
-      static_cast<double>(size) - (p.attributes().integer("periodic", 1) != 0 ? 0 : 1);
+  const size_t period = size - (p.attributes().integer("periodic", 1) != 0 ? 0 : 1);
   const Operand y = p.scratch(DataType::float64, {size});
   const double* const terms = cosine_terms[p.variant<size_t>()];
   const Address out = y.address;
   p.step([=](const StepContext& context) {
+    auto* const values = context.at<double>(out);
     for (size_t i = 0; i < size; ++i) {
-      const double cosine = std::cos(2 * std::numbers::pi * static_cast<double>(i) / period);
-      context.at<double>(out)[i] =
-          terms[0] - terms[1] * cosine + terms[2] * (2 * cosine * cosine - 1);
+      if (2 * i > period) {
+        values[i] = values[period - i];
+        continue;
+      }
+      const double cosine =
+          std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(period));
+      values[i] = terms[0] - terms[1] * cosine + terms[2] * (2 * cosine * cosine - 1);
     }
   });
   p.set_output(0, converted(p, y, p.output_type()));

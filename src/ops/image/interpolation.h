@@ -11,9 +11,9 @@ DataType working_type(DataType type);
 // Back from the working type. Integers are rounded to the nearest, and saturate.
 Operand from_working_type(Planning& p, const Operand& y, DataType type);
 
-// Emits the whole of a mix whose taps are known while planning. `y` is dense, and has a working
-// type. So has `x`, unless it holds wide rows of bytes. If there is a `second` mix, it takes each
-// row that the first makes as one of its planes, while that is in the cache.
+// Emits the whole of a mix whose taps are known while planning. `y` is dense and has a working
+// type. `x` has that type too, or else wide rows of bytes. If there is a `second` mix, it takes
+// each row that the first makes as one of its planes, while that is in the cache.
 void emit_mix(Planning& p, const Operand& x, const Operand& y, kernels::portable::Mix first,
               const kernels::portable::Mix& second = {});
 
