@@ -55,7 +55,7 @@ if(EMSCRIPTEN)
   endforeach()
 
   # Every run passes through these, and a tiny model would show it.
-  set_source_files_properties(src/api/session_state.cpp src/runtime/executor.cpp PROPERTIES COMPILE_OPTIONS "")
+  set_source_files_properties(src/api/session_state.cpp src/runtime/executor_run.cpp PROPERTIES COMPILE_OPTIONS "")
 
   set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics
                                                                   SKIP_PRECOMPILE_HEADERS ON)

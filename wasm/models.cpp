@@ -43,7 +43,9 @@ Result create_session(uintptr_t model, size_t output_count, size_t state_count) 
     const size_t* const pairs = mailbox().data() + output_count;
     std::vector<Carry> states(state_count);
     for (size_t i = 0; i < state_count; ++i) states[i] = {pairs[2 * i], pairs[2 * i + 1]};
-    return address_of(new Session(at<Model>(model), {mailbox().data(), output_count}, states));
+    auto* const session = new Session(at<Model>(model), {mailbox().data(), output_count}, states);
+    DeviceApi::lend_inputs(*session);
+    return address_of(session);
   });
 }
 

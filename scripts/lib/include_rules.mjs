@@ -63,7 +63,7 @@ const allowed = {
   "src/autodiff": plan,
   "src/passes": plan,
   "src/passes/cpu": ["src/passes/", ...plan],
-  "src/runtime": plan,
+  "src/runtime": ["kernels/portable/move.h", ...plan],
   "src/api": api,
   "src/training": api,
   src: base,

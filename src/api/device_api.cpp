@@ -18,6 +18,11 @@ void DeviceApi::leave_device(Model& model) {
   compile_for_cpu_alone(const_cast<Program&>(*model.program_));
 }
 
+void DeviceApi::lend_inputs(Session& session) {
+  Session::State& state = *session.state_;
+  state.borrows_inputs = state.states->count() == 0 && !state.program->attached;
+}
+
 DeviceBuffer& DeviceApi::input_buffer(Session& session, size_t input, size_t bytes) {
   Session::State& state = *session.state_;
   DeviceBuffer& buffer = state.executor->input_buffer(input, bytes, state.states->is_state(input));

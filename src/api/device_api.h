@@ -13,6 +13,11 @@ class DeviceApi {
   // Makes it a model for the CPU alone. The sessions that it has may then only be destroyed.
   static void leave_device(Model& model);
 
+  // Promises that all inputs are fed anew for each run, and only once the outputs of the last have
+  // been read. Runs may then overwrite the inputs, and leave outputs in them. That does not apply
+  // to a session with states, pinned outputs or a second device.
+  static void lend_inputs(Session& session);
+
   // Says that the elements of an input, which has been given its shape, will be put into the buffer
   // that this returns. The input must not be empty.
   static DeviceBuffer& input_buffer(Session& session, size_t input, size_t bytes);

@@ -151,6 +151,7 @@ bool Session::shrink() {
 
 bool Session::pin_outputs() {
   state_->pins_outputs = true;
+  state_->borrows_inputs = false;
   state_->begin_run();
   if (!state_->executor->plan_ahead()) return false;
   state_->collect_outputs();

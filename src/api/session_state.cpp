@@ -14,6 +14,8 @@ void Session::State::begin_run() {
   states->offer(*executor);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const GraphInput& input = program->graph.inputs[i];
+    executor->set_input_access(
+        i, borrows_inputs ? InputForm::Access::overwrite : InputForm::Access::read);
     if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
       continue;
     std::string names;
@@ -60,7 +62,7 @@ void Session::State::collect_outputs() {
     orders[i] = output.order;
     const bool is_shown = i < shown_outputs();
     // An input can be fed again while the outputs are still read.
-    const bool is_input = output.address.space >= Address::first_input;
+    const bool is_input = !borrows_inputs && output.address.space >= Address::first_input;
     // A constant is not the caller's to write to, and other data takes other paths.
     const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
     if (is_shown ? is_input || could_move || output.order != CacheOrder::plain

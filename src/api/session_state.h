@@ -17,6 +17,8 @@ struct Session::State {
   bool has_all_outputs = false;
   bool has_outputs = false;
 
+  // See DeviceApi::lend_inputs().
+  bool borrows_inputs = false;
   bool pins_outputs = false;
   std::vector<Buffer> output_copies;
   // Memory that a caller may still have a view of.

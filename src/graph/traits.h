@@ -68,6 +68,8 @@ enum class Trait : uint32_t {
   takes_half_weights = 1 << 23,
   // Its result is a float that jumps, as Floor's does, so the least error in an input can show.
   discontinuous = 1 << 24,
+  // It changes a part of input 0, and has to copy the rest unless it is the last to read that.
+  updates = 1 << 25,
 };
 
 constexpr Trait operator|(Trait a, Trait b) {

@@ -59,6 +59,9 @@ struct Dispatch {
 
 // What a plan depends on, of one input of the graph.
 struct InputForm {
+  // What a run may do with the input's memory. Each allows what those before it do.
+  enum class Access : uint8_t { read, overwrite, extend };
+
   // Absent where the input is not fed.
   std::optional<Shape> shape;
   bool is_state = false;
@@ -67,6 +70,7 @@ struct InputForm {
   DataType type = DataType::unknown;
   // Whether its elements are in its slot on the second device, and not in the CPU's memory.
   bool on_device = false;
+  Access access = Access::read;
 
   bool operator==(const InputForm&) const = default;
 };

@@ -9,6 +9,13 @@ constexpr size_t plans_kept = 8;
 
 bool is_time_major(const InputForm& form) { return form.order == CacheOrder::time_major; }
 
+// A loop whose shapes change plans in each iteration, and allocating would be much of that work.
+template <class Element>
+void take_memory(std::vector<Element>& list, std::vector<Element>& old) {
+  list.swap(old);
+  list.clear();
+}
+
 }  // namespace
 
 bool PlanCache::select(const std::vector<InputForm>& inputs, size_t guard_count,
@@ -28,13 +35,24 @@ bool PlanCache::select(const std::vector<InputForm>& inputs, size_t guard_count,
   return true;
 }
 
+std::unique_ptr<Plan> PlanCache::make_room() {
+  auto plan = std::make_unique<Plan>();
+  if (plans_.size() < plans_kept) return plan;
+  Plan& stalest = *plans_.back();
+  take_memory(plan->inputs, stalest.inputs);
+  take_memory(plan->steps, stalest.steps);
+  take_memory(plan->records, stalest.records);
+  take_memory(plan->outputs, stalest.outputs);
+  plans_.pop_back();
+  return plan;
+}
+
 void PlanCache::add(std::unique_ptr<Plan> plan) {
   // A growing key-value cache does not come back to a length.
   std::erase_if(plans_, [&](const std::unique_ptr<Plan>& old) {
-    return old->inputs != plan->inputs &&
-           std::any_of(old->inputs.begin(), old->inputs.end(), is_time_major);
+    return std::any_of(old->inputs.begin(), old->inputs.end(), is_time_major) &&
+           old->inputs != plan->inputs;
   });
-  if (plans_.size() == plans_kept) plans_.pop_back();
   plans_.insert(plans_.begin(), std::move(plan));
 }
 

@@ -17,6 +17,8 @@ class PlanCache {
     return select(current().inputs, guard + 1, found);
   }
 
+  // Drops the stalest plan if the cache is full, and returns an empty one to fill and add.
+  std::unique_ptr<Plan> make_room();
   void add(std::unique_ptr<Plan> plan);
   void clear() { plans_.clear(); }
 

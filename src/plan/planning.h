@@ -26,6 +26,10 @@ class Planning {
   // How many threads a step may be split over, each of which may need scratch of its own.
   size_t threads() const { return threads_; }
 
+  // Whether the node is in the body of a loop, where contents() that change in each iteration would
+  // cost a plan each.
+  bool is_in_loop() const { return is_in_loop_; }
+
   template <class Enum>
   Enum variant() const {
     return static_cast<Enum>(node_->op->variant);
@@ -54,6 +58,12 @@ class Planning {
   // If input `i` is a key-value cache that is kept as state, gives it time-major with room for
   // `more` along its length, for the node's steps to fill. Otherwise the result is absent.
   virtual Operand lengthened(size_t /*i*/, size_t /*more*/) { return {}; }
+
+  // If input `i` is a loop-carried value that dies here, gives it in a larger shape that starts
+  // with its elements, for the node's steps to fill the rest. Otherwise the result is absent.
+  virtual Operand extended(size_t /*i*/, const Shape& /*shape*/) { return {}; }
+  // Whether the node's steps may write to the memory of an input, since nothing else needs it.
+  virtual bool may_overwrite(size_t input) const = 0;
 
   // Where `axis` of a tensor of `rank` is stored. A negative one counts from the end.
   size_t axis(int64_t axis, size_t rank) const;
@@ -131,7 +141,6 @@ class Planning {
 
   // Sets the operand's address and storage.
   virtual void allocate(Operand& operand, size_t bytes) = 0;
-  virtual bool may_overwrite(size_t input) const = 0;
   virtual bool offer_to_device(const Descriptor& /*descriptor*/) { return false; }
   virtual void before_cpu_step(const Touches* /*only*/) {}
 
@@ -141,6 +150,7 @@ class Planning {
   void plan_node();
 
   size_t threads_ = 1;
+  bool is_in_loop_ = false;
   const Node* node_ = nullptr;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;

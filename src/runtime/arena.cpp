@@ -1,5 +1,7 @@
 #include "runtime/arena.h"
 
+#include <algorithm>
+
 #include "base/buffer.h"
 
 namespace fourlane {
@@ -11,6 +13,7 @@ ArenaLayout::Range ArenaLayout::allocate(uint64_t bytes) {
   for (auto hole = holes_.begin(); hole != holes_.end(); ++hole) {
     if (hole->size >= bytes && (tightest == holes_.end() || hole->size < tightest->size)) {
       tightest = hole;
+      if (hole->size == bytes) break;
     }
   }
   if (tightest != holes_.end()) {
@@ -30,8 +33,8 @@ ArenaLayout::Range ArenaLayout::allocate(uint64_t bytes) {
 
 void ArenaLayout::release(Range range) {
   if (range.size == 0) return;
-  auto next = holes_.begin();
-  while (next != holes_.end() && next->offset < range.offset) ++next;
+  auto next = std::partition_point(holes_.begin(), holes_.end(),
+                                   [&](const Range& hole) { return hole.offset < range.offset; });
   if (next != holes_.end() && range.offset + range.size == next->offset) {
     range.size += next->size;
     next = holes_.erase(next);

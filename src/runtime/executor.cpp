@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "runtime/loop.h"
@@ -19,38 +21,53 @@ Executor::Executor(const Graph& graph, const Machine& machine, const ValueIds& o
       inputs_(graph.inputs),
       own_schedule_(make_schedule(graph, outputs, is_read_)),
       schedule_(own_schedule_),
+      operand_table_(own_operand_table_),
       input_forms_(inputs_.size()),
+      growing_buffers_(inputs_.size()),
       spaces_(Address::first_input + inputs_.size()) {}
 
 Executor::Executor(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
-                   const Schedule& schedule)
+                   const Schedule& schedule, std::vector<Operand>& operand_table)
     : graph_(graph),
       machine_(machine),
       inputs_(inputs),
       schedule_(schedule),
+      operand_table_(operand_table),
       input_forms_(inputs.size()),
+      growing_buffers_(inputs.size()),
       spaces_(Address::first_input + inputs.size()) {}
 
 Executor::~Executor() = default;
 
 void Executor::set_input(size_t i, const Shape& shape, const void* data) {
   input_forms_[i] = {shape};
-  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(data);
+  move_input(i, data);
 }
 
 void Executor::clear_input(size_t i) { input_forms_[i] = {}; }
 
 void Executor::set_state_input(size_t i, DataType type, const Shape& shape, Buffer& buffer,
                                CacheOrder order) {
-  state_buffers_.resize(inputs_.size());
-  state_buffers_[i] = &buffer;
+  growing_buffers_[i] = &buffer;
   set_input(i, shape, buffer.data());
   input_forms_[i] = {shape, true, order, type};
 }
 
+void Executor::set_carried_input(size_t i, const Shape& shape, const void* data, Buffer& buffer) {
+  growing_buffers_[i] = &buffer;
+  set_input(i, shape, data);
+  input_forms_[i].access = InputForm::Access::extend;
+}
+
 void Executor::grow_input(size_t i, size_t bytes) {
-  state_buffers_[i]->grow(bytes);
-  spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(state_buffers_[i]->data());
+  Buffer& buffer = *growing_buffers_[i];
+  const std::byte* const old = pointer_to({static_cast<uint32_t>(Address::first_input + i), 0});
+  const std::optional<Shape>& shape = input_forms_[i].shape;
+  const size_t bytes_elsewhere =
+      old != buffer.data() && shape ? byte_size(inputs_[i].port.type, *shape) : 0;
+  buffer.grow(std::max(bytes, bytes_elsewhere));
+  if (bytes_elsewhere > 0) std::memcpy(buffer.data(), old, bytes_elsewhere);
+  move_input(i, buffer.data());
 }
 
 DeviceBuffer& Executor::input_buffer(size_t i, size_t bytes, bool is_state) {
@@ -78,14 +95,6 @@ Binding Executor::device_output(size_t i) {
   return {&device_slots().buffer_of(machine_.attached->device, source.slot), source.byte_offset};
 }
 
-const std::byte* Executor::pointer_to(Address address) const {
-  return context().at<const std::byte>(address);
-}
-
-StepContext Executor::context() const {
-  return {machine_.kernels, spaces_.data(), run_number_, &machine_.pool};
-}
-
 void Executor::forget_plans() {
   is_paused_ = false;
   unfinished_plan_.reset();
@@ -94,16 +103,7 @@ void Executor::forget_plans() {
   // The slots of the inputs may hold states.
   device_slots().free_from(inputs_.size());
   loops_.clear();
-}
-
-void Executor::begin(bool may_run) {
-  may_run_ = may_run;
-  done_ = {};
-  guards_passed_ = 0;
-  is_paused_ = false;
-  unfinished_plan_.reset();
-  transfers_.cancel_readbacks();
-  needs_plan_ = !plans_.select(input_forms_);
+  own_operand_table_ = std::vector<Operand>();
 }
 
 bool Executor::plan_ahead() {
@@ -117,29 +117,10 @@ bool Executor::plan_ahead() {
   return !depends_on_data() && run_until(plan(), {}, plan().arena_bytes);
 }
 
-void Executor::run() {
-  begin(true);
-  ++run_number_;
-  is_paused_ = !advance();
-}
-
 void Executor::resume() {
   // A run that throws is over.
   if (std::exchange(is_paused_, false))
     is_paused_ = !transfers_.finish_readbacks(context()) || !advance();
-}
-
-bool Executor::advance() {
-  for (;;) {
-    if (needs_plan_ && !plan_anew()) return false;
-    if (guards_passed_ == plan().guards.size())
-      return run_until(plan(), plan().end(), plan().arena_bytes);
-    const Guard& guard = plan().guards[guards_passed_];
-    if (!run_until(plan(), guard.position, guard.arena_bytes)) return false;
-    const std::byte* const found = pointer_to(guard.address);
-    needs_plan_ = !guard.holds(found) && !plans_.select_after(guards_passed_, found);
-    if (!needs_plan_) ++guards_passed_;
-  }
 }
 
 std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
@@ -157,7 +138,7 @@ std::vector<double> Executor::run_timed(const std::function<double()>& clock) {
 
 // Planning cannot be suspended. After a pause it starts over, and comes to the same steps.
 bool Executor::plan_anew() {
-  auto plan = std::make_unique<Plan>();
+  auto plan = plans_.make_room();
   plan->inputs = input_forms_;
   try {
     make_plan(graph_, machine_, inputs_, schedule_, *this, *plan);
@@ -185,38 +166,18 @@ const std::byte* Executor::observe(const Plan& plan, Address address) {
 }
 
 LoopRunner& Executor::loop_of(const ScheduledNode& node) {
-  for (const auto& loop : loops_) {
-    if (loop->runs(node)) return *loop;
-  }
-  return *loops_.emplace_back(std::make_unique<LoopRunner>(graph_, machine_, node));
+  if (node.loop_number >= loops_.size()) loops_.resize(node.loop_number + 1);
+  std::unique_ptr<LoopRunner>& loop = loops_[node.loop_number];
+  if (!loop) loop = std::make_unique<LoopRunner>(graph_, machine_, node, operand_table_);
+  return *loop;
 }
 
-bool Executor::run_until(const Plan& plan, Position end, uint64_t arena_bytes) {
-  arena_.reserve(arena_bytes, done_.steps > 0);
-  spaces_[Address::arena] = reinterpret_cast<uintptr_t>(arena_.data());
-  for (; done_.transfers < end.transfers; ++done_.transfers) {
-    const Transfer& transfer = plan.transfers[done_.transfers];
-    // Readbacks with nothing between them are waited for together.
-    const bool joins_readbacks =
-        transfer.direction == Transfer::Direction::readback && transfer.steps_before == done_.steps;
-    if (!joins_readbacks && !transfers_.finish_readbacks(context())) return false;
-    run_steps_until(plan, transfer.steps_before);
-    transfers_.start(machine_.attached->device, transfer, context());
-  }
-  if (transfers_.has_readbacks() && !transfers_.finish_readbacks(context())) return false;
-  run_steps_until(plan, end.steps);
-  return true;
-}
-
-void Executor::run_steps_until(const Plan& plan, size_t end) {
-  const auto steps = std::span(plan.steps).subspan(done_.steps, end - done_.steps);
-  if (clock_ == nullptr) run_steps(steps, context());
-  for (size_t i = 0; clock_ != nullptr && i < steps.size(); ++i) {
-    const double start = (*clock_)();
-    run_steps(steps.subspan(i, 1), context());
-    times_.push_back((*clock_)() - start);
-  }
-  done_.steps = end;
+// A first run asks for more at each guard. After a few moves the arena gets room to spare, so that
+// thousands of guards do not copy it thousands of times.
+void Executor::grow_arena(uint64_t bytes) {
+  constexpr size_t exact_moves = 16;
+  if (++arena_moves_ > exact_moves) bytes += bytes / 8;
+  arena_.reserve(bytes, done_.steps > 0);
 }
 
 }  // namespace fourlane

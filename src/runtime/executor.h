@@ -16,7 +16,7 @@ class Executor final : private Observer {
   Executor(const Graph& graph, const Machine& machine, const ValueIds& outputs);
   // For the body of a loop. The inputs must outlive the executor.
   Executor(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
-           const Schedule& schedule);
+           const Schedule& schedule, std::vector<Operand>& operand_table);
   ~Executor();
 
   bool reads(ValueId id) const { return is_read_[id] != 0; }
@@ -27,6 +27,15 @@ class Executor final : private Observer {
   // As set_input(), for memory that a run may grow, to append to a cache. What it holds stays.
   void set_state_input(size_t i, DataType type, const Shape& shape, Buffer& buffer,
                        CacheOrder order);
+  // As set_input(), for a loop-carried value, which a run may overwrite. To append to it, a run
+  // grows `buffer`, and first moves the elements there if they lie elsewhere.
+  void set_carried_input(size_t i, const Shape& shape, const void* data, Buffer& buffer);
+  // Gives an input other memory, and leaves all else as it was set.
+  void move_input(size_t i, const void* data) {
+    spaces_[Address::first_input + i] = reinterpret_cast<uintptr_t>(data);
+  }
+  // Says what runs may do with an input that has been set. More than reading is for the CPU alone.
+  void set_input_access(size_t i, InputForm::Access access) { input_forms_[i].access = access; }
   // Says that the elements of an input that has been set are in its slot on the second device.
   // A run may still read them back into the input's memory.
   void set_input_on_device(size_t i) { input_forms_[i].on_device = true; }
@@ -41,6 +50,8 @@ class Executor final : private Observer {
   bool plan_ahead();
   // Starts a run, and abandons any that is paused. On the CPU alone, the run ends in this call.
   void run();
+  // As run(), on the CPU alone, where the last run has succeeded and no input has been set since.
+  void run_again();
   // A run pauses when it needs bytes that the second device has not yet delivered. Its inputs must
   // stay as they are until it ends.
   bool is_paused() const { return is_paused_; }
@@ -69,6 +80,7 @@ class Executor final : private Observer {
   const std::byte* observe(const Plan& plan, Address address) override;
   LoopRunner& loop_of(const ScheduledNode& node) override;
   void grow_input(size_t i, size_t bytes) override;
+  std::vector<Operand>& operand_table() override { return operand_table_; }
   DeviceSlots& device_slots() override { return transfers_.slots(); }
   bool may_stay_on_device(size_t i, const Operand& output) const override;
 
@@ -78,6 +90,7 @@ class Executor final : private Observer {
   bool advance();
   bool plan_anew();
   bool run_until(const Plan& plan, Position end, uint64_t arena_bytes);
+  void grow_arena(uint64_t bytes);
   void run_steps_until(const Plan& plan, size_t end);
 
   const Graph& graph_;
@@ -86,10 +99,13 @@ class Executor final : private Observer {
   std::vector<uint8_t> is_read_;
   const Schedule own_schedule_;
   const Schedule& schedule_;
+  std::vector<Operand> own_operand_table_;
+  std::vector<Operand>& operand_table_;
+  // By their numbers. One is null until a run reaches it.
   std::vector<std::unique_ptr<LoopRunner>> loops_;
 
   std::vector<InputForm> input_forms_;
-  std::vector<Buffer*> state_buffers_;
+  std::vector<Buffer*> growing_buffers_;
   std::vector<uintptr_t> spaces_;
   Buffer arena_;
   Transfers transfers_;
@@ -101,6 +117,7 @@ class Executor final : private Observer {
   uint64_t run_number_ = 0;
   Position done_;
   size_t guards_passed_ = 0;
+  size_t arena_moves_ = 0;
   bool needs_plan_ = false;
   // The part of a plan that was made before a pause. It holds what the guards have found.
   std::unique_ptr<Plan> unfinished_plan_;

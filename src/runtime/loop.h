@@ -10,30 +10,43 @@ namespace fourlane {
 // the iteration's number, the condition and the loop-carried values, and gives the next condition,
 // the next carried values and any more. The node gives the last carried values, and the rest
 // stacked.
+//
+// The body may overwrite a carried value, or append to it. One that it leaves in its place is not
+// copied, so an iteration costs only what it touches.
 class LoopRunner {
  public:
-  LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node);
+  LoopRunner(const Graph& graph, const Machine& machine, const ScheduledNode& node,
+             std::vector<Operand>& operand_table);
 
-  bool runs(const ScheduledNode& node) const { return &node == &node_; }
-  // The values of enclosing subgraphs that the body reads.
-  const ValueIds& captures() const { return captures_; }
   // `given` is the node's inputs, and then the captures.
   void plan(Planning& p, std::span<const Operand> given);
 
  private:
+  struct Argument {
+    Operand operand;
+    // The loop works in the memory of this initial value, since nothing else needs that, or since
+    // the body only passes the value on.
+    bool is_borrowed;
+  };
+
   // One output of the body, as far as the loop has come.
   struct Result {
+    // For a stack, it is that of one row until the loop ends.
     Shape shape;
     size_t bytes = 0;
     Buffer data;
     // The body may pass one carried value on as another, so the next is written apart.
     Buffer next;
+    bool is_in_next = false;
+    // Whether the elements are still in the initial value's memory, and not in `data`.
+    bool is_borrowed = false;
   };
 
-  Fault run(const StepContext& context, std::span<const Operand> given);
-  void carry(size_t i, const Shape& shape, const std::byte* data, size_t bytes);
-  void feed_carried();
-  Fault stack(size_t i, size_t iteration);
+  bool passes_on(size_t i) const;
+  Fault run(const StepContext& context, std::span<const Argument> arguments);
+  void feed_arguments(const StepContext& context, std::span<const Argument> arguments);
+  bool feed_back();
+  Fault stack(size_t i);
   void shape_empty_stacks();
 
   const Graph& graph_;
@@ -41,7 +54,6 @@ class LoopRunner {
   LoopBudget& budget_;
   // The condition counts as one.
   const size_t carried_count_;
-  const ValueIds captures_;
   const std::vector<GraphInput> inputs_;
   Executor body_;
   std::vector<Result> results_;

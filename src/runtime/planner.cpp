@@ -19,30 +19,31 @@ struct TooLarge {};
 
 class Planner final : public Planning {
  public:
-  Planner(const Graph& graph, const Machine& machine, Observer& observer, Plan& plan)
+  Planner(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
+          Observer& observer, Plan& plan)
       : Planning(graph, machine.kernels, plan.tables, plan.steps),
+        graph_inputs_(inputs),
         observer_(observer),
         plan_(plan),
-        operands_(graph.values.size()) {
+        operands_(observer.operand_table()) {
+    operands_.resize(graph.values.size());
     threads_ = machine.pool.size();
+    is_in_loop_ = inputs.data() != graph.inputs.data();
     if (machine.attached != nullptr)
       device_.emplace(*machine.attached, observer.device_slots(), plan);
   }
 
-  void plan_graph(std::span<const GraphInput> inputs, const Schedule& schedule) {
-    for (uint32_t i = 0; i < inputs.size(); ++i) {
-      const GraphInput& input = inputs[i];
-      if (const InputForm& form = plan_.inputs[i]; form.shape) {
-        operands_[input.value] = {form.type != DataType::unknown ? form.type : input.port.type,
-                                  *form.shape,
-                                  {Address::first_input + i, 0},
-                                  Operand::no_storage,
-                                  form.order};
-        if (device_) device_->add_input(i, operands_[input.value]);
-      } else if (input.default_value) {
-        operands_[input.value] = constant_operand(input.default_value);
-      }
-    }
+  // The planner around a loop may be waiting for it, and needs its operands of the captures back.
+  ~Planner() {
+    for (size_t i = 0; i < shadowed_.size(); ++i) operands_[graph_inputs_[i].value] = shadowed_[i];
+  }
+
+  void plan_graph(const Schedule& schedule) {
+    // A loop whose shapes change plans in each iteration, where growing these would show.
+    constexpr size_t usual_inputs = 4;
+    inputs_.reserve(usual_inputs);
+    shadowed_.reserve(graph_inputs_.size());
+    for (uint32_t i = 0; i < graph_inputs_.size(); ++i) add_input(i);
     plan_nodes(schedule);
     for (const ValueId id : schedule.outputs) {
       const Operand output = operand_of(id);
@@ -99,10 +100,37 @@ class Planner final : public Planning {
     return cache;
   }
 
+  Operand extended(size_t i, const Shape& shape) override {
+    const Operand& start = input(i);
+    const size_t number = start.address.space - Address::first_input;
+    if (start.address.space < Address::first_input || start.address.offset != 0 ||
+        plan_.inputs[number].access != InputForm::Access::extend || !may_overwrite(i)) {
+      return {};
+    }
+    const size_t bytes = byte_size(start.type, shape);
+    // In a step, since the value may lie in other memory whenever the plan is used again.
+    step([observer = &observer_, number, bytes](const StepContext& /*context*/) {
+      observer->grow_input(number, bytes);
+    });
+    return start.view(shape);
+  }
+
+  bool may_overwrite(size_t input) const override {
+    const Operand& operand = inputs_[input];
+    const ValueId id = node_->inputs[input];
+    // A device can run a kernel beside those that read its result, if its inputs stay as they are.
+    if (device_ && node_->on_device && operand.bytes() < DevicePlanner::large_tensor) return false;
+    return !operand.is_known() && operand.storage != Operand::no_storage &&
+           storages_[operand.storage].holders == 1 &&
+           std::count(entry_->dying.begin(), entry_->dying.end(), id) == 1 &&
+           std::count(node_->inputs.begin(), node_->inputs.end(), id) == 1 &&
+           std::count(entry_->captures.begin(), entry_->captures.end(), id) == 0;
+  }
+
   void repeat_subgraph() override {
     LoopRunner& loop = observer_.loop_of(*entry_);
     std::vector<Operand> given = inputs_;
-    for (const ValueId id : loop.captures()) {
+    for (const ValueId id : entry_->captures) {
       read_on_cpu(operand_of(id));
       given.push_back(in_plain_order(operand_of(id)));
     }
@@ -116,14 +144,38 @@ class Planner final : public Planning {
     begin_node(*outer);
     outputs_.clear();
     for (const ValueId id : subgraph.outputs) outputs_.push_back(operand_of(id));
-    for (const ValueId id : subgraph.own_outputs) hand_over(operands_[id]);
+    for (const ValueId id : subgraph.dying_at_end) hand_over(operands_[id]);
   }
 
  private:
   struct Storage {
+    // Empty for an input that may be overwritten.
     ArenaLayout::Range range;
     uint32_t holders;
   };
+
+  void add_input(uint32_t i) {
+    const GraphInput& input = graph_inputs_[i];
+    const InputForm& form = plan_.inputs[i];
+    Operand& operand = operands_[input.value];
+    shadowed_.push_back(operand);
+    if (!form.shape) {
+      operand = input.default_value ? constant_operand(input.default_value) : Operand();
+      return;
+    }
+    operand = {form.type != DataType::unknown ? form.type : input.port.type,
+               *form.shape,
+               {Address::first_input + i, 0},
+               Operand::no_storage,
+               form.order};
+    if (form.access != InputForm::Access::read) operand.storage = add_storage({0, 0});
+    if (device_) device_->add_input(i, operand);
+  }
+
+  uint32_t add_storage(ArenaLayout::Range range) {
+    storages_.push_back({range, 1});
+    return static_cast<uint32_t>(storages_.size() - 1);
+  }
 
   void plan_nodes(const Schedule& schedule) {
     for (const ScheduledNode& entry : schedule.nodes) {
@@ -218,8 +270,7 @@ class Planner final : public Planning {
       fail(ErrorCode::out_of_memory, "the run needs more than {} bytes", layout_.size());
     }
     operand.address = start_of(range);
-    operand.storage = static_cast<uint32_t>(storages_.size());
-    storages_.push_back({range, 1});
+    operand.storage = add_storage(range);
     hand_over(operand);
     if (device_) device_->allocated(operand.address, bytes);
   }
@@ -269,16 +320,6 @@ class Planner final : public Planning {
     if (device_ && operand.elements() > 0) device_->write_on_cpu(operand.address);
   }
 
-  bool may_overwrite(size_t input) const override {
-    const Operand& operand = inputs_[input];
-    const ValueId id = node_->inputs[input];
-    // A device can run a kernel beside those that read its result, if its inputs stay as they are.
-    if (device_ && node_->on_device && operand.bytes() < DevicePlanner::large_tensor) return false;
-    return operand.address.space == Address::arena && storages_[operand.storage].holders == 1 &&
-           std::count(entry_->dying.begin(), entry_->dying.end(), id) == 1 &&
-           std::count(node_->inputs.begin(), node_->inputs.end(), id) == 1;
-  }
-
   // Passes one hold on the operand's storage to the current node, which drops it when it ends.
   void hand_over(const Operand& operand) {
     if (operand.storage != Operand::no_storage) held_by_node_.push_back(operand.storage);
@@ -289,9 +330,12 @@ class Planner final : public Planning {
     return constant ? constant_operand(constant) : operands_[id];
   }
 
+  std::span<const GraphInput> graph_inputs_;
   Observer& observer_;
   Plan& plan_;
-  std::vector<Operand> operands_;
+  std::vector<Operand>& operands_;
+  // What that table held for each input before.
+  std::vector<Operand> shadowed_;
   ArenaLayout layout_;
   std::optional<DevicePlanner> device_;
   std::vector<Storage> storages_;
@@ -308,7 +352,7 @@ class Planner final : public Planning {
 
 void make_plan(const Graph& graph, const Machine& machine, std::span<const GraphInput> inputs,
                const Schedule& schedule, Observer& observer, Plan& plan) {
-  Planner(graph, machine, observer, plan).plan_graph(inputs, schedule);
+  Planner(graph, machine, inputs, observer, plan).plan_graph(schedule);
 }
 
 }  // namespace fourlane

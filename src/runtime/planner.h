@@ -17,8 +17,11 @@ class Observer {
   virtual const std::byte* observe(const Plan& plan, Address address) = 0;
   // The same for every plan, since a run may change plans between a loop and its results.
   virtual LoopRunner& loop_of(const ScheduledNode& node) = 0;
-  // Makes the memory of a state input this large, for good.
+  // Makes the memory of a state or a loop-carried input this large. A state's stays so for good.
   virtual void grow_input(size_t i, size_t bytes) = 0;
+  // The planner's table of operands by value. Loops share it with their graph, since a table of its
+  // own would cost each loop time in proportion to the whole model.
+  virtual std::vector<Operand>& operand_table() = 0;
   virtual DeviceSlots& device_slots() = 0;
   // Whether output `i`, where it lies, need not be read back from a second device.
   virtual bool may_stay_on_device(size_t i, const Operand& output) const = 0;

@@ -65,7 +65,8 @@ const adding = writeOnnx({
   outputs: { y: ["float32"], next: ["float32", []] },
   constants: { one: { type: "float32", shape: [], data: Float32Array.of(1) } },
   nodes: [
-    { op: "Add", inputs: ["x", "one"], outputs: ["y"] },
+    // A node that reads x twice cannot overwrite it, so y takes memory of its own.
+    { op: "Add", inputs: ["x", "x"], outputs: ["y"] },
     { op: "Add", inputs: ["count", "one"], outputs: ["next"] },
   ],
 });
@@ -76,7 +77,7 @@ test("runs that each fit alone fit in any order, on any model of the engine", as
   t.after(() => engine.dispose());
   const models = [engine.loadSync(adding), engine.loadSync(adding)];
   const check = (model, size, outputs) =>
-    assert.equal(model.run({ x: millions(size), count: 0 }, { outputs }).y.data.at(-1), size + 1);
+    assert.equal(model.run({ x: millions(size), count: 0 }, { outputs }).y.data.at(-1), size * 2);
   for (let size = 2; size <= 15; size++) check(models[0], size);
   for (const size of [13, 2, 15, 7, 14]) {
     check(models[1], size);
@@ -104,7 +105,7 @@ test("the small rest of a session does not split the memory that others give bac
   model.run({ x: new Float32Array(1.1e6), count: 0 });
   // These sessions come to lie above the memory of that run.
   for (const other of others) other.run({ x: 0 });
-  assert.equal(model.run({ x: new Float32Array(1.5e6), count: 0 }).y.data.at(-1), 1);
+  assert.equal(model.run({ x: millions(1.5), count: 0 }).y.data.at(-1), 3);
   assert.equal(others[0].run({ x: 0 }).t399.data[0], 0);
   engine.dispose();
 });
@@ -116,7 +117,7 @@ test("giving memory back keeps states, bindings and the series of a seed", async
   const stateful = model.stateful({ next: "count" });
   const stateless = model.stateful({});
   const binding = model.bind({ x: [1] });
-  binding.inputs.x.data[0] = 41;
+  binding.inputs.x.data[0] = 21;
   const g = engine.graph();
   const noise = g.op("RandomUniformLike", [g.constant([0])], { seed: 1 });
   const [random, undisturbed] = [g.build({ noise }), g.build({ noise })];
@@ -124,12 +125,12 @@ test("giving memory back keeps states, bindings and the series of a seed", async
   assert.deepEqual(random.run({}), series[0]);
 
   for (let size = 2; size <= 14; size++)
-    assert.equal(stateful.run({ x: millions(size) }).y.data.at(-1), size + 1);
+    assert.equal(stateful.run({ x: millions(size) }).y.data.at(-1), size * 2);
   model.run({ x: millions(14), count: 0 });
   assert.equal(stateful.state("count").data[0], 13);
   assert.equal(stateless.run({ x: [1], count: 5 }).next.data[0], 6);
   assert.deepEqual(random.run({}), series[1]);
-  assert.equal(binding.inputs.x.data[0], 41);
+  assert.equal(binding.inputs.x.data[0], 21);
   binding.run();
   assert.equal(binding.outputs.y.data[0], 42);
 });

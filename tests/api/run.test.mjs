@@ -176,6 +176,26 @@ test("results are the caller's, and survive later runs, growth and disposal", ()
   assert.throws(() => model.run({}), error("disposed"));
 });
 
+test("a run may work in the memory of its inputs, and the next one is fed anew", () => {
+  const model = engine.loadSync(
+    writeOnnx({
+      inputs: { x: ["float32", [2]] },
+      outputs: { y: ["float32"] },
+      nodes: [{ op: "Neg", inputs: ["x"], outputs: ["y"] }],
+    }),
+  );
+  const x = Float32Array.of(1, 2);
+  const binding = model.bind();
+  binding.inputs.x.data.set(x);
+  for (let round = 0; round < 2; round++) {
+    assert.deepEqual([...model.run({ x }).y.data], [-1, -2]);
+    // A binding's inputs last from run to run.
+    binding.run();
+    assert.deepEqual([...binding.outputs.y.data], [-1, -2]);
+  }
+  model.dispose();
+});
+
 test("names that every object has are ordinary", () => {
   const nodes = [{ op: "Neg", inputs: ["toString"], outputs: ["__proto__"] }];
   const model = engine.loadSync(

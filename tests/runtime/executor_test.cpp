@@ -1,5 +1,5 @@
+#include "api/device_api.h"
 #include "tests/support/allocations.h"
-
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -117,6 +117,44 @@ TEST_CASE("a fault in a step names the node, and the next run works") {
                                   "index 2 is outside an axis of size 2");
   check_mentions(error_of([&] { session.output(0); }), "badInput...no outputs");
   CHECK_EQ(run(session, "[1,0]"), "float32[2]:20,10");
+}
+
+TEST_CASE("a branch may overwrite what nothing reads after it") {
+  const std::string model =
+      "input go bool[]:1; input x int64[2]:1,2; n = Neg x; m = Add x x; t = If go then_branch={ a "
+      "= Abs n; b = Sub a n } else_branch={ return m }; Add t x";
+  Session session(load_text(model));
+  for (int round = 0; round < 2; ++round) {
+    CHECK_EQ(run(session, "bool[]:1 [1,2]"), "int64[2]:3,6");
+    CHECK_EQ(run(session, "bool[]:0 [2,3]"), "int64[2]:6,9");
+  }
+}
+
+TEST_CASE("only inputs that are lent are overwritten") {
+  const Model model = load_text("input x float32[2]; Neg x");
+  for (const bool lends : {false, true}) {
+    Session session(model);
+    if (lends) DeviceApi::lend_inputs(session);
+    CHECK_EQ(run(session, "[2.0,3]"), "float32[2]:-2,-3");
+    CHECK_EQ(session.output(0).data == session.input(0, {2}), lends);
+    // Pinning takes the loan back.
+    session.pin_outputs();
+    CHECK_EQ(run(session, "[1.0,2]"), "float32[2]:-1,-2");
+    CHECK_EQ(run(session), "float32[2]:-1,-2");
+  }
+}
+
+TEST_CASE("a run keeps its results while the arena grows at many guards") {
+  std::string model = "input x bool[3]:1,0,1";
+  std::string parts;
+  for (int i = 0; i < 40; ++i) {
+    model += "; a" + std::to_string(i) + " = NonZero x";
+    parts += " a" + std::to_string(i);
+  }
+  Session session(
+      load_text(model + "; all = Concat" + parts + " axis=1; ReduceSum all keepdims=0"));
+  CHECK_EQ(run(session, "bool[3]:1,0,1"), "int64[]:80");
+  CHECK_EQ(run(session, "bool[3]:1,1,1"), "int64[]:120");
 }
 
 }  // namespace

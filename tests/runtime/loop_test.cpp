@@ -1,3 +1,4 @@
+#include "tests/support/allocations.h"
 #include "tests/support/models.h"
 
 namespace fourlane::test {
@@ -101,6 +102,130 @@ TEST_CASE("a direction of Scan is 0 or 1") {
               "badAttribute...Scan...0 or 1, but is 2");
   check_fails("Scan [1,2] scan_output_directions=[-1]" + rows, "badAttribute...0 or 1, but is -1");
   check_fails("opset 8; Scan _ int64[1,2]:1,2 directions=[2]" + rows, "badAttribute...0 or 1");
+}
+
+// In these, `x` is computed, so that a loop may work in its memory.
+const std::string computed = "input given int64[3]:1,2,3; x = Neg given; ";
+const std::string scatter = "at = Reshape i [1]; b = ScatterElements a at [7]; ";
+
+TEST_CASE("a loop overwrites a value only where nothing else can read it") {
+  const std::string body = " body={ takes i c a; " + scatter;
+  check_gives(computed + "Loop 2 _ x" + body + "return c b }", "int64[3]:7,7,-3");
+  check_gives(computed + "Loop 0 _ x" + body + "return c b }", "int64[3]:-1,-2,-3");
+  check_gives(computed + "y = Loop 2 _ x" + body + "return c b }; return y x",
+              "int64[3]:7,7,-3 int64[3]:-1,-2,-3");
+  check_gives(computed + "v = Slice x [0] [1]; y = Loop 1 _ x" + body + "return c b }; return y v",
+              "int64[3]:7,-2,-3 int64[1]:-1");
+  // The body reads the initial value too, or the carried one after it has changed it.
+  check_gives(computed + "_ s = Loop 2 _ x" + body + "return c b x }",
+              "int64[2,3]:-1,-2,-3,-1,-2,-3");
+  check_gives(computed + "_ s = Loop 2 _ x" + body + "n = Neg a; return c b n }",
+              "int64[2,3]:1,2,3,-7,2,3");
+  check_gives(computed + "_ s = Loop 2 _ x" + body + "n = Sub b a; return c b n }",
+              "int64[2,3]:8,0,0,0,9,0");
+  check_gives(computed + "y z = Loop 2 _ x x body={ takes i c a k; " + scatter + "return c b k }",
+              "int64[3]:7,7,-3 int64[3]:-1,-2,-3");
+  check_gives("_ s = Loop 3 _ 0 body={ takes i c a; n = Neg i; return c a n }", "int64[3]:0,-1,-2");
+}
+
+TEST_CASE("a result may lie in the memory of any carried value") {
+  check_gives(computed +
+                  "y z = Loop 3 _ x [10,20,30] body={ takes i c a b; n = Neg a; m = Abs b; "
+                  "return c m n }",
+              "int64[3]:10,20,30 int64[3]:-1,-2,-3");
+  check_gives(computed + "Loop 2 _ x body={ takes i c a; b = Slice a [1] [9]; return c b }",
+              "int64[1]:-3");
+  check_gives(computed + "Loop 2 _ x body={ takes i c a; b = Slice a [0] [-1]; return c b }",
+              "int64[1]:-1");
+  check_gives(computed + "y = Loop 2 _ x body={ takes i c a; return c a }; n = Neg y; return n x",
+              "int64[3]:1,2,3 int64[3]:-1,-2,-3");
+  check_gives(computed +
+                  "e = Slice x [0] [0]; f = Neg e; y z = Loop 2 _ f f body={ takes i c a b; "
+                  "n = Neg a; return c x n }; return y z x",
+              "int64[3]:-1,-2,-3 int64[3]:1,2,3 int64[3]:-1,-2,-3");
+}
+
+TEST_CASE("a branch or an inner loop changes what a loop carries") {
+  check_gives(computed +
+                  "Loop 3 _ x body={ takes i c a; skips = Equal i 1; r = If skips "
+                  "then_branch={ return a } else_branch={ " +
+                  scatter + "return b }; return c r }",
+              "int64[3]:7,-2,7");
+  check_gives(computed +
+                  "Loop 2 _ x body={ takes j d outer; r = Loop 2 _ outer body={ takes i c a; "
+                  "at = Reshape i [1]; b = ScatterElements a at [7] reduction=add; return c "
+                  "b }; return d r }",
+              "int64[3]:13,12,-3");
+}
+
+TEST_CASE("a carried value grows by Concat") {
+  const std::string body = " body={ takes i c a; n = Reshape i [1]; ";
+  Session session(load_text("input count 0; " + computed + "Loop count _ x" + body +
+                            "b = Concat a n axis=0; return c b }"));
+  for (const int count : {2, 2, 0, 70, 3}) {
+    std::string expected = "int64[" + std::to_string(count + 3) + "]:-1,-2,-3";
+    for (int i = 0; i < count; ++i) expected += "," + std::to_string(i);
+    CHECK_EQ(run(session, std::to_string(count) + " [1,2,3]"), expected);
+  }
+  check_gives(computed + "Loop 2 _ x" + body +
+                  "t = Concat a n axis=0; b = Concat t n [9] axis=0; return c b }",
+              "int64[9]:-1,-2,-3,0,0,9,1,1,9");
+  check_gives(
+      computed + "Loop 2 _ x" + body + "t = Slice a [0] [1]; b = Concat t n axis=0; return c b }",
+      "int64[2]:-1,1");
+  check_gives(
+      computed + "Loop 2 _ x" + body + "t = Slice a [1] [9]; b = Concat t n axis=0; return c b }",
+      "int64[3]:-3,0,1");
+  check_gives(computed + "y z = Loop 2 _ x [0]" +
+                  " body={ takes i c a k; p = Concat a [5] axis=0; "
+                  "q = Concat a [6] axis=0; return c p q }",
+              "int64[5]:-1,-2,-3,5,5 int64[5]:-1,-2,-3,5,6");
+  check_gives(
+      "Loop 2 _ int64[2,1]:1,2 body={ takes i c a; b = Concat a int64[2,1]:3,4 axis=1; "
+      "return c b }",
+      "int64[2,3]:1,3,3,2,4,4");
+}
+
+TEST_CASE("a slice moves with the counter") {
+  const std::string loop = "_ s = Loop 3 _ 0 body={ takes i c a; at = Reshape i [1]; ";
+  const std::string matrix = "int64[2,4]:1,2,3,4,5,6,7,8";
+  check_gives(loop + "e = Add at 2; w = Slice " + matrix + " at e [1]; return c a w }",
+              "int64[3,2,2]:1,2,5,6,2,3,6,7,3,4,7,8");
+  check_gives(loop + "b = Sub -1 at; e = Sub b 2; f = Cast b to=6; g = Cast e to=6; w = Slice " +
+                  matrix + " f g [-1] [-1]; return c a w }",
+              "int64[3,2,2]:4,3,8,7,3,2,7,6,2,1,6,5");
+  check_gives(loop + "b = Concat at [1] axis=0; e = Add b 1; w = Slice " + matrix +
+                  " b e; t = ReduceSum w keepdims=0; return c a t }",
+              "int64[3]:2,6,0");
+  // Too large to be copied.
+  check_gives("r = Range 0 6000 1; " + loop +
+                  "e = Add at 5000; w = Slice r at e; t = ReduceMax w keepdims=0; return c a t }",
+              "int64[3]:4999,5000,5001");
+  check_fails(loop + "w = Slice [1,2] at [1,1]; return c a w }", "badShape...Slice...one length");
+}
+
+TEST_CASE("a loop over a sequence or a moving slice keeps its plan") {
+  for (const std::string read :
+       {"w = SequenceAt q i", "at = Reshape i [1]; e = Add at 1; w = Slice r at e"}) {
+    Session session(
+        load_text("input n 0; r = Range 0 n 1; q = SplitToSequence r; Loop n _ [0] "
+                  "body={ takes i c a; " +
+                  read + "; b = Add a w; return c b }"));
+    CHECK_EQ(run(session, "100"), "int64[1]:4950");
+    const size_t before = allocation_count();
+    session.run();
+    CHECK_EQ(allocation_count(), before);
+  }
+}
+
+TEST_CASE("a body that reads a captured value while it is planned leaves it unknown outside") {
+  Session session(load_text(R"(
+      input given int64[1]:1
+      size = Neg given
+      s = Loop 1 _ 0 body={ takes i c a; z = Expand 1 size; b = ReduceSum z keepdims=0; return c b }
+      Add s size)"));
+  CHECK_EQ(run(session, "[-2]"), "int64[1]:4");
+  CHECK_EQ(run(session, "[-3]"), "int64[1]:6");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Operators with subgraphs. Loop, Scan and SequenceMap all become the one loop of runtime/loop.h.
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 #include "onnx/lower/formula.h"
@@ -79,12 +80,33 @@ class Loop {
       subgraph_.outputs.push_back(id);
       node_.outputs.push_back(outer_.graph().add_value());
     }
+    delay_updates();
     ValueIds outputs = node_.outputs;
     outer_.add(std::move(node_));
     return outputs;
   }
 
  private:
+  // Only the last reader of a carried value can change it in place. So the nodes that update one,
+  // and all that depend on those, move behind the others.
+  void delay_updates() {
+    // By value, counted from the body's first input. Any earlier one is from outside.
+    std::vector<uint8_t> is_delayed(outer_.graph().values.size() - iteration());
+    std::vector<Node> delayed;
+    for (Node& node : std::exchange(subgraph_.nodes, {})) {
+      bool delays = node.op->has(Trait::updates | Trait::concatenates) &&
+                    std::ranges::count(inputs(), node.inputs[0]) > 0;
+      for_each_read(node, [&](ValueId id) {
+        delays = delays || (id > iteration() && is_delayed[id - iteration()] != 0);
+      });
+      for (const ValueId id : node.outputs) {
+        if (delays && id != no_value) is_delayed[id - iteration()] = 1;
+      }
+      (delays ? delayed : subgraph_.nodes).push_back(std::move(node));
+    }
+    for (Node& node : delayed) subgraph_.nodes.push_back(std::move(node));
+  }
+
   Builder& outer_;
   Node node_;
   Subgraph& subgraph_;

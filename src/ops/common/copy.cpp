@@ -32,7 +32,8 @@ void choose_rows(const LoopNest& nest, size_t item_length) {
   }
 }
 
-void emit(Planning& p, const descriptor::Copy& copy) {
+// `shift` is null, or holds how many elements further on the source starts.
+void emit(Planning& p, const descriptor::Copy& copy, Address shift = {}) {
   if (p.offload(copy)) return;
   LoopNest nest = make_nest(p, copy.to.shape, {copy.from.strides, copy.to.strides});
   const size_t width = size_of(copy.to.tensor.type);
@@ -48,6 +49,8 @@ void emit(Planning& p, const descriptor::Copy& copy) {
   const Address from = copy.from.tensor.address;
   const Address to = copy.to.tensor.address;
   p.step({.reads = from, .writes = to}, [=](const StepContext& context) {
+    const auto* const skipped = context.at<const size_t>(shift);
+    const Address source_start = skipped != nullptr ? from + *skipped * width : from;
     const auto bytes = [=](ptrdiff_t elements) { return static_cast<ptrdiff_t>(elements * width); };
     split_nest(context, nest, [&](const LoopNest& piece, const Offsets& start) {
       const size_t item_size = has_runs ? piece.columns().extent * width : width;
@@ -59,7 +62,7 @@ void emit(Planning& p, const descriptor::Copy& copy) {
             {.item_size = item_size,
              .rows = rows.extent,
              .columns = columns.extent,
-             .from = {context.at<std::byte>(from) + bytes(start[source] + at[source]),
+             .from = {context.at<std::byte>(source_start) + bytes(start[source] + at[source]),
                       bytes(rows.strides[source]), bytes(columns.strides[source])},
              .to = {context.at<std::byte>(to) + bytes(start[target] + at[target]),
                     bytes(rows.strides[target]), bytes(columns.strides[target])}});
@@ -124,6 +127,14 @@ Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const St
   return y;
 }
 
+Operand strided_copy(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
+                     Address first) {
+  const Operand y = p.scratch(x.type, shape);
+  if (y.elements() > 0)
+    emit(p, descriptor::Copy{.from = {x, shape, strides}, .to = permuted(y)}, first);
+  return y;
+}
+
 View permuted(const Operand& x, const Shape& permutation) {
   const Strides own =
       x.order == CacheOrder::plain ? strides_of(x.shape) : cache_strides(x.shape, x.order);
@@ -163,7 +174,7 @@ Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t 
   return strided_view(p, x, shape, strides, first * strides[axis]);
 }
 
-Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis) {
+Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis, bool may_extend) {
   Shape shape = parts[0].shape;
   int64_t total = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -176,10 +187,13 @@ Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis) {
   }
   if (parts.size() == 1) return parts[0];
   shape[axis] = checked_size(total);
-  const Operand y = p.scratch(parts[0].type, shape);
+  Operand y = may_extend && shape.elements(0, axis) == 1 ? p.extended(0, shape) : Operand();
+  const Operand* const in_place = y ? parts.data() : nullptr;
+  if (!y) y = p.scratch(parts[0].type, shape);
   Strided to{y.address, strides_of(shape)};
   for (const Operand& part : parts) {
-    emit_copy(p, part.type, part.shape, {part.address, strides_of(part.shape)}, to);
+    if (&part != in_place)
+      emit_copy(p, part.type, part.shape, {part.address, strides_of(part.shape)}, to);
     to.address = to.address + part.shape[axis] * to.strides[axis] * size_of(part.type);
   }
   return y;

@@ -25,6 +25,11 @@ void emit_broadcast(Planning& p, const Operand& from, const Operand& to);
 Operand strided_view(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
                      size_t first = 0);
 
+// As strided_view(), where an earlier step leaves the first element's number at `first`, as a
+// size_t. It is always a scratch tensor, and is for the CPU alone.
+Operand strided_copy(Planning& p, const Operand& x, const Shape& shape, const Strides& strides,
+                     Address first);
+
 inline Operand dense(Planning& p, const View& view) {
   return strided_view(p, view.tensor, view.shape, view.strides);
 }
@@ -39,8 +44,10 @@ Operand transposed(Planning& p, const Operand& x, const Shape& permutation);
 // Axis `from` of `x` is axis `to` of the result.
 Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to);
 Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count);
-// The parts agree on their other axes.
-Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis);
+// The parts agree on their other axes. With `may_extend`, the first is input 0, and grows in place
+// if Planning::extended() allows.
+Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis,
+                     bool may_extend = false);
 // Input `i`, one of the `cache_inputs`, and then `fresh` along axis 2. A cache that is kept as
 // state grows in place.
 Operand appended(Planning& p, size_t i, const View& fresh);

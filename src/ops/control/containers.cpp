@@ -1,67 +1,125 @@
-// ONNX's sequences and optionals. At run time a sequence is one flat tensor, so that branches and
-// loops pass it on like any other. It starts with a header, which holds the number of tensors and
-// the shape of each, and their elements follow. An optional is a sequence of at most one tensor.
+// ONNX's sequences and optionals. At run time a sequence is a FlatSequence, and an optional is a
+// sequence of at most one tensor. Steps find the parts, so that one plan serves a loop for as long
+// as the shapes of the parts that it touches stay the same.
 #include <algorithm>
-#include <cstring>
+#include <memory>
 
-#include "ops/common/copy.h"
+#include "kernels/portable/move.h"
 #include "ops/common/wide.h"
+#include "ops/control/flat_sequence.h"
 
 namespace fourlane {
 namespace {
 
-// The tensors of a sequence.
-using Parts = std::vector<Operand>;
+using kernels::portable::copy_bytes;
 
-size_t header_bytes(uint64_t count) {
-  return checked_size(static_cast<int64_t>((sizeof(count) + count * sizeof(Shape) + 7) / 8 * 8));
+// Emits the step find(context, Found& found), which returns a Fault, and gives what it has found.
+// The plan then holds only for runs that find the same.
+template <class Found, class Find>
+Found found_by_step(Planning& p, Find find) {
+  const Operand found = p.scratch(DataType::uint8, {sizeof(Found)});
+  const Address to = found.address;
+  p.step([=](const StepContext& context) { return find(context, *context.at<Found>(to)); });
+  return *reinterpret_cast<const Found*>(p.observe(found));
 }
 
-// Views of a sequence's tensors. This reads the header, so the plan holds only for those shapes.
-Parts parts_of(Planning& p, const Operand& sequence) {
-  const auto header = [&](uint64_t count) {
-    return p.observe(sequence.view({header_bytes(count) / size_of(sequence.type)}));
-  };
-  const auto count = static_cast<size_t>(*reinterpret_cast<const uint64_t*>(header(0)));
-  const auto* shapes = reinterpret_cast<const Shape*>(header(count) + sizeof(uint64_t));
-  Parts parts;
-  for (size_t i = 0, first = header_bytes(count) / size_of(sequence.type); i < count; ++i) {
-    parts.push_back(sequence.view(shapes[i], first));
-    first += shapes[i].elements();
+// An input that names a position in a sequence. If it is left out, that is the last one.
+class Position {
+ public:
+  // With `may_be_end`, the last position is the one after all parts.
+  Position(const Planning& p, size_t input, bool may_be_end)
+      : address_(p.input(input).address), type_(p.input(input).type), may_be_end_(may_be_end) {
+    check_scalar(p, input, "the position");
   }
-  return parts;
+
+  Fault check(const StepContext& context, const FlatSequence& sequence) const {
+    const auto length = static_cast<int64_t>(sequence.length());
+    const int64_t position = given(context, length);
+    if (position >= -length && position < length + (may_be_end_ ? 1 : 0)) return {};
+    return {ErrorCode::bad_index, "position {} is outside a sequence of length {}", position,
+            length};
+  }
+
+  // It must have passed check().
+  size_t in(const StepContext& context, const FlatSequence& sequence) const {
+    const auto length = static_cast<int64_t>(sequence.length());
+    const int64_t position = given(context, length);
+    return static_cast<size_t>(position < 0 ? position + length : position);
+  }
+
+ private:
+  int64_t given(const StepContext& context, int64_t length) const {
+    if (type_ == DataType::unknown) return may_be_end_ ? length : -1;
+    return type_ == DataType::int64 ? *context.at<int64_t>(address_)
+                                    : *context.at<int32_t>(address_);
+  }
+
+  Address address_;
+  DataType type_;
+  bool may_be_end_;
+};
+
+// Gives output 0 the memory for a sequence.
+Address output_with_room(Planning& p, SequenceRoom room) {
+  const auto elements = static_cast<int64_t>(room.bytes() / size_of(p.output_type()));
+  return p.output(0, {checked_size(elements)}).address;
 }
 
-// Makes output 0 the sequence of these tensors.
-void output_sequence(Planning& p, std::span<const Operand> parts) {
-  const DataType type = p.output_type();
-  const size_t bytes = header_bytes(parts.size());
-  auto* const header = p.table<std::byte>(bytes);
-  std::memset(header, 0, bytes);
-  *reinterpret_cast<uint64_t*>(header) = parts.size();
-  Parts runs{{type, {bytes / size_of(type)}, Address::of(header)}};
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const Operand& part = parts[i];
-    new (header + sizeof(uint64_t) + i * sizeof(Shape)) Shape(part.shape);
-    // Neighbours in memory are copied together.
-    const Address end = runs.back().address + runs.back().bytes();
-    if (i > 0 && end.space == part.address.space && end.offset == part.address.offset) {
-      runs.back().shape[0] += part.elements();
-    } else {
-      runs.push_back(part.view({part.elements()}));
-    }
+// Makes output 0 start as the sequence in input 0, which is copied only if it is read again.
+Address output_to_change(Planning& p) {
+  const Address in = p.input(0).address;
+  const Address out = p.output_in_place(0, p.input(0).shape).address;
+  if (!p.may_overwrite(0)) {
+    p.step([=](const StepContext& context) {
+      copy_bytes(context.at<std::byte>(in), context.at<std::byte>(out),
+                 context.at<FlatSequence>(in)->used_bytes());
+    });
   }
-  p.set_output(0, concatenated(p, runs, 0));
+  return out;
 }
 
-// Input `i` as a position among `count` parts. With `may_be_end`, it can also be `count`.
-ptrdiff_t position_in(Planning& p, size_t i, size_t count, bool may_be_end) {
-  const auto size = static_cast<int64_t>(count);
-  const int64_t position = scalar_integer(p, i, "the position", may_be_end ? size : -1);
-  if (position < -size || position >= size + (may_be_end ? 1 : 0)) {
-    fail(ErrorCode::bad_index, "position {} is outside a sequence of length {}", position, count);
-  }
-  return static_cast<ptrdiff_t>(position < 0 ? position + size : position);
+// Makes output 0 the parts of input 0, in a sequence of this room.
+Address output_moved(Planning& p, SequenceRoom room) {
+  const Address in = p.input(0).address;
+  const Address out = output_with_room(p, room);
+  p.step([=](const StepContext& context) {
+    const FlatSequence& old = *context.at<FlatSequence>(in);
+    auto* const sequence = new (context.at<std::byte>(out)) FlatSequence(room);
+    for (size_t i = 0; i < old.length(); ++i)
+      copy_bytes(old[i].elements(), sequence->append(old[i].shape, old[i].bytes), old[i].bytes);
+  });
+  return out;
+}
+
+// Makes output 0 a copy of the part that input 1 names, or else of the last one. `if_empty` is
+// reported in place of a bad position.
+void output_part(Planning& p, Fault if_empty) {
+  const Address in = p.input(0).address;
+  const Position position(p, 1, /*may_be_end=*/false);
+  const auto shape = found_by_step<Shape>(p, [=](const StepContext& context, Shape& found) {
+    const FlatSequence& sequence = *context.at<FlatSequence>(in);
+    if (const Fault fault = position.check(context, sequence); fault.pattern != nullptr)
+      return if_empty.pattern != nullptr ? if_empty : fault;
+    found = sequence[position.in(context, sequence)].shape;
+    return Fault{};
+  });
+  const Address out = p.output(0, shape).address;
+  p.step([=](const StepContext& context) {
+    const FlatSequence& sequence = *context.at<FlatSequence>(in);
+    const SequencePart& part = sequence[position.in(context, sequence)];
+    copy_bytes(part.elements(), context.at<std::byte>(out), part.bytes);
+  });
+}
+
+// Copies `count` runs of `bytes`, which lie a stride apart on either side.
+void copy_runs(size_t count, size_t bytes, const std::byte* from, size_t from_stride, std::byte* to,
+               size_t to_stride) {
+  if (count == 1 || bytes == 0) return copy_bytes(from, to, bytes);
+  kernels::portable::copy_items({.item_size = bytes,
+                                 .rows = 1,
+                                 .columns = count,
+                                 .from = {from, 0, static_cast<ptrdiff_t>(from_stride)},
+                                 .to = {to, 0, static_cast<ptrdiff_t>(to_stride)}});
 }
 
 void infer_empty(Inference& inference) {
@@ -69,67 +127,156 @@ void infer_empty(Inference& inference) {
                      Container::sequence);
 }
 
-void plan_construct(Planning& p) { output_sequence(p, p.inputs()); }
+void plan_construct(Planning& p) {
+  const std::span parts(p.table<Operand>(p.input_count()), p.input_count());
+  std::uninitialized_copy(p.inputs().begin(), p.inputs().end(), parts.begin());
+  SequenceRoom room{.slots = parts.size()};
+  for (const Operand& part : parts) room.part_bytes += SequencePart::footprint(part.bytes());
+  const Address out = output_with_room(p, room);
+  p.step([=](const StepContext& context) {
+    auto* const sequence = new (context.at<std::byte>(out)) FlatSequence(room);
+    for (const Operand& part : parts) {
+      copy_bytes(context.at<std::byte>(part.address), sequence->append(part.shape, part.bytes()),
+                 part.bytes());
+    }
+  });
+}
 
 void plan_insert(Planning& p) {
-  enum Input : uint8_t { sequence, tensor, position };
-  Parts parts = parts_of(p, p.input(sequence));
-  const ptrdiff_t at = position_in(p, position, parts.size(), /*may_be_end=*/true);
-  parts.insert(parts.begin() + at, p.input(tensor));
-  output_sequence(p, parts);
+  enum Input : uint8_t { old_sequence, new_part, given_position };
+  const Address in = p.input(old_sequence).address;
+  const Operand part = p.input(new_part);
+  const size_t bytes = part.bytes();
+  const Position position(p, given_position, /*may_be_end=*/true);
+  // It has no slots if the sequence need not move.
+  const auto room =
+      found_by_step<SequenceRoom>(p, [=](const StepContext& context, SequenceRoom& found) {
+        const FlatSequence& sequence = *context.at<FlatSequence>(in);
+        found = sequence.has_room_for(bytes) ? SequenceRoom() : sequence.larger_room(bytes);
+        return position.check(context, sequence);
+      });
+  const Address out = room.slots == 0 ? output_to_change(p) : output_moved(p, room);
+  p.step([=](const StepContext& context) {
+    FlatSequence& sequence = *context.at<FlatSequence>(out);
+    std::byte* const to = sequence.insert(position.in(context, sequence), part.shape, bytes);
+    copy_bytes(context.at<std::byte>(part.address), to, bytes);
+  });
 }
 
 void plan_erase(Planning& p) {
-  Parts parts = parts_of(p, p.input(0));
-  parts.erase(parts.begin() + position_in(p, 1, parts.size(), /*may_be_end=*/false));
-  output_sequence(p, parts);
+  const Position position(p, 1, /*may_be_end=*/false);
+  const Address out = output_to_change(p);
+  p.step([=](const StepContext& context) {
+    FlatSequence& sequence = *context.at<FlatSequence>(out);
+    const Fault fault = position.check(context, sequence);
+    if (fault.pattern == nullptr) sequence.erase(position.in(context, sequence));
+    return fault;
+  });
 }
 
-void plan_at(Planning& p) {
-  const Parts parts = parts_of(p, p.input(0));
-  p.set_output(0, parts[position_in(p, 1, parts.size(), /*may_be_end=*/false)]);
-}
+void plan_at(Planning& p) { output_part(p, {}); }
 
+template <class Element>
 void plan_length(Planning& p) {
-  p.set_output(0, scalar(p, static_cast<double>(parts_of(p, p.input(0)).size()), DataType::int64));
+  const Address in = p.input(0).address;
+  const Address out = p.output(0, {}).address;
+  p.step([=](const StepContext& context) {
+    *context.at<Element>(out) = static_cast<Element>(context.at<FlatSequence>(in)->length());
+  });
+}
+
+// The size of each part that SplitToSequence cuts from an axis of `length`.
+std::span<const size_t> split_sizes(Planning& p, size_t length) {
+  const Integers given = p.integers(1);
+  if (p.input(1).rank() == 0) {
+    const int64_t wanted = p.input(1) ? std::min<int64_t>(given[0], max_elements) : 1;
+    if (wanted < 1)
+      fail(ErrorCode::bad_shape, "the size of a part must be positive, but is {}", wanted);
+    const auto each = static_cast<size_t>(wanted);
+    const size_t count = (length + each - 1) / each;
+    auto* const sizes = p.table<size_t>(count);
+    for (size_t i = 0; i < count; ++i) sizes[i] = std::min(each, length - i * each);
+    return {sizes, count};
+  }
+  auto* const sizes = p.table<size_t>(given.size());
+  uint64_t total = 0;
+  for (size_t i = 0; i < given.size(); ++i) {
+    sizes[i] = checked_size(given[i]);
+    total += sizes[i];
+  }
+  if (total != length) fail(ErrorCode::bad_shape, "sizes {} do not add up to {}", given, length);
+  return {sizes, given.size()};
 }
 
 void plan_split(Planning& p) {
-  Integers sizes = p.integers(1);
-  const Operand& x = p.input(0);
+  const Operand x = p.input(0);
   const size_t axis = p.axis(p.attributes().integer("axis"), x.rank());
-  const auto length = static_cast<int64_t>(x.shape[axis]);
-  if (p.input(1).rank() == 0) {
-    const int64_t each = p.input(1) ? std::min<int64_t>(sizes[0], max_elements) : 1;
-    if (each < 1)
-      fail(ErrorCode::bad_shape, "the size of a part must be positive, but is {}", each);
-    sizes.clear();
-    for (int64_t first = 0; first < length; first += each)
-      sizes.push_back(std::min(each, length - first));
-  }
-  int64_t total = 0;
-  for (const int64_t size : sizes) total += static_cast<int64_t>(checked_size(size));
-  if (total != length) fail(ErrorCode::bad_shape, "sizes {} do not add up to {}", sizes, length);
+  const std::span<const size_t> sizes = split_sizes(p, x.shape[axis]);
   const bool keeps_axis = p.input(1) || p.attributes().integer("keepdims", 1) != 0;
-  Parts parts;
-  size_t first = 0;
-  for (const int64_t size : sizes) {
-    const Operand part = sliced(p, x, axis, first, static_cast<size_t>(size));
-    parts.push_back(keeps_axis ? part : part.view(without_axis(part.shape, axis)));
-    first += static_cast<size_t>(size);
-  }
-  output_sequence(p, parts);
+  const Shape part_shape = keeps_axis ? x.shape : without_axis(x.shape, axis);
+  const size_t outer = x.shape.elements(0, axis);
+  const size_t inner_bytes = x.shape.elements(axis + 1, x.rank()) * size_of(x.type);
+  SequenceRoom room{.slots = sizes.size()};
+  for (const size_t size : sizes)
+    room.part_bytes += SequencePart::footprint(outer * size * inner_bytes);
+  const Address out = output_with_room(p, room);
+  p.step([=](const StepContext& context) {
+    auto* const sequence = new (context.at<std::byte>(out)) FlatSequence(room);
+    Shape shape = part_shape;
+    Address from = x.address;
+    for (const size_t size : sizes) {
+      if (keeps_axis) shape[axis] = size;
+      const size_t run = size * inner_bytes;
+      std::byte* const to = sequence->append(shape, outer * run);
+      if (outer > 0)
+        copy_runs(outer, run, context.at<std::byte>(from), x.shape[axis] * inner_bytes, to, run);
+      from = from + run;
+    }
+  });
 }
 
 void plan_concat(Planning& p) {
-  Parts parts = parts_of(p, p.input(0));
-  if (parts.empty()) fail(ErrorCode::bad_shape, "the sequence is empty");
+  const Address in = p.input(0).address;
+  const auto first = found_by_step<Shape>(p, [=](const StepContext& context, Shape& found) {
+    const FlatSequence& sequence = *context.at<FlatSequence>(in);
+    if (sequence.length() == 0) return Fault{ErrorCode::bad_shape, "the sequence is empty"};
+    found = sequence[0].shape;
+    return Fault{};
+  });
   const bool stacks = p.attributes().integer("new_axis") != 0;
-  const size_t axis = p.axis(p.attributes().integer("axis"), parts[0].rank() + (stacks ? 1 : 0));
-  for (Operand& part : parts) {
-    if (stacks) part.shape = with_axis(part.shape, std::min(axis, part.rank()), 1);
-  }
-  p.set_output(0, concatenated(p, parts, axis));
+  const size_t axis = p.axis(p.attributes().integer("axis"), first.rank() + (stacks ? 1 : 0));
+  const auto total = found_by_step<int64_t>(p, [=](const StepContext& context, int64_t& found) {
+    const FlatSequence& sequence = *context.at<FlatSequence>(in);
+    Shape expected = first;
+    found = 0;
+    for (size_t i = 0; i < sequence.length(); ++i) {
+      const Shape& shape = sequence[i].shape;
+      if (!stacks) expected[axis] = shape[axis];
+      if (shape != expected) {
+        return Fault{ErrorCode::bad_shape,
+                     "input {} differs from input 0 on an axis other than the one to join",
+                     static_cast<int64_t>(i)};
+      }
+      found += stacks ? 1 : static_cast<int64_t>(shape[axis]);
+    }
+    return Fault{};
+  });
+  Shape shape = stacks ? with_axis(first, axis, 1) : first;
+  shape[axis] = checked_size(total);
+  const Operand y = p.output(0, shape);
+  if (y.elements() == 0) return;
+  const size_t outer = shape.elements(0, axis);
+  const size_t row_bytes = y.bytes() / outer;
+  const Address out = y.address;
+  p.step([=](const StepContext& context) {
+    const FlatSequence& sequence = *context.at<FlatSequence>(in);
+    auto* to = context.at<std::byte>(out);
+    for (size_t i = 0; i < sequence.length(); ++i) {
+      const size_t run = sequence[i].bytes / outer;
+      copy_runs(outer, run, sequence[i].elements(), run, to, row_bytes);
+      to += run;
+    }
+  });
 }
 
 // The ONNX reader turns the attribute "type" into a list. Its first entry is the element type, and
@@ -148,15 +295,14 @@ void infer_optional(Inference& inference) {
       inside == Container::sequence ? Container::optional_sequence : Container::optional);
 }
 
-// The element of the optional in input 0, if any. A tensor or a sequence is its own element.
-Parts element_of(Planning& p) {
-  if (!p.input(0)) return {};
-  if (!is_optional(p.graph().values[p.node().inputs[0]].container)) return {p.input(0)};
-  return parts_of(p, p.input(0));
+// Input 0 may also be a tensor or a sequence, which is its own element, or be left out.
+bool takes_optional(const Planning& p) {
+  return p.input(0) && is_optional(p.graph().values[p.node().inputs[0]].container);
 }
 
 void plan_has_element(Planning& p) {
-  p.set_output(0, scalar(p, element_of(p).empty() ? 0 : 1, DataType::boolean));
+  if (takes_optional(p)) return plan_length<uint8_t>(p);
+  p.set_output(0, scalar(p, p.input(0) ? 1 : 0, DataType::boolean));
 }
 
 void infer_get_element(Inference& inference) {
@@ -167,9 +313,8 @@ void infer_get_element(Inference& inference) {
 }
 
 void plan_get_element(Planning& p) {
-  const Parts element = element_of(p);
-  if (element.empty()) fail(ErrorCode::bad_input, "the optional is empty");
-  p.set_output(0, element[0]);
+  if (takes_optional(p)) return output_part(p, {ErrorCode::bad_input, "the optional is empty"});
+  p.set_output(0, p.input(0));
 }
 
 constexpr Operator operators[] = {
@@ -188,12 +333,14 @@ constexpr Operator operators[] = {
      .inputs = "sequence:sequence tensor:T position:index?",
      .outputs = "sequence:sequence",
      .types = types::all,
-     .plan = plan_insert},
+     .plan = plan_insert,
+     .traits = Trait::updates},
     {.name = "SequenceErase",
      .inputs = "sequence:sequence position:index?",
      .outputs = "sequence:sequence",
      .types = types::all,
-     .plan = plan_erase},
+     .plan = plan_erase,
+     .traits = Trait::updates},
     {.name = "SequenceAt",
      .inputs = "sequence:sequence position:index",
      .outputs = "tensor:T",
@@ -204,7 +351,7 @@ constexpr Operator operators[] = {
      .outputs = "length:int64",
      .types = types::all,
      .infer = fixed_rank<0>,
-     .plan = plan_length},
+     .plan = plan_length<int64_t>},
     {.name = "SplitToSequence",
      .inputs = "x:T split:index?",
      .outputs = "sequence:sequence",

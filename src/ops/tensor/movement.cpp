@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/common/copy.h"
+#include "ops/common/wide.h"
 
 namespace fourlane {
 namespace {
@@ -41,31 +42,83 @@ Extent slice_extent(int64_t size, int64_t start, int64_t end, int64_t step) {
   return {static_cast<size_t>(start), static_cast<size_t>((distance - 1) / std::abs(step) + 1)};
 }
 
+// What a Slice reads.
+struct Region {
+  Shape shape;
+  size_t first = 0;
+};
+
+// A Slice of some tensor, apart from its starts and ends.
+struct Slicing {
+  Shape input, axes;
+  std::array<int64_t, max_rank> steps;
+
+  Region region(const int64_t* starts, const int64_t* ends) const {
+    Region region{input};
+    for (size_t i = 0; i < axes.rank(); ++i) {
+      const size_t axis = axes[i];
+      const Extent extent =
+          slice_extent(static_cast<int64_t>(input[axis]), starts[i], ends[i], steps[i]);
+      region.shape[axis] = extent.count;
+      region.first += extent.first * input.elements(axis + 1, input.rank());
+    }
+    return region;
+  }
+
+  Strides strides(const Shape& result) const {
+    Strides strides = strides_of(input);
+    for (size_t i = 0; i < axes.rank(); ++i) {
+      if (result[axes[i]] > 1) strides[axes[i]] *= static_cast<ptrdiff_t>(steps[i]);
+    }
+    return strides;
+  }
+};
+
+enum SliceInput : uint8_t { sliced_data, start_list, end_list, axis_list, step_list };
+
+// A window that moves with a loop's counter would need a new plan in each iteration. So a step
+// finds its place, and the plan depends only on its shape. A large window is worth a new plan,
+// which can make it a view.
+Operand moving_window(Planning& p, const Slicing& slicing) {
+  constexpr size_t largest_copy = 32 * 1024;
+  const Operand& x = p.input(sliced_data);
+  const Address starts = converted(p, p.input(start_list), DataType::int64).address;
+  const Address ends = converted(p, p.input(end_list), DataType::int64).address;
+  const Operand found = p.scratch(DataType::uint8, {sizeof(Region)});
+  const Address place = found.address;
+  p.step([=](const StepContext& context) {
+    *context.at<Region>(place) =
+        slicing.region(context.at<int64_t>(starts), context.at<int64_t>(ends));
+  });
+  const Shape& shape = *reinterpret_cast<const Shape*>(p.observe(found.view({sizeof(Shape)})));
+  const Strides strides = slicing.strides(shape);
+  if (byte_size(x.type, shape) <= largest_copy)
+    return strided_copy(p, x, shape, strides, place + offsetof(Region, first));
+  return strided_view(p, x, shape, strides,
+                      reinterpret_cast<const Region*>(p.observe(found))->first);
+}
+
 void plan_slice(Planning& p) {
-  enum Input : uint8_t { data, start_list, end_list, axis_list, step_list };
-  const Integers starts = p.integers(start_list);
-  const Integers ends = p.integers(end_list);
+  const Operand& x = p.input(sliced_data);
+  const auto is_list = [&](size_t i) { return p.input(i).rank() == 1; };
+  const bool moves =
+      p.is_in_loop() && is_list(start_list) && is_list(end_list) && !p.input(start_list).is_known();
+  const Integers starts = moves ? Integers() : p.integers(start_list);
+  const Integers ends = moves ? Integers() : p.integers(end_list);
   const Integers steps = p.integers(step_list);
-  const Integers given_axes = p.integers(axis_list);
-  const Operand& x = p.input(data);
-  const Shape axes = stored_axes(p, given_axes, starts.size(), x.rank());
-  if (ends.size() != starts.size() || axes.rank() != starts.size() ||
-      (!steps.empty() && steps.size() != starts.size())) {
+  const size_t count = p.input(start_list).elements();
+  Slicing slicing{x.shape, stored_axes(p, p.integers(axis_list), count, x.rank())};
+  if (p.input(end_list).elements() != count || slicing.axes.rank() != count ||
+      (!steps.empty() && steps.size() != count)) {
     fail(ErrorCode::bad_shape, "starts, ends, axes and steps must be of one length");
   }
-  Shape shape = x.shape;
-  Strides strides = strides_of(shape);
-  size_t first = 0;
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const size_t axis = axes[i];
-    const int64_t step = steps.empty() ? 1 : std::max(steps[i], -INT64_MAX);
-    if (step == 0) fail(ErrorCode::bad_attribute, "a step must not be 0");
-    const Extent extent = slice_extent(static_cast<int64_t>(shape[axis]), starts[i], ends[i], step);
-    shape[axis] = extent.count;
-    first += extent.first * strides[axis];
-    if (extent.count > 1) strides[axis] *= static_cast<ptrdiff_t>(step);
+  for (size_t i = 0; i < count; ++i) {
+    slicing.steps[i] = steps.empty() ? 1 : std::max(steps[i], -INT64_MAX);
+    if (slicing.steps[i] == 0) fail(ErrorCode::bad_attribute, "a step must not be 0");
   }
-  p.set_output(0, strided_view(p, x, shape, strides, first));
+  if (moves) return p.set_output(0, moving_window(p, slicing));
+  const auto [shape, first] = slicing.region(starts.data(), ends.data());
+  p.set_output(0, strided_view(p, x, shape, slicing.strides(shape), first));
 }
 
 // A tensor without that axis broadcasts to any position, and so does one with a single position.
@@ -82,7 +135,7 @@ void plan_concat(Planning& p) {
   if (axis == 2 && p.input(0).rank() == 4 && p.input_count() == 2)
     return p.set_output(0, appended(p, 0, permuted(p.input(1))));
   if (p.input(0).order == CacheOrder::plain)
-    return p.set_output(0, concatenated(p, p.inputs(), axis));
+    return p.set_output(0, concatenated(p, p.inputs(), axis, /*may_extend=*/true));
   // Any other use of a time-major cache needs it in its plain order.
   std::vector<Operand> parts(p.inputs().begin(), p.inputs().end());
   parts[0] = dense(p, permuted(parts[0]));
