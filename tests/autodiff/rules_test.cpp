@@ -38,6 +38,7 @@ const Cases elementwise = joined(
      each_of("Sqrt Log Reciprocal", {positive}),
      {"Acosh float32[2]:1.3,4",
       "Celu float32[2]:100,-100",
+      "Celu float32[6] alpha=0.5",
       "Gelu float32[4]:-3,-0.5,0.7,2 approximate=tanh",
       "LeakyRelu float32[6] alpha=0.3",
       "Swish float32[6] alpha=1.7",
