@@ -37,7 +37,7 @@ if(EMSCRIPTEN)
   # These hold no loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
-                  ops/conv/winograd_1d ops/quantized/fused_product
+                  ops/conv/planar* ops/conv/pooling ops/conv/winograd_1d ops/quantized/fused_product
                   ops/linalg/einsum ops/quantized/integer_product ops/common/reduction
                   ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
                   ops/registry

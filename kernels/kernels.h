@@ -250,6 +250,23 @@ using DepthwiseKernel = void(const Window&, const float* image, const float* wei
 
 using PoolKernel = void(const Window&, Pooling, const float* image, float* out);
 
+// Sliding windows over planar data
+
+struct PlanarTap {
+  size_t offset, weight;
+};
+// y[i] = clamp(bias + the sum of weights[tap.weight] * x[i + tap.offset]), over the taps in order.
+// Where `weights` is null, it is the largest of those elements of x, or NaN if any is.
+struct PlanarFilter {
+  std::span<const PlanarTap> taps = {};
+  const float* weights = nullptr;
+  float bias = 0;
+  Clamp clamp = {};
+};
+constexpr size_t planar_run(size_t panel_width) { return 4 * panel_width; }
+// `count` is a multiple of planar_run().
+using FoldTapsKernel = void(const PlanarFilter&, const float* x, float* y, size_t count);
+
 // Elementwise. The output may be an input that is not broadcast.
 
 using UnaryKernel = void(Unary, float alpha, float beta, const float* x, float* y, size_t count);
@@ -404,6 +421,7 @@ struct KernelSet {
   WinogradOutputKernel* winograd_output;
   DepthwiseKernel* depthwise;
   PoolKernel* pool;
+  FoldTapsKernel* fold_taps;
   UnaryKernel* unary;
   BinaryKernel* binary;
   WidenKernel* widen;

@@ -29,6 +29,7 @@ extern const KernelSet kernel_set = {
     .winograd_output = winograd_output,
     .depthwise = depthwise,
     .pool = pool,
+    .fold_taps = fold_taps,
     .unary = unary,
     .binary = binary,
     .widen = widen,

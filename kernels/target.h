@@ -34,6 +34,7 @@ WinogradInputKernel winograd_input;
 WinogradOutputKernel winograd_output;
 DepthwiseKernel depthwise;
 PoolKernel pool;
+FoldTapsKernel fold_taps;
 UnaryKernel unary;
 SeluGradKernel selu_grad;
 BinaryKernel binary;

@@ -1,5 +1,6 @@
 // Depthwise convolution and pooling: one walk over the windows of an image, across its channels.
 #include <algorithm>
+#include <tuple>
 
 #include "kernels/common/math.h"
 #include "kernels/target.h"
@@ -15,7 +16,7 @@ struct Taps {
   size_t with_padding = 0;  // How many fall inside the image or its padding.
 };
 
-Taps taps_at(const WindowAxis& axis, size_t output) {
+[[gnu::noinline]] Taps taps_at(const WindowAxis& axis, size_t output) {
   const size_t start = output * axis.stride;
   const auto taps_before = [&](size_t end) -> size_t {
     if (end <= start) return 0;
@@ -30,13 +31,18 @@ Taps taps_at(const WindowAxis& axis, size_t output) {
   return taps;
 }
 
+// What the rules need to know, besides the windows.
+struct Filter {
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  Clamp bounds = {};
+  bool counts_padding = false;
+};
+
 // A rule says how a window's value starts, how a tap is added to it, and what the result is.
 
-struct Convolve {
+struct Convolve : Filter {
   static constexpr bool weighted = true;
-  const float* weights;
-  const float* bias;
-  Clamp bounds;
 
   Floats start(size_t channel, size_t count) const {
     return bias != nullptr ? load(bias + channel, count) : 0.0f;
@@ -47,7 +53,7 @@ struct Convolve {
   }
 };
 
-struct Largest {
+struct Largest : Filter {
   static constexpr bool weighted = false;
 
   static Floats start(size_t /*channel*/, size_t /*count*/) { return -infinity; }
@@ -55,9 +61,8 @@ struct Largest {
   static Floats result(Floats peak, const Taps& /*y*/, const Taps& /*x*/) { return peak; }
 };
 
-struct Average {
+struct Average : Filter {
   static constexpr bool weighted = false;
-  bool counts_padding;
 
   static Floats start(size_t /*channel*/, size_t /*count*/) { return 0.0f; }
   static Floats add(Floats sum, Floats x, Floats /*weight*/) { return sum + x; }
@@ -102,29 +107,49 @@ template <size_t Pixels, size_t Vectors, class Rule>
   }
 }
 
-template <size_t Pixels, size_t Vectors, class Rule>
-[[gnu::noinline]] void all_channels(const Window window, const Rule rule, const Taps y,
-                                    const Taps x, const float* image, float* out) {
+// Computes all channels of one window, or of a group of them. The taps are those of the first.
+using WindowKernel = void(const Window&, const Filter&, const Taps& y, const Taps& x,
+                          const float* image, float* out);
+
+// The neighbouring windows that are computed together, and the channels that this needs.
+constexpr size_t group = 5;
+constexpr size_t group_channels = 2 * lanes;
+
+template <class Rule>
+void one_window(const Window& given, const Filter& filter, const Taps& given_y, const Taps& given_x,
+                const float* image, float* out) {
+  // A store could change the originals, for all that the compiler knows.
+  const auto [window, rule, y, x] = std::tuple(given, Rule{filter}, given_y, given_x);
   size_t channel = 0;
-  for (; channel + Vectors * lanes <= window.channels; channel += Vectors * lanes) {
-    tile<Pixels, Vectors>(window, rule, y, x, image, out, channel, lanes);
-  }
+  for (; channel + 4 * lanes <= window.channels; channel += 4 * lanes)
+    tile<1, 4>(window, rule, y, x, image, out, channel, lanes);
   for (; channel < window.channels; channel += lanes) {
     const size_t count = std::min(lanes, window.channels - channel);
-    tile<Pixels, 1>(window, rule, y, x, image, out, channel, count);
+    tile<1, 1>(window, rule, y, x, image, out, channel, count);
+  }
+}
+
+// The last channels overlap those before them.
+template <class Rule>
+void window_group(const Window& given, const Filter& filter, const Taps& given_y,
+                  const Taps& given_x, const float* image, float* out) {
+  const auto [window, rule, y, x] = std::tuple(given, Rule{filter}, given_y, given_x);
+  for (size_t next = 0; next < window.channels; next += group_channels) {
+    const size_t channel = std::min(next, window.channels - group_channels);
+    tile<group, group_channels / lanes>(window, rule, y, x, image, out, channel, lanes);
   }
 }
 
 // Neighbouring windows of a filter without dilation share most of their pixels, which are loaded
 // once. It takes whole vectors of channels, and the last overlaps the one before it.
 template <size_t Pixels, size_t Width, size_t Stride>
-[[gnu::noinline]] void convolve_neighbours(const Window& window, const Convolve& rule,
-                                           const Taps& y, size_t x, const float* image,
-                                           float* out) {
+void convolve_neighbours(const Window& window, const Filter& given, const Taps& y, const Taps& x,
+                         const float* image, float* out) {
+  const Convolve rule{given};
   const size_t channels = window.channels;
   const size_t rows = y.count;
   const size_t row_step = window.y.dilation * window.x.input * channels;
-  const float* const corner = image + (y.position * window.x.input + x) * channels;
+  const float* const corner = image + (y.position * window.x.input + x.position) * channels;
   const float* const filter = rule.weights + y.first * Width * channels;
   for (size_t next = 0; next < channels; next += lanes) {
     const size_t channel = std::min(next, channels - lanes);
@@ -152,27 +177,9 @@ template <size_t Pixels, size_t Width, size_t Stride>
   }
 }
 
-// The neighbouring windows that are computed together.
-constexpr size_t group = 5;
-
-template <class Rule>
-void compute_group(const Window& window, const Rule& rule, const Taps& y, const Taps& x,
-                   const float* image, float* out) {
-  if constexpr (Rule::weighted) {
-    static constexpr decltype(&convolve_neighbours<group, 3, 1>) kernels[2][2] = {
-        {convolve_neighbours<group, 3, 1>, convolve_neighbours<group, 3, 2>},
-        {convolve_neighbours<group, 5, 1>, convolve_neighbours<group, 5, 2>}};
-    const WindowAxis& axis = window.x;
-    if ((axis.kernel == 3 || axis.kernel == 5) && axis.stride <= 2 && axis.dilation == 1 &&
-        window.channels >= lanes) {
-      return kernels[axis.kernel / 5][axis.stride - 1](window, rule, y, x.position, image, out);
-    }
-  }
-  all_channels<group, 2>(window, rule, y, x, image, out);
-}
-
-template <class Rule>
-void slide(const Window& window, const Rule& rule, const float* image, float* out) {
+// `many` is null if it cannot take these channels.
+[[gnu::noinline]] void slide(const Window& window, const Filter& filter, WindowKernel* one,
+                             WindowKernel* many, const float* image, float* out) {
   const size_t width = window.x.output;
   // The windows from `begin` up to `end` have all their columns inside the image.
   const auto is_whole = [&](size_t x) { return taps_at(window.x, x).count == window.x.kernel; };
@@ -180,7 +187,7 @@ void slide(const Window& window, const Rule& rule, const float* image, float* ou
   while (begin < width && !is_whole(begin)) ++begin;
   size_t end = width;
   while (end > begin && !is_whole(end - 1)) --end;
-  if (end - begin < group) end = begin;
+  if (end - begin < group || many == nullptr) end = begin;
 
   out += window.first_row * width * window.channels;
   const size_t last_row = std::min(window.last_row, window.y.output);
@@ -190,28 +197,45 @@ void slide(const Window& window, const Rule& rule, const float* image, float* ou
       if (x >= begin && x < end) {
         // The last group overlaps the one before it, to stay inside.
         x = std::min(x, end - group);
-        compute_group(window, rule, y, taps_at(window.x, x), image, out + x * window.channels);
+        const WindowAxis& axis = window.x;
+        const Taps whole{0, axis.kernel, x * axis.stride - axis.pad_begin, axis.kernel};
+        many(window, filter, y, whole, image, out + x * window.channels);
         x += group;
       } else {
-        all_channels<1, 4>(window, rule, y, taps_at(window.x, x), image, out + x * window.channels);
+        one(window, filter, y, taps_at(window.x, x), image, out + x * window.channels);
         ++x;
       }
     }
   }
 }
 
+template <class Rule>
+WindowKernel* group_kernel(const Window& window) {
+  return window.channels >= group_channels ? window_group<Rule> : nullptr;
+}
+
 }  // namespace
 
 void depthwise(const Window& window, const float* image, const float* weights, const float* bias,
                Clamp bounds, float* out) {
-  slide(window, Convolve{weights, bias, bounds}, image, out);
+  static constexpr WindowKernel* neighbours[2][2] = {
+      {convolve_neighbours<group, 3, 1>, convolve_neighbours<group, 3, 2>},
+      {convolve_neighbours<group, 5, 1>, convolve_neighbours<group, 5, 2>}};
+  const WindowAxis& axis = window.x;
+  const bool shares_pixels = (axis.kernel == 3 || axis.kernel == 5) && axis.stride <= 2 &&
+                             axis.dilation == 1 && window.channels >= lanes;
+  slide(
+      window, {weights, bias, bounds}, one_window<Convolve>,
+      shares_pixels ? neighbours[axis.kernel / 5][axis.stride - 1] : group_kernel<Convolve>(window),
+      image, out);
 }
 
 void pool(const Window& window, Pooling pooling, const float* image, float* out) {
   if (pooling == Pooling::max) {
-    slide(window, Largest{}, image, out);
+    slide(window, {}, one_window<Largest>, group_kernel<Largest>(window), image, out);
   } else {
-    slide(window, Average{pooling == Pooling::average_with_padding}, image, out);
+    slide(window, {.counts_padding = pooling == Pooling::average_with_padding}, one_window<Average>,
+          group_kernel<Average>(window), image, out);
   }
 }
 

@@ -65,6 +65,8 @@ constexpr Pass passes[] = {
     {"center_weights", center_weights, Precision::exact},
     // It changes how weights are packed.
     {"choose_winograd", choose_winograd},
+    // Winograd's method needs channels-last, so it chooses first.
+    {"allow_planar", allow_planar},
     // These come last, since no other pass can read packed weights.
     {"round_activations", round_activations, Precision::fast},
     {"pack_weights", pack_weights, Precision::exact},

@@ -53,6 +53,8 @@ class LayoutSweep {
     if (node.attributes.integer("block_size") != 0) return unknown_rank;
     const int rank = rank_of(node.output());
     if (node.op->layout == Layout::spatial) {
+      // The indices of a MaxPool count through planar data.
+      if (node.output(1) != no_value) return unknown_rank;
       const int input = rank_of(node.inputs[0]);
       return input == rank || input == unknown_rank ? rank : unknown_rank;
     }

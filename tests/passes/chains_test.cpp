@@ -44,7 +44,7 @@ TEST_CASE("a product applies the activations after it, and those with one consta
        {"Conv x float32[4,4,3,3]", "Conv x float32[4,2,3,3] group=2",
         "Conv x float32[4,1,3,3] group=4", "ConvTranspose x float32[4,4,2,2]"}) {
     check_rewrite(("input x float32[2,4,9,8]; p = " + node).append(rest),
-                  "Transpose fourlane." + split(node, " ")[0] + "{Gelu Sub Div} Transpose");
+                  "fourlane." + split(node, " ")[0] + "{Gelu Sub Div}");
   }
 }
 

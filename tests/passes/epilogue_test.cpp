@@ -43,8 +43,9 @@ TEST_CASE("every form of convolution absorbs batch normalization, a residual and
     const std::string start =
         "input x float32[2,4,4]; c = " + node + " pads=[1,1]\n" +
         "n = BatchNormalization c float32[4] float32[4]~1 float32[4]~2 [1.0,2,3,4]\n";
-    const std::string fused = "Transpose fourlane." + split(node, " ")[0] + " Transpose";
-    check_rewrite(start + "Relu n", fused);
+    const std::string alone = "fourlane." + split(node, " ")[0];
+    check_rewrite(start + "Relu n", alone);
+    const std::string fused = "Transpose " + alone + " Transpose";
     check_rewrite(start + "r = Add n x; Clip r -0.5 0.5", fused);
     // As long as the channels, but it runs along the last axis.
     check_rewrite(start + "Add n float32[4]", fused);

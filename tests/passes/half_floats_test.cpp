@@ -154,7 +154,7 @@ TEST_CASE("large weights stay in 16 bits") {
   check_stays_half("input i [3,1]; r = Gather float16[100,200] i; Neg r", 20000, "Gather Cast Neg");
 
   const std::string image = "input x float16[2,64,5,6]; ";
-  const std::string convolution = "Cast Transpose Conv Transpose";
+  const std::string convolution = "Cast Conv";
   check_stays_half(image + "Conv x float16[80,64,2,2] float16[80] pads=[1,0,0,1]", 20480,
                    convolution);
   check_stays_half(image + "Conv x float16[256,16,2,2] group=4", 16384, convolution);

@@ -61,7 +61,7 @@ TEST_CASE("pooling stays in 8 bits") {
   check_rewrite(tall + "GlobalAveragePool a; QuantizeLinear r 0.03 int8[]:0", global);
   // A negative scale turns the order round.
   check_rewrite("input p int8[1,1,4]; a = DequantizeLinear p -0.5; MaxPool a kernel_shape=[2]",
-                "DequantizeLinear Transpose MaxPool Transpose");
+                "DequantizeLinear MaxPool");
 }
 
 TEST_CASE("scales along an axis, or in blocks, follow an image that is channels-last") {

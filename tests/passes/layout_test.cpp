@@ -37,13 +37,37 @@ TEST_CASE("operators that name axes follow, with their axes renamed") {
 }
 
 TEST_CASE("other readers get the image back channels-first") {
-  check_rewrite(conv + "Flatten c", "Transpose Conv Transpose Flatten");
-  check_rewrite(conv + "ReduceSum c [2] keepdims=0", "Transpose Conv Transpose ReduceSum");
-  check_rewrite(conv + "Sub c float32[2,1,1,1,1]", "Transpose Conv Transpose Sub");
-  check_rewrite(conv + "input z float32[5] as any; Sub c z", "Transpose Conv Transpose Sub");
+  check_rewrite(conv + "Flatten c", "Conv Flatten");
+  check_rewrite(conv + "ReduceSum c [2] keepdims=0", "Conv ReduceSum");
+  check_rewrite(conv + "Sub c float32[2,1,1,1,1]", "Conv Sub");
+  check_rewrite(conv + "input z float32[5] as any; Sub c z", "Conv Sub");
   check_rewrite(conv + "Neg c; return c y", "Transpose Conv Transpose Neg Transpose");
   check_rewrite(conv + "input b bool[]:1; If b then_branch={ t = Neg c } else_branch={ return c }",
-                "Transpose Conv Transpose fourlane.If{Neg}{}");
+                "Conv fourlane.If{Neg}{}");
+}
+
+TEST_CASE("a lone convolution or pooling is left to choose its own layout") {
+  const std::string image = "input x float32[2,3,9,20]; ";
+  check_rewrite(image + "c = Conv x float32[2,3,3,3] float32[2]; r = Relu c; Tanh r",
+                "fourlane.Conv{Tanh}");
+  check_rewrite(image + "AveragePool x kernel_shape=[2,3]", "AveragePool");
+  check_rewrite(image + "c = Conv x float32[3,3,1,1]; y i = MaxPool c kernel_shape=[2,2]",
+                "Conv MaxPool");
+}
+
+TEST_CASE("layers with few channels are planar between channels-last neighbours") {
+  check_rewrite(R"(input x float32[2,3,9,20]
+                   c = Conv x float32[3,3,3,3] float32[3] pads=[1,1,1,1]
+                   s = Add c x
+                   r = Relu s
+                   t = ConvTranspose r float32[3,2,2,2] strides=[2,2]
+                   g = Sigmoid t
+                   a = AveragePool g kernel_shape=[3,3] pads=[1,1,1,1]
+                   AveragePool a kernel_shape=[7,17] pads=[3,8,3,8])",
+                "Transpose fourlane.Conv fourlane.ConvTranspose{Sigmoid} AveragePool AveragePool "
+                "Transpose");
+  check_same_outputs("input x float16[1,4096,50]; c = Conv x float16[2,4096,2]; Cast c to=1",
+                     {2e-3, 1e-3});
 }
 
 TEST_CASE("errors show shapes as the model has them") {

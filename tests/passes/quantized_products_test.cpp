@@ -168,7 +168,7 @@ TEST_CASE("products between DequantizeLinear and QuantizeLinear stay in 8 bits")
       filters + "s = Add c a; QuantizeLinear s 32.0",
       "DequantizeLinear Transpose Transpose fourlane.IntegerConv QuantizeLinear Transpose");
   check_rewrite(image + "w = DequantizeLinear int8[4,4,1,1] [0.5,0.25,0.125,1] axis=1; Conv a w",
-                "DequantizeLinear Transpose Conv Transpose");
+                "DequantizeLinear Conv");
 
   const std::string rows = "input x uint8[5,4]; a = DequantizeLinear x 0.25 uint8[]:100; ";
   check_rewrite(rows +

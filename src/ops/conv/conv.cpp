@@ -3,6 +3,7 @@
 
 #include "ops/common/copy.h"
 #include "ops/common/wide.h"
+#include "ops/conv/planar_conv.h"
 #include "ops/conv/winograd_1d.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/linalg/product.h"
@@ -87,12 +88,15 @@ void plan_float64(Planning& p) {
 void plan_conv(Planning& p) {
   const Shape& weights = p.input(weights_input).shape;
   const size_t groups = group_count(p, weights);
-  const Operand x = channels_last_input(p);
+  const Shape image = channels_last_shape(p);
   const Geometry geometry =
       p.variant<Role>() == Role::convolution
-          ? convolution_geometry(p, x.shape, weights)
+          ? with_narrow_padding(convolution_geometry(p, image, weights))
           : reversed(forward_geometry(p, x_shape_input, weights.part(2, weights.rank()),
-                                      Sliding::transposed, x.shape, weights[1] * groups));
+                                      Sliding::transposed, image, weights[1] * groups));
+  if (plan_planar_convolution(p, geometry, Sliding::forward, filter_packing(weights, groups)))
+    return;
+  const Operand x = channels_last_input(p);
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], weights[0]), weights[0],
                     /*kernel_adds_residual=*/!is_depthwise(weights, groups));
   emit(p, {.axes = geometry.axes,

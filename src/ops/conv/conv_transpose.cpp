@@ -5,6 +5,7 @@
 
 #include "ops/common/copy.h"
 #include "ops/conv/conv.h"
+#include "ops/conv/planar_conv.h"
 #include "ops/conv/taps.h"
 #include "ops/linalg/product.h"
 
@@ -132,17 +133,20 @@ void emit_depthwise(Planning& p, const Geometry& geometry, const Operand& x, Add
 void plan_conv_transpose(Planning& p) {
   const Shape& weights = p.input(filters).shape;
   const size_t groups = group_count(p, weights);
-  const Operand x = channels_last_input(p, data);
+  const Shape image = channels_last_shape(p);
   const Shape kernel = weights.part(2, weights.rank());
   const Geometry geometry =
       p.variant<Role>() == Role::convolution
-          ? read_geometry(p, x.shape, kernel, Sliding::transposed)
-          : reversed(forward_geometry(p, x_shape, kernel, Sliding::forward, x.shape, weights[0]));
-  if (x.shape.back() != weights[0]) {
+          ? read_geometry(p, image, kernel, Sliding::transposed)
+          : reversed(forward_geometry(p, x_shape, kernel, Sliding::forward, image, weights[0]));
+  if (image.back() != weights[0]) {
     fail(ErrorCode::bad_shape, "the weights need {} input channels, but there are {}", weights[0],
-         x.shape.back());
+         image.back());
   }
   const size_t outputs = checked_size(static_cast<int64_t>(uint64_t{weights[1]} * groups));
+  const kernels::Packing packing = packing_of(weights, groups);
+  if (plan_planar_convolution(p, geometry, Sliding::transposed, packing)) return;
+  const Operand x = channels_last_input(p, data);
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs,
                     /*kernel_adds_residual=*/false);
   const Operand& y = epilogue.product;
@@ -161,7 +165,6 @@ void plan_conv_transpose(Planning& p) {
     return set_channels_last_output(p, epilogue.emit_all_but_bias());
   }
 
-  const kernels::Packing packing = packing_of(weights, groups);
   const size_t width = geometry.axes[2].input;
   const auto windows_are_apart = [](const WindowAxis& axis) {
     return (axis.kernel - 1) * axis.dilation < axis.stride;

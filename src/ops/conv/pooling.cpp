@@ -1,8 +1,11 @@
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
+#include "kernels/portable/window_rows.h"
+#include "ops/common/copy.h"
 #include "ops/common/wide.h"
+#include "ops/conv/planar.h"
+#include "ops/conv/planar_pool.h"
 #include "ops/conv/quantized_window.h"
 #include "ops/conv/taps.h"
 
@@ -10,9 +13,6 @@ namespace fourlane {
 namespace {
 
 using kernels::Pooling;
-using kernels::WindowAxis;
-
-enum class Result : uint8_t { max, average, sum };
 
 void infer_pool(Inference& inference) {
   const size_t spatial_rank = inference.attributes().integers("kernel_shape").size();
@@ -43,86 +43,81 @@ Operand pooled(Planning& p, Pooling kind, const Operand& x, size_t images,
   return y;
 }
 
-// Pools float64, one window at a time, and can tell where each maximum is.
-struct PlainPool {
-  Geometry geometry;
-  size_t batch, channels;
-  Result result;
-  bool counts_padding, is_column_major;
-  Address in, out, indices;
-
-  void pool(const StepContext& context, size_t n, size_t channel, size_t pixel, size_t at) const {
-    const auto& [z, y, x] = geometry.axes;
-    const size_t pixels = z.input * y.input * x.input;
-    double total = result == Result::max ? -std::numeric_limits<double>::infinity() : 0;
-    int64_t best = -1;
-    // Along each axis, the taps inside the image: where the first lies, and how many there are.
-    std::array<size_t, max_spatial_rank> first{};
-    std::array<size_t, max_spatial_rank> inside{};
-    double count = 1;
-    for (size_t i = max_spatial_rank; i-- > 0; pixel /= geometry.axes[i].output) {
-      const WindowAxis& axis = geometry.axes[i];
-      const size_t window = pixel % axis.output;
-      const TapRange taps = taps_inside(axis, window);
-      first[i] = tap_position(axis, window, taps.begin);
-      inside[i] = taps.size();
-      if (result == Result::average)
-        count *= static_cast<double>(averaged_taps(axis, window, counts_padding));
-    }
-    for (size_t tap = 0; tap < inside[0] * inside[1] * inside[2]; ++tap) {
-      std::array<size_t, max_spatial_rank> place{};
-      for (size_t i = max_spatial_rank, rest = tap; i-- > 0; rest /= inside[i])
-        place[i] = first[i] + rest % inside[i] * geometry.axes[i].dilation;
-      const size_t source = (place[0] * y.input + place[1]) * x.input + place[2];
-      const double value = context.at<double>(in)[(n * pixels + source) * channels + channel];
-      if (result != Result::max) {
-        total += value;
-      } else if (best < 0 || value > total || (std::isnan(value) && !std::isnan(total))) {
-        total = value;
-        best = static_cast<int64_t>(
-            uint64_t{n * channels + channel} * pixels +
-            (is_column_major ? (place[2] * y.input + place[1]) * z.input + place[0] : source));
+// Sets the node's outputs to the maxima of `type`, which is that of Real, and to their indices.
+template <class Real>
+void plan_indexed_maxima(Planning& p, const Geometry& geometry, DataType type) {
+  const Operand image = converted(p, planar_input(p), type);
+  const Shape shape = geometry.planar_output_shape(image.shape[0], image.shape[1]);
+  const Operand peaks =
+      expanded(p, scalar(p, -std::numeric_limits<double>::infinity(), type), shape);
+  const Operand indices = expanded(p, scalar(p, -1, DataType::int64), shape);
+  const bool is_column_major = p.attributes().integer("storage_order") != 0;
+  const size_t planes = image.shape.elements(0, 2);
+  const Address in = image.address;
+  const Address to_peaks = peaks.address;
+  const Address to_indices = indices.address;
+  p.step([=](const StepContext& context) {
+    split_tap_runs(context, geometry, planes, 1, [&](const TapRun& run) {
+      const auto& [z, y, x] = geometry.axes;
+      const size_t first = run.input_pixel;
+      kernels::portable::IndexedRun indexed{run.count, x.stride, first, x.stride};
+      if (is_column_major) {
+        const size_t line = first / x.input;
+        const size_t plane = line / y.input / z.input;
+        indexed.first_index =
+            ((plane * x.input + first % x.input) * y.input + line % y.input) * z.input +
+            line / y.input % z.input;
+        indexed.index_step *= y.input * z.input;
       }
-    }
-    context.at<double>(out)[at] = result == Result::average ? total / count : total;
-    context.at<int64_t>(indices)[at] = best;
-  }
-
-  void operator()(const StepContext& context) const {
-    const size_t pixels =
-        geometry.axes[0].output * geometry.axes[1].output * geometry.axes[2].output;
-    for (size_t at = 0; at < batch * pixels * channels; ++at) {
-      pool(context, at / channels / pixels, at % channels, at / channels % pixels, at);
-    }
-  }
-};
-
-void plan_plain_pool(Planning& p) {
-  const Operand image = converted(p, channels_last_input(p), DataType::float64);
-  const Geometry geometry = read_geometry(p, image.shape, kernel_shape_of(p));
-  const Operand y =
-      p.scratch(image.type, geometry.output_shape(image.shape[0], image.shape.back()));
-  const Operand indices = p.scratch(DataType::int64, y.shape);
-  p.step(PlainPool{geometry, image.shape[0], image.shape.back(), p.variant<Result>(),
-                   p.attributes().integer("count_include_pad") != 0,
-                   p.attributes().integer("storage_order") != 0, image.address, y.address,
-                   indices.address});
-  set_channels_last_output(p, converted(p, y, p.input(0).type));
-  if (p.wants_output(1)) set_channels_last_output(p, indices, 1);
+      kernels::portable::keep_maxima(indexed, context.at<Real>(in) + first,
+                                     context.at<Real>(to_peaks) + run.output_pixel,
+                                     context.at<int64_t>(to_indices) + run.output_pixel);
+    });
+  });
+  p.set_output(0, from_planar(p, converted(p, peaks, p.input(0).type)));
+  // A node that gives indices is never channels-last.
+  p.set_output(1, indices);
 }
 
-void plan_pool(Planning& p) {
-  if (p.input(0).type == DataType::float64 || p.wants_output(1)) return plan_plain_pool(p);
-  const Pooling pooling = p.variant<Result>() == Result::max ? Pooling::max
+void plan_in_float64(Planning& p) {
+  const Geometry geometry = read_geometry(p, channels_last_shape(p), kernel_shape_of(p));
+  if (p.variant<PoolResult>() == PoolResult::max)
+    return plan_indexed_maxima<double>(p, geometry, DataType::float64);
+  const Operand image = converted(p, planar_input(p), DataType::float64);
+  const Operand sums =
+      expanded(p, zero(image.type), geometry.planar_output_shape(image.shape[0], image.shape[1]));
+  const size_t planes = image.shape.elements(0, 2);
+  const Address in = image.address;
+  const Address out = sums.address;
+  p.step([=](const StepContext& context) {
+    split_tap_runs(context, geometry, planes, 1, [&](const TapRun& run) {
+      const double* const from = context.at<double>(in) + run.input_pixel;
+      double* const to = context.at<double>(out) + run.output_pixel;
+      for (size_t i = 0; i < run.count; ++i) to[i] += from[i * geometry.axes[2].stride];
+    });
+  });
+  if (p.variant<PoolResult>() == PoolResult::average) emit_averaging(p, geometry, sums, 2);
+  p.set_output(0, from_planar(p, converted(p, sums, p.input(0).type)));
+}
+
+void plan_sum_pool(Planning& p) {
+  // Longer sums would lose digits in float32.
+  constexpr size_t most_float32_taps = 256;
+  const Shape image = channels_last_shape(p);
+  const Geometry geometry = read_geometry(p, image, kernel_shape_of(p));
+  if (p.input(0).type == DataType::float64 || geometry.taps() > most_float32_taps ||
+      !plan_planar_pool(p, geometry, image))
+    plan_in_float64(p);
+}
+
+Operand pooled_across_channels(Planning& p, const Geometry& geometry, const Operand& given) {
+  const Pooling pooling = p.variant<PoolResult>() == PoolResult::max ? Pooling::max
                           : p.attributes().integer("count_include_pad") != 0
                               ? Pooling::average_with_padding
                               : Pooling::average;
-  const Operand given = channels_last_input(p);
-  const Geometry geometry = read_geometry(p, given.shape, kernel_shape_of(p));
   if (given.type != DataType::float32 && geometry.rank < max_spatial_rank && !p.node().on_device) {
     const QuantizationParameters quantization(given.type, {}, {});
-    return set_channels_last_output(
-        p, pooled_quantized(p, pooling, geometry, given, quantization, quantization));
+    return pooled_quantized(p, pooling, geometry, given, quantization, quantization);
   }
   const Operand image = converted(p, given, DataType::float32);
   const auto& [z, y, x] = geometry.axes;
@@ -135,7 +130,31 @@ void plan_pool(Planning& p) {
     result = pooled(p, pooling, result, batch, {z, {}, y.output * x.output * channels});
   }
   result = result.view(geometry.output_shape(batch, channels));
-  set_channels_last_output(p, converted(p, result, p.input(0).type));
+  return converted(p, result, given.type);
+}
+
+// The input as one channels-last image, [1, sizes..., batch x channels].
+Operand joined_images(Planning& p) {
+  const Operand x = planar_input(p);
+  Shape shape = x.shape;
+  shape[1] *= shape[0];
+  shape[0] = 1;
+  return moved_axis(p, x.view(shape), 1, x.rank() - 1);
+}
+
+void plan_pool(Planning& p) {
+  const Shape shape = channels_last_shape(p);
+  const Geometry geometry = read_geometry(p, shape, kernel_shape_of(p));
+  if (p.wants_output(1)) return plan_indexed_maxima<float>(p, geometry, DataType::float32);
+  if (plan_planar_pool(p, geometry, shape)) return;
+  // Where channels are too few to fill a vector, those of all images go side by side.
+  const bool joins_images = shape[0] > 1 && shape.back() < 8 && may_be_planar(p);
+  const Operand given = joins_images ? joined_images(p) : channels_last_input(p);
+  const Operand y = pooled_across_channels(p, geometry, given);
+  if (!joins_images) return set_channels_last_output(p, y);
+  const Operand planar = moved_axis(p, y, y.rank() - 1, 1);
+  p.set_output(0,
+               from_planar(p, planar.view(geometry.planar_output_shape(shape[0], shape.back()))));
 }
 
 constexpr Operator operators[] = {
@@ -148,7 +167,8 @@ constexpr Operator operators[] = {
                    "storage_order:int strides:ints",
      .infer = infer_pool,
      .plan = plan_pool,
-     .variant = variant_of(Result::max),
+     .only_full = {.types = only(DataType::float64), .plan = plan_in_float64},
+     .variant = variant_of(PoolResult::max),
      .primitive = Primitive::pooling,
      .layout = Layout::spatial},
     {.name = "AveragePool",
@@ -160,7 +180,8 @@ constexpr Operator operators[] = {
                    "kernel_shape:ints! pads:ints strides:ints",
      .infer = infer_pool,
      .plan = plan_pool,
-     .variant = variant_of(Result::average),
+     .only_full = {.types = only(DataType::float64), .plan = plan_in_float64},
+     .variant = variant_of(PoolResult::average),
      .primitive = Primitive::pooling,
      .layout = Layout::spatial,
      .quantized_form = "fourlane.QuantizedAveragePool"},
@@ -171,9 +192,8 @@ constexpr Operator operators[] = {
      .attributes =
          "auto_pad:string ceil_mode:int dilations:ints kernel_shape:ints! pads:ints strides:ints",
      .infer = infer_pool,
-     .plan = plan_plain_pool,
-     .variant = variant_of(Result::sum),
-     .layout = Layout::spatial},
+     .plan = plan_sum_pool,
+     .variant = variant_of(PoolResult::sum)},
 };
 
 }  // namespace

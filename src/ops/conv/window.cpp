@@ -73,6 +73,31 @@ void check_rank(size_t rank) {
   if (rank > max_spatial_rank + 2) fail(ErrorCode::unsupported, "{} spatial axes", rank - 2);
 }
 
+Shape with_channels_last(const Shape& image) {
+  check_rank(image.rank());
+  return with_axis(without_axis(image, 1), image.rank() - 1, image[1]);
+}
+
+// Where the taps are so far apart that only one of them ever meets the image, the others read
+// padding at any distance. This draws them in, so that the padding is no larger than it must be.
+void narrow_dilation(kernels::WindowAxis& axis) {
+  if (axis.output == 0) return;
+  const size_t travel = (axis.output - 1) * axis.stride;
+  const size_t narrow = travel + axis.input + 1;
+  if (axis.dilation <= narrow) return;
+  // These taps stay before the image, even in the last window.
+  const size_t early_taps =
+      axis.pad_begin > travel ? (axis.pad_begin - travel - 1) / axis.dilation + 1 : 0;
+  if (early_taps > 0) {
+    // The next tap keeps its place, or comes as close as the end of the image.
+    const size_t next = std::min(early_taps * axis.dilation, axis.pad_begin + axis.input);
+    axis.pad_begin += early_taps * narrow - next;
+  }
+  axis.dilation = narrow;
+  const size_t covered = axis.pad_begin + axis.input;
+  axis.pad_end = std::max(travel + (axis.kernel - 1) * narrow + 1, covered) - covered;
+}
+
 }  // namespace
 
 Shape Geometry::output_shape(size_t batch, size_t channels) const {
@@ -81,6 +106,12 @@ Shape Geometry::output_shape(size_t batch, size_t channels) const {
   shape.push_back(channels);
   return shape;
 }
+
+Shape Geometry::planar_output_shape(size_t batch, size_t channels) const {
+  return with_axis(output_shape(batch, channels).part(0, rank + 1), 1, channels);
+}
+
+size_t Geometry::windows() const { return byte_size(DataType::uint8, output_shape(1, 1)); }
 
 Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kernel,
                        Sliding sliding) {
@@ -150,6 +181,11 @@ void infer_convolution(Inference& inference) {
   infer_window(inference, weights != unknown_rank ? weights : inference.input(0).rank);
 }
 
+Geometry with_narrow_padding(Geometry geometry) {
+  for (kernels::WindowAxis& axis : geometry.axes) narrow_dilation(axis);
+  return geometry;
+}
+
 Geometry reversed(Geometry geometry) {
   for (kernels::WindowAxis& axis : geometry.axes) std::swap(axis.input, axis.output);
   return geometry;
@@ -157,10 +193,8 @@ Geometry reversed(Geometry geometry) {
 
 Geometry forward_geometry(Planning& p, size_t i, const Shape& kernel, Sliding sliding,
                           const Shape& dy, size_t dy_channels) {
-  const Shape image = shape_in(p, i);
-  check_rank(image.rank());
-  const Geometry geometry = read_geometry(
-      p, with_axis(without_axis(image, 1), image.rank() - 1, image[1]), kernel, sliding);
+  const Shape image = with_channels_last(shape_in(p, i));
+  const Geometry geometry = read_geometry(p, image, kernel, sliding);
   if (dy != geometry.output_shape(image[0], dy_channels))
     fail(ErrorCode::bad_shape, "dy must have the shape of the result");
   return geometry;
@@ -179,6 +213,21 @@ Operand channels_last_input(Planning& p, size_t i) {
 
 void set_channels_last_output(Planning& p, const Operand& y, size_t output) {
   p.set_output(output, p.node().channels_last ? y : moved_axis(p, y, y.rank() - 1, 1));
+}
+
+Shape channels_last_shape(const Planning& p) {
+  const Shape& shape = p.input(0).shape;
+  check_rank(shape.rank());
+  return p.node().channels_last ? shape : with_channels_last(shape);
+}
+
+Operand planar_input(Planning& p) {
+  const Operand& x = p.input(0);
+  return p.node().channels_last ? moved_axis(p, x, x.rank() - 1, 1) : x;
+}
+
+Operand from_planar(Planning& p, const Operand& y) {
+  return p.node().channels_last ? moved_axis(p, y, 1, y.rank() - 1) : y;
 }
 
 Operand with_padding(Planning& p, const Geometry& geometry, const Operand& x, const Operand& fill) {
@@ -219,7 +268,7 @@ Operand weighted_windows(Planning& p, const Operand& windows, const Operand& wei
 
 Operand plain_convolution(Planning& p, const Operand& x, const Operand& weights,
                           Multiply* multiply) {
-  const Geometry geometry = convolution_geometry(p, x.shape, weights.shape);
+  const Geometry geometry = with_narrow_padding(convolution_geometry(p, x.shape, weights.shape));
   const Operand image = with_padding(p, geometry, x);
   const Strides own = strides_of(image.shape);
   Shape shape{group_count(p, weights.shape), x.shape[0]};

@@ -16,8 +16,12 @@ struct Geometry {
 
   const kernels::WindowAxis& axis(size_t i) const { return axes[max_spatial_rank - rank + i]; }
   size_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  // Those of one image. Throws `limit` if they are too many.
+  size_t windows() const;
   // [batch, output sizes..., channels]
   Shape output_shape(size_t batch, size_t channels) const;
+  // [batch, channels, output sizes...]
+  Shape planar_output_shape(size_t batch, size_t channels) const;
 };
 
 // Those of both convolutions.
@@ -60,6 +64,10 @@ void split_rows(const StepContext& context, size_t images, const kernels::Window
       });
 }
 
+// Windows that read the same values, but without a dilation much wider than the image, and so
+// without most of the padding that it needs.
+Geometry with_narrow_padding(Geometry geometry);
+
 // The same windows, with input and output exchanged.
 Geometry reversed(Geometry geometry);
 
@@ -71,6 +79,11 @@ Geometry forward_geometry(Planning& p, size_t i, const Shape& kernel, Sliding sl
 // An input as channels-last, and an output from channels-last, whichever way the node's data lies.
 Operand channels_last_input(Planning& p, size_t i = 0);
 void set_channels_last_output(Planning& p, const Operand& y, size_t output = 0);
+// The shape that channels_last_input() would give.
+Shape channels_last_shape(const Planning& p);
+// Input 0 as planar data, [batch, channels, sizes...], and a planar `y` as the node's data lies.
+Operand planar_input(Planning& p);
+Operand from_planar(Planning& p, const Operand& y);
 
 // A channels-last image with `fill` or else zeros around it, so that every window has the same
 // offsets.

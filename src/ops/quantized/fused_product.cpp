@@ -395,7 +395,7 @@ void emit_window_products(Planning& p, const Geometry& geometry, const Operand& 
 void plan_convolution(Planning& p) {
   const Shape& filters = p.input(weights).shape;
   const Operand x = channels_last_input(p);
-  const Geometry geometry = convolution_geometry(p, x.shape, filters);
+  const Geometry geometry = with_narrow_padding(convolution_geometry(p, x.shape, filters));
   const Shape shape = geometry.output_shape(x.shape[0], filters[0]);
   IntegerResult result(p, shape, filters[0]);
   if (result.y.elements() > 0 &&

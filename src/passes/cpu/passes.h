@@ -15,6 +15,10 @@ void center_weights(Graph& graph);
 // Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
 void choose_winograd(Graph& graph);
 
+// Lets convolutions and pooling work on planar data, and takes the transposes from around lone
+// ones.
+void allow_planar(Graph& graph);
+
 // Gives products by constant weights in blocks to the kernel that rounds the other factor to 8
 // bits.
 void round_activations(Graph& graph);

@@ -1,5 +1,6 @@
 // Convolution, transposed convolution and pooling, against their definitions.
 #include <algorithm>
+#include <cmath>
 
 #include "tests/support/models.h"
 
@@ -108,26 +109,47 @@ void check_convolution(bool transposes, size_t groups, size_t inputs, size_t out
   check_close(model, y_shape, y, {1e-5});
 }
 
-void check_pooling(const Axes& axes) {
-  const Shape x_shape = sizes_of({2, 5}, axes, &Axis::input);
-  Shape y_shape{2, 5};
+// A float32 tensor with many ties, and with NaN and both infinities at a few places.
+std::string with_special_values(const Shape& shape) {
+  std::string text = "float32" + list_of(shape);
+  const size_t count = shape.elements();
+  for (size_t i = 0; i < count; ++i) {
+    text += i == 0 ? ":" : ",";
+    text += i == count / 7                     ? "inf"
+            : i == count / 3                   ? "-inf"
+            : i == count - 3 || i == count - 2 ? "nan"
+                                               : std::to_string(i * i % 23);
+  }
+  return text;
+}
+
+void check_pooling(const Axes& axes, size_t channels = 5, bool has_special_values = false) {
+  const Shape x_shape = sizes_of({2, channels}, axes, &Axis::input);
+  Shape y_shape{2, channels};
   for (const Axis& axis : axes) y_shape.push_back(axis.output());
-  const std::string input = "float32" + list_of(x_shape);
+  const std::string input =
+      has_special_values ? with_special_values(x_shape) : "float32" + list_of(x_shape);
   const Tensor x = parse_tensor(input);
   const size_t taps = sizes_of({}, axes, &Axis::kernel).elements();
-  Doubles peaks, means, padded_means;
+  Doubles peaks, indices, means, padded_means, magnitudes;
   for (size_t at = 0; at < y_shape.elements(); ++at) {
-    double peak = -infinity, sum = 0, count = 0;
+    double peak = -infinity, index = -1, sum = 0, magnitude = 0, count = 0;
     for (size_t tap = 0; tap < taps; ++tap) {
       const size_t pixel = pixel_under(axes, y_shape, at % pixels_of(y_shape), tap, x_shape);
       if (pixel == outside) continue;
-      const double value =
-          x.elements<float>()[at / pixels_of(y_shape) * pixels_of(x_shape) + pixel];
-      peak = std::max(peak, value);
+      const size_t source = at / pixels_of(y_shape) * pixels_of(x_shape) + pixel;
+      const double value = x.elements<float>()[source];
+      if (index < 0 || value > peak || (std::isnan(value) && !std::isnan(peak))) {
+        peak = value;
+        index = static_cast<double>(source);
+      }
+      magnitude += std::abs(value);
       sum += value;
       ++count;
     }
     peaks.push_back(peak);
+    indices.push_back(index);
+    magnitudes.push_back(magnitude);
     means.push_back(sum / count);
     padded_means.push_back(sum / static_cast<double>(taps));
   }
@@ -135,6 +157,12 @@ void check_pooling(const Axes& axes) {
   check_close("MaxPool " + rest, y_shape, peaks, {});
   check_close("AveragePool " + rest, y_shape, means, {1e-6});
   check_close("AveragePool " + rest + " count_include_pad=1", y_shape, padded_means, {1e-6});
+  check_close("LpPool " + rest + " p=1", y_shape, magnitudes, {1e-6});
+  check_close("m i = MaxPool " + rest + "; Cast i to=1", y_shape, indices, {});
+  const std::string wide = "d = Cast " + input + " to=11; m = ";
+  check_close(wide + "MaxPool d" + attributes_of(axes) + "; Cast m to=1", y_shape, peaks, {});
+  check_close(wide + "AveragePool d" + attributes_of(axes) + "; Cast m to=1", y_shape, means,
+              {1e-6});
 }
 
 const Axes geometries[] = {
@@ -165,6 +193,79 @@ TEST_CASE("Conv and ConvTranspose match their definitions, from 1-D to 3-D") {
 
 TEST_CASE("pooling matches its definition, from 1-D to 3-D") {
   for (const Axes& axes : geometries) check_pooling(axes);
+  check_pooling(geometries[5], 9);
+}
+
+// These have enough windows to be planar, and the first two have several tiles.
+const Axes planar_geometries[] = {
+    {{2100, 7, 3, 2, 4, 9, 1}},
+    {{70, 3, 2, 1, 1, 1}, {61, 2, 2, 1, 0, 1, 1}},
+    {{9, 3, 1, 1, 1, 1}, {21, 3, 1, 1, 1, 1}},
+    {{9, 1}, {31, 1}},
+    {{12, 2, 1, 3, 4, 0}, {47, 2, 3, 1, 5, 2}},
+    {{90, 5, 1, 1, 2, 2}, {1, 1}},
+    {{3, 2, 2, 1, 1, 0}, {7, 2, 1, 2, 1, 1}, {19, 3, 1, 1, 0, 2}},
+};
+
+TEST_CASE("convolutions with few channels match their definitions") {
+  for (const bool transposes : {false, true}) {
+    for (const Axes& axes : planar_geometries) {
+      check_convolution(transposes, 2, 3, 2, axes);
+      check_convolution(transposes, 3, 1, 1, axes);
+    }
+    check_convolution(transposes, 1, 1, 9, planar_geometries[2]);
+    check_convolution(transposes, 1, 13, 1, {{3, 2}, {1100, 2, 1, 1, 1, 0}});
+  }
+}
+
+TEST_CASE("taps may lie far out in the padding") {
+  // One tap meets the image: the middle one, the first, the last, in part, or none.
+  for (const Axis& axis : Axes{{5, 3, 1, 900, 900, 900},
+                               {5, 3, 1, 900, 0, 1800},
+                               {5, 3, 2, 900, 1800, 0},
+                               {5, 3, 1, 900, 897, 902},
+                               {5, 3, 3, 900, 904, 896},
+                               {5, 3, 1, 900, 450, 1350},
+                               {5, 3, 1, 10, 10, 10},
+                               {5, 3, 1, 11, 11, 11}}) {
+    check_convolution(false, 1, 2, 3, {axis, axis});
+    check_convolution(false, 2, 1, 1, {axis});
+  }
+  const std::string far = " dilations=[30000,30000] pads=[30000,30000,30000,30000]";
+  check_gives("Conv float32[1,1,1,2]:1,2 float32[1,1,3,3]:1,2,3,4,5,6,7,8,9" + far,
+              "float32[1,1,1,2]:5,10");
+  check_gives("ConvInteger uint8[1,1,1,2]:2,3 int8[1,1,3,3]:1,2,3,4,5,6,7,8,9 uint8[]:1" + far,
+              "int32[1,1,1,2]:5,10");
+}
+
+TEST_CASE("an infinite weight of ConvTranspose reaches only what its tap does") {
+  std::string ones = "float32[1,1,100]:1";
+  for (int i = 1; i < 100; ++i) ones += ",1";
+  Doubles expected(101, infinity);
+  expected.back() = 2;
+  check_close("ConvTranspose " + ones + " float32[1,1,2]:inf,2", {1, 1, 101}, expected, {});
+}
+
+TEST_CASE("pooling with few channels matches its definition") {
+  for (const Axes& axes : planar_geometries) check_pooling(axes, 1, /*has_special_values=*/true);
+  check_pooling(planar_geometries[2], 3);
+}
+
+TEST_CASE("wide and large windows match their definition") {
+  for (const Axes& axes :
+       {Axes{{90, 32}}, Axes{{90, 64, 1, 1, 40, 23}}, Axes{{190, 143, 1, 1, 2, 71}},
+        Axes{{250, 83, 2, 2, 90, 70}}, Axes{{9, 7, 1, 1, 3, 3}, {11, 7, 1, 1, 3, 3}},
+        Axes{{20, 19, 1, 1, 9, 9}, {5, 3, 1, 1, 4, 1}},
+        Axes{{4, 3, 1, 1, 1, 1}, {4, 4, 1, 1, 2, 1}, {5, 4, 1, 1, 1, 2}}, Axes{{8, 8}, {9, 9}},
+        Axes{{12, 4, 4}, {32, 16, 16}}, Axes{{130, 65, 65}}, Axes{{131, 65, 65}}}) {
+    check_pooling(axes, 2, /*has_special_values=*/true);
+  }
+}
+
+TEST_CASE("MaxPool's indices may count by columns") {
+  check_gives(
+      "y i = MaxPool int8[1,2,2,3]:1,5,2,3,4,6,9,1,1,1,1,7 kernel_shape=[2,2] storage_order=1",
+      "int8[1,2,1,2]:5,6,9,7 int64[1,2,1,2]:2,5,6,11");
 }
 
 TEST_CASE("auto_pad puts the odd pad at the end that it names") {

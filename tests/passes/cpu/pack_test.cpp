@@ -42,7 +42,7 @@ TEST_CASE("weights are packed again for another operator or another grouping") {
       b = Conv x w group=2
       c = ConvTranspose x w
       return a b c)";
-  check_rewrite(model, "Transpose Conv Transpose Transpose Conv Transpose ConvTranspose Transpose");
+  check_rewrite(model, "Conv Transpose Conv Transpose ConvTranspose Transpose");
   CHECK_EQ(constants_of(model).packed, 3);
 }
 

@@ -14,7 +14,7 @@ std::string with_room(const std::string& model) {
 
 void check_convolution(const std::string& model, const std::string& kernel) {
   INFO(model);
-  check_mentions(check_same_outputs(model, tolerance), kernel + " Transpose");
+  check_mentions(check_same_outputs(model, tolerance), kernel);
 }
 
 TEST_CASE("Winograd's method matches the direct one at every edge of a tile") {
@@ -41,7 +41,7 @@ TEST_CASE("Winograd's method applies a residual, a clamp and activations") {
 TEST_CASE("other convolutions stay direct") {
   for (const char* rest : {"[16,16,3,3] strides=[1,2]", "[16,16,3,3] dilations=[2,1]",
                            "[16,16,3,2]", "[8,16,3,3]", "[32,8,3,3] group=2"}) {
-    check_convolution(std::string("input x float32[1,16,6,6]; Conv x float32") + rest, " Conv");
+    check_convolution(std::string("input x float32[1,16,6,6]; Conv x float32") + rest, "Conv");
   }
 }
 
