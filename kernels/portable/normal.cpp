@@ -50,9 +50,9 @@ void box_muller(const BitsOf<Real>* radii, const BitsOf<Real>* angles, size_t co
     Reals atanh{};
     Reals sine{};
 #pragma GCC unroll 1
-    for (size_t k = terms; k-- > 0;) {
-      atanh = atanh * (ratio * ratio) + atanh_series[k];
-      sine = sine * (angle * angle) + sine_series[k];
+    for (size_t k = terms; k > 0; --k) {
+      atanh = atanh * (ratio * ratio) + atanh_series[k - 1];
+      sine = sine * (angle * angle) + sine_series[k - 1];
     }
     Reals radius = 2 * std::numbers::ln2_v<Real> * signed_value(n) - 4 * ratio * atanh;
     for (size_t lane = 0; lane < lanes_of<Real>; ++lane) radius[lane] = std::sqrt(radius[lane]);

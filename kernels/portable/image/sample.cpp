@@ -131,13 +131,15 @@ void find_taps_in_mode(const Sampler& sampler, size_t count, Samples& samples) {
                                  static_cast<double>(sampler.sizes[axis]));
     }
     size_t next = i * most;
+    constexpr size_t taps = taps_per_axis(Mode);
 #pragma GCC unroll 1
-    for (size_t slice = 0; slice < taps_per_axis(Mode); ++slice) {
+    for (size_t slice = 0; slice < taps; ++slice) {
+      if (z.pixels[slice] == no_pixel) continue;
 #pragma GCC unroll 1
-      for (size_t j = 0; j < taps_per_axis(Mode) && z.pixels[slice] != no_pixel; ++j) {
+      for (size_t j = 0; j < taps; ++j) {
         const size_t first_row = (z.pixels[slice] * height + y.pixels[j]) * width;
         const double weight = z.weights[slice] * y.weights[j];
-        for (size_t k = 0; k < taps_per_axis(Mode) && y.pixels[j] != no_pixel; ++k) {
+        for (size_t k = 0; k < taps && y.pixels[j] != no_pixel; ++k) {
           if (x.pixels[k] == no_pixel) continue;
           samples.rows[next] = static_cast<uint32_t>(first_row + x.pixels[k]);
           samples.weights[next++] = weight * x.weights[k];
