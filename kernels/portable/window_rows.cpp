@@ -1,8 +1,6 @@
 #include "kernels/portable/window_rows.h"
 
-#include <bit>
-#include <cmath>
-#include <type_traits>
+#include <algorithm>
 
 #include "kernels/portable/vector.h"
 
@@ -29,22 +27,40 @@ void copy_window_rows(const MatrixCopy& copy) {
 }
 
 template <class Real>
-void keep_maxima(IndexedRun run, const Real* x, Real* peaks, int64_t* indices) {
-  using Bits = std::conditional_t<sizeof(Real) == sizeof(int32_t), int32_t, int64_t>;
-  for (size_t i = 0; i < run.count; ++i) {
-    const Real value = x[i * run.stride];
-    const Real peak = peaks[i];
-    const int64_t index = indices[i];
-    const size_t own_index = run.first_index + i * run.index_step;
-    // It chooses by a mask, since a branch would be mispredicted.
-    const int wins = -(int{index < 0} | (int{!(value <= peak)} & int{!std::isnan(peak)}));
-    const Bits bits = (std::bit_cast<Bits>(value) & wins) | (std::bit_cast<Bits>(peak) & ~wins);
-    peaks[i] = std::bit_cast<Real>(bits);
-    indices[i] = (static_cast<int64_t>(own_index) & wins) | (index & ~wins);
+void keep_maxima(IndexedRun run, const Real* x, Real* peaks, IndexOf<Real>* indices) {
+  using Index = IndexOf<Real>;
+  constexpr size_t lanes = lanes_of<Real>;
+  const auto index_at = [&](size_t i) {
+    return static_cast<Index>(run.first_index + i * run.index_step);
+  };
+  // For scalars and vectors alike.
+  const auto keep = [&]<class Reals, class Indices>(size_t i, Reals value, Indices own_index) {
+    Reals peak;
+    Indices index;
+    std::memcpy(&peak, peaks + i, sizeof(peak));
+    std::memcpy(&index, indices + i, sizeof(index));
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    const auto stays = (index >= 0) & ((value <= peak) | (peak != peak));
+    store(peaks + i, stays ? peak : value);
+    store(indices + i, stays ? index : own_index);
+  };
+  if (run.count < lanes) {
+    for (size_t i = 0; i < run.count; ++i) keep(i, x[i * run.stride], index_at(i));
+    return;
+  }
+  Vector<Index> lane_steps{};
+  for (size_t lane = 0; lane < lanes; ++lane)
+    lane_steps[lane] = static_cast<Index>(lane * run.index_step);
+  for (size_t next = 0; next < run.count; next += lanes) {
+    // The last vector overlaps the one before it, where it changes nothing.
+    const size_t i = std::min(next, run.count - lanes);
+    Vector<Real> values{};
+    for (size_t lane = 0; lane < lanes; ++lane) values[lane] = x[(i + lane) * run.stride];
+    keep(i, values, index_at(i) + lane_steps);
   }
 }
 
-template void keep_maxima(IndexedRun, const float*, float*, int64_t*);
+template void keep_maxima(IndexedRun, const float*, float*, int32_t*);
 template void keep_maxima(IndexedRun, const double*, double*, int64_t*);
 
 }  // namespace fourlane::kernels::portable

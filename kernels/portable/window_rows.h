@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/portable/move.h"
 
@@ -18,9 +19,13 @@ struct IndexedRun {
   size_t first_index, index_step;
 };
 
+// As wide as a Real, so that both fill the same lanes.
+template <class Real>
+using IndexOf = std::conditional_t<sizeof(Real) == sizeof(int32_t), int32_t, int64_t>;
+
 // An element of x replaces its window's peak if it is larger, if it is the first NaN, or if the
 // peak's index is still negative. For float and double.
 template <class Real>
-void keep_maxima(IndexedRun run, const Real* x, Real* peaks, int64_t* indices);
+void keep_maxima(IndexedRun run, const Real* x, Real* peaks, IndexOf<Real>* indices);
 
 }  // namespace fourlane::kernels::portable

@@ -7,6 +7,8 @@ namespace {
 
 const std::string matmul = "fourlane.IntegerMatMul";
 const std::string conv = "Transpose fourlane.IntegerConv Transpose";
+// Alone, a convolution with few outputs would be computed in float32.
+const std::string negated_conv = "Transpose fourlane.IntegerConv Neg Transpose";
 
 TEST_CASE("integer products of either sign take the kernels, with any zero points") {
   for (const std::string a : {"uint8", "int8"}) {
@@ -20,20 +22,23 @@ TEST_CASE("integer products of either sign take the kernels, with any zero point
       const std::string image = "input x " + a + "[2,6,9,8]; ConvInteger x " + b;
       const std::string zero = " " + a + "[] " + b;
       check_rewrite(image + "[10,6,3,2]" + zero + "[10] pads=[1,0,2,1] strides=[2,1]", conv);
-      check_rewrite(image + "[4,3,2,3]" + zero + "[] group=2 dilations=[1,2] pads=[1,1,1,1]", conv);
-      check_rewrite(image + "[6,1,3,3]" + zero + "[6] group=6 pads=[1,1,1,1]", conv);
-      check_rewrite(
-          image + "[6,1,2,5]" + zero + "[] group=6 pads=[7,0,9,2] strides=[3,2] dilations=[2,1]",
-          conv);
-      check_rewrite(image + "[12,1,3,3]" + zero + "[12] group=6", conv);
+      for (const std::string& thin :
+           {"[4,3,2,3]" + zero + "[] group=2 dilations=[1,2] pads=[1,1,1,1]",
+            "[6,1,3,3]" + zero + "[6] group=6 pads=[1,1,1,1]",
+            "[6,1,2,5]" + zero + "[] group=6 pads=[7,0,9,2] strides=[3,2] dilations=[2,1]",
+            "[12,1,3,3]" + zero + "[12] group=6"}) {
+        check_rewrite(image + thin + "; z = Neg y", negated_conv);
+        check_rewrite(image + thin, "Cast Sub Conv Cast");
+      }
     }
   }
   check_rewrite(
-      "input x uint8[1,3,4,5,6]; ConvInteger x int8[2,3,2,2,2] uint8[]:9 pads=[1,1,1,1,1,1]", conv);
+      "input x uint8[1,3,4,5,6]; ConvInteger x int8[5,3,2,2,2] uint8[]:9 pads=[1,1,1,1,1,1]", conv);
   check_rewrite("input x uint8[1,2,300]; ConvInteger x uint8[2,1,290] group=2", conv);
   check_rewrite(
-      "input x uint8[1,40,90,70]; ConvInteger x int8[40,1,3,3] uint8[]:9 group=40 pads=[1,1,1,1]",
-      conv);
+      "input x uint8[1,40,90,70]; ConvInteger x int8[40,1,3,3] uint8[]:9 group=40 pads=[1,1,1,1]; "
+      "z = Neg y",
+      negated_conv);
   check_rewrite("input x uint8[7]; MatMulInteger x int8[7]", matmul);
   check_rewrite("input x uint8[2,0]; MatMulInteger x int8[0,3]", matmul);
   check_rewrite("input x uint8[0,2]; MatMulInteger x int8[2,3]", matmul);
@@ -68,16 +73,19 @@ TEST_CASE("a product of floats is not given to integers whose sum could wrap") {
   CHECK_EQ(check_same_outputs(model("33026"), {0, 1e-5}), "DequantizeLinear fourlane.BlockMatMul");
 }
 
-TEST_CASE("the sums of a depthwise convolution are exact at their largest") {
-  const auto filled = [](const std::string& shape) {
-    return "uint8" + shape + ":255" + [] {
-      std::string rest;
-      for (int i = 1; i < 128; ++i) rest += ",255";
-      return rest;
-    }();
+TEST_CASE("sums of bytes that are taken in float32 are exact at their largest") {
+  const auto filled = [](const std::string& shape, int count) {
+    std::string text = " uint8" + shape + ":255";
+    for (int i = 1; i < count; ++i) text += ",255";
+    return text;
   };
-  check_gives("ConvInteger " + filled("[1,2,8,8]") + " " + filled("[2,1,8,8]") + " group=2",
-              "int32[1,2,1,1]:4161600,4161600");
+  check_gives(
+      "c = ConvInteger" + filled("[1,2,8,8]", 128) + filled("[2,1,8,8]", 128) + " group=2; Neg c",
+      "int32[1,2,1,1]:-4161600,-4161600");
+  check_gives("ConvInteger" + filled("[1,1,258]", 258) + filled("[1,1,258]", 258),
+              "int32[1,1,1]:16776450");
+  check_gives("ConvInteger" + filled("[1,1,259]", 259) + filled("[1,1,259]", 259),
+              "int32[1,1,1]:16841475");
 }
 
 TEST_CASE("a dynamic product takes its scale, its bias and what follows") {

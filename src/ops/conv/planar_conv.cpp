@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/common/wide.h"
+#include "ops/common/reduction.h"
 #include "ops/conv/planar.h"
 #include "ops/linalg/product.h"
 
@@ -37,11 +37,19 @@ Operand float_panels(Planning& p, size_t count) {
   return panels;
 }
 
-bool has_finite_panels(const Planning& p, size_t count) {
-  const Operand& panels = p.input(weights_input);
-  if (!p.is_packed(weights_input) || !panels.is_known()) return false;
-  const auto* const first = reinterpret_cast<const float*>(panels.known_data());
-  return std::all_of(first, first + count, [](float weight) { return std::isfinite(weight); });
+// For float32 weights, which take `packed_count` floats if they are packed.
+bool has_finite_weights(Planning& p, size_t packed_count) {
+  const Operand& weights = p.input(weights_input);
+  const size_t count = p.is_packed(weights_input) ? packed_count : weights.elements();
+  if (weights.is_known()) {
+    const auto* const first = reinterpret_cast<const float*>(weights.known_data());
+    return std::all_of(first, first + count, [](float weight) { return std::isfinite(weight); });
+  }
+  // A weight less itself is 0 or NaN, so one plan holds for all finite weights.
+  const Operand list = weights.view({count});
+  const Operand total = reduced(p, kernels::Reduction::sum,
+                                combined(p, kernels::Binary::subtract, list, list), {1, count, 1});
+  return *reinterpret_cast<const float*>(p.observe(total)) == 0;
 }
 
 }  // namespace
@@ -63,7 +71,7 @@ bool plan_planar_convolution(Planning& p, const Geometry& geometry, Sliding slid
   const size_t weight_count = has_panels ? groups * group_size : weights.elements();
   // A transposed convolution has no padding by definition, so its zeros must not turn into NaN.
   if (!windows.is_faster(p, groups, cycles) ||
-      (is_transposed && !has_finite_panels(p, weight_count)))
+      (is_transposed && !has_finite_weights(p, weight_count)))
     return false;
 
   const Operand x = planar_input(p);

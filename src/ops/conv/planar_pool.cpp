@@ -76,12 +76,14 @@ bool are_large_cells(const Geometry& geometry) {
 }
 
 Operand reduced_cells(Planning& p, const Geometry& geometry, Operand x) {
+  const kernels::Reduction reduction =
+      takes_maximum(p) ? kernels::Reduction::max : kernels::Reduction::sum;
   size_t outer = x.shape.elements(0, 2);
+  if (geometry.windows() == 1) return reduced(p, reduction, x, {outer, geometry.taps(), 1});
   for (const WindowAxis& axis : geometry.axes) {
     outer *= axis.output;
-    if (axis.kernel == 1) continue;
-    x = reduced(p, takes_maximum(p) ? kernels::Reduction::max : kernels::Reduction::sum, x,
-                {outer, axis.kernel, x.elements() / outer / axis.kernel});
+    if (axis.kernel > 1)
+      x = reduced(p, reduction, x, {outer, axis.kernel, x.elements() / outer / axis.kernel});
   }
   return x;
 }

@@ -50,7 +50,9 @@ void plan_indexed_maxima(Planning& p, const Geometry& geometry, DataType type) {
   const Shape shape = geometry.planar_output_shape(image.shape[0], image.shape[1]);
   const Operand peaks =
       expanded(p, scalar(p, -std::numeric_limits<double>::infinity(), type), shape);
-  const Operand indices = expanded(p, scalar(p, -1, DataType::int64), shape);
+  using Index = kernels::portable::IndexOf<Real>;
+  const DataType index_type = sizeof(Index) == sizeof(int32_t) ? DataType::int32 : DataType::int64;
+  const Operand indices = expanded(p, scalar(p, -1, index_type), shape);
   const bool is_column_major = p.attributes().integer("storage_order") != 0;
   const size_t planes = image.shape.elements(0, 2);
   const Address in = image.address;
@@ -71,12 +73,12 @@ void plan_indexed_maxima(Planning& p, const Geometry& geometry, DataType type) {
       }
       kernels::portable::keep_maxima(indexed, context.at<Real>(in) + first,
                                      context.at<Real>(to_peaks) + run.output_pixel,
-                                     context.at<int64_t>(to_indices) + run.output_pixel);
+                                     context.at<Index>(to_indices) + run.output_pixel);
     });
   });
   p.set_output(0, from_planar(p, converted(p, peaks, p.input(0).type)));
   // A node that gives indices is never channels-last.
-  p.set_output(1, indices);
+  if (p.wants_output(1)) p.set_output(1, converted(p, indices, DataType::int64));
 }
 
 void plan_in_float64(Planning& p) {

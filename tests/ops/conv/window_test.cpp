@@ -266,6 +266,9 @@ TEST_CASE("MaxPool's indices may count by columns") {
   check_gives(
       "y i = MaxPool int8[1,2,2,3]:1,5,2,3,4,6,9,1,1,1,1,7 kernel_shape=[2,2] storage_order=1",
       "int8[1,2,1,2]:5,6,9,7 int64[1,2,1,2]:2,5,6,11");
+  check_gives(
+      "y i = MaxPool float64[1,1,2,5]:1,5,2,3,4,6,0,2,7,1 kernel_shape=[2,1] storage_order=1",
+      "float64[1,1,1,5]:6,5,2,7,4 int64[1,1,1,5]:1,2,4,7,8");
 }
 
 TEST_CASE("auto_pad puts the odd pad at the end that it names") {
