@@ -62,6 +62,9 @@ bool plan_planar_convolution(Planning& p, const Geometry& geometry, Sliding slid
   const bool is_transposed = sliding == Sliding::transposed;
   const size_t groups = group_count(p, weights);
   const size_t outputs = is_transposed ? weights[1] : weights[0] / groups;
+  // Wider layers fill the panels of a product, and may gain by Winograd's method.
+  constexpr size_t many_channels = 16;
+  if (std::min(packing.depth, outputs) >= many_channels) return false;
   const PlanarWindows windows(p, geometry.axes, sliding, packing.depth, outputs);
   const bool has_panels = !is_depthwise(weights, groups);
   const float cycles = has_panels      ? cycles_as_product(p, geometry, sliding, packing)
