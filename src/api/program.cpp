@@ -67,6 +67,7 @@ constexpr Pass passes[] = {
     {"choose_winograd", choose_winograd},
     // Winograd's method needs channels-last, so it chooses first.
     {"allow_planar", allow_planar},
+    {"allow_direct_products", allow_direct_products},
     // These come last, since no other pass can read packed weights.
     {"round_activations", round_activations, Precision::fast},
     {"pack_weights", pack_weights, Precision::exact},

@@ -19,6 +19,9 @@ void choose_winograd(Graph& graph);
 // ones.
 void allow_planar(Graph& graph);
 
+// Lets matrix products read their second factor where it lies.
+void allow_direct_products(Graph& graph);
+
 // Gives products by constant weights in blocks to the kernel that rounds the other factor to 8
 // bits.
 void round_activations(Graph& graph);
