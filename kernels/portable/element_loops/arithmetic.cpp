@@ -8,6 +8,10 @@ constexpr auto larger = [](auto a, auto b) { return b != b ? b : is_less(a, b) ?
 constexpr auto smaller = [](auto a, auto b) { return b != b ? b : is_less(b, a) ? b : a; };
 // NOLINTEND(misc-redundant-expression)
 constexpr auto clamped = [](auto x, auto low, auto high) { return smaller(larger(x, low), high); };
+constexpr auto clamped_lowering_nan = [](auto x, auto low, auto high) {
+  const auto raised = low < x ? x : low;
+  return high < raised ? high : raised;
+};
 
 constexpr auto sum = [](auto a, auto b) { return a + b; };
 constexpr auto difference = [](auto a, auto b) { return a - b; };
@@ -73,6 +77,11 @@ ElementLoop* binary(Binary function, Type type) {
 }
 
 ElementLoop* clamp(Type type) { return loop_for<clamped>(type); }
+
+ElementLoop* clamp_lowering_nan(Type type) {
+  return type == Type::float32 ? &map_vectors<float, clamped_lowering_nan>
+                               : &map_vectors<double, clamped_lowering_nan>;
+}
 
 ElementLoop* integer_unary(Unary function, Type type) {
   return for_type(type, [=]<class Element>(Element) -> ElementLoop* {

@@ -36,6 +36,8 @@ using ElementLoop = void(const std::byte* a, const std::byte* b, const std::byte
 ElementLoop* binary(Binary function, Type type);
 // min(max(a, b), c)
 ElementLoop* clamp(Type type);
+// The same for a float, but where `a` is NaN it gives `b`.
+ElementLoop* clamp_lowering_nan(Type type);
 // abs, negate or sign.
 ElementLoop* integer_unary(Unary function, Type type);
 // For the functions that round at most once, from abs to reciprocal. Null for the others.

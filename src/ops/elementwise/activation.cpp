@@ -271,10 +271,6 @@ void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y,
                 float beta) {
   if (offload_stage(p, x, {.unary = {function, alpha, beta}}, y)) return;
   if (x.type == DataType::float64) {
-    if (function == Unary::clamp) {
-      return emit_map(p, {element_loops::clamp(loop_type(x.type))}, y, x, scalar(p, alpha, x.type),
-                      scalar(p, beta, x.type));
-    }
     ElementLoop* const loop = element_loops::simple_float64_unary(function);
     if (loop == nullptr) fail(ErrorCode::internal, "type {}", x.type);
     return emit_map(p, {loop}, y, x);
@@ -290,10 +286,14 @@ void emit_unary(Planning& p, Unary function, const Operand& x, const Operand& y,
   });
 }
 
-void emit_saturation(Planning& p, const Operand& x, DataType type) {
+void emit_saturation(Planning& p, const Operand& x, DataType type, bool lowers_nan) {
   const float levels = size_of(type) == 1 ? 256 : 65536;
   const float lowest = is_signed_integer(type) ? -levels / 2 : 0;
-  emit_unary(p, Unary::clamp, x, x, lowest, lowest + levels - 1);
+  const float highest = lowest + levels - 1;
+  if (offload_stage(p, x, {.unary = {Unary::clamp, lowest, highest}}, x)) return;
+  const auto loop_for = lowers_nan ? element_loops::clamp_lowering_nan : element_loops::clamp;
+  emit_map(p, {loop_for(loop_type(x.type))}, x, x, scalar(p, lowest, x.type),
+           scalar(p, highest, x.type));
 }
 
 FOURLANE_FAMILY(activation_operators, operators)

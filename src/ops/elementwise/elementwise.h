@@ -15,8 +15,9 @@ bool offload_stage(Planning& p, const Operand& x, const descriptor::Stage& stage
 void emit_unary(Planning& p, kernels::Unary function, const Operand& x, const Operand& y,
                 float alpha = 0, float beta = 0);
 
-// Clamps floats, in place, to the range of an integer type of 8 or 16 bits.
-void emit_saturation(Planning& p, const Operand& x, DataType type);
+// Clamps floats, in place, to the range of an integer type of 8 or 16 bits. NaN stays, unless
+// `lowers_nan` makes it the least value.
+void emit_saturation(Planning& p, const Operand& x, DataType type, bool lowers_nan = false);
 
 // Any number type. `a` and `b` broadcast to the shape of `y`, which may be either of them.
 void emit_binary(Planning& p, kernels::Binary function, const Operand& a, const Operand& b,

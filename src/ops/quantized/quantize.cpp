@@ -340,7 +340,8 @@ Operand round_and_saturate(Planning& p, const Operand& scaled, const Operand& ze
   emit_unary(p, kernels::Unary::round, scaled, scaled);
   if (zero_point)
     emit_binary(p, Binary::add, scaled, converted(p, zero_point, scaled.type), scaled);
-  emit_saturation(p, scaled, type);
+  // The kernel for long runs does the same with NaN.
+  emit_saturation(p, scaled, type, /*lowers_nan=*/true);
   return converted(p, scaled, type);
 }
 

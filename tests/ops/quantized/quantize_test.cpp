@@ -15,6 +15,18 @@ TEST_CASE("QuantizeLinear rounds ties to even and saturates") {
               "badShape...scale");
 }
 
+TEST_CASE("on the CPU, NaN quantizes to the least value, whatever the type and the scale's shape") {
+  const auto quantized = [](const std::string& parameters) {
+    Session session(load_text("input x float32[1,3]; QuantizeLinear x " + parameters));
+    return run(session, "float32[1,3]:nan,1,inf");
+  };
+  CHECK_EQ(quantized("1.0 int8[]:9"), "int8[1,3]:-128,10,127");
+  CHECK_EQ(quantized("[1.0,1,1] int8[3]:9,9,9"), "int8[1,3]:-128,10,127");
+  CHECK_EQ(quantized("1.0 int8[]:9 precision=11"), "int8[1,3]:-128,10,127");
+  CHECK_EQ(quantized("1.0 int16[]:9"), "int16[1,3]:-32768,10,32767");
+  CHECK_EQ(quantized("1.0 uint16[]:9"), "uint16[1,3]:0,10,65535");
+}
+
 TEST_CASE("DequantizeLinear, per tensor and per axis") {
   check_gives("DequantizeLinear int8[2]:-128,127 0.5 int8[]:127", "float32[2]:-127.5,0");
   check_gives("DequantizeLinear uint8[1,2]:3,3 [1.0,2.0] uint8[2]:1,5", "float32[1,2]:2,-4");
