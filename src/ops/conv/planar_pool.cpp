@@ -116,9 +116,15 @@ bool plan_planar_pool(Planning& p, const Geometry& geometry, const Shape& image)
     y = folded(p, windows, floats(planar_input(p)), shape);
   }
   if (p.variant<PoolResult>() == PoolResult::average) emit_averaging(p, geometry, y, first_axis);
-  y = converted(p, y, p.input(0).type);
+  y = in_input_type(p, y);
   p.set_output(0, goes_by_axes ? y : from_planar(p, y));
   return true;
+}
+
+Operand in_input_type(Planning& p, const Operand& y) {
+  const DataType type = p.input(0).type;
+  if (type == DataType::int8) emit_saturation(p, y, type);
+  return converted(p, y, type);
 }
 
 void emit_averaging(Planning& p, const Geometry& geometry, const Operand& sums, size_t first_axis) {

@@ -16,4 +16,8 @@ bool plan_planar_pool(Planning& p, const Geometry& geometry, const Shape& image)
 // `first_axis`.
 void emit_averaging(Planning& p, const Geometry& geometry, const Operand& sums, size_t first_axis);
 
+// Casts the pooled floats of a scratch tensor to the type of the node's input. The maximum of
+// nothing but padding is then the least value of that type.
+Operand in_input_type(Planning& p, const Operand& y);
+
 }  // namespace fourlane

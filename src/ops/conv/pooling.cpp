@@ -76,7 +76,7 @@ void plan_indexed_maxima(Planning& p, const Geometry& geometry, DataType type) {
                                      context.at<Index>(to_indices) + run.output_pixel);
     });
   });
-  p.set_output(0, from_planar(p, converted(p, peaks, p.input(0).type)));
+  p.set_output(0, from_planar(p, in_input_type(p, peaks)));
   // A node that gives indices is never channels-last.
   if (p.wants_output(1)) p.set_output(1, converted(p, indices, DataType::int64));
 }
@@ -132,7 +132,7 @@ Operand pooled_across_channels(Planning& p, const Geometry& geometry, const Oper
     result = pooled(p, pooling, result, batch, {z, {}, y.output * x.output * channels});
   }
   result = result.view(geometry.output_shape(batch, channels));
-  return converted(p, result, given.type);
+  return in_input_type(p, result);
 }
 
 // The input as one channels-last image, [1, sizes..., batch x channels].

@@ -299,6 +299,16 @@ TEST_CASE("pooling takes bytes, and whole images") {
   check_gives("GlobalMaxPool float32[1,2,2]:1,2,-3,-5", "float32[1,2,1]:2,-3");
 }
 
+TEST_CASE("the maximum of nothing but padding is the least int8, in every kernel") {
+  const std::string padded = " int8[1,1,1]:-5 kernel_shape=[1] pads=[1,0]";
+  check_gives("MaxPool" + padded, "int8[1,1,2]:-128,-5");
+  check_gives("y i = MaxPool" + padded, "int8[1,1,2]:-128,-5 int64[1,1,2]:-1,0");
+  check_gives("MaxPool int8[1,1,1,1,1]:-5 kernel_shape=[1,1,1] pads=[1,0,0,0,0,0]",
+              "int8[1,1,2,1,1]:-128,-5");
+  check_gives("m = MaxPool int8[1,1,500] kernel_shape=[2] pads=[2,0]; Slice m [0] [1] [2]",
+              "int8[1,1,1]:-128");
+}
+
 TEST_CASE("window operators take empty tensors") {
   check_gives("Conv float32[0,2,3] float32[4,2,2]", "float32[0,4,2]");
   check_gives("Conv float32[1,0,2] float32[2,0,1] [1.0,2]", "float32[1,2,2]:1,1,2,2");
