@@ -61,8 +61,10 @@ void Session::State::collect_outputs() {
     outputs[i] = {output.type, output.shape, executor->pointer_to(output.address)};
     orders[i] = output.order;
     const bool is_shown = i < shown_outputs();
-    // An input can be fed again while the outputs are still read.
-    const bool is_input = !borrows_inputs && output.address.space >= Address::first_input;
+    // An input can be fed again while the outputs are still read, unless it is lent. Live weights,
+    // which follow the inputs, never are: a trainer changes them while it reads the gradients.
+    const size_t lent = borrows_inputs ? inputs.size() : 0;
+    const bool is_input = output.address.space >= Address::first_input + lent;
     // A constant is not the caller's to write to, and other data takes other paths.
     const bool could_move = pins_outputs && (output.is_known() || executor->depends_on_data());
     if (is_shown ? is_input || could_move || output.order != CacheOrder::plain

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "api/device_api.h"
 #include "tests/support/allocations.h"
 #include "tests/support/gradients.h"
 
@@ -32,6 +33,16 @@ std::string checkpoint_of(const Trainer& trainer) {
 
 std::string restore(Trainer& trainer, std::string_view file) {
   return error_of([&] { trainer.restore(std::as_bytes(std::span(file))); });
+}
+
+TEST_CASE("an output never lies in live weights, even where the session's inputs are lent") {
+  const GraphBuilder g = graph_of(regression);
+  Trainer trainer(g, g.value("loss"), {});
+  Session session(trainer.follow({{"w", g.value("w")}}));
+  DeviceApi::lend_inputs(session);
+  session.run();
+  for (const NamedTensor& weights : trainer.weights())
+    CHECK_NE(session.output(0).data, static_cast<const void*>(weights.tensor.data()));
 }
 
 TEST_CASE("a trainer fits a line on every instruction set, and its models agree") {
