@@ -36,21 +36,30 @@ void plan_reduce(Planning& p) {
   }
   if (going.rank() == 0) return p.set_output(0, y.view(result));
 
+  const auto reduction = p.variant<Reduction>();
   const size_t first = going[0];
   const size_t end = going.back() + 1;
   AxisView view{y.shape.elements(0, first), y.shape.elements(first, end),
                 y.shape.elements(end, y.rank())};
   const auto splits_them = [&](size_t axis) { return axis > first && axis < end; };
   if (std::any_of(order.begin(), order.end(), splits_them)) {
+    // Extremes may be taken in any order, and this leaves less to transpose.
+    if (reduction == Reduction::max || reduction == Reduction::min) {
+      Shape rest = y.shape;
+      rest[first] = 1;
+      y = reduced(p, reduction, y,
+                  {view.outer, y.shape[first], y.shape.elements(first + 1, y.rank())})
+              .view(rest);
+    }
     const size_t staying = order.rank();
     order.append(going);
     for (size_t axis = 0; axis < y.rank(); ++axis) {
-      if (y.shape[axis] == 1) order.push_back(axis);
+      if (p.input(0).shape[axis] == 1) order.push_back(axis);
     }
     y = transposed(p, y, order);
     view = {y.shape.elements(0, staying), y.shape.elements(staying, y.rank()), 1};
   }
-  p.set_output(0, reduced(p, p.variant<Reduction>(), y, view).view(result));
+  p.set_output(0, reduced(p, reduction, y, view).view(result));
 }
 
 constexpr Operator reduction(const char* name, Reduction kind, TypeSet types = types::numbers) {

@@ -15,6 +15,10 @@ TEST_CASE("reductions take any set of axes") {
     check_gives("ReduceMean" + cube + "[0,1] keepdims=0", type + "[2]:4,5");
     check_gives("ReduceProd" + cube + "[2]", type + "[2,2,1]:2,12,30,56");
     check_gives("ReduceMax" + cube + "[0]", type + "[1,2,2]:5,6,7,8");
+    check_gives("ReduceMax" + cube + "[0,2]", type + "[1,2,1]:6,8");
+    check_gives(
+        "ReduceMin " + type + "[2,1,2,2,2]:9,2,3,4,5,6,7,8,1,9,9,9,9,9,9,0 [2,4] keepdims=0",
+        type + "[2,1,2]:2,3,1,0");
     check_gives("ReduceMin" + cube + "[] keepdims=0", type + "[]:1");
     check_gives("ReduceMean" + cube + "noop_with_empty_axes=1", type + "[2,2,2]:1,2,3,4,5,6,7,8");
   }
@@ -33,6 +37,9 @@ TEST_CASE("an empty axis reduces to the identity") {
   check_gives("ReduceMean float32[0]", "float32[1]:nan");
   check_gives("ReduceMean int32[0]", "int32[1]:0");
   check_gives("ReduceMax float32[0,2] [0]", "float32[1,2]:-inf,-inf");
+  check_gives("ReduceMax float32[0,2,3] [0,2]", "float32[1,2,1]:-inf,-inf");
+  check_gives("ReduceMax float32[3,2,0] [0,2]", "float32[1,2,1]:-inf,-inf");
+  check_gives("ReduceMax float32[2,2,2]:1,nan,3,4,5,6,7,8 [0,2]", "float32[1,2,1]:nan,8");
   check_gives("ReduceMax int8[0]", "int8[1]:-128");
   check_gives("ReduceMin uint16[0]", "uint16[1]:65535");
   check_gives("ReduceMin bool[0]", "bool[1]:1");
