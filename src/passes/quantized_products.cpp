@@ -32,6 +32,13 @@ bool is_per_column(const Graph& graph, ValueId id, size_t columns) {
          (columns > 0 && graph.constant(id).shape() == Shape{columns});
 }
 
+// As is_per_column(), for the weights of `product`. A matrix product can take any list, since it
+// checks the length when it is planned.
+bool fits_columns(const Rewriter& r, const Node& product, ValueId weights_id, ValueId id) {
+  return is_per_column(r.graph(), id, column_count(r.graph(), product, weights_id)) ||
+         (!is_convolution(product) && r.rank(weights_id) > 1 && r.rank(id) == 1);
+}
+
 // With more, a float32 sum of products of 8-bit values would not be exact.
 constexpr size_t most_depthwise_taps = 64;
 
@@ -65,7 +72,7 @@ void add_integer_product(Rewriter& r, Node product) {
 bool from_integer_form(Rewriter& r, const Node& node) {
   enum : uint8_t { x, w, x_zero, w_zero };
   if (!is_per_column(r.graph(), node.input(x_zero), 0) ||
-      !is_per_column(r.graph(), node.input(w_zero), column_count(r.graph(), node, node.inputs[w])))
+      !fits_columns(r, node, node.inputs[w], node.input(w_zero)))
     return false;
   Node product = node;
   product.inputs = {node.inputs[x], node.inputs[w],     no_value,
@@ -78,13 +85,12 @@ bool from_qlinear_form(Rewriter& r, const Node& node) {
   enum : uint8_t { x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, integer_bias };
   const Graph& graph = r.graph();
   const ValueIds& in = node.inputs;
-  const size_t columns = column_count(graph, node, in[w]);
   const std::optional<Quantization> from =
       constant_quantization(graph, r.type(in[x]), in[x_scale], in[x_zero]);
   const std::optional<Quantization> to =
       constant_quantization(graph, r.type(in[y_zero]), in[y_scale], in[y_zero]);
   if (!from || !to || r.type(in[w_scale]) != DataType::float32 ||
-      !is_per_column(graph, in[w_scale], columns) || !is_per_column(graph, in[w_zero], columns))
+      !fits_columns(r, node, in[w], in[w_scale]) || !fits_columns(r, node, in[w], in[w_zero]))
     return false;
   Builder& g = r.builder();
   const ValueId scale =

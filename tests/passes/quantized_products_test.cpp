@@ -19,6 +19,10 @@ TEST_CASE("integer products of either sign take the kernels, with any zero point
       check_rewrite(
           "input w " + b + "[3,1,19,4]; input x " + a + "[2,5,19]; MatMulInteger x w _ " + b + "[]",
           matmul);
+      const std::string fed =
+          "input w " + b + "[2,19,11]; input z " + b + "[11]; input x " + a + "[5,19]; ";
+      check_rewrite(fed + "MatMulInteger x w _ z", matmul);
+      check_rewrite(fed + "QLinearMatMul x 0.5 " + a + "[] w float32[11] z 64.0 int8[]", matmul);
       const std::string image = "input x " + a + "[2,6,9,8]; ConvInteger x " + b;
       const std::string zero = " " + a + "[] " + b;
       check_rewrite(image + "[10,6,3,2]" + zero + "[10] pads=[1,0,2,1] strides=[2,1]", conv);
@@ -43,6 +47,7 @@ TEST_CASE("integer products of either sign take the kernels, with any zero point
   check_rewrite("input x uint8[2,0]; MatMulInteger x int8[0,3]", matmul);
   check_rewrite("input x uint8[0,2]; MatMulInteger x int8[2,3]", matmul);
   check_rewrite("input x uint8[3,3]; MatMulInteger x int8[3,3] uint8[3]", "MatMulInteger");
+  check_fails("input w int8[3,4]; input z int8[3]; MatMulInteger uint8[2,3] w _ z", "badShape");
 }
 
 TEST_CASE("3x3 convolutions of integers take Winograd's method where it is exact and affordable") {
