@@ -34,11 +34,12 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(EMSCRIPTEN)
-  # These hold no loop over elements, so they are made as small as they can be.
+  # These hold no long loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
                   ops/conv/planar* ops/conv/pooling ops/conv/winograd_1d ops/quantized/fused_product
-                  ops/linalg/einsum ops/quantized/integer_product ops/common/reduction
+                  ops/linalg/einsum ops/linalg/product
+                  ops/quantized/integer_product ops/common/reduction
                   ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
                   ops/registry
                   ops/extra/fourier ops/extra/signal ops/image/grid_sample ops/image/interpolation

@@ -49,6 +49,7 @@ struct Gemm {
   // For a part of a product: the row of A at which it starts. C starts where the part does.
   size_t first_row = 0;
   Tile tile = Tile::for_host;
+  bool panels_are_cached = false;  // Then fetching them ahead would only cost time.
 };
 // `bias` (one per column) and `residual` (laid out as C, and apart from it or C itself) may be
 // null.
@@ -62,8 +63,8 @@ using GemmKernel = void(const Gemm&, const float* a, const float* panels, const 
 using PackHalvesKernel = void(const Packing&, Half, const uint16_t* from, uint16_t* panels);
 // Gives the panels that PackKernel would. `count` covers whole panels.
 using WidenPanelsKernel = void(Half, const uint16_t* panels, float* to, size_t count);
-// As GemmKernel, for one row and one tap. That reads each weight once, so it widens them in
-// registers.
+// As GemmKernel, for a few rows in one line, and one tap. It widens the weights in registers, for
+// each row again. With float16, A must have been multiplied by float16_panel_scale.
 using HalfRowGemmKernel = void(const Gemm&, Half, const float* a, const uint16_t* panels,
                                const float* bias, const float* residual, float* c);
 

@@ -64,5 +64,7 @@ enum class Half : uint8_t { float16, bfloat16 };
 
 // The bits of 128 in float16. Only weights of a smaller magnitude can be packed in that type.
 inline constexpr uint16_t float16_panel_limit = 0x5800;
+// A packed float16 that is only shifted into a float32 is too small by this factor.
+inline constexpr float float16_panel_scale = 0x1p102f;
 
 }  // namespace fourlane::kernels

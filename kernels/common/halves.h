@@ -23,23 +23,23 @@ inline Floats from_float16(Ints half) {
   return from_bits(magnitude | ((half & 0x8000) << 16));
 }
 
-// Widens a row of a panel of half floats: see PackHalvesKernel.
+// Widens a row of a panel of half floats: see PackHalvesKernel. The exponent of a float16 comes to
+// lie in the low five bits of a float32's, so it is still to be multiplied by float16_panel_scale.
 template <Half Format>
 struct PanelWidener {
   Ints mask = Format == Half::float16 ? math::float16_bits : math::bfloat16_bits;
-  Floats scale = math::panel_scale;
-
-  // Each lane has a weight in its high bits.
-  Floats high(Ints words) const {
-    if constexpr (Format == Half::bfloat16) return from_bits(words & mask);
-    // The exponent comes to lie in the low five bits of a float32's.
-    return from_bits((words >> 3) & mask) * scale;
-  }
+  Ints shifter = math::low_half_shifter;
 
   void operator()(const uint16_t* row, Floats& first, Floats& second) const {
     const Ints words = load_words(row);
-    first = high(words << 16);
-    second = high(words);
+    if constexpr (Format == Half::bfloat16) {
+      first = from_bits(words << 16);
+      second = from_bits(words & mask);
+    } else {
+      // One instruction on x86, for words << 16 >> 3.
+      first = from_bits(dot_pairs(words, shifter) & mask);
+      second = from_bits((words >> 3) & mask);
+    }
   }
 };
 

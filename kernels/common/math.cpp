@@ -1,6 +1,8 @@
 // Every polynomial is a minimax fit of the relative error, listed from the highest power down.
 #include "kernels/common/math.h"
 
+#include "kernels/primitives.h"
+
 namespace fourlane::kernels::FOURLANE_TARGET::math {
 
 const float one = 1;
@@ -10,7 +12,8 @@ const int32_t nibble_masks[] = {0xf, 0xf0, 0xf00, 0xf000};
 const int32_t byte_masks[] = {0xff, 0xff00};
 const int32_t nibble_of_bytes = 0x0f0f0f0f, nibble_of_halves = 0xf000f, byte_of_halves = 0xff00ff;
 const int32_t float16_bits = INT32_MIN | 0x0fffe000, bfloat16_bits = INT32_MIN | 0x7fff0000;
-const float panel_scale = 0x1p102f;
+const int32_t low_half_shifter = 1 << 13;
+const float panel_scale = float16_panel_scale;
 const float log2_e = 1.44269504f;
 const float minus_ln2_high = -0.693359375f;
 const float minus_ln2_low = 2.12194440e-4f;

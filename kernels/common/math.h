@@ -25,6 +25,8 @@ extern const int32_t nibble_of_bytes, nibble_of_halves, byte_of_halves;
 // Which bits of a float32 a half float fills, and 2^102: see PanelWidener.
 extern const int32_t float16_bits, bfloat16_bits;
 extern const float panel_scale;
+// As a factor of dot_pairs(), it shifts the low half of a word left by 13 bits.
+extern const int32_t low_half_shifter;
 extern const float log2_e;
 // -ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
 extern const float minus_ln2_high, minus_ln2_low;

@@ -171,9 +171,9 @@ template <size_t Rows, size_t Panels, Tile Kind = Tile::broadcast>
 
 constexpr size_t half_row_panels = 4;
 
-// One row by a panel of half floats from each part of the chunk, at `column` of the part.
+// One of the rows by a panel of half floats from each part of the chunk, at `column` of the part.
 template <Half Format>
-[[gnu::noinline]] void multiply_half_row(const Chunk& chunk, const uint16_t* panels,
+[[gnu::noinline]] void multiply_half_row(const Chunk& chunk, const uint16_t* panels, size_t row,
                                          size_t column) {
   constexpr size_t count = half_row_panels;
   const size_t part = part_columns(chunk, count);
@@ -191,7 +191,7 @@ template <Half Format>
     b[p] = panels + std::min(column + p * part, last_panel_column) * shape.depth;
   for (size_t v = 0; v < 2 * count; ++v) sums[v] = spilled[v];
   const PanelWidener<Format> widener;
-  const float* const a = chunk.a_rows[0];
+  const float* const a = chunk.a_rows[0] + row * shape.a_stride;
   for (size_t k = 0; k < shape.depth; ++k) {
     const Floats factor = a[k];
     for (size_t p = 0; p < count; ++p) {
@@ -204,7 +204,7 @@ template <Half Format>
   for (size_t v = 0; v < 2 * count; ++v) spilled[v] = sums[v];
 #pragma GCC unroll 1
   for (size_t v = 0; v < 2 * count; ++v)
-    store_at_edge(chunk, 0, column + vector_offset(v, part), spilled[v]);
+    store_at_edge(chunk, row, column + vector_offset(v, part), spilled[v]);
 }
 
 // With few rows left, wider tiles keep every accumulator busy.
@@ -259,7 +259,7 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
     const size_t at = first * shape.c_stride;
     for (size_t column = 0; column < shape.columns; column += chunk_columns) {
       const size_t end = std::min(shape.columns, column + chunk_columns);
-      if (!streams)
+      if (!streams && !shape.panels_are_cached)
         fetched = fetch_ahead(panels, fetched, end * column_bytes, shape.columns * column_bytes);
       multiply_chunk({shape, a_rows, rows, column, end, panels, bias,
                       residual != nullptr ? residual + at : nullptr, c + at},
@@ -270,12 +270,14 @@ void gemm(const Gemm& shape, const float* a, const float* panels, const float* b
 
 void half_row_gemm(const Gemm& shape, Half format, const float* a, const uint16_t* panels,
                    const float* bias, const float* residual, float* c) {
-  const Chunk chunk{shape, &a, 1, 0, shape.columns, nullptr, bias, residual, c};
+  const Chunk chunk{shape, &a, shape.rows, 0, shape.columns, nullptr, bias, residual, c};
   for (size_t column = 0; column < part_columns(chunk, half_row_panels); column += panel_width) {
-    if (format == Half::float16) {
-      multiply_half_row<Half::float16>(chunk, panels, column);
-    } else {
-      multiply_half_row<Half::bfloat16>(chunk, panels, column);
+    for (size_t row = 0; row < shape.rows; ++row) {
+      if (format == Half::float16) {
+        multiply_half_row<Half::float16>(chunk, panels, row, column);
+      } else {
+        multiply_half_row<Half::bfloat16>(chunk, panels, row, column);
+      }
     }
   }
 }

@@ -40,11 +40,12 @@ uint16_t times_1024(uint16_t half) {
 template <Half Format>
 void widen_rows(const uint16_t* panels, float* to, size_t count) {
   const PanelWidener<Format> widener;
+  const Floats scale = math::panel_scale;
   for (size_t i = 0; i < count; i += panel_width) {
     Floats first, second;
     widener(panels + i, first, second);
-    store(to + i, first);
-    store(to + i + lanes, second);
+    store(to + i, Format == Half::float16 ? first * scale : first);
+    store(to + i + lanes, Format == Half::float16 ? second * scale : second);
   }
 }
 

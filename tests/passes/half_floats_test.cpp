@@ -137,7 +137,8 @@ void check_stays_half(const std::string& model, size_t weights, const std::strin
 
 TEST_CASE("large weights stay in 16 bits") {
   for (const std::string type : {" float16", " bfloat16"}) {
-    for (const char* rows : {"[1,300]", "[2,7,300]", "[400,300]", "[0,300]"}) {
+    for (const char* rows :
+         {"[1,300]", "[5,300]", "[6,300]", "[2,7,300]", "[400,300]", "[0,300]"}) {
       check_stays_half("input x" + type + rows + "; p = MatMul x" + type + "[300,261]; b = Add p" +
                            type + "[261]; Tanh b",
                        size_t{300} * 261, "Cast fourlane.MatMul{Tanh}");
@@ -158,7 +159,20 @@ TEST_CASE("large weights stay in 16 bits") {
   check_stays_half(image + "Conv x float16[80,64,2,2] float16[80] pads=[1,0,0,1]", 20480,
                    convolution);
   check_stays_half(image + "Conv x float16[256,16,2,2] group=4", 16384, convolution);
+  for (const char* size : {"1,3]", "3,1]", "2,2]"})
+    check_stays_half(std::string("input x float16[1,128,") + size +
+                         "; Conv x float16[130,128,1,1] strides=[1,2]",
+                     16640, convolution);
   check_stays_half("input x float16[1,128,1,1]; Conv x float16[130,128,1,1]", 16640, convolution);
+}
+
+TEST_CASE("weights in 16 bits take factors of any size") {
+  const std::string product = "; w = Cast float16[2,8192] to=1; MatMul x w";
+  // Those from 2^26 on cannot be scaled.
+  for (const char* x : {"1,2,3,67108860", "1,2,3,67108864", "-1e30,0,1,2", "1,inf,nan,1e-40"})
+    check_rewrite(std::string("input x float32[2,2]:") + x + product, "MatMul");
+  check_rewrite("input x float32[2,3]; t = Transpose x; w = Cast float16[2,8192] to=1; MatMul t w",
+                "Transpose MatMul");
 }
 
 TEST_CASE("weights in 16 bits serve where they are picked at run time, or change their form") {

@@ -1,6 +1,8 @@
 #include "ops/linalg/product.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <utility>
 
 namespace fourlane {
@@ -8,6 +10,26 @@ namespace {
 
 // The widest register tile has four panels.
 size_t column_unit(const kernels::KernelSet& kernels) { return 4 * kernels.panel_width; }
+
+// Returns whether half_row_gemm can take the product. If so, the room for strips holds the rows of
+// A, one after another and scaled for that kernel.
+bool stage_half_rows(const kernels::Gemm& gemm, const float* a, const Panels& panels) {
+  // It widens the weights again for each row.
+  constexpr size_t few_rows = 5;
+  if (panels.strips == nullptr || gemm.rows > std::min(few_rows, gemm.line_length) ||
+      gemm.taps != 1)
+    return false;
+  const float scale = panels.format == kernels::Half::float16 ? kernels::float16_panel_scale : 1;
+  float* to = panels.strips;
+  for (size_t row = 0; row < gemm.rows; ++row) {
+    for (const float value : std::span(a + row * gemm.a_stride, gemm.depth)) {
+      const float scaled = value * scale;
+      if (std::isinf(scaled)) return false;
+      *to++ = scaled;
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -43,8 +65,9 @@ Operand packed(Planning& p, const Operand& weights, const kernels::Packing& pack
 PackedWeights::PackedWeights(Planning& p, const Operand& panels, const kernels::Gemm& gemm)
     : type_(panels.type), panels_(panels.address) {
   if (!is_half(type_)) return;
-  // A strip stays in the L2 cache, from its widening until all rows have passed it.
-  constexpr size_t strip_floats = 32768;
+  // A strip stays in the L2 cache, from its widening until all rows have passed it. A tall A does
+  // not, and is read once for each strip, so it gets wider ones.
+  const size_t strip_floats = gemm.rows > 256 ? 131072 : 32768;
   const size_t unit = column_unit(p.kernels());
   const size_t depth = gemm.taps * gemm.depth;
   strip_columns_ = unit * std::max<size_t>(strip_floats / unit / std::max<size_t>(depth, 1), 1);
@@ -123,7 +146,7 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
   constexpr size_t chunk_rows = 128;
   const size_t depth = gemm.taps * gemm.depth;
   const auto* const halves = static_cast<const uint16_t*>(panels.data);
-  const bool is_half_row = panels.strips != nullptr && gemm.rows == 1 && gemm.taps == 1;
+  const bool widens_in_registers = stage_half_rows(gemm, a, panels);
   // The weights of these columns as float32.
   const auto weights_of = [&](size_t column, size_t columns, size_t thread) -> const float* {
     if (panels.strips == nullptr) return static_cast<const float*>(panels.data) + column * depth;
@@ -135,7 +158,7 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
   };
   const auto piece = [&](size_t first_row, size_t rows, size_t column, size_t columns,
                          size_t thread) {
-    const float* const b = is_half_row ? nullptr : weights_of(column, columns, thread);
+    const float* const b = widens_in_registers ? nullptr : weights_of(column, columns, thread);
     const size_t chunks = activations.empty() ? 1 : rows / chunk_rows + 1;
     const size_t each = ((rows + chunks - 1) / chunks + row_unit - 1) / row_unit * row_unit;
     for (size_t row = 0; row < rows; row += each) {
@@ -146,9 +169,10 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
       const size_t at = part.first_row * gemm.c_stride + column;
       const float* const its_bias = bias != nullptr ? bias + column : nullptr;
       const float* const its_residual = residual != nullptr ? residual + at : nullptr;
-      if (is_half_row) {
-        context.kernels.half_row_gemm(part, panels.format, a, halves + column * depth, its_bias,
-                                      its_residual, c + at);
+      if (widens_in_registers) {
+        part.a_stride = depth;
+        context.kernels.half_row_gemm(part, panels.format, panels.strips, halves + column * depth,
+                                      its_bias, its_residual, c + at);
       } else {
         context.kernels.gemm(part, a, b, its_bias, its_residual, c + at);
       }
@@ -161,7 +185,8 @@ void run_gemm(const StepContext& context, const kernels::Gemm& gemm, const float
   const size_t length = cuts_rows ? gemm.rows : gemm.columns;
   const size_t units = (length + unit - 1) / unit;
   if (units == 0) return;
-  const size_t strip = panels.strips != nullptr ? panels.strip_columns : gemm.columns;
+  const size_t strip =
+      panels.strips != nullptr && !widens_in_registers ? panels.strip_columns : gemm.columns;
   context.split(units, cost_of(gemm) / units,
                 [&](size_t first_unit, size_t last_unit, size_t thread) {
                   const size_t first = first_unit * unit;

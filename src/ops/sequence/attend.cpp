@@ -85,7 +85,7 @@ struct Attend {
   // From products to weights, in place.
   void normalize(const StepContext& context, const Tile& tile) const {
     const size_t stride = tile.count + 1;
-    combine(context, tile, Binary::multiply, &scale, 0, true);
+    if (scale != 1) combine(context, tile, Binary::multiply, &scale, 0, true);
     show(context, tile, Stage::product);
     const float* const sink = context.optional(sinks, tile.head);
     for (size_t i = 0; i < tile.rows; ++i) scores_of(tile, i)[tile.count] = 0;
@@ -147,7 +147,12 @@ struct Attend {
       if (is_causal && context.at(shown.address) == nullptr)
         tile.count = std::min(tile.count, reach_of(tile.first + tile.rows - 1, tile.unpadded));
       const size_t stride = tile.count + 1;
-      context.kernels.gemm({tile.rows, tile.count, depth, q.row_stride, stride},
+      context.kernels.gemm({.rows = tile.rows,
+                            .columns = tile.count,
+                            .depth = depth,
+                            .a_stride = q.row_stride,
+                            .c_stride = stride,
+                            .panels_are_cached = true},
                            q.row(context, n, head, tile.first), key_panels, nullptr, nullptr,
                            tile.scores);
       normalize(context, tile);
@@ -155,20 +160,24 @@ struct Attend {
       const size_t seen = std::min(tile.count, tile.unpadded);
       const size_t each = seen < tile.unpadded ? context.kernels.panel_width : value_depth;
       for (size_t column = 0; column < value_depth; column += each) {
-        context.kernels.gemm(
-            {tile.rows, std::min(each, value_depth - column), seen, stride, y.row_stride},
-            tile.scores, value_panels + column * tile.unpadded, nullptr, nullptr,
-            y.row(context, n, head, tile.first) + column);
+        context.kernels.gemm({.rows = tile.rows,
+                              .columns = std::min(each, value_depth - column),
+                              .depth = seen,
+                              .a_stride = stride,
+                              .c_stride = y.row_stride,
+                              .panels_are_cached = true},
+                             tile.scores, value_panels + column * tile.unpadded, nullptr, nullptr,
+                             y.row(context, n, head, tile.first) + column);
       }
     }
   }
 
   // For one query. All these heads take some keys before any goes on, since memory is fastest in
   // one sweep. That is only a few keys in a time-major cache, which has the heads' rows side by
-  // side.
+  // side. Heads that share their keys take no more than stay in the cache.
   void attend_in_place(const StepContext& context, size_t n, size_t first, size_t last,
                        float* own) const {
-    const size_t sweep_rows = k.row_stride > depth ? 16 : 512;
+    const size_t sweep_rows = k.row_stride > depth ? 16 : group > 1 ? 512 : 2048;
     const auto tile = [&](size_t head) {
       return tile_of(context, n, head, 0, own + (head - first) * (keys + 1));
     };

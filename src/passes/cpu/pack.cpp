@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "base/fail.h"
@@ -41,6 +42,20 @@ bool can_stay_half(const Node& node, const Tensor& weights) {
   for (const uint16_t half : weights.elements<uint16_t>())
     largest = std::max<uint16_t>(largest, half & 0x7fff);
   return largest < kernels::float16_panel_limit;
+}
+
+// Whether a panel of float16 can hold these float32 weights exactly, as it can those of the many
+// models that were trained in float16. V8 optimizes a function only between calls.
+[[gnu::noinline]] bool fits_float16(const Tensor& weights) {
+  constexpr uint32_t extra_mantissa = 0x1fff;
+  for (const float weight : weights.elements<float>()) {
+    // In units of the least float16, so that the panels' limit of 128 is 2^31.
+    const float units = std::abs(weight) * 0x1p24f;
+    if ((std::bit_cast<uint32_t>(weight) & extra_mantissa) != 0 || !(units < 0x1p31f) ||
+        units != std::trunc(units))
+      return false;
+  }
+  return true;
 }
 
 // The weights are the first input that a packing node is given.
@@ -103,6 +118,9 @@ void round_activations(Graph& graph) {
 }
 
 void pack_weights(Graph& graph) {
+  // Weights that outgrow the caches are read faster as half floats, and others slower.
+  constexpr size_t cached_bytes = 32 << 20;
+  const bool outgrows_caches = constant_bytes(graph) > cached_bytes;
   std::vector<Packed> packings(graph.values.size());
   for_each_subgraph(graph.body, [&](Subgraph& subgraph) {
     Subgraph packs;
@@ -121,8 +139,13 @@ void pack_weights(Graph& graph) {
                          Attributes().set_text("for", node.op->name).set_integer("group", group));
           Value& result = graph.values[value];
           result.packed = true;
-          if (is_half(result.type) && !can_stay_half(node, graph.constant(weights)))
-            result.type = DataType::float32;
+          const Tensor& raw = graph.constant(weights);
+          if (is_half(result.type)) {
+            if (!can_stay_half(node, raw)) result.type = DataType::float32;
+          } else if (outgrows_caches && node.op->primitive == Primitive::matmul &&
+                     fits_float16(raw)) {
+            result.type = DataType::float16;
+          }
           packed = {&subgraph, node.op->pack, group, value};
         }
         weights = packed.value;

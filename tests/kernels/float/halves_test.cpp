@@ -125,15 +125,17 @@ TEST_CASE("every half float that can be packed comes out of its panel exactly") 
     }
     for_each_kernel_set([&](const KernelSet& set) {
       const size_t columns = all.size() / 4;
-      const Panels panels(set, format.half, {4, columns, 1, 4}, all.data());
-      const Guarded found(panels.floats.size());
-      set.widen_panels(format.half, panels.halves.data(), found.data(), found.size());
-      CHECK_CLOSE(found, to_doubles(panels.floats));
+      for (const Packing& packing : {Packing{4, columns, 1, 4}, Packing{4, columns, columns, 1}}) {
+        const Panels panels(set, format.half, packing, all.data());
+        const Guarded found(panels.floats.size());
+        set.widen_panels(format.half, panels.halves.data(), found.data(), found.size());
+        CHECK_CLOSE(found, to_doubles(panels.floats));
+      }
     });
   }
 }
 
-TEST_CASE("a row times panels of half floats gives the bits that float32 panels give") {
+TEST_CASE("a few rows times panels of half floats give the bits that float32 panels give") {
   constexpr size_t depth = 7;
   for (const Format& format : formats) {
     for_each_kernel_set([&](const KernelSet& set) {
@@ -143,19 +145,24 @@ TEST_CASE("a row times panels of half floats gives the bits that float32 panels 
         set.narrow(format.half, random_floats(matrix.size(), 1).data(), matrix.data(),
                    matrix.size());
         const Panels panels(set, format.half, {depth, columns, columns, 1}, matrix.data());
-        const Guarded a(random_floats(depth, 2));
-        const Guarded addends(random_floats(columns, 3));
+        const size_t rows = 1 + columns % 3;
+        auto factors = random_floats(rows * depth, 2);
+        const Guarded a(factors);
+        for (float& factor : factors)
+          factor *= format.half == Half::float16 ? float16_panel_scale : 1;
+        const Guarded scaled(factors);
+        const Guarded addends(random_floats(rows * columns, 3));
         const float* const addend = columns % 2 == 0 ? addends.data() : nullptr;
-        const Gemm shape{.rows = 1,
+        const Gemm shape{.rows = rows,
                          .columns = columns,
                          .depth = depth,
                          .a_stride = depth,
                          .c_stride = columns,
                          .clamp = {-1, 1.5f}};
-        const Guarded expected(columns);
-        const Guarded found(columns);
+        const Guarded expected(rows * columns);
+        const Guarded found(rows * columns);
         set.gemm(shape, a.data(), panels.floats.data(), addend, addend, expected.data());
-        set.half_row_gemm(shape, format.half, a.data(), panels.halves.data(), addend, addend,
+        set.half_row_gemm(shape, format.half, scaled.data(), panels.halves.data(), addend, addend,
                           found.data());
         CHECK_CLOSE(found, to_doubles(expected));
       }

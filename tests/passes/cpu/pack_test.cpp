@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "passes/cpu/passes.h"
 #include "tests/support/rewrites.h"
 
@@ -48,6 +51,23 @@ TEST_CASE("weights are packed again for another operator or another grouping") {
 
 TEST_CASE("weights that can be fed are not packed") {
   CHECK_EQ(constants_of("input w float32[2,2]; constant w float32[2,2]; MatMul w w").packed, 0);
+}
+
+TEST_CASE("a large model's float32 matrices are packed as float16 if that loses nothing") {
+  const auto packed_type = [](float last, size_t other_bytes = 32 << 20) {
+    Graph graph = import_text("input x float32[1,2]; MatMul x float32[2,2100]");
+    const auto weights = graph.constant(graph.body.nodes[0].inputs[1]).elements<float>();
+    std::ranges::fill(weights, -0.375f);
+    weights.back() = last;
+    graph.add_constant(Tensor(DataType::uint8, {other_bytes}));
+    pack_weights(graph);
+    return graph.values[graph.body.nodes.back().inputs[1]].type;
+  };
+  for (const float exact : {-0.0f, 0x1p-24f, 0x3ffp-24f, 1 + 0x1p-10f, -127.9375f})
+    CHECK(packed_type(exact) == DataType::float16);
+  for (const float other : {0x1p-25f, 0x3p-25f, 0x1p-149f, 1 + 0x1p-11f, -128.0f, INFINITY, NAN})
+    CHECK(packed_type(other) == DataType::float32);
+  CHECK(packed_type(1, 31 << 20) == DataType::float32);
 }
 
 TEST_CASE("weights are not packed for a node on another device") {
