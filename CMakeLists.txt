@@ -34,6 +34,12 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(EMSCRIPTEN)
+  # Optimizing the engine as a whole takes 10 KB off the download. The link inlines only what gets
+  # smaller by it: each file has by then inlined what its own speed needs.
+  target_compile_options(fourlane_engine PRIVATE -flto -fno-c++-static-destructors
+                                                 -fno-threadsafe-statics)
+  add_link_options(-Wl,-mllvm,-inline-threshold=-25)
+
   # These hold no long loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
@@ -58,7 +64,8 @@ if(EMSCRIPTEN)
   # Every run passes through these, and a tiny model would show it.
   set_source_files_properties(src/api/session_state.cpp src/runtime/executor_run.cpp PROPERTIES COMPILE_OPTIONS "")
 
-  set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS -matomics
+  # The link would spread its atomics to the whole module.
+  set_source_files_properties(src/base/thread_pool.cpp PROPERTIES COMPILE_OPTIONS "-matomics;-fno-lto"
                                                                   SKIP_PRECOMPILE_HEADERS ON)
 
   # A module cannot hold instructions that its host lacks, so each has one kernel set.
@@ -69,6 +76,7 @@ if(EMSCRIPTEN)
   add_library(fourlane_lite_tables OBJECT src/ops/registry.cpp src/onnx/lowerings.cpp)
   target_include_directories(fourlane_lite_tables PRIVATE src .)
   target_compile_definitions(fourlane_lite_tables PRIVATE FOURLANE_ENGINE=lite)
+  target_compile_options(fourlane_lite_tables PRIVATE -flto)
 
   add_subdirectory(wasm)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

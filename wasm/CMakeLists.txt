@@ -5,7 +5,7 @@ function(add_bindings name pattern)
   add_library(${name} OBJECT ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
-  target_compile_options(${name} PRIVATE -Oz)
+  target_compile_options(${name} PRIVATE -Oz -flto)
 endfunction()
 
 # Both engines have the bindings of this folder, and only the full one has those of full/.
