@@ -42,17 +42,25 @@ if(EMSCRIPTEN)
 
   # These hold no long loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
-                  base/port base/tensor graph/* onnx/* ops/control/control ops/conv/window
-                  ops/conv/planar* ops/conv/pooling ops/conv/winograd_1d ops/quantized/fused_product
-                  ops/linalg/einsum ops/linalg/product
-                  ops/quantized/integer_product ops/common/reduction
+                  base/port base/tensor graph/* onnx/*
+                  ops/common/normalize ops/common/quantization ops/common/reduction
+                  ops/control/control
+                  ops/conv/conv ops/conv/planar* ops/conv/pooling ops/conv/quantized_window
+                  ops/conv/window ops/conv/winograd_1d
+                  ops/elementwise/activation ops/elementwise/arithmetic ops/elementwise/cast
+                  ops/elementwise/logic ops/elementwise/trigonometry
+                  ops/extra/fourier ops/extra/signal
+                  ops/image/grid_sample ops/image/interpolation ops/image/resize
+                  ops/image/suppression
+                  ops/linalg/einsum ops/linalg/pack ops/linalg/product
+                  ops/quantized/fused_product ops/quantized/integer_product
                   ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
                   ops/registry
-                  ops/extra/fourier ops/extra/signal ops/image/grid_sample ops/image/interpolation
-                  ops/image/resize ops/image/suppression
                   ops/sequence/attention ops/sequence/fused_attention
-                  ops/tensor/movement ops/tensor/pad passes/* plan/descriptors plan/device_memory
-                  plan/location plan/plan_cache plan/planning plan/shape_probe runtime/*
+                  ops/tensor/gather ops/tensor/movement ops/tensor/pad ops/tensor/rearrange
+                  ops/tensor/shape
+                  passes/* plan/cache_order plan/descriptors plan/device_memory plan/location
+                  plan/plan_cache plan/planning plan/shape_probe runtime/*
                   training/checkpoint training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)

@@ -195,7 +195,6 @@ constexpr Operator operators[] = {
      .plan = plan_hardmax,
      .traits = Trait::discontinuous},
     {.name = "TopK",
-     .engine = Engine::lite,
      .inputs = "x:T k:index",
      .outputs = "values:T? indices:int64?",
      .types = types::numbers,
