@@ -9,6 +9,13 @@ set(kernel_flags_sse4 -msse4.1)
 set(kernel_flags_simd128 -O2 "SHELL:-mllvm -unroll-runtime=false"
                          "SHELL:-mllvm -unroll-allow-partial=false")
 set(kernel_flags_relaxed ${kernel_flags_simd128} -mrelaxed-simd)
+if(EMSCRIPTEN)
+  # Their hot loops are vectors already, and the compiler would add second copies of the others.
+  set_source_files_properties(kernels/float/halves.cpp kernels/float/reduce.cpp
+                              kernels/float/softmax.cpp kernels/float/unary.cpp
+                              kernels/quantized/softmax.cpp
+                              PROPERTIES COMPILE_OPTIONS "-fno-vectorize;-fno-slp-vectorize")
+endif()
 # The quantized products do gain: at -O2, int8 models are up to a tenth slower.
 set_source_files_properties(kernels/quantized/blocks.cpp kernels/quantized/epilogue.cpp
                             kernels/quantized/gemm.cpp kernels/quantized/rounded_gemm.cpp

@@ -58,12 +58,13 @@ Doubles divided_reals(Doubles a, Doubles b) {
 
 }  // namespace
 
-ElementLoop* division(Division result, Type type) {
+ElementLoop* real_remainder(Division result) {
+  return result == Division::remainder ? &map_vectors<double, divided_reals<Division::remainder>>
+                                       : &map_vectors<double, divided_reals<Division::modulus>>;
+}
+
+ElementLoop* integer_division(Division result, Type type) {
   using enum Division;
-  if (type == Type::float64) {
-    return result == remainder ? &map_vectors<double, divided_reals<remainder>>
-                               : &map_vectors<double, divided_reals<modulus>>;
-  }
   if (type == Type::uint64) {
     return result == quotient ? &map_scalars<uint64_t, divided_unsigned<quotient>>
                               : &map_scalars<uint64_t, divided_unsigned<remainder>>;

@@ -45,8 +45,10 @@ ElementLoop* simple_float64_unary(Unary function);
 
 // A remainder has the sign of the dividend, and a modulus that of the divisor.
 enum class Division : uint8_t { quotient, remainder, modulus };
-// For int64 or uint64, where a divisor of 0 gives an unspecified result. float64 has no quotient.
-ElementLoop* division(Division result, Type type);
+// For int64 or uint64, where a divisor of 0 gives an unspecified result.
+ElementLoop* integer_division(Division result, Type type);
+// The remainder or the modulus of float64.
+ElementLoop* real_remainder(Division result);
 
 // Logic
 

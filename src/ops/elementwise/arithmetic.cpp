@@ -33,11 +33,11 @@ void emit_divisor_check(Planning& p, const Operand& divisors) {
   });
 }
 
-void emit_division(Planning& p, Division result, const Operand& a, const Operand& b,
-                   const Operand& y) {
-  const DataType type = is_floating(y.type) ? DataType::float64 : widest_integer(y.type);
-  if (!is_floating(type)) emit_divisor_check(p, b);
-  emit_map(p, computed_in(type, element_loops::division(result, loop_type(type))), y, a, b);
+void emit_integer_division(Planning& p, Division result, const Operand& a, const Operand& b,
+                           const Operand& y) {
+  const DataType type = widest_integer(y.type);
+  emit_divisor_check(p, b);
+  emit_map(p, computed_in(type, element_loops::integer_division(result, loop_type(type))), y, a, b);
 }
 
 Operand broadcast_output(Planning& p) {
@@ -63,10 +63,17 @@ void plan_binary(Planning& p) {
   }
 }
 
-void plan_mod(Planning& p) {
-  const bool follows_divisor = p.attributes().integer("fmod") == 0;
-  emit_division(p, follows_divisor ? Division::modulus : Division::remainder, p.input(0),
-                p.input(1), broadcast_output(p));
+Division division_of_mod(const Planning& p) {
+  return p.attributes().integer("fmod") == 0 ? Division::modulus : Division::remainder;
+}
+
+void plan_integer_mod(Planning& p) {
+  emit_integer_division(p, division_of_mod(p), p.input(0), p.input(1), broadcast_output(p));
+}
+
+void plan_real_mod(Planning& p) {
+  emit_map(p, computed_in(DataType::float64, element_loops::real_remainder(division_of_mod(p))),
+           broadcast_output(p), p.input(0), p.input(1));
 }
 
 void infer_pow(Inference& inference) {
@@ -106,28 +113,35 @@ bool suits_products(double exponent, DataType type) {
   return is_small && std::floor(2 * exponent) == 2 * exponent;
 }
 
-void plan_pow(Planning& p) {
+// Plans a power by `general`, which is computed in `type`, unless its exponent allows a faster way.
+void plan_power(Planning& p, DataType type, element_loops::ElementLoop* general) {
   const Operand& x = p.input(0);
   const Operand& exponent = p.input(1);
-  Mapping mapping =
-      computed_in(DataType::float64, x.type == DataType::float32 ? element_loops::float_power
-                                                                 : element_loops::double_power);
+  Mapping mapping = computed_in(type, general);
   if (exponent.is_known() && exponent.elements() == 1) {
     const double value = to_real(domain_of(exponent.type), wide_contents(p, 1));
     if (plan_simple_power(p, value)) return;
-    if (suits_products(value, x.type)) mapping.loop = element_loops::power_by_products;
+    if (is_floating(type) && suits_products(value, x.type))
+      mapping.loop = element_loops::power_by_products;
   }
-  if (!is_floating(x.type) && !is_floating(exponent.type)) {
-    mapping = computed_in(
-        DataType::int64,
-        element_loops::integer_power(is_signed_integer(x.type), is_signed_integer(exponent.type)));
-  } else if (!is_floating(x.type)) {
+  if (is_floating(type) && !is_floating(x.type)) {
     // The power saturates as an int64, and wraps from there.
     const Operand powers = p.scratch(DataType::int64, broadcast(x.shape, exponent.shape));
     emit_map(p, mapping, powers, x, exponent);
     return p.set_output(0, converted(p, powers, x.type));
   }
   emit_map(p, mapping, broadcast_output(p), x, exponent);
+}
+
+void plan_float32_pow(Planning& p) { plan_power(p, DataType::float64, element_loops::float_power); }
+
+void plan_other_pow(Planning& p) {
+  const DataType base = p.input(0).type;
+  const DataType exponent = p.input(1).type;
+  if (is_floating(base) || is_floating(exponent))
+    return plan_power(p, DataType::float64, element_loops::double_power);
+  plan_power(p, DataType::int64,
+             element_loops::integer_power(is_signed_integer(base), is_signed_integer(exponent)));
 }
 
 constexpr Operator arithmetic(const char* name, Binary function, Signature inputs, Trait traits,
@@ -165,7 +179,8 @@ constexpr Operator operators[] = {
      .types = types::numbers,
      .attributes = "fmod:int",
      .infer = broadcast_rank,
-     .plan = plan_mod,
+     .plan = plan_integer_mod,
+     .only_full = {.types = types::reals, .plan = plan_real_mod},
      .traits = Trait::discontinuous,
      .layout = Layout::elementwise},
     {.name = "Pow",
@@ -174,7 +189,8 @@ constexpr Operator operators[] = {
      .outputs = "y:T",
      .types = types::numbers,
      .infer = infer_pow,
-     .plan = plan_pow,
+     .plan = plan_float32_pow,
+     .only_full = {.types = types::numbers & ~types::float32, .plan = plan_other_pow},
      .primitive = Primitive::elementwise,
      .layout = Layout::elementwise},
 };
@@ -187,7 +203,7 @@ void emit_binary(Planning& p, Binary function, const Operand& a, const Operand& 
   // Integers stay on the CPU, which can report a division by zero.
   if (is_floating(y.type) && offload_stage(p, a, {.other = b, .binary = function}, y)) return;
   if (function == Binary::divide && !is_floating(y.type))
-    return emit_division(p, Division::quotient, a, b, y);
+    return emit_integer_division(p, Division::quotient, a, b, y);
   const Mapping mapping{element_loops::binary(function, loop_type(y.type))};
   if (y.type != DataType::float32) return emit_map(p, mapping, y, a, b);
   const LoopNest nest = make_nest(p, y.shape,
