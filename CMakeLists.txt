@@ -43,7 +43,8 @@ if(EMSCRIPTEN)
   # These hold no long loop over elements, so they are made as small as they can be.
   foreach(pattern api/* autodiff/* base/bump_allocator base/data_type base/escape base/fail
                   base/port base/tensor graph/* onnx/*
-                  ops/common/normalize ops/common/quantization ops/common/reduction
+                  ops/common/indices ops/common/normalize ops/common/quantization
+                  ops/common/reduction ops/common/wide
                   ops/control/control
                   ops/conv/conv ops/conv/planar* ops/conv/pooling ops/conv/quantized_window
                   ops/conv/window ops/conv/winograd_1d
@@ -54,11 +55,12 @@ if(EMSCRIPTEN)
                   ops/image/suppression
                   ops/linalg/einsum ops/linalg/pack ops/linalg/product
                   ops/quantized/fused_product ops/quantized/integer_product
-                  ops/reduce/cumulative ops/reduce/ranking ops/reduce/reduce ops/reduce/softmax
+                  ops/reduce/cumulative ops/reduce/normalization ops/reduce/ranking
+                  ops/reduce/reduce ops/reduce/softmax
                   ops/registry
                   ops/sequence/attention ops/sequence/fused_attention
                   ops/tensor/gather ops/tensor/movement ops/tensor/pad ops/tensor/rearrange
-                  ops/tensor/shape
+                  ops/tensor/selection ops/tensor/shape
                   passes/* plan/cache_order plan/descriptors plan/device_memory plan/location
                   plan/plan_cache plan/planning plan/shape_probe runtime/*
                   training/checkpoint training/safetensors training/trainer)

@@ -314,7 +314,6 @@ using CrossEntropyGradKernel = void(const AxisView&, const float* x, const int32
 
 struct QuantizedSoftmax {
   AxisView view;
-  bool logarithm;
   bool is_signed;
   float input_scale, output_scale;
   int32_t output_zero_point;
@@ -440,6 +439,7 @@ struct KernelSet {
 // The kernels that the lite engine lacks. It never calls full_only(), so the linker drops them.
 struct FullOnlyKernels {
   SeluGradKernel* selu_grad;
+  QuantizedSoftmaxKernel* quantized_log_softmax;
   LogSumExpKernel* log_sum_exp;
   SoftmaxGradKernel* softmax_grad;
   CrossEntropyGradKernel* cross_entropy_grad;

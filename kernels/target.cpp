@@ -46,6 +46,7 @@ extern const KernelSet kernel_set = {
 
 extern const FullOnlyKernels full_only_kernels = {
     .selu_grad = selu_grad,
+    .quantized_log_softmax = quantized_log_softmax,
     .log_sum_exp = log_sum_exp,
     .softmax_grad = softmax_grad,
     .cross_entropy_grad = cross_entropy_grad,

@@ -46,6 +46,7 @@ LogSumExpKernel log_sum_exp;
 SoftmaxGradKernel softmax_grad;
 CrossEntropyGradKernel cross_entropy_grad;
 QuantizedSoftmaxKernel quantized_softmax;
+QuantizedSoftmaxKernel quantized_log_softmax;
 LayerNormKernel layer_norm;
 LstmCellKernel lstm_cell;
 SequencePoolKernel sequence_pool;

@@ -8,7 +8,7 @@
 namespace fourlane::kernels::FOURLANE_TARGET {
 namespace {
 
-template <class Lines>
+template <bool Logarithm, class Lines>
 [[gnu::noinline]] void quantized_lines(const Lines lines, const QuantizedSoftmax& op,
                                        const uint8_t* x, float* scratch, uint8_t* y) {
   // Flipping the top bit orders int8 values as uint8 ones.
@@ -33,7 +33,7 @@ template <class Lines>
   };
 
   const Floats output_scale = op.output_scale;
-  if (op.logarithm) {
+  if constexpr (Logarithm) {
     const auto log_total = log_of_total(lines, shifted);
     lines.each(
         [&](Place at) { quantize(at, max((shifted(at) - log_total[at]) / output_scale, lowest)); });
@@ -50,7 +50,14 @@ template <class Lines>
 
 void quantized_softmax(const QuantizedSoftmax& op, const uint8_t* x, float* scratch, uint8_t* y) {
   for_each_lines(op.view, [&](auto lines, size_t start, size_t /*first_line*/) {
-    quantized_lines(lines, op, x + start, scratch, y + start);
+    quantized_lines<false>(lines, op, x + start, scratch, y + start);
+  });
+}
+
+void quantized_log_softmax(const QuantizedSoftmax& op, const uint8_t* x, float* scratch,
+                           uint8_t* y) {
+  for_each_lines(op.view, [&](auto lines, size_t start, size_t /*first_line*/) {
+    quantized_lines<true>(lines, op, x + start, scratch, y + start);
   });
 }
 

@@ -87,17 +87,14 @@ int32_t zero_point_in(Planning& p, QuantizedInput i, const char* name, int32_t f
   return static_cast<int32_t>(zero_point);
 }
 
-void plan_quantized(Planning& p) {
+void plan_quantized(Planning& p, kernels::QuantizedSoftmaxKernel* kernel) {
   const Operand x = p.input(quantized);
   const bool logarithm = is_logarithm(p);
   const bool is_signed = x.type == DataType::int8;
   // It cancels out, but must be valid.
   zero_point_in(p, input_zero, "the input zero point", 0);
   const kernels::QuantizedSoftmax op{
-      softmax_lines(p),
-      logarithm,
-      is_signed,
-      scale_in(p, input_scale, "the input scale", 1),
+      softmax_lines(p), is_signed, scale_in(p, input_scale, "the input scale", 1),
       scale_in(p, output_scale, "the output scale", logarithm ? 1.0f / 16 : 1.0f / 256),
       zero_point_in(p, output_zero, "the output zero point",
                     (logarithm ? 255 : 0) - (is_signed ? 128 : 0))};
@@ -110,9 +107,14 @@ void plan_quantized(Planning& p) {
   const Address in = x.address;
   const Address out = y.address;
   p.step([=](const StepContext& context) {
-    context.kernels.quantized_softmax(op, context.at<uint8_t>(in), context.at(floats),
-                                      context.at<uint8_t>(out));
+    kernel(op, context.at<uint8_t>(in), context.at(floats), context.at<uint8_t>(out));
   });
+}
+
+void plan_quantized_softmax(Planning& p) { plan_quantized(p, p.kernels().quantized_softmax); }
+
+void plan_quantized_log_softmax(Planning& p) {
+  plan_quantized(p, kernels::full_only(p.kernels()).quantized_log_softmax);
 }
 
 constexpr uint8_t logarithm = variant_of(Form::logarithm);
@@ -163,16 +165,15 @@ constexpr Operator operators[] = {
      .types = types::bytes,
      .attributes = "axis:int flatten:int",
      .infer = same_rank,
-     .plan = plan_quantized,
+     .plan = plan_quantized_softmax,
      .primitive = Primitive::quantized_softmax},
     {.name = "ai.fourlane.QuantizedLogSoftmax",
-     .engine = Engine::lite,
      .inputs = "x:T x_scale:float32 x_zero_point:any? y_scale:float32? y_zero_point:any?",
      .outputs = "y:T",
      .types = types::bytes,
      .attributes = "axis:int flatten:int",
      .infer = same_rank,
-     .plan = plan_quantized,
+     .plan = plan_quantized_log_softmax,
      .variant = logarithm,
      .primitive = Primitive::quantized_softmax},
 };

@@ -150,7 +150,7 @@ TEST_CASE("the cross-entropy gradient of an almost certain class keeps its digit
   });
 }
 
-void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) {
+void check_quantized(const KernelSet& set, bool logarithm, const kernels::QuantizedSoftmax& op) {
   const Floats random = random_floats(size_of(op.view), 7, 0, 255.9f);
   const Guarded quantized(std::vector<uint8_t>(random.begin(), random.end()));
   const auto value = [&](size_t i) {
@@ -162,13 +162,15 @@ void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) 
   const Doubles logs = log_softmax_of(op.view, dequantized);
 
   const Guarded scratch(op.view.length * std::min(op.view.inner, kernels::max_strip_width));
-  set.quantized_softmax(op, quantized.data(), scratch.data(), quantized.data());
+  const auto kernel =
+      logarithm ? kernels::full_only(set).quantized_log_softmax : set.quantized_softmax;
+  kernel(op, quantized.data(), scratch.data(), quantized.data());
   const double lowest = op.is_signed ? -128 : 0;
   const double near_tie = std::max(0.01, 1e-6 / op.output_scale);
   double worst = 0;
   for (size_t i = 0; i < logs.size(); ++i) {
     const double exact =
-        (op.logarithm ? logs[i] : std::exp(logs[i])) / op.output_scale + op.output_zero_point;
+        (logarithm ? logs[i] : std::exp(logs[i])) / op.output_scale + op.output_zero_point;
     worst = std::max(worst, std::abs(value(i) - std::clamp(exact, lowest, lowest + 255)));
   }
   CHECK_LE(worst, 0.5 + near_tie);
@@ -176,11 +178,11 @@ void check_quantized(const KernelSet& set, const kernels::QuantizedSoftmax& op) 
 
 TEST_CASE("quantized softmax and log-softmax give the nearest quantized value") {
   for_each_set_and_view([](const KernelSet& set, const AxisView& view) {
-    check_quantized(set, {view, false, false, 0.1f, 1.0f / 256, 0});
-    check_quantized(set, {view, false, true, 1e-8f, 1.0f / 1000, -5});
-    check_quantized(set, {view, false, true, 3e38f, 1.0f / 255, -128});
-    check_quantized(set, {view, true, false, 0.1f, 1.0f / 16, 255});
-    check_quantized(set, {view, true, true, 0.02f, 0.05f, 100});
+    check_quantized(set, /*logarithm=*/false, {view, false, 0.1f, 1.0f / 256, 0});
+    check_quantized(set, /*logarithm=*/false, {view, true, 1e-8f, 1.0f / 1000, -5});
+    check_quantized(set, /*logarithm=*/false, {view, true, 3e38f, 1.0f / 255, -128});
+    check_quantized(set, /*logarithm=*/true, {view, false, 0.1f, 1.0f / 16, 255});
+    check_quantized(set, /*logarithm=*/true, {view, true, 0.02f, 0.05f, 100});
   });
 }
 
