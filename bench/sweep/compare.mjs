@@ -27,6 +27,8 @@ const exceptions = [
   { names: /^Resize-(linear|img2000)-u8/, slack: 1 },
   // The peer finds its source positions in float32, which loses bits on a long axis.
   { names: /^Resize-(linear|cubic|down|thin|img2000)/, share: 2e-3 },
+  // The peer adds four million equal floats in order, and so gives 0.096 for the mean of 0.1.
+  { names: /^AveragePool-img2000/, share: 3e-2 },
   // These apply Tanh to its own result up to 100,000 times, and the peer's error adds up.
   { names: /^loop-(scan|if)-/, share: 5e-3 },
 ];
