@@ -67,7 +67,6 @@ constexpr Pass passes[] = {
     {"choose_winograd", choose_winograd},
     // Winograd's method needs channels-last, so it chooses first.
     {"allow_planar", allow_planar},
-    {"allow_direct_products", allow_direct_products},
     // These come last, since no other pass can read packed weights.
     {"round_activations", round_activations, Precision::fast},
     {"pack_weights", pack_weights, Precision::exact},
@@ -112,6 +111,7 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
     if (!input.is_live) program.inputs.push_back(input.port);
   }
   program.precision = options.precision;
+  graph.may_regroup = options.optimize && options.precision != Precision::exact;
   keep_last_position(graph, options.last_position);
   // This pass changes the results, so a model gets it even without `optimize`.
   if (options.precision != Precision::exact)

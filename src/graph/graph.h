@@ -115,6 +115,8 @@ struct Graph {
   std::vector<Port> outputs;
   // The operators for which it has needed the full engine so far, even in nodes that are gone.
   std::vector<std::string> full_operators;
+  // Whether a plan may choose kernels that add up in another order than the plain ones do.
+  bool may_regroup = false;
 
   // Adds to that list. In the lite engine, it throws `unsupported` instead.
   void require_full(std::string_view op_name);

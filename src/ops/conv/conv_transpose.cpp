@@ -145,7 +145,9 @@ void plan_conv_transpose(Planning& p) {
   }
   const size_t outputs = checked_size(static_cast<int64_t>(uint64_t{weights[1]} * groups));
   const kernels::Packing packing = packing_of(weights, groups);
-  if (plan_planar_convolution(p, geometry, Sliding::transposed, packing)) return;
+  if (p.variant<Role>() == Role::convolution &&
+      plan_planar_convolution(p, geometry, Sliding::transposed, packing))
+    return;
   const Operand x = channels_last_input(p, data);
   Epilogue epilogue(p, geometry.output_shape(x.shape[0], outputs), outputs,
                     /*kernel_adds_residual=*/false);

@@ -284,7 +284,7 @@ void PlanarWindows::emit(Planning& p, const Operand& x, const Operand& y,
 }
 
 bool may_be_planar(const Planning& p) {
-  return p.attributes().integer("planar") != 0 && p.input(0).elements() > 0;
+  return p.graph().may_regroup && !p.node().on_device && p.input(0).elements() > 0;
 }
 
 float cycles_across_channels(const Geometry& geometry, size_t channels) {

@@ -67,10 +67,7 @@ void emit(Planning& p, const descriptor::MatMul& product, const Batch& batch, bo
   View b = product.b;
   // On the CPU, only packed weights stay half floats.
   if (!b_is_packed) b.tensor = converted(p, b.tensor, DataType::float32);
-  // A node whose weights can be packed must have been marked by the pass allow_direct_products.
-  const bool may_be_direct =
-      !p.node().op->has(Trait::takes_transposes) || p.attributes().integer("direct") != 0;
-  const bool is_plain = may_be_direct && (!b_is_packed || view_small_panel(p, b));
+  const bool is_plain = p.graph().may_regroup && (!b_is_packed || view_small_panel(p, b));
   if (is_plain && emit_direct_product(p, batch, a, b, product.y))
     return emit_epilogue(p, product.epilogue, product.y);
   const StepEpilogue epilogue(product.epilogue);

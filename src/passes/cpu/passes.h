@@ -15,12 +15,8 @@ void center_weights(Graph& graph);
 // Chooses Winograd's method for convolutions that gain by it, without doubling the weights.
 void choose_winograd(Graph& graph);
 
-// Lets convolutions and pooling work on planar data, and takes the transposes from around lone
-// ones.
+// Takes the transposes from around a lone convolution or pooling, so that it may stay planar.
 void allow_planar(Graph& graph);
-
-// Lets matrix products read their second factor where it lies.
-void allow_direct_products(Graph& graph);
 
 // Gives products by constant weights in blocks to the kernel that rounds the other factor to 8
 // bits.

@@ -1,8 +1,5 @@
-// Lets convolutions and pooling choose the planar kernels, by the attribute "planar". Those add up
-// some windows in another order.
-//
-// Transpose(operator(Transpose(x))), as move_channels_last leaves a lone one, also becomes the
-// operator itself. Once it knows the sizes, it either stays planar or makes the same two
+// Transpose(operator(Transpose(x))), as move_channels_last leaves a lone convolution or pooling,
+// becomes the operator itself. Once it knows the sizes, it either stays planar or makes the same two
 // transposes. A lone ConvInteger with few outputs becomes such a Conv.
 #include "graph/product_inputs.h"
 #include "passes/cpu/passes.h"
@@ -72,13 +69,6 @@ bool drop_transposes(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void allow_planar(Graph& graph) {
-  Rewriter::run(graph, drop_transposes);
-  for_each_subgraph(graph.body, [](Subgraph& subgraph) {
-    for (Node& node : subgraph.nodes) {
-      if (may_be_planar(node)) node.attributes.set_integer("planar", 1);
-    }
-  });
-}
+void allow_planar(Graph& graph) { Rewriter::run(graph, drop_transposes); }
 
 }  // namespace fourlane
