@@ -1,6 +1,6 @@
 // Transpose(operator(Transpose(x))), as move_channels_last leaves a lone convolution or pooling,
-// becomes the operator itself. Once it knows the sizes, it either stays planar or makes the same two
-// transposes. A lone ConvInteger with few outputs becomes such a Conv.
+// becomes the operator itself. Once it knows the sizes, it either stays planar or makes the same
+// two transposes. A lone ConvInteger with few outputs becomes such a Conv.
 #include "graph/product_inputs.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
