@@ -23,15 +23,18 @@ struct Entry {
 // By domain, and then by name.
 using Entries = std::map<std::string, std::map<std::string, Entry>>;
 
+// Half floats are computed in float32.
+TypeSet with_halves(TypeSet set) { return set | ((set & types::float32) != 0 ? types::halves : 0); }
+
 template <class Row>
 void add(Entries& entries, const std::string& name, const Row& row) {
   if (name.starts_with(fourlane::Registry::internal_prefix)) return;
   const size_t dot = name.rfind('.');
   Entry& entry = entries[dot == name.npos ? "" : name.substr(0, dot)][name.substr(dot + 1)];
-  const TypeSet accepted = row.types | ((row.types & types::float32) != 0 ? types::halves : 0);
+  const TypeSet accepted = with_halves(row.types);
   entry.types |= accepted;
   if (row.engine == fourlane::Engine::full) entry.full_types |= accepted;
-  if constexpr (requires { row.only_full; }) entry.full_types |= row.only_full.types;
+  if constexpr (requires { row.only_full; }) entry.full_types |= with_halves(row.only_full.types);
   std::istringstream words(row.attributes);
   for (std::string word; words >> word;) entry.attributes.insert(word.substr(0, word.find(':')));
 }
@@ -71,7 +74,8 @@ The types are those of an operator's first or main input. Attributes that a late
 are not listed, but load too. [ONNX in Fourlane](onnx.md) has the limits within an operator.
 
 A page downloads [the lite engine](running-models.md#the-two-engines), unless its model has an operator
-that is marked "full".
+that is marked "full". An operator that is computed by others needs the full engine for the same types as
+they do: Gemm as MatMul, for example. `inspect` gives the answer for a whole model.
 )";
 
 }  // namespace

@@ -16,6 +16,7 @@ namespace fourlane::kernels::portable {
 inline constexpr size_t vector_bytes = 16;
 
 template <class Element>
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): a constexpr value is never dynamic.
 inline constexpr size_t lanes_of = vector_bytes / sizeof(Element);
 
 // GCC drops the attribute from an alias template, but keeps it in a member.

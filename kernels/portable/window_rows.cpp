@@ -31,7 +31,8 @@ void keep_maxima(IndexedRun run, const Real* x, Real* peaks, IndexOf<Real>* indi
   using Index = IndexOf<Real>;
   constexpr size_t lanes = lanes_of<Real>;
   const auto index_at = [&](size_t i) {
-    return static_cast<Index>(run.first_index + i * run.index_step);
+    const size_t index = run.first_index + i * run.index_step;
+    return static_cast<Index>(index);
   };
   // For scalars and vectors alike.
   const auto keep = [&]<class Reals, class Indices>(size_t i, Reals value, Indices own_index) {
@@ -49,8 +50,10 @@ void keep_maxima(IndexedRun run, const Real* x, Real* peaks, IndexOf<Real>* indi
     return;
   }
   Vector<Index> lane_steps{};
-  for (size_t lane = 0; lane < lanes; ++lane)
-    lane_steps[lane] = static_cast<Index>(lane * run.index_step);
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const size_t step = lane * run.index_step;
+    lane_steps[lane] = static_cast<Index>(step);
+  }
   for (size_t next = 0; next < run.count; next += lanes) {
     // The last vector overlaps the one before it, where it changes nothing.
     const size_t i = std::min(next, run.count - lanes);
