@@ -69,7 +69,7 @@ class PlanarWindows {
   size_t results_;
 };
 
-// Whether the pass allow_planar has marked the node, and it has an input to work on.
+// Whether the graph may regroup sums, and the node is on the CPU with an input to work on.
 bool may_be_planar(const Planning& p);
 
 // With fewer in an image, most lanes of the planar kernel would be idle.

@@ -98,7 +98,7 @@ void plan_col2im(Planning& p) {
   check_input_shape(p, block_shape, "block_shape", {image.rank()});
   Geometry geometry = read_geometry(p, with_axis(with_axis(image, image.rank(), 1), 0, 1), kernel);
   const size_t taps = byte_size(DataType::uint8, kernel);
-  const size_t windows = byte_size(DataType::uint8, geometry.output_shape(1, 1));
+  const size_t windows = geometry.windows();
   Shape shape{x.shape[0], x.shape[1] / taps};
   check_input_shape(p, data, "the input", {shape[0], shape[1] * taps, windows});
   shape.append(image);
