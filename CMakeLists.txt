@@ -45,24 +45,31 @@ if(EMSCRIPTEN)
                   base/port base/tensor graph/* onnx/*
                   ops/common/indices ops/common/normalize ops/common/quantization
                   ops/common/reduction ops/common/wide
-                  ops/control/control
+                  ops/control/cast_parts ops/control/control ops/control/maps
                   ops/conv/conv ops/conv/planar* ops/conv/pooling ops/conv/quantized_window
                   ops/conv/window ops/conv/winograd_1d
                   ops/elementwise/activation ops/elementwise/arithmetic ops/elementwise/cast
-                  ops/elementwise/logic ops/elementwise/trigonometry
-                  ops/extra/fourier ops/extra/signal
-                  ops/image/grid_sample ops/image/interpolation ops/image/resize
-                  ops/image/suppression
-                  ops/linalg/einsum ops/linalg/pack ops/linalg/product
-                  ops/quantized/fused_product ops/quantized/integer_product
+                  ops/elementwise/logic ops/elementwise/numerals ops/elementwise/trigonometry
+                  ops/extra/decoding ops/extra/fourier ops/extra/signal
+                  ops/image/crop_and_resize ops/image/grid_sample ops/image/interpolation
+                  ops/image/resize ops/image/suppression
+                  ops/linalg/einsum ops/linalg/elimination ops/linalg/pack ops/linalg/product
+                  ops/ml/forest ops/ml/keys ops/ml/svm
+                  ops/quantized/block_gradient
+                  ops/quantized/fused_product ops/quantized/integer_product ops/quantized/narrow
+                  ops/quantized/quantize ops/quantized/stored_product
                   ops/reduce/cumulative ops/reduce/normalization ops/reduce/ranking
                   ops/reduce/reduce ops/reduce/softmax
                   ops/registry
-                  ops/sequence/attention ops/sequence/fused_attention
+                  ops/sequence/attention ops/sequence/caches ops/sequence/causal_conv
+                  ops/sequence/fused_attention
                   ops/tensor/gather ops/tensor/movement ops/tensor/pad ops/tensor/rearrange
                   ops/tensor/selection ops/tensor/shape
+                  ops/text/ngrams ops/text/pattern ops/text/strings ops/text/tokens
+                  ops/training/unpacked_product training/frozen_matrices training/recompute
                   passes/* plan/cache_order plan/descriptors plan/device_memory plan/location
                   plan/plan_cache plan/planning plan/shape_probe runtime/*
+                  training/lora* training/loss_*
                   training/checkpoint training/safetensors training/trainer)
     file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/${pattern}.cpp)
     if(NOT cold_sources)
@@ -83,7 +90,8 @@ if(EMSCRIPTEN)
   fourlane_library(fourlane_relaxed relaxed)
 
   # All that is compiled for lite alone. Linked before a library, these take the place of its own.
-  add_library(fourlane_lite_tables OBJECT src/ops/registry.cpp src/onnx/lowerings.cpp)
+  add_library(fourlane_lite_tables OBJECT src/base/engines.cpp src/ops/registry.cpp
+                                          src/onnx/lowerings.cpp)
   target_include_directories(fourlane_lite_tables PRIVATE src .)
   target_compile_definitions(fourlane_lite_tables PRIVATE FOURLANE_ENGINE=lite)
   target_compile_options(fourlane_lite_tables PRIVATE -flto)

@@ -1,4 +1,6 @@
 // What is measured. This module loads in Node and in a page.
+import { adapterCases } from "./adapter_cases.mjs";
+import { forestCases } from "./forest_cases.mjs";
 import { batchCase, halfCases, modelCases } from "./model_cases.mjs";
 import { operatorCases } from "./operator_cases.mjs";
 import { quantizedCases } from "./quantized_cases.mjs";
@@ -31,8 +33,10 @@ export const cases = [
   ...modelsIn("Float16", halfCases),
   ...quantizedCases,
   ...speechCases.map((each) => /** @type {Case} */ ({ ...each, group: "Speech" })),
+  ...modelsIn("Forests", forestCases),
   ...operatorCases,
   { name: "SELU network 784-256-256-10, batch 64, Adam", group: "Training" },
+  ...adapterCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Adapters" })),
   ...[
     "Feature extraction, fp32",
     "Feature extraction, q8",
@@ -41,8 +45,14 @@ export const cases = [
     "Speech recognition, q8",
     "Voice detection",
   ].map((name) => /** @type {Listed} */ ({ name, group: "Libraries" })),
+  { name: "ResNet-50 from a URL", group: "Proxy" },
+  { name: "ResNet-50 from bytes", group: "Proxy" },
   ...modelsIn("Start", [...modelCases, batchCase]),
   ...scalingCases.map((each) => /** @type {Listed} */ ({ ...each, group: "Scaling" })),
   ...modelsIn("Memory"),
   ...modelsIn("Memory", halfCases),
+  ...modelsIn(
+    "Memory of a load",
+    modelCases.filter(({ name }) => name === "MiniLM-L6, 16 tokens"),
+  ),
 ];

@@ -1,8 +1,10 @@
 // How each group of cases is measured and shown, and on which hosts.
+import { adapterTable, measureBesidePeft } from "./adapter_table.mjs";
 import { alternate } from "./alternate.mjs";
 import { decodingTable } from "./decoding_table.mjs";
 import { libraryTable, measureLibrary, removeProjects } from "./libraries.mjs";
-import { memoryTable } from "./memory_table.mjs";
+import { loadTable, memoryTable } from "./memory_table.mjs";
+import { measureStalls, stallTable } from "./proxy.mjs";
 import { scalingTable } from "./scaling_table.mjs";
 import { timeTable } from "./time_table.mjs";
 import { trainingTable } from "./training_table.mjs";
@@ -47,6 +49,7 @@ export const groups = {
     table: decodingTable,
   },
   Speech: { ...speed, mostRounds: 5 },
+  Forests: { ...speed, mostRounds: 7 },
   // A softmax of ten numbers measures the cost of a call too.
   Operators: { ...speed, table: (results) => timeTable(results, "1x10") },
   "Without copies": speed,
@@ -55,12 +58,19 @@ export const groups = {
     measure: (host, task) => host.callFresh("training.mjs", "measureTraining", task),
     table: trainingTable,
   },
+  Adapters: { hosts: speed.hosts, mostRounds: 5, measure: measureBesidePeft, table: adapterTable },
   Libraries: {
     hosts: ["chromium"],
     mostRounds: 9,
     measure: (_, task) => measureLibrary(task),
     table: libraryTable,
     close: removeProjects,
+  },
+  Proxy: {
+    hosts: ["chromium"],
+    mostRounds: 3,
+    measure: (_, task) => measureStalls(task),
+    table: stallTable,
   },
   Start: {
     hosts: ["node", "chromium"],
@@ -85,5 +95,10 @@ export const groups = {
     hosts: ["node"],
     measure: (host, task) => host.callFresh("memory.mjs", "measureMemory", task),
     table: memoryTable,
+  },
+  "Memory of a load": {
+    hosts: ["node"],
+    measure: (host, task) => host.callFresh("load_memory.mjs", "measureLoads", task),
+    table: loadTable,
   },
 };

@@ -87,7 +87,8 @@ function describeSetup({ threads, rounds, otherBuild }, cases, tables) {
     .filter((group) => roundsOf(groups[group], rounds) < rounds)
     .map((group) => `${roundsOf(groups[group], rounds)} for "${group}"`);
   const exceptions = shortened.length > 0 ? ` (${shortened.join(", ")})` : "";
-  return `${threadsText(threads)}; times are medians of ${rounds} alternating rounds${exceptions}. ${engines.join(", ")}. ${machine()}.`;
+  const method = `${threadsText(threads)}; times are medians of ${rounds} alternating rounds${exceptions}`;
+  return `${[method, engines.join(", "), machine()].filter(Boolean).join(". ")}.`;
 }
 
 async function raceOnCpu() {

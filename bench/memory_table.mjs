@@ -1,4 +1,4 @@
-// Prints what memory.mjs measures.
+// Prints what memory.mjs and load_memory.mjs measure.
 import { factor, markdownTable, megabyte, share, size } from "./markdown.mjs";
 
 /** The runs over which the heap is watched for growth. */
@@ -24,4 +24,19 @@ export function memoryTable(results) {
   });
   const legend = "The bound is 1.25 x weights + live activations + 8 MB.";
   return `${markdownTable(header, rows)}\n\n${legend}`;
+}
+
+/** @param {import("./time_table.mjs").Result[]} results */
+export function loadTable(results) {
+  const sources = Object.keys(results[0].figures).filter((key) => !["file", "heap"].includes(key));
+  const rows = [
+    ["File", ...results.map(({ figures }) => size(figures.file))],
+    ["Heap", ...results.map(({ figures }) => size(figures.heap))],
+    ...sources.map((source) => [
+      source,
+      ...results.map(({ figures }) => factor(figures[source] / figures.heap)),
+    ]),
+  ];
+  const table = markdownTable(["Source", ...results.map(({ name }) => name)], rows);
+  return `${table}\n\nEach factor is the growth of the peak resident memory, over the heap.`;
 }

@@ -2,7 +2,7 @@
 // The model comes from huggingface.co on every run, unless --model names a copy of its folder.
 import { parseArgs } from "node:util";
 import { loadGenerator } from "fourlane/text";
-import { quit } from "./lib/command.mjs";
+import { printable, quit } from "./lib/command.mjs";
 
 const hub = process.env.HF_ENDPOINT || "https://huggingface.co";
 const { values: options, positionals: questions } = parseArgs({
@@ -36,8 +36,7 @@ for (const question of questions) {
   let answer = "";
   for await (const piece of generation) {
     answer += piece;
-    // A terminal would obey control characters.
-    process.stdout.write(piece.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, ""));
+    process.stdout.write(printable(piece));
   }
   console.log();
   messages.push({ role: "assistant", content: answer });

@@ -43,7 +43,10 @@ void feed(const fourlane::Model& model, fourlane::Session& session, const RunOpt
   }
   for (size_t i = 0; i < is_fed.size(); ++i) {
     const fourlane::Port& input = model.inputs()[i];
-    if (is_fed[i] || input.has_default) continue;
+    if (is_fed[i] || input.has_default || is_optional(input.container)) continue;
+    if (input.container != fourlane::Container::none)
+      throw std::runtime_error("input " + input.name + " is " + name_of(input.container) +
+                               ", for which there is no sample");
     if (!input.shape)
       throw std::runtime_error("input " + input.name + " has no shape: pass a file for it");
     fourlane::Shape shape;
@@ -69,11 +72,25 @@ double median_milliseconds(fourlane::Session& session, size_t runs) {
 
 void show(const std::string& name, const fourlane::TensorView& tensor) {
   constexpr size_t most_shown = 8;
-  const fourlane::Tensor doubles = as_doubles(tensor);
-  const auto values = doubles.elements<double>();
+  const bool has_strings = tensor.type == fourlane::DataType::string;
+  const fourlane::Tensor values = has_strings ? fourlane::Tensor(tensor) : as_doubles(tensor);
+  const size_t count = tensor.shape.elements();
   std::cout << "  " << fourlane::escaped(name) << ": " << describe(tensor);
-  for (size_t i = 0; i < std::min(most_shown, values.size()); ++i) std::cout << ' ' << values[i];
-  std::cout << (values.size() > most_shown ? " ...\n" : "\n");
+  for (size_t i = 0; i < std::min(most_shown, count); ++i) {
+    if (has_strings) {
+      std::cout << " \"" << fourlane::escaped(values.elements<fourlane::StringRef>()[i].text())
+                << '"';
+    } else {
+      std::cout << ' ' << values.elements<double>()[i];
+    }
+  }
+  std::cout << (count > most_shown ? " ...\n" : "\n");
+}
+
+void show(const std::string& name, const fourlane::ContainerView& container) {
+  if (container.tensors.empty()) std::cout << "  " << fourlane::escaped(name) << ": empty\n";
+  for (size_t i = 0; i < container.tensors.size(); ++i)
+    show(name + '[' + std::to_string(i) + ']', container.tensors[i]);
 }
 
 }  // namespace
@@ -87,8 +104,14 @@ bool run_model(const RunOptions& options, const Names& instruction_sets) {
     session.run();
     std::cout << set << ": " << median_milliseconds(session, options.runs) << " ms, the median of "
               << options.runs << " runs after the first\n";
-    for (size_t i = 0; i < session.output_count(); ++i)
-      show(model.outputs()[i].name, session.output(i));
+    for (size_t i = 0; i < session.output_count(); ++i) {
+      const fourlane::Port& port = model.outputs()[i];
+      if (port.container == fourlane::Container::none) {
+        show(port.name, session.output(i));
+      } else {
+        show(port.name, session.output_container(i));
+      }
+    }
   }
   return true;
 }

@@ -4,6 +4,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "containers.h"
+
 namespace harness {
 namespace {
 
@@ -32,12 +34,19 @@ std::vector<std::byte> read_file(const std::filesystem::path& path) {
 
 size_t feed_file(const fourlane::Model& model, fourlane::Session& session,
                  const std::filesystem::path& path, size_t position) {
+  const std::span<const fourlane::Port> inputs = model.inputs();
+  size_t placed = 0;
+  for (size_t required = 0; placed < inputs.size(); ++placed) {
+    if (!inputs[placed].has_default && required++ == position) break;
+  }
+  if (placed < inputs.size() && inputs[placed].container != fourlane::Container::none) {
+    session.set_container(placed, read_container(path, inputs[placed].container).view());
+    return placed;
+  }
   const auto [name, tensor] = fourlane::read_onnx_tensor(read_file(path));
-  size_t required = 0;
-  for (size_t i = 0; i < model.inputs().size(); ++i) {
-    const fourlane::Port& input = model.inputs()[i];
-    if (name.empty() ? !input.has_default && required++ == position : input.name == name) {
-      session.set_input(i, tensor.view());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (name.empty() ? i == placed : inputs[i].name == name) {
+      session.set_input(i, fourlane::unpacked(tensor).view());
       return i;
     }
   }

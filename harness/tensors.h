@@ -11,7 +11,8 @@ namespace harness {
 std::vector<std::byte> read_file(const std::filesystem::path& path);
 
 // Feeds a .pb file to the input of its name, or if it has none, to the input at `position` among
-// those without a default. Returns that input.
+// those without a default. A sequence or an optional always goes by its position. Returns that
+// input.
 size_t feed_file(const fourlane::Model& model, fourlane::Session& session,
                  const std::filesystem::path& path, size_t position);
 

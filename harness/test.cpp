@@ -9,6 +9,7 @@
 
 #include "base/escape.h"
 #include "commands.h"
+#include "containers.h"
 #include "describe.h"
 #include "models.h"
 #include "tensors.h"
@@ -42,12 +43,25 @@ Paths numbered(const fs::path& folder, const std::string& prefix, const std::str
   }
 }
 
+void compare_strings(const std::string& name, const fourlane::TensorView& actual,
+                     const fourlane::TensorView& expected) {
+  for (size_t i = 0; i < actual.shape.elements(); ++i) {
+    const std::string_view a = static_cast<const fourlane::StringRef*>(actual.data)[i].text();
+    const std::string_view b = static_cast<const fourlane::StringRef*>(expected.data)[i].text();
+    if (a == b) continue;
+    std::ostringstream message;
+    message << name << '[' << i << "] is \"" << a << "\", not \"" << b << '"';
+    throw std::runtime_error(message.str());
+  }
+}
+
 // Integers must be equal. NaN matches only NaN, and an infinity only itself.
 void compare(const std::string& name, const fourlane::TensorView& actual,
              const fourlane::TensorView& expected, Tolerance tolerance) {
   if (describe(actual) != describe(expected)) {
     throw std::runtime_error(name + " is " + describe(actual) + ", not " + describe(expected));
   }
+  if (actual.type == fourlane::DataType::string) return compare_strings(name, actual, expected);
   const fourlane::Tensor got = as_doubles(actual);
   const fourlane::Tensor wanted = as_doubles(expected);
   const size_t width = size_of(actual.type);
@@ -68,6 +82,28 @@ void compare(const std::string& name, const fourlane::TensorView& actual,
   }
 }
 
+void compare(const std::string& name, const fourlane::ContainerView& actual,
+             const fourlane::ContainerView& expected, Tolerance tolerance) {
+  const auto size_of = [](const fourlane::ContainerView& view) {
+    return view.has_value ? std::to_string(view.tensors.size()) + " tensors" : "no value";
+  };
+  if (size_of(actual) != size_of(expected))
+    throw std::runtime_error(name + " has " + size_of(actual) + ", not " + size_of(expected));
+  for (size_t i = 0; i < actual.tensors.size(); ++i)
+    compare(name + '[' + std::to_string(i) + ']', actual.tensors[i], expected.tensors[i],
+            tolerance);
+}
+
+void check_output(const fourlane::Port& port, const fourlane::Session& session, size_t i,
+                  const fs::path& file, Tolerance tolerance) {
+  if (port.container != fourlane::Container::none) {
+    return compare(port.name, session.output_container(i),
+                   read_container(file, port.container).view(), tolerance);
+  }
+  const auto expected = fourlane::read_onnx_tensor(read_file(file));
+  compare(port.name, session.output(i), fourlane::unpacked(expected.tensor).view(), tolerance);
+}
+
 void run_case(const fs::path& folder, const std::string& set, Tolerance tolerance) {
   const auto model = load_model(folder / "model.onnx", {.instruction_set = set});
   const Paths data_sets = numbered(folder, "test_data_set_", "");
@@ -78,13 +114,14 @@ void run_case(const fs::path& folder, const std::string& set, Tolerance toleranc
     for (size_t i = 0; i < inputs.size(); ++i) feed_file(model, session, inputs[i], i);
     session.run();
     const Paths outputs = numbered(data, "output_", ".pb");
-    if (outputs.size() != session.output_count()) {
+    // Maps at the end of the outputs have no files.
+    size_t checked = session.output_count();
+    while (checked > 0 && is_map(model.outputs()[checked - 1].container)) --checked;
+    if (outputs.size() != checked) {
       throw std::runtime_error(data.filename().string() + " does not have a file for each output");
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto expected = fourlane::read_onnx_tensor(read_file(outputs[i]));
-      compare(model.outputs()[i].name, session.output(i), expected.tensor.view(), tolerance);
-    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      check_output(model.outputs()[i], session, i, outputs[i], tolerance);
   }
 }
 

@@ -19,7 +19,8 @@ function show(): void {
     link.ariaCurrent = name === current ? "page" : null;
   }
   views[current]().catch((error: Error) => {
-    byId(`${current}-error`).textContent = `This view could not start: ${error.message}`;
+    byId(`${current}-error`).textContent =
+      `This view could not start. Reload the page to try again. ${error.message}`;
   });
 }
 

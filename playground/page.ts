@@ -5,6 +5,19 @@ export function byId<Element extends HTMLElement = HTMLElement>(id: string): Ele
   return document.getElementById(id) as Element;
 }
 
+export const field = (id: string): HTMLInputElement => byId<HTMLInputElement>(id);
+
+/** Otherwise the browser points at the field that is wrong, which must then be in sight. */
+export function isValid(id: string): boolean {
+  const form = byId<HTMLFormElement>(id);
+  if (!form.checkValidity()) form.closest("details")?.setAttribute("open", "");
+  return form.reportValidity();
+}
+
+/** In an input method, Enter chooses a word. */
+export const isPlainEnter = (event: KeyboardEvent): boolean =>
+  event.key === "Enter" && !event.shiftKey && !event.isComposing;
+
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   ...children: (Node | string)[]
@@ -12,6 +25,27 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   const made = document.createElement(tag);
   made.append(...children.map((child) => (typeof child === "string" ? escaped(child) : child)));
   return made;
+}
+
+export function button(label: string, onclick: () => void): HTMLButtonElement {
+  return Object.assign(element("button", label), { type: "button", onclick });
+}
+
+/** The button `id` opens the hidden file input `picker`. */
+export function onPick(id: string, picker: string, use: (files: [File, ...File[]]) => void): void {
+  const input = byId<HTMLInputElement>(picker);
+  byId(id).onclick = () => input.click();
+  input.onchange = () => {
+    const [first, ...rest] = input.files ?? [];
+    input.value = "";
+    if (first) use([first, ...rest]);
+  };
+}
+
+export function download(file: Blob, name: string): void {
+  const href = URL.createObjectURL(file);
+  Object.assign(element("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** Fills a <dl>. */

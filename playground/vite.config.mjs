@@ -38,6 +38,7 @@ const configWith = (chatFolder) => ({
   },
   resolve: {
     alias: {
+      "fourlane/image": join(root, "dist", "image.js"),
       "fourlane/text": join(root, "dist", "text.js"),
       fourlane: join(root, "dist", "core.js"),
     },
@@ -46,14 +47,14 @@ const configWith = (chatFolder) => ({
   build: { outDir: join(root, "build", "playground"), emptyOutDir: true },
   // One that Vite met only later, in a worker, would make it reload the page.
   optimizeDeps: {
-    include: ["@huggingface/tokenizers", "chart.js", "comlink"],
-    exclude: ["onnxruntime-web"],
+    include: ["@huggingface/tokenizers", "chart.js", "comlink", "jsonc-parser"],
+    exclude: ["onnxruntime-web", "sentencex-wasm"],
   },
   server: {
     // An isolated page has a finer clock.
     headers: isolation,
     fs: {
-      allow: ["playground", "dist", "web", "node_modules"]
+      allow: ["playground", "dist", "web", "examples", "node_modules"]
         .map((name) => join(root, name))
         .concat(chatFolder ?? []),
     },

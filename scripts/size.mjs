@@ -1,7 +1,17 @@
 // npm run size: fails if a page would download too much.
 import { join } from "node:path";
 import { buildPackage, dist, wasmFiles } from "./lib/dist.mjs";
-import { downloadLimits, gpuLimit, gzippedSize, scriptSizeOf } from "./lib/downloads.mjs";
+import {
+  adaptersLimit,
+  cacheLimit,
+  downloadLimits,
+  gpuLimit,
+  gzippedSize,
+  imageLimit,
+  proxyLimit,
+  scriptSizesOf,
+  tuningLimit,
+} from "./lib/downloads.mjs";
 import { Failure, main } from "./lib/failure.mjs";
 
 /** @type {{ title: string, engine: "lite" | "full", code: string }[]} */
@@ -33,6 +43,19 @@ const pages = [
   },
 ];
 
+const onDemand = [
+  { title: "and on the GPU", script: "gpu.js", limit: gpuLimit },
+  { title: "and with the cache", script: "cache.js", limit: cacheLimit },
+  { title: "and with images", script: "image.js", limit: imageLimit },
+];
+
+/** These are measured as Vite builds them. */
+const builtOnDemand = /** @type {const} */ ([
+  { title: "and under proxy", part: "proxy", limit: proxyLimit },
+  { title: "and with an adapter", part: "adapters", limit: adaptersLimit },
+  { title: "and to fine-tune", part: "tuning", limit: tuningLimit },
+]);
+
 /** @param {number} bytes */
 const kilobytes = (bytes) => `${(bytes / 1000).toFixed(1)} KB`;
 
@@ -47,16 +70,26 @@ async function largestBuildOf(engine) {
 await main(async () => {
   await buildPackage();
   const tooLarge = [];
+  const built = [];
   console.log("Gzipped, in a page that Vite has built, by what it uses:");
   for (const { title, engine, code } of pages) {
-    const [scripts, wasm] = [await scriptSizeOf(code), await largestBuildOf(engine)];
+    const [sizes, wasm] = [await scriptSizesOf(code), await largestBuildOf(engine)];
+    const { scripts } = sizes;
+    built.push(sizes);
     const sum = `scripts ${kilobytes(scripts)} + ${engine} wasm ${kilobytes(wasm)}`;
     const limit = downloadLimits[engine];
     console.log(`${title.padEnd(20)}${sum} = ${kilobytes(scripts + wasm)} of ${kilobytes(limit)}`);
     if (scripts + wasm > limit) tooLarge.push(title);
   }
-  const gpu = await gzippedSize(join(dist, "gpu.js"));
-  console.log(`${"and on the GPU".padEnd(20)}${kilobytes(gpu)} more, of ${kilobytes(gpuLimit)}`);
-  if (gpu > gpuLimit) tooLarge.push("the GPU's script");
+  for (const { title, script, limit } of onDemand) {
+    const size = await gzippedSize(join(dist, script));
+    console.log(`${title.padEnd(20)}${kilobytes(size)} more, of ${kilobytes(limit)}`);
+    if (size > limit) tooLarge.push(script);
+  }
+  for (const { title, part, limit } of builtOnDemand) {
+    const size = Math.max(...built.map((sizes) => sizes[part]));
+    console.log(`${title.padEnd(20)}${kilobytes(size)} more, of ${kilobytes(limit)}`);
+    if (size > limit) tooLarge.push(`the scripts for ${part}`);
+  }
   if (tooLarge.length > 0) throw new Failure(`these pass their limit: ${tooLarge.join(", ")}`);
 });

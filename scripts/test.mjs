@@ -38,6 +38,7 @@ await main(async () => {
   mkdirSync(join(root, "build"), { recursive: true });
 
   const summary = [];
+  const failures = [];
   let passed = 0;
   let failed = 0;
   for (const part of parts.filter(({ suite }) => names.length === 0 || names.includes(suite))) {
@@ -46,7 +47,8 @@ await main(async () => {
     passed += outcome.passed;
     failed += outcome.failed;
     summary.push(`${title.padEnd(36)}${outcome.note}`);
+    if (outcome.failed > 0) failures.push(title);
   }
   console.log(`\n${summary.join("\n")}\n\n${passed} passed, ${failed} failed`);
-  if (failed > 0) process.exitCode = 1;
+  if (failed > 0) throw new Failure(`tests failed in: ${failures.join("; ")}`);
 });

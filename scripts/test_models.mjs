@@ -17,7 +17,9 @@ await main(async () => {
   // Fetched ahead of the tests, whose runner would hide the progress. Whisper listens to Piper.
   await installDependencies();
   const needed = names.includes("piper") ? [...names, "whisper"] : names;
+  if (needed.includes("photos")) await chromium().then(hubFolders.vit);
   if (needed.includes("kokoro")) await onnxRuntimeNodeFolder();
+  if (needed.includes("training_heap")) await chromium();
   if (needed.includes("chat")) await chromium().then(transformersFolder);
   if (needed.includes("whisper") || needed.includes("kokoro"))
     await systemProgram("espeak-ng", "espeak-ng");

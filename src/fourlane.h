@@ -47,6 +47,11 @@ struct ModelOptions {
   // Their second-to-last axis has size 1, and what leads only to the other positions is not
   // computed.
   std::vector<std::string> last_position = {};
+  // For Model::load: a file from Trainer::save_adapter or from PEFT, to run the model with. One
+  // that does not fit is `badCheckpoint`.
+  std::optional<std::span<const std::byte>> adapter = {};
+  // Takes the place of the adapter's own alpha. PEFT's files have none.
+  std::optional<double> adapter_alpha = {};
 };
 
 struct NamedTensor {
@@ -56,6 +61,10 @@ struct NamedTensor {
 
 // Reads a serialized TensorProto, such as a .pb file of the ONNX tests.
 NamedTensor read_onnx_tensor(std::span<const std::byte> bytes);
+
+// Gives each element of an int4 or uint4 tensor a byte, as an input takes it. Any other tensor is
+// returned as it is.
+Tensor unpacked(const Tensor& tensor);
 
 // Reads no weights.
 Outline read_outline(ByteSource& onnx);
@@ -91,6 +100,8 @@ class Model {
 
   std::span<const Port> inputs() const;
   std::span<const Port> outputs() const;
+  // In the order of the file.
+  std::span<const MetadataEntry> metadata() const;
   // The graph as it runs, an operator to a line. It is for people, and its form may change.
   std::string describe() const;
 
@@ -108,6 +119,15 @@ class Model {
 // A state: an output that stays in the session, and is this input of the next run.
 struct Carry {
   size_t output, input;
+};
+
+// A sequence, an optional or maps, as the tensors that it is made of. A map is two tensors of one
+// axis: its keys, and then its values. A sequence of maps has such pairs, where the values may have
+// a row for each of several maps with the same keys.
+struct ContainerView {
+  std::vector<TensorView> tensors;
+  // False for an empty optional.
+  bool has_value = true;
 };
 
 // The memory and the plans for running a model, on one thread at a time. Inputs and outputs are
@@ -129,7 +149,7 @@ class Session {
   // Sets the shape of an input, and returns the session's memory for its elements. That memory
   // keeps its place and its contents until the input is given another shape.
   void* input(size_t i, const Shape& shape);
-  // Copies a tensor into an input.
+  // Copies a tensor into an input. This is the way to feed strings, since it copies their text too.
   void set_input(size_t i, const TensorView& tensor);
   // Makes an input unfed again, so that its default applies.
   void clear_input(size_t i);
@@ -137,16 +157,30 @@ class Session {
   void run();
   // Runs, and times each step. `clock` gives milliseconds.
   Profile profile(const std::function<double()>& clock);
-  // Output `i` of those that this session computes. It is valid until the next run.
+  // Output `i` of those that this session computes. It is valid until the next run, and so is the
+  // text of its strings.
   TensorView output(size_t i) const;
   size_t output_count() const;
   // What a state holds for the next run. It is valid until the next call on the session.
   TensorView state(size_t input);
 
+  // These take the place of set_input(), output() and state() where the port is a container. An
+  // optional that is not fed is empty, and a state that is a sequence or an optional starts empty.
+  //
+  // set_container() returns where it has put the elements of each tensor. If the data of a tensor
+  // of numbers is null, write its elements there.
+  std::vector<void*> set_container(size_t i, const ContainerView& given);
+  ContainerView output_container(size_t i) const;
+  ContainerView state_container(size_t input);
+
   // Frees the outputs, even pinned ones, the plans and every input that is no state, so those must
   // be fed again. Returns whether it still differs from a new session: by a state, or by the
   // numbers it has drawn.
   bool shrink();
+  // Frees the outputs, unless they are pinned, and all intermediate results, for other sessions to
+  // use until the next run. The inputs stay, and so do the plans, but for older ones that are
+  // large.
+  void release_outputs();
 
   // From now on the outputs are in memory that the caller may write to, and that moves only when
   // a shape changes. Returns whether output() describes them already: if their shapes depend
@@ -176,6 +210,21 @@ struct Initialization {
   // The default comes from the parameter's name.
   std::optional<uint64_t> seed = {};
   double deviation = 1;
+};
+
+// Which products get low-rank adapters, and how those start.
+struct LoraOptions {
+  // The default is 8.
+  std::optional<size_t> rank = {};
+  // An adapter's result is scaled by alpha / rank. The default is the rank, or the adapter's own.
+  std::optional<double> alpha = {};
+  // Each must match the name of some product's module, node or weights. Empty means all products.
+  std::vector<std::string> targets = {};
+  // By default, a target matches a whole name, or what follows a dot in it.
+  std::function<bool(std::string_view target, std::string_view name)> matches = {};
+  std::optional<uint64_t> seed = {};
+  // A saved adapter to start from. It takes the place of `rank`, `targets` and `seed`.
+  std::optional<std::span<const std::byte>> adapter = {};
 };
 
 // Builds models from operators. A call whose types or shapes cannot fit throws, and adds nothing.
@@ -219,11 +268,17 @@ class GraphBuilder {
   // for settings such as batch statistics and scales.
   std::vector<std::string> parameters() const;
 
+  // Adds low-rank adapters to the products with a constant matrix, and returns the A and the B of
+  // each. They replace the parameters so far. Every value sees them, whenever it was taken.
+  std::vector<Value> lora(const LoraOptions& options = {});
+
   // Adds an ONNX operator in its latest form, or one of the domain "ai.fourlane.".
   Value op(std::string_view op_type, const std::vector<Value>& inputs,
            const std::vector<Attribute>& attributes = {});
+  // Errors call the node `name`, or else by its position.
   std::vector<Value> op(std::string_view op_type, const std::vector<Value>& inputs,
-                        const std::vector<Attribute>& attributes, size_t output_count);
+                        const std::vector<Attribute>& attributes, size_t output_count,
+                        const std::string& name = {});
 
   // The gradient of `y` for each of `xs`, from `dy`, which has the shape of `y` and is ones by
   // default. It is zeros for one that `y` does not depend on. A node between them that has no rule
@@ -284,6 +339,10 @@ class Trainer {
   // Runs such a session, updates the weights, and returns the loss from before. If it throws, as it
   // does with `notFinite`, nothing has changed.
   float step(Session& batch);
+  // Takes one step on `count` batches: call it for each `index` from 0 on. It adds up their
+  // gradients, and the last call updates the weights from the mean. Returns the mean loss so far.
+  // If it throws, nothing has changed, and index 0 always starts anew.
+  float step(Session& batch, size_t index, size_t count);
   uint64_t steps() const;
 
   double learning_rate() const;
@@ -302,6 +361,8 @@ class Trainer {
   void save(const ByteSink& sink) const;
   void restore(ByteSource& checkpoint);
   void restore(std::span<const std::byte> checkpoint);
+  // Writes the adapters of GraphBuilder::lora alone, as a safetensors file in PEFT's layout.
+  void save_adapter(const ByteSink& sink) const;
 
  private:
   struct State;

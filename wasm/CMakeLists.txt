@@ -4,7 +4,6 @@ function(add_bindings name pattern)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
   add_library(${name} OBJECT ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${name} PRIVATE EMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
   target_compile_options(${name} PRIVATE -Oz -flto)
 endfunction()
 
@@ -16,7 +15,11 @@ set(musl ${EMSCRIPTEN_ROOT_PATH}/system/lib/libc/musl/src)
 set_source_files_properties(short_pi.cpp PROPERTIES COMPILE_OPTIONS
                             "-isystem${musl};-idirafter${musl}/internal")
 
+target_sources(fourlane_bindings PRIVATE link/pinned_signatures.cpp)
+set_source_files_properties(link/pinned_signatures.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+
 set(hooks ${CMAKE_CURRENT_SOURCE_DIR}/glue_hooks.js)
+set(library ${CMAKE_CURRENT_SOURCE_DIR}/js_value.js)
 
 function(add_module target engine simd)
   add_executable(${target} $<TARGET_OBJECTS:fourlane_bindings>)
@@ -25,25 +28,25 @@ function(add_module target engine simd)
   else()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:fourlane_full_bindings>)
   endif()
-  set_target_properties(${target} PROPERTIES SUFFIX .js LINK_DEPENDS ${hooks})
-  target_link_libraries(${target} PRIVATE fourlane_${simd} embind)
+  set_target_properties(${target} PROPERTIES SUFFIX .js LINK_DEPENDS "${hooks};${library}")
+  target_link_libraries(${target} PRIVATE fourlane_${simd})
   target_link_options(${target} PRIVATE
     --no-entry -sMODULARIZE -sFILESYSTEM=0 -sTEXTDECODER=0
     # web/wasm/loader.ts makes the memory. It never shrinks, so it grows in small steps.
-    -sIMPORTED_MEMORY -sINITIAL_MEMORY=2MB -sMEMORY_GROWTH_GEOMETRIC_CAP=3MB
+    -sIMPORTED_MEMORY -sINITIAL_MEMORY=2MB
+    -sMEMORY_GROWTH_GEOMETRIC_STEP=0.05 -sMEMORY_GROWTH_GEOMETRIC_CAP=3MB
     # No eval, so that a page's policy need not allow it.
     -sDYNAMIC_EXECUTION=0
     # Imports and exports keep their names, so that one glue serves every module.
     -lexports.js
     # The glue neither awaits nor imports from Node: web/ hands it a compiled module.
     -sENVIRONMENT=web -sWASM_ASYNC_COMPILATION=0 -sINCOMING_MODULE_JS_API=[wasmMemory]
-    # The hooks call these, which no bound type brings in.
-    -sEXPORTED_RUNTIME_METHODS=UTF8ToString,lengthBytesUTF8,stringToUTF8 --pre-js=${hooks})
+    --js-library=${library} --pre-js=${hooks})
 endfunction()
 
 # Only the JavaScript of this target is shipped.
 add_module(glue full simd128)
-target_link_options(glue PRIVATE -Oz -sEMBIND_AOT)
+target_link_options(glue PRIVATE -Oz)
 
 # Only the wasm of these is shipped. Emscripten's own -Oz would also sort the functions by how often
 # they are called, which parts similar ones and costs 6 KB gzipped. So it links at -O1, and wasm-opt

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/engines.h"
 #include "kernels/host.h"
 
 namespace fourlane::wasm {
@@ -13,15 +14,15 @@ std::optional<Error>& last_error() {
   return error;
 }
 
-val take_error() {
+JsValue take_error() {
   const std::optional<Error> taken = std::exchange(last_error(), std::nullopt);
-  val error = val::object();
-  error.set("code", val(name_of(taken ? taken->code() : ErrorCode::out_of_memory)));
-  error.set("message", to_js(taken ? taken->what() : "the memory is full"));
+  JsValue error = JsValue::object();
+  error.set("code", name_of(taken ? taken->code() : ErrorCode::out_of_memory));
+  error.set("message", taken ? taken->what() : "the memory is full");
   return error;
 }
 
-val instruction_set() { return to_js(instruction_sets()[0]); }
+JsValue instruction_set() { return instruction_sets()[0]; }
 
 void use_twelve_sums() { kernels::host_fits_twelve_sums = true; }
 
@@ -36,9 +37,9 @@ Result reserve_mailbox(size_t words) {
   });
 }
 
-val size_of_axis(const Dimension& dimension) {
-  if (dimension.size) return val(static_cast<double>(*dimension.size));
-  return dimension.name.empty() ? val::null() : to_js(dimension.name);
+JsValue size_of_axis(const Dimension& dimension) {
+  if (dimension.size) return *dimension.size;
+  return dimension.name.empty() ? JsValue::null() : dimension.name;
 }
 
 }  // namespace
@@ -69,37 +70,46 @@ ModelOptions& model_options() {
   return options;
 }
 
-val to_js(std::string_view text) {
-  return val::module_property("readText")(address_of(text.data()), text.size());
-}
-
-std::string text_of(const val& text) {
-  std::string bytes(val::module_property("textSize")(text).as<size_t>(), ' ');
-  val::module_property("writeText")(text, address_of(bytes.data()), bytes.size());
-  return bytes;
-}
-
-val to_js(const Port& port) {
-  val shape = val::null();
+JsValue to_js(const Port& port) {
+  const JsValue shape = port.shape ? JsValue::array() : JsValue::null();
   if (port.shape) {
-    shape = val::array();
-    for (const Dimension& dimension : *port.shape)
-      shape.call<void>("push", size_of_axis(dimension));
+    for (const Dimension& dimension : *port.shape) shape.push(size_of_axis(dimension));
   }
-  val entry = val::object();
-  entry.set("name", to_js(port.name));
-  entry.set("type", val(name_of(port.type)));
+  JsValue entry = JsValue::object();
+  entry.set("name", port.name);
+  entry.set("type", name_of(port.type));
   entry.set("shape", shape);
-  entry.set("hasDefault", val(port.has_default));
+  entry.set("hasDefault", port.has_default);
+  if (is_full_engine() && port.container != Container::none) {
+    // In the order of Container.
+    static constexpr const char* names[] = {"",    "sequence",   "optional", "optionalSequence",
+                                            "map", "mapSequence"};
+    entry.set("container", names[static_cast<size_t>(port.container)]);
+    if (is_map(port.container)) entry.set("keyType", name_of(port.key_type));
+  }
   return entry;
 }
 
-EMSCRIPTEN_BINDINGS(calls) {
-  emscripten::function("takeError", take_error);
-  emscripten::function("instructionSet", instruction_set);
-  emscripten::function("useTwelveSums", use_twelve_sums);
-  emscripten::function("limitLoops", limit_loops);
-  emscripten::function("reserveMailbox", reserve_mailbox);
+JsValue to_js(std::span<const MetadataEntry> metadata) {
+  JsValue list = JsValue::array();
+  for (const auto& [key, value] : metadata) {
+    JsValue pair = JsValue::array();
+    pair.push(key);
+    pair.push(value);
+    list.push(pair);
+  }
+  return list;
 }
 
+namespace {
+
+[[gnu::constructor]] void export_functions() {
+  export_function("takeError", take_error);
+  export_function("instructionSet", instruction_set);
+  export_function("useTwelveSums", use_twelve_sums);
+  export_function("limitLoops", limit_loops);
+  export_function("reserveMailbox", reserve_mailbox);
+}
+
+}  // namespace
 }  // namespace fourlane::wasm

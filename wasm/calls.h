@@ -2,14 +2,10 @@
 // the mailbox, so that a run converts nothing. web/wasm/exports.ts declares the other side.
 #pragma once
 
-#include <emscripten/bind.h>
-#include <emscripten/val.h>
-
 #include "fourlane.h"
+#include "js_value.h"
 
 namespace fourlane::wasm {
-
-using emscripten::val;
 
 // An address, or a count. 0 means that the call failed, and takeError() says why.
 using Result = uintptr_t;
@@ -42,10 +38,8 @@ inline Result address_of(const void* pointer) { return reinterpret_cast<uintptr_
 // What every model of this engine is compiled with.
 ModelOptions& model_options();
 
-// These two take the place of Embind's, which write to address 0 when the memory is full.
-val to_js(std::string_view text);
-std::string text_of(const val& text);
-
-val to_js(const Port& port);
+JsValue to_js(const Port& port);
+// As a list of [key, value].
+JsValue to_js(std::span<const MetadataEntry> metadata);
 
 }  // namespace fourlane::wasm

@@ -6,18 +6,18 @@
 namespace fourlane::wasm {
 namespace {
 
-// One form of call serves all of the host's methods, which keeps the glue small.
-size_t ask(const val& host, const char* method, size_t a = 0, size_t b = 0, size_t c = 0,
+// One form of call serves all of the host's methods.
+size_t ask(const JsValue& host, const char* method, size_t a = 0, size_t b = 0, size_t c = 0,
            size_t d = 0) {
-  return host.call<size_t>(method, a, b, c, d);
+  return host.call(method, a, b, c, d).whole_number();
 }
 
 template <class Base>
 struct Hosted : Base {
-  explicit Hosted(const val& given) : host(given) {}
+  explicit Hosted(const JsValue& given) : host(given) {}
   ~Hosted() override { ask(host, "release", address_of(this)); }
 
-  const val& host;
+  const JsValue& host;
 };
 
 struct HostedReadback final : Hosted<Readback> {
@@ -52,7 +52,7 @@ struct Words final : FieldVisitor {
 
 class HostedDevice final : public Device {
  public:
-  explicit HostedDevice(val host) : host_(std::move(host)) {}
+  explicit HostedDevice(const JsValue& host) : host_(host) {}
   ~HostedDevice() override { ask(host_, "close"); }
 
   bool supports(Primitive primitive, DataType type) const override {
@@ -110,7 +110,7 @@ class HostedDevice final : public Device {
     return buffer;
   }
 
-  val host_;
+  JsValue host_;
   size_t largest_buffer_ = ask(host_, "largestBuffer");
   Words descriptor_;
 };
@@ -151,17 +151,19 @@ void post_device_state(uintptr_t session, size_t input) {
 
 }  // namespace
 
-std::shared_ptr<Device> device_of(const val& host) {
-  return host.isUndefined() ? nullptr : std::make_shared<HostedDevice>(host);
+std::shared_ptr<Device> device_of(const JsValue& host) {
+  return host.is_undefined() ? nullptr : std::make_shared<HostedDevice>(host);
 }
 
-EMSCRIPTEN_BINDINGS(device) {
-  using emscripten::function;
-  function("leaveDevice", leave_device);
-  function("inputBuffer", input_buffer);
-  function("leaveOnDevice", leave_on_device);
-  function("postDeviceOutput", post_device_output);
-  function("postDeviceState", post_device_state);
+namespace {
+
+[[gnu::constructor]] void export_functions() {
+  export_function("leaveDevice", leave_device);
+  export_function("inputBuffer", input_buffer);
+  export_function("leaveOnDevice", leave_on_device);
+  export_function("postDeviceOutput", post_device_output);
+  export_function("postDeviceState", post_device_state);
 }
 
+}  // namespace
 }  // namespace fourlane::wasm

@@ -7,6 +7,6 @@
 namespace fourlane::wasm {
 
 // `host` is the DeviceHost of web/wasm/device_host.ts. Null if that is undefined.
-std::shared_ptr<Device> device_of(const val& host);
+std::shared_ptr<Device> device_of(const JsValue& host);
 
 }  // namespace fourlane::wasm

@@ -7,19 +7,17 @@ instantiateSync = (_file, imports) => {
   return [Module.instantiate(imports)];
 };
 
-// Embind's own conversions of text do not check that they got their memory.
-Module.readText = (start, length) => {
-  const bytes = HEAPU8.subarray(start, start + length);
-  const parts = [];
-  for (let at = 0; at <= length; ) {
-    const end = bytes.indexOf(0, at);
-    parts.push(UTF8ToString(start + at, (end < 0 ? length : end) - at));
-    at = (end < 0 ? length : end) + 1;
+// Through this, the full engine reaches what lite does not need.
+Module.globals = globalThis;
+
+// For wasm/full/text_host.cpp. A class with an unknown property gives -1.
+Module.isInClass = (members, character, ignoresCase) => {
+  try {
+    return +RegExp(`[${members}]`, ignoresCase ? "iu" : "u").test(String.fromCodePoint(character));
+  } catch {
+    return -1;
   }
-  return parts.join("\0");
 };
-Module.textSize = (text) => lengthBytesUTF8(text);
-Module.writeText = (text, start, size) => stringToUTF8(text, start, size + 1);
 
 // Growing by nothing detaches every view of the memory, the glue's own included.
 Module.detachViews = () => {

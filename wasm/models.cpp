@@ -1,36 +1,42 @@
 // Loading and running models.
-#include "device.h"
+#include "models.h"
+
 #include "files.h"
 
 namespace fourlane::wasm {
+
+Result load_with(decltype(DeviceApi::load) load, ModelOptions options, const JsValue& files,
+                 uint32_t precision, const JsValue& last_position, const JsValue& device) {
+  JavaScriptSource model(files);
+  JavaScriptSource weights(files);
+  options.precision = static_cast<Precision>(precision);
+  for (size_t i = 0; !last_position[i].is_undefined(); ++i)
+    options.last_position.push_back(last_position[i].text());
+  options.external_data = [&](const std::string& name) { return weights.open(name); };
+  return address_of(new Model(load(model, options, device_of(device))));
+}
+
 namespace {
 
-// `precision` counts as Precision does, and `last_position` is an array of names.
-Result load_model(const val& files, uint32_t precision, const val& last_position,
-                  const val& device) {
+Result load_model(JsValue files, uint32_t precision, JsValue last_position, JsValue device) {
   return guarded([&] {
-    JavaScriptSource model(files);
-    JavaScriptSource weights(files);
-    ModelOptions options = model_options();
-    options.precision = static_cast<Precision>(precision);
-    for (size_t i = 0; !last_position[i].isUndefined(); ++i)
-      options.last_position.push_back(text_of(last_position[i]));
-    options.external_data = [&](const std::string& name) { return weights.open(name); };
-    return address_of(new Model(DeviceApi::load(model, options, device_of(device))));
+    return load_with(DeviceApi::load, model_options(), files, precision, last_position, device);
   });
 }
 
-val model_ports(uintptr_t model, bool outputs) {
-  val list = val::array();
+JsValue model_ports(uintptr_t model, bool outputs) {
+  JsValue list = JsValue::array();
   for (const Port& port : outputs ? at<Model>(model).outputs() : at<Model>(model).inputs()) {
-    list.call<void>("push", to_js(port));
+    list.push(to_js(port));
   }
   return list;
 }
 
-Result describe_model(uintptr_t model, val holder) {
+JsValue model_metadata(uintptr_t model) { return to_js(at<Model>(model).metadata()); }
+
+Result describe_model(uintptr_t model, JsValue holder) {
   return guarded([&] {
-    holder.set("text", to_js(at<Model>(model).describe()));
+    holder.set("text", at<Model>(model).describe());
     return succeeded;
   });
 }
@@ -64,7 +70,8 @@ size_t* post_tensor(const TensorView& tensor, size_t* word) {
 
 void post_outputs(const Session& session) {
   size_t* word = mailbox().data();
-  for (size_t i = 0; i < session.output_count(); ++i) word = post_tensor(session.output(i), word);
+  for (size_t i = 0; i < session.output_count(); ++i)
+    word = post_tensor(DeviceApi::flat_output(session, i), word);
 }
 
 Result post_state(uintptr_t session, size_t input) {
@@ -84,15 +91,14 @@ Result run(uintptr_t session, size_t resumes) {
 }
 
 // `sink` is the ProfileSink of web/wasm/exports.ts.
-Result profile(uintptr_t session, val sink) {
+Result profile(uintptr_t session, JsValue sink) {
   return guarded([&] {
-    const Profile found = at<Session>(session).profile([&] { return sink.call<double>("now"); });
+    const Profile found = at<Session>(session).profile([&] { return sink.call("now").number(); });
     sink.set("weightBytes", static_cast<double>(found.weight_bytes));
     sink.set("activationBytes", static_cast<double>(found.activation_bytes));
     for (const Profile::Step& step : found.steps) {
       std::copy(step.shape.begin(), step.shape.end(), mailbox().begin());
-      sink.call<void>("add", to_js(step.name), to_js(step.op_type), to_js(step.kernel),
-                      step.shape.rank(), step.milliseconds);
+      sink.call("add", step.name, step.op_type, step.kernel, step.shape.rank(), step.milliseconds);
     }
     return succeeded;
   });
@@ -117,24 +123,24 @@ size_t retire_session(uintptr_t session) {
 
 void free_session(uintptr_t session) { delete &at<Session>(session); }
 
-}  // namespace
-
-EMSCRIPTEN_BINDINGS(models) {
-  using emscripten::function;
-  function("loadModel", load_model);
-  function("modelPorts", model_ports);
-  function("describeModel", describe_model);
-  function("profile", profile);
-  function("freeModel", free_model);
-  function("createSession", create_session);
-  function("stageInput", stage_input);
-  function("clearInput", clear_input);
-  function("run", run);
-  function("postState", post_state);
-  function("shrinkSession", shrink_session);
-  function("pinOutputs", pin_outputs);
-  function("retireSession", retire_session);
-  function("freeSession", free_session);
+[[gnu::constructor]] void export_functions() {
+  export_function("loadModel", load_model);
+  export_function("modelPorts", model_ports);
+  export_function("modelMetadata", model_metadata);
+  export_function("describeModel", describe_model);
+  export_function("profile", profile);
+  export_function("freeModel", free_model);
+  export_function("createSession", create_session);
+  export_function("stageInput", stage_input);
+  export_function("clearInput", clear_input);
+  export_function("run", run);
+  export_function("postState", post_state);
+  export_function("shrinkSession", shrink_session);
+  export_function("pinOutputs", pin_outputs);
+  export_function("retireSession", retire_session);
+  export_function("freeSession", free_session);
 }
+
+}  // namespace
 
 }  // namespace fourlane::wasm

@@ -34,15 +34,14 @@ void abandon_job() { ThreadPool::shared(0).abandon(0); }
 
 void stop_workers() { ThreadPool::shared(0).stop(); }
 
-}  // namespace
-
-EMSCRIPTEN_BINDINGS(threads) {
-  using emscripten::function;
-  function("workerEntry", worker_entry);
-  function("newStack", new_stack);
-  function("useThreads", use_threads);
-  function("abandonJob", abandon_job);
-  function("stopWorkers", stop_workers);
+[[gnu::constructor]] void export_functions() {
+  export_function("workerEntry", worker_entry);
+  export_function("newStack", new_stack);
+  export_function("useThreads", use_threads);
+  export_function("abandonJob", abandon_job);
+  export_function("stopWorkers", stop_workers);
 }
+
+}  // namespace
 
 }  // namespace fourlane::wasm

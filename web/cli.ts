@@ -5,6 +5,7 @@ import { commands } from "./cli/commands.ts";
 import { explained, Failure, printFailure } from "./cli/failure.ts";
 import { generate } from "./cli/generate.ts";
 import { help, version } from "./cli/help.ts";
+import { switchProject } from "./cli/switch/command.ts";
 
 // A reader such as `head` may stop early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -22,7 +23,10 @@ try {
   } else if (request.command === "generate") {
     process.exitCode = await generate(request);
   } else {
-    const { text, json, exitCode } = await commands[request.command](request);
+    const { text, json, exitCode } =
+      request.command === "switch"
+        ? switchProject(request)
+        : await commands[request.command](request);
     console.log(request.json ? json() : text());
     process.exitCode = exitCode ?? 0;
   }

@@ -2,7 +2,14 @@
 
 export type { ErrorCode } from "./base/errors.ts";
 export { FourlaneError } from "./base/errors.ts";
-export type { DataType, Tensor as PlainTensor, TensorInfo, TensorLike } from "./base/tensor.ts";
+export type {
+  DataType,
+  ElementType,
+  Tensor as PlainTensor,
+  TensorInfo,
+  TensorLike,
+} from "./base/tensor.ts";
+export type { ModelFeed, ModelValue } from "./base/values.ts";
 export type { AttributeValue } from "./graph/attributes.ts";
 export type {
   AxisOptions,
@@ -14,6 +21,7 @@ export type {
 export type { Engine, EngineInfo, LoadSyncOptions } from "./graph/engine.ts";
 export { init, initSync } from "./graph/engine.ts";
 export type { Graph } from "./graph/graph.ts";
+export type { LoraOptions } from "./graph/lora.ts";
 export type { Operators } from "./graph/operators.ts";
 export type { OptimizerOptions } from "./graph/optimizer.ts";
 export type { Trainer, TrainerOptions } from "./graph/trainer.ts";
@@ -22,6 +30,7 @@ export type { Operand, Value } from "./graph/value.ts";
 export type { ExternalData } from "./io/external_data.ts";
 export type { ModelSource, Progress, ReadOptions } from "./io/source.ts";
 export type { Binding } from "./model/binding.ts";
+export { clearCache } from "./model/cache.ts";
 export type {
   CpuNode,
   DeviceModel,
@@ -30,12 +39,14 @@ export type {
   GpuFeed,
   GpuTensor,
 } from "./model/device_model.ts";
-export type { DeclaredTensor, Inspection, OperatorCount } from "./model/inspect.ts";
+export type { Inspection } from "./model/inspect.ts";
 export { inspect } from "./model/inspect.ts";
 export type { DeviceLoadOptions, LoadOptions } from "./model/load.ts";
 export { load } from "./model/load.ts";
 export type { Model, RunOptions } from "./model/model.ts";
 export type { ModelOptions } from "./model/options.ts";
+export type { DeclaredTensor, OperatorCount, Outline } from "./model/outline.ts";
+export { outline } from "./model/outline.ts";
 export type { Profile, ProfileStep } from "./model/profile.ts";
 export type { StatefulModel } from "./model/stateful.ts";
 export type { Limits } from "./wasm/limits.ts";

@@ -10,6 +10,7 @@ export const open: GpuScript["open"] = async (gpu, { device, precision }) => {
   const context = await contextOf(gpu);
   let host: Host;
   return {
+    gpuDevice: context.device,
     newHost(runtime) {
       host = new Host(runtime, context, precision === "fast");
       return host;

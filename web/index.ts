@@ -1,3 +1,4 @@
 // Each is a file of its own in the package, so a bundler drops the one that is not imported.
 export * from "./core.ts";
-export { default, env, InferenceSession, Tensor } from "./onnxruntime.ts";
+export * from "./onnxruntime.ts";
+export { default } from "./onnxruntime.ts";

@@ -1,2 +1,3 @@
-// What `fourlane/text` and its worker share. Only this script holds Hugging Face's libraries.
-export { openPipeline } from "./text/pipeline.ts";
+// Hugging Face's libraries. `fourlane/text` imports this script on demand, and it imports no other.
+export { Template } from "@huggingface/jinja";
+export { Tokenizer } from "@huggingface/tokenizers";

@@ -1,9 +1,9 @@
 // The script of the worker that holds one language model for `fourlane/text`.
 
-import { FourlaneError } from "./base/errors.ts";
 import { parentPort } from "./io/workers.ts";
 import { openPipeline } from "./text/pipeline.ts";
 import type { Command, Notice, Pipeline } from "./text/protocol.ts";
+import { toSentError } from "./worker/failure.ts";
 
 const port = parentPort<Command, Notice>();
 let pipeline: Pipeline;
@@ -25,12 +25,9 @@ port.addEventListener("message", async ({ data }) => {
   if (data.method === "stop") return running?.abort();
   try {
     await obey(data);
-    port.postMessage({ done: pipeline.traits });
+    const files = data.method === "open" ? data.options.files : undefined;
+    port.postMessage({ done: { ...pipeline.traits, files } });
   } catch (error) {
-    const { code, message } =
-      error instanceof FourlaneError
-        ? error
-        : { code: "internal" as const, message: String(error) };
-    port.postMessage({ error: { code, message } });
+    port.postMessage({ error: toSentError(error) });
   }
 });

@@ -23,23 +23,23 @@ let model: Model;
 let told: string | undefined;
 
 function sourceOf(file: SentFile): ModelSource {
-  if (typeof file === "string") return file;
-  // External data is looked for beside a response.
-  return file.url
-    ? Object.defineProperty(new Response(file.blob), "url", { value: file.url })
-    : file.blob;
+  // External data is looked for beside the `url`, as for a response.
+  return typeof file === "string" ? file : Object.assign(file.blob, { url: file.url });
 }
 
 async function loadModel(request: LoadRequest): Promise<Loaded> {
   const sources = new Map([...request.files].map(([name, file]) => [name, sourceOf(file)]));
+  const source = sources.get(ownFile) as ModelSource;
+  sources.delete(ownFile);
   const options: LoadOptions & FileObserver = {
     ...request.engine,
     externalData: sources,
     onProgress: (progress) => port.postMessage({ progress }),
     [onFilesRead]: (file) => keepFiles(request, file),
   };
-  model = await load(sources.get(ownFile) as ModelSource, options);
-  return { ports: { inputs: model.inputs, outputs: model.outputs }, again: request };
+  model = await load(source, options);
+  const { inputs, outputs, metadata } = model;
+  return { ports: { inputs, outputs, metadata }, again: request };
 }
 
 /** Each is made when it is first used, so that a wrong name fails a call that somebody waits for. */

@@ -1,4 +1,4 @@
-// What the training examples' command lines have in common.
+// What the examples' command lines have in common.
 import { parseArgs } from "node:util";
 
 /** @param {string} message @returns {never} */
@@ -6,6 +6,9 @@ export function quit(message) {
   console.error(message);
   process.exit(2);
 }
+
+/** A terminal would obey the control characters in a model's text. @param {string} text */
+export const printable = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "");
 
 /**
  * Returns the plain arguments, of which there must be at least `least`, and the options.

@@ -1,68 +1,41 @@
-// The chat view. `fourlane/text` brings its own worker.
-import type { Progress } from "fourlane";
-import { type ChatMessage, loadGenerator, type TextGenerator } from "fourlane/text";
-import { escaped } from "../../web/base/messages.ts";
+// The chat view: its conversation.
 import { printable, replyText } from "../../web/tools/generation.ts";
-import { bytesText } from "../../web/tools/units.mjs";
-import { byId, say, sentenceOf } from "../page.ts";
-import { folderUrl } from "./source.ts";
-import { addBubble, clearBubbles } from "./transcript.ts";
+import { byId, field, isPlainEnter, say } from "../page.ts";
+import { keep, keepFields, recall } from "../storage.ts";
+import { addCorrection } from "./examples.ts";
+import { areFieldsValid, chosenModel, withSystemPrompt } from "./model.ts";
+import "./teaching.ts";
+import { addBubble, type Bubble, clearBubbles } from "./transcript.ts";
+import { busyWith, isHeldByTeaching, start, startInstead, stop } from "./work.ts";
 
-declare const firstChatModel: string;
+interface Turn {
+  role: "user" | "assistant";
+  content: string;
+}
 
 const draft = byId<HTMLTextAreaElement>("message");
-const bar = byId<HTMLProgressElement>("chat-bar");
-const field = (id: string): HTMLInputElement => byId<HTMLInputElement>(id);
+let history = recall("conversation", isConversation) ?? [];
 
-/** `choice` tells whether the fields still name this model. */
-let loaded: { generator: TextGenerator; choice: string } | undefined;
-let history: ChatMessage[] = [];
-/** The load or the reply that is under way. */
-let busy: { controller: AbortController; done: Promise<void> } | undefined;
-
-function showProgress({ loaded, total }: Progress): void {
-  if (total) bar.value = loaded / total;
-  else bar.removeAttribute("value");
-  say("chat-bytes", `${bytesText(loaded)}${total ? ` of ${bytesText(total)}` : ""}`);
+function isConversation(value: unknown): value is Turn[] {
+  const isTurn = ({ role, content }: Turn): boolean =>
+    ["user", "assistant"].includes(role) && typeof content === "string";
+  return Array.isArray(value) && value.every(isTurn);
 }
 
-/** Loads the model that the fields name, unless it is loaded already. */
-async function chosenModel(signal: AbortSignal): Promise<TextGenerator> {
-  const url = folderUrl(field("chat-model").value);
-  const device = field("chat-device").value as "cpu" | "webgpu" | "auto";
-  const file = field("chat-file").value.trim() || undefined;
-  const choice = JSON.stringify([url, device, file]);
-  if (loaded?.choice !== choice) {
-    // First, since a phone has no room for two.
-    loaded?.generator.dispose();
-    loaded = undefined;
-    say("chat-status", "Loading the model…");
-    showProgress({ loaded: 0, total: null });
-    byId("chat-download").hidden = false;
-    try {
-      const options = { device, file, threads: "auto", signal, onProgress: showProgress } as const;
-      loaded = { generator: await loadGenerator(url, options), choice };
-    } finally {
-      byId("chat-download").hidden = true;
-    }
-  }
-  const { generator } = loaded;
-  const kind = generator.hasChatTemplate
-    ? ""
-    : " It has no chat template, so it continues each message by itself.";
-  say("chat-status", `The model runs on the ${generator.device === "cpu" ? "CPU" : "GPU"}.${kind}`);
-  return generator;
-}
-
-function withSystemPrompt(messages: ChatMessage[]): ChatMessage[] {
-  const content = field("system").value.trim();
-  return content ? [{ role: "system", content }, ...messages] : messages;
+/** A correction takes the answer's place in the conversation, and becomes an example. */
+function offerCorrection(bubble: Bubble, question: string, answer: Turn): void {
+  bubble.onCorrection((content) => {
+    answer.content = content;
+    keep("conversation", history);
+    addCorrection(question, content);
+    say("chat-status", "Your answer is now an example. Press Teach for the model to learn it.");
+  });
 }
 
 /** If no reply comes, the message goes back to where it was written. */
 async function reply(content: string, signal: AbortSignal): Promise<void> {
   const [asked, answer] = [addBubble("user", content), addBubble("assistant", "")];
-  const messages = [...history, { role: "user", content }];
+  const messages: Turn[] = [...history, { role: "user", content }];
   let text = "";
   let note: string | undefined;
   try {
@@ -75,14 +48,15 @@ async function reply(content: string, signal: AbortSignal): Promise<void> {
         signal,
       },
     );
+    const origin = generator.hasAdapter ? "As taught. " : "";
     try {
       for await (const piece of pieces) {
         text += piece;
         answer.append(piece);
       }
-      note = replyText(pieces.stats);
+      note = origin + replyText(pieces.stats);
     } finally {
-      if (text !== "") note ??= replyText(pieces.stats);
+      if (text !== "") note ??= origin + replyText(pieces.stats);
     }
   } finally {
     if (note === undefined) {
@@ -90,78 +64,54 @@ async function reply(content: string, signal: AbortSignal): Promise<void> {
       answer.remove();
       draft.value = [content, draft.value].filter(Boolean).join("\n");
     } else {
-      history = [...messages, { role: "assistant", content: text }];
+      const turn: Turn = { role: "assistant", content: text };
+      history = [...messages, turn];
       answer.finish(note);
+      offerCorrection(answer, content, turn);
       // A screen reader gets the reply whole, since it would stutter on the pieces.
       say("spoken", printable(text));
+      keep("conversation", history);
     }
+    keep("message", draft.value);
   }
-}
-
-function start(work: (signal: AbortSignal) => Promise<unknown>): void {
-  const controller = new AbortController();
-  say("chat-error", "");
-  say("spoken", "");
-  say("send", "Stop");
-  const done = work(controller.signal)
-    .catch((error) => {
-      say("chat-status", controller.signal.aborted ? "Stopped." : "");
-      if (!controller.signal.aborted) say("chat-error", escaped(sentenceOf(error)));
-    })
-    .then(() => {
-      busy = undefined;
-      say("send", "Send");
-    });
-  busy = { controller, done };
-}
-
-async function stop(): Promise<void> {
-  while (busy) {
-    busy.controller.abort();
-    await busy.done;
-  }
-}
-
-/** Otherwise the browser points at the field that is wrong, which must then be in sight. */
-function areFieldsValid(): boolean {
-  const settings = byId<HTMLFormElement>("chat-settings");
-  if (!settings.checkValidity()) byId<HTMLDetailsElement>("chat-details").open = true;
-  return byId<HTMLFormElement>("chat-loader").reportValidity() && settings.reportValidity();
 }
 
 function send(): void {
   const content = draft.value.trim();
-  if (busy || content === "" || !areFieldsValid()) return;
+  if (isHeldByTeaching() || busyWith() || content === "" || !areFieldsValid()) return;
   draft.value = "";
-  start((signal) => reply(content, signal));
+  start("send", (signal) => reply(content, signal));
 }
 
-field("chat-model").value ||= firstChatModel;
-byId<HTMLDetailsElement>("chat-details").open = matchMedia("(min-width: 52rem)").matches;
+keepFields("message");
+for (const [i, turn] of history.entries()) {
+  const bubble = addBubble(turn.role, turn.content);
+  bubble.finish();
+  if (turn.role === "assistant") offerCorrection(bubble, history[i - 1]?.content ?? "", turn);
+}
 
 byId("chat-loader").onsubmit = async (event) => {
   event.preventDefault();
-  await stop();
-  start(chosenModel);
+  await startInstead("send", chosenModel);
   draft.focus();
 };
 byId("composer").onsubmit = (event) => {
   event.preventDefault();
-  if (busy) stop();
+  if (busyWith()) stop("send");
   else send();
 };
 draft.onkeydown = (event) => {
-  // In an input method, Enter chooses a word.
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (!isPlainEnter(event)) return;
   event.preventDefault();
   send();
 };
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !event.isComposing && !byId("chat-view").hidden) stop();
+  if (event.key === "Escape" && !event.isComposing && !byId("chat-view").hidden) stop("send");
 });
-byId("new-chat").onclick = async () => {
-  await stop();
+byId("new-chat").onclick = byId("try-it").onclick = async () => {
+  await stop("send");
   history = [];
+  keep("conversation", history);
   clearBubbles();
   say("chat-error", "");
   say("spoken", "");

@@ -1,43 +1,24 @@
 // Shows what the worker has found and measured.
 
-import { typeText } from "../../web/tools/format.ts";
+import type { DeclaredTensor, Outline } from "fourlane";
+import { preview, typeText, valueTypeText } from "../../web/tools/format.ts";
 import type { KernelTime } from "../../web/tools/profiles.ts";
-import { freeSizes, isFloat } from "../../web/tools/samples.ts";
 import { bytesText, durationText } from "../../web/tools/units.mjs";
-import { valuesOf } from "../../web/tools/values.ts";
-import { drawTimes } from "../charts.ts";
+import { showTimes } from "../bars.ts";
 import { byId, element, say, showPairs } from "../page.ts";
-import type { Measured, Opened } from "./worker.ts";
+import type { Measured, Values } from "./worker.ts";
 
-/** A guess that most models of that kind accept. */
-function usualSize(name: string): number {
-  if (/past|batch/i.test(name)) return 1;
-  if (/seq|length|token/i.test(name)) return 16;
-  return /height|width|:[23]$/i.test(name) ? 224 : 1;
-}
-
-function field(kind: "size" | "fill", name: string, value: number): HTMLElement {
-  const input = Object.assign(element("input"), { type: "number", name, value, required: true });
-  input.dataset.kind = kind;
-  if (kind === "size") input.min = "0";
-  return element("label", kind === "size" ? name : `Values of ${name}`, input);
-}
-
-export function settings(kind: "size" | "fill"): Map<string, number> {
-  const inputs = byId("settings").querySelectorAll<HTMLInputElement>(`[data-kind=${kind}]`);
-  return new Map([...inputs].map((input) => [input.name, input.valueAsNumber]));
-}
-
-export function showOpened(
-  name: string,
-  { bytes, opset, inputs, outputs, operators, refusal }: Opened,
-): void {
+export function showFacts({ opset, operators }: Outline, files: readonly File[]): void {
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
   const nodes = operators.reduce((sum, { count }) => sum + count, 0);
-  say("model-name", name);
   say(
     "model-facts",
     `${bytesText(bytes)} · opset ${opset} · ${nodes.toLocaleString("en")} node${nodes === 1 ? "" : "s"}`,
   );
+}
+
+export function showOutline(name: string, { inputs, outputs, operators }: Outline): void {
+  say("model-name", name);
   for (const [id, ports] of Object.entries({ inputs, outputs }))
     showPairs(
       id,
@@ -54,13 +35,7 @@ export function showOpened(
     return chip;
   });
   byId("operators").replaceChildren(...chips);
-  byId("settings").replaceChildren(
-    ...freeSizes(inputs).map((size) => field("size", size, usualSize(size))),
-    ...inputs.filter((input) => !isFloat(input)).map(({ name }) => field("fill", name, 1)),
-  );
   byId("found").hidden = false;
-  byId("runner").hidden = refusal !== undefined;
-  byId("measured").hidden = true;
 }
 
 function showDevice({ device, deviceName, onCpu }: Measured): void {
@@ -74,17 +49,26 @@ function showDevice({ device, deviceName, onCpu }: Measured): void {
 
 function showKernels(kernels: KernelTime[]): void {
   const mostBars = 7;
-  const bars = kernels.map(({ kernel, steps, milliseconds }) => ({
-    label: `${kernel} × ${steps}`,
-    milliseconds,
-  }));
-  const rest = bars.splice(mostBars).reduce((sum, bar) => sum + bar.milliseconds, 0);
-  if (kernels.length > mostBars) bars.push({ label: "Others", milliseconds: rest });
-  drawTimes("time-chart", bars);
+  const bars = kernels.map(
+    ({ kernel, steps, milliseconds }) => [`${kernel} × ${steps}`, milliseconds] as const,
+  );
+  const rest = bars.splice(mostBars).reduce((sum, [, milliseconds]) => sum + milliseconds, 0);
+  showTimes("time-chart", kernels.length > mostBars ? [...bars, ["Others", rest]] : bars);
+}
+
+function showValues(id: string, ports: readonly DeclaredTensor[], values: Values): void {
+  showPairs(
+    id,
+    ports.map((port) => {
+      const value = values[port.name] ?? null;
+      const first = preview(value, 3, (float) => float.toPrecision(3), port.type);
+      return [port.name, `${valueTypeText(value, port)} ${first.replaceAll("...", "…")}`];
+    }),
+  );
 }
 
 export function showMeasured(measured: Measured): void {
-  const { kernels, outputs, heapBytes } = measured;
+  const { kernels, heapBytes } = measured;
   byId("measured").hidden = false;
   byId("raced").hidden = true;
   showPairs("figures", [
@@ -95,16 +79,8 @@ export function showMeasured(measured: Measured): void {
       : ["Memory", bytesText(heapBytes)],
   ]);
   showDevice(measured);
-  byId("profiled").hidden = kernels === undefined;
+  byId("profiled").hidden = !kernels?.length;
   if (kernels) showKernels(kernels);
-  showPairs(
-    "results",
-    Object.entries(outputs).map(([name, tensor]) => {
-      const first = [...valuesOf(tensor).subarray(0, 3)];
-      const shown = first.map((value) =>
-        isFloat({ name, ...tensor }) ? Number(value).toPrecision(3) : value,
-      );
-      return [name, `${typeText(tensor)} ${shown.join(" ")}${tensor.data.length > 3 ? " …" : ""}`];
-    }),
-  );
+  showValues("feeds", measured.inputPorts, measured.feeds);
+  showValues("results", measured.outputPorts, measured.outputs);
 }

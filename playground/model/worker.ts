@@ -1,30 +1,33 @@
 import { expose } from "comlink";
 import {
   type DeviceModel,
-  type Inspection,
+  FourlaneError,
   init,
-  inspect,
   load,
   type Model,
-  type PlainTensor,
+  type ModelValue,
+  type Outline,
+  outline,
 } from "fourlane";
 import { byReason, type CpuNodes, deviceText } from "../../web/tools/placement.ts";
 import { byKernel, type KernelTime, meanProfile } from "../../web/tools/profiles.ts";
-import { sampleOf } from "../../web/tools/samples.ts";
-import { median, timeRuns, warmUp } from "../../web/tools/timing.mjs";
+import { madeUpValue } from "../../web/tools/samples.ts";
+import { median, timeBatches, warmUp } from "../../web/tools/timing.mjs";
 import { converted } from "../../web/tools/values.ts";
-import { fileFor, type ModelFiles } from "./files.ts";
+import type { Weights } from "./files.ts";
+import { type Picture, prepare } from "./preprocessing.ts";
 import { sampleModel } from "./sample.ts";
 
-export type Tensors = Record<string, PlainTensor>;
+export type Values = Record<string, ModelValue>;
 
 export type Device = "cpu" | "webgpu" | "auto";
 
-export interface Opened extends Omit<Inspection, "error"> {
-  /** Why it cannot run. */
-  refusal: string | undefined;
-  /** The names of external data that none of the files has. */
-  missing: string[];
+/** What the inputs are made of. */
+export interface Settings {
+  sizes: Map<string, number>;
+  /** The value of each element, for the inputs of integers or strings. */
+  fills: Map<string, number | string>;
+  picture: Picture | undefined;
 }
 
 export interface Measured {
@@ -38,74 +41,88 @@ export interface Measured {
   onCpu: CpuNodes[];
   /** The GPU has no profile. */
   kernels: KernelTime[] | undefined;
-  feeds: Tensors;
-  outputs: Tensors;
+  feeds: Values;
+  /** The picture among the feeds. */
+  seen: ImageData | undefined;
+  outputs: Values;
+  inputPorts: Model<Values>["inputs"];
+  outputPorts: Model<Values>["outputs"];
 }
 
 const starting = init({ threads: 1 });
-let source: { file: File; externalData: Map<string, File> };
-let loaded: { model: Model | DeviceModel; milliseconds: number } | undefined;
+let loaded: { model: Model<Values> | DeviceModel<Values>; device: Device; milliseconds: number };
 
-async function loadFor(device: Device): Promise<NonNullable<typeof loaded>> {
-  const engine = await starting;
-  const start = performance.now();
-  const { file, externalData } = source;
-  const model =
-    device === "cpu"
-      ? await engine.load(file, { externalData })
-      : await load(file, { externalData, engine: "full", threads: 1, device });
-  return { model, milliseconds: performance.now() - start };
+async function feedsFor({
+  sizes,
+  fills,
+  picture,
+}: Settings): Promise<Pick<Measured, "feeds" | "seen">> {
+  // Apart, so that this does not count as the model's memory.
+  const converter = await init({ threads: 1 });
+  const feeds = new Map<string, ModelValue>();
+  let seen: ImageData | undefined;
+  try {
+    for (const input of loaded.model.inputs) {
+      if (input.name === picture?.input) {
+        const prepared = await prepare(picture, input, sizes);
+        feeds.set(input.name, converted(converter, input, prepared.tensor));
+        seen = prepared.seen;
+      } else feeds.set(input.name, madeUpValue(converter, input, sizes, fills.get(input.name)));
+    }
+  } finally {
+    converter.dispose();
+  }
+  return { feeds: Object.fromEntries(feeds), seen };
 }
 
 const api = {
   sample: async (): Promise<File> => sampleModel(await starting),
 
-  async open(files: ModelFiles): Promise<Opened> {
-    source = { file: files.model, externalData: new Map() };
-    let { error, ...found } = await inspect(files.model);
-    for (const name of found.externalData) {
-      const file = fileFor(name, files);
-      if (file) source.externalData.set(name, file);
+  outline: (file: File): Promise<Outline> => outline(file),
+
+  /** A worker loads one model. Returns what is wrong with the files, and throws other failures. */
+  async load(file: File, externalData: Weights, device: Device): Promise<string | undefined> {
+    const engine = await starting;
+    const start = performance.now();
+    try {
+      const model =
+        device === "cpu"
+          ? await engine.load<Values>(file, { externalData })
+          : await load<Values>(file, { externalData, engine: "full", threads: 1, device });
+      loaded = { model, device, milliseconds: performance.now() - start };
+      return undefined;
+    } catch (error) {
+      if (error instanceof FourlaneError && ["badModel", "unsupported"].includes(error.code))
+        return error.message;
+      throw error;
     }
-    const missing = found.externalData.filter((name) => !source.externalData.has(name));
-    if (found.externalData.length > 0 && missing.length === 0)
-      ({ error, ...found } = await inspect(files.model, { externalData: source.externalData }));
-    return { ...found, refusal: error?.message, missing };
   },
 
-  /** `fills` has the value of each integer input. A worker serves one `device`. */
-  async measure(
-    device: Device,
-    sizes: Map<string, number>,
-    fills: Map<string, number>,
-  ): Promise<Measured> {
-    loaded ??= await loadFor(device);
-    const { model, milliseconds: loadMilliseconds } = loaded;
-    // Apart, so that this does not count as the model's memory.
-    const converter = await init({ threads: 1 });
-    const feeds = Object.fromEntries(
-      model.inputs.map((input) => [
-        input.name,
-        converted(converter, input, sampleOf(input, sizes, fills.get(input.name))),
-      ]),
-    );
-    converter.dispose();
+  async measure(settings: Settings): Promise<Measured> {
+    const { model, device, milliseconds: loadMilliseconds } = loaded;
+    const { feeds, seen } = await feedsFor(settings);
     const outputs = await model.run(feeds);
     await warmUp(() => model.run(feeds));
-    const runMilliseconds = median(await timeRuns(() => model.run(feeds), { milliseconds: 500 }));
+    const runMilliseconds = median(await timeBatches(() => model.run(feeds), 500));
     const kernels = model.device === "cpu" ? byKernel(await meanProfile(model, feeds)) : undefined;
-    const heapBytes = device === "cpu" ? (await starting).info.heapBytes : undefined;
-    const where = {
+    return {
+      loadMilliseconds,
+      runMilliseconds,
+      heapBytes: device === "cpu" ? (await starting).info.heapBytes : undefined,
       device: model.device,
       deviceName: deviceText(model),
       onCpu: byReason(model.placement),
+      kernels,
+      feeds,
+      seen,
+      outputs,
+      inputPorts: model.inputs,
+      outputPorts: model.outputs,
     };
-    return { loadMilliseconds, runMilliseconds, heapBytes, ...where, kernels, feeds, outputs };
   },
 
   /** One round of a race. */
-  time: (feeds: Tensors): Promise<number[]> =>
-    timeRuns(() => loaded?.model.run(feeds), { milliseconds: 150 }),
+  time: (feeds: Values): Promise<number[]> => timeBatches(() => loaded.model.run(feeds), 150),
 };
 
 export type ModelApi = typeof api;

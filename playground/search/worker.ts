@@ -1,7 +1,10 @@
-import { Tokenizer } from "@huggingface/tokenizers";
+import type { Tokenizer } from "@huggingface/tokenizers";
 import { expose } from "comlink";
 import { load, type Model, type Progress } from "fourlane";
-import { fromHub } from "./download.ts";
+import { sentencesOf, startSplitter } from "./sentences.ts";
+import { loadTokenizer } from "./tokenizer.ts";
+
+declare const hubUrl: string;
 
 export interface Ranking {
   matches: { text: string; score: number }[];
@@ -12,11 +15,13 @@ export interface Ranking {
   milliseconds: number;
 }
 
+const folder = `${hubUrl}/Xenova/all-MiniLM-L6-v2/resolve/main`;
 /** The longest text that the model is meant for. */
 const maxTokens = 256;
 
 let tokenizer: Tokenizer;
 let model: Model;
+let split = { text: "", sentences: [] as string[] };
 let vectors = new Map<string, Float32Array>();
 
 /** The mean of the text's token vectors, scaled to length one. */
@@ -37,30 +42,19 @@ function embed(text: string): Float32Array {
   return sum.map((value) => value / length);
 }
 
-function sentencesOf(text: string): string[] {
-  const segments = new Intl.Segmenter("en", { granularity: "sentence" }).segment(text);
-  return [...new Set(Array.from(segments, ({ segment }) => segment.trim()))].filter(Boolean);
-}
-
 const api = {
-  /** Returns whether the model was in the cache. */
-  async start(onProgress: (progress: Progress) => void): Promise<boolean> {
-    const json = async (file: string): Promise<object> =>
-      (await fromHub(file, (response) => response.json())).result;
-    const [read, vocabulary, settings] = await Promise.all([
-      fromHub("onnx/model_quantized.onnx", (response) =>
-        load(response, { threads: 1, onProgress }),
-      ),
-      json("tokenizer.json"),
-      json("tokenizer_config.json"),
+  async start(onProgress: (progress: Progress) => void): Promise<void> {
+    [model, tokenizer] = await Promise.all([
+      load(`${folder}/onnx/model_quantized.onnx`, { threads: 1, cache: true, onProgress }),
+      loadTokenizer(`${folder}/tokenizer.json`),
+      startSplitter(),
     ]);
-    [model, tokenizer] = [read.result, new Tokenizer(vocabulary, settings)];
-    return read.wasCached;
   },
 
   /** Reads new sentences for only a moment, so that a long text does not hold up typing. */
   rank(text: string, query: string): Ranking {
-    const sentences = sentencesOf(text);
+    if (text !== split.text) split = { text, sentences: sentencesOf(text) };
+    const { sentences } = split;
     const [known, end] = [vectors, performance.now() + 150];
     vectors = new Map();
     for (const sentence of sentences) {

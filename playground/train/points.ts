@@ -9,6 +9,12 @@ export const classes = 3;
 /** The network is asked at this many places along each side. */
 export const gridSize = 72;
 
+export function arePoints(value: unknown): value is Point[] {
+  const isPoint = ({ x, y, label }: Point): boolean =>
+    [x, y].every(Number.isFinite) && Number.isInteger(label) && label >= 0 && label < classes;
+  return Array.isArray(value) && value.every(isPoint);
+}
+
 export function spirals(): Point[] {
   const each = 40;
   return Array.from({ length: classes * each }, (_, i) => {

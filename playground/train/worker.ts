@@ -63,11 +63,11 @@ const api = {
     graph.dispose();
   },
 
-  async advance(given: Point[]): Promise<Snapshot> {
+  /** Describes the network on these points, after a few steps if it `trains`. */
+  async advance(given: Point[], trains: boolean): Promise<Snapshot> {
     const { trainer, probabilities } = await network;
     const [points, labels] = [given.map(({ x, y }) => [x, y]), given.map(({ label }) => label)];
-    let loss = 0;
-    for (let i = 0; i < stepsPerFrame; i++) loss = trainer.step({ points, labels });
+    for (let i = 0; trains && i < stepsPerFrame; i++) trainer.step({ points, labels });
     const at = (places: Float32Array | number[][]): Float32Array =>
       trainer.evaluate({ points: places }, { probabilities }).probabilities?.data as Float32Array;
     const found = at(points);
@@ -77,7 +77,7 @@ const api = {
     });
     return {
       steps: trainer.steps,
-      loss,
+      loss: trainer.evaluate({ points, labels }).loss?.data[0] as number,
       accuracy: right.length / labels.length,
       regions: at(grid),
     };

@@ -3,7 +3,12 @@ import { join } from "node:path";
 import ts from "@typescript/typescript6";
 import { dist } from "./dist.mjs";
 
-const entryPoints = { fourlane: "core", "fourlane/worker": "worker", "fourlane/text": "text" };
+const entryPoints = {
+  fourlane: "core",
+  "fourlane/worker": "worker",
+  "fourlane/text": "text",
+  "fourlane/image": "image",
+};
 
 /** @param {ts.Node} node */
 const sourceOf = (node) =>

@@ -4,14 +4,21 @@ import { basename, join } from "node:path";
 import { root } from "./paths.mjs";
 
 const entries = [
+  "adapters",
+  "cache",
   "core",
   "gpu",
+  "image",
   "index",
   "onnxruntime",
+  "proxy",
+  "proxy_host",
   "text",
   "text_core",
   "text_host",
+  "text_pipeline",
   "thread",
+  "tuning_host",
   "worker",
   "worker_host",
   "cli",
@@ -38,7 +45,7 @@ const scriptThatExports = new Map(
     "model/load.ts": "./core.js",
     "onnxruntime.ts": "./onnxruntime.js",
     "text/load.ts": "./text.js",
-    "text/pipeline.ts": "./text_core.js",
+    "text/pipeline.ts": "./text_pipeline.js",
   }).map(([file, script]) => [join(root, "web", file), script]),
 );
 
@@ -63,13 +70,15 @@ const keepScriptsApart = {
 async function minifyInPlace(script) {
   const { minify } = await import("terser");
   const mapFile = `${script}.map`;
+  // The errors of the cache's script reach users only as the causes of others.
+  const mayThrow = basename(script) !== "cache.js";
   const { code, map } = await minify(await readFile(script, "utf8"), {
     ecma: 2020,
     // Classes and top-level functions keep their names, which users see in logs and stack traces.
-    toplevel: false,
+    toplevel: !mayThrow,
     keep_classnames: true,
     // Node prints the whole line that an uncaught error was thrown from.
-    format: { max_line_len: 200, comments: keptComments },
+    format: { max_line_len: mayThrow && 200, comments: keptComments },
     sourceMap: {
       content: await readFile(mapFile, "utf8"),
       includeSources: true,
@@ -80,7 +89,7 @@ async function minifyInPlace(script) {
   await writeFile(mapFile, String(map));
 }
 
-/** Writes the licences of the libraries in text_core.js, and returns its notice. @param {string} outdir */
+/** Writes the licences of the bundled libraries, and returns the notice of text_core.js. @param {string} outdir */
 async function writeLicences(outdir) {
   const file = "THIRD_PARTY_LICENSES.txt";
   const names = [];
@@ -94,6 +103,8 @@ async function writeLicences(outdir) {
       `text_core.js holds ${library} ${version}, under this licence:\n\n${await read("LICENSE")}`,
     );
   }
+  const parserLicence = await readFile(join(root, "node_modules/jsonc-parser/LICENSE.md"), "utf8");
+  texts.push(`cli.js holds jsonc-parser, under this licence:\n\n${parserLicence}`);
   await writeFile(join(outdir, file), texts.join("\n\n"));
   return `/*! @license Holds Hugging Face's ${names.join(" and ")}. See ${file} in the package fourlane. */`;
 }
@@ -111,21 +122,21 @@ export async function bundleScripts(glue, outdir) {
     sourcemap: true,
     outdir,
   };
+  // The worker that fine-tunes needs parts of the engine that core.js does not export.
   await esbuild.build({
     ...common,
-    entryPoints: ["web/core.ts"],
+    entryPoints: ["web/core.ts", "web/tuning_host.ts"],
     alias: { "fourlane:glue": glue },
   });
   // Without the glue, a script that would hold a second copy of the engine fails to build.
   await esbuild.build({
     ...common,
-    entryPoints: entriesBut("core", "text_core").map((name) => `web/${name}.ts`),
+    entryPoints: entriesBut("core", "text_core", "tuning_host").map((name) => `web/${name}.ts`),
     plugins: [keepScriptsApart],
   });
   await esbuild.build({
     ...common,
     entryPoints: ["web/text_core.ts"],
-    plugins: [keepScriptsApart],
     banner: { js: await writeLicences(outdir) },
   });
   // No page downloads the command.

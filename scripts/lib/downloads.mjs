@@ -11,15 +11,29 @@ export const downloadLimits = { lite: 250_000, full: 500_000 };
 /** What the GPU's script may add, for a page that uses it. */
 export const gpuLimit = 50_000;
 
+/** What the cache's script may add, for a page that uses the option `cache`. */
+export const cacheLimit = 4_000;
+
+/** What fourlane/image may add. */
+export const imageLimit = 4_000;
+
+/** What `env.wasm.proxy` may add: its script, and its worker's. */
+export const proxyLimit = 30_000;
+
+/** What a generator's adapters may add, and what fine-tuning may add to that: its worker's script. */
+export const adaptersLimit = 8_000;
+export const tuningLimit = 45_000;
+
 /** @param {string} path */
 export const gzippedSize = async (path) => gzipSync(await readFile(path)).length;
 
 /**
- * The size of all scripts of a page with this code, those of its workers included. The GPU's is
- * left out, since it is fetched only on demand.
+ * The size of all scripts of a page with this code, those of its workers included. The GPU's and
+ * the cache's are left out, since they are fetched only on demand. So are
+ * those of adapters, of fine-tuning and of the proxy, which are counted apart.
  * @param {string} code
  */
-export async function scriptSizeOf(code) {
+export async function scriptSizesOf(code) {
   const vite = await import("vite");
   const folder = join(root, "build", "size");
   await rm(folder, { recursive: true, force: true });
@@ -27,6 +41,7 @@ export async function scriptSizeOf(code) {
   await writeFile(join(folder, "index.html"), '<script type="module" src="./main.js"></script>');
   await writeFile(join(folder, "main.js"), code);
   const alias = {
+    "fourlane/image": join(dist, "image.js"),
     "fourlane/text": join(dist, "text.js"),
     "fourlane/worker": join(dist, "worker.js"),
     fourlane: join(dist, "index.js"),
@@ -34,8 +49,14 @@ export async function scriptSizeOf(code) {
   await vite.build({ root: folder, logLevel: "warn", resolve: { alias } });
 
   const assets = join(folder, "dist", "assets");
-  const scripts = (await readdir(assets)).filter((file) => /^(?!gpu-).*\.js$/.test(file));
-  let total = 0;
-  for (const script of scripts) total += await gzippedSize(join(assets, script));
-  return total;
+  // A generator's loop is in its worker's script or, without a worker, in the smaller text_pipeline.
+  const isCounted = /^(?!gpu-|cache-|text_pipeline-).*\.js$/;
+  const scripts = (await readdir(assets)).filter((file) => isCounted.test(file));
+  const apart = /** @type {const} */ (["proxy", "adapters", "tuning"]);
+  const sizes = { scripts: 0, proxy: 0, adapters: 0, tuning: 0 };
+  for (const script of scripts) {
+    const part = apart.find((start) => script.startsWith(start)) ?? "scripts";
+    sizes[part] += await gzippedSize(join(assets, script));
+  }
+  return sizes;
 }

@@ -30,6 +30,21 @@ export async function hubPython() {
   return join(bin, "python");
 }
 
+/** PEFT, with what it needs beyond the packages above. */
+const peftPackages = ["peft==0.21.2", "accelerate==1.15.0", "psutil==7.2.2"];
+
+/**
+ * The variables with which `hubPython` finds PEFT. That has a folder of its own, so that a new
+ * version does not export every model again.
+ */
+export async function withPeft() {
+  const install = [await hubPython(), "-m", "pip", "install", "--no-deps", ...peftPackages];
+  const folder = await cachedFolder("peft", peftPackages.join(" "), (target) =>
+    runLogged([...install, "--target", target]),
+  );
+  return { PYTHONPATH: folder };
+}
+
 /**
  * Runs `scripts/hub/export_<name>.py`, unless the cache has what this version of it wrote.
  * @param {string} name
@@ -37,14 +52,16 @@ export async function hubPython() {
  * @param {string[]} sources The models that it takes after the folder.
  */
 async function exported(name, imports, ...sources) {
+  const needsPeft = imports.includes("adapted_llama");
+  const pins = needsPeft ? [...packages, ...peftPackages] : packages;
   const modules = [`export_${name}`, "exporters", ...imports];
   const files = modules.map((module) => join(root, "scripts", "hub", `${module}.py`));
-  const recipe = createHash("sha256").update(packages.join(" "));
+  const recipe = createHash("sha256").update(pins.join(" "));
   for (const file of [...files, ...sources]) recipe.update(await readFile(file));
   return cachedFolder(join("models", "hub", name), recipe.digest("hex"), async (folder) => {
     await mkdir(folder);
     await runLogged([await hubPython(), files[0], folder, ...sources], {
-      env: { ORT_DISABLE_TELEMETRY: "1" },
+      env: { ORT_DISABLE_TELEMETRY: "1", ...(needsPeft && (await withPeft())) },
     });
   });
 }
@@ -110,10 +127,17 @@ export async function distilGpt2Configs() {
   });
 }
 
+const resNet = () => exported("resnet", ["photographs", "image_classifier"]);
 const fusedMiniLm = async () => exported("minilm", ["fusion"], await modelPath("minilm"));
 const distilGpt2 = () => exported("distilgpt2", ["fusion", "key_value_cache"]);
 const smolLm2 = () =>
   exported("smollm2", ["graph_writer", "grouped_query_graph", "key_value_cache", "quantization"]);
+
+async function peftRuns() {
+  const folder = await smolLm2();
+  const sources = ["plain", "gqa"].map((form) => join(folder, form, "onnx", "model_q4.onnx"));
+  return exported("adapters", ["adapted_llama"], ...sources);
+}
 
 async function int8MiniLm() {
   const fused = join(await fusedMiniLm(), "fused", "model.onnx");
@@ -145,8 +169,9 @@ export const int4ProductsFolder = () => exported("int4_products", ["graph_writer
 
 /** Each downloads or exports its model if the cache lacks it, and returns the folder. */
 export const hubFolders = {
-  resnet: () => exported("resnet", ["photographs", "image_classifier"]),
+  resnet: resNet,
   vit: () => exported("vit", ["photographs", "image_classifier"]),
+  photos: () => exported("photos", ["photographs"]),
   detr: () => exported("detr", ["photographs"]),
   distilbert: () => exported("distilbert", ["fusion", "half_floats"]),
   minilm: fusedMiniLm,
@@ -166,9 +191,14 @@ export const hubFolders = {
   // The example borrows its tokenizer.
   generate_text: smolLm2,
   quantizing_guide: hubPython,
+  adapters: peftRuns,
   // These train, so their folders hold data.
   train_images: fashionMnistFolder,
   train_text: fortunesFolder,
   fine_tune: () => hubPython().then(miniLmFolder).then(fortunesFolder),
+  fine_tune_chat: smolLm2,
+  adapted_classifiers: () =>
+    int8MiniLm().then(resNet).then(fashionMnistFolder).then(fortunesFolder),
+  training_heap: smolLm2,
   trained_files: () => hubPython().then(miniLmFolder),
 };

@@ -14,15 +14,15 @@ const layers = [
   ["web/onnxruntime/", "web/cli/"],
   ["web/text/"],
   ["web/worker/", "web/tools/"],
-  ["web/graph/", "web/webgpu/"],
+  ["web/graph/", "web/webgpu/", "web/cache/"],
   ["web/model/"],
   ["web/wasm/"],
-  ["web/io/"],
+  ["web/io/", "web/image/"],
   ["web/base/"],
 ];
 
-/** It imports the GPU's script by a URL, so that bundlers copy that and do not bundle it. */
-const fetchesGpuScript = "web/model/device.ts";
+/** It imports scripts by their URLs, which bundlers copy as they do the wasm. */
+const fetchesScripts = "web/io/code.ts";
 
 /** The folder of web/ that holds `path`, however deep. @param {string} path */
 const folderOf = (path) => /^web\/[^/]+\//.exec(path)?.[0] ?? entries;
@@ -90,7 +90,7 @@ function problemWith(file, { name, isComputed }) {
   if (file.startsWith("scripts/") && target?.startsWith("bench/"))
     return `"${name}" is in bench/, which scripts/ may not import`;
   if (!file.startsWith("web/")) return undefined;
-  if (isComputed && file === fetchesGpuScript) return undefined;
+  if (isComputed && file === fetchesScripts) return undefined;
   if (isComputed) return "an import of a computed name cannot be checked, nor bundled";
   if (target === undefined) return undefined;
   if (!target.startsWith("web/")) return `"${name}" is outside web/`;

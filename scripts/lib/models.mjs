@@ -85,6 +85,13 @@ export const gpuModelsFolder = () =>
 /** Small networks, with PyTorch's gradients and optimizer steps. */
 export const gradientsFolder = () => madeWithPyTorch("gradients", "export_gradients.py");
 
+/** The same for the recurrent layers and GroupQueryAttention. */
+export const sequenceGradientsFolder = () =>
+  madeWithPyTorch("sequence-gradients", "export_sequence_gradients.py", "export_gradients.py");
+
+/** Small pictures, and what Pillow makes of them. */
+export const pillowFolder = () => madeWithPyTorch("pillow", "pillow_cases.py");
+
 /** A Python that has ONNX. */
 export async function onnxPython() {
   const bin = await programsOf("onnx-1.22", {

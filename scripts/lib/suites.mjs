@@ -1,10 +1,19 @@
 // What `npm test` runs. A part throws Unavailable when a tool that it needs cannot be had.
 // Models are fetched here, ahead of the tests, whose runner would hide the progress.
 import { join } from "node:path";
+import { classicalFolder } from "./classical_models.mjs";
 import { buildFolder, compile, configure } from "./cmake.mjs";
 import { buildPackage } from "./dist.mjs";
 import { hubFolders } from "./hub_models.mjs";
-import { gradientsFolder, modelNames, modelPaths, onnxCasesFolder, onnxPython } from "./models.mjs";
+import {
+  gradientsFolder,
+  modelNames,
+  modelPaths,
+  onnxCasesFolder,
+  onnxPython,
+  pillowFolder,
+  sequenceGradientsFolder,
+} from "./models.mjs";
 import { runCtest, runDoctest, runNodeTests, runWasmDoctest, testFiles } from "./runners.mjs";
 import { softwareGpuEnvironment } from "./software_gpu.mjs";
 import { chromium, systemProgram } from "./system.mjs";
@@ -189,11 +198,23 @@ export const parts = [
   { suite: "wasm", variant: "simd128", run: () => runWasmDoctest(process.execPath, "simd128") },
   { suite: "wasm", variant: "relaxed", run: async () => runWasmDoctest(await node(26), "relaxed") },
   ...onEachHost("api"),
+  { suite: "cache", run: () => testPackage(process.execPath, testFiles("cache")) },
+  ...onEachHost("graph"),
   { suite: "text", variant: "Node", run: () => testPackage(process.execPath, testFiles("text")) },
   { suite: "text", variant: "Chromium", run: () => testInChromium(testFiles("text/browser"), []) },
+  {
+    suite: "image",
+    run: () =>
+      pillowFolder().then(() =>
+        testInChromium([...testFiles("image"), ...testFiles("image/browser")], []),
+      ),
+  },
   ...onEachHost("backend", onnxCasesFolder),
   ...onEachHost("peer"),
-  ...onEachHost("models", () => modelPaths(modelNames).then(gradientsFolder)),
+  ...onEachHost("classical", classicalFolder),
+  ...onEachHost("models", () =>
+    modelPaths(modelNames).then(gradientsFolder).then(sequenceGradientsFolder),
+  ),
   {
     suite: "export",
     async run() {
@@ -214,7 +235,10 @@ export const parts = [
     run: () => onnxPython().then(() => testInChromium(testFiles("package"), modelNames)),
   },
   { suite: "playground", run: () => testInChromium(testFiles("playground"), modelNames) },
-  { suite: "docs", run: () => testInChromium(testFiles("docs"), modelNames) },
+  {
+    suite: "docs",
+    run: () => classicalFolder().then(() => testInChromium(testFiles("docs"), modelNames)),
+  },
   {
     suite: "hosts",
     only: "by name",

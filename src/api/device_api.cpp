@@ -8,6 +8,11 @@ Model DeviceApi::load(ByteSource& onnx, const ModelOptions& options,
                       std::shared_ptr<Device> device) {
   auto program = std::make_shared<Program>();
   import_program(onnx, options, *program);
+  return compiled(std::move(program), options, std::move(device));
+}
+
+Model DeviceApi::compiled(std::shared_ptr<Program> program, const ModelOptions& options,
+                          std::shared_ptr<Device> device) {
   if (device) program->attached.emplace(*device);
   program->device = std::move(device);
   compile(*program, options);
@@ -38,6 +43,14 @@ void DeviceApi::leave_on_device(Session& session, size_t output) {
 bool DeviceApi::run(Session& session, bool resumes) {
   session.state_->run(nullptr, resumes);
   return session.state_->has_outputs;
+}
+
+const TensorView& DeviceApi::flat_output(const Session& session, size_t output) {
+  return session.state_->outputs[output];
+}
+
+const Port& DeviceApi::input_port(const Session& session, size_t input) {
+  return session.state_->program->inputs[input];
 }
 
 Binding DeviceApi::device_output(Session& session, size_t output) {

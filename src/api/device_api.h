@@ -8,8 +8,11 @@ namespace fourlane {
 
 class DeviceApi {
  public:
-  // As Model::load(). A null device leaves the model to the CPU.
+  // As Model::load() without an adapter. A null device leaves the model to the CPU.
   static Model load(ByteSource& onnx, const ModelOptions& options, std::shared_ptr<Device> device);
+  // The same with the options' adapter. It is in training/lora.cpp, which lite does not link.
+  static Model load_adapted(ByteSource& onnx, const ModelOptions& options,
+                            std::shared_ptr<Device> device);
   // Makes it a model for the CPU alone. The sessions that it has may then only be destroyed.
   static void leave_device(Model& model);
 
@@ -27,6 +30,9 @@ class DeviceApi {
   // Starts a run, or resumes it, and returns whether it has ended. Otherwise it waits for a
   // readback.
   static bool run(Session& session, bool resumes);
+  // As Session::output(), but it also gives the flat tensor of a container.
+  static const TensorView& flat_output(const Session& session, size_t output);
+  static const Port& input_port(const Session& session, size_t input);
   // Where an output of the last run has stayed. The buffer is null if Session::output() has it.
   static Binding device_output(Session& session, size_t output);
 
@@ -37,6 +43,11 @@ class DeviceApi {
     std::span<std::byte> place;
   };
   static DeviceState device_state(Session& session, size_t input);
+
+ private:
+  // Compiles a program whose graph has been imported.
+  static Model compiled(std::shared_ptr<Program> program, const ModelOptions& options,
+                        std::shared_ptr<Device> device);
 };
 
 }  // namespace fourlane

@@ -7,7 +7,9 @@
 namespace fourlane {
 namespace {
 
-void check_exists(DataType type) { data_type_from_onnx(static_cast<int64_t>(type)); }
+void check_exists(DataType type) {
+  if (type != DataType::string && !is_narrow(type)) data_type_from_onnx(static_cast<int64_t>(type));
+}
 
 // Throws an error of translation again, with the name of its node. What would be a bad or an
 // unsupported model in a file is here the caller's mistake, so the code may change.
@@ -39,10 +41,13 @@ GraphBuilder::GraphBuilder() : state_(std::make_shared<State>()) {}
 
 GraphBuilder::GraphBuilder(ByteSource& onnx, const ExternalData& external_data) : GraphBuilder() {
   Graph& graph = state_->graph;
-  state_->names = onnx::import_with_names(onnx, external_data, graph);
+  state_->names =
+      onnx::import_with_names(onnx, external_data, graph, onnx::Defaults::become_constants);
+  state_->scopes = onnx::read_scopes(onnx);
   for (size_t i = 0; i < graph.outputs.size(); ++i)
-    state_->declared.emplace_back(graph.body.outputs[i], graph.outputs[i].shape);
-  graph.outputs.clear();
+    state_->file_outputs.push_back(
+        {graph.outputs[i].name, {state_->serial, graph.body.outputs[i]}});
+  state_->file_ports.swap(graph.outputs);
   graph.body.outputs.clear();
   state_->inference.update(0, false);
 }
@@ -100,7 +105,7 @@ GraphBuilder::Value GraphBuilder::op(std::string_view op_type, const std::vector
 std::vector<GraphBuilder::Value> GraphBuilder::op(std::string_view op_type,
                                                   const std::vector<Value>& inputs,
                                                   const std::vector<Attribute>& attributes,
-                                                  size_t output_count) {
+                                                  size_t output_count, const std::string& name) {
   constexpr size_t most_outputs = 1 << 16;
   Graph& graph = state_->graph;
   if (!onnx::can_translate(*graph.registry, op_type)) {
@@ -111,7 +116,7 @@ std::vector<GraphBuilder::Value> GraphBuilder::op(std::string_view op_type,
          output_count);
   }
   const Origin origin{std::string(op_type.substr(op_type.rfind('.') + 1)),
-                      fill_in("#{}", {state_->op_count + 1})};
+                      name.empty() ? fill_in("#{}", {state_->op_count + 1}) : name};
   Builder builder(graph, graph.body);
   builder.set_origin(origin);
   onnx::Translation translation{builder, std::string(op_type), onnx::latest_opset, {}};
@@ -178,6 +183,7 @@ std::vector<GraphBuilder::Value> GraphBuilder::gradients(Value y, const std::vec
     }
   });
   ++state_->op_count;
+  state_->has_gradients = true;
   return found;
 }
 
@@ -187,7 +193,7 @@ Port GraphBuilder::describe(Value value) const {
 }
 
 Model GraphBuilder::build(const std::vector<Output>& outputs, const ModelOptions& options) const {
-  return Model(compiled(state_->extract(outputs), options));
+  return Model(state_->compiled(state_->extract(outputs), options));
 }
 
 void GraphBuilder::to_onnx(const std::vector<Output>& outputs, const ByteSink& sink) const {

@@ -55,7 +55,7 @@ GraphBuilder::Value GraphBuilder::parameter(const std::string& name, const Shape
 
 std::vector<std::string> GraphBuilder::parameters() const {
   std::vector<std::string> names;
-  for (const NamedValue& named : state_->names) {
+  for (const NamedValue& named : state_->unfrozen()) {
     if (named.is_parameter) names.push_back(named.name);
   }
   return names;

@@ -74,7 +74,12 @@ void ShapeInference::infer(const Node& node) {
     known_inputs.push_back(is_known ? elements_[id] : Tensor());
   }
   probe_shapes(graph_, any_kernels(), node, known_inputs, shapes_);
+  // What the probe finds for a container is the size of its flat tensor.
+  for (const ValueId id : node.outputs) {
+    if (id != no_value && graph_.values[id].container != Container::none) shapes_[id].reset();
+  }
   if (node.op->has(Trait::takes_shape) || node.is("fourlane.Random")) apply_listed_shape(node);
+  if (is_among("Pad Resize Slice", node.op->name)) keep_unlisted_axes(node);
   if (node.is("ai.fourlane.SequencePoolGrad")) {
     // The offsets decide only the number of rows.
     const DeclaredShape& dy = shapes_[node.inputs[0]];
@@ -106,6 +111,22 @@ void ShapeInference::apply_listed_shape(const Node& node) {
     if (size.size || !size.name.empty()) continue;
     size = broadcast(from_end <= from->size() ? (*from)[from->size() - from_end] : 1,
                      from_end <= count ? listed_size(elements_[list], count - from_end) : 1);
+  }
+}
+
+// A Pad, Resize or Slice that lists its axes changes no other, even if only a run knows its sizes.
+void ShapeInference::keep_unlisted_axes(const Node& node) {
+  std::span<const int64_t> listed = node.attributes.integers("axes");
+  if (const ValueId list = node.input(3);
+      !node.is("Resize") && list != no_value && elements_[list].type() == DataType::int64)
+    listed = elements_[list].elements<int64_t>();
+  const DeclaredShape& from = shapes_[node.inputs[0]];
+  DeclaredShape& result = shapes_[node.output()];
+  if (listed.empty() || !from || !result) return;
+  const int64_t rank = std::ssize(*from);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (std::ranges::none_of(listed, [&](int64_t at) { return at == axis || at == axis - rank; }))
+      (*result)[axis] = (*from)[axis];
   }
 }
 

@@ -23,6 +23,7 @@ class ShapeInference {
  private:
   void infer(const Node& node);
   void apply_listed_shape(const Node& node);
+  void keep_unlisted_axes(const Node& node);
   void compute_elements(Node node);
   bool may_train(ValueId id) const;
   Tensor list_of(const std::vector<Dimension>& shape);

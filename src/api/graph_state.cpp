@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "onnx/lower/narrow.h"
 #include "onnx/standard_form.h"
 #include "onnx/writer.h"
 #include "ops/registry.h"
@@ -34,20 +35,25 @@ void GraphBuilder::State::check_is_new(const std::string& name) const {
     fail(ErrorCode::bad_input, "a value named {} exists already", Quoted{name});
 }
 
-Graph GraphBuilder::State::extract(const std::vector<Output>& outputs) const {
+Graph GraphBuilder::State::extract(const std::vector<Output>& given) const {
+  const std::vector<Output>& outputs = given.empty() ? file_outputs : given;
   if (outputs.empty()) fail(ErrorCode::bad_input, "a model needs at least one output");
   Graph part = graph;
   for (const Output& output : outputs) {
     const ValueId id = id_of(output.value);
     const fourlane::Value& value = part.values[id];
-    if (value.container != Container::none) {
-      fail(ErrorCode::bad_type, "output {} must be a tensor, but is {}", Quoted{output.name},
-           name_of(value.container));
-    }
-    if (is_nibble(value.type))
-      fail(ErrorCode::bad_type, "output {} cannot be {}", Quoted{output.name}, value.type);
-    part.body.outputs.push_back(id);
-    part.outputs.push_back({output.name, value.type, shapes[id]});
+    Builder builder(part, part.body);
+    builder.set_origin({"Output", output.name});
+    part.body.outputs.push_back(onnx::unpacked(builder, id));
+    part.outputs.push_back(
+        {.name = output.name,
+         .type = unpacked(value.type),
+         .shape = is_map(value.container) ? std::vector<Dimension>() : shapes[id],
+         .container = value.container,
+         .key_type = value.key_type});
+  }
+  for (size_t i = 0; given.empty() && i < file_ports.size(); ++i) {
+    if (file_ports[i].shape) part.outputs[i].shape = file_ports[i].shape;
   }
   trim(part);
   return part;
@@ -60,10 +66,17 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
     if (port.name.empty() ||
         std::count_if(part.outputs.begin(), part.outputs.end(), has_its_name) > 1)
       fail(ErrorCode::bad_input, "in ONNX, each output needs a name of its own");
-    for (const auto& [id, shape] : declared) {
-      if (id == part.body.outputs[i] && !port.shape) port.shape = shape;
+    for (size_t k = 0; k < file_outputs.size() && !port.shape; ++k) {
+      if (file_outputs[k].value.id == part.body.outputs[i]) port.shape = file_ports[k].shape;
     }
   }
+  const auto refuse_map = [](const Port& port) {
+    if (is_map(port.container))
+      fail(ErrorCode::unsupported, "{} is {}, which cannot be written as ONNX", Quoted{port.name},
+           name_of(port.container));
+  };
+  for (const GraphInput& input : part.inputs) refuse_map(input.port);
+  for (const Port& port : part.outputs) refuse_map(port);
   // A file does without the nodes that only check their input. A Transpose that moves nothing is
   // one, since Gemm checks a rank that way, and onnxruntime fails on it for dequantized int8.
   bypass(part, [](const Node& node) {
@@ -75,7 +88,10 @@ void GraphBuilder::State::write(Graph part, const ByteSink& sink) const {
   remove_dead_nodes(part);
   onnx::to_standard_form(part);
   remove_dead_nodes(part);
-  onnx::write_model(part, names, sink);
+  // What the adapters have frozen stays frozen in the file.
+  std::vector<NamedValue> written = names;
+  for (size_t i = 0; i < adapters.first; ++i) written[i].is_parameter = false;
+  onnx::write_model(part, written, sink);
 }
 
 void trim(Graph& graph) {
@@ -85,10 +101,14 @@ void trim(Graph& graph) {
   std::erase_if(graph.inputs, [&](const GraphInput& input) { return reads[input.value] == 0; });
 }
 
-std::shared_ptr<const Program> compiled(Graph graph, const ModelOptions& options) {
+std::shared_ptr<Program> GraphBuilder::State::compiled(Graph part,
+                                                       const ModelOptions& options) const {
+  if (options.adapter) fail(ErrorCode::bad_input, "a graph takes its adapter through lora");
   auto program = std::make_shared<Program>();
-  program->graph = std::move(graph);
+  program->graph = std::move(part);
+  program->shared_constants = &shared_constants;
   compile(*program, options);
+  program->shared_constants = nullptr;
   return program;
 }
 

@@ -16,6 +16,8 @@ NamedTensor read_onnx_tensor(std::span<const std::byte> bytes) {
   return {onnx::scan_tensor({file, all}, false, external_files), onnx::read_tensor(file, all, {})};
 }
 
+Tensor unpacked(const Tensor& tensor) { return onnx::unpacked_tensor(tensor); }
+
 void import_program(ByteSource& onnx, const ModelOptions& options, Program& program) {
   // Once freed, this is a hole for the small allocations of the passes. They would otherwise cut
   // into the hole that a large weight leaves, which its packed form then no longer fits.
@@ -25,7 +27,7 @@ void import_program(ByteSource& onnx, const ModelOptions& options, Program& prog
 }
 
 Model Model::load(ByteSource& onnx, const ModelOptions& options) {
-  return DeviceApi::load(onnx, options, nullptr);
+  return (options.adapter ? DeviceApi::load_adapted : DeviceApi::load)(onnx, options, nullptr);
 }
 
 Model Model::load(std::span<const std::byte> onnx, const ModelOptions& options) {
@@ -38,5 +40,7 @@ std::string Model::describe() const { return print(program_->graph); }
 std::span<const Port> Model::inputs() const { return program_->inputs; }
 
 std::span<const Port> Model::outputs() const { return program_->graph.outputs; }
+
+std::span<const MetadataEntry> Model::metadata() const { return program_->graph.metadata; }
 
 }  // namespace fourlane

@@ -37,7 +37,9 @@ Outline read_outline(ByteSource& onnx) {
   for (const onnx::FunctionProto& function : model.functions)
     count_nodes(function.body, functions, found);
 
-  Outline outline{.opset = model.opset, .external_files = model.external_files.names()};
+  Outline outline{.opset = model.opset,
+                  .external_files = model.external_files.names(),
+                  .metadata = model.metadata};
   for (auto& [name, entry] : found) outline.operators.push_back(std::move(entry));
   for (const onnx::ValueInfo& input : model.graph.inputs) {
     Port& port = outline.inputs.emplace_back(port_of(input));

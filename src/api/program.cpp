@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/session_containers.h"
 #include "base/fail.h"
 #include "passes/cpu/passes.h"
 #include "passes/passes.h"
@@ -77,7 +78,7 @@ void run_passes(Program& program, const Pass* first, bool optimize, const PassOb
   const auto tidy = [&](QuantizedWeights weights) {
     if (!optimize) return;
     remove_dead_nodes(graph);
-    fold_constants(graph, *program.kernels, weights);
+    fold_constants(graph, *program.kernels, weights, program.shared_constants);
   };
   for (const Pass& pass : std::span(first, std::end(passes))) {
     if (pass.rewrite != nullptr) {
@@ -110,6 +111,7 @@ void compile(Program& program, const ModelOptions& options, const PassObserver& 
   for (const GraphInput& input : graph.inputs) {
     if (!input.is_live) program.inputs.push_back(input.port);
   }
+  if (is_full_engine()) leave_optionals_empty(graph);
   program.precision = options.precision;
   graph.may_regroup = options.optimize && options.precision != Precision::exact;
   keep_last_position(graph, options.last_position);

@@ -11,6 +11,8 @@
 
 namespace fourlane {
 
+class SharedConstants;
+
 // A graph that is ready to run, and the kernels that its weights are packed for.
 struct Program {
   Graph graph;
@@ -19,6 +21,8 @@ struct Program {
   uint64_t max_loop_iterations = 0;
   Precision precision = Precision::standard;
   std::vector<Port> inputs;
+  // Where folded constants are shared with other programs, if anywhere. Only compile() reads it.
+  SharedConstants* shared_constants = nullptr;
   // Keeps the second device alive, unless the caller does.
   std::shared_ptr<Device> device;
   // That device, if there is one. It is set before compile(). Runs upload the weights to it.

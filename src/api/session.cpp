@@ -8,14 +8,28 @@
 namespace fourlane {
 namespace {
 
-void check_position(size_t i, size_t count, const char* what) {
-  if (i >= count) fail(ErrorCode::bad_input, "there is no {} {}, only {} of them", what, i, count);
+void check_is_tensor(Container container, const char* what, size_t position) {
+  if (is_full_engine() && container != Container::none)
+    fail(ErrorCode::bad_type, "{} {} is {}, and no tensor", what, position, name_of(container));
 }
 
 bool draws_numbers(const Subgraph& subgraph) {
   return std::ranges::any_of(subgraph.nodes, [](const Node& node) {
     return node.op->has(Trait::random) || std::ranges::any_of(node.subgraphs, draws_numbers);
   });
+}
+
+// The constants of a model that is made from a builder may share their memory.
+uint64_t bytes_counted_again(const Graph& graph) {
+  uint64_t bytes = 0;
+  std::vector<const void*> seen;
+  for (const Value& value : graph.values) {
+    const Buffer* const buffer = value.constant.buffer().get();
+    if (buffer == nullptr || value.constant.buffer().use_count() == 1) continue;
+    if (std::ranges::count(seen, buffer) > 0) bytes += buffer->size();
+    seen.push_back(buffer);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -42,8 +56,13 @@ Session::Session(const Model& model, std::span<const size_t> outputs, std::span<
   state_->program = model.program_;
   state_->has_all_outputs = ids == program.graph.body.outputs;
   AttachedDevice* const attached = program.attached ? &*program.attached : nullptr;
-  state_->executor = std::make_unique<Executor>(
-      program.graph, Machine{*program.kernels, *program.pool, state_->loops, attached}, ids);
+  Machine machine{*program.kernels, *program.pool, state_->loops,
+                  state_->prepared, nullptr,       attached};
+  if (is_full_engine() && has_strings(program.graph)) {
+    state_->strings = std::make_shared<SessionStrings>(program.inputs.size());
+    machine.text_memory = &state_->strings->made;
+  }
+  state_->executor = std::make_unique<Executor>(program.graph, machine, ids);
   for (size_t k = 0; attached != nullptr && k < states.size(); ++k)
     state_->executor->leave_on_device(ids.size() - states.size() + k, states[k].input);
   for (size_t i = program.inputs.size(); i < program.graph.inputs.size(); ++i) {
@@ -65,6 +84,7 @@ void* Session::input(size_t i, const Shape& shape) {
   const Port& port = state_->program->inputs[i];
   // A shape that is refused leaves a state as it was, and any other input unfed.
   state_->executor->clear_input(i);
+  check_is_tensor(port.container, "input", i);
   check_shape(port, shape);
   const size_t bytes = byte_size(port.type, shape);
   Buffer& buffer = state_->inputs[i];
@@ -82,9 +102,11 @@ void Session::set_input(size_t i, const TensorView& tensor) {
     fail(ErrorCode::bad_type, "input {} must be {}, but is {}", Quoted{port.name}, port.type,
          tensor.type);
   }
+  const Tensor text = tensor.type == DataType::string ? Tensor(tensor) : Tensor();
   void* const to = input(i, tensor.shape);
   const size_t bytes = byte_size(tensor.type, tensor.shape);
-  if (bytes > 0) std::memmove(to, tensor.data, bytes);
+  if (bytes > 0) std::memmove(to, text ? text.data() : tensor.data, bytes);
+  if (text) state_->strings->inputs[i].held = text;
 }
 
 void Session::clear_input(size_t i) {
@@ -106,7 +128,9 @@ void Session::run_as_step(const Model& model, uint64_t steps_before) {
 Profile Session::profile(const std::function<double()>& clock) {
   const std::vector<double> times = state_->run(&clock);
   const Plan& plan = state_->executor->plan();
-  Profile profile{{}, constant_bytes(state_->program->graph), plan.arena_bytes};
+  const Graph& graph = state_->program->graph;
+  Profile profile{{}, constant_bytes(graph), plan.arena_bytes};
+  if (is_full_engine()) profile.weight_bytes -= bytes_counted_again(graph);
   for (const Buffer& input : state_->inputs) profile.activation_bytes += input.size();
   size_t step = 0;
   for (const NodeRecord& record : plan.records) {
@@ -121,16 +145,16 @@ Profile Session::profile(const std::function<double()>& clock) {
 }
 
 TensorView Session::output(size_t i) const {
-  check_position(i, output_count(), "output");
-  if (!state_->has_outputs)
-    fail(ErrorCode::bad_input, "there are no outputs before a run succeeds");
-  return state_->outputs[i];
+  const TensorView tensor = state_->shown_output(i);
+  check_is_tensor(state_->executor->output_value(i).container, "output", i);
+  return tensor;
 }
 
 size_t Session::output_count() const { return state_->shown_outputs(); }
 
 TensorView Session::state(size_t input) {
   check_position(input, state_->inputs.size(), "input");
+  check_is_tensor(state_->program->inputs[input].container, "input", input);
   return state_->states->view(input);
 }
 
@@ -143,10 +167,17 @@ bool Session::shrink() {
     if (state.states->is_state(i)) continue;
     state.executor->clear_input(i);
     state.inputs[i] = {};
+    if (is_full_engine() && state.strings) state.strings->inputs[i] = {};
   }
   for (Buffer& copy : state.output_copies) copy = {};
   state.abandoned.clear();
   return state.states->count() > 0 || draws_numbers(state.program->graph.body);
+}
+
+void Session::release_outputs() {
+  if (state_->pins_outputs) return;
+  state_->has_outputs = false;
+  state_->executor->rest();
 }
 
 bool Session::pin_outputs() {

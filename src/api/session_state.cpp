@@ -4,20 +4,31 @@
 #include <cstring>
 #include <utility>
 
+#include "api/session_containers.h"
 #include "base/fail.h"
 
 namespace fourlane {
 
+void check_position(size_t i, size_t count, const char* what) {
+  if (i >= count) fail(ErrorCode::bad_input, "there is no {} {}, only {} of them", what, i, count);
+}
+
+const TensorView& Session::State::shown_output(size_t i) const {
+  check_position(i, shown_outputs(), "output");
+  if (!has_outputs) fail(ErrorCode::bad_input, "there are no outputs before a run succeeds");
+  return outputs[i];
+}
+
 void Session::State::begin_run() {
   has_outputs = false;
   loops = {program->max_loop_iterations};
+  if (is_full_engine() && strings) strings->begin_run();
   states->offer(*executor);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const GraphInput& input = program->graph.inputs[i];
     executor->set_input_access(
         i, borrows_inputs ? InputForm::Access::overwrite : InputForm::Access::read);
-    if (executor->input_shape(i) || input.port.has_default || !executor->reads(input.value))
-      continue;
+    if (executor->input_shape(i) || input.default_value || !executor->reads(input.value)) continue;
     std::string names;
     for (const Port& port : program->inputs) {
       if (!port.has_default) names += fill_in(names.empty() ? "{}" : ", {}", {Quoted{port.name}});
@@ -51,6 +62,8 @@ std::vector<double> Session::State::run(const std::function<double()>* clock, bo
 
 void Session::State::free_working_memory() {
   executor->forget_plans();
+  if (is_full_engine()) prepared.clear();
+  if (is_full_engine() && strings) strings->made = {};
   // The caller may have views of pinned outputs.
   if (!pins_outputs) executor->take_arena();
 }
@@ -76,9 +89,34 @@ void Session::State::collect_outputs() {
 
 void Session::State::end_run() {
   collect_outputs();
+  is_full_engine() && strings ? take_states_with_text() : take_states();
+  has_outputs = true;
+}
+
+void Session::State::take_states() {
   states->take(*executor, std::span(outputs).subspan(shown_outputs()),
                std::span(orders).subspan(shown_outputs()));
-  has_outputs = true;
+}
+
+// A state outlives the text of its run, so it gets a copy.
+void Session::State::take_states_with_text() {
+  for (size_t k = 0; k < states->count(); ++k) {
+    TensorView& output = outputs[shown_outputs() + k];
+    const Value& value = executor->output_value(shown_outputs() + k);
+    if (!has_strings(value)) continue;
+    Tensor& text = strings->inputs[states->input(k)].next;
+    if (value.container == Container::none) {
+      text = Tensor(output);
+      output = text.view();
+    } else {
+      pin(shown_outputs() + k, byte_size(output.type, output.shape));
+      text = copy_text(value, output_copies[shown_outputs() + k].data());
+    }
+  }
+  take_states();
+  for (SessionStrings::Input& input : strings->inputs) {
+    if (input.next) input.held = std::move(input.next);
+  }
 }
 
 void Session::State::pin(size_t i, size_t bytes) {
@@ -93,7 +131,7 @@ void Session::State::pin(size_t i, size_t bytes) {
   if (std::exchange(orders[i], CacheOrder::plain) != CacheOrder::plain) {
     reorder_cache(outputs[i].shape, size_of(outputs[i].type), from, CacheOrder::plain, copy.data());
   } else if (bytes > 0) {
-    std::memcpy(copy.data(), from, bytes);
+    std::memmove(copy.data(), from, bytes);
   }
   outputs[i].data = copy.data();
 }

@@ -1,13 +1,20 @@
 // What a session holds, and the course of one of its runs.
 #pragma once
 
+#include "api/session_strings.h"
 #include "api/state_inputs.h"
 
 namespace fourlane {
 
+// Throws `badInput` unless `i` is under `count`. `what` is "input" or "output".
+void check_position(size_t i, size_t count, const char* what);
+
 struct Session::State {
   std::shared_ptr<const Program> program;
   LoopBudget loops;
+  PreparedNodes prepared;
+  // Null unless the graph has strings. As a shared pointer, it leaves no destructor in lite.
+  std::shared_ptr<SessionStrings> strings;
   std::unique_ptr<Executor> executor;
   std::vector<Buffer> inputs;
   std::unique_ptr<StateInputs> states;
@@ -26,6 +33,8 @@ struct Session::State {
   Buffer retired_arena;
 
   size_t shown_outputs() const { return outputs.size() - states->count(); }
+  // Throws unless the last run has given it. A container is its flat tensor.
+  const TensorView& shown_output(size_t i) const;
 
   // Starts a run, or with `resumes` goes on with one that a second device has paused. It has ended
   // once `has_outputs` is set. With a clock, returns the time of each step.
@@ -36,6 +45,8 @@ struct Session::State {
 
  private:
   void end_run();
+  void take_states();
+  void take_states_with_text();
   void pin(size_t i, size_t bytes);
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "api/session_containers.h"
 #include "base/fail.h"
 
 namespace fourlane {
@@ -84,10 +85,17 @@ StateInputs::StateInputs(const Program& program, std::span<const Carry> pairs,
   for (const Carry& pair : pairs) {
     const Port& from = program.graph.outputs[pair.output];
     const Port& to = program.inputs[pair.input];
-    if (from.type != to.type) {
-      fail(ErrorCode::bad_type, "output {} is {}, so it cannot feed input {}, which is {}",
-           Quoted{from.name}, from.type, Quoted{to.name}, to.type);
+    constexpr const char* mismatch = "output {} is {}, so it cannot feed input {}, which is {}";
+    if (is_full_engine() && from.container != to.container) {
+      fail(ErrorCode::bad_type, mismatch, Quoted{from.name}, name_of(from.container),
+           Quoted{to.name}, name_of(to.container));
     }
+    if (is_full_engine() && from.key_type != to.key_type) {
+      fail(ErrorCode::bad_type, "output {} cannot feed input {}, which has other keys",
+           Quoted{from.name}, Quoted{to.name});
+    }
+    if (from.type != to.type)
+      fail(ErrorCode::bad_type, mismatch, Quoted{from.name}, from.type, Quoted{to.name}, to.type);
     if (is_state(pair.input))
       fail(ErrorCode::bad_input, "two outputs cannot both feed input {}", Quoted{to.name});
     states_.push_back({pair.input, pair.output, kept_value(program, pair), to.type});
@@ -121,6 +129,10 @@ size_t StateInputs::bytes_on_device(size_t input) const {
 // tokens.
 Shape StateInputs::first_shape(size_t input, const Executor& executor) const {
   const Port& port = program_.inputs[input];
+  if (is_full_engine() && port.container != Container::none) {
+    if (port.container != Container::map) return empty_container_shape();
+    fail(ErrorCode::bad_input, "input {} must be fed in the first run", Quoted{port.name});
+  }
   const auto size_of_axis = [&](size_t axis) -> std::optional<size_t> {
     const std::vector<Dimension>& axes = *port.shape;
     if (axes[axis].size) return checked_size(*axes[axis].size);
@@ -181,7 +193,9 @@ void StateInputs::take(Executor& executor, std::span<const TensorView> outputs,
                        std::span<const CacheOrder> orders) {
   for (size_t k = 0; k < states_.size(); ++k) {
     try {
-      check_shape(program_.inputs[states_[k].input], outputs[k].shape);
+      const Port& port = program_.inputs[states_[k].input];
+      if (!is_full_engine() || port.container == Container::none)
+        check_shape(port, outputs[k].shape);
     } catch (const Error& error) {
       fail(error.code(), "output {} cannot feed the next run: {}",
            Quoted{program_.graph.outputs[states_[k].output].name}, error.what());

@@ -14,6 +14,8 @@ class StateInputs {
   // The outputs that feed them are the last of the executor's. `buffers` has one for each input.
   StateInputs(const Program& program, std::span<const Carry> pairs, std::vector<Buffer>& buffers);
 
+  // The input that state `k` feeds.
+  size_t input(size_t k) const { return states_[k].input; }
   size_t count() const { return states_.size(); }
   bool is_state(size_t input) const;
   // The value that the executor must give for state `k`.

@@ -28,6 +28,14 @@ void derive_extreme(Backward& backward) {
   }
 }
 
+// The gradient of quantized values is float32.
+void derive_cast(Backward& backward) {
+  Builder& g = backward.builder();
+  const DataType type = g.value(backward.input(0)).type;
+  backward.add_gradient(
+      0, g.cast(backward.output_gradient(0), is_floating(type) ? type : DataType::float32));
+}
+
 void derive_gelu(Backward& backward) {
   backward.derive(0,
                   backward.attributes().choice("approximate", "none tanh") == 0
@@ -52,9 +60,10 @@ constexpr Rule rules[] = {
     {"PRelu", {"Where(Greater(a, 0), dy, Mul(dy, b))", unbroadcast("Mul(Min(a, 0), dy)")}},
     {"Where", {none, unbroadcast("Where(a, dy, 0)"), unbroadcast("Where(a, 0, dy)")}},
     {"Clip",
-     {"Where(Equal(a, y), dy, 0)", "SumLike(Where(Equal(a, y), 0, Where(Equal(y, b), dy, 0)), b)",
+     {"Where(Equal(a, y), dy, CastLike(0, dy))",
+      "SumLike(Where(Equal(a, y), 0, Where(Equal(y, b), dy, 0)), b)",
       "SumLike(Where(Equal(a, y), 0, Where(Equal(y, c), dy, 0)), c)"}},
-    {"Cast", {"CastLike(dy, a)"}},
+    {"Cast fourlane.NarrowCast", derive_cast},
     {"fourlane.DropoutRatio fourlane.NoLarger fourlane.Probabilities fourlane.SameShape",
      {"dy", zeros}},
     {"ai.fourlane.Dropout", {"ai.fourlane.Dropout(dy, ...attributes)"}},

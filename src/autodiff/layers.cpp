@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "autodiff/rule.h"
+#include "autodiff/quantized.h"
 
 namespace fourlane::autodiff {
 namespace {
@@ -13,10 +13,17 @@ ValueId transposed_matrices(Backward& backward, ValueId x) {
   Integers order(backward.rank(x));
   std::iota(order.begin(), order.end(), 0);
   std::swap(order.back(), order[order.size() - 2]);
-  const Node* const given = backward.producer(x);
-  if (given != nullptr && given->is("Transpose") && given->attributes.integers("perm") == order)
-    return given->inputs[0];
-  return backward.builder().transpose(x, order);
+  Builder& g = backward.builder();
+  const Node* given = backward.producer(x);
+  // Half floats are cast on their way into a product.
+  if (given != nullptr && given->is("Cast") && is_half(g.value(given->inputs[0]).type))
+    given = backward.producer(given->inputs[0]);
+  if (given != nullptr && given->is("Transpose")) {
+    const Integers& permutation = given->attributes.integers("perm");
+    if (permutation == order || (permutation.empty() && order.size() == 2))
+      return g.cast(given->inputs[0], g.value(x).type);
+  }
+  return g.transpose(x, order);
 }
 
 void derive_matmul(Backward& backward) {
@@ -103,10 +110,16 @@ void derive_einsum(Backward& backward) {
 
 void derive_convolution(Backward& backward) {
   const bool is_transposed = backward.node().is("ConvTranspose");
+  ValueId filters = backward.input(1);
+  if (const Node* const given = backward.producer(filters);
+      given != nullptr && given->is("DequantizeLinear") && !backward.needs_gradient(1))
+    filters = dequantized_in_each_run(backward, given->inputs, Attributes(given->attributes));
   backward.derive(
-      0, is_transposed
-             ? "fourlane.ConvTransposeInputGrad(dy, b, none, none, Shape(a), ...attributes)"
-             : "fourlane.ConvInputGrad(dy, b, none, none, Shape(a), ...attributes)");
+      0,
+      is_transposed
+          ? "w => fourlane.ConvTransposeInputGrad(dy, w, none, none, Shape(a), ...attributes)"
+          : "w => fourlane.ConvInputGrad(dy, w, none, none, Shape(a), ...attributes)",
+      {filters});
   backward.derive(1, is_transposed
                          ? "fourlane.ConvTransposeWeightGrad(a, dy, Shape(b), ...attributes)"
                          : "fourlane.ConvWeightGrad(a, dy, Shape(b), ...attributes)");
@@ -117,7 +130,6 @@ void derive_convolution(Backward& backward) {
 
 // The rows are normalized once more, without the scale and the bias.
 void derive_layer_norm(Backward& backward) {
-  if (backward.output_gradient(0) == no_value) return;
   const bool is_centered = backward.node().is("LayerNormalization");
   const Attributes axis =
       Attributes().set_integer("axis", backward.attributes().integer("axis", -1));
@@ -126,6 +138,21 @@ void derive_layer_norm(Backward& backward) {
       backward.node().op->name, {rows(backward.input(0))},
       Attributes().set_real("epsilon", backward.attributes().real("epsilon", 1e-5f)),
       is_centered ? 3 : 2);
+  // The statistics are means over a row, so each of its elements has an equal share in them.
+  const auto derive_statistic = [&](size_t output, const char* slopes) {
+    if (backward.output_gradient(output) == no_value) return;
+    backward.derive(0,
+                    "g n slopes => share = Div(Reshape(g, [-1,1]), CastLike(Shape(n, start=1), g));"
+                    "Reshape(Mul(slopes, share), Shape(a), allowzero=1)",
+                    {backward.output_gradient(output), results[0],
+                     backward.decompose(slopes, {results[0], results.back()})});
+  };
+  if (is_centered) derive_statistic(1, "n inverse => Expand(1, Shape(n))");
+  derive_statistic(results.size() - 1, "n inverse => Neg(Mul(Mul(inverse, inverse), n))");
+  if (backward.output_gradient(0) == no_value) {
+    for (const size_t i : {1, 2}) backward.add_gradient(i, no_value);
+    return;
+  }
   backward.derive(1, "n => SumLike(Mul(dy, Reshape(n, Shape(a), allowzero=1)), b)", {results[0]});
   backward.derive(2, "SumLike(dy, c)");
   if (!backward.needs_gradient(0)) return;
@@ -141,7 +168,7 @@ constexpr Rule rules[] = {
     {"MatMul", derive_matmul},
     {"Einsum", derive_einsum},
     {"Conv ConvTranspose", derive_convolution},
-    {"MaxPool", {"fourlane.MaxPoolGrad(dy, a, y, ...attributes)"}},
+    {"MaxPool", {"fourlane.MaxPoolGrad(dy, CastLike(a, dy), CastLike(y, dy), ...attributes)"}},
     {"AveragePool", {"fourlane.AveragePoolGrad(dy, Shape(a), ...attributes)"}},
     {"fourlane.SumPool", {"fourlane.AveragePoolGrad(dy, Shape(a), ...attributes, sums=1)"}},
     {"LayerNormalization fourlane.RmsNormalization", derive_layer_norm},

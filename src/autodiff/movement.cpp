@@ -24,16 +24,20 @@ void derive_move_axis(Backward& backward) {
                             .set_integer("to", backward.attributes().integer("from"))));
 }
 
+int64_t axis_of(const Backward& backward) { return backward.attributes().integer("axis"); }
+
+ValueId concatenated(Backward& backward, const ValueIds& parts, int64_t axis) {
+  return backward.apply("Concat", parts, Attributes().set_integer("axis", axis));
+}
+
 void derive_concat(Backward& backward) {
-  const ValueId axis = backward.builder().integers({backward.attributes().integer("axis")});
+  const ValueId axis = backward.builder().integers({axis_of(backward)});
   ValueIds sizes;
   for (const ValueId x : backward.node().inputs)
     sizes.push_back(backward.decompose("x axis => Gather(Shape(x), axis)", {x, axis}));
   const ValueIds parts =
-      backward.add_node("Split",
-                        {backward.output_gradient(0),
-                         backward.apply("Concat", sizes, Attributes().set_integer("axis", 0))},
-                        backward.attributes(), sizes.size());
+      backward.split(backward.output_gradient(0), concatenated(backward, sizes, 0),
+                     axis_of(backward), sizes.size());
   for (size_t i = 0; i < parts.size(); ++i) backward.add_gradient(i, parts[i]);
 }
 
@@ -69,6 +73,17 @@ void derive_selection(Backward& backward) {
   for (const size_t i : {0, 2}) {
     if (backward.needs_gradient(i)) derive_by_positions(backward, i);
   }
+}
+
+void derive_split(Backward& backward) {
+  ValueIds parts;
+  for (size_t i = 0; i < backward.node().outputs.size(); ++i)
+    parts.push_back(backward.output_gradient(i));
+  // Where a part has no gradient, it may not even exist to tell its size.
+  if (std::count(parts.begin(), parts.end(), no_value) > 0 ||
+      backward.attributes().integer("num_outputs") > std::ssize(parts))
+    return derive_selection(backward);
+  backward.add_gradient(0, concatenated(backward, parts, axis_of(backward)));
 }
 
 void derive_scatter(Backward& backward) {
@@ -116,8 +131,9 @@ constexpr Rule rules[] = {
     {"Transpose", derive_transpose},
     {"fourlane.MoveAxis", derive_move_axis},
     {"Concat", derive_concat},
+    {"Split", derive_split},
     {"CenterCropPad DepthToSpace GatherElements GatherND Pad ReverseSequence Slice SpaceToDepth "
-     "Split Tile",
+     "Tile",
      derive_selection},
     {"ScatterElements ScatterND", derive_scatter},
     {"TopK", derive_top_k},

@@ -54,6 +54,14 @@ void derive_cumulative_sum(Backward& backward) {
       0, backward.apply("CumSum", {backward.output_gradient(0), backward.input(1)}, other_way));
 }
 
+// A row that is masked whole with -inf gives NaN, which PyTorch's exports then replace with zeros.
+// Such a row has no gradient.
+void derive_softmax(Backward& backward) {
+  const bool is_guarded = backward.is_tested_for_nan(backward.node().output());
+  backward.derive(0, "p => ai.fourlane.SoftmaxGrad(p, dy, ...attributes, from_output=1)",
+                  {backward.decompose(is_guarded ? "Where(IsNaN(y), 0, y)" : "y")});
+}
+
 void derive_cross_entropy(Backward& backward) {
   if (backward.output_gradient(0) != no_value)
     backward.derive(0, "ai.fourlane.SoftmaxCrossEntropyGrad(a, b, c, dy, ...attributes)");
@@ -78,7 +86,7 @@ constexpr Rule rules[] = {
     {"ReduceMax ReduceMin", derive_extreme},
     {"ReduceProd", derive_product},
     {"CumSum", derive_cumulative_sum},
-    {"Softmax", {"ai.fourlane.SoftmaxGrad(y, dy, ...attributes, from_output=1)"}},
+    {"Softmax", derive_softmax},
     {"LogSoftmax", {"ai.fourlane.LogSoftmaxGrad(y, dy, ...attributes, from_output=1)"}},
     {"SoftmaxCrossEntropyLoss", derive_cross_entropy},
     {"NegativeLogLikelihoodLoss", {"ai.fourlane.NllLossGrad(a, b, c, dy, ...attributes)"}},

@@ -1,5 +1,7 @@
 #include "autodiff/rule.h"
 
+#include <cstring>
+
 namespace fourlane::autodiff {
 
 // Each is defined in the file of its family.
@@ -8,11 +10,13 @@ Family attention_rules;
 Family elementwise_rules;
 Family layer_rules;
 Family movement_rules;
+Family quantized_rules;
+Family recurrent_rules;
 Family reduction_rules;
 
 const Rule* find_rule(std::string_view op_name) {
-  for (Family* family :
-       {attention_rules, elementwise_rules, layer_rules, movement_rules, reduction_rules}) {
+  for (Family* family : {attention_rules, elementwise_rules, layer_rules, movement_rules,
+                         quantized_rules, recurrent_rules, reduction_rules}) {
     for (const Rule& rule : family()) {
       if (rule.is_for(op_name)) return &rule;
     }
@@ -37,17 +41,40 @@ void Rule::apply(Backward& backward) const {
   }
 }
 
-ValueId Backward::decompose(std::string_view formula, std::initializer_list<ValueId> more) {
+ValueId Backward::result_of(const char* formula, ValueId p, ValueId q, ValueId r, ValueId s,
+                            ValueId t) {
   // A formula's scalars have the type of its first parameter. That is y, since dy may be missing.
-  ValueIds arguments{node_.output(), output_gradient(0), input(0), input(1), input(2), input(3)};
-  if (arguments[0] == no_value) arguments[0] = input(0);
-  for (const ValueId id : more) arguments.push_back(id);
-  std::string text = more.size() == 0 ? "y dy a b c d =>" : "y dy a b c d ";
+  const ValueId y = node_.output() != no_value ? node_.output() : input(0);
+  // Arguments beyond its parameters get no name.
+  const ValueId arguments[] = {
+      y, output_gradient(0), input(0), input(1), input(2), input(3), p, q, r, s, t};
+  std::string text = std::strchr(formula, '>') != nullptr ? "y dy a b c d " : "y dy a b c d =>";
   return evaluate(text.append(formula), arguments, attributes());
 }
 
-void Backward::derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more) {
-  if (needs_gradient(i)) add_gradient(i, decompose(formula, more));
+void Backward::add_result_of(size_t i, const char* formula, ValueId p, ValueId q, ValueId r,
+                             ValueId s, ValueId t) {
+  if (needs_gradient(i)) add_gradient(i, result_of(formula, p, q, r, s, t));
+}
+
+ValueId Backward::sum(ValueId u, ValueId v) {
+  return u == no_value ? v : v == no_value ? u : builder().op("Add", {u, v});
+}
+
+ValueIds Backward::split(ValueId x, ValueId sizes, int64_t axis, size_t count) {
+  return add_node("Split", {x, sizes}, Attributes().set_integer("axis", axis), count);
+}
+
+void Backward::derive_through(size_t first, const ValueIds& ys, const ValueIds& dys,
+                              uint32_t inputs) {
+  ValueIds xs = node_.inputs;
+  for (size_t i = 0; i < xs.size(); ++i) {
+    if ((inputs >> i & 1) == 0 || !needs_gradient(i)) xs[i] = no_value;
+  }
+  replace_by_gradients(first, ys, dys, xs);
+  for (size_t i = 0; i < xs.size(); ++i) {
+    if ((inputs >> i & 1) != 0) add_gradient(i, xs[i]);
+  }
 }
 
 ValueIds Backward::add_node(std::string_view op_name, const ValueIds& inputs,

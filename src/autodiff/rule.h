@@ -18,12 +18,16 @@ namespace fourlane::autodiff {
 // sums g over the axes along which x was broadcast.
 class Backward : public Decomposer {
  public:
+  using Arguments = std::initializer_list<ValueId>;
+
   const Node& node() const { return node_; }
   const Attributes& attributes() const { return node_.attributes; }
   ValueId input(size_t i) const { return node_.input(i); }
   int rank(ValueId id) const { return builder().value(id).rank; }
   // The node that gives a value of the forward graph, or null. It is valid until a node is added.
   virtual const Node* producer(ValueId id) const = 0;
+  // Whether an IsNaN of the forward graph reads it, at once or after casts.
+  virtual bool is_tested_for_nan(ValueId id) const = 0;
 
   // The gradient of an output, or `no_value` if it has none. If an output has one and the rule
   // never asks for it, the node is refused.
@@ -35,10 +39,30 @@ class Backward : public Decomposer {
   // The same for a gradient that has the output's shape. It is first summed to the input's.
   virtual void add_unbroadcast_gradient(size_t i, ValueId gradient) = 0;
 
-  // Returns the result of a formula. `more` has a value for each parameter that it lists.
-  ValueId decompose(std::string_view formula, std::initializer_list<ValueId> more = {});
+  // A rule may write a part of its operator as simpler nodes, and leave those to their own rules.
+  // They are the nodes from position `first` on, which node_count() gave before they were added.
+  size_t node_count() const { return builder().graph().body.nodes.size(); }
+  // Replaces each of `xs` by its gradient, where those of `ys` are `dys`. Zeros are `no_value`.
+  virtual void replace_by_gradients(size_t first, const ValueIds& ys, const ValueIds& dys,
+                                    ValueIds& xs) = 0;
+  // The same, where the xs are inputs of the node, to whose gradients it adds. `inputs` has the bit
+  // `1 << i` for each.
+  void derive_through(size_t first, const ValueIds& ys, const ValueIds& dys, uint32_t inputs);
+
+  // Returns the result of a formula. `more` has a value for each parameter that it lists, of which
+  // there are at most five. Both are inlined, since a call is much smaller with scalars than with a
+  // list, and the rules are mostly these calls.
+  [[gnu::always_inline]] ValueId decompose(const char* formula, Arguments more = {}) {
+    return result_of(formula, at(more, 0), at(more, 1), at(more, 2), at(more, 3), at(more, 4));
+  }
   // Adds the result of a formula to the gradient of input `i`, if that needs one.
-  void derive(size_t i, std::string_view formula, std::initializer_list<ValueId> more = {});
+  [[gnu::always_inline]] void derive(size_t i, const char* formula, Arguments more = {}) {
+    add_result_of(i, formula, at(more, 0), at(more, 1), at(more, 2), at(more, 3), at(more, 4));
+  }
+  // The sum of two gradients, of which either may be `no_value`.
+  ValueId sum(ValueId u, ValueId v);
+  // Cuts `x` into `count` parts along an axis. They are equal if `sizes` is `no_value`.
+  ValueIds split(ValueId x, ValueId sizes, int64_t axis, size_t count);
   // Adds a node that has several outputs, which a formula cannot, and returns them.
   ValueIds add_node(std::string_view op_name, const ValueIds& inputs, const Attributes& attributes,
                     size_t output_count);
@@ -48,6 +72,14 @@ class Backward : public Decomposer {
   ~Backward() = default;
 
   Node node_;
+
+ private:
+  [[gnu::always_inline]] static ValueId at(Arguments more, size_t i) {
+    return i < more.size() ? more.begin()[i] : 0;
+  }
+  ValueId result_of(const char* formula, ValueId p, ValueId q, ValueId r, ValueId s, ValueId t);
+  void add_result_of(size_t i, const char* formula, ValueId p, ValueId q, ValueId r, ValueId s,
+                     ValueId t);
 };
 
 // What a rule says of one input: a formula for its gradient, or one of the three forms below.

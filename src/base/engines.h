@@ -1,8 +1,9 @@
 // The package has two engines. Lite runs what most published models need, and full has everything.
 // The row of each operator and lowering names the smaller engine that has it. Lite links copies of
-// the tables in which the other rows have no functions, so the linker drops those.
+// the tables without the other rows, so the linker drops their names and their functions.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -12,12 +13,19 @@ namespace fourlane {
 
 enum class Engine : uint8_t { lite, full };
 
-// A row that only the full engine has keeps its name, so that lite can tell that a model needs it.
+// Whether this program is linked as the full engine. The link removes from lite whatever is done
+// only if this is true.
+bool is_full_engine();
+
 template <const auto& Table>
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): a constexpr value is never dynamic.
 inline constexpr auto lite_copy = [] {
-  auto rows = std::to_array(Table);
-  for (auto& row : rows) row = row.in_lite();
+  using Row = std::remove_cvref_t<decltype(Table[0])>;
+  std::array<Row, std::ranges::count(Table, Engine::lite, &Row::engine)> rows{};
+  auto kept = rows.begin();
+  for (const Row& row : Table) {
+    if (row.engine == Engine::lite) *kept++ = row.in_lite();
+  }
   return rows;
 }();
 

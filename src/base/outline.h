@@ -7,6 +7,12 @@
 
 namespace fourlane {
 
+// One of a file's metadata_props, such as the class names of a detector.
+struct MetadataEntry {
+  std::string key;
+  std::string value;
+};
+
 // What a file says of its model, which can be read even if the model cannot be loaded.
 struct Outline {
   struct Operator {
@@ -24,6 +30,7 @@ struct Outline {
   std::vector<std::string> external_files;
   // By name. The nodes of a subgraph or a function count once, however often they run.
   std::vector<Operator> operators;
+  std::vector<MetadataEntry> metadata;
 };
 
 }  // namespace fourlane

@@ -84,23 +84,25 @@ const Attribute* Attributes::find(std::string_view name) const {
   return nullptr;
 }
 
-int64_t Attributes::integer(std::string_view name, int64_t fallback) const {
+const Attribute* Attributes::find(const char* name) const { return find(std::string_view(name)); }
+
+int64_t Attributes::integer(const char* name, int64_t fallback) const {
   const Attribute* attribute = find(name);
   return attribute != nullptr ? attribute->integers[0] : fallback;
 }
 
-float Attributes::real(std::string_view name, float fallback) const {
+float Attributes::real(const char* name, float fallback) const {
   const Attribute* attribute = find(name);
   return attribute != nullptr ? attribute->reals[0] : fallback;
 }
 
-const Integers& Attributes::integers(std::string_view name) const {
+const Integers& Attributes::integers(const char* name) const {
   static const Integers none;
   const Attribute* attribute = find(name);
   return attribute != nullptr ? attribute->integers : none;
 }
 
-size_t Attributes::choice(std::string_view name, std::string_view choices) const {
+size_t Attributes::choice(const char* name, const char* choices) const {
   const Attribute* attribute = find(name);
   if (attribute == nullptr || attribute->texts[0].empty()) return 0;
   return position_among(choices, attribute->texts[0], name);

@@ -28,14 +28,16 @@ class Attributes {
 
   const std::vector<Attribute>& all() const { return list_; }
   const Attribute* find(std::string_view name) const;
-  int64_t integer(std::string_view name, int64_t fallback = 0) const;
-  float real(std::string_view name, float fallback) const;
+  // Nearly all names are literals, and a pointer takes less code to pass than a view.
+  const Attribute* find(const char* name) const;
+  int64_t integer(const char* name, int64_t fallback = 0) const;
+  float real(const char* name, float fallback) const;
   // Empty when absent.
-  const Integers& integers(std::string_view name) const;
+  const Integers& integers(const char* name) const;
 
   // The position of a text attribute among space-separated `choices`. The first is the default,
   // and any other text is `unsupported`.
-  size_t choice(std::string_view name, std::string_view choices) const;
+  size_t choice(const char* name, const char* choices) const;
 
   // Those of `other` replace these.
   void merge(const Attributes& other);

@@ -40,6 +40,8 @@ bool is_shared(Kind kind) { return kind == Kind::T || kind == Kind::sequence; }
 
 }  // namespace
 
+const Value& Builder::value(ValueId id) const { return graph_.values[id]; }
+
 // Returns the type that T stands for.
 DataType Builder::check_inputs(const Node& node) const {
   const Signature& signature = node.op->inputs;
@@ -49,7 +51,8 @@ DataType Builder::check_inputs(const Node& node) const {
     if (node.inputs[i] == no_value) continue;
     const DataType type = value(node.inputs[i]).type;
     if (type == DataType::unknown) continue;
-    if (is_nibble(type)) check_type(type, node.op->types);
+    if (is_nibble(type) || (is_full_engine() && type == DataType::string))
+      check_type(type, node.op->types);
     const Kind kind = signature.kind(i);
     if (const Container given = value(node.inputs[i]).container;
         kind != Kind::value && given != container_of(kind)) {

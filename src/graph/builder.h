@@ -12,7 +12,7 @@ class Builder {
   Builder(Graph& graph, Subgraph& subgraph) : graph_(graph), subgraph_(subgraph) {}
 
   Graph& graph() const { return graph_; }
-  const Value& value(ValueId id) const { return graph_.values[id]; }
+  const Value& value(ValueId id) const;
 
   // Given to the nodes that follow.
   void set_origin(const Origin& origin) { origin_ = origin; }

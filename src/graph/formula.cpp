@@ -100,11 +100,11 @@ class Formula {
       return builder_.integer(value);
     }
     if (take("attribute(")) {
-      const std::string_view name = word();
+      const Attribute* const given = attributes_.find(word());
       take(", default=");
-      const float value = attributes_.real(name, static_cast<float>(real()));
+      const auto fallback = static_cast<float>(real());
       take(")");
-      return scalar(value);
+      return scalar(given != nullptr ? given->reals[0] : fallback);
     }
     if (is_at_number()) return scalar(real());
     const std::string_view name = word();

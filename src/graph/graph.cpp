@@ -7,12 +7,6 @@
 
 namespace fourlane {
 
-const char* name_of(Container container) {
-  static constexpr const char* names[] = {"a tensor", "a sequence", "an optional",
-                                          "an optional sequence"};
-  return names[static_cast<size_t>(container)];
-}
-
 std::string Origin::describe() const { return fill_in("{} node {}", {op_type, Quoted{name}}); }
 
 // Out of line, since a copy of each in every caller costs kilobytes.
@@ -22,6 +16,10 @@ Node::Node(Node&&) noexcept = default;
 Node& Node::operator=(const Node&) = default;
 Node& Node::operator=(Node&&) noexcept = default;
 Node::~Node() = default;
+
+ValueId Node::input(size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
+
+ValueId Node::output(size_t i) const { return i < outputs.size() ? outputs[i] : no_value; }
 
 void Node::set_input(size_t i, ValueId value) {
   while (inputs.size() <= i) inputs.push_back(no_value);
@@ -38,7 +36,7 @@ void Graph::require_full(std::string_view op_name) {
 
 const Operator* Graph::use_operator(std::string_view name) {
   const Operator* const op = registry->find(name);
-  if (op->engine == Engine::full) require_full(name);
+  if (op == nullptr || op->engine == Engine::full) require_full(name);
   return op;
 }
 
@@ -67,6 +65,10 @@ uint64_t constant_bytes(const Graph& graph) {
   for (const GraphInput& input : graph.inputs)
     bytes += input.default_value ? input.default_value.buffer()->size() : 0;
   return bytes;
+}
+
+bool has_strings(const Graph& graph) {
+  return std::ranges::any_of(graph.values, [](const Value& value) { return has_strings(value); });
 }
 
 std::vector<uint32_t> count_reads(const Graph& graph) {

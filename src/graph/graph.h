@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/outline.h"
 #include "base/port.h"
 #include "base/tensor.h"
 #include "graph/attributes.h"
@@ -24,26 +25,23 @@ inline constexpr int unknown_rank = -1;
 // Subgraphs and functions nest no deeper than this, which bounds the only recursion over a graph.
 inline constexpr size_t max_nesting = 32;
 
-// What a value is, besides a tensor. At run time each is one flat tensor: see
-// ops/control/containers.cpp.
-enum class Container : uint8_t { none, sequence, optional, optional_sequence };
-
-// Such as "a sequence".
-const char* name_of(Container container);
-
-inline bool is_optional(Container container) { return container >= Container::optional; }
-
 struct Value {
   // For a container, that of the tensors inside.
   DataType type = DataType::unknown;
   int rank = unknown_rank;
+  // At run time a container is one flat tensor: see ops/control/containers.cpp and maps.cpp.
   Container container = Container::none;
+  DataType key_type = DataType::unknown;
   Tensor constant;
   // Stands for a tensor whose axis 1 has been moved to the end.
   bool channels_last = false;
   // Has its logical shape, but its elements are laid out for one kernel.
   bool packed = false;
 };
+
+inline bool has_strings(const Value& value) {
+  return value.type == DataType::string || value.key_type == DataType::string;
+}
 
 // The node of the user's model that a node came from. Errors speak of this one.
 struct Origin {
@@ -83,8 +81,8 @@ struct Node {
   Node& operator=(Node&&) noexcept;
   ~Node();
 
-  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : no_value; }
-  ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : no_value; }
+  ValueId input(size_t i) const;
+  ValueId output(size_t i = 0) const;
   void set_input(size_t i, ValueId value);
   bool is(std::string_view op_name) const;
 };
@@ -113,6 +111,7 @@ struct Graph {
   std::vector<GraphInput> inputs;
   // One for each of body.outputs.
   std::vector<Port> outputs;
+  std::vector<MetadataEntry> metadata;
   // The operators for which it has needed the full engine so far, even in nodes that are gone.
   std::vector<std::string> full_operators;
   // Whether a plan may choose kernels that add up in another order than the plain ones do.
@@ -120,7 +119,7 @@ struct Graph {
 
   // Adds to that list. In the lite engine, it throws `unsupported` instead.
   void require_full(std::string_view op_name);
-  // The operator of this name, which must exist, for a new node. It requires the operator's engine.
+  // The operator of this name, which full must have, for a new node. It requires its engine.
   const Operator* use_operator(std::string_view name);
   ValueId add_value(DataType type = DataType::unknown, int rank = unknown_rank);
   ValueId add_constant(const Tensor& tensor);
@@ -142,6 +141,8 @@ void for_each_read(const Node& node, Visit&& visit) {
 
 // The memory of all constants, and of the default values of inputs.
 uint64_t constant_bytes(const Graph& graph);
+
+bool has_strings(const Graph& graph);
 
 // How often each value is read. Being an output of the graph counts as a read.
 std::vector<uint32_t> count_reads(const Graph& graph);

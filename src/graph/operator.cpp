@@ -6,6 +6,10 @@
 
 namespace fourlane {
 
+const Value& Inference::input(size_t i) const { return value(node_.inputs[i]); }
+
+const Tensor& Inference::constant(size_t i) const { return graph_.constant(node_.input(i)); }
+
 int Inference::constant_length(size_t i) const {
   const Tensor& constant = graph_.constant(node_.input(i));
   if (!constant || constant.shape().elements() > max_rank) return -1;
@@ -18,11 +22,12 @@ void Inference::set_rank(int rank, size_t output) {
   if (id != no_value) graph_.values[id].rank = possible ? rank : unknown_rank;
 }
 
-void Inference::set_type(DataType type, size_t output, Container container) {
+void Inference::set_type(DataType type, size_t output, Container container, DataType key_type) {
   const ValueId id = node_.output(output);
   if (id == no_value) return;
   graph_.values[id].type = type;
   graph_.values[id].container = container;
+  graph_.values[id].key_type = key_type;
 }
 
 void check_type(DataType type, TypeSet accepted) {

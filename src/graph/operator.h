@@ -28,11 +28,14 @@ inline constexpr TypeSet boolean = only(DataType::boolean);
 inline constexpr TypeSet indices = only(DataType::int32) | only(DataType::int64);
 inline constexpr TypeSet bytes = only(DataType::int8) | only(DataType::uint8);
 inline constexpr TypeSet nibbles = only(DataType::int4) | only(DataType::uint4);
+inline constexpr TypeSet narrow =
+    (2 * only(DataType::unpacked_int4) - only(DataType::float8e4m3fn)) & ~nibbles;
 inline constexpr TypeSet integers = indices | bytes | only(DataType::int16) |
                                     only(DataType::uint16) | only(DataType::uint32) |
                                     only(DataType::uint64);
 inline constexpr TypeSet numbers = reals | integers;
-inline constexpr TypeSet all = numbers | halves | boolean;
+inline constexpr TypeSet string = only(DataType::string);
+inline constexpr TypeSet all = numbers | halves | boolean | narrow | string;
 }  // namespace types
 
 // What an operator's `infer` works with, when its node joins a graph.
@@ -43,15 +46,16 @@ class Inference {
   const Node& node() const { return node_; }
   const Attributes& attributes() const { return node_.attributes; }
   const Value& value(ValueId id) const { return graph_.values[id]; }
-  const Value& input(size_t i) const { return value(node_.inputs[i]); }
+  const Value& input(size_t i) const;
   // Empty unless input `i` is a constant.
-  const Tensor& constant(size_t i) const { return graph_.constant(node_.input(i)); }
+  const Tensor& constant(size_t i) const;
   // The number of elements of input `i` if it is a constant, else -1.
   int constant_length(size_t i) const;
 
   // A negative rank is unknown, as is that of an output that is not set.
   void set_rank(int rank, size_t output = 0);
-  void set_type(DataType type, size_t output = 0, Container container = Container::none);
+  void set_type(DataType type, size_t output = 0, Container container = Container::none,
+                DataType key_type = DataType::unknown);
 
  private:
   Graph& graph_;
@@ -113,7 +117,7 @@ struct Operator {
   Signature inputs;
   Signature outputs;
   // What T may be. Half floats that are not listed are computed in float32, between casts, if that
-  // is listed. No input has 4 bits unless those types are listed.
+  // is listed. No input has 4 bits, or is a string, unless those types are listed.
   TypeSet types;
   // Such as "axis:int perm:ints!", where "!" marks one that is required. The kinds are ONNX's: int,
   // float and string, their plurals, tensor and graph.
@@ -154,11 +158,8 @@ struct Operator {
   bool has(Trait any) const {
     return (static_cast<uint32_t>(traits) & static_cast<uint32_t>(any)) != 0;
   }
-  // What the lite engine keeps of this row. If it lacks the operator, that is only the name.
+  // What the lite engine keeps of one of its rows.
   constexpr Operator in_lite() const {
-    if (engine == Engine::full) {
-      return {.name = name, .inputs = "", .outputs = "", .types = 0, .plan = nullptr};
-    }
     Operator kept = *this;
     kept.only_full.plan = nullptr;
     return kept;
@@ -184,7 +185,7 @@ class Registry {
 
   Engine engine() const { return engine_; }
   void add(std::span<const Operator> family);
-  // Null if there is none. In lite it may be only a name: for a node, call Graph::use_operator().
+  // Null if this engine has none. For a node, call Graph::use_operator().
   const Operator* find(std::string_view name) const;
   const std::vector<const Operator*>& all() const { return operators_; }
 

@@ -25,7 +25,7 @@ class Signature {
     int64,
     index,     // A tensor of int32 or int64.
     sequence,  // A sequence of tensors of type T.
-    value,     // Any tensor, sequence or optional.
+    value,     // Any tensor or container.
     inferred,  // An output whose type the operator's `infer` sets.
   };
 

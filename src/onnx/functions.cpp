@@ -23,6 +23,10 @@ bool is_builtin(const Registry& registry, const NodeProto& node) {
          can_translate(registry, full_type(node));
 }
 
+bool is_in_lite(const Registry& registry, const NodeProto& node) {
+  return is_builtin(registry, node) && !is_only_in_full(registry, full_type(node));
+}
+
 Functions::Functions(const Registry& registry, const ModelProto& model) : registry_(registry) {
   for (const FunctionProto& function : model.functions) {
     Entry& entry = entries_[key_of(function.signature)];
@@ -33,7 +37,7 @@ Functions::Functions(const Registry& registry, const ModelProto& model) : regist
 
 Functions::Entry* Functions::entry_of(const NodeProto& call) {
   const auto found = entries_.find(key_of(call));
-  return found == entries_.end() || is_builtin(registry_, call) ? nullptr : &found->second;
+  return found == entries_.end() || is_in_lite(registry_, call) ? nullptr : &found->second;
 }
 
 const FunctionProto* Functions::find(const NodeProto& call) {

@@ -7,8 +7,11 @@
 
 namespace fourlane::onnx {
 
-// Whether the engine has the operator itself, which then comes before any function.
+// Whether the engine has the operator itself.
 bool is_builtin(const Registry& registry, const NodeProto& node);
+// Whether the lite engine has it. Only such an operator comes before a function of the same name,
+// since lite cannot know the others.
+bool is_in_lite(const Registry& registry, const NodeProto& node);
 // With its domain, unless that is the default.
 std::string full_type(const NodeProto& node);
 

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "graph/operator.h"
 #include "onnx/functions.h"
+#include "onnx/lower/narrow.h"
 #include "onnx/scope.h"
 #include "onnx/tensor_reader.h"
 #include "onnx/translate.h"
@@ -35,19 +36,24 @@ class Importer {
     if (proto.outputs.empty()) fail(ErrorCode::bad_model, "the graph has no outputs");
     check_engine();
     model_.external_files.check(source_, external_data_);
+    graph_.metadata.swap(model_.metadata);
     Builder builder(graph_, graph_.body);
     const Attributes no_call;
     Scope scope(proto, builder, {nullptr, 0, model_.opset, &no_call});
     for (const ValueInfo& input : proto.inputs) add_input(input, scope);
     for (const ValueInfo& output : proto.outputs) {
-      const ValueId id = checked_output(resolve(output.port.name, scope));
-      if (output.other_kind != nullptr || graph_.values[id].container != Container::none) {
-        note_unsupported(fill_in("output {}, which is not a tensor", {Quoted{output.port.name}}));
+      const ValueId id = output_value(output.port.name, scope);
+      if (output.other_kind != nullptr) {
+        note_unsupported(
+            fill_in("output {} of type {}", {Quoted{output.port.name}, output.other_kind}));
       }
       graph_.body.outputs.push_back(id);
       graph_.outputs.push_back(output.port);
       graph_.outputs.back().type = graph_.values[id].type;
+      if (is_full_engine()) correct_container(graph_.outputs.back(), graph_.values[id]);
     }
+    if (is_full_engine() && has_strings(graph_)) graph_.require_full(name_of(DataType::string));
+    if (is_full_engine()) note_narrow_types(graph_);
     refuse_unsupported();
   }
 
@@ -64,7 +70,12 @@ class Importer {
     const Registry& registry = *graph_.registry;
     for (const NodeProto& node : graph.nodes) {
       for (const GraphProto& inner : node.graphs) note_full_operators(inner);
-      if (!is_builtin(registry, node) || !is_only_in_full(registry, full_type(node))) continue;
+      // Lite knows only its own operators, so it takes full to have all others of these domains.
+      const bool may_be_in_full = node.domain.empty() || node.domain.starts_with("ai.onnx") ||
+                                  node.domain.starts_with("com.microsoft");
+      if (!may_be_in_full || is_in_lite(registry, node) || functions_.find(node) != nullptr) {
+        continue;
+      }
       if (registry.engine() == Engine::lite) {
         note_unsupported(fill_in("operator {}", {full_type(node)}));
       } else {
@@ -99,7 +110,7 @@ class Importer {
       const Origin origin = builder.origin();
       ValueIds results;
       for (const ValueInfo& output : graph.outputs) {
-        results.push_back(importer_.checked_output(importer_.resolve(output.port.name, inner)));
+        results.push_back(importer_.output_value(output.port.name, inner));
       }
       builder.set_origin(origin);
       return results;
@@ -136,9 +147,12 @@ class Importer {
     Scope& scope_;
   };
 
-  ValueId checked_output(ValueId id) {
+  // Packed constants do not leave a graph, a subgraph or a function.
+  ValueId output_value(std::string_view name, Scope& scope) {
+    const ValueId id = resolve(name, scope);
     if (id == no_value) fail(ErrorCode::bad_model, "an output is an input that was left out");
     if (const DataType type = graph_.values[id].type; is_nibble(type)) {
+      if (is_full_engine()) return unpacked(scope.builder(), id);
       note_unsupported(fill_in("an output of type {}", {type}));
       return graph_.add_value();
     }
@@ -149,11 +163,12 @@ class Importer {
     GraphInput input{info.port, no_value, {}};
     const Definition* known = scope.find(info.port.name);
     if (known != nullptr && known->tensor != nullptr) {
-      // Before IR version 4, every initializer had to be listed as an input. Nobody can feed 4
-      // bits.
-      if (model_.ir_version < 4 || info.element_type == static_cast<int64_t>(DataType::uint4) ||
-          info.element_type == static_cast<int64_t>(DataType::int4) ||
-          (names_ != nullptr && info.element_type == static_cast<int64_t>(DataType::float32)))
+      // Before IR version 4, every initializer had to be listed as an input. Weights of 4 bits
+      // stay constants, and so stay packed.
+      const DataType type = named_type(info.element_type);
+      if (model_.ir_version < 4 || is_nibble(type) ||
+          (is_full_engine() && names_ != nullptr &&
+           names_->defaults == Defaults::become_constants && type == DataType::float32))
         return;
       input.default_value = load(*known->tensor);
       input.port.has_default = true;
@@ -161,7 +176,7 @@ class Importer {
     }
     attempt(fill_in("input {}", {Quoted{info.port.name}}), [&] {
       if (info.other_kind != nullptr) fail(ErrorCode::unsupported, "type {}", info.other_kind);
-      input.port.type = data_type_from_onnx(info.element_type);
+      input.port.type = value_type_from_onnx(info.element_type);
     });
     const auto& shape = input.port.shape;
     if (shape && shape->size() > max_rank) {
@@ -177,9 +192,39 @@ class Importer {
     }
     input.value =
         graph_.add_value(input.port.type, shape ? static_cast<int>(shape->size()) : unknown_rank);
+    if (is_full_engine() && info.port.container != Container::none && info.other_kind == nullptr)
+      make_container(input);
     scope.define(info.port.name, {.value = input.value});
     note_name(scope, info.port.name, input.value);
     graph_.inputs.push_back(std::move(input));
+  }
+
+  void make_container(const GraphInput& input) {
+    const Port& port = input.port;
+    if (input.default_value) {
+      fail(ErrorCode::bad_model, "input {} is {}, but has an initializer", Quoted{port.name},
+           name_of(port.container));
+    }
+    Value& value = graph_.values[input.value];
+    value.rank = unknown_rank;
+    value.container = port.container;
+    value.key_type = port.key_type;
+    graph_.require_full(name_of(port.container));
+    constexpr TypeSet keys = only(DataType::int64) | types::string;
+    if (is_map(port.container) &&
+        ((only(port.key_type) & keys) == 0 || (only(port.type) & (keys | types::reals)) == 0)) {
+      note_unsupported(fill_in("input {} of type map from {} to {}",
+                               {Quoted{port.name}, port.key_type, port.type}));
+    }
+  }
+
+  // Like its type, what an output is comes from the graph, and not from its declaration.
+  void correct_container(Port& port, const Value& value) {
+    // Lite goes by the declaration.
+    if (port.container != Container::none) graph_.require_full(name_of(port.container));
+    port.container = value.container;
+    port.key_type = value.key_type;
+    if (is_map(port.container)) port.shape.emplace();
   }
 
   void note_name(const Scope& scope, std::string_view name, ValueId id) {
@@ -215,8 +260,8 @@ class Importer {
     }
     NodeSubgraphs subgraphs(*this, proto, scope);
     Translation t{scope.builder(), full_type(proto), scope.context().opset, {}, &subgraphs};
-    const bool is_known = is_builtin(*graph_.registry, proto);
-    const FunctionProto* function = is_known ? nullptr : functions_.find(proto);
+    const FunctionProto* function = functions_.find(proto);
+    const bool is_known = function == nullptr && is_builtin(*graph_.registry, proto);
     if (!is_known && function == nullptr) note_unsupported(fill_in("operator {}", {t.op_type}));
     for (const std::string& name : proto.inputs) {
       t.node.inputs.push_back(name.empty() ? no_value : resolve(name, scope));
@@ -228,7 +273,7 @@ class Importer {
 
     try {
       if (is_known || function != nullptr) {
-        t.node.attributes = attributes_of(proto, scope);
+        t.node.attributes = attributes_of(proto, scope, scope.context().depth == 0);
         if (is_known) translate_node(proto, t);
         if (!is_known) inline_function(*function, proto, scope, t.node);
         std::copy(t.node.outputs.begin(), t.node.outputs.end(), results.begin());
@@ -243,11 +288,12 @@ class Importer {
     return results;
   }
 
-  Attributes attributes_of(const NodeProto& proto, const Scope& scope) {
+  // A forest's attributes are most of its file, so they are not copied if this is their last use.
+  Attributes attributes_of(const NodeProto& proto, const Scope& scope, bool is_last_use) {
     if (!proto.unreadable_attribute.empty()) {
       fail(ErrorCode::unsupported, "attribute {}", Quoted{proto.unreadable_attribute});
     }
-    Attributes attributes = proto.attributes;
+    Attributes attributes = is_last_use ? std::move(proto.attributes) : proto.attributes;
     for (const StoredTensor& stored : proto.tensors) attributes.set({stored.name, read(stored)});
     for (const AttributeReference& reference : proto.references) {
       if (const Attribute* given = scope.context().call->find(reference.source)) {
@@ -279,7 +325,7 @@ class Importer {
       fail(ErrorCode::bad_model, "it has {} inputs and {} outputs, but takes at most {} and {}",
            call.inputs.size(), call.outputs.size(), body.inputs.size(), body.outputs.size());
     }
-    Attributes attributes = attributes_of(function.signature, caller);
+    Attributes attributes = attributes_of(function.signature, caller, false);
     attributes.merge(call.attributes);
     Scope scope(body, caller.builder(),
                 {nullptr, caller.context().depth + 1,
@@ -287,7 +333,7 @@ class Importer {
     scope.bind_inputs(call.inputs);
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       ValueId& output = call.outputs[i];
-      if (output != no_value) output = checked_output(resolve(body.outputs[i].port.name, scope));
+      if (output != no_value) output = output_value(body.outputs[i].port.name, scope);
     }
   }
 

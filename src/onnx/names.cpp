@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "onnx/importer.h"
-
 namespace fourlane::onnx {
 namespace {
 
@@ -24,12 +22,28 @@ size_t data_inputs(std::string_view op_type) {
              : SIZE_MAX;
 }
 
-bool is_marked_as_parameter(Message tensor) {
-  constexpr uint32_t doc_string = 12;
-  while (tensor.next()) {
-    if (tensor.field() == doc_string) return tensor.text() == parameter_mark;
+// Empty if the message lacks the field.
+std::string text_of(Message message, uint32_t field) {
+  while (message.next()) {
+    if (message.field() == field) return message.text();
   }
-  return false;
+  return {};
+}
+
+// Empty if the node has none.
+std::string scope_of(Message node) {
+  enum Field : uint8_t { key = 1, value, metadata = 9 };
+  while (node.next()) {
+    if (node.field() != metadata || text_of(node.message(), key) != "pkg.torch.onnx.name_scopes")
+      continue;
+    // Such as ['', 'encoder', 'encoder.fc', 'linear_1'], whose last is the call, and no module.
+    const std::string list = text_of(node.message(), value);
+    const size_t end = list.rfind("', '");
+    if (end == list.npos) break;
+    const size_t start = list.rfind('\'', end - 1) + 1;
+    return list.substr(start, end - start);
+  }
+  return {};
 }
 
 class NameCollector final : public NameListener {
@@ -44,7 +58,8 @@ class NameCollector final : public NameListener {
     note_value(name, id);
     const Tensor& constant = graph_.constant(id);
     if (constant.type() != DataType::float32) return;
-    const bool is_marked = is_marked_as_parameter(tensor);
+    constexpr uint32_t doc_string = 12;
+    const bool is_marked = text_of(tensor, doc_string) == parameter_mark;
     if (is_marked) note_data(id);
     names_.back().is_parameter = is_marked || constant.shape().rank() > 0;
   }
@@ -77,10 +92,26 @@ class NameCollector final : public NameListener {
 }  // namespace
 
 std::vector<NamedValue> import_with_names(ByteSource& source, const ExternalData& external_data,
-                                          Graph& graph) {
+                                          Graph& graph, Defaults defaults) {
   NameCollector names(graph);
+  names.defaults = defaults;
   import_model(source, external_data, graph, &names);
   return names.finish();
+}
+
+std::vector<MetadataEntry> read_scopes(ByteSource& source) {
+  enum Field : uint8_t { graph_node = 1, node_name = 3, model_graph = 7 };
+  std::vector<MetadataEntry> scopes;
+  File file(source);
+  for (Message model(file, {0, file.size()}); model.next();) {
+    if (model.field() != model_graph) continue;
+    for (Message graph = model.message(); graph.next();) {
+      if (graph.field() != graph_node) continue;
+      if (const std::string scope = scope_of(graph.message()); !scope.empty())
+        scopes.push_back({text_of(graph.message(), node_name), scope});
+    }
+  }
+  return scopes;
 }
 
 }  // namespace fourlane::onnx

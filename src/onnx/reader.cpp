@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "base/engines.h"
 #include "base/fail.h"
 #include "onnx/file_kind.h"
 #include "onnx/tensor_reader.h"
@@ -53,37 +54,67 @@ enum TypeField : uint8_t {
   optional_type = 9,
 };
 
-// A tensor's type as [element type], and a sequence's as [element type, 1]. Any other is empty.
-Integers read_type(Message in, bool may_be_sequence) {
-  constexpr uint32_t element = 1;
-  Integers type;
+// Adds a level to what the port is so far, or returns false if the engine has no such container.
+bool nest(Container& container, uint32_t kind) {
+  if (container == Container::none) {
+    container = kind == sequence_type ? Container::sequence
+                : kind == map_type    ? Container::map
+                                      : Container::optional;
+  } else if (container == Container::optional && kind == sequence_type) {
+    container = Container::optional_sequence;
+  } else if (container == Container::sequence && kind == map_type) {
+    container = Container::map_sequence;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void read_type(Message in, ValueInfo& info);
+
+void read_container_type(Message in, uint32_t kind, ValueInfo& info) {
+  enum Field : uint8_t { element = 1, map_key = 1, map_value = 2 };
+  Port& port = info.port;
+  if (!nest(port.container, kind)) {
+    info.other_kind = "nested container";
+    return;
+  }
   while (in.next()) {
-    const bool is_sequence = in.field() == sequence_type && may_be_sequence;
-    if (in.field() != tensor_type && !is_sequence) continue;
-    for (Message inner = in.message(); inner.next();) {
-      if (inner.field() != element) continue;
-      type = is_sequence ? read_type(inner.message(), false) : Integers{inner.integer()};
-      if (is_sequence && !type.empty()) type.push_back(1);
+    if (in.field() == (kind == map_type ? map_value : element)) read_type(in.message(), info);
+    if (kind == map_type && in.field() == map_key) port.key_type = named_type(in.integer());
+  }
+  // The values of a map are scalars, whatever the exporter declares.
+  if (kind == map_type) port.shape.emplace();
+}
+
+void read_type(Message in, ValueInfo& info) {
+  while (in.next()) {
+    const uint32_t kind = in.field();
+    if (kind == tensor_type) read_tensor_type(in.message(), info);
+    if (kind == sparse_type) info.other_kind = "sparse tensor";
+    if (kind != sequence_type && kind != map_type && kind != optional_type) continue;
+    if (is_full_engine()) {
+      read_container_type(in.message(), kind, info);
+    } else {
+      info.other_kind = "container";
     }
   }
-  return type;
+}
+
+// A tensor's type as [element type], and a sequence's as [element type, 1]. Any other is empty.
+Integers type_as_list(Message in) {
+  ValueInfo info;
+  read_type(in, info);
+  if (info.other_kind != nullptr || info.element_type == 0) return {};
+  if (info.port.container == Container::sequence) return {info.element_type, 1};
+  return info.port.container == Container::none ? Integers{info.element_type} : Integers{};
 }
 
 void read_value_info(Message in, ValueInfo& info) {
   enum Field : uint8_t { name = 1, type = 2 };
   while (in.next()) {
     if (in.field() == name) info.port.name = in.text();
-    if (in.field() != type) continue;
-    for (Message kind = in.message(); kind.next();) {
-      switch (kind.field()) {
-        case tensor_type: read_tensor_type(kind.message(), info); break;
-        case sequence_type: info.other_kind = "sequence"; break;
-        case map_type: info.other_kind = "map"; break;
-        case sparse_type: info.other_kind = "sparse tensor"; break;
-        case optional_type: info.other_kind = "optional"; break;
-        default: break;
-      }
-    }
+    if (in.field() == type) read_type(in.message(), info);
   }
 }
 
@@ -143,11 +174,13 @@ void read_attribute(Message in, Place place, NodeProto& node) {
     }
     if (in.field() >= real && in.field() <= texts) type_by_field = in.field() - 1;
   }
+  // ONNX reserves such names for the notes of tools.
+  if (attribute.name.starts_with("__")) return;
   if (!source.empty()) return node.references.push_back({attribute.name, source});
   int64_t number = declared_type != 0 ? declared_type : type_by_field;
   if (nested_field == sparse_tensor) number = tensor - 1;
-  if (nested_field == type_proto) {
-    attribute.integers = read_type(in.part(nested), true);
+  if (is_full_engine() && nested_field == type_proto) {
+    attribute.integers = type_as_list(in.part(nested));
     number = attribute.integers.empty() ? 0 : integers - 1;
   }
   if (number < 1 || number > std::ssize(kinds)) {
@@ -168,7 +201,8 @@ void read_attribute(Message in, Place place, NodeProto& node) {
     attribute.integers.assign(1, std::ssize(node.graphs));
     read_graph(in.part(nested), {place.model, place.depth + 1}, node.graphs.emplace_back());
   }
-  node.attributes.set(std::move(attribute));
+  // A copy has no spare room, which in a forest's long lists comes to many megabytes.
+  node.attributes.set(attribute);
 }
 
 void read_node(Message in, Place place, NodeProto& node) {
@@ -181,7 +215,14 @@ void read_node(Message in, Place place, NodeProto& node) {
       case output: node.outputs.push_back(in.text()); break;
       case name: node.origin.name = in.text(); break;
       case op_type: node.origin.op_type = in.text(); break;
-      case attribute: read_attribute(in.message(), place, node); break;
+      case attribute:
+        // Lite will refuse a forest, and could not give back the memory that its lists take.
+        if (!is_full_engine() && node.origin.op_type.starts_with("TreeEnsemble")) {
+          node.unreadable_attribute = "?";
+        } else {
+          read_attribute(in.message(), place, node);
+        }
+        break;
       case domain: node.domain = in.text(); break;
       case overload: node.overload = in.text(); break;
       default: break;
@@ -218,6 +259,14 @@ void read_opset(Message in, int64_t& opset) {
     if (in.field() == version) number = in.integer();
   }
   if (is_default) opset = number;
+}
+
+void read_metadata(Message in, MetadataEntry& entry) {
+  enum Field : uint8_t { key = 1, value = 2 };
+  while (in.next()) {
+    if (in.field() == key) entry.key = in.text();
+    if (in.field() == value) entry.value = in.text();
+  }
 }
 
 void read_function(Message in, Place place, FunctionProto& function) {
@@ -258,13 +307,20 @@ void check_nesting(size_t depth) {
 }
 
 ModelProto read_model(File& file) {
-  enum Field : uint8_t { ir_version = 1, graph = 7, opset_import = 8, function = 25 };
+  enum Field : uint8_t {
+    ir_version = 1,
+    graph = 7,
+    opset_import = 8,
+    metadata = 14,
+    function = 25
+  };
   ModelProto model;
   try {
     bool has_graph = false;
     for (Message in(file, {0, file.size()}); in.next();) {
       if (in.field() == ir_version) model.ir_version = in.integer();
       if (in.field() == opset_import) read_opset(in.message(), model.opset);
+      if (in.field() == metadata) read_metadata(in.message(), model.metadata.emplace_back());
       if (in.field() == function)
         read_function(in.message(), {model, 0}, model.functions.emplace_back());
       if (in.field() == graph) read_graph(in.message(), {model, 0}, model.graph);

@@ -18,7 +18,7 @@ struct ValueInfo {
   // Its type is not set, since `element_type` may be one that the engine lacks.
   Port port;
   int64_t element_type = 0;
-  // What it is, if not a tensor.
+  // What it is, if that is neither a tensor nor a container that this engine has.
   const char* other_kind = nullptr;
 };
 
@@ -36,8 +36,9 @@ struct NodeProto {
   std::string overload;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  // Without the tensors, which are listed apart under their attributes' names.
-  Attributes attributes;
+  // Without the tensors, which are listed apart under their attributes' names. The importer may
+  // move them out.
+  mutable Attributes attributes;
   std::vector<StoredTensor> tensors;
   std::vector<GraphProto> graphs;
   std::vector<AttributeReference> references;
@@ -71,6 +72,7 @@ struct ModelProto {
   GraphProto graph;
   std::vector<FunctionProto> functions;
   ExternalFiles external_files;
+  std::vector<MetadataEntry> metadata;
 };
 
 bool is_default_domain(std::string_view domain);

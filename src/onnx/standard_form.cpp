@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/narrow_types.h"
 #include "onnx/export_decompositions.h"
 #include "onnx/lower/formula.h"
 
@@ -19,9 +20,26 @@ constexpr Operator export_only[] = {{"Identity"},
                                     {"RandomUniformLike"},
                                     {"com.microsoft.MatMulNBits"}};
 
+// The rest of such a name is that of an ONNX operator.
+constexpr std::string_view narrow_prefix = "fourlane.Narrow";
+
 const Operator* export_operator(std::string_view name) {
   return std::find_if(std::begin(export_only), std::end(export_only),
                       [&](const Operator& op) { return op.name == name; });
+}
+
+// Where a file has several elements in a byte, this gives the tensor a buffer of such bytes.
+void pack(Tensor& tensor) {
+  const size_t bits = bits_of(tensor.type());
+  if (!is_narrow(tensor.type()) || bits == 8) return;
+  const size_t in_a_byte = 8 / bits;
+  const std::span<const uint8_t> elements = tensor.elements<uint8_t>();
+  const Tensor packed(DataType::uint8, {(elements.size() + in_a_byte - 1) / in_a_byte});
+  const std::span<uint8_t> bytes = packed.elements<uint8_t>();
+  std::ranges::fill(bytes, 0);
+  for (size_t i = 0; i < elements.size(); ++i)
+    bytes[i / in_a_byte] |= (elements[i] & ((1 << bits) - 1)) << i % in_a_byte * bits;
+  tensor = {tensor.type(), tensor.shape(), packed.buffer()};
 }
 
 // The engine takes int32 where ONNX wants int64, a scalar for a list of one, and a layer
@@ -87,6 +105,17 @@ void conform_node(Builder& g, Node& node) {
       node.op = export_operator("com.microsoft.MatMulNBits");
     } else if (node.is("fourlane.TwoBitMatMul")) {
       node.op = export_operator("com.microsoft.MatMulNBits");
+    } else if (const std::string_view name = node.op->name; name.starts_with(narrow_prefix)) {
+      node.op = g.graph().use_operator(name.substr(narrow_prefix.size()));
+    } else if (const Attribute* value = attributes.find("value");
+               node.is("ConstantOfShape") && value != nullptr) {
+      Attribute packed = *value;
+      pack(packed.tensor);
+      attributes.set(std::move(packed));
+    } else if (node.is("fourlane.MultiHeadAttention")) {
+      node.op = export_operator("com.microsoft.MultiHeadAttention");
+    } else if (node.is("fourlane.GroupQueryAttention")) {
+      node.op = export_operator("com.microsoft.GroupQueryAttention");
     } else if (node.op->has(Trait::only_checks)) {
       node.inputs.resize(1);
       attributes.remove("of");
@@ -101,8 +130,7 @@ void conform_node(Builder& g, Node& node) {
                                                                   : "RandomUniformLike");
       attributes.set_integer("dtype", attributes.integer("to"));
       for (const char* name : {"normal", "to"}) attributes.remove(name);
-    } else if (std::string_view(node.op->name).find("fourlane.") != std::string_view::npos ||
-               attributes.find("type") != nullptr) {
+    } else if (std::string_view(node.op->name).find("fourlane.") != std::string_view::npos) {
       fail(ErrorCode::unsupported, "the engine's own {}", node.op->name);
     }
     return;
@@ -162,6 +190,10 @@ void standardize(Graph& graph, Subgraph& subgraph) {
 
 }  // namespace
 
-void to_standard_form(Graph& graph) { standardize(graph, graph.body); }
+void to_standard_form(Graph& graph) {
+  standardize(graph, graph.body);
+  for (Value& value : graph.values) pack(value.constant);
+  for (GraphInput& input : graph.inputs) pack(input.default_value);
+}
 
 }  // namespace fourlane::onnx

@@ -3,7 +3,9 @@
 #include <cstring>
 #include <optional>
 
+#include "base/engines.h"
 #include "base/fail.h"
+#include "graph/narrow_types.h"
 
 namespace fourlane::onnx {
 namespace {
@@ -13,6 +15,7 @@ enum Field : uint8_t {
   data_type = 2,
   float_data = 4,
   int32_data = 5,
+  string_data = 6,
   int64_data = 7,
   name = 8,
   raw_data = 9,
@@ -82,7 +85,28 @@ uint64_t declared_bytes(Message in) {
     if (in.field() == dims)
       in.for_each_number(Wire::varint, [&](uint64_t size) { elements *= size; });
   }
-  return is_nibble(type) ? (elements + 1) / 2 : elements * size_of(type);
+  return (elements * bits_of(type) + 7) / 8;
+}
+
+// That of the bytes that hold a tensor whose elements have 4 or 2 bits.
+Shape packed_shape(DataType type, const Shape& shape) {
+  const size_t in_a_byte = 8 / bits_of(type);
+  return {(byte_size(type, shape) + in_a_byte - 1) / in_a_byte};
+}
+
+// Gives each element of `type` a byte. In `packed`, the first of a byte is in its low bits.
+Tensor spread_out(const Tensor& packed, DataType type, const Shape& shape) {
+  Tensor tensor(type, shape);
+  const size_t bits = bits_of(type);
+  const unsigned sign = is_signed_integer(type) ? 1u << (bits - 1) : 0;
+  const auto* from = reinterpret_cast<const uint8_t*>(packed.data());
+  size_t shift = 0;
+  for (uint8_t& element : tensor.elements<uint8_t>()) {
+    element = static_cast<uint8_t>(((*from >> shift & ((1u << bits) - 1)) ^ sign) - sign);
+    shift = (shift + bits) % 8;
+    if (shift == 0) ++from;
+  }
+  return tensor;
 }
 
 Tensor read_external(const ExternalPlace& place, const ExternalData& files, DataType type,
@@ -169,6 +193,17 @@ Tensor read_elements(File& file, ByteRange range, ByteRange raw, DataType type,
   return tensor;
 }
 
+// ONNX allows strings neither as raw bytes nor in another file.
+Tensor read_strings(Message in, const Shape& shape) {
+  std::vector<std::string> texts;
+  while (in.next()) {
+    if (in.field() == string_data) texts.push_back(in.text());
+  }
+  if (texts.size() != byte_size(DataType::uint8, shape))
+    fail(ErrorCode::bad_model, "the stored data does not fill a tensor of {}{}", "string", shape);
+  return Tensor::of_strings(shape, texts);
+}
+
 }  // namespace
 
 std::string scan_tensor(Message in, bool is_sparse, ExternalFiles& external_files) {
@@ -198,17 +233,27 @@ Tensor read_tensor(File& file, ByteRange range, const ExternalData& external_fil
     if (in.field() == raw_data) raw = in.bytes();
     if (in.field() == dims) append_sizes(in, shape);
   }
-  const bool has_4_bits = type_number == static_cast<int64_t>(DataType::uint4) ||
-                          type_number == static_cast<int64_t>(DataType::int4);
-  const DataType type =
-      has_4_bits ? static_cast<DataType>(type_number) : data_type_from_onnx(type_number);
+  const DataType named = named_type(type_number);
+  if (is_full_engine() && named == DataType::string) return read_strings({file, range}, shape);
+  // Constants of 4-bit integers stay as the file packs them.
+  const DataType type = is_nibble(named) ? named : value_type_from_onnx(type_number);
   const ExternalPlace place = read_external_place({file, range});
-  Tensor tensor = place.is_used ? read_external(place, external_files, type, shape)
-                                : read_elements(file, range, raw, type, shape);
+  // Such elements are read as the bytes that hold them, and are then spread out.
+  const bool shares_bytes = is_full_engine() && is_narrow(type) && bits_of(type) < 8;
+  const DataType stored_type = shares_bytes ? DataType::uint8 : type;
+  const Shape& stored_shape = shares_bytes ? packed_shape(type, shape) : shape;
+  Tensor tensor = place.is_used ? read_external(place, external_files, stored_type, stored_shape)
+                                : read_elements(file, range, raw, stored_type, stored_shape);
+  if (shares_bytes) return spread_out(tensor, type, shape);
   if (type == DataType::boolean) {
     for (uint8_t& element : tensor.elements<uint8_t>()) element = element != 0 ? 1 : 0;
   }
   return tensor;
+}
+
+Tensor unpacked_tensor(const Tensor& tensor) {
+  if (!is_nibble(tensor.type())) return tensor;
+  return spread_out(tensor, unpacked(tensor.type()), tensor.shape());
 }
 
 Tensor read_sparse_tensor(File& file, ByteRange range, const ExternalData& external_files) {
@@ -223,24 +268,34 @@ Tensor read_sparse_tensor(File& file, ByteRange range, const ExternalData& exter
   // Each value has one flat index, or one for each axis.
   const size_t count = values.shape().elements();
   const Shape axes = indices.shape().rank() == 2 ? shape : Shape{byte_size(DataType::uint8, shape)};
-  if (!values || indices.type() != DataType::int64 ||
+  const size_t index_width = size_of(indices.type());
+  if (!values || !is_signed_integer(indices.type()) || index_width == 0 ||
       indices.shape().elements() != uint64_t{count} * axes.rank()) {
-    fail(ErrorCode::bad_model, "a sparse tensor needs an int64 index for each of its values");
+    fail(ErrorCode::bad_model,
+         "a sparse tensor needs a signed integer index for each of its values");
   }
+  if (is_full_engine()) values = unpacked_tensor(values);
   if (is_nibble(values.type()))
     fail(ErrorCode::unsupported, "a sparse tensor of {}", values.type());
   const size_t width = size_of(values.type());
   Tensor dense(values.type(), shape);
   std::memset(dense.data(), 0, shape.elements() * width);
-  const uint64_t* index = indices.elements<uint64_t>().data();
+  const std::byte* next = indices.data();
   for (size_t i = 0; i < count; ++i) {
     size_t at = 0;
     for (const size_t size : axes) {
-      if (*index >= size) fail(ErrorCode::bad_model, "index {} is outside {}", *index, shape);
-      at = at * size + static_cast<size_t>(*index++);
+      // The low bytes come first, and the sign fills the others.
+      int64_t index = static_cast<int8_t>(next[index_width - 1]) < 0 ? -1 : 0;
+      std::memcpy(&index, next, index_width);
+      next += index_width;
+      if (static_cast<uint64_t>(index) >= size)
+        fail(ErrorCode::bad_model, "index {} is outside {}", index, shape);
+      at = at * size + static_cast<size_t>(index);
     }
     std::memcpy(dense.data() + at * width, values.data() + i * width, width);
   }
+  // The copy owns its text.
+  if (is_full_engine() && dense.type() == DataType::string) return Tensor(dense.view());
   return dense;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "onnx/lower/fused.h"
+#include "onnx/lower/narrow.h"
 
 namespace fourlane::onnx {
 
@@ -48,11 +50,15 @@ void lower(const Lowering& lowering, Translation& t) {
 
 }  // namespace
 
-int64_t Translation::integer(std::string_view attribute, int64_t fallback) const {
+DataType Translation::type(size_t input) const { return builder.value(node.inputs[input]).type; }
+
+int Translation::rank(size_t input) const { return builder.value(node.inputs[input]).rank; }
+
+int64_t Translation::integer(const char* attribute, int64_t fallback) const {
   return node.attributes.integer(attribute, fallback);
 }
 
-ValueId Translation::real(std::string_view attribute, float fallback) const {
+ValueId Translation::real(const char* attribute, float fallback) const {
   return builder.real(node.attributes.real(attribute, fallback), type());
 }
 
@@ -79,8 +85,10 @@ bool is_only_in_full(const Registry& registry, std::string_view op_type) {
 
 void translate(Translation& t) {
   upgrade(t);
+  choose_attention_form(t);
   Node& node = t.node;
   while (!node.outputs.empty() && node.outputs.back() == no_value) node.outputs.pop_back();
+  if (is_full_engine() && lower_narrow(t)) return;
   const Operator* const op = t.builder.graph().registry->find(t.op_type);
   if (const Lowering* lowering = find_lowering(t.op_type)) {
     if (op == nullptr || (t.has_input(0) && (only(t.type()) & lowering->types) != 0)) {

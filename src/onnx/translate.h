@@ -35,11 +35,11 @@ struct Translation {
 
   ValueId input(size_t i) const { return node.input(i); }
   bool has_input(size_t i) const { return node.input(i) != no_value; }
-  DataType type(size_t input = 0) const { return builder.value(node.inputs[input]).type; }
-  int rank(size_t input = 0) const { return builder.value(node.inputs[input]).rank; }
-  int64_t integer(std::string_view attribute, int64_t fallback = 0) const;
+  DataType type(size_t input = 0) const;
+  int rank(size_t input = 0) const;
+  int64_t integer(const char* attribute, int64_t fallback = 0) const;
   // A float attribute, as a constant of the type of input 0.
-  ValueId real(std::string_view attribute, float fallback) const;
+  ValueId real(const char* attribute, float fallback) const;
 
   bool wants_output(size_t i) const { return node.output(i) != no_value; }
   // Makes `value` output `i`, unless the node leaves that out.
@@ -67,6 +67,7 @@ void upgrade(Translation& translation);
 struct Arity {
   static constexpr uint8_t any_number = UINT8_MAX;
 
+  constexpr Arity() = default;
   consteval Arity(const char* names) {
     for (std::string_view rest = names; !rest.empty();) {
       const std::string_view name = rest.substr(0, rest.find(' '));
@@ -98,10 +99,7 @@ struct Lowering {
   void (*lower)(Translation&);
 
   // As Operator::in_lite().
-  constexpr Lowering in_lite() const {
-    if (engine == Engine::lite) return *this;
-    return {.op_type = op_type, .inputs = "", .types = types, .lower = nullptr};
-  }
+  constexpr Lowering in_lite() const { return *this; }
 };
 
 const std::vector<const Lowering*>& lowerings();

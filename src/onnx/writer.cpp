@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "graph/operator.h"
+#include "graph/narrow_types.h"
 #include "onnx/names.h"
 
 namespace fourlane::onnx {
@@ -40,20 +40,30 @@ class Fields {
   std::string bytes_;
 };
 
+// Strings have no raw data.
 std::span<const std::byte> data_of(const Tensor& tensor) {
-  const size_t count = tensor.shape().elements();
-  return {tensor.data(),
-          is_nibble(tensor.type()) ? (count + 1) / 2 : count * size_of(tensor.type())};
+  if (tensor.type() == DataType::string) return {};
+  const uint64_t bits = uint64_t{tensor.shape().elements()} * bits_of(tensor.type());
+  return {tensor.data(), static_cast<size_t>((bits + 7) / 8)};
 }
 
 // All of a TensorProto but its data, which comes last.
 Fields tensor_head(const Tensor& tensor, std::string_view name, bool is_parameter = false) {
-  enum Field : uint8_t { size = 1, type, tensor_name = 8, raw_data, doc_string = 12 };
+  enum Field : uint8_t {
+    size = 1,
+    type,
+    string_data = 6,
+    tensor_name = 8,
+    raw_data,
+    doc_string = 12
+  };
   Fields out;
   for (const size_t each : tensor.shape()) out.number(size, each);
-  out.number(type, static_cast<uint64_t>(tensor.type())).text(tensor_name, name);
+  out.number(type, onnx_number(tensor.type())).text(tensor_name, name);
   if (is_parameter) out.text(doc_string, parameter_mark);
-  return out.begin(raw_data, data_of(tensor).size());
+  if (tensor.type() != DataType::string) return out.begin(raw_data, data_of(tensor).size());
+  for (const StringRef string : tensor.elements<StringRef>()) out.text(string_data, string.text());
+  return out;
 }
 
 // All of a Constant node but its data, which comes last.
@@ -104,6 +114,13 @@ int64_t least_opset(const Node& node) {
   return node.attributes.integer("ceil_mode") != 0 ? 22 : 21;
 }
 
+// The first opset that has the type.
+int64_t least_opset(DataType type) {
+  if (type == DataType::int2 || type == DataType::uint2) return 25;
+  if (type == DataType::float8e8m0) return 24;
+  return type == DataType::float4e2m1 ? 23 : 21;
+}
+
 class Writer {
  public:
   Writer(const Graph& graph, std::span<const NamedValue> names)
@@ -126,7 +143,7 @@ class Writer {
   }
 
   void write(const ByteSink& sink) {
-    enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import };
+    enum Field : uint8_t { version = 1, producer, model_graph = 7, opset_import, metadata = 14 };
     enum GraphField : uint8_t { node = 1, initializer = 5 };
     const Fields body = graph_fields(graph_.body);
     std::vector<std::pair<Fields, std::span<const std::byte>>> tensors;
@@ -148,6 +165,7 @@ class Writer {
       add_tensor(id, tensor, tensor.type() == DataType::float32 && is_parameter_[id] == 0);
     }
 
+    for (const Value& value : graph_.values) opset_ = std::max(opset_, least_opset(value.type));
     Fields head;
     head.number(version, opset_ < 23   ? 10
                          : opset_ < 24 ? 11
@@ -156,6 +174,8 @@ class Writer {
         .text(producer, "fourlane");
     head.message(opset_import, Fields().text(1, "").number(2, opset_));
     if (uses_microsoft_) head.message(opset_import, Fields().text(1, "com.microsoft").number(2, 1));
+    for (const auto& [key, value] : graph_.metadata)
+      head.message(metadata, Fields().text(1, key).text(2, value));
     const uint64_t graph_bytes = tensor_bytes + body.bytes().size();
     head.begin(model_graph, graph_bytes);
     if (const uint64_t size = head.bytes().size() + graph_bytes; size > INT32_MAX)
@@ -180,11 +200,11 @@ class Writer {
     return names_[id].empty() ? prefix_ + std::to_string(id) : names_[id];
   }
 
-  Fields value_fields(ValueId id, const std::optional<std::vector<Dimension>>& shape) const {
+  static Fields type_fields(const Value& value,
+                            const std::optional<std::vector<Dimension>>& shape) {
     enum TypeField : uint8_t { tensor_type = 1, sequence_type = 4, optional_type = 9 };
-    const Value& value = graph_.values[id];
     Fields tensor;
-    tensor.number(1, static_cast<uint64_t>(value.type));
+    tensor.number(1, onnx_number(value.type));
     if (shape) {
       Fields sizes;
       for (const Dimension& dimension : *shape) {
@@ -200,14 +220,42 @@ class Writer {
       type = Fields().message(sequence_type, Fields().message(1, type));
     if (is_optional(value.container))
       type = Fields().message(optional_type, Fields().message(1, type));
-    return Fields().text(1, name_of(id)).message(2, type);
+    return type;
+  }
+
+  Fields value_fields(ValueId id, const std::optional<std::vector<Dimension>>& shape) const {
+    return Fields().text(1, name_of(id)).message(2, type_fields(graph_.values[id], shape));
+  }
+
+  // The attribute that says what an Optional without an input would hold.
+  Fields type_attribute(const Node& optional) const {
+    enum Field : uint8_t { name = 1, type_proto = 14, kind = 20 };
+    constexpr uint64_t type_proto_kind = 13;
+    const Value& result = graph_.values[optional.output()];
+    const bool is_sequence = result.container == Container::optional_sequence;
+    const Value inside{.type = result.type,
+                       .container = is_sequence ? Container::sequence : Container::none};
+    return Fields()
+        .text(name, "type")
+        .number(kind, type_proto_kind)
+        .message(type_proto, type_fields(inside, std::nullopt));
   }
 
   Fields graph_fields(const Subgraph& subgraph) {
-    enum Field : uint8_t { node = 1, name, input = 11, output };
+    enum Field : uint8_t { node = 1, name, input = 11, output, value_info };
     const bool is_main = &subgraph == &graph_.body;
     Fields out;
-    for (const Node& each : subgraph.nodes) out.message(node, node_fields(each));
+    for (const Node& each : subgraph.nodes) {
+      out.message(node, node_fields(each));
+      // onnxruntime would infer the length of the past for these, and then reuse its buffer.
+      for (const size_t cache : {1, 2}) {
+        const ValueId id = each.output(cache);
+        if (id == no_value || !each.is("com.microsoft.GroupQueryAttention")) continue;
+        std::vector<Dimension> shape(4);
+        shape[2].name = name_of(id) + "_length";
+        out.message(value_info, value_fields(id, shape));
+      }
+    }
     out.text(name, is_main ? "model" : "subgraph");
     for (size_t i = 0; is_main && i < graph_.inputs.size(); ++i)
       out.message(input, value_fields(graph_.inputs[i].value, graph_.inputs[i].port.shape));
@@ -237,7 +285,7 @@ class Writer {
     out.text(name, node.origin.name + "/" + std::to_string(nodes_++))
         .text(op_type, op.substr(dot + 1));
     for (const Attribute& each : node.attributes.all())
-      out.message(attribute, attribute_fields(each));
+      out.message(attribute, op == "Optional" ? type_attribute(node) : attribute_fields(each));
     for (size_t i = 0; i < node.subgraphs.size(); ++i) {
       const char* const key = op == "Loop" ? "body" : i == 0 ? "then_branch" : "else_branch";
       out.message(attribute,

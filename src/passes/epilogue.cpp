@@ -97,7 +97,10 @@ bool absorb(Rewriter& r, Node& product, Columns columns, const Node& reader, siz
     return side == 0 && is_per_column(r, reader.inputs[1], product, columns);
   if (product.attributes.find("low") != nullptr) return false;
   if (reader.op->has(Trait::clamps)) return side == 0 && absorb_clamp(r, product, reader);
-  if (product.input(residual) != no_value) return false;
+  // A bias may still go before the residual. An adapter of zeros then leaves every bit as it was.
+  const bool is_bias =
+      reader.is("Add") && is_per_column(r, reader.inputs[1 - side], product, columns);
+  if (product.input(residual) != no_value && !is_bias) return false;
   if (reader.is("Mul")) return absorb_factor(r, product, columns, reader.inputs[1 - side]);
   if (!reader.is("Add")) return false;
   absorb_term(r, product, columns, reader.inputs[1 - side]);

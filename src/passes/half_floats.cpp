@@ -19,12 +19,14 @@ namespace {
 constexpr size_t least_half_weights = 16384;
 
 // The other casts come from Builder or from a lowering, and have the origin of the node they serve.
+// Nor does the gradient of a Cast count, since small gradients would be rounded to zero.
 bool is_cast_of_model(const Node& node) {
-  return node.is("Cast") && node.origin.op_type.starts_with("Cast");
+  return node.is("Cast") && is_among("Cast CastLike", node.origin.op_type);
 }
 
 bool asks_for_rounding(const Node& node) {
-  return is_cast_of_model(node) || node.is("QuantizeLinear") || node.is("BitCast");
+  return is_cast_of_model(node) || node.is("QuantizeLinear") || node.is("BitCast") ||
+         (is_full_engine() && node.is("fourlane.NarrowQuantizeLinear"));
 }
 
 class Widening {
@@ -116,6 +118,16 @@ class Widening {
     }
   }
 
+  bool is_container(ValueId id) const {
+    return is_full_engine() && graph_.values[id].container != Container::none;
+  }
+
+  ValueId cast(ValueId id, DataType to) {
+    if (!is_container(id) || type(id) == to) return builder_->cast(id, to);
+    return builder_->op("fourlane.CastParts", {id},
+                        Attributes().set_integer("to", static_cast<int64_t>(to)));
+  }
+
   // What an operator reads in place of `id`: float32 for a half float, and any other type as it is.
   ValueId widened(ValueId id, bool prefers_rounded = false) {
     const Forms& forms = values_[id].forms;
@@ -123,12 +135,12 @@ class Widening {
       return forms.unrounded;
     Entry& half = values_[forms.half];
     if (std::exchange(half.cast_in, subgraph_) != subgraph_)
-      half.cast = builder_->cast(forms.half, DataType::float32);
+      half.cast = cast(forms.half, DataType::float32);
     return half.cast;
   }
 
   ValueId in_declared_type(ValueId id) {
-    return builder_->cast(values_[id].forms.rounded_if_any(), values_[id].declared);
+    return cast(values_[id].forms.rounded_if_any(), values_[id].declared);
   }
 
   void rewrite(Subgraph& subgraph) {
@@ -186,7 +198,7 @@ class Widening {
   }
 
   // Elements are moved in 16 bits where no arithmetic follows, and so are weights: a Gather from a
-  // table widens only the rows that it picks.
+  // table widens only the rows that it picks, and likewise a SequenceAt.
   bool keep_in_half(Node& node) {
     if (!only_moves(node) || node.op->outputs.kind(0) != Signature::Kind::T) return false;
     ValueIds inputs = node.inputs;
@@ -199,7 +211,8 @@ class Widening {
       if (id == no_value || (half != DataType::unknown && type(id) != half)) return false;
       half = type(id);
     }
-    if (!is_weights && (readers_of(node.outputs) & arithmetic) != 0) return false;
+    const bool picks = is_weights || is_container(inputs[0]);
+    if (!picks && (readers_of(node.outputs) & arithmetic) != 0) return false;
     node.inputs = inputs;
     for (const ValueId id : node.outputs) {
       if (!is_float(graph_, id)) continue;

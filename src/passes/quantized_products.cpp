@@ -4,6 +4,8 @@
 //   QLinearMatMul, QLinearConv    an integer product with an 8-bit result
 //   MatMul, Conv                  an integer product if both factors come from DequantizeLinear,
 //                                 and fourlane.BlockMatMul if only a MatMul's weights do
+//
+// In a backward pass, the product by those weights' transpose becomes fourlane.BlockMatMulGrad.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -233,8 +235,11 @@ bool from_dequantized_factors(Rewriter& r, const Node& node, const DequantizedWe
 }
 
 // Only the weights are quantized. They stay so, in the blocks that the kernel takes.
-bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWeights& source) {
+bool from_dequantized_weights(Rewriter& r, const Node& node, DequantizedWeights& source) {
   const Node& w = *source.dequantize;
+  // A gradient gets the same blocks as its product.
+  const bool is_gradient = is_of_backward_pass(node);
+  if (is_gradient) std::swap(source.column_axis, source.depth_axis);
   const Tensor& quantized = r.constant(w.inputs[0]);
   if (!node.is("MatMul") || quantized.shape().rank() != 2 || quantized.shape().elements() == 0 ||
       (only(quantized.type()) & (types::bytes | types::nibbles)) == 0 ||
@@ -261,7 +266,7 @@ bool from_dequantized_weights(Rewriter& r, const Node& node, const DequantizedWe
       .set_integer("span", std::min(span, depth));
   repack.outputs = {r.graph().add_value(), r.graph().add_value(), r.graph().add_value()};
   r.builder().add(repack);
-  r.builder().op("fourlane.BlockMatMul",
+  r.builder().op(is_gradient ? "fourlane.BlockMatMulGrad" : "fourlane.BlockMatMul",
                  {node.inputs[data], repack.outputs[0], no_value, no_value, repack.outputs[1],
                   repack.outputs[2]},
                  layout, node.output());
@@ -280,15 +285,39 @@ bool fuse_dequantized(Rewriter& r, const Node& node) {
   if (node.op->quantized_form == nullptr || !node.op->has(Trait::takes_epilogue) ||
       r.type(node.output()) != DataType::float32)
     return false;
-  const DequantizedWeights source(r, node);
+  DequantizedWeights source(r, node);
   return source.dequantize != nullptr &&
          (from_dequantized_factors(r, node, source) || from_dequantized_weights(r, node, source));
+}
+
+// Lets a gradient read the blocks that were made for its product.
+void share_blocks(Graph& graph) {
+  // For each tensor of quantized values, its latest blocks.
+  ValueIds latest(graph.values.size(), no_value);
+  Rewriter::run(graph, [&](Rewriter& r, const Node& node) {
+    if (!node.is("fourlane.RepackBlocks")) return false;
+    const Node* const earlier = r.producer(latest[node.inputs[0]]);
+    const auto agrees = [&](const char* name) {
+      return earlier->attributes.integer(name) == node.attributes.integer(name);
+    };
+    if (earlier == nullptr || earlier->inputs != node.inputs || !agrees("depth_axis") ||
+        !agrees("span")) {
+      latest[node.inputs[0]] = node.output();
+      return false;
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i)
+      r.redirect(node.outputs[i], earlier->outputs[i]);
+    return true;
+  });
 }
 
 }  // namespace
 
 void fuse_integer_products(Graph& graph) { Rewriter::run(graph, fuse_integer); }
 
-void fuse_dequantized_products(Graph& graph) { Rewriter::run(graph, fuse_dequantized); }
+void fuse_dequantized_products(Graph& graph) {
+  Rewriter::run(graph, fuse_dequantized);
+  if (is_full_engine()) share_blocks(graph);
+}
 
 }  // namespace fourlane

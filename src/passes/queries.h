@@ -36,4 +36,9 @@ std::optional<Bounds> clamp_bounds(const Graph& graph, const Node& node);
 
 bool keeps_last_axis(const Node& transpose);
 
+// Whether a gradient rule added the node.
+inline bool is_of_backward_pass(const Node& node) {
+  return is_full_engine() && node.origin.op_type.ends_with(" gradient");
+}
+
 }  // namespace fourlane

@@ -50,6 +50,10 @@ void Rewriter::set_producer(const ValueIds& outputs, Node* node) {
   }
 }
 
+DataType Rewriter::type(ValueId id) const { return graph_.values[id].type; }
+
+int Rewriter::rank(ValueId id) const { return graph_.values[id].rank; }
+
 const Node* Rewriter::producer(ValueId id, const char* op_name) const {
   const Node* const node = id < producers_.size() ? producers_[id] : nullptr;
   return node != nullptr && (op_name == nullptr || node->is(op_name)) ? node : nullptr;

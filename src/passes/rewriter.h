@@ -23,8 +23,8 @@ class Rewriter {
   // Looking at the graph.
 
   Graph& graph() const { return graph_; }
-  DataType type(ValueId id) const { return graph_.values[id].type; }
-  int rank(ValueId id) const { return graph_.values[id].rank; }
+  DataType type(ValueId id) const;
+  int rank(ValueId id) const;
   // Empty unless `id` is a constant.
   const Tensor& constant(ValueId id) const { return graph_.constant(id); }
   // How often the value was read when the pass began. Being an output of the graph counts.

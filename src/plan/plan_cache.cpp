@@ -47,6 +47,15 @@ std::unique_ptr<Plan> PlanCache::make_room() {
   return plan;
 }
 
+void PlanCache::thin_out() {
+  // About a megabyte. A run of so many steps takes far longer than planning it again.
+  constexpr size_t most_steps = 2048;
+  size_t steps = 0;
+  for (const std::unique_ptr<Plan>& plan : plans_) steps += plan->steps.size();
+  for (; steps > most_steps && plans_.size() > 1; plans_.pop_back())
+    steps -= plans_.back()->steps.size();
+}
+
 void PlanCache::add(std::unique_ptr<Plan> plan) {
   // A growing key-value cache does not come back to a length.
   std::erase_if(plans_, [&](const std::unique_ptr<Plan>& old) {

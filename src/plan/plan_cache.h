@@ -20,6 +20,8 @@ class PlanCache {
   // Drops the stalest plan if the cache is full, and returns an empty one to fill and add.
   std::unique_ptr<Plan> make_room();
   void add(std::unique_ptr<Plan> plan);
+  // Keeps the current plan, and older ones only while all of them together are small.
+  void thin_out();
   void clear() { plans_.clear(); }
 
  private:

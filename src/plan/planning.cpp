@@ -51,6 +51,10 @@ size_t Planning::axis(int64_t axis, size_t rank) const {
   return position == 1 ? rank - 1 : position - 1;
 }
 
+bool Planning::wants_output(size_t i) const { return node_->output(i) != no_value; }
+
+DataType Planning::output_type(size_t i) const { return graph_.values[node_->outputs[i]].type; }
+
 Operand Planning::output(size_t i, const Shape& shape) {
   return outputs_[i] = scratch(output_type(i), shape);
 }
@@ -81,6 +85,18 @@ Operand Planning::scratch(DataType type, const Shape& shape) {
   operand.shape = shape;
   allocate(operand, byte_size(type, shape));
   return operand;
+}
+
+Prepared* Planning::find_prepared() const {
+  for (const std::unique_ptr<Prepared>& each : *prepared_) {
+    if (each->node == node_) return each.get();
+  }
+  return nullptr;
+}
+
+Prepared& Planning::keep(std::unique_ptr<Prepared> made) {
+  made->node = node_;
+  return *prepared_->emplace_back(std::move(made));
 }
 
 void Planning::call_plan() {

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "graph/operator.h"
 #include "plan/descriptors.h"
+#include "plan/prepared.h"
 
 namespace fourlane {
 
@@ -70,8 +71,8 @@ class Planning {
 
   // Outputs
 
-  bool wants_output(size_t i) const { return node_->output(i) != no_value; }
-  DataType output_type(size_t i = 0) const { return graph_.values[node_->outputs[i]].type; }
+  bool wants_output(size_t i) const;
+  DataType output_type(size_t i = 0) const;
   Operand output(size_t i, const Shape& shape);
   // The address of output(), or null if that output is left out.
   Address optional_output(size_t i, const Shape& shape);
@@ -91,6 +92,18 @@ class Planning {
   Element* table(size_t count) {
     return reinterpret_cast<Element*>(tables_.allocate(uint64_t{count} * sizeof(Element)));
   }
+
+  // The node's one Prepared, which the first call makes from `source`. It outlasts the plan,
+  // and a step that is not split may change it.
+  template <class Made, class Source>
+  Made& prepared(const Source& source) {
+    Prepared* const known = find_prepared();
+    return static_cast<Made&>(known != nullptr ? *known : keep(std::make_unique<Made>(source)));
+  }
+
+  // Memory for the text of new strings, which lasts until the next run begins. A step that is not
+  // split may keep a pointer to it, and allocate from it: see plan/strings.h.
+  virtual BumpAllocator& text_memory() { return tables_; }
 
   // Hands the work to the second device, if the node is placed there and the device takes it. When
   // this returns false, the caller emits steps for the CPU.
@@ -149,6 +162,8 @@ class Planning {
   // As call_plan(), but an error names the node, and steps that write nothing are dropped.
   void plan_node();
 
+  // Where there is a session, this points to its list.
+  PreparedNodes* prepared_ = &own_prepared_;
   size_t threads_ = 1;
   bool is_in_loop_ = false;
   const Node* node_ = nullptr;
@@ -161,7 +176,10 @@ class Planning {
   void add_step(void (*run)(const void*, StepContext&), const void* parameters, bool can_fault,
                 const Touches* only);
   Location location() const;
+  Prepared* find_prepared() const;
+  Prepared& keep(std::unique_ptr<Prepared> made);
 
+  PreparedNodes own_prepared_;
   const Graph& graph_;
   const kernels::KernelSet& kernels_;
   BumpAllocator& tables_;

@@ -212,6 +212,14 @@ class ShapeProbe final : public Planning {
     return input && !(*input)[axis].size;
   }
 
+  // Whether any free size of that name has this size. So a broadcast of two keeps their name.
+  bool is_size_of(const std::string& name, size_t size, const Trial& trial) const {
+    for (size_t i = 0; i < trial.size(); ++i) {
+      if (trial[i] == size && free_sizes_[i]->name == name) return true;
+    }
+    return false;
+  }
+
   // What holds of an output for every trial that fitted.
   DeclaredShape common_shape(size_t output) const {
     const auto always = [&](auto holds) {
@@ -234,8 +242,9 @@ class ShapeProbe final : public Planning {
       for (size_t i = 0; i < free_sizes_.size(); ++i) {
         const std::string& candidate = free_sizes_[i]->name;
         if (candidate.empty() || candidate == name ||
-            !always(
-                [&](const Shape& shape, const Trial& trial) { return shape[axis] == trial[i]; }))
+            !always([&](const Shape& shape, const Trial& trial) {
+              return is_size_of(candidate, shape[axis], trial);
+            }))
           continue;
         // If two names fit, the trials cannot tell them apart.
         name = name.empty() ? candidate : "";

@@ -106,6 +106,15 @@ void Executor::forget_plans() {
   own_operand_table_ = std::vector<Operand>();
 }
 
+void Executor::rest() {
+  arena_ = {};
+  own_operand_table_ = std::vector<Operand>();
+  plans_.thin_out();
+  for (const std::unique_ptr<LoopRunner>& loop : loops_) {
+    if (loop) loop->rest();
+  }
+}
+
 bool Executor::plan_ahead() {
   begin(false);
   try {

@@ -66,6 +66,7 @@ class Executor final : private Observer {
   // These describe the last run that ended without an error, or the last plan_ahead().
   const Plan& plan() const { return plans_.current(); }
   const Operand& output(size_t i) const { return plan().outputs[i]; }
+  const Value& output_value(size_t i) const { return graph_.values[schedule_.outputs[i]]; }
   // Where the output has stayed on the second device. The buffer is null if it has not.
   Binding device_output(size_t i);
   bool depends_on_data() const { return !plan().guards.empty(); }
@@ -75,6 +76,8 @@ class Executor final : private Observer {
   Buffer take_arena() { return std::move(arena_); }
   // Frees all else that runs have taken.
   void forget_plans();
+  // Frees the arena and the memory of the loops, and thins out the plans.
+  void rest();
 
  private:
   const std::byte* observe(const Plan& plan, Address address) override;

@@ -1,6 +1,7 @@
 #include "runtime/fold.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace fourlane {
 namespace {
@@ -83,8 +84,13 @@ class Evaluation final : public Planning {
 
 class Folder {
  public:
-  Folder(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized)
-      : graph_(graph), kernels_(kernels), quantized_(quantized), reads_(count_reads(graph)) {}
+  Folder(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized,
+         SharedConstants* shared)
+      : graph_(graph),
+        kernels_(kernels),
+        quantized_(quantized),
+        shared_(shared),
+        reads_(count_reads(graph)) {}
 
   void fold(Subgraph& subgraph, bool always_runs) {
     std::vector<Node> kept;
@@ -119,6 +125,11 @@ class Folder {
       const Tensor& quantized = graph_.constant(node.inputs[0]);
       if (size_of(quantized.type()) <= 2 && quantized.shape().rank() > 0) return false;
     }
+    // A constant would need a copy of the text for each element, however often it is repeated.
+    const auto is_string = [&](ValueId id) {
+      return id != no_value && has_strings(graph_.values[id]);
+    };
+    if (is_full_engine() && std::ranges::any_of(node.outputs, is_string)) return false;
     Evaluation evaluation(graph_, kernels_, node);
     try {
       if (!evaluation.run()) return false;
@@ -132,6 +143,7 @@ class Folder {
       if (id == no_value || reads_[id] == 0) continue;
       Value& value = graph_.values[id];
       value.constant = evaluation.result(i, value.packed);
+      if (is_full_engine() && shared_ != nullptr) shared_->share(value.constant);
       value.rank = static_cast<int>(value.constant.shape().rank());
     }
     for (const ValueId id : node.inputs) {
@@ -143,13 +155,36 @@ class Folder {
   Graph& graph_;
   const kernels::KernelSet& kernels_;
   const QuantizedWeights quantized_;
+  SharedConstants* const shared_;
   std::vector<uint32_t> reads_;
 };
 
 }  // namespace
 
-void fold_constants(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized) {
-  Folder(graph, kernels, quantized).fold(graph.body, true);
+void SharedConstants::share(Tensor& constant) {
+  constexpr size_t least_bytes = 4096;
+  const size_t size = constant.buffer()->size();
+  if (size < least_bytes) return;
+#ifndef __EMSCRIPTEN__
+  // In wasm only one thread compiles models, and a lock would link printf() and strerror(): 6 KB.
+  const std::scoped_lock lock(mutex_);
+#endif
+  std::weak_ptr<Buffer>* vacant = nullptr;
+  for (std::weak_ptr<Buffer>& entry : buffers_) {
+    const std::shared_ptr<Buffer> buffer = entry.lock();
+    if (!buffer) {
+      vacant = &entry;
+    } else if (buffer->size() == size && std::memcmp(buffer->data(), constant.data(), size) == 0) {
+      constant = Tensor(constant.type(), constant.shape(), buffer);
+      return;
+    }
+  }
+  (vacant != nullptr ? *vacant : buffers_.emplace_back()) = constant.buffer();
+}
+
+void fold_constants(Graph& graph, const kernels::KernelSet& kernels, QuantizedWeights quantized,
+                    SharedConstants* shared) {
+  Folder(graph, kernels, quantized, shared).fold(graph.body, true);
 }
 
 }  // namespace fourlane

@@ -39,8 +39,9 @@ LoopRunner::LoopRunner(const Graph& graph, const Machine& machine, const Schedul
       budget_(machine.loops),
       carried_count_(node.node->inputs.size() - 1),
       inputs_(inputs_of(graph, node.node->subgraphs[0], node.captures)),
-      body_(graph, {machine.kernels, machine.pool, machine.loops}, inputs_, node.subgraphs[0],
-            operand_table),
+      body_(graph,
+            {machine.kernels, machine.pool, machine.loops, machine.prepared, machine.text_memory},
+            inputs_, node.subgraphs[0], operand_table),
       results_(node.subgraphs[0].outputs.size()) {}
 
 bool LoopRunner::passes_on(size_t i) const {
@@ -62,13 +63,15 @@ void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
       context.at<Shape>(shapes_at)[i] = results_[i].shape;
     return fault;
   });
-  const auto* found = reinterpret_cast<const Shape*>(p.observe(shapes));
+  const bool keeps_shapes = is_own();
+  const auto* found = keeps_shapes ? nullptr : reinterpret_cast<const Shape*>(p.observe(shapes));
   for (size_t i = 1; i < results_.size(); ++i) {
     if (!p.wants_output(i - 1)) continue;
     const bool is_borrowed = i < carried_count_ && arguments[i + 1].is_borrowed;
-    const Operand y = is_borrowed && found[i].elements() <= given[i + 1].elements()
-                          ? given[i + 1].view(found[i])
-                          : p.output(i - 1, found[i]);
+    const Shape& shape = keeps_shapes ? given[i + 1].shape : found[i];
+    const Operand y = is_borrowed && shape.elements() <= given[i + 1].elements()
+                          ? given[i + 1].view(shape)
+                          : p.output(i - 1, shape);
     p.set_output(i - 1, y);
     if (y.elements() == 0 || (is_borrowed && passes_on(i))) continue;
     const Result* const result = &results_[i];
@@ -80,9 +83,17 @@ void LoopRunner::plan(Planning& p, std::span<const Operand> given) {
   }
 }
 
+void LoopRunner::rest() {
+  // Its plans were made during the run, so they would split the memory that the arenas leave.
+  body_.forget_plans();
+  body_.take_arena();
+  for (Result& result : results_) result = {};
+}
+
 Fault LoopRunner::run(const StepContext& context, std::span<const Argument> arguments) {
   feed_arguments(context, arguments);
   const int64_t trip_count = *context.at<int64_t>(arguments[0].operand.address);
+  const bool is_limited = !is_own();
   bool has_same_shapes = false;
   for (iteration_ = 0;; ++iteration_) {
     if (const size_t count = results_[0].bytes; count != 1) {
@@ -90,7 +101,7 @@ Fault LoopRunner::run(const StepContext& context, std::span<const Argument> argu
               static_cast<int64_t>(count)};
     }
     if (iteration_ >= trip_count || *body_.pointer_to(carried_address(0)) == std::byte{0}) break;
-    if (budget_.used++ == budget_.limit) {
+    if (is_limited && budget_.used++ == budget_.limit) {
       return {ErrorCode::limit,
               "the run is over the limit of {} loop iterations (maxLoopIterations)",
               static_cast<int64_t>(budget_.limit)};

@@ -20,6 +20,8 @@ class LoopRunner {
 
   // `given` is the node's inputs, and then the captures.
   void plan(Planning& p, std::span<const Operand> given);
+  // Frees all that runs have taken.
+  void rest();
 
  private:
   struct Argument {
@@ -42,6 +44,11 @@ class LoopRunner {
     bool is_borrowed = false;
   };
 
+  // A loop that a rewrite has made, with "keeps_shapes", gives only carried values, each in its
+  // first shape. So it needs no guard. The model has not asked for it, so it has no limit either.
+  bool is_own() const {
+    return is_full_engine() && node_.node->attributes.integer("keeps_shapes") != 0;
+  }
   bool passes_on(size_t i) const;
   Fault run(const StepContext& context, std::span<const Argument> arguments);
   void feed_arguments(const StepContext& context, std::span<const Argument> arguments);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/bump_allocator.h"
 #include "plan/device_memory.h"
+#include "plan/prepared.h"
 
 namespace fourlane {
 
@@ -15,6 +17,9 @@ struct Machine {
   const kernels::KernelSet& kernels;
   ThreadPool& pool;
   LoopBudget& loops;
+  PreparedNodes& prepared;
+  // For the strings that a run makes. Null if the graph has none.
+  BumpAllocator* text_memory = nullptr;
   // Without a second device, the nodes that are placed on one run on the CPU.
   AttachedDevice* attached = nullptr;
 };

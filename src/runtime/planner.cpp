@@ -15,7 +15,7 @@ namespace {
 // takes in all shape arithmetic, and keeps a plan small.
 constexpr size_t largest_known_tensor = 16 * 1024;
 
-struct TooLarge {};
+struct MustWaitForRun {};
 
 class Planner final : public Planning {
  public:
@@ -23,10 +23,12 @@ class Planner final : public Planning {
           Observer& observer, Plan& plan)
       : Planning(graph, machine.kernels, plan.tables, plan.steps),
         graph_inputs_(inputs),
+        text_memory_(machine.text_memory),
         observer_(observer),
         plan_(plan),
         operands_(observer.operand_table()) {
     operands_.resize(graph.values.size());
+    prepared_ = &machine.prepared;
     threads_ = machine.pool.size();
     is_in_loop_ = inputs.data() != graph.inputs.data();
     if (machine.attached != nullptr)
@@ -125,6 +127,12 @@ class Planner final : public Planning {
            std::count(entry_->dying.begin(), entry_->dying.end(), id) == 1 &&
            std::count(node_->inputs.begin(), node_->inputs.end(), id) == 1 &&
            std::count(entry_->captures.begin(), entry_->captures.end(), id) == 0;
+  }
+
+  // Text that was made while planning would be gone by the next run.
+  BumpAllocator& text_memory() override {
+    if (is_full_engine() && evaluating_) throw MustWaitForRun();
+    return *text_memory_;
   }
 
   void repeat_subgraph() override {
@@ -246,7 +254,7 @@ class Planner final : public Planning {
     try {
       plan_node();
       run_pending_steps();
-    } catch (const TooLarge&) {
+    } catch (const MustWaitForRun&) {
       plan_.steps.resize(first_pending_step_);
       evaluating_ = false;
     }
@@ -261,7 +269,7 @@ class Planner final : public Planning {
 
   void allocate(Operand& operand, size_t bytes) override {
     if (evaluating_) {
-      if (bytes > largest_known_tensor) throw TooLarge();
+      if (bytes > largest_known_tensor) throw MustWaitForRun();
       operand.address = Address::of(table<std::byte>(bytes));
       return;
     }
@@ -331,6 +339,7 @@ class Planner final : public Planning {
   }
 
   std::span<const GraphInput> graph_inputs_;
+  BumpAllocator* text_memory_;
   Observer& observer_;
   Plan& plan_;
   std::vector<Operand>& operands_;

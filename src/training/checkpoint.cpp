@@ -20,36 +20,15 @@ const char* name_of(Optimizer::Kind kind) {
   return names[static_cast<size_t>(kind)];
 }
 
-// `begin` is the offset of its bytes.
-safetensors::Entry entry_of(const NamedTensor& named, uint64_t begin) {
-  const DataType type = named.tensor.type();
-  const Shape& shape = named.tensor.shape();
-  return {named.name,
-          type == DataType::float32   ? "F32"
-          : type == DataType::float64 ? "F64"
-                                      : "U64",
-          {shape.begin(), shape.end()},
-          begin,
-          begin + byte_size(type, shape)};
-}
-
-// Empty if there is none.
-std::string_view metadata(const safetensors::Header& header, std::string_view key) {
-  for (const auto& [name, value] : header.metadata) {
-    if (name == key) return value;
-  }
-  return {};
-}
-
 void check_metadata(const safetensors::Header& header, std::string_view key,
                     std::string_view expected) {
-  if (const std::string_view found = metadata(header, key); found != expected)
+  if (const std::string_view found = header.setting(key); found != expected)
     fail(ErrorCode::bad_checkpoint, "the checkpoint's {} must be {}, but is {}", key,
          Quoted{expected}, Quoted{found});
 }
 
 const safetensors::Entry& matching(const safetensors::Header& header, const NamedTensor& named) {
-  const safetensors::Entry expected = entry_of(named, 0);
+  const safetensors::Entry expected = safetensors::entry_of(named, 0);
   for (const safetensors::Entry& entry : header.entries) {
     if (entry.name != named.name) continue;
     if (entry.type == expected.type && entry.shape == expected.shape &&
@@ -69,10 +48,6 @@ std::map<std::string_view, const NamedTensor*> by_name(const std::vector<NamedTe
   std::map<std::string_view, const NamedTensor*> sorted;
   for (const NamedTensor& named : tensors) sorted[named.name] = &named;
   return sorted;
-}
-
-std::span<const std::byte> bytes_of(const Tensor& tensor) {
-  return {tensor.data(), byte_size(tensor.type(), tensor.shape())};
 }
 
 // Checks the tensor's values, and returns `checksum` extended by its bytes.
@@ -113,23 +88,18 @@ void TrainedWeights::save(const ByteSink& sink) const {
   const std::vector<NamedTensor> all = checkpoint_tensors();
   uint32_t checksum = 0;
   for (const auto& [name, named] : by_name(all))
-    checksum = crc32(checksum, bytes_of(named->tensor));
-  safetensors::Header header;
-  header.metadata = {{"format", format},
-                     {"version", version},
-                     {"optimizer", name_of(optimizer_.kind)},
-                     {"crc32", fill_in("{}", {checksum})}};
-  for (const NamedTensor& named : all)
-    header.entries.push_back(
-        entry_of(named, header.entries.empty() ? 0 : header.entries.back().end));
-  safetensors::write_header(header, sink);
-  for (const NamedTensor& named : all) sink(bytes_of(named.tensor));
+    checksum = crc32(checksum, safetensors::bytes_of(named->tensor));
+  const safetensors::Metadata metadata = {{"format", format},
+                                          {"version", version},
+                                          {"optimizer", name_of(optimizer_.kind)},
+                                          {"crc32", fill_in("{}", {checksum})}};
+  safetensors::write(metadata, all, sink);
 }
 
 void TrainedWeights::restore(ByteSource& checkpoint) {
   const safetensors::Header header = safetensors::read_header(checkpoint);
   check_metadata(header, "format", format);
-  const std::string_view found_version = metadata(header, "version");
+  const std::string_view found_version = header.setting("version");
   if (found_version != version && found_version != "1") {
     fail(ErrorCode::bad_checkpoint, R"(the checkpoint's version must be "1" or "2", but is {})",
          Quoted{found_version});
@@ -146,7 +116,7 @@ void TrainedWeights::restore(ByteSource& checkpoint) {
   uint32_t checksum = 0;
   for (const auto& [name, named] : by_name(all))
     checksum = scan(checkpoint, matching(header, *named), checksum);
-  if (const std::string_view given = metadata(header, "crc32");
+  if (const std::string_view given = header.setting("crc32");
       given != fill_in("{}", {checksum}) && (found_version != "1" || !given.empty())) {
     fail(ErrorCode::bad_checkpoint,
          "the checkpoint is damaged: its tensors have the checksum {}, but its crc32 is {}",

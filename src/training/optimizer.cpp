@@ -33,9 +33,8 @@ float* part_of(const Tensor& tensor, size_t first) {
   return tensor ? tensor.elements<float>().data() + first : nullptr;
 }
 
-// Output 0 is the loss.
-const float* gradient_of(const Session& gradients, size_t i) {
-  return static_cast<const float*>(gradients.output(i + 1).data);
+[[gnu::noinline]] void add_to(float* __restrict sums, const float* terms, size_t count) {
+  for (size_t i = 0; i < count; ++i) sums[i] += terms[i];
 }
 
 // Infinite if an element is too large to square.
@@ -89,6 +88,8 @@ const Tensor& TrainedWeights::add(const std::string& name, const Tensor& initial
   const bool is_adam = optimizer_.kind != Optimizer::Kind::sgd;
   moments_.push_back({is_adam || optimizer_.momentum > 0 ? zeros_like(initial) : Tensor(),
                       is_adam ? zeros_like(initial) : Tensor()});
+  gradients_.emplace_back();
+  sums_.emplace_back();
   weights_.push_back({name, Tensor(initial.view())});
   return weights_.back().tensor;
 }
@@ -124,8 +125,8 @@ TrainedWeights::Bounds TrainedWeights::measure_bounds(const kernels::KernelSet& 
   return {norm_of(weights), norm_of(means)};
 }
 
-void TrainedWeights::rehearse(const kernels::KernelSet& kernels, const kernels::Update& update,
-                              const Session& gradients) const {
+void TrainedWeights::rehearse(const kernels::KernelSet& kernels,
+                              const kernels::Update& update) const {
   constexpr size_t part_length = 512;
   float copies[3][part_length];
   for (size_t i = 0; i < weights_.size(); ++i) {
@@ -139,8 +140,8 @@ void TrainedWeights::rehearse(const kernels::KernelSet& kernels, const kernels::
         parts[k] = copies[k];
         std::copy_n(part_of(*originals[k], first), length, parts[k]);
       }
-      full_only(kernels).update(update, length, gradient_of(gradients, i) + first, parts[0],
-                                parts[1], parts[2]);
+      full_only(kernels).update(update, length, gradients_[i] + first, parts[0], parts[1],
+                                parts[2]);
       for (size_t k = 0; k < 3 && parts[k] != nullptr; ++k) {
         if (std::all_of(parts[k], parts[k] + length, [](float x) { return std::isfinite(x); }))
           continue;
@@ -151,16 +152,37 @@ void TrainedWeights::rehearse(const kernels::KernelSet& kernels, const kernels::
   }
 }
 
-void TrainedWeights::update(const StepContext& context, const Session& gradients) {
+void TrainedWeights::clear_sums() {
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    if (!sums_[i]) sums_[i] = Tensor(DataType::float32, weights_[i].tensor.shape());
+    std::ranges::fill(sums_[i].elements<float>(), 0.0f);
+  }
+}
+
+void TrainedWeights::take_gradients(const StepContext& context, const Session& batch, size_t index,
+                                    size_t count) {
+  for (size_t i = 0; i < weights_.size(); ++i) {
+    const auto& [name, tensor] = weights_[i];
+    const TensorView gradient = batch.output(i + 1);
+    if (gradient.shape != tensor.shape())
+      fail(ErrorCode::bad_shape, "the gradient of {} has shape {}", Quoted{name}, gradient.shape);
+    const float* const terms = gradients_[i] = static_cast<const float*>(gradient.data);
+    if (count == 1) continue;
+    float* const sums = part_of(sums_[i], 0);
+    const size_t length = tensor.shape().elements();
+    for (size_t at = 0; at < length; at += call_length)
+      add_to(sums + at, terms + at, std::min(call_length, length - at));
+    gradients_[i] = sums;
+  }
+  if (index + 1 == count) update(context, count);
+}
+
+void TrainedWeights::update(const StepContext& context, size_t batches) {
   if (steps_ == max_steps) fail(ErrorCode::limit, "a trainer takes at most {} steps", max_steps);
   double squares = 0;
   for (size_t i = 0; i < weights_.size(); ++i) {
     const auto& [name, tensor] = weights_[i];
-    if (gradients.output(i + 1).shape != tensor.shape())
-      fail(ErrorCode::bad_shape, "the gradient of {} has shape {}", Quoted{name},
-           gradients.output(i + 1).shape);
-    squares +=
-        sum_of_squares(context.kernels, gradient_of(gradients, i), tensor.shape().elements());
+    squares += sum_of_squares(context.kernels, gradients_[i], tensor.shape().elements());
     if (!std::isfinite(squares)) {
       fail(ErrorCode::not_finite,
            "the gradient of {} is NaN, or too large to square. The step was not taken",
@@ -169,17 +191,18 @@ void TrainedWeights::update(const StepContext& context, const Session& gradients
   }
   const double norm = norm_of(squares);
   const kernels::Update update =
-      update_for(optimizer_, steps_ + 1, std::min(1.0, max_gradient_norm_ / norm));
+      update_for(optimizer_, steps_ + 1,
+                 std::min(1.0 / static_cast<double>(batches), max_gradient_norm_ / norm));
   // The update is in place, so it must be known to succeed. Each way to know is slower than the
   // last, and nearly every step needs only the first, which reads no weight.
   std::optional<Bounds> bounds = bounds_.after(update, norm);
   if (!bounds) bounds = measure_bounds(context.kernels).after(update, norm);
-  if (!bounds) rehearse(context.kernels, update, gradients);
+  if (!bounds) rehearse(context.kernels, update);
   bounds_ = bounds.value_or(Bounds());
   ++steps_;
   for (size_t i = 0; i < weights_.size(); ++i) {
     const Tensor& tensor = weights_[i].tensor;
-    const float* const gradient = gradient_of(gradients, i);
+    const float* const gradient = gradients_[i];
     const size_t count = tensor.shape().elements();
     context.split((count + call_length - 1) / call_length, 4 * call_length,
                   [&](size_t first, size_t last, size_t /*thread*/) {

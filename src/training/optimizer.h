@@ -22,8 +22,13 @@ class TrainedWeights {
   double learning_rate() const { return optimizer_.learning_rate; }
   void set_learning_rate(double rate);
 
-  // The session's outputs are the loss, and then the gradients. If it throws, nothing has changed.
-  void update(const StepContext& context, const Session& gradients);
+  // Starts a step of several batches. Call it before the first one runs: sums that were allocated
+  // after its arena would turn that into a hole, which no longer batch could use.
+  void clear_sums();
+  // Adds the gradients of batch `index` to those before it, and after the last of `count` updates
+  // the weights from their mean. The session's outputs are the loss, and then the gradients. If it
+  // throws, the weights and the optimizer's state have not changed.
+  void take_gradients(const StepContext& context, const Session& batch, size_t index, size_t count);
 
   // In checkpoint.cpp.
   void save(const ByteSink& sink) const;
@@ -49,8 +54,9 @@ class TrainedWeights {
 
   Bounds measure_bounds(const kernels::KernelSet& kernels) const;
   // Updates copies, and throws `notFinite` unless all of them stay finite.
-  void rehearse(const kernels::KernelSet& kernels, const kernels::Update& update,
-                const Session& gradients) const;
+  void rehearse(const kernels::KernelSet& kernels, const kernels::Update& update) const;
+  // `gradients_` are the sums over this many batches.
+  void update(const StepContext& context, size_t batches);
 
   // All that a checkpoint holds. The count of steps and the learning rate come first, as copies.
   std::vector<NamedTensor> checkpoint_tensors() const;
@@ -61,6 +67,10 @@ class TrainedWeights {
   std::vector<NamedTensor> weights_;
   std::vector<Moments> moments_;
   Bounds bounds_;
+  // For each weight: its gradient in the step at hand, and the memory in which several batches add
+  // that up, which only such a step allocates.
+  std::vector<const float*> gradients_;
+  std::vector<Tensor> sums_;
 };
 
 // No parameter's name may start with this.

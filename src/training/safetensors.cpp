@@ -186,16 +186,42 @@ void check_coverage(const std::vector<Entry>& entries, uint64_t start, uint64_t 
 
 }  // namespace
 
-void write_header(const Header& header, const ByteSink& sink) {
+std::string_view Header::setting(std::string_view key) const {
+  for (const auto& [name, value] : metadata) {
+    if (name == key) return value;
+  }
+  return {};
+}
+
+Entry entry_of(const NamedTensor& named, uint64_t begin) {
+  const DataType type = named.tensor.type();
+  const Shape& shape = named.tensor.shape();
+  return {named.name,
+          type == DataType::float32   ? "F32"
+          : type == DataType::float64 ? "F64"
+                                      : "U64",
+          {shape.begin(), shape.end()},
+          begin,
+          begin + byte_size(type, shape)};
+}
+
+std::span<const std::byte> bytes_of(const Tensor& tensor) {
+  return {tensor.data(), byte_size(tensor.type(), tensor.shape())};
+}
+
+void write(const Metadata& metadata, std::span<const NamedTensor> tensors, const ByteSink& sink) {
   std::string json = "{";
   append_text(json, metadata_key);
   const char* separator = ":{";
-  for (const auto& [key, value] : header.metadata) {
+  for (const auto& [key, value] : metadata) {
     append_text(json += std::exchange(separator, ","), key);
     append_text(json += ':', value);
   }
-  json += header.metadata.empty() ? ":{}" : "}";
-  for (const Entry& entry : header.entries) {
+  json += metadata.empty() ? ":{}" : "}";
+  uint64_t offset = 0;
+  for (const NamedTensor& named : tensors) {
+    const Entry entry = entry_of(named, offset);
+    offset = entry.end;
     append_text(json += ',', entry.name);
     json += fill_in(R"(:{"dtype":"{}","shape":{},"data_offsets":[{},{}]})",
                     {entry.type, entry.shape, entry.begin, entry.end});
@@ -205,6 +231,7 @@ void write_header(const Header& header, const ByteSink& sink) {
   const uint64_t length = json.size();
   sink(std::as_bytes(std::span(&length, 1)));
   sink(std::as_bytes(std::span(json)));
+  for (const NamedTensor& named : tensors) sink(bytes_of(named.tensor));
 }
 
 Header read_header(ByteSource& file) {

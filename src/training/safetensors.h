@@ -5,8 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/byte_source.h"
-#include "base/tensor.h"
+#include "fourlane.h"
 
 namespace fourlane::safetensors {
 
@@ -19,13 +18,21 @@ struct Entry {
   uint64_t begin = 0, end = 0;
 };
 
+using Metadata = std::vector<std::pair<std::string, std::string>>;
+
 struct Header {
-  std::vector<std::pair<std::string, std::string>> metadata;
+  Metadata metadata;
   std::vector<Entry> entries;
+
+  // Of the metadata. Empty if there is none.
+  std::string_view setting(std::string_view key) const;
 };
 
-// The entries' offsets count from the end of the header.
-void write_header(const Header& header, const ByteSink& sink);
+// For float32, float64 or uint64. `begin` is the offset of its bytes.
+Entry entry_of(const NamedTensor& named, uint64_t begin);
+std::span<const std::byte> bytes_of(const Tensor& tensor);
+
+void write(const Metadata& metadata, std::span<const NamedTensor> tensors, const ByteSink& sink);
 // Throws `badCheckpoint` unless the file is whole, and holds nothing but its header and its
 // tensors.
 Header read_header(ByteSource& file);

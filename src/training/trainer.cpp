@@ -1,11 +1,16 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "api/graph_state.h"
 #include "autodiff/gradients.h"
 #include "base/bytes_in_memory.h"
 #include "passes/passes.h"
+#include "training/frozen_matrices.h"
+#include "training/lora_file.h"
+#include "training/loss_in_pieces.h"
 #include "training/optimizer.h"
+#include "training/recompute.h"
 
 namespace fourlane {
 namespace {
@@ -39,6 +44,13 @@ struct Trainer::State {
   ValueIds ids = {};
   Model model{nullptr};
 
+  // How far a step of several batches has come.
+  struct Progress {
+    size_t count = 0;
+    size_t batches = 0;
+    double losses = 0;
+  } progress = {};
+
   // How a graph gets the trained weights: as inputs that every run reads anew, as constants that
   // are copies, or as constants that share their memory, for a graph that is used at once.
   enum class Weights : uint8_t { live, copied, shared };
@@ -57,13 +69,22 @@ struct Trainer::State {
     return graph;
   }
 
-  Model build(Graph graph, Weights how) const {
-    return Model(compiled(with_weights(std::move(graph), how), options));
+  std::vector<autodiff::Seed> split_losses(Graph& graph, const ValueIds& xs) const {
+    if (!options.optimize) return {};
+    return take_losses_in_pieces(graph, source->shapes, xs);
   }
+
+  std::shared_ptr<Program> compiled(Graph graph, Weights how) const {
+    graph = with_weights(std::move(graph), how);
+    read_matrices_in_place(graph, options, /*is_for_inference=*/how == Weights::copied);
+    return source->compiled(std::move(graph), options);
+  }
+
+  Model build(Graph graph, Weights how) const { return Model(compiled(std::move(graph), how)); }
 
   std::vector<const NamedValue*> chosen(const std::vector<GraphBuilder::Value>& given) const {
     std::vector<const NamedValue*> found;
-    for (const NamedValue& named : source->names) {
+    for (const NamedValue& named : source->unfrozen()) {
       if (given.empty() && named.is_parameter) found.push_back(&named);
     }
     for (const GraphBuilder::Value value : given) {
@@ -95,13 +116,16 @@ Trainer::Trainer(const GraphBuilder& graph, GraphBuilder::Value loss, const Trai
   for (const NamedValue* named : candidates) xs.push_back(named->value);
 
   Graph step = source.graph;
-  const ValueIds gradients = autodiff::differentiate(step, source.shapes, y, no_value, xs);
   step.body.outputs = {y};
+  remove_dead_nodes(step);
+  const ValueIds gradients =
+      autodiff::differentiate(step, source.shapes, y, no_value, xs, state_->split_losses(step, xs));
   step.outputs = {{"loss", DataType::float32, source.shapes[y]}};
   for (size_t i = 0; i < xs.size(); ++i) {
     const std::string& name = candidates[i]->name;
     if (gradients[i] == no_value) {
-      if (options.parameters.empty()) continue;
+      // lora() cannot know which products the loss will depend on.
+      if (options.parameters.empty() || source.is_adapter(*candidates[i])) continue;
       fail(ErrorCode::bad_input, "{} cannot train, since the loss has no gradient for it",
            Quoted{name});
     }
@@ -116,7 +140,9 @@ Trainer::Trainer(const GraphBuilder& graph, GraphBuilder::Value loss, const Trai
   float first_seed = -1.5f;
   prepare_for_steps(step, step.body, first_seed);
   trim(step);
-  state_->model = state_->build(std::move(step), State::Weights::live);
+  const std::shared_ptr<Program> program = state_->compiled(std::move(step), State::Weights::live);
+  recompute_activations(program->graph);
+  state_->model = Model(program);
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -125,8 +151,17 @@ Trainer::~Trainer() = default;
 
 const Model& Trainer::model() const { return state_->model; }
 
-float Trainer::step(Session& batch) {
-  batch.run_as_step(model(), steps());
+float Trainer::step(Session& batch) { return step(batch, 0, 1); }
+
+float Trainer::step(Session& batch, size_t index, size_t count) {
+  State::Progress& progress = state_->progress;
+  if (index >= count || (index > 0 && (index != progress.batches || count != progress.count)))
+    fail(ErrorCode::bad_input, "batch {} of {} is not the next one of a step", index, count);
+  // Noise depends on the number of the run, so each batch gets one far from those of all steps.
+  constexpr uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  if (index == 0) progress = {.count = count};
+  if (index == 0 && count > 1) state_->trained.clear_sums();
+  batch.run_as_step(model(), steps() + index * golden_ratio);
   const TensorView result = batch.output(0);
   if (result.shape.elements() != 1)
     fail(ErrorCode::bad_shape, "the loss must be one number, but has shape {}", result.shape);
@@ -136,8 +171,10 @@ float Trainer::step(Session& batch) {
          std::isnan(loss) ? "NaN" : "infinite");
   }
   const Program& program = *model().program_;
-  state_->trained.update({*program.kernels, nullptr, 0, program.pool}, batch);
-  return loss;
+  const double losses = std::exchange(progress, {}).losses + loss;
+  state_->trained.take_gradients({*program.kernels, nullptr, 0, program.pool}, batch, index, count);
+  progress = {count, index + 1, losses};
+  return index == 0 ? loss : static_cast<float>(losses / static_cast<double>(index + 1));
 }
 
 uint64_t Trainer::steps() const { return state_->trained.steps(); }
@@ -149,7 +186,9 @@ void Trainer::set_learning_rate(double rate) { state_->trained.set_learning_rate
 std::span<const NamedTensor> Trainer::weights() const { return state_->trained.weights(); }
 
 Model Trainer::follow(const Outputs& outputs) const {
-  return state_->build(state_->source->extract(outputs), State::Weights::live);
+  Graph graph = state_->source->extract(outputs);
+  state_->split_losses(graph, {});
+  return state_->build(std::move(graph), State::Weights::live);
 }
 
 Model Trainer::build(const Outputs& outputs) const {
@@ -163,7 +202,26 @@ void Trainer::to_onnx(const Outputs& outputs, const ByteSink& sink) const {
 
 void Trainer::save(const ByteSink& sink) const { state_->trained.save(sink); }
 
-void Trainer::restore(ByteSource& checkpoint) { state_->trained.restore(checkpoint); }
+void Trainer::save_adapter(const ByteSink& sink) const {
+  const GraphBuilder::State& source = *state_->source;
+  const ValueIds& ids = state_->ids;
+  std::vector<NamedTensor> factors;
+  bool trains_any = false;
+  for (size_t i = source.adapters.first; i < source.adapters.end; ++i) {
+    const NamedValue& named = source.names[i];
+    const auto at = static_cast<size_t>(std::ranges::find(ids, named.value) - ids.begin());
+    trains_any |= at < ids.size();
+    factors.push_back(
+        {named.name, at < ids.size() ? weights()[at].tensor : source.graph.constant(named.value)});
+  }
+  if (!trains_any) fail(ErrorCode::bad_input, "the trainer trains no adapter of lora");
+  lora::write_adapter(factors, {source.adapters.alpha, source.adapters.modules_alike}, sink);
+}
+
+void Trainer::restore(ByteSource& checkpoint) {
+  state_->trained.restore(checkpoint);
+  state_->progress = {};
+}
 
 void Trainer::restore(std::span<const std::byte> checkpoint) {
   BytesInMemory source(checkpoint);

@@ -143,6 +143,74 @@ test("an engine that is asked for by name is not swapped", async () => {
   await assert.rejects(load(common, { engine: "small" }), error("initFailed", /"lite" or "full"/));
 });
 
+test("inspect foretells the engine where nothing needs a node that both lack", async () => {
+  for (const [op, expected] of [
+    ["com.example.Unknown", "lite"],
+    ["Unknown", "full"],
+  ]) {
+    const bytes = modelOf("float32", { op, inputs: ["x"], outputs: ["unused"] }, node("Neg"));
+    assert.equal((await inspect(bytes)).engine, expected);
+    const onLite = load(bytes, { ...testedBuild, engine: "lite" });
+    await (expected === "lite" ? onLite : assert.rejects(onLite, error("unsupported", /Unknown/)));
+  }
+});
+
+test("the rare forms of lite's attention operators ask for the full engine", async () => {
+  const inputs = { x: ["float32"], n: ["int32"], q: ["int8"] };
+  const heads = { num_heads: 1 };
+  const grouped = { ...heads, kv_num_heads: 1 };
+  const quantized = { ...grouped, k_quant_type: "PER_TENSOR", v_quant_type: "PER_TENSOR" };
+  // Each letter is an input, and a dot leaves one out.
+  for (const [name, letters, attributes, isRare = true] of [
+    ["Attention", "xx", { ...heads, do_rotary: 1 }],
+    ["Attention", "xx..x.n", { ...heads, past_present_share_buffer: 1 }],
+    ["Attention", "xx", { ...heads, past_present_share_buffer: 1 }, false],
+    ["MultiHeadAttention", "x", heads],
+    ["MultiHeadAttention", "xxx...xxn", heads],
+    ["GroupQueryAttention", "xxxqqnn.....xx", quantized],
+    [
+      "GroupQueryAttention",
+      "xxxxxnn",
+      { ...grouped, sliding_window_cache: 1, local_window_size: 2 },
+    ],
+    [
+      "GroupQueryAttention",
+      "xxxxxnn",
+      { ...grouped, sliding_window_cache: 0, k_quant_type: "NONE" },
+      false,
+    ],
+  ]) {
+    const op = `com.microsoft.${name}`;
+    const names = [...letters].map((letter) => letter.replace(".", ""));
+    const nodes = [{ op, inputs: names, outputs: ["y"], attributes }];
+    const bytes = writeOnnx({ inputs, outputs: { y: ["float32"] }, nodes });
+    assert.deepEqual((await inspect(bytes)).needsFull, isRare ? [op] : []);
+    const onLite = load(bytes, { ...testedBuild, engine: "lite" });
+    await (isRare ? assert.rejects(onLite, error("unsupported", /full engine/)) : onLite);
+  }
+});
+
+test("so do the scores of GroupQueryAttention", async () => {
+  const op = "com.microsoft.GroupQueryAttention";
+  const attributes = { num_heads: 1, kv_num_heads: 1, qk_output: 1 };
+  const bytes = writeOnnx({
+    inputs: { x: ["float32"], last: ["int32"], total: ["int32"] },
+    outputs: { scores: ["float32"] },
+    nodes: [
+      {
+        op,
+        inputs: ["x", "x", "x", "", "", "last", "total"],
+        outputs: ["y", "", "", "scores"],
+        attributes,
+      },
+    ],
+  });
+  assert.deepEqual((await inspect(bytes)).needsFull, [op]);
+  const model = await load(bytes, testedBuild);
+  const { scores } = model.run({ x: [[[2], [3]]], last: [1], total: 2 });
+  assert.deepEqual([...scores.data], [4, 0, 6, 9]);
+});
+
 test("a wasm of the caller's is used as it is", async (t) => {
   const warn = t.mock.method(console, "warn");
   const [lite, full] = ["fourlane-lite.wasm", "fourlane.wasm"].map((file) =>

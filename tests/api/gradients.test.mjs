@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { noise } from "../models/inputs.mjs";
 import { assertClose, error, plain, startEngine } from "../support/engine.mjs";
+import { tinyLlama } from "../support/tiny_llama.mjs";
 
 const engine = await startEngine();
 after(() => engine.dispose());
@@ -204,4 +205,24 @@ test("a gradient does not rely on sizes that only looked fixed", () => {
     plain(g.build({ db }).run({ x0: noise(1, 2, 6), x1: noise(1, 2, 2), x2: [0] }).db),
     ["float32", [1], [1]],
   );
+});
+
+test("a decoder in float16 has the gradients of one in float32, however small they are", () => {
+  const tiny = 2 ** -30;
+  const gradients = (options) => {
+    const { bytes, feeds } = tinyLlama(options);
+    const g = engine.graph(bytes);
+    const adapters = g.lora({ rank: 2 });
+    const logits = g.cast(g.value("logits"), "float32");
+    const loss = g.mul(g.reduceSum(g.mul(logits, logits)), tiny);
+    const outputs = Object.fromEntries(g.gradients(loss, adapters).map((dx, i) => [`d${i}`, dx]));
+    const found = Object.values(g.build(outputs).run(feeds([5, 80, 7, 9], [1, 2, 200, 4])));
+    return found.flatMap(({ data }) => Array.from(data, (value) => value / tiny));
+  };
+  for (const form of [{}, { rotatesInAttention: true, isPacked: true }]) {
+    const expected = gradients(form);
+    const largest = Math.max(...expected);
+    assert.ok(largest > 1);
+    assertClose(gradients({ ...form, type: "float16" }), expected, 0, 2e-3 * largest);
+  }
 });

@@ -1,5 +1,5 @@
-// The shapes that a GraphBuilder reports, held to those of a run. graph_shapes.test.mjs does the
-// same for each method in JavaScript.
+// The shapes that a GraphBuilder reports, held to those of a run. tests/graph/shapes.test.mjs does
+// the same for each method in JavaScript.
 #include <algorithm>
 
 #include "onnx/translate.h"
@@ -15,7 +15,32 @@ const std::string bytes = " uint8[N,4,3,2]" + quantization;
 const std::string per_channel = " float32[4] float32[4]";
 const std::string ids = "ids = Cast float32[N,3] to=6; ";
 
+const std::string one_leaf =
+    " float32[N,3] nodes_modes=(LEAF) nodes_treeids=[0] nodes_nodeids=[0] nodes_featureids=[0] "
+    "nodes_values=[0.0] nodes_truenodeids=[0] nodes_falsenodeids=[0]";
+const std::string two_vectors =
+    " float32[N,1] support_vectors=[1.0,2] coefficients=[1.0,2] rho=[1.0]";
+
 const std::vector<std::string> decomposed = {
+    "ai.onnx.ml:ArrayFeatureExtractor float32[N,3] [2,0]",
+    "ai.onnx.ml:Binarizer" + images,
+    "x = Cast float32[N,3] to=7; ai.onnx.ml:CategoryMapper x cats_int64s=[1] cats_strings=(one)",
+    "ai.onnx.ml:FeatureVectorizer float32[N,3] float32[N,1] inputdimensions=[2,2]",
+    "ai.onnx.ml:Imputer float32[N,2] imputed_value_floats=[1.0,2]",
+    "ai.onnx.ml:LabelEncoder float32[N] keys_floats=[1.0] values_int64s=[1]",
+    "y p = ai.onnx.ml:LinearClassifier float32[N,1] coefficients=[1.0,2] classlabels_ints=[0,1]",
+    "ai.onnx.ml:LinearRegressor float32[N,2] coefficients=[1.0,2]",
+    "ai.onnx.ml:Normalizer float32[N,3]",
+    "ai.onnx.ml:OneHotEncoder float32[N,3] cats_int64s=[0,1]",
+    "y p = ai.onnx.ml:SVMClassifier" + two_vectors +
+        " vectors_per_class=[1,1] classlabels_ints=[0,1]",
+    "ai.onnx.ml:SVMRegressor" + two_vectors + " n_supports=2 kernel_type=RBF",
+    "ai.onnx.ml:Scaler float32[N,2] scale=[1.0,2] offset=[1.0]",
+    "ai.onnx.ml:TreeEnsemble float32[N,3] n_targets=2 tree_roots=[0] nodes_modes=uint8[1]:0 "
+    "nodes_featureids=[0] nodes_splits=float32[1] nodes_truenodeids=[0] nodes_trueleafs=[1] "
+    "nodes_falsenodeids=[0] nodes_falseleafs=[1] leaf_targetids=[0] leaf_weights=float32[1]",
+    "y p = ai.onnx.ml:TreeEnsembleClassifier" + one_leaf + " classlabels_int64s=[0,1,2]",
+    "ai.onnx.ml:TreeEnsembleRegressor" + one_leaf + " n_targets=2",
     "Gemm float32[N,3] float32[3,4] float32[4]",
     "Gemm float32[N,3] float32[3,4] float32[N,4]",
     "Gemm float32[N,3] float32[4,3] float32[N,1] transB=1 alpha=2.0 beta=0.5",
@@ -67,6 +92,13 @@ const std::vector<std::string> decomposed = {
     "y h c = com.microsoft:DynamicQuantizeLSTM float32[3,N,4] int8[1,4,8] int8[1,2,8] _ _ _ _ _ "
     "[0.1] int8[1]:0 [0.1] int8[1]:0 hidden_size=2",
     "com.microsoft:QAttention uint8[N,3,4] int8[4,12] float32[12] 0.1 0.1 num_heads=2",
+    "ai.onnx.preview:FlexAttention float32[N,4,3,2] float32[N,2,6,2] float32[N,2,6,8]",
+    "ai.onnx.preview:FlexAttention float32[N,4,3,2] float32[N,2,6,2] float32[N,2,6,8] "
+    "score_mod={ takes s; t = Tanh s; return t }",
+    "com.microsoft:DecoderMaskedMultiHeadAttention float32[N,1,4] float32[N,2,3,2] "
+    "float32[N,2,3,2] num_heads=2",
+    "com.microsoft:MRotaryEmbedding float32[N,2,1,4] int64[3,1,1]:0,1,2 float32[3,2] float32[3,2] "
+    "mrope_section=[1,1,0]",
     "com.microsoft:QGemm uint8[N,3]" + quantization + " uint8[3,4]" + quantization,
     "com.microsoft:QLinearAdd" + bytes + bytes + quantization,
     "com.microsoft:QLinearMul" + bytes + bytes + quantization,
@@ -79,7 +111,45 @@ const std::vector<std::string> decomposed = {
     "com.microsoft:QLinearSoftmax" + bytes + quantization + " opset=13",
 };
 
+const std::string streams = " float32[N,3,2,4]";
+const std::string optimizer_step = " 0.1 2 float32[N,3] float32[N,3] float32[N,3]";
+
+const std::vector<std::string> rarely_used = {
+    "Crop" + images + " border=[1,1,0,1]",
+    "Crop" + images + " border=[0,1,0,0] scale=[2,1]",
+    "DynamicSlice" + images + " [1] [3] [1]",
+    "ImageScaler" + images + " bias=[1.0,2.0,3.0,4.0]",
+    "x h = ai.onnx.preview.training:Adagrad" + optimizer_step,
+    "x v h = ai.onnx.preview.training:Adam" + optimizer_step + " float32[N,3]",
+    "x v = ai.onnx.preview.training:Momentum" + optimizer_step +
+        " alpha=0.9 beta=1.0 mode=nesterov norm_coefficient=0.0",
+    "com.microsoft:CDist float32[N,3] float32[4,3]",
+    "com.microsoft:ConvTransposeWithDynamicPads" + images + " float32[4,2,2,2] [1,0,0,1]",
+    "com.microsoft:ExpandDims" + images + " int32[]:-1",
+    "com.microsoft:FusedGemm float32[N,3] float32[3,4] activation=Relu",
+    "com.microsoft:GatherND float32[N,3] int64[2,1]:0,1",
+    "com.microsoft:GridSample" + images + " float32[N,3,3,2]",
+    "a = Cast float32[N,1] to=5; com.microsoft:MatMulInteger16 a int16[1,2]:3,4",
+    "com.microsoft:MaxpoolWithMask float32[N,2,3] int32[1,1,3]:1,1,0 kernel_shape=[2]",
+    "com.microsoft:NhwcMaxPool uint8[N,4,4,3] kernel_shape=[2,2]",
+    "com.microsoft:Pad float32[N,3] [0,1,0,2]",
+    "com.microsoft:QLinearConv" + bytes + " uint8[3,2,2,2]" + quantization + quantization +
+        " channels_last=1",
+    "com.microsoft:Range 1 5",
+    "com.microsoft:TransposeMatMul" + images + " float32[3,6] transA=1",
+    ids + "com.microsoft:WordConvEmbedding ids float32[4,1,2,3] float32[4] float32[9,3]",
+    "com.microsoft:BranchwiseRMSNorm float32[N,8] float32[4] num_branches=2",
+    "com.microsoft:EngramGate" + streams + streams + " float32[N,3,4] float32[2,4] float32[2,4]",
+    "com.microsoft:GatedAdd float32[N,4] float32[N,4] float32[N,1]",
+    "com.microsoft:GatedRMSNorm float32[N,8] float32[4] float32[N,8]",
+    "com.microsoft:HyperConnectionPreMix" + streams + " float32[N,3,2]",
+    "com.microsoft:HyperConnectionPostMix" + streams + " float32[N,3,4] float32[N,3,2]",
+    "com.microsoft:LinearAttentionGate float32[N,4]" + per_channel,
+};
+
 constexpr const char* with_one_input =
+    "Affine MemcpyFromHost MemcpyToHost ParametricSoftplus Scale ScaledTanh com.microsoft:SampleOp "
+    "com.microsoft:ScaledSiLU com.microsoft:Trilu "
     "Bernoulli Celu Elu GlobalAveragePool GlobalLpPool GlobalMaxPool Identity IsInf "
     "LpNormalization MeanVarianceNormalization Mish RandomNormalLike RandomUniformLike Shrink "
     "Softsign ThresholdedRelu com.microsoft:FastGelu com.microsoft:Gelu com.microsoft:QuickGelu";
@@ -87,6 +157,7 @@ constexpr const char* reductions = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumE
 
 std::vector<std::string> all_decomposed() {
   std::vector<std::string> models = decomposed;
+  models.insert(models.end(), rarely_used.begin(), rarely_used.end());
   for (const std::string& name : split(with_one_input, " ")) models.push_back(name + images);
   for (const std::string& name : split(reductions, " "))
     models.push_back(name + " float32[N,4,3] [1] keepdims=0");
@@ -170,13 +241,13 @@ TEST_CASE("the builder knows the shapes of operators that are decomposed") {
 
 TEST_CASE("every operator that is decomposed has a case of its shapes") {
   // The data decides the shapes of these.
-  std::string met = "Compress If Loop Scan SequenceMap";
+  std::string met = "ai.onnx.ml.CastMap com.microsoft.Unique Compress If Loop Scan SequenceMap";
   for (const std::string& model : all_decomposed()) met.append(" ").append(model);
   std::ranges::replace(met, ':', '.');
   for (const onnx::Lowering* lowering : onnx::lowerings()) {
     const std::string name = lowering->op_type;
     CAPTURE(name);
-    // No file can hold the engine's own, so graph_shapes.test.mjs has their methods.
+    // No file can hold the engine's own, so tests/graph/shapes.test.mjs has their methods.
     CHECK((name.find("fourlane.") != name.npos || is_among(met, name)));
   }
 }

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { inspect } from "fourlane";
-import { error } from "../support/engine.mjs";
+import { inspect, load, outline } from "fourlane";
+import { load as loadInWorker } from "fourlane/worker";
+import { error, startEngine, testedBuild } from "../support/engine.mjs";
+import { externalTable } from "../support/external_model.mjs";
 import { loopModel } from "../support/loop_model.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 
@@ -11,6 +13,7 @@ test("a model is described, with the nodes of its subgraphs", async () => {
     opset: 17,
     inputs: [{ name: "iterations", type: "int64", shape: [] }],
     outputs: [{ name: "count", type: "float32", shape: null }],
+    metadata: {},
     externalData: [],
     operators: ["Add", "Loop"].map((name) => ({ name, count: 1, isSupported: true })),
     engine: "lite",
@@ -19,10 +22,17 @@ test("a model is described, with the nodes of its subgraphs", async () => {
   });
 });
 
-test("so is one that cannot load, but not a file of another kind", async () => {
+test("an outline needs no weights, and refuses a file of another kind", async () => {
+  const model = Uint8Array.from([...loopModel, ...externalTable("table", [2], "absent.bin")]);
+  const { bytes, engine, needsFull, error: _, ...declared } = await inspect(loopModel);
+  assert.deepEqual(await outline(model), { ...declared, externalData: ["absent.bin"] });
+  await assert.rejects(outline(new TextEncoder().encode("<html>")), { code: "badModel" });
+});
+
+test("a model that cannot load is described too, but not a file of another kind", async () => {
   const found = await inspect(
     writeOnnx({
-      inputs: { x: ["string", ["n"]], w: ["int8", []] },
+      inputs: { x: ["complex64", ["n"]], w: ["int8", []] },
       outputs: { y: ["float32"] },
       constants: { w: { type: "int8", shape: [], data: Int8Array.of(1) } },
       nodes: [
@@ -32,12 +42,43 @@ test("so is one that cannot load, but not a file of another kind", async () => {
       ],
     }),
   );
-  assert.deepEqual(found.inputs, [{ name: "x", type: "string", shape: ["n"] }]);
+  assert.deepEqual(found.inputs, [{ name: "x", type: "complex64", shape: ["n"] }]);
   assert.deepEqual(found.operators, [
     { name: "my.Op", count: 2, isSupported: false },
     { name: "Neg", count: 1, isSupported: true },
   ]);
   assert.equal(found.engine, null);
-  error("unsupported", /string.*my\.Op/)(found.error);
+  error("unsupported", /complex64.*my\.Op/)(found.error);
   await assert.rejects(inspect(Buffer.from("<html>")), error("badModel", /HTML/));
+});
+
+test("metadata comes through every way of opening a file, and through an export", async () => {
+  const metadata = Object.fromEntries([
+    ["names", "{0: 'Straße', 1: '猫 🐈'}"],
+    ["__proto__", "a key like any other"],
+    ["empty", ""],
+    ["long", "x".repeat(100_000)],
+  ]);
+  const bytes = writeOnnx({
+    inputs: { x: ["float32", [1]] },
+    outputs: { y: ["float32"] },
+    nodes: [{ op: "Neg", inputs: ["x"], outputs: ["y"] }],
+    metadata,
+  });
+  assert.deepEqual((await inspect(bytes)).metadata, metadata);
+  const engine = await startEngine();
+  const graph = engine.graph(bytes);
+  const outputs = { y: graph.value("y") };
+  const models = [
+    await load(bytes, { ...testedBuild, engine: "lite" }),
+    await load(bytes, { ...testedBuild, device: "auto" }),
+    await loadInWorker(bytes, testedBuild),
+    graph.build(outputs),
+    engine.loadSync(graph.toOnnx(outputs)),
+  ];
+  for (const model of models) {
+    assert.deepEqual(model.metadata, metadata);
+    model.dispose();
+  }
+  engine.dispose();
 });

@@ -208,10 +208,20 @@ test("with the memory full to its last bytes, each call works or is outOfMemory"
     held[0].constant(new Uint8Array(bytes));
     work(held);
   };
-  let most = 0;
-  for (let step = 2 ** 21; step >= 1; step /= 2) {
-    if (hasRoomFor(withBallast(most + step, () => {}))) most += step;
+  function largestBallast() {
+    let bytes = 0;
+    for (let step = 2 ** 21; step >= 1; step /= 2) {
+      if (hasRoomFor(withBallast(bytes + step, () => {}))) bytes += step;
+    }
+    return bytes;
   }
+  // The calls could otherwise fit into the holes beside the ballast.
+  const plugs = engine.graph();
+  const plugHoles = () => {
+    while (hasRoomFor(() => plugs.constant(new Uint8Array(16_000))));
+  };
+  hasRoomFor(withBallast(largestBallast(), plugHoles));
+  const most = largestBallast();
   const outcomes = [];
   for (let left = 0; left < 150_000; left += left < 3000 ? 16 : 400)
     outcomes.push(hasRoomFor(withBallast(most - left, calls)));

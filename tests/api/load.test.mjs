@@ -47,13 +47,22 @@ test("the package exports only its public names", () => {
   assert.deepEqual(Object.keys(fourlane), [
     "FourlaneError",
     "InferenceSession",
+    "LoraAdapter",
+    "TRACE",
+    "TRACE_EVENT_BEGIN",
+    "TRACE_EVENT_END",
+    "TRACE_FUNC_BEGIN",
+    "TRACE_FUNC_END",
     "Tensor",
+    "clearCache",
     "default",
     "env",
     "init",
     "initSync",
     "inspect",
     "load",
+    "outline",
+    "registerBackend",
   ]);
 });
 
@@ -153,10 +162,10 @@ test("everything unsupported is listed at once", async () => {
     { op: "my.domain.Custom", inputs: ["t"], outputs: ["u"] },
     { op: "ai.fourlane.SeluGrad", inputs: ["u", "u"], outputs: ["y"] },
   ];
-  const model = writeOnnx({ inputs: { x: ["string"] }, outputs: { y: ["float32"] }, nodes });
+  const model = writeOnnx({ inputs: { x: ["complex64"] }, outputs: { y: ["float32"] }, nodes });
   await assert.rejects(
     load(model),
-    error("unsupported", /string.*Frobnicate.*my\.domain\.Custom.*SeluGrad/),
+    error("unsupported", /complex64.*Frobnicate.*my\.domain\.Custom.*SeluGrad/),
   );
 });
 

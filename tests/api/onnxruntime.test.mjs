@@ -1,7 +1,7 @@
 // The names that stand in for onnxruntime's, held to onnxruntime-web itself where it can tell.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import ours, { env, InferenceSession, load, Tensor } from "fourlane";
+import ours, { env, InferenceSession, LoraAdapter, load, Tensor } from "fourlane";
 import * as peer from "onnxruntime-web";
 import { configureOnnxRuntimeWeb } from "../models/adapters.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
@@ -86,6 +86,54 @@ test("a tensor reshapes, gives its data, and is disposed", async () => {
     assert.throws(() => x.data);
     return [before, x.dims, x.location];
   });
+});
+
+test("a shallow copy of a tensor has its data, for as long as the tensor has", async () => {
+  const download = async () => Float32Array.of(1);
+  const [x, onGpu] = [feedsOf(ours).x, Tensor.fromGpuBuffer({}, { dims: [1], download })];
+  assert.equal({ ...x }.data, x.data);
+  assert.equal({ ...onGpu }.data, undefined);
+  assert.equal(await onGpu.getData(true), { ...onGpu }.data);
+  const revived = Object.assign(Object.create(Tensor.prototype), structuredClone(x));
+  assert.deepEqual(shown(revived), shown(x));
+  x.cpuData = Float32Array.of(3, 4);
+  assert.deepEqual([...{ ...x }.data], [3, 4]);
+  x.dispose();
+  assert.deepEqual([{ ...x }.data, x.location], [undefined, "none"]);
+});
+
+test("a tensor's JSON has its elements once", () => {
+  assert.deepEqual(JSON.parse(JSON.stringify(new Tensor("int8", [7]))), {
+    type: "int8",
+    dims: [1],
+    size: 1,
+    cpuData: { 0: 7 },
+  });
+});
+
+test("a run takes the preallocated output of one that was not awaited", async () => {
+  const session = await InferenceSession.create(bytes);
+  const [x, y] = [
+    [1, 2],
+    [0, 0],
+  ].map((data) => new Tensor("float32", data, [1, 2]));
+  const n = new Tensor("int64", [1], []);
+  const [, second] = await Promise.all([session.run({ x, n }, { y }), session.run({ x: y, n })]);
+  assert.deepEqual([...second.y.data], [1, 2]);
+  await session.release();
+});
+
+test("what Fourlane lacks of onnxruntime says so", async () => {
+  const { x } = feedsOf(ours);
+  for (const use of [
+    () => LoraAdapter.create(bytes),
+    () => Tensor.fromTexture({}, { width: 1, height: 1 }),
+    () => Tensor.fromMLTensor({}, { dims: [1] }),
+    () => x.texture,
+    () => x.mlTensor,
+  ])
+    await assert.rejects(async () => use(), { code: "unsupported" });
+  assert.equal(Tensor.fromPinnedBuffer("float32", x.data, [2]).data, x.data);
 });
 
 test("a session has the same names, metadata and results", async () => {
@@ -216,4 +264,88 @@ test("a tensor that is disposed while it downloads stays disposed", async () => 
   x.dispose();
   await assert.rejects(data, { code: "disposed" });
   assert.equal(x.location, "none");
+});
+
+test("strings go in and come out, into the caller's tensor too", async () => {
+  const joining = writeOnnx({
+    opset: 20,
+    inputs: { x: ["string", ["n"]] },
+    outputs: { y: ["string", ["n"]] },
+    nodes: [{ op: "StringConcat", inputs: ["x", "x"], outputs: ["y"] }],
+  });
+  await agree(async ({ InferenceSession, Tensor }) => {
+    const session = await InferenceSession.create(joining);
+    const results = await session.run({ x: new Tensor("string", ["é猫🐈", ""], [2]) });
+    return [session.inputMetadata, allShown(results)];
+  });
+  const y = new Tensor("string", [""]);
+  await (await InferenceSession.create(joining)).run({ x: new Tensor(["a"]) }, { y });
+  assert.deepEqual(y.data, ["aa"]);
+});
+
+test("integers of 4 bits are packed two to a byte", async () => {
+  for (const [type, to] of Object.entries({ int4: 22, uint4: 21 })) {
+    const casting = writeOnnx({
+      opset: 21,
+      inputs: { x: [type, ["n"]] },
+      outputs: { wide: ["float32", ["n"]], again: [type, ["n"]] },
+      nodes: [
+        { op: "Cast", inputs: ["x"], outputs: ["wide"], attributes: { to: 1 } },
+        { op: "Cast", inputs: ["wide"], outputs: ["again"], attributes: { to } },
+      ],
+    });
+    for (const [packed, size] of [
+      [[0x0f], 1],
+      [[0x87, 0x09], 3],
+      [[0xf1, 0x28], 4],
+    ]) {
+      const x = (ort) => new ort.Tensor(type, Uint8Array.from(packed), [size]);
+      await agree(async (ort) => {
+        const session = await ort.InferenceSession.create(casting);
+        return [shown(x(ort)), allShown(await session.run({ x: x(ort) }, ["wide"]))];
+      });
+      const { again } = await (await InferenceSession.create(casting)).run({ x: x(ours) });
+      assert.deepEqual(shown(again), shown(x(ours)));
+    }
+    await agree(({ Tensor }) => new Tensor(type, [1, 2], [4]), "an error");
+    await agree(({ Tensor }) => new Tensor(type, Uint8Array.of(1), [3]), "an error");
+  }
+});
+
+test("sequences, maps and optionals are arrays, Maps and null, or can be left unfetched", async () => {
+  const classifier = writeOnnx({
+    inputs: { x: ["float32", ["n", 2]] },
+    outputs: {
+      y: ["float32", ["n", 2]],
+      scores: ["float32", undefined, "sequence", { keys: "string" }],
+    },
+    nodes: [
+      { op: "Neg", inputs: ["x"], outputs: ["y"] },
+      {
+        op: "ai.onnx.ml.ZipMap",
+        inputs: ["x"],
+        outputs: ["scores"],
+        attributes: { classlabels_strings: ["no", "yes"] },
+      },
+    ],
+  });
+  const feedsFor = ({ Tensor }) => ({ x: new Tensor("float32", [0.25, 0.75], [1, 2]) });
+  await agree(async (ort) => {
+    const session = await ort.InferenceSession.create(classifier);
+    const kinds = session.outputMetadata.map(({ isTensor }) => isTensor);
+    return [kinds, allShown(await session.run(feedsFor(ort), ["y"]))];
+  });
+  const session = await InferenceSession.create(classifier);
+  const { scores } = await session.run(feedsFor(ours));
+  assert.deepEqual(scores, [new Map(Object.entries({ no: 0.25, yes: 0.75 }))]);
+  await assert.rejects(session.run(feedsFor(ours), { scores: feedsFor(ours).x }), /is no tensor/);
+
+  const kind = ["int32", undefined, "optional", "sequence"];
+  const nodes = [{ op: "Identity", inputs: ["x"], outputs: ["y"] }];
+  const same = await InferenceSession.create(
+    writeOnnx({ inputs: { x: kind }, outputs: { y: kind }, nodes }),
+  );
+  const x = [new Tensor("int32", [1, 2], [2, 1]), new Tensor("int32", [])];
+  assert.deepEqual((await same.run({ x })).y, x);
+  assert.equal((await same.run({ x: null })).y, null);
 });

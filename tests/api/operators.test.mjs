@@ -111,13 +111,15 @@ test("empty tensors are legal", () => {
   assertClose(ops.sequencePool(none, [0, 0], { mode: "max", padValue: 2 }).data, [2, 2, 2]);
 });
 
-test("many kinds of call do not pile up memory", () => {
+test("many kinds of call do not pile up memory", async () => {
+  const own = await startEngine();
   const x = new Float32Array(50000);
   const sweep = (from) => {
-    for (let alpha = from; alpha < from + 100; alpha++) ops.selu(x, { alpha });
-    return engine.info.heapBytes;
+    for (let alpha = from; alpha < from + 100; alpha++) own.ops.selu(x, { alpha });
+    return own.info.heapBytes;
   };
   assert.equal(sweep(0), sweep(100));
+  own.dispose();
 });
 
 test("QLinearSoftmax follows the axis rule of the opset that it names", () => {

@@ -146,5 +146,14 @@ TEST_CASE("a session that shrinks keeps its state, and needs its other inputs ag
             .shrink());
 }
 
+TEST_CASE("a session that releases its outputs runs again on the same inputs") {
+  Session session(load_text(
+      "input x [1] as [1]; Loop 3 _ x body={ takes i c sum; next = Add sum x; return c next }"));
+  CHECK_EQ(run(session, "[2]"), "int64[1]:8");
+  session.release_outputs();
+  check_mentions(error_of([&] { session.output(0); }), "badInput...no outputs");
+  CHECK_EQ(run(session), "int64[1]:8");
+}
+
 }  // namespace
 }  // namespace fourlane::test

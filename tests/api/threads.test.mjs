@@ -39,6 +39,25 @@ test("threads give the same bits as one, while the memory grows", async () => {
   for (const engine of engines) engine.dispose();
 });
 
+test("threads give the same gradient as one through weights in blocks", async () => {
+  const [K, N] = [200, 999];
+  const data = Uint8Array.from({ length: N * 7 * 16 }, (_, i) => i % 251);
+  const [scales, x, dy] = [noise(N, 7), noise(9, K), noise(9, N)];
+  const gradients = [];
+  for (const threads of [1, 3]) {
+    const engine = await init({ simd, threads });
+    const g = engine.graph();
+    const input = g.input("x", { shape: x.shape });
+    const weights = [{ type: "uint8", shape: [N, 7, 16], data }, scales].map((w) => g.constant(w));
+    const y = g.op("com.microsoft.MatMulNBits", [input, ...weights], { K, N, block_size: 32 });
+    const [dx] = g.gradients(y, [input], { dy: g.input("dy", { shape: dy.shape }) });
+    gradients.push(g.build({ dx, y }).run({ x, dy }).dx.data);
+    engine.dispose();
+  }
+  assert.ok(gradients[0].every((element) => element !== 0));
+  assert.deepEqual(gradients[1], gradients[0]);
+});
+
 test("the default follows the machine, and a bad count is refused", async () => {
   const engine = await init({ simd });
   assert.equal(engine.info.threads > 1, availableParallelism() > 1);

@@ -171,6 +171,62 @@ test("a step that throws leaves the weights and the optimizer as they were", () 
   assert.deepEqual(trainer.save(), untouched.save());
 });
 
+test("an array of one batch gives the bits of a plain step", () => {
+  const [plain, listed] = [network().trainer, network().trainer];
+  for (let i = 0; i < 3; i++) assert.equal(listed.step([batch]), plain.step(batch));
+  assert.deepEqual(listed.save(), plain.save());
+});
+
+/** The loss is the mean of x · w, so its gradient is the mean of the rows of x. */
+function linear(options, through = (_, x) => x, width = 2) {
+  const g = engine.graph();
+  const x = through(g, g.input("x", { shape: ["batch", width] }));
+  const w = g.parameter("w", { shape: [width, 1], init: "ones" });
+  const loss = g.reduceMean(g.matmul(x, w));
+  return g.trainer({ loss, optimizer: { kind: "sgd", learningRate: 1 }, ...options });
+}
+
+const rows = (...data) => ({ x: { shape: [data.length / 2, 2], data: Float32Array.from(data) } });
+
+test("several batches make one update from the mean of their gradients, clipped after that", () => {
+  const batches = [rows(9, 0), rows(0, 2, 0, 22), rows(0, 0)];
+  for (const [maxGradientNorm, expected] of [
+    [undefined, [-2, -3]],
+    [6, [-2, -3]],
+    [2.5, [-0.5, -1]],
+  ]) {
+    const trainer = linear({ maxGradientNorm });
+    assert.equal(trainer.step(batches), 7);
+    assert.equal(trainer.steps, 1);
+    assertClose(trainer.weights().w.data, expected, 1e-6);
+  }
+});
+
+test("each batch of a step draws its own dropout", () => {
+  const trainer = linear({}, (g, x) => g.dropout(x, { ratio: 0.5 }), 256);
+  const ones = { x: { shape: [1, 256], data: new Float32Array(256).fill(1) } };
+  trainer.step([ones, ones]);
+  assert.deepEqual(new Set(trainer.weights().w.data), new Set([1, 0, -1]));
+});
+
+test("a batch that fails is named, and leaves nothing behind", () => {
+  const [trainer, clean] = [network().trainer, network().trainer];
+  const before = trainer.save();
+  const notFinite = { ...batch, x: { ...batch.x, data: batch.x.data.map(() => Number.NaN) } };
+  for (const [batches, expected] of [
+    [[], error("badInput", /at least one batch/)],
+    [[batch, null], error("badInput", /batches\[1\]/)],
+    [[batch, { x: batch.x }], error("badInput", /batches\[1\].*"labels" is missing/)],
+    [[batch, batch, { ...batch, labels: [0, 0, 0, 0, 0, 3] }], error("badLabel", /batches\[2\]/)],
+    [[batch, notFinite, batch], error("notFinite", /batches\[1\]/)],
+  ]) {
+    assert.throws(() => trainer.step(batches), expected);
+    assert.deepEqual(trainer.save(), before);
+  }
+  for (const each of [trainer, clean]) each.step([batchOf(2), batch]);
+  assert.deepEqual(trainer.save(), clean.save());
+});
+
 test("a gradient that is not finite stops the step, and is named", () => {
   const g = engine.graph();
   const [good, bad] = [g.parameter("good", [1]), g.parameter("bad", [0])];

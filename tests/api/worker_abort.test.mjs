@@ -57,9 +57,18 @@ for (const [name, argumentsFor] of Object.entries(sources)) {
   });
 }
 
+test("a download that went to a temporary file comes back too", async (t) => {
+  const answers = { "/m.onnx": versionedModel(1, 5e6), "/w.bin": versionedWeights(1, 5e6) };
+  const model = await open(t, `${(await startSite(t, answers)).url}/m.onnx`);
+  answers["/w.bin"] = 404;
+  await endWorkerOf(model);
+  assert.deepEqual(await versionsOf(model), [1, 1]);
+});
+
 test("a local file that has changed is an error, until it is put back", async (t) => {
-  const files = { "m.onnx": versionedModel(1), "w.bin": versionedWeights(1) };
-  const newer = { "m.onnx": versionedModel(2), "w.bin": versionedWeights(2) };
+  // The graph is read whole, and the weights in pieces.
+  const files = { "m.onnx": versionedModel(1, 3e5), "w.bin": versionedWeights(1, 3e5) };
+  const newer = { "m.onnx": versionedModel(2, 3e5), "w.bin": versionedWeights(2, 3e5) };
   const folder = temporaryFolder(t, files);
   const [own, weights] = Object.keys(files).map((name) => join(folder, name));
   for (const [name, ...args] of [

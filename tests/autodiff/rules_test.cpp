@@ -39,6 +39,9 @@ const Cases elementwise = joined(
      {"Acosh float32[2]:1.3,4",
       "Celu float32[2]:100,-100",
       "Celu float32[6] alpha=0.5",
+      "com.microsoft:BiasGelu float32[2,3] float32[3]~2",
+      "com.microsoft:FastGelu float32[2,3] float32[3]~2",
+      "com.microsoft:QuickGelu float32[6] alpha=1.3",
       "Gelu float32[4]:-3,-0.5,0.7,2 approximate=tanh",
       "LeakyRelu float32[6] alpha=0.3",
       "Swish float32[6] alpha=1.7",
@@ -69,6 +72,8 @@ const Cases reductions = joined(
              {"float32[3,4] [0,3,1]",
               "float32[2,3,2] int64[2,2]:0,2,9,1 ignore_index=9 reduction=none"}),
      {"ReduceProd float32[3,3]:0,2,3,0,0,4,1,2,3 [1]", "ReduceMean float32[0,3] [1]",
+      "constant mask float32[2,3]:0,-inf,0,-inf,-inf,-inf; s = Add float32[2,3] mask; "
+      "p = Softmax s; n = IsNaN p; Where n float32[]:0 p",
       "ReduceL2 float32[2,2]:0,0,3,4 [1]", "opset 11; Softmax float32[2,3,2]",
       "CumSum float32[3,4] 1", "CumSum float32[3,4] 0 reverse=1 exclusive=1",
       "loss logs = SoftmaxCrossEntropyLoss float32[3,4] [0,3,1] reduction=sum",
@@ -88,6 +93,7 @@ const Cases movement = {
     "input x float32[2,3]; Concat x x axis=0",
     "a _ c = Split float32[2,7] axis=1 num_outputs=3",
     "a b = Split float32[5,2] [1,4]",
+    "a b _ = Split float32[7] num_outputs=3",
     "Slice float32[5,6] [-1,1] [-9,5] [0,1] [-2,3]",
     "Slice float32[5] [3] [2147483647] [0] [-2]",
     "Gather float32[4,3] int64[2,3]:0,3,3,-1,0,2",
@@ -176,7 +182,14 @@ const Cases normalizations = {
     "LpNormalization float32[3,4]",
     "MeanVarianceNormalization float32[2,2,2,2]",
     "LRN float32[1,4,2,2] size=3 alpha=0.5",
-    "com.microsoft:SkipLayerNormalization float32[1,2,4] float32[1,2,4]~2 float32[4] float32[4]~2"};
+    "SimplifiedLayerNormalization float32[2,2,4] float32[4]",
+    "com.microsoft:SkipLayerNormalization float32[1,2,4] float32[1,2,4]~2 float32[4] float32[4]~2",
+    "y _ _ s = com.microsoft:SkipLayerNormalization float32[2,2,4] float32[1,2,4]~2 float32[4] "
+    "float32[4]~2 float32[4]~3",
+    "y _ _ s = com.microsoft:SkipSimplifiedLayerNormalization float32[2,2,4] float32[2,4]~2 "
+    "float32[4] float32[4]~2",
+    "y _ s = com.microsoft:EmbedLayerNormalization int32[2,2]:1,2,1,0 int32[2,2]:0,1,1,1 "
+    "float32[3,4] float32[2,4]~2 float32[2,4]~3 float32[4] float32[4]~2"};
 
 const Cases attention = joined(
     {each_of("Attention",
@@ -198,7 +211,100 @@ const Cases attention = joined(
       "int64[1,3]:4,0,2 "
       "rotary_embedding_dim=4",
       "constant c float32[5,2]; constant s float32[5,2]~2; com.microsoft:RotaryEmbedding "
-      "float32[1,3,8] [1] c s interleaved=1"}});
+      "float32[1,3,8] [1] c s interleaved=1",
+      "constant c float32[5,2]; constant s float32[5,2]~2; com.microsoft:RotaryEmbedding "
+      "float32[2,2,12] int64[2,2]:4,0,1,1 c s num_heads=2 rotary_embedding_dim=2",
+      "constant c float32[5,2]; constant s float32[5,2]~2; com.microsoft:RotaryEmbedding "
+      "float32[2,2,3,4] 2 c s",
+      "constant c float32[2,3,2]; constant s float32[2,3,2]~2; RotaryEmbedding float32[2,3,8] c s "
+      "num_heads=2 interleaved=1",
+      "input x float32[1,3,4]; com.microsoft:MultiHeadAttention x x x num_heads=2",
+      "y k v = com.microsoft:MultiHeadAttention float32[1,2,4] float32[1,2,4]~2 float32[1,2,4]~3 "
+      "float32[12] _ _ float32[1,2,3,2] float32[1,2,3,2]~2 num_heads=2 unidirectional=1",
+      "constant m float32[1,1,2,2]:0,0,-inf,-inf; com.microsoft:MultiHeadAttention float32[1,2,2] "
+      "float32[1,2,2]~2 float32[1,2,2]~3 _ _ m num_heads=1",
+      "y p = com.microsoft:Attention float32[2,2,4] float32[4,12] float32[12] int32[2]:3,2 "
+      "float32[2,2,2,1,2] num_heads=2 do_rotary=1"}});
+
+// Two sequences of three tokens, with four heads of queries and two of keys, each of depth 4.
+const std::string apart = "float32[2,3,16] float32[2,3,8]~2 float32[2,3,8]~3 ";
+const std::string packed = "float32[2,3,32] _ _ ";
+const std::string no_past = "_ _ int32[2]:2,2 int32[]:3 ";
+const std::string padded_prompt = "float32[2,2,0,4] float32[2,2,0,4] int32[2]:1,2 int32[1]:3 ";
+const std::string uneven_past = "float32[2,2,2,4] float32[2,2,2,4]~2 int32[2]:4,3 int32[]:5 ";
+const std::string roomy_past = "float32[2,2,6,4] float32[2,2,6,4]~2 int32[2]:2,3 int32[]:4 ";
+
+const Cases grouped_attention = [] {
+  Cases cases{
+      apart + no_past, packed + padded_prompt + "scale=0.8 softcap=0.5",
+      apart + uneven_past + "local_window_size=2", packed + roomy_past + "smooth_softmax=1",
+      apart + padded_prompt + "causal=0", packed + padded_prompt + "cos sin do_rotary=1",
+      apart + uneven_past + "half_cos half_sin do_rotary=1",
+      packed + roomy_past + "cos sin do_rotary=1 rotary_interleaved=1",
+      apart + no_past + "cos sin int64[2,3]:5,0,2,1,1,4 do_rotary=1",
+      apart + uneven_past + "_ _ _ float32[2,1,3,5] float32[4]",
+      packed + no_past + "cos sin _ float32[1,4,3,3] _ _ _ float32[4] float32[4]~2 do_rotary=1",
+      // The cache of another layer, which has the new tokens already.
+      "float32[2,3,16] float32[2,0,8] float32[2,0,8] float32[2,2,4,4] float32[2,2,4,4]~2 "
+      "int32[2]:3,2 int32[]:4 cos sin do_rotary=1",
+      "float32[1,1,32] _ _ float32[1,2,2,4] float32[1,2,2,4]~2 int32[1]:2 int32[]:3 cos sin "
+      "do_rotary=1"};
+  for (std::string& model : cases) {
+    model =
+        "constant cos float32[6,2]; constant sin float32[6,2]~2; constant half_cos float32[6,1]; "
+        "constant half_sin float32[6,1]~2; y k v = com.microsoft:GroupQueryAttention " +
+        model + " num_heads=4 kv_num_heads=2";
+  }
+  cases.push_back(cases[2] + "; return k");
+  cases.emplace_back(
+      "input x float32[1,2,4]; com.microsoft:GroupQueryAttention x x x _ _ int32[1]:1 int32[]:2 "
+      "num_heads=2 kv_num_heads=2");
+  cases.emplace_back(
+      "y k = com.microsoft:GroupQueryAttention float32[1,0,8] _ _ float32[1,1,2,2] "
+      "float32[1,1,2,2]~2 int32[1]:-1 int32[]:0 num_heads=2 kv_num_heads=1");
+  return cases;
+}();
+
+// The inputs up to B, for three sequences of four steps, 3 features and a state of 2.
+std::string recurrent_layer(const std::string& name, size_t directions, const std::string& rest) {
+  const size_t rows = name == "LSTM" ? 8 : name == "GRU" ? 6 : 2;
+  const bool is_batch_first = rest.find("layout=1") != rest.npos;
+  return fill_in(
+      "y h{} = {} float32[{},3] float32[{},{},3]~2 float32[{},{},2]~3 float32[{},{}]~4 {}",
+      {name == "LSTM" ? " c" : "", name, is_batch_first ? "3,4" : "4,3", directions, rows,
+       directions, rows, directions, 2 * rows, rest});
+}
+
+const Cases recurrent = [] {
+  Cases cases;
+  for (const char* name : {"RNN", "GRU", "LSTM"}) {
+    cases.push_back(recurrent_layer(name, 1, ""));
+    cases.push_back(recurrent_layer(name, 1, "_ float32[1,3,2] direction=reverse clip=0.9"));
+    cases.push_back(
+        recurrent_layer(name, 2, "int32[3]:4,0,2 float32[3,2,2] direction=bidirectional layout=1"));
+    cases.push_back(recurrent_layer(name, 2, "int32[3]:1,4,3 direction=bidirectional") +
+                    "; return h");
+  }
+  const std::string states = "int32[3]:2,4,0 float32[2,3,2] float32[2,3,2]~2 float32[2,6] ";
+  return joined(
+      {cases,
+       {recurrent_layer("GRU", 2,
+                        "int32[3]:3,4,1 float32[2,3,2] direction=bidirectional "
+                        "linear_before_reset=1"),
+        recurrent_layer("LSTM", 2, states + "direction=bidirectional"),
+        recurrent_layer("LSTM", 2, states + "direction=bidirectional input_forget=1"),
+        recurrent_layer("LSTM", 1, "") + "; return c",
+        recurrent_layer("LSTM", 2,
+                        "direction=bidirectional activation_alpha=[0.1,0.7,0.5,1.2] "
+                        "activation_beta=[0.4,0.2,0.6] "
+                        "activations=(HardSigmoid,Elu,Affine,Softsign,ScaledTanh,Softplus)"),
+        recurrent_layer("GRU", 1, "activations=(Sigmoid,LeakyRelu) activation_alpha=[0.3]"),
+        recurrent_layer("RNN", 2,
+                        "direction=bidirectional activations=(Relu,ThresholdedRelu) "
+                        "activation_alpha=[0.3]"),
+        "input s float32[1,1,2]; _ h = LSTM float32[3,1,2] float32[1,8,2] float32[1,8,2]~2 _ _ s s",
+        "y h c = LSTM float32[0,1,2] float32[1,8,2] float32[1,8,2]~2 _ _ float32[1,1,2]"}});
+}();
 
 void check_all(const Cases& cases, Differences precision = Differences::in_float64) {
   for (const std::string& model : cases) check_gradients(model, precision);
@@ -216,6 +322,13 @@ TEST_CASE("gradients of transposed convolutions") {
   check_all(transposed_convolutions, Differences::loosely_in_float32);
 }
 TEST_CASE("gradients of attention") { check_all(attention, Differences::loosely_in_float32); }
+
+TEST_CASE("gradients of GroupQueryAttention") {
+  check_all(grouped_attention, Differences::loosely_in_float32);
+}
+TEST_CASE("gradients of the recurrent layers") {
+  check_all(recurrent, Differences::loosely_in_float32);
+}
 
 TEST_CASE("the check of gradients fails on a planted error") {
   // y = x + Floor(x * 1e12) * 2e-16. The rule for Floor gives zeros, but its stairs are so fine
@@ -244,8 +357,14 @@ TEST_CASE("every rule has a case") {
   std::string met =
       "ai.fourlane.Dropout ai.fourlane.SequencePool ai.fourlane.StopGradient "
       "fourlane.Probabilities fourlane.SameShape";
-  for (const std::string& model : joined({elementwise, reductions, movement, products, windows,
-                                          transposed_convolutions, normalizations, attention})) {
+  // Rounding has no slope, so quantized_test.cpp holds these to graphs of floats.
+  met +=
+      " QuantizeLinear DequantizeLinear DynamicQuantizeLinear ai.fourlane.QuantizedSoftmax "
+      "ConvInteger MatMulInteger QLinearConv QLinearMatMul fourlane.BlockMatMul "
+      "fourlane.TwoBitMatMul com.microsoft.MatMulBnb4 fourlane.NarrowCast";
+  for (const std::string& model :
+       joined({elementwise, reductions, movement, products, windows, transposed_convolutions,
+               normalizations, attention, grouped_attention, recurrent})) {
     const std::string graph = load_text(model, {.optimize = false}).describe();
     for (const std::string& word : split(graph, " (\n"))
       met.append(" ").append(word).append(" fourlane.").append(word);
@@ -259,34 +378,85 @@ TEST_CASE("every rule has a case") {
 TEST_CASE("a gradient that has no rule is refused, and names its node") {
   check_mentions(gradient_error("Det float32[2,2]"),
                  "unsupported...Det node \"y\" has no gradient");
-  check_mentions(gradient_error("RNN float32[2,1,2] float32[1,2,2] float32[1,2,2] hidden_size=2"),
-                 "unsupported...RNN node");
+  const std::string grouped = "com.microsoft:GroupQueryAttention num_heads=4 kv_num_heads=2 ";
+  check_mentions(
+      gradient_error(grouped + packed + no_past + "float32[3,2] float32[3,2] do_rotary=1"),
+      "unsupported...GroupQueryAttention node...for its input 7");
+  check_mentions(gradient_error("y k v s = " + grouped + packed + no_past + "qk_output=1"),
+                 "unsupported...GroupQueryAttention node...from its output 3");
+  check_mentions(
+      gradient_error(grouped + packed + roomy_past + "local_window_size=2 sliding_window_cache=1"),
+      "unsupported...GroupQueryAttention node...has no gradient");
   check_mentions(gradient_error("input x float32[2]; If bool[]:1 then_branch={ t = Neg x; return t "
                                 "} else_branch={ return x }"),
                  "unsupported...If node");
   check_mentions(
-      gradient_error("constant s 0.1; q = QuantizeLinear float32[4] s; DequantizeLinear q s"),
-      "unsupported...QuantizeLinear node \"q\"");
-  check_mentions(
-      gradient_error(
-          "q = DynamicQuantizeLinear float32[2,2]; m = MatMulInteger q int8[2,2]; Cast m to=1"),
-      "unsupported...DynamicQuantizeLinear node \"q\"");
+      gradient_error("constant s 0.1; q = QuantizeLinear float32[4] s; DequantizeLinear q 0.1"),
+      "unsupported...DequantizeLinear node \"y\"...for its input 1");
+  check_mentions(gradient_error("q = DynamicQuantizeLinear float32[2,2]; m = Mul q q; Cast m to=1"),
+                 "unsupported...Mul node \"m\"...for quantized values");
   check_mentions(gradient_error("Resize float32[1,4] _ [1,2.0]"),
                  "unsupported...Resize node...for its input 2");
   check_mentions(gradient_error("NegativeLogLikelihoodLoss float32[1,2] [0] float32[2]"),
                  "unsupported...for its input 2");
-  check_mentions(gradient_error("y m = LayerNormalization float32[2,3]"),
-                 "unsupported...from its output 1");
   check_mentions(gradient_error("Einsum float32[2,2] equation=ii->i"),
                  "unsupported...Einsum node...a diagonal");
   check_mentions(gradient_error("ScatterND float32[2] int64[1,1]:0 float32[1] reduction=mul"),
                  "unsupported...reduction \"mul\"");
 }
 
+TEST_CASE("a gradient passes an If that only reshapes, or that reads only a shape") {
+  for (const char* shape : {"2,1", "2,3"}) {
+    const std::string start =
+        fill_in("input x float32[{}]; h = Sin x; s = Shape h start=1; c = Equal s [1]; ", {shape});
+    check_gradients(start +
+                    "r = If c then_branch={ t = Squeeze h [1]; return t } "
+                    "else_branch={ u = Identity h; return u }; Mul r h");
+    check_gradients(start +
+                    "r = If c then_branch={ n = Size h; t = CastLike n h; return t } "
+                    "else_branch={ m = Size x; u = CastLike m h; return u }; Mul r h");
+  }
+  check_mentions(gradient_error("input x float32[2]; input z float32[2]; If bool[]:1 "
+                                "then_branch={ return x } else_branch={ return z }"),
+                 "unsupported...If node");
+}
+
 TEST_CASE("no gradient passes through a shape, an index or a comparison") {
   check_gradients(
       "input x float32[2,2]; d = Det x; s = Shape d; i = ArgMax x; c = Greater x d; "
       "f = CastLike c x; g = GatherElements x i; Mul f g");
+}
+
+// Statistics are float32 even in a float64 model, which is too coarse for its finite differences.
+TEST_CASE("the statistics of a normalization have the gradients of their definitions") {
+  const auto gradient = [](const std::string& statistics) {
+    GraphBuilder g = graph_of("constant x float32[2,2,3]; constant w float32[3]~2; " + statistics +
+                              "; t = Mul mean float32[2,2,1]; Mul t inverse");
+    Session session(g.build({{"", g.gradients(g.value("y"), {g.value("x")})[0]}}));
+    session.run();
+    const Tensor found(session.output(0));
+    return Floats(found.elements<float>().begin(), found.elements<float>().end());
+  };
+  const auto check = [&](const std::string& fused, const std::string& centered) {
+    const Floats defined = gradient(
+        "mean = ReduceMean x [-1]; d = " + centered +
+        "; s = Mul d d; v = ReduceMean s [-1]; e = Add v 0.25; r = Sqrt e; inverse = Reciprocal r");
+    Floats found = gradient(fused + " epsilon=0.25");
+    CHECK_EQ(first_mismatch(found, Doubles(defined.begin(), defined.end()), {2e-5, 2e-5}), "");
+  };
+  check("n mean inverse = LayerNormalization x w", "Sub x mean");
+  check("mean = ReduceMean x [-1]; n inverse = SimplifiedLayerNormalization x w", "Identity x");
+  check("h = Mul x 0.5; n mean inverse = com.microsoft:SkipLayerNormalization h h w", "Sub x mean");
+}
+
+TEST_CASE("a gradient that is too small for half floats passes through them") {
+  GraphBuilder g = graph_of(
+      "constant small float32[]:0.00000095367431640625; input x float32[2]; a = Cast x to=10; "
+      "b = Reshape a [1,2]; c = Cast b to=1; d = Mul c small; e = Cast d to=10; f = Transpose e; "
+      "h = Cast f to=1; Mul h small");
+  Session session(g.build({{"", g.gradients(g.value("y"), {g.value("x")})[0]}}));
+  run(session, "float32[2]:1,2");
+  CHECK_EQ(Tensor(session.output(0)).elements<float>()[1], 0x1p-40f);
 }
 
 TEST_CASE("ties share a gradient, but for the first of a window") {

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { fieldCases, fieldFolder, fieldTolerance } from "./cases.mjs";
 import { assertValues, runCaseThroughLoad } from "./run_case.mjs";
 
-test("all 81 field cases are there", () => assert.equal(fieldCases.length, 81));
+test("all 95 field cases are there", () => assert.equal(fieldCases.length, 95));
 
 for (const name of fieldCases) {
   test(name, async () => {

@@ -4,7 +4,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { inspect, load } from "fourlane";
 import { assertClose, error, testedBuild } from "../support/engine.mjs";
-import { readTensor } from "./tensor_file.mjs";
+import { decode, narrowFloats } from "../support/narrow_types.mjs";
+import { readContainer, readTensor } from "./tensor_file.mjs";
 
 function fromFloat16(bits) {
   const [exponent, fraction] = [(bits >> 10) & 31, (bits & 1023) / 1024];
@@ -14,17 +15,38 @@ function fromFloat16(bits) {
 }
 
 function valuesOf({ type, data }) {
+  if (type in narrowFloats) return Array.from(data, (bits) => decode(type, bits));
   if (type === "float16") return Array.from(data, fromFloat16);
   if (type === "bfloat16")
     return new Float32Array(Uint32Array.from(data, (bits) => bits << 16).buffer);
   return data;
 }
 
-export function stored(folder, kind) {
+/** `ports` are needed only where a file holds a sequence or an optional. */
+export function stored(folder, kind, ports = []) {
   const tensors = [];
   const next = () => join(folder, `${kind}_${tensors.length}.pb`);
-  while (existsSync(next())) tensors.push(readTensor(next()));
+  while (existsSync(next())) {
+    const { name, container } = ports[tensors.length] ?? {};
+    tensors.push(
+      container ? { name, tensor: readContainer(next(), container) } : readTensor(next()),
+    );
+  }
   return tensors;
+}
+
+/** Checks the types and shapes in two values, and returns each tensor beside the expected one. */
+export function pairsOf(actual, expected) {
+  if (expected === null) {
+    assert.equal(actual, null);
+    return [];
+  }
+  if (Array.isArray(expected)) {
+    assert.equal(actual.length, expected.length);
+    return expected.flatMap((each, i) => pairsOf(actual[i], each));
+  }
+  assert.deepEqual([actual.type, actual.shape], [expected.type, expected.shape]);
+  return [[actual, expected]];
 }
 
 /** Checks each output's type and shape, and returns the outputs beside the expected ones. */
@@ -32,17 +54,16 @@ export async function runCase(engine, folder) {
   const model = await engine.load(join(folder, "model.onnx"));
   const pairs = [];
   for (const set of readdirSync(folder).filter((name) => name.startsWith("test_data_set_"))) {
-    const feeds = stored(join(folder, set), "input").map(({ name, tensor }, i) => [
+    const feeds = stored(join(folder, set), "input", model.inputs).map(({ name, tensor }, i) => [
       name || model.inputs[i].name,
       tensor,
     ]);
     const results = await model.run(Object.fromEntries(feeds));
-    const outputs = stored(join(folder, set), "output");
-    assert.equal(outputs.length, model.outputs.length);
+    const outputs = stored(join(folder, set), "output", model.outputs);
+    // Maps at the end of the outputs have no files.
+    assert.equal(outputs.length, model.outputs.findLastIndex((port) => !port.keyType) + 1);
     for (const [i, { tensor: expected }] of outputs.entries()) {
-      const actual = results[model.outputs[i].name];
-      assert.deepEqual([actual.type, actual.shape], [expected.type, expected.shape]);
-      pairs.push([actual, expected]);
+      pairs.push(...pairsOf(results[model.outputs[i].name], expected));
     }
   }
   model.dispose();

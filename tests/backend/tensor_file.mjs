@@ -1,5 +1,6 @@
-// Reads a TensorProto without the engine's help. The field numbers are those of onnx.proto.
+// Reads tensors, sequences and optionals without the engine's help. The field numbers are those of onnx.proto.
 import { readFileSync } from "node:fs";
+import { unpack } from "../support/narrow_types.mjs";
 
 const types = {
   1: ["float32", Float32Array],
@@ -15,6 +16,16 @@ const types = {
   12: ["uint32", Uint32Array],
   13: ["uint64", BigUint64Array],
   16: ["bfloat16", Uint16Array],
+  17: ["float8e4m3fn", Uint8Array],
+  18: ["float8e4m3fnuz", Uint8Array],
+  19: ["float8e5m2", Uint8Array],
+  20: ["float8e5m2fnuz", Uint8Array],
+  21: ["uint4", Uint8Array],
+  22: ["int4", Int8Array],
+  23: ["float4e2m1", Uint8Array],
+  24: ["float8e8m0", Uint8Array],
+  25: ["uint2", Uint8Array],
+  26: ["int2", Int8Array],
 };
 
 class Cursor {
@@ -49,18 +60,44 @@ function packedIntegers(bytes, Class) {
   return Class.from(numbers, Class.name.startsWith("Big") ? BigInt : Number);
 }
 
-export function readTensor(path) {
+function parseTensor(bytes) {
   const fields = {};
   const shape = [];
-  for (const cursor = new Cursor(new Uint8Array(readFileSync(path))); !cursor.isDone; ) {
+  const strings = [];
+  for (const cursor = new Cursor(bytes); !cursor.isDone; ) {
     const tag = Number(cursor.varint());
     fields[tag >> 3] = (tag & 7) === 2 ? cursor.part() : Number(cursor.varint());
     if (tag >> 3 === 1) shape.push(fields[1]);
+    if (tag >> 3 === 6) strings.push(Buffer.from(fields[6]).toString());
   }
+  const name = new TextDecoder().decode(fields[8]);
+  if (fields[2] === 8) return { name, tensor: { type: "string", shape, data: strings } };
   const [type, Class] = types[fields[2]];
   const raw = fields[9] ?? fields[4] ?? fields[10];
   const data = raw
     ? new Class(raw.buffer)
     : packedIntegers(fields[5] ?? fields[7] ?? fields[11] ?? [], Class);
-  return { name: new TextDecoder().decode(fields[8]), tensor: { type, shape, data } };
+  return { name, tensor: unpack({ type, shape, data }) };
+}
+
+export const readTensor = (path) => parseTensor(new Uint8Array(readFileSync(path)));
+
+function messagesIn(bytes, field) {
+  const found = [];
+  for (const cursor = new Cursor(bytes); !cursor.isDone; ) {
+    const tag = Number(cursor.varint());
+    const value = (tag & 7) === 2 ? cursor.part() : cursor.varint();
+    if (tag >> 3 === field) found.push(value);
+  }
+  return found;
+}
+
+/** A SequenceProto or an OptionalProto, as `run` takes it. Only the port tells which it is. */
+export function readContainer(path, container) {
+  const [tensorField, sequenceField] = [3, 5];
+  let message = new Uint8Array(readFileSync(path));
+  if (container === "optionalSequence") [message] = messagesIn(message, sequenceField);
+  const tensors =
+    message && messagesIn(message, tensorField).map((each) => parseTensor(each).tensor);
+  return (container === "optional" ? tensors[0] : tensors) ?? null;
 }

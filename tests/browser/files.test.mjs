@@ -92,3 +92,8 @@ test("a File that has changed is an error for the next worker, which names it", 
   assert.equal(await inPage("endWorker"), "aborted");
   await assert.rejects(inPage("versions"), /could not read "m\.onnx"/);
 });
+
+test("a worker reads a large blob in pieces, and names a File that it cannot read", async () => {
+  assert.equal(await inPage("readsInPieces", [...versionedModel(1, 3e6)], 3e6), true);
+  assert.match(await inPage("openStaleFile"), /^fetchFailed: could not read "stale\.onnx"/);
+});

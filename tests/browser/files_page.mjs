@@ -44,3 +44,19 @@ export async function openFiles(graph, weights) {
     externalData,
   });
 }
+
+/** Whether a worker that reads a large blob in pieces gets each of its numbers right. */
+export async function readsInPieces(graph, count) {
+  const counting = new Float32Array(count).map((_, i) => i);
+  const externalData = { "w.bin": new Blob([counting]) };
+  model = await loadInWorker(Uint8Array.from(graph), { threads: 1, externalData });
+  const { y } = await model.run({ iterations: 1 });
+  return counting.every((number, i) => y.data[i + 1] === number);
+}
+
+/** Loads a large file that has changed since it was picked. */
+export async function openStaleFile() {
+  const stale = await writeFile("stale.onnx", new Uint8Array(5e6));
+  await writeFile("stale.onnx", [1]);
+  return loadInWorker(stale, { threads: 1 }).catch(({ code, message }) => `${code}: ${message}`);
+}

@@ -11,9 +11,10 @@ export const pages = [
     .map((file) => `docs/${file}`),
 ];
 
+/** @param {string} page */
 export const textOf = (page) => readFileSync(join(root, page), "utf8");
 
-/** The page's code in that language. */
+/** The page's code in that language. @param {string} page @param {string} language */
 export function blocksOf(page, language) {
   const blocks = textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\`$`, "gms"));
   return Array.from(blocks, ([, code]) => code);

@@ -4,12 +4,14 @@ import { copyFile, cp, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { launchChromium } from "../../scripts/lib/browser.mjs";
+import { classicalFolder } from "../../scripts/lib/classical_models.mjs";
 import { modelPath, onnxPython } from "../../scripts/lib/models.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
 import { capture } from "../../scripts/lib/process.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 import { createProject } from "../package/project.mjs";
+import { appending, node } from "../support/container_models.mjs";
 import { transformer, writeFiles } from "../support/language_models.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 import { blocksOf, pages } from "./blocks.mjs";
@@ -18,8 +20,28 @@ const cwd = await createProject();
 const models = { model: "mobilenet_v2", silero_vad: "silero_vad", minilm: "minilm" };
 for (const [name, source] of Object.entries(models))
   await copyFile(await modelPath(source), join(cwd, `${name}.onnx`));
+for (const [name, source] of [
+  ["forest", "forest_mixed_leaves"],
+  ["passengers", "columns_one_hot"],
+])
+  await copyFile(join(await classicalFolder(), `${source}.onnx`), join(cwd, `${name}.onnx`));
 await copyFile(join(import.meta.dirname, "given.mjs"), join(cwd, "given.mjs"));
 writeFiles(join(cwd, "language_model"), transformer());
+await writeFile(join(cwd, "appender.onnx"), appending("float32"));
+await writeFile(
+  join(cwd, "classifier.onnx"),
+  writeOnnx({
+    inputs: { features: ["float32", [], { keys: "string" }] },
+    outputs: { probabilities: ["float32", [], "sequence", { keys: "string" }] },
+    nodes: [
+      node("ai.onnx.ml.DictVectorizer", "features", "row", {
+        string_vocabulary: ["age", "weight"],
+      }),
+      node("Softmax", "row", "shares"),
+      node("ai.onnx.ml.ZipMap", "shares", "probabilities", { classlabels_strings: ["cat", "dog"] }),
+    ],
+  }),
+);
 
 /**
  * A block sees the names of those before it. A comment that shows a value becomes a check. A tiny
@@ -44,7 +66,8 @@ async function withDawn() {
 const environments = "docs/environments.md";
 
 for (const page of pages.filter((each) => each !== environments)) {
-  const blocks = blocksOf(page, "js");
+  // The first block about images is a page: see tests/image/browser/guide.test.mjs.
+  const blocks = blocksOf(page, "js").slice(page === "docs/images.md" ? 1 : 0);
   if (blocks.length === 0) continue;
   test(`the code of ${page} runs, and gives what it shows`, async () => {
     // Dawn keeps a process alive.
@@ -53,7 +76,8 @@ for (const page of pages.filter((each) => each !== environments)) {
       join(cwd, "page.mjs"),
       `${programOf(blocks)}\nconsole.log("the end");${ending}`,
     );
-    assert.match(await capture([process.execPath, "page.mjs"], { cwd, env }), /the end\n$/);
+    const options = { cwd, env: { ...env, XDG_DATA_HOME: join(cwd, "data") } };
+    assert.match(await capture([process.execPath, "page.mjs"], options), /the end\n$/);
   });
 }
 

@@ -4,9 +4,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { backendFolder, fieldFolder, notPassing } from "../backend/cases.mjs";
-import { assertValues, stored } from "../backend/run_case.mjs";
+import { assertValues, pairsOf, stored } from "../backend/run_case.mjs";
 import { loadInOnnxRuntime } from "../models/engines.mjs";
-import { startEngine } from "../support/engine.mjs";
+import { error, startEngine } from "../support/engine.mjs";
 import { temporaryFolder } from "../support/files.mjs";
 import { checkOnnx } from "../support/onnx_checker.mjs";
 
@@ -18,25 +18,22 @@ function rewrite(folder) {
   const original = readFileSync(join(folder, "model.onnx"));
   const before = engine.loadSync(original);
   const g = engine.graph(original);
-  const written = g.toOnnx(
-    Object.fromEntries(before.outputs.map(({ name }) => [name, g.value(name)])),
-  );
+  // Maps cannot be written.
+  const outputs = before.outputs.filter((port) => !port.keyType).map(({ name }) => name);
+  const written = g.toOnnx(Object.fromEntries(outputs.map((name) => [name, g.value(name)])));
   const after = engine.loadSync(written);
-  const inputs = stored(join(folder, "test_data_set_0"), "input");
+  const inputs = stored(join(folder, "test_data_set_0"), "input", before.inputs);
   const feeds = Object.fromEntries(
     inputs.map(({ name, tensor }, i) => [name || before.inputs[i].name, tensor]),
   );
   const needed = Object.fromEntries(after.inputs.map(({ name }) => [name, feeds[name]]));
-  const [expected, actual] = [before.run(needed), after.run(needed)];
+  const [expected, actual] = [before.run(needed, { outputs }), after.run(needed)];
   for (const each of [before, g, after]) each.dispose();
   return { original, written, feeds, needed, expected, actual };
 }
 
 const paired = (actual, expected) =>
-  Object.entries(expected).map(([name, tensor]) => {
-    assert.deepEqual([actual[name].type, actual[name].shape], [tensor.type, tensor.shape]);
-    return [actual[name], tensor];
-  });
+  Object.entries(expected).flatMap(([name, value]) => pairsOf(actual[name], value));
 
 async function checkInPeer(bytes, feeds, expected) {
   const peer = await loadInOnnxRuntime(bytes);
@@ -47,6 +44,9 @@ async function checkInPeer(bytes, feeds, expected) {
   }
 }
 
+/** These become operators of the engine's own, which a file cannot hold. */
+const isUnwritable = (name) => /label_encoder|tree_ensemble|^(tree|svm)_/.test(name);
+
 const files = {};
 let agreeing = 0;
 
@@ -54,6 +54,10 @@ for (const parent of [backendFolder, fieldFolder]) {
   for (const name of readdirSync(parent)) {
     if (notPassing.has(name) || name === "README.md") continue;
     test(name, async () => {
+      if (isUnwritable(name)) {
+        assert.throws(() => rewrite(join(parent, name)), error("unsupported", /cannot be written/));
+        return;
+      }
       const { original, written, feeds, needed, expected, actual } = rewrite(join(parent, name));
       if (parent === backendFolder) files[name] = written;
       assertValues(paired(actual, expected), tolerance);

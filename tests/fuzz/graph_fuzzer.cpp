@@ -1,4 +1,5 @@
 // Plans and runs valid graphs whose attributes, shapes and indices have been changed.
+#include <algorithm>
 #include <cstring>
 
 #include "tests/fuzz/fuzzer.h"
@@ -10,6 +11,28 @@ namespace {
 // Past this a run is slow because it is large, which is no finding.
 constexpr size_t most_input_bytes = 1 << 17;
 
+// One tensor, or one map whose one key is 0 or "". Returns the place for its values.
+void* feed_container(Session& session, size_t i, const Port& port, const Shape& shape) {
+  if (!is_map(port.container)) return session.set_container(i, {{{port.type, shape}}})[0];
+  constexpr int64_t key = 0;
+  return session.set_container(
+      i, {{{port.key_type, {1}, port.key_type == DataType::int64 ? &key : nullptr},
+           {port.type, {1}}}})[1];
+}
+
+// The tensors of all outputs.
+std::vector<TensorView> results_of(const Model& model, const Session& session) {
+  std::vector<TensorView> tensors;
+  for (size_t i = 0; i < session.output_count(); ++i) {
+    if (model.outputs()[i].container == Container::none) {
+      tensors.push_back(session.output(i));
+    } else {
+      for (const TensorView& part : session.output_container(i).tensors) tensors.push_back(part);
+    }
+  }
+  return tensors;
+}
+
 void feed(const Model& model, Session& session) {
   for (size_t i = 0; i < model.inputs().size(); ++i) {
     const Port& port = model.inputs()[i];
@@ -17,16 +40,29 @@ void feed(const Model& model, Session& session) {
     Shape shape;
     for (const Dimension& axis : port.shape.value_or(std::vector<Dimension>(2)))
       shape.push_back(checked_size(axis.size.value_or(2)));
+    if (is_map(port.container)) shape = {1};
     const size_t bytes = byte_size(port.type, shape);
     if (bytes > most_input_bytes) throw std::bad_alloc();
-    void* const data = session.input(i, shape);
+    void* const data = port.container == Container::none ? session.input(i, shape)
+                                                         : feed_container(session, i, port, shape);
     std::memset(data, 0, bytes);
-    for (size_t k = 0; k < shape.elements(); ++k) {
+    for (size_t k = 0; port.type != DataType::string && k < shape.elements(); ++k) {
       static_cast<char*>(data)[k * size_of(port.type)] = static_cast<char>(k % 2);
       if (port.type == DataType::float32)
         static_cast<float*>(data)[k] = static_cast<float>(k % 7) - 2;
     }
   }
+}
+
+bool is_same(const Tensor& a, const TensorView& b) {
+  if (a.shape() != b.shape) return false;
+  if (b.type == DataType::string) {
+    const std::span strings(static_cast<const StringRef*>(b.data), b.shape.elements());
+    return std::ranges::equal(a.elements<StringRef>(), strings, {}, &StringRef::text,
+                              &StringRef::text);
+  }
+  const size_t bytes = a.buffer()->size();
+  return bytes == 0 || std::memcmp(a.data(), b.data, bytes) == 0;
 }
 
 // A second run finds other leftovers in its memory, so it shows what is read before it is written.
@@ -35,18 +71,12 @@ void run_twice(const Model& model) {
   feed(model, session);
   session.run();
   std::vector<Tensor> first;
-  first.reserve(session.output_count());
-  for (size_t i = 0; i < session.output_count(); ++i) first.emplace_back(session.output(i));
+  for (const TensorView& result : results_of(model, session)) first.emplace_back(result);
   const std::string text = model.describe();
   if (text.find("Random") != text.npos) return;
   session.run();
-  for (size_t i = 0; i < first.size(); ++i) {
-    const TensorView again = session.output(i);
-    const size_t bytes = first[i].buffer()->size();
-    require(again.shape == first[i].shape() &&
-                (bytes == 0 || std::memcmp(again.data, first[i].data(), bytes) == 0),
-            "a second run gives other results");
-  }
+  require(std::ranges::equal(first, results_of(model, session), is_same),
+          "a second run gives other results");
 }
 
 void try_model(std::span<const std::byte> bytes) {

@@ -41,8 +41,12 @@ async function loadSession(path) {
 /** Returns whether the GPU did all of the work. */
 async function check(folder, tolerance) {
   let placement;
+  let hasOtherForms;
   async function load(path) {
     const model = await loadOnGpu(path);
+    hasOtherForms = [...model.inputs, ...model.outputs].some(
+      ({ container, type }) => container || type.endsWith("int4"),
+    );
     async function run(feeds) {
       const outputs = await model.run(feeds);
       placement = model.placement;
@@ -51,7 +55,10 @@ async function check(folder, tolerance) {
     return { inputs: model.inputs, outputs: model.outputs, run, dispose: () => model.dispose() };
   }
   const direct = await counting(() => runCase({ load }, folder));
-  const inSession = await counting(() => runCase({ load: loadSession }, folder));
+  // InferenceSession has other forms for these, and its own tests of them.
+  const inSession = hasOtherForms
+    ? direct
+    : await counting(() => runCase({ load: loadSession }, folder));
   if (tolerance) for (const { result } of [direct, inSession]) assertValues(result, tolerance);
   assert.equal(inSession.dispatches > 0, direct.dispatches > 0);
   return fallbacks(placement).length === 0 && direct.dispatches > 0;

@@ -5,8 +5,8 @@ import { create, globals } from "webgpu";
 import { countCalls } from "../../scripts/lib/gpu_calls.mjs";
 import { testedBuild } from "../support/engine.mjs";
 
-/** Dawn stops when this is collected, so a module holds it. */
-export const dawn = create([]);
+/** Dawn stops when this is collected, so a module holds it. Unasked, it hides float16 on NVIDIA. */
+export const dawn = create(["enable-dawn-features=vulkan_enable_f16_on_nvidia"]);
 
 export const { GPUBufferUsage, GPUMapMode } = globals;
 

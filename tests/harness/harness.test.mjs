@@ -4,7 +4,13 @@ import { copyFileSync, cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync }
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { backendFolder, fieldFolder, isCoreCase, notPassing } from "../backend/cases.mjs";
+import {
+  backendFolder,
+  fieldCases,
+  fieldFolder,
+  isCoreCase,
+  notPassing,
+} from "../backend/cases.mjs";
 import { writeOnnx } from "../support/onnx_writer.mjs";
 
 const named = (name) => join(backendFolder, name);
@@ -42,7 +48,7 @@ test("the core operators' cases pass with a tighter bound", () => {
 });
 
 test("the field cases pass on every instruction set", () => {
-  assert.equal(harness(0, "test", fieldFolder), `${81 * sets} passed, 0 failed\n`);
+  assert.equal(harness(0, "test", fieldFolder), `${fieldCases.length * sets} passed, 0 failed\n`);
 });
 
 test("a wrong expected value fails, unless data.json allows it", () => {

@@ -10,19 +10,29 @@ import { libraryProject, spoken } from "./library_projects.mjs";
 
 const [ours, theirs] = [await libraryProject("Fourlane"), await libraryProject("onnxruntime")];
 const [ourPage, theirPage] = [await ours.openPage(), await theirs.openPage()];
+const sentUnderProxy = [];
+const proxyPage = await ours.openPage((path) => sentUnderProxy.push(path), { proxy: true });
+const version2 = "version_2_tasks.js";
+const version2Page = await ours.openPage(undefined, { script: version2, proxy: true });
 after(async () => {
-  for (const page of [ourPage, theirPage]) await page.close();
+  for (const page of [ourPage, theirPage, proxyPage, version2Page]) await page.close();
   for (const project of [ours, theirs]) await project.remove();
 });
 
 /** `check` gets each of our results, and onnxruntime-web's. */
-function testTask(task, check) {
+function testTask(task, check, { inVersion2 = false } = {}) {
   test(task, async (t) => {
     const expected = (await theirPage.perform(task)).result;
     const results = {
       Chromium: (await ourPage.perform(task)).result,
+      "Chromium, under proxy": (await proxyPage.perform(task)).result,
       Node: await ours.inNode(task),
+      ...(inVersion2 && {
+        "Version 2 in Chromium, under proxy": (await version2Page.perform(task)).result,
+        "Version 2 in Node": await ours.inNode(task, version2),
+      }),
     };
+    assert.match(sentUnderProxy.join(), /proxy_host/);
     for (const [host, actual] of Object.entries(results))
       t.diagnostic(`${host}: ${await check(actual, expected)}`);
   });
@@ -42,7 +52,11 @@ test("the recipe leaves no onnxruntime installed", () => {
   );
 });
 
-testTask("Feature extraction, fp32", (actual, expected) => errorOf(actual.flat(), expected.flat()));
+testTask(
+  "Feature extraction, fp32",
+  (actual, expected) => errorOf(actual.flat(), expected.flat()),
+  { inVersion2: true },
+);
 
 testTask("Feature extraction, q8", async (actual, expected) => {
   const likeness = (vectors) =>
@@ -64,12 +78,16 @@ testTask("Text generation, q4", (actual, expected) => {
 });
 
 for (const dtype of ["fp32", "q8"]) {
-  testTask(`Speech recognition, ${dtype}`, (actual, expected) => {
-    // In q8, onnxruntime-web hears only the first sentence.
-    assert.ok(expected.trim().startsWith(spoken[0]), expected);
-    assert.deepEqual(wordsOf(actual), wordsOf(expected));
-    return actual;
-  });
+  testTask(
+    `Speech recognition, ${dtype}`,
+    (actual, expected) => {
+      // In q8, onnxruntime-web hears only the first sentence.
+      assert.ok(expected.trim().startsWith(spoken[0]), expected);
+      assert.deepEqual(wordsOf(actual), wordsOf(expected));
+      return actual;
+    },
+    { inVersion2: dtype === "fp32" },
+  );
 }
 
 testTask("Voice detection", (actual, expected) => {

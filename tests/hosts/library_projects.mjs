@@ -1,5 +1,5 @@
 // Two projects with transformers.js and vad-web as they are published: one switched over as
-// docs/switching.md says, and one left with onnxruntime.
+// `fourlane switch` does it, and one left with onnxruntime.
 import { existsSync } from "node:fs";
 import { cp, mkdir, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -11,10 +11,10 @@ import {
   sileroFolder,
   whisperFolder,
 } from "../../scripts/lib/models.mjs";
-import { install, newFolder, packInto } from "../../scripts/lib/packed.mjs";
+import { newFolder, packInto } from "../../scripts/lib/packed.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
 import { peerVersions } from "../../scripts/lib/peers.mjs";
-import { capture } from "../../scripts/lib/process.mjs";
+import { capture, npm } from "../../scripts/lib/process.mjs";
 import { openRemotePage } from "../../scripts/lib/remote_browser.mjs";
 import { softwareGpuEnvironment } from "../../scripts/lib/software_gpu.mjs";
 
@@ -22,7 +22,12 @@ const libraries = {
   "@huggingface/transformers": peerVersions.transformers,
   "@ricky0123/vad-web": "0.0.31",
 };
-const aliases = ["onnxruntime-common", "onnxruntime-node", "onnxruntime-web"];
+/** Only the switched project has it, and its results are held to those of the current version. */
+const version2 = {
+  dependencies: { ...libraries, "@xenova/transformers": "2.17.2" },
+  // Its own release of sharp would download a binary from GitHub.
+  overrides: { "@xenova/transformers": { sharp: "0.35.4" } },
+};
 
 export const spoken = ["Please close the window.", "The weather is cold today."];
 
@@ -55,18 +60,24 @@ async function modelFolders() {
 /** @param {"Fourlane" | "onnxruntime"} engine */
 export async function libraryProject(engine) {
   const folder = await newFolder();
-  /** @param {(name: string) => string} spec */
-  const each = (spec) => Object.fromEntries(aliases.map((name) => [name, spec(name)]));
-  let manifest = { dependencies: libraries, overrides: {} };
+  const manifest = {
+    private: true,
+    type: "module",
+    dependencies: libraries,
+    ...(engine === "Fourlane" && version2),
+  };
+  await writeFile(join(folder, "package.json"), JSON.stringify(manifest));
   if (engine === "Fourlane") {
-    await packInto(folder);
-    manifest = {
-      dependencies: { ...libraries, ...each(() => "file:fourlane.tgz") },
-      overrides: each((name) => `$${name}`),
-    };
+    const command = [
+      process.execPath,
+      join(root, "dist", "cli.js"),
+      "switch",
+      await packInto(folder),
+    ];
+    await capture(command, { cwd: folder });
   }
   // onnxruntime-node's script would fetch libraries for a GPU.
-  await install(folder, { type: "module", ...manifest }, "--ignore-scripts");
+  await capture(npm("install", "--no-audit", "--no-fund", "--ignore-scripts"), { cwd: folder });
   await cp(join(import.meta.dirname, "fixtures"), folder, { recursive: true });
   await cp(join(root, "scripts", "lib", "gpu_calls.mjs"), join(folder, "gpu_calls.mjs"));
   await symlink(join(root, "node_modules", "webgpu"), join(folder, "node_modules", "webgpu"));
@@ -80,9 +91,9 @@ export async function libraryProject(engine) {
     const nested = `/node_modules/${library}/node_modules/onnxruntime-web/dist/`;
     return existsSync(folder + nested) ? nested : "/node_modules/onnxruntime-web/dist/";
   };
-  /** @param {string} script @param {string} argument @param {NodeJS.ProcessEnv} [env] */
-  async function printedBy(script, argument, env) {
-    const printed = await capture([process.execPath, script, argument], {
+  /** @param {string[]} command @param {NodeJS.ProcessEnv} [env] */
+  async function printedBy(command, env) {
+    const printed = await capture([process.execPath, ...command], {
       cwd: folder,
       env: { ORT_DISABLE_TELEMETRY: "1", ...env },
     });
@@ -91,36 +102,47 @@ export async function libraryProject(engine) {
   return {
     folder,
     /** @param {string} task */
-    inNode: async (task) => (await printedBy("main.js", task)).result,
+    inNode: async (task, script = "tasks.js") =>
+      (await printedBy(["main.js", task, script])).result,
     /** Calls a function of gpu_tasks.js in Node. @param {unknown[]} call Its name and arguments. */
     onDawn: async (...call) =>
-      printedBy("gpu_main.js", JSON.stringify(call), await softwareGpuEnvironment()),
+      printedBy(["gpu_main.js", JSON.stringify(call)], await softwareGpuEnvironment()),
     /**
-     * Builds tasks.js with Vite, or with `hasGpu` gpu_tasks.js, and opens the result in Chromium.
+     * Builds a script of fixtures/ with Vite, and opens the result in Chromium.
      * @param {(path: string) => void} [onFile]
+     * @param {{ hasGpu?: boolean, proxy?: boolean, script?: string }} [options]
      */
-    async openPage(onFile, { hasGpu = false } = {}) {
+    async openPage(
+      onFile,
+      { hasGpu = false, proxy = false, script = hasGpu ? "gpu_tasks.js" : "tasks.js" } = {},
+    ) {
       const vite = await import("vite");
       const rolldownOptions = {
-        input: join(folder, hasGpu ? "gpu_tasks.js" : "tasks.js"),
+        input: join(folder, script),
         preserveEntrySignatures: /** @type {const} */ ("strict"),
-        output: { entryFileNames: "tasks.js" },
+        output: { entryFileNames: script },
       };
       await vite.build({
         root: folder,
         base: "/dist/",
         logLevel: "error",
-        build: { rolldownOptions },
+        // The project may have other pages open.
+        build: { rolldownOptions, emptyOutDir: false },
       });
       const browser = hasGpu ? "Chromium with a GPU" : "Chromium";
       const page = await openRemotePage(browser, { folder, headers: isolation, onFile });
       const [peerWasm, vadWasm] = Object.keys(libraries).map(wasmOf);
-      await page.call("/dist/tasks.js", "configure", { models: "/models/", peerWasm, vadWasm });
+      await page.call(`/dist/${script}`, "configure", {
+        models: "/models/",
+        peerWasm,
+        vadWasm,
+        proxy,
+      });
       return {
         /** @param {string} task */
-        perform: (task) => page.call("/dist/tasks.js", "perform", task),
+        perform: (task) => page.call(`/dist/${script}`, "perform", task),
         /** @param {string} name @param {unknown[]} args */
-        call: (name, ...args) => page.call("/dist/tasks.js", name, ...args),
+        call: (name, ...args) => page.call(`/dist/${script}`, name, ...args),
         close: page.close,
       };
     },

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import * as fourlane from "fourlane";
-import { gradientsFolder } from "../../scripts/lib/models.mjs";
+import { gradientsFolder, sequenceGradientsFolder } from "../../scripts/lib/models.mjs";
 import { startFourlane } from "./adapters.mjs";
 import { compareOutputs, rangeOf } from "./compare.mjs";
 import { floats, integers } from "./inputs.mjs";
@@ -12,6 +12,7 @@ import { floats, integers } from "./inputs.mjs";
 /** @typedef {import("./engines.mjs").Tensors} Tensors */
 
 const folder = await gradientsFolder();
+const sequenceFolder = await sequenceGradientsFolder();
 const engine = await startFourlane(fourlane, {
   simd: /** @type {import("./engines.mjs").Simd | undefined} */ (process.env.FOURLANE_SIMD),
   threads: Number(process.env.FOURLANE_THREADS ?? 1),
@@ -19,11 +20,11 @@ const engine = await startFourlane(fourlane, {
 after(() => engine.dispose());
 
 /** @param {string} file */
-const readGraph = (file) => engine.graph(readFileSync(join(folder, file)));
+const readGraph = (file, from = folder) => engine.graph(readFileSync(join(from, file)));
 
 /** @param {string} file */
-const readReference = (file) =>
-  JSON.parse(readFileSync(join(folder, file), "utf8"), (_, value) => {
+const readReference = (file, from = folder) =>
+  JSON.parse(readFileSync(join(from, file), "utf8"), (_, value) => {
     if (value?.type === "float32") return floats(value.shape, Float32Array.from(value.data));
     return value?.type === "int64" ? integers(value.shape, value.data) : value;
   });
@@ -64,6 +65,16 @@ for (const network of ["cnn", "transformer"]) {
   test(`the ${network} has PyTorch's gradient for its input once the exporter optimized it`, (t) => {
     const actual = lossAndGradients(readGraph(`${network}/optimized.onnx`), ["x"], feeds);
     t.diagnostic(compare(actual, { loss, x: gradients.x }));
+  });
+}
+
+for (const network of ["recurrent", "decoder"]) {
+  test(`the ${network} network has PyTorch's gradients on sequences of several lengths`, (t) => {
+    const { feeds, loss, gradients } = readReference(`${network}/gradients.json`, sequenceFolder);
+    const g = readGraph(`${network}/model.onnx`, sequenceFolder);
+    t.diagnostic(
+      compare(lossAndGradients(g, Object.keys(gradients), feeds), { loss, ...gradients }),
+    );
   });
 }
 

@@ -127,6 +127,16 @@ std::string with_initializer(DataType type, const std::string& fields) {
   return bytes_field(7, bytes_field(5, tensor) + bytes_field(12, bytes_field(1, "w")));
 }
 
+TEST_CASE("a tensor of 4 bits is read packed, and its type has ONNX's number") {
+  const std::string proto = number_field(1, 2) + number_field(2, 22) + bytes_field(9, "\xf1");
+  const Tensor tensor = read_onnx_tensor(std::as_bytes(std::span(proto))).tensor;
+  CHECK(tensor.type() == DataType::int4);
+  CHECK_EQ(static_cast<int>(DataType::int4), 22);
+  CHECK_EQ(static_cast<int>(DataType::uint4), 21);
+  CHECK_EQ(unpacked(tensor).elements<int8_t>()[0], 1);
+  CHECK_EQ(unpacked(tensor).elements<int8_t>()[1], -1);
+}
+
 TEST_CASE("a tensor may be stored in typed fields, but must fill its shape") {
   const auto read = [](DataType type, const std::string& fields) {
     Session session(load_bytes(with_initializer(type, fields)));
@@ -187,13 +197,15 @@ TEST_CASE("external data is read from where the model says, inside its folder an
 }
 
 TEST_CASE("a sparse initializer is filled in") {
-  const auto read = [](const std::string& index_sizes, const std::string& indices) {
+  const auto read = [](const std::string& index_sizes, const std::string& indices,
+                       DataType type = DataType::int64) {
+    const std::string stored = number_field(2, static_cast<uint64_t>(type)) +
+                               bytes_field(type == DataType::int64 ? 7 : 9, indices);
     const std::string values =
         number_field(1, 1) + number_field(2, 3) + bytes_field(8, "w") + bytes_field(9, "\7");
-    const std::string sparse =
-        bytes_field(1, values) +
-        bytes_field(2, bytes_field(1, index_sizes) + number_field(2, 7) + bytes_field(7, indices)) +
-        bytes_field(3, "\2\3");
+    const std::string sparse = bytes_field(1, values) +
+                               bytes_field(2, bytes_field(1, index_sizes) + stored) +
+                               bytes_field(3, "\2\3");
     Session session(
         load_bytes(bytes_field(7, bytes_field(15, sparse) + bytes_field(12, bytes_field(1, "w")))));
     return run(session);
@@ -201,6 +213,10 @@ TEST_CASE("a sparse initializer is filled in") {
   CHECK_EQ(read("\1", "\4"), "int8[2,3]:0,0,0,0,7,0");
   CHECK_EQ(read("\1\2", "\1\2"), "int8[2,3]:0,0,0,0,0,7");
   check_mentions(error_of([&] { read("\1\2", "\1\3"); }), "badModel...index 3");
+  CHECK_EQ(read("\1\2", "\1\2", DataType::int8), "int8[2,3]:0,0,0,0,0,7");
+  check_mentions(error_of([&] { read("\1", "\4\1", DataType::int16); }), "badModel...index 260");
+  check_mentions(error_of([&] { read("\1", "\xff", DataType::int8); }), "badModel...index -1");
+  check_mentions(error_of([&] { read("\1", "\1", DataType::boolean); }), "badModel...integer");
 }
 
 }  // namespace

@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { cp, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { promisify } from "node:util";
 import * as esbuild from "esbuild";
 import * as vite from "vite";
-import webpack from "webpack";
 import { isolation, launchChromium, strictPolicy, visit } from "../../scripts/lib/browser.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 import { checkProbe } from "../models/probe.mjs";
 import { bytesOf, reciter, writeFiles } from "../support/language_models.mjs";
+import { tinyLlama } from "../support/tiny_llama.mjs";
+import { buildByWebpack, developmentServer } from "./bundlers.mjs";
 import { createProject } from "./project.mjs";
 
 const project = await createProject();
@@ -77,41 +77,19 @@ test("an alias switches a bundle over from onnxruntime-web", async (t) => {
   await checkProbe(result);
 });
 
-/** Returns its URL. @param {import("node:test").TestContext} t @param {string} root */
-async function developmentServer(t, root) {
-  const address = { host: "127.0.0.1", port: 0, headers: isolation };
-  const server = await vite.createServer({ root, logLevel: "warn", server: address });
-  t.after(() => server.close());
-  const { resolvedUrls } = await server.listen();
-  assert.ok(resolvedUrls);
-  return resolvedUrls.local[0];
-}
-
 test("a page of Vite's development server runs a model", async (t) =>
   checkPages(await developmentServer(t, project)));
-
-/** Returns the folder of the build. @param {string} context */
-async function buildByWebpack(context) {
-  const path = join(context, "by-webpack");
-  const compiler = webpack({
-    mode: "production",
-    context,
-    entry: "./main.js",
-    output: { path },
-    performance: false,
-  });
-  const { errors, warnings } = (await promisify(compiler.run.bind(compiler))())?.toJson() ?? {};
-  assert.deepEqual([errors, warnings], [[], []]);
-  return path;
-}
 
 test("a page built by webpack runs a model", async (t) =>
   checkBuild(t, await buildByWebpack(project)));
 
-test("a page built by Vite or webpack generates text, with Hugging Face's libraries", async (t) => {
+test("a page built by Vite or webpack generates text, with Hugging Face's libraries, and fine-tunes", async (t) => {
   const root = join(project, "chat");
   const model = writeFiles(join(root, "model"), reciter(bytesOf("Grüß dich")));
-  assert.equal((await visit(browser, await developmentServer(t, root))).result, "Grüß dich");
+  const learner = writeFiles(join(root, "learner"), tinyLlama({ layers: 1 }).files);
+  const development = await developmentServer(t, root);
+  assert.equal((await visit(browser, development)).result, "Grüß dich");
+  assert.equal((await visit(browser, `${development}?learn`)).result, "yes");
   await vite.build({ root, logLevel: "warn" });
   for (const folder of [join(root, "dist"), await buildByWebpack(root)]) {
     await cp(join(root, "index.html"), join(folder, "index.html"), { force: false });
@@ -119,16 +97,20 @@ test("a page built by Vite or webpack generates text, with Hugging Face's librar
     const sent = [];
     const server = await serve({
       folder,
-      folders: { "/model/": model },
-      headers: { "content-security-policy": strictPolicy },
+      folders: { "/model/": model, "/learner/": learner },
+      headers: { "content-security-policy": strictPolicy, ...isolation },
       onFile: (path) => sent.push(path),
     });
     t.after(() => server.close());
     assert.equal((await visit(browser, server.url)).result, "Grüß dich");
-    const code = (
-      await Promise.all(sent.filter((path) => path.endsWith(".js")).map((path) => readFile(path)))
-    ).join();
-    assert.ok(code.includes(marks["the tokenizer"]) && code.includes(marks["the template engine"]));
+    const scripts = await Promise.all(
+      sent.filter((path) => path.endsWith(".js")).map((path) => readFile(path, "utf8")),
+    );
+    // The page does not fetch what its worker has.
+    for (const mark of [marks["the tokenizer"], marks["the template engine"], "wasm-unsafe-eval"])
+      assert.equal(scripts.filter((code) => code.includes(mark)).length, 1, mark);
+    assert.doesNotMatch(scripts.join(), /cannot be fine-tuned|indexedDB/);
+    assert.equal((await visit(browser, `${server.url}?learn`)).result, "yes");
   }
 });
 
@@ -141,7 +123,7 @@ test("a page built by esbuild runs a model, with the package's files copied besi
   );
   const dist = join(project, "node_modules", "fourlane", "dist");
   for (const file of await readdir(dist)) {
-    if (/\.wasm$|^(core|gpu|thread|worker_host)\.js$/.test(file))
+    if (/\.wasm$|^(cache|core|gpu|thread|worker_host)\.js$/.test(file))
       await cp(join(dist, file), join(outdir, file));
   }
   await checkBuild(t, outdir);

@@ -196,6 +196,69 @@ test("a file finds its input by a name as run writes it, or one with a default",
   assert.deepEqual(y.data, [1000, -0, 5]);
 });
 
+test("strings come from JSON and from NumPy, and go back to both", async () => {
+  const model = identity("string");
+  const texts = ["NaN", "12345678901234567890", "猫🐈", "", "\x1b[2J"];
+  assert.deepEqual((await json("run", model, `x=${JSON.stringify(texts)}`)).y.data, texts);
+  assert.deepEqual((await json("run", model, 'x="one"')).y.data, ["one"]);
+  const { out } = await fourlane("run", model, `x=${JSON.stringify(texts)}`);
+  assert.ok(out.includes('"猫🐈" "" "\\u001b[2J"'), out);
+  assert.equal((await fourlane("run", model, "x=[NaN]")).status, 6);
+
+  await numpy(`np.save("texts", np.asfortranarray(np.array([["a", "猫🐈"], ["", "abc"]], ">U3")))`);
+  await json("run", model, "texts.npy", "-o", "back.npy");
+  assert.equal(
+    (await numpy('print((np.load("back.npy") == np.load("texts.npy")).all())')).trim(),
+    "True",
+  );
+});
+
+test("narrow types are read and written as their numbers", async () => {
+  for (const [type, numbers] of Object.entries({
+    float8e4m3fn: [448, -(2 ** -9), "NaN"],
+    float8e5m2: ["-Infinity", 57344, "NaN"],
+    float8e4m3fnuz: [-240, 0, "NaN"],
+    float8e8m0: [0.25, 1, "NaN"],
+    float4e2m1: [-6, 0.5],
+    int4: [-8, 7],
+  })) {
+    await json("run", identity(type), `x=${JSON.stringify(numbers)}`, "-o", "narrow.npy");
+    assert.deepEqual((await json("run", identity("float64"), "narrow.npy")).y.data, numbers, type);
+  }
+});
+
+test("sequences, maps and optionals are lists, objects and null", async () => {
+  /** @type {Record<string, import("../support/onnx_writer.mjs").Declaration>} */
+  const kinds = {
+    list: ["float32", [null], "sequence"],
+    map: ["float32", undefined, { keys: "int64" }],
+    maybe: ["int64", [], "optional"],
+  };
+  const names = Object.keys(kinds);
+  write(
+    "kinds.onnx",
+    writeOnnx({
+      inputs: kinds,
+      outputs: Object.fromEntries(names.map((name) => [`${name}2`, kinds[name]])),
+      nodes: names.map((name) => ({ op: "Identity", inputs: [name], outputs: [`${name}2`] })),
+      metadata: { names: "{0: 'cat'}" },
+    }),
+  );
+  const given = ["run", "kinds.onnx", "list=[[1,2],[NaN]]", 'map={"3":0.1}', "maybe=null"];
+  const list2 = [
+    { type: "float32", shape: [2], data: [1, 2] },
+    { type: "float32", shape: [1], data: ["NaN"] },
+  ];
+  assert.deepEqual(await json(...given), { list2, map2: { 3: 0.1 }, maybe2: null });
+  assert.match((await fourlane(...given)).out, /\[1 2, NaN\]\n.*\{3: 0.1\}\n.*none/);
+  await json(...given, "-o", "kinds");
+  const again = await json("run", "kinds.onnx", "list=kinds/list2.json", "map=kinds/map2.json");
+  assert.deepEqual(again, { list2, map2: { 3: 0.1 }, maybe2: null });
+  assert.ok((await json("bench", "kinds.onnx", "--runs", "1")).runs > 0);
+  const { out } = await fourlane("inspect", "kinds.onnx");
+  assert.match(out, /sequence of float32 \[\?\].*map from int64 to float32.*names +\{0: 'cat'\}/s);
+});
+
 test("a name from a model reaches neither the terminal nor another folder", async () => {
   for (const command of ["inspect", "run", "profile"]) {
     for (const form of [[], ["--json"]]) {
@@ -258,8 +321,8 @@ np.save("whole", np.ones(9)); open("short.npy", "wb").write(open("whole.npy", "r
     [["run", "sum.onnx", "b=[1]"], 6, /"a" is missing/],
     [["run", plain, "x=300"], 6, /cannot hold 300/],
     [["run", plain, "x=1", "x=2"], 6, /twice/],
-    [["run", plain, "words.npy"], 6, /"<U1".*astype/],
-    [["run", plain, "objects.npy"], 6, /"\|O"/],
+    [["run", plain, "words.npy"], 6, /uint8, which cannot hold "a"/],
+    [["run", plain, "objects.npy"], 6, /"\|O".*astype/],
     [["run", plain, "zipped.npz"], 6, /\.npz\. Unpack/],
     [["run", plain, "short.npy"], 6, /cut short/],
     [["run", plain, "broken.json"], 6, /broken.json.*JSON/],

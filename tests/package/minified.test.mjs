@@ -14,11 +14,18 @@ async function filesNamedBy(script) {
   return Array.from(found, ([, file]) => file).sort();
 }
 
-test("a bundler can find every wasm build, the workers and the script for the GPU", async () => {
-  const needed = [...Object.values(wasmFiles), "gpu.js", "thread.js"].sort();
+test("a bundler can find every wasm build, the workers and the scripts on demand", async () => {
+  const needed = [...Object.values(wasmFiles), "cache.js", "gpu.js", "thread.js"].sort();
   assert.deepEqual(await filesNamedBy("core.js"), needed);
-  assert.deepEqual(await filesNamedBy("worker.js"), ["worker_host.js"]);
-  assert.deepEqual(await filesNamedBy("text.js"), ["text_host.js"]);
+  assert.deepEqual(await filesNamedBy("onnxruntime.js"), ["gpu.js", "proxy.js", "proxy_host.js"]);
+  assert.deepEqual(await filesNamedBy("worker.js"), ["cache.js", "worker_host.js"]);
+  assert.deepEqual(await filesNamedBy("text.js"), [
+    "adapters.js",
+    "cache.js",
+    "text_host.js",
+    "tuning_host.js",
+  ]);
+  assert.deepEqual(await filesNamedBy("text_pipeline.js"), ["cache.js", "text_core.js"]);
 });
 
 test("functions and classes keep their names", async () => {
@@ -39,7 +46,7 @@ async function uncaughtError(...flags) {
 
 test("an uncaught error does not flood the terminal with code", async () => {
   const printed = await uncaughtError();
-  assert.match(printed, /FourlaneError.*a model must be a URL.*\n\s+at readContents /);
+  assert.match(printed, /FourlaneError.*a model must be a URL.*\n\s+at checkedBytes /);
   assert.ok(printed.length < 2000, printed);
 });
 

@@ -38,6 +38,9 @@ for (const module of ["nodenext", "preserve"]) {
   test(`a strict program compiles against the types, with --module ${module}`, async () => {
     const strict = ["--strict", "--exactOptionalPropertyTypes", "--noUncheckedIndexedAccess"];
     const options = [...strict, "--noEmit", "--target", "es2022", "--module", module];
-    await capture([packageProgram("tsc"), ...options, "types/consumer.mts"], { cwd: project });
+    const files = ["consumer", "images", "released", "released_session", "values"].map(
+      (name) => `types/${name}.mts`,
+    );
+    await capture([packageProgram("tsc"), ...options, ...files], { cwd: project });
   });
 }

@@ -13,7 +13,7 @@ const std::string product = R"(
 TEST_CASE("a product absorbs a scale, a bias, a residual and a clamp") {
   for (const char* rest :
        {"Add p float32[5]", "Add 0.5 p", "Mul p float32[1,1,5]", "Add skip p", "Relu p",
-        "Clip p _ 0.25", "Clip p 0.5 -0.5",
+        "r = Add p skip; Add r float32[5]", "Clip p _ 0.25", "Clip p 0.5 -0.5",
         "a = Add p float32[5]; m = Mul a float32[5]~2; b = Add m 0.25; r = Add b skip; Relu r"}) {
     check_rewrite(product + rest, "fourlane.MatMul");
   }
@@ -29,6 +29,17 @@ TEST_CASE("a residual may broadcast, or make the product broadcast") {
                 "fourlane.MatMul");
   check_rewrite("input x float32[3,4]; p = MatMul x float32[4]; Add p float32[3]",
                 "fourlane.MatMul");
+}
+
+TEST_CASE("a product by blocks writes over a residual only if nothing else needs that") {
+  // It is wide enough for several strips, of which each reads all of the input.
+  const std::string start =
+      "input x float32[5,256]; constant w uint8[256,8,16]; s = Mul float32[2048] 0.01; "
+      "a = Sin x; b = Cos x; p = com.microsoft:MatMulNBits a w s K=256 N=256 block_size=32; ";
+  for (const char* rest : {"Add p b", "r = Add p b; Add r float32[256]", "Add p a", "Add p x",
+                           "v = Reshape a [5,-1]; Add p v", "r = Add p b; Mul r b"}) {
+    check_same_outputs(start + rest);
+  }
 }
 
 TEST_CASE("a product waits for a residual that is computed after it") {

@@ -268,7 +268,6 @@ TEST_CASE("constants of the wrong size are refused at load") {
                 "badModel...scale");
   check_refused("Neg int4[4]", "unsupported...int4");
   check_refused("Pow f int4[32]", "unsupported...int4");
-  check_refused("constant c uint4[3]; return c", "unsupported...uint4");
 }
 
 }  // namespace

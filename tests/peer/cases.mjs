@@ -16,10 +16,10 @@ export function combinations(choices) {
   );
 }
 
-function modelOf(op, { inputs, attributes, outputs = ["float32"], opset = 21 }, isFed) {
+function modelOf(op, { inputs, attributes, outputs = ["float32"], opset = 21, mlOpset }, isFed) {
   const named = (list, prefix) => list.map((each, i) => (each ? prefix + i : ""));
   const node = { op, inputs: named(inputs, "x"), outputs: named(outputs, "y"), attributes };
-  const graph = { opset, nodes: [node], inputs: {}, outputs: {}, constants: {} };
+  const graph = { opset, mlOpset, nodes: [node], inputs: {}, outputs: {}, constants: {} };
   const feeds = {};
   node.inputs.forEach((name, i) => {
     if (name === "") return;
@@ -35,17 +35,21 @@ function modelOf(op, { inputs, attributes, outputs = ["float32"], opset = 21 }, 
 function assertAgrees(actual, expected, floatTolerance = 1e-4) {
   for (const [name, { type, shape, data }] of Object.entries(expected)) {
     assert.deepEqual([name, actual[name].type, actual[name].shape], [name, type, shape]);
-    const tolerance = type === "float32" ? floatTolerance : 0;
-    assertClose(actual[name].data, data, tolerance, tolerance);
+    const tolerance = { float32: floatTolerance, float64: floatTolerance ** 2 }[type] ?? 0;
+    if (type === "string") assert.deepEqual(actual[name].data, data);
+    else assertClose(actual[name].data, data, tolerance, tolerance);
   }
 }
 
 /**
- * A case has `inputs`, and may have `attributes`, an `opset`, a `tolerance`, and the types of its
- * `outputs`. Null leaves an input or an output out.
+ * A case has `inputs`, and may have `attributes`, an `opset`, an `mlOpset`, a `tolerance`, and the
+ * types of its `outputs`. Null leaves an input or an output out.
  */
 export function agree(op, label, description) {
-  const attributes = JSON.stringify(description.attributes ?? {}).replaceAll('"', "");
+  // The attributes of a classical model are all of its weights.
+  const attributes = op.startsWith("ai.onnx.ml.")
+    ? ""
+    : JSON.stringify(description.attributes ?? {}).replaceAll('"', "");
   async function check(runReference, runTested) {
     const allFed = modelOf(op, description, () => true);
     const expected = await runReference(allFed);
@@ -56,6 +60,31 @@ export function agree(op, label, description) {
     // Constants are folded and packed while loading, which is other code.
     const firstFed = modelOf(op, description, (i) => i === 0);
     assertAgrees(await runTested(firstFed), expected, description.tolerance);
+  }
+  cases.push({ op, title: `${op}, ${label} ${attributes}`, check });
+}
+
+/**
+ * As `agree`, for runs in a row, each of which has its inputs in `steps`. From the second on, each
+ * engine is fed the other's last outputs: `carried` maps the position of an input to that of an
+ * output. `compared` names the outputs that must agree, if not all.
+ */
+export function agreeInSteps(op, label, { steps, carried, compared, ...description }) {
+  const attributes = JSON.stringify(description.attributes).replaceAll('"', "");
+  async function check(...engines) {
+    let results = [];
+    for (const step of steps) {
+      const earlier = results;
+      results = [];
+      for (const [i, run] of engines.entries()) {
+        const inputs = step.map((given, k) => earlier[1 - i]?.[`y${carried[k]}`] ?? given);
+        results.push(await run(modelOf(op, { ...description, inputs }, () => true)));
+      }
+      const expected = Object.entries(results[0]).filter(
+        ([name]) => compared?.includes(name) ?? true,
+      );
+      assertAgrees(results[1], Object.fromEntries(expected), description.tolerance);
+    }
   }
   cases.push({ op, title: `${op}, ${label} ${attributes}`, check });
 }

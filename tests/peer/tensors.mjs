@@ -12,6 +12,7 @@ const arrays = {
   bool: Uint8Array,
   float16: Uint16Array,
   float32: Float32Array,
+  float64: Float64Array,
   int8: Int8Array,
   int16: Int16Array,
   int32: Int32Array,
@@ -30,7 +31,7 @@ export const scalar = (type, value) => tensor(type, [value], []);
 export function uniform(type, shape, low, high) {
   const length = shape.reduce((product, size) => product * size, 1);
   const values = Array.from({ length }, () => low + ((random() + 1) / 2) * (high - low));
-  return tensor(type, type === "float32" ? values : values.map(Math.floor), shape);
+  return tensor(type, /^float(32|64)$/.test(type) ? values : values.map(Math.floor), shape);
 }
 
 export const floats = (...shape) => uniform("float32", shape, -1, 1);

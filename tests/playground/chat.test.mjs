@@ -9,38 +9,22 @@ import {
   transformer,
 } from "../support/language_models.mjs";
 import { generatorFor, readAll } from "../text/helpers.mjs";
-import { photograph, press, shows, startPlayground, textOf } from "./pages.mjs";
+import {
+  ask,
+  assistant,
+  chatOpener,
+  firstModel,
+  idle,
+  send,
+  started,
+  transcript,
+  user,
+} from "./chatting.mjs";
+import { isInSight, phone, photograph, press, shows, startPlayground, textOf } from "./pages.mjs";
 
 const { hub, open, gpuBrowser, developmentUrl } = await startPlayground("chat");
-const firstModel = "/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/";
+const openChat = chatOpener(hub, open);
 const files = transformer();
-const user = (content) => ({ role: "user", content });
-const assistant = (content) => ({ role: "assistant", content });
-
-/** The hub has `model` under the name that the view starts with. */
-async function openChat(t, model, options) {
-  hub.folders[firstModel] = modelFolder(t, model);
-  const page = await open(t, "chat", options);
-  await page.waitForFunction(() => document.getElementById("chat-model").value !== "");
-  await page.getByLabel("Temperature").fill("0");
-  await page.getByLabel("Token limit").fill("12");
-  return page;
-}
-
-async function send(page, message) {
-  await page.getByLabel("Message").fill(message);
-  await page.keyboard.press("Enter");
-}
-
-const idle = (page) => shows(page, "send", "Send");
-const transcript = (page) => page.locator("#messages p").allTextContents();
-
-async function ask(page, message) {
-  await send(page, message);
-  await idle(page);
-  assert.equal(await textOf(page, "chat-error"), "");
-  return (await transcript(page)).at(-1);
-}
 
 async function referenceFor(t) {
   const chat = await generatorFor(t, files);
@@ -136,6 +120,48 @@ test("a download shows its progress, and a message without a reply is given back
   await send(page, "x".repeat(700));
   await shows(page, "chat-error", /The prompt has 719 tokens/);
   await checkGivenBack("x".repeat(700));
+  assert.equal(await ask(page, "Hi"), await (await referenceFor(t))(user("Hi")));
+});
+
+test("a conversation, its settings, a draft and the model outlast a reload", async (t) => {
+  const replyTo = await referenceFor(t);
+  const page = await openChat(t, files);
+  const first = await ask(page, "Hi");
+  await page.getByLabel("Message").fill("More");
+  await page.context().route(`${hub.url}/**`, (route) => route.abort());
+  await page.reload();
+  await shows(page, "messages", "Hi");
+  await press(page, "Send");
+  await idle(page);
+  const second = await replyTo(user("Hi"), assistant(first), user("More"));
+  assert.deepEqual(await transcript(page), ["Hi", first, "More", second]);
+
+  await press(page, "New chat");
+  await page.reload();
+  await started(page);
+  assert.deepEqual(
+    [await transcript(page), await page.getByLabel("Message").inputValue()],
+    [[], ""],
+  );
+});
+
+test("a wrong answer from the hub is not kept, and its error is in sight on a phone", async (t) => {
+  const page = await openChat(t, files);
+  await page.setViewportSize(phone);
+  for (const name of [
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "onnx/model.onnx",
+  ]) {
+    hub.routes[firstModel + name] = (_, response) =>
+      response.writeHead(200, hub.headers).end('{"error":"busy"}');
+    await press(page, "Load");
+    await idle(page);
+    delete hub.routes[firstModel + name];
+    assert.notEqual(await textOf(page, "chat-error"), "", name);
+    assert.ok(await isInSight(page, "chat-error"));
+  }
   assert.equal(await ask(page, "Hi"), await (await referenceFor(t))(user("Hi")));
 });
 

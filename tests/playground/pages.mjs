@@ -7,6 +7,8 @@ import { isolation, launchChromium } from "../../scripts/lib/browser.mjs";
 import { root } from "../../scripts/lib/paths.mjs";
 import { serve } from "../../scripts/lib/server.mjs";
 
+const desktop = { width: 1150, height: 760 };
+
 /** Its `folders` and `routes` may change later. `sent` lists the files that it has sent. */
 async function startHub() {
   const [folders, routes, sent] = [{}, {}, []];
@@ -24,19 +26,26 @@ export async function startPlayground(name) {
   const config = { configFile: join(root, "playground", "vite.config.mjs"), logLevel: "warn" };
   await vite.build({ ...config, build: { outDir: home } });
   const site = await serve({ folder: home, folders: { "/deep/": home }, headers: isolation });
+  // Without isolation, as on most hosts of static files, the clock is coarse.
+  const plainSite = await serve({ folder: home });
   const plainBrowser = await launchChromium();
   const gpuBrowser = await launchChromium({ hasGpu: true });
   after(async () => {
     for (const browser of [plainBrowser, gpuBrowser]) await browser.close();
-    for (const server of [hub, site]) server.close();
+    for (const server of [hub, site, plainSite]) server.close();
   });
 
   async function open(
     t,
     view,
-    { url = `${site.url}/deep/index.html`, browser = plainBrowser } = {},
+    {
+      url = `${site.url}/deep/index.html`,
+      browser = plainBrowser,
+      viewport = desktop,
+      prepare,
+    } = {},
   ) {
-    const page = await browser.newPage({ viewport: { width: 1150, height: 760 } });
+    const page = await browser.newPage({ viewport });
     page.setDefaultTimeout(60_000);
     const crashes = [];
     page.on("pageerror", (error) => crashes.push(error));
@@ -44,6 +53,7 @@ export async function startPlayground(name) {
       await page.close();
       assert.deepEqual(crashes, []);
     });
+    await prepare?.(page);
     await page.goto(`${url}#${view}`);
     return page;
   }
@@ -59,12 +69,40 @@ export async function startPlayground(name) {
     return (await server.listen()).resolvedUrls.local[0];
   }
 
-  return { hub, open, gpuBrowser, developmentUrl };
+  return { hub, open, gpuBrowser, developmentUrl, plainUrl: `${plainSite.url}/` };
 }
 
 export const shows = (page, id, text) => page.locator(`#${id}`, { hasText: text }).waitFor();
 export const textOf = (page, id) => page.locator(`#${id}`).textContent();
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+export const file = (name, bytes, mimeType = "") => ({
+  name,
+  mimeType,
+  buffer: Buffer.from(bytes),
+});
+export const phone = { width: 390, height: 664 };
+
+/** Whether all of an element is in the window, with nothing over its middle. */
+export const isInSight = (page, id) =>
+  page.locator(`#${id}`).evaluate((element) => {
+    const { top, bottom, left, right } = element.getBoundingClientRect();
+    const isInside = top >= 0 && left >= 0 && bottom <= innerHeight + 1 && right <= innerWidth;
+    const foremost = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+    return isInside && element.contains(foremost);
+  });
+
+/** The pairs of boxes that cover each other. */
+export function overlapsOf(boxes) {
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  return boxes.flatMap((a, i) =>
+    boxes
+      .slice(0, i)
+      .filter((b) => meet(a, b))
+      .map((b) => [a, b]),
+  );
+}
 
 /** Also checks that nothing overflows a phone. */
 export async function photograph(page, name) {

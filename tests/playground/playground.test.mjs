@@ -1,161 +1,139 @@
-// The playground's views, but for Chat, as static files and from Vite's server.
+// Search and Train as static files, and the views but for Chat from Vite's server.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { load } from "fourlane";
-import { int8MiniLmFolder, miniLmFolder, modelPath } from "../../scripts/lib/models.mjs";
-import { externalTable } from "../support/external_model.mjs";
-import { loopModel } from "../support/loop_model.mjs";
-import { writeOnnx } from "../support/onnx_writer.mjs";
-import { splitModel } from "../support/split_model.mjs";
-import { photograph, press, shows, startPlayground, textOf } from "./pages.mjs";
+import { int8MiniLmFolder, miniLmFolder } from "../../scripts/lib/models.mjs";
+import {
+  isInSight,
+  overlapsOf,
+  phone,
+  photograph,
+  press,
+  shows,
+  startPlayground,
+} from "./pages.mjs";
 
 // First, since the test's hub then takes the place of the real one.
-const [miniLm, mobileNet] = [await int8MiniLmFolder(), await modelPath("mobilenet_v2")];
+const miniLm = await int8MiniLmFolder();
 await miniLmFolder();
 const { hub, open, gpuBrowser, developmentUrl } = await startPlayground("views");
+const onHub = "/Xenova/all-MiniLM-L6-v2/resolve/main/";
 const openHub = () => {
-  hub.folders["/Xenova/all-MiniLM-L6-v2/resolve/main/"] = miniLm;
+  hub.folders[onHub] = miniLm;
 };
-const file = (name, bytes) => ({ name, mimeType: "", buffer: Buffer.from(bytes) });
-
-test("a real model is described, run and raced, and only then is the peer fetched", async (t) => {
-  const page = await open(t, "model");
-  const fetched = [];
-  page.context().on("request", (request) => fetched.push(request.url()));
-  await page.setInputFiles("#files", mobileNet);
-  await shows(page, "operators", /Conv 52/);
-  assert.match(await textOf(page, "inputs"), /input.*float32 \[batch, 3, 224, 224\]/);
-  await page.getByLabel("batch").fill("2");
-  await page.keyboard.press("Enter");
-  await shows(page, "results", /float32 \[2, 1000\]/);
-  assert.match(await textOf(page, "figures"), /Load\d.*Each run\d.*Memory\d.*MB/);
-  assert.match(await page.locator("#time-chart").getAttribute("aria-label"), /Conv/);
-  assert.ok(!fetched.some((url) => /ort-|peer/.test(url)));
-
-  await page.getByLabel("batch").fill("1");
-  await press(page, "Race onnxruntime-web");
-  await shows(page, "verdict", /times as fast/);
-  assert.ok(fetched.some((url) => /ort-.*wasm/.test(url)));
-  const [, share] = /differs by (\S+) of its range/.exec(await textOf(page, "differences"));
-  assert.ok(Number(share) < 1e-3);
-  await photograph(page, "model");
-});
-
-test("names stay text, and what is unsupported or no model is said in words", async (t) => {
-  const page = await open(t, "model");
-  const name = "<img src=x onerror=alert(1)>";
-  const nodes = [{ op: name, inputs: [name], outputs: ["y"] }];
-  const odd = writeOnnx({
-    inputs: { [name]: ["float32", [name]] },
-    outputs: { y: ["float32"] },
-    nodes,
-  });
-  await page.setInputFiles("#files", file(`${name}.onnx`, odd));
-  await shows(page, "model-error", `Fourlane lacks: operator ${name}`);
-  assert.equal(await textOf(page, "operators"), `${name} 1 unsupported`);
-  assert.equal(await page.locator("main img").count(), 0);
-  assert.ok(await page.locator("#run").isHidden());
-  await photograph(page, "unsupported");
-
-  const dataTransfer = await page.evaluateHandle(() => {
-    const dropped = new DataTransfer();
-    dropped.items.add(new File(["version https://git-lfs.github.com/spec/v1"], "model.onnx"));
-    return dropped;
-  });
-  await page.dispatchEvent("#drop", "drop", { dataTransfer });
-  await shows(page, "model-error", "Git LFS pointer");
-  assert.ok(await page.locator("#found").isHidden());
-});
-
-test("external data can be added after its model", async (t) => {
-  const page = await open(t, "model");
-  const graph = writeOnnx({
-    outputs: { y: ["float32"] },
-    nodes: [{ op: "Neg", inputs: ["table"], outputs: ["y"] }],
-  });
-  const model = [...graph, ...externalTable("table", [2], "data/weights.bin")];
-  await page.setInputFiles("#files", file("model.onnx", model));
-  await shows(page, "model-error", /"data\/weights.bin". Add that/);
-  await page.setInputFiles("#files", file("weights.bin", Float32Array.of(1, 2).buffer));
-  await press(page, "Race onnxruntime-web");
-  await shows(page, "differences", "the same");
-  assert.match(await textOf(page, "results"), /-1.00 -2.00/);
-});
-
-async function runOn(page, device, button = "Run") {
-  await page.locator("#stop").waitFor({ state: "hidden" });
-  await page.getByLabel("Device").selectOption(device);
-  await press(page, button);
-}
-
-test("the GPU can be chosen, and the page says what stayed on the CPU", async (t) => {
-  const page = await open(t, "model", { browser: gpuBrowser });
-  const fetched = [];
-  page.context().on("request", (request) => fetched.push(request.url()));
-  const hasGpuScript = () => fetched.some((url) => /\/gpu[^/]*\.js$/.test(url));
-  await page.setInputFiles("#files", file("split.onnx", splitModel()));
-  await shows(page, "operators", "Det");
-  await runOn(page, "cpu");
-  await shows(page, "device-taken", "It ran on the CPU");
-  assert.ok(!hasGpuScript());
-
-  await runOn(page, "webgpu", "Race onnxruntime-web");
-  await shows(page, "device-taken", /It ran on webgpu \(.+\)\. These nodes stayed on the CPU/);
-  assert.match(await textOf(page, "placement"), /^Det × 1\w/);
-  assert.ok(hasGpuScript() && (await page.locator("#time-chart").isHidden()));
-  await shows(page, "verdict", "Only Fourlane ran on the GPU");
-  await photograph(page, "gpu");
-
-  await runOn(page, "cpu");
-  await shows(page, "device-taken", "It ran on the CPU");
-  assert.equal(await textOf(page, "placement"), "");
-  assert.ok(await page.locator("#time-chart").isVisible());
-});
-
-test("a browser with no GPU says so, or takes the CPU", async (t) => {
-  const page = await open(t, "model");
-  await page.setInputFiles("#files", file("split.onnx", splitModel()));
-  await shows(page, "operators", "Det");
-  await runOn(page, "webgpu");
-  await shows(page, "model-error", /GPU/);
-  await runOn(page, "auto");
-  await shows(page, "device-taken", "It ran on the CPU");
-  assert.match(await page.locator("#time-chart").getAttribute("aria-label"), /Det/);
-});
-
-test("a run can be stopped, and another started", async (t) => {
-  const page = await open(t, "model");
-  await page.setInputFiles("#files", file("loop.onnx", loopModel));
-  await page.getByLabel("Values of iterations").fill("99000000");
-  await press(page, "Run");
-  await press(page, "Stop");
-  await shows(page, "model-status", "Stopped");
-  await page.getByLabel("Values of iterations").fill("3");
-  await press(page, "Run");
-  await shows(page, "results", "3.00");
-});
 
 test("search explains a failed download, ranks as you type, and keeps its model", async (t) => {
   const page = await open(t, "search");
-  await shows(page, "search-error", /Could not (download|reach)/);
+  await shows(page, "search-error", /Could not read/);
   openHub();
   await press(page, "Try again");
   const best = page.locator("#matches li").first();
   await best.filter({ hasText: "Knead the dough" }).waitFor();
-  assert.equal(await page.locator("#download").evaluate((bar) => bar.value), 1);
+  assert.equal(await page.locator("#search-bar").evaluate((bar) => bar.value), 1);
   await page.locator("#query").clear();
   await page.locator("#query").pressSequentially("will I need an umbrella");
   await best.filter({ hasText: "Heavy rain" }).waitFor();
   await photograph(page, "search");
 
   hub.sent.length = 0;
+  delete hub.folders[onHub];
+  await page.context().route(`${hub.url}/**`, (route) => route.abort());
   await page.reload();
-  await shows(page, "search-status", "from the cache");
+  await best.filter({ hasText: "Heavy rain" }).waitFor();
   await page.locator("#text").fill("The <b>violin</b> was out of tune. Taxes are due in April.");
   await page.locator("#query").fill("music");
   await best.filter({ hasText: "<b>violin</b>" }).waitFor();
   assert.deepEqual(hub.sent, []);
+});
+
+test("search finds whole sentences in prose, lists and other scripts, also after a reload", async (t) => {
+  openHub();
+  const page = await open(t, "search");
+  async function sentencesOf(text) {
+    await page.locator("#text").fill(text);
+    await shows(page, "matches", /\p{L}{3}/u.exec(text)[0]);
+    await shows(page, "search-status", "Searched");
+    return (await page.locator("#matches span").allTextContents()).sort();
+  }
+  const notes = "Shopping\n- eggs, e.g. brown\n  or white ones\n2. Call Mr. Lee\n\nmilk\nbread";
+  assert.deepEqual(await sentencesOf(notes), [
+    "Call Mr. Lee",
+    "Shopping",
+    "bread",
+    "eggs, e.g. brown or white ones",
+    "milk",
+  ]);
+  assert.deepEqual(
+    await sentencesOf("今天天气很好，我们一起去\n公园吧。你来吗？\n\nयह घर है। वह पेड़ है।"),
+    ["यह घर है।", "वह पेड़ है।", "今天天气很好，我们一起去公园吧。", "你来吗？"],
+  );
+  const prose = `A Study
+
+Dr. Watson had returned from the campaign in
+Afghanistan with a bullet in his shoulder. Mrs.
+Hudson let rooms at No. 221 for 3.50 a week. Mr. S.
+Holmes played the violin until 2 a.m. on most
+nights.`;
+  await page.locator("#query").fill("a doctor injured in the war");
+  assert.equal((await sentencesOf(prose)).length, 4);
+
+  await page.reload();
+  await shows(page, "search-status", "Searched 4 sentences");
+  assert.equal(await page.locator("#text").inputValue(), prose);
+  assert.equal(
+    await page.locator("#matches span").first().textContent(),
+    "Dr. Watson had returned from the campaign in Afghanistan with a bullet in his shoulder.",
+  );
+
+  await page.locator("#text").evaluate((text) => {
+    localStorage.setItem("ballast", "x".repeat(5 * 2 ** 20 - 2000));
+    text.value = "Too long. ".repeat(500);
+    text.dispatchEvent(new Event("input"));
+  });
+  await page.locator("#unkept").waitFor();
+});
+
+test("search recovers from wrong answers and a stall, in sight on a phone", async (t) => {
+  openHub();
+  const [tokenizer, model] = [`${onHub}tokenizer.json`, `${onHub}onnx/model_quantized.onnx`];
+  const answer = (type, body) => (_, response) =>
+    response
+      .writeHead(200, { ...hub.headers, "content-type": type, "cache-control": "max-age=999" })
+      .end(body);
+  const busy = answer("application/json", '{"error":"busy"}');
+  const portal = answer("text/html", "<!doctype html><title>Log in</title>");
+  t.after(() => [tokenizer, model].map((path) => delete hub.routes[path]));
+
+  hub.routes[tokenizer] = busy;
+  const page = await open(t, "search", {
+    viewport: phone,
+    prepare: (page) => page.clock.install(),
+  });
+  await shows(page, "search-error", /tokenizer.json.*busy/);
+  assert.ok((await isInSight(page, "search-error")) && (await isInSight(page, "retry")));
+  hub.routes[tokenizer] = portal;
+  await press(page, "Try again");
+  await shows(page, "search-error", /tokenizer.json.*an HTML page/);
+  delete hub.routes[tokenizer];
+
+  hub.routes[model] = (_, response) => response.writeHead(200, hub.headers).write("\b");
+  await press(page, "Try again");
+  await shows(page, "search-bytes", /^1 byte/);
+  await page.clock.fastForward(15_000);
+  await shows(page, "search-bytes", "Nothing has come");
+  await press(page, "Stop");
+  for (const [route, message] of [
+    [portal, /HTML page/],
+    [busy, /JSON/],
+  ]) {
+    hub.routes[model] = route;
+    await press(page, "Try again");
+    await shows(page, "search-error", message);
+  }
+  delete hub.routes[model];
+  await press(page, "Try again");
+  await shows(page, "matches", "Knead");
 });
 
 test("a network learns points from the mouse and the keyboard, and downloads as ONNX", async (t) => {
@@ -182,6 +160,68 @@ test("a network learns points from the mouse and the keyboard, and downloads as 
   ];
   const { data } = model.run({ points }).probabilities;
   assert.deepEqual([...data].map(Math.round), [1, 0, 0, 0, 1, 0, 0, 0, 1]);
+});
+
+test("training tells the truth while paused, and its points outlast a reload", async (t) => {
+  const page = await open(t, "train");
+  const downloads = [];
+  page.on("download", (download) => downloads.push(download));
+  const addPoint = async (kind, x) => {
+    await page.getByLabel(kind).check();
+    await page.locator("#plane").click({ position: { x, y: 100 } });
+  };
+  await shows(page, "train-status", "120 points");
+  await press(page, "Clear");
+  await press(page, "Download as ONNX");
+  await shows(page, "exported", "not learned anything");
+  await addPoint("Circle", 50);
+  await addPoint("Square", 400);
+  await shows(page, "progress", /Steps\d{2}.*Accuracy100%/);
+  await press(page, "Pause");
+  await addPoint("Square", 50);
+  await shows(page, "progress", "Accuracy66%");
+  await shows(page, "train-status", "Press Train");
+  assert.deepEqual(downloads, []);
+  await press(page, "Download as ONNX");
+  await shows(page, "exported", "66% of the points");
+
+  await page.reload();
+  await shows(page, "train-status", /^3 points/);
+});
+
+test("on a phone, training's error is in sight, and the curve's labels are apart", async (t) => {
+  async function prepare(page) {
+    await page.context().route("**/*.wasm", (route) => route.abort());
+    await page.addInitScript(() => {
+      const { fillText, clearRect } = CanvasRenderingContext2D.prototype;
+      Object.assign(CanvasRenderingContext2D.prototype, {
+        clearRect(...box) {
+          this.canvas.labels = [];
+          clearRect.apply(this, box);
+        },
+        fillText(text, x, y) {
+          const size = this.measureText(text);
+          const at = this.getTransform().transformPoint({ x, y });
+          this.canvas.labels.push({
+            left: at.x - size.actualBoundingBoxLeft,
+            right: at.x + size.actualBoundingBoxRight,
+            top: at.y - size.actualBoundingBoxAscent,
+            bottom: at.y + size.actualBoundingBoxDescent,
+          });
+          fillText.call(this, text, x, y);
+        },
+      });
+    });
+  }
+  const page = await open(t, "train", { viewport: phone, prepare });
+  await shows(page, "train-error", "Press Restart");
+  assert.ok(await isInSight(page, "train-error"));
+  await page.context().unrouteAll();
+  await press(page, "Restart");
+  await shows(page, "progress", /Steps\d{3}/);
+  const labels = await page.locator("#loss-chart").evaluate((canvas) => canvas.labels);
+  assert.ok(labels.length > 3);
+  assert.deepEqual(overlapsOf(labels), []);
 });
 
 test("these views work from the development server", async (t) => {

@@ -34,7 +34,8 @@ size_t tensors_needed(const std::string& op) {
   Program program;
   compile_text(model, program);
   LoopBudget loops;
-  Executor executor(program.graph, {*program.kernels, *program.pool, loops},
+  PreparedNodes prepared;
+  Executor executor(program.graph, {*program.kernels, *program.pool, loops, prepared},
                     program.graph.body.outputs);
   const Tensor x = parse_tensor("float32[32,32]");
   executor.set_input(0, x.shape(), x.data());

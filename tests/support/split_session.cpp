@@ -10,7 +10,8 @@ SplitSession::SplitSession(std::string_view onnx, TestDevice& device, const Mode
   import_program(source, options, program_);
   program_.attached.emplace(device);
   compile(program_, options);
-  const Machine machine{*program_.kernels, *program_.pool, loops_, &*program_.attached};
+  const Machine machine{*program_.kernels, *program_.pool, loops_,
+                        prepared_,         nullptr,        &*program_.attached};
   executor_ = std::make_unique<Executor>(program_.graph, machine, program_.graph.body.outputs);
 }
 

@@ -26,6 +26,7 @@ class SplitSession {
   TestDevice& device_;
   Program program_;
   LoopBudget loops_;
+  PreparedNodes prepared_;
   std::vector<Tensor> feeds_;
   std::unique_ptr<Executor> executor_;
 };

@@ -30,7 +30,13 @@ Tensor with_elements(DataType type, const Shape& shape, const std::vector<std::s
     } else {
       // This wraps a negative number round, and the low bytes come first.
       const uint64_t bits = std::strtoull(words[i].c_str(), nullptr, 0);
-      std::memcpy(tensor.data() + i * size_of(type), &bits, size_of(type));
+      if (is_nibble(type)) {
+        std::byte& pair = tensor.data()[i / 2];
+        const auto nibble = static_cast<std::byte>(bits & 15);
+        pair = i % 2 == 0 ? nibble : pair | nibble << 4;
+      } else {
+        std::memcpy(tensor.data() + i * size_of(type), &bits, size_of(type));
+      }
     }
   }
   return tensor;

@@ -82,6 +82,27 @@ TEST_CASE("a step allocates nothing, and takes only a session of its own model")
     check_mentions(error_of([&] { trainer.step(*session); }), "badInput...the trainer's model");
 }
 
+TEST_CASE("the batches of a step must come in their order") {
+  const GraphBuilder g = graph_of(regression);
+  Trainer trainer(g, g.value("loss"));
+  Session batch(trainer.model());
+  batch.set_input(0, parse_tensor("float32[4,3]").view());
+  batch.set_input(1, parse_tensor("float32[4,2]").view());
+  const auto check_refused = [&](size_t index, size_t count) {
+    check_mentions(error_of([&] { trainer.step(batch, index, count); }), "badInput...not the next");
+  };
+  check_refused(0, 0);
+  check_refused(1, 3);
+  trainer.step(batch, 0, 3);
+  check_refused(2, 3);
+  check_refused(1, 2);
+  trainer.step(batch, 1, 3);
+  CHECK_EQ(trainer.steps(), 0);
+  trainer.step(batch, 2, 3);
+  CHECK_EQ(trainer.steps(), 1);
+  check_refused(2, 3);
+}
+
 TEST_CASE("no cut and no changed byte of a checkpoint's header gets past a restore unseen") {
   const GraphBuilder g = graph_of(regression);
   Trainer trainer(g, g.value("loss"));

@@ -1,26 +1,26 @@
 // Building graphs.
 #include "graphs.h"
 
+#include "strings.h"
+
 namespace fourlane::wasm {
 namespace {
 
-size_t length_of(const val& list) { return list["length"].as<size_t>(); }
-
-Attribute to_attribute(const val& given, Graph& graph) {
+Attribute to_attribute(const JsValue& given, Graph& graph) {
   using Kind = Attribute::Kind;
   Attribute attribute;
-  attribute.name = text_of(given["name"]);
-  attribute.kind = static_cast<Kind>(text_of(given["kind"])[0]);
+  attribute.name = given["name"].text();
+  attribute.kind = static_cast<Kind>(given["kind"].text()[0]);
   const Kind kind = attribute.kind;
   if (kind == Kind::tensor) attribute.tensor = std::exchange(graph.tensor, {});
-  const val values = given["values"];
-  for (size_t i = 0; i < length_of(values); ++i) {
+  const JsValue values = given["values"];
+  for (size_t i = 0; i < values.length(); ++i) {
     if (kind == Kind::integer || kind == Kind::integers) {
-      attribute.integers.push_back(values[i].as<int64_t>());
+      attribute.integers.push_back(values[i].bigint());
     } else if (kind == Kind::real || kind == Kind::reals) {
-      attribute.reals.push_back(static_cast<float>(values[i].as<double>()));
+      attribute.reals.push_back(static_cast<float>(values[i].number()));
     } else {
-      attribute.texts.push_back(text_of(values[i]));
+      attribute.texts.push_back(values[i].text());
     }
   }
   return attribute;
@@ -30,7 +30,7 @@ Result create_graph() {
   return guarded([] { return address_of(new Graph()); });
 }
 
-Result load_graph(const val& files) {
+Result load_graph(JsValue files) {
   return guarded([&] {
     JavaScriptSource model(files);
     JavaScriptSource weights(files);
@@ -41,17 +41,20 @@ Result load_graph(const val& files) {
 
 void free_graph(uintptr_t graph) { delete &at<Graph>(graph); }
 
-Result add_input(uintptr_t graph, const val& name, size_t type, const val& sizes) {
+Result add_input(uintptr_t graph, JsValue name, size_t type, JsValue sizes) {
   return guarded([&] {
     std::optional<std::vector<Dimension>> shape;
-    if (!sizes.isNull()) shape.emplace(length_of(sizes));
+    if (!sizes.is_null()) shape.emplace(sizes.length());
     for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-      const val size = sizes[axis];
-      if (size.isNumber()) (*shape)[axis].size = size.as<size_t>();
-      if (size.isString()) (*shape)[axis].name = text_of(size);
+      const JsValue size = sizes[axis];
+      if (size.is_string()) {
+        (*shape)[axis].name = size.text();
+      } else if (!size.is_null()) {
+        (*shape)[axis].size = size.whole_number();
+      }
     }
     auto& target = at<Graph>(graph);
-    return target.add(target.builder.input(text_of(name), static_cast<DataType>(type), shape));
+    return target.add(target.builder.input(name.text(), value_type_from_onnx(type), shape));
   });
 }
 
@@ -59,8 +62,15 @@ Result add_input(uintptr_t graph, const val& name, size_t type, const val& sizes
 Result new_tensor(uintptr_t graph, size_t type, size_t rank) {
   return guarded([&] {
     Tensor& tensor = at<Graph>(graph).tensor;
-    tensor = Tensor(static_cast<DataType>(type), posted_shape(rank));
+    tensor = Tensor(value_type_from_onnx(type), posted_shape(rank));
     return address_of(tensor.data());
+  });
+}
+
+Result new_strings(uintptr_t graph, size_t rank, JsValue strings) {
+  return guarded([&] {
+    at<Graph>(graph).tensor = strings_of(strings, posted_shape(rank));
+    return succeeded;
   });
 }
 
@@ -73,27 +83,25 @@ Result add_constant(uintptr_t graph) {
 
 // With a negative `kind` it takes the new tensor, and otherwise the shape in the mailbox. A
 // negative seed is left out.
-Result add_parameter(uintptr_t graph, const val& name, int kind, size_t rank, double seed,
+Result add_parameter(uintptr_t graph, JsValue name, int kind, size_t rank, double seed,
                      double deviation) {
   return guarded([&] {
     auto& target = at<Graph>(graph);
     if (kind < 0)
-      return target.add(target.builder.parameter(text_of(name), std::exchange(target.tensor, {})));
+      return target.add(target.builder.parameter(name.text(), std::exchange(target.tensor, {})));
     Initialization how{static_cast<Initialization::Kind>(kind), {}, deviation};
     if (seed >= 0) how.seed = static_cast<uint64_t>(seed);
-    return target.add(target.builder.parameter(text_of(name), posted_shape(rank), how));
+    return target.add(target.builder.parameter(name.text(), posted_shape(rank), how));
   });
 }
 
-Result find_value(uintptr_t graph, const val& name) {
-  return guarded(
-      [&] { return at<Graph>(graph).add(at<Graph>(graph).builder.value(text_of(name))); });
+Result find_value(uintptr_t graph, JsValue name) {
+  return guarded([&] { return at<Graph>(graph).add(at<Graph>(graph).builder.value(name.text())); });
 }
 
-Result list_parameters(uintptr_t graph, const val& names) {
+Result list_parameters(uintptr_t graph, JsValue names) {
   return guarded([&] {
-    for (const std::string& name : at<Graph>(graph).builder.parameters())
-      names.call<void>("push", to_js(name));
+    for (const std::string& name : at<Graph>(graph).builder.parameters()) names.push(name);
     return succeeded;
   });
 }
@@ -114,30 +122,31 @@ Result add_gradients(uintptr_t graph, size_t y, size_t count, size_t dy) {
 }
 
 // The inputs are in the mailbox. Returns the first output, which the others follow.
-Result add_op(uintptr_t graph, const val& op_type, size_t input_count, const val& given,
-              size_t output_count) {
+Result add_op(uintptr_t graph, JsValue op_type, size_t input_count, JsValue given,
+              size_t output_count, JsValue name) {
   return guarded([&] {
     auto& target = at<Graph>(graph);
     const Values inputs = posted_values(*target.values, input_count);
-    std::vector<Attribute> attributes(length_of(given));
+    std::vector<Attribute> attributes(given.length());
     for (size_t i = 0; i < attributes.size(); ++i) attributes[i] = to_attribute(given[i], target);
     const Result first = target.values->size();
-    for (const auto value : target.builder.op(text_of(op_type), inputs, attributes, output_count)) {
+    for (const auto value :
+         target.builder.op(op_type.text(), inputs, attributes, output_count, name.text())) {
       target.add(value);
     }
     return first;
   });
 }
 
-Result describe_value(uintptr_t graph, size_t value, const val& list) {
+Result describe_value(uintptr_t graph, size_t value, JsValue list) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
-    list.call<void>("push", to_js(source.builder.describe((*source.values)[value])));
+    list.push(to_js(source.builder.describe((*source.values)[value])));
     return succeeded;
   });
 }
 
-Result build_model(uintptr_t graph, const val& names) {
+Result build_model(uintptr_t graph, JsValue names) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
     return address_of(
@@ -145,7 +154,7 @@ Result build_model(uintptr_t graph, const val& names) {
   });
 }
 
-Result write_graph(uintptr_t graph, const val& names, const val& pieces) {
+Result write_graph(uintptr_t graph, JsValue names, JsValue pieces) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
     source.builder.to_onnx(posted_outputs(*source.values, names), sink_to(pieces));
@@ -161,28 +170,31 @@ Values posted_values(const Values& all, size_t count) {
   return values;
 }
 
-std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const val& names) {
-  std::vector<GraphBuilder::Output> outputs(length_of(names));
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = {text_of(names[i]), all[mailbox()[i]]};
+std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const JsValue& names) {
+  std::vector<GraphBuilder::Output> outputs(names.length());
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = {names[i].text(), all[mailbox()[i]]};
   return outputs;
 }
 
-EMSCRIPTEN_BINDINGS(graphs) {
-  using emscripten::function;
-  function("createGraph", create_graph);
-  function("loadGraph", load_graph);
-  function("addParameter", add_parameter);
-  function("findValue", find_value);
-  function("listParameters", list_parameters);
-  function("addGradients", add_gradients);
-  function("writeGraph", write_graph);
-  function("freeGraph", free_graph);
-  function("addInput", add_input);
-  function("newTensor", new_tensor);
-  function("addConstant", add_constant);
-  function("addOp", add_op);
-  function("describeValue", describe_value);
-  function("buildModel", build_model);
+namespace {
+
+[[gnu::constructor]] void export_functions() {
+  export_function("createGraph", create_graph);
+  export_function("loadGraph", load_graph);
+  export_function("addParameter", add_parameter);
+  export_function("findValue", find_value);
+  export_function("listParameters", list_parameters);
+  export_function("addGradients", add_gradients);
+  export_function("writeGraph", write_graph);
+  export_function("freeGraph", free_graph);
+  export_function("addInput", add_input);
+  export_function("newTensor", new_tensor);
+  export_function("newStrings", new_strings);
+  export_function("addConstant", add_constant);
+  export_function("addOp", add_op);
+  export_function("describeValue", describe_value);
+  export_function("buildModel", build_model);
 }
 
+}  // namespace
 }  // namespace fourlane::wasm

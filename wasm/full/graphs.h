@@ -24,6 +24,6 @@ struct Graph {
 // Those whose positions are in the mailbox.
 Values posted_values(const Values& all, size_t count);
 // Likewise, with these names.
-std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const val& names);
+std::vector<GraphBuilder::Output> posted_outputs(const Values& all, const JsValue& names);
 
 }  // namespace fourlane::wasm

@@ -11,24 +11,24 @@ struct Training {
 };
 
 // The parameters are in the mailbox. `settings` is the TrainerSettings of web/wasm/exports.ts.
-Result create_trainer(uintptr_t graph, size_t loss, size_t parameter_count, const val& settings) {
+Result create_trainer(uintptr_t graph, size_t loss, size_t parameter_count, JsValue settings) {
   return guarded([&] {
     const auto& source = at<Graph>(graph);
     const auto read = [&](const char* name, double fallback) {
-      const val given = settings[name];
-      return given.isUndefined() ? fallback : given.as<double>();
+      const JsValue given = settings[name];
+      return given.is_undefined() ? fallback : given.number();
     };
     TrainerOptions options{.parameters = posted_values(*source.values, parameter_count),
                            .model = model_options()};
     options.max_gradient_norm = read("maxGradientNorm", options.max_gradient_norm);
     Optimizer& o = options.optimizer;
-    o = {static_cast<Optimizer::Kind>(settings["kind"].as<size_t>()),
+    o = {static_cast<Optimizer::Kind>(settings["kind"].whole_number()),
          read("learningRate", o.learning_rate),
          read("momentum", o.momentum),
          read("beta1", o.beta1),
          read("beta2", o.beta2),
          read("epsilon", o.epsilon)};
-    if (!settings["weightDecay"].isUndefined()) o.weight_decay = read("weightDecay", 0);
+    if (!settings["weightDecay"].is_undefined()) o.weight_decay = read("weightDecay", 0);
     return address_of(
         new Training{{source.builder, (*source.values)[loss], options}, source.values});
   });
@@ -39,20 +39,25 @@ Trainer& trainer_at(uintptr_t address) { return at<Training>(address).trainer; }
 void free_trainer(uintptr_t trainer) { delete &at<Training>(trainer); }
 
 // Without names, that of a step.
-Result trainer_model(uintptr_t trainer, const val& names, bool follows) {
+Result trainer_model(uintptr_t trainer, JsValue names, bool follows) {
   return guarded([&] {
     const Trainer& source = trainer_at(trainer);
-    if (names.isNull()) return address_of(new Model(source.model()));
+    if (names.is_null()) return address_of(new Model(source.model()));
     const Trainer::Outputs outputs = posted_outputs(*at<Training>(trainer).values, names);
     return address_of(new Model(follows ? source.follow(outputs) : source.build(outputs)));
   });
 }
 
+// A step and each evaluation then take turns with one piece of memory. Since that is allocated
+// after the plan, a longer batch finds it at the heap's end, and leaves no hole.
+void release_outputs(uintptr_t session) { at<Session>(session).release_outputs(); }
+
 // Returns the address of the loss.
-Result take_step(uintptr_t trainer, uintptr_t session) {
+Result take_step(uintptr_t trainer, uintptr_t session, size_t index, size_t count) {
   return guarded([&] {
     float& loss = at<Training>(trainer).loss;
-    loss = trainer_at(trainer).step(at<Session>(session));
+    loss = trainer_at(trainer).step(at<Session>(session), index, count);
+    release_outputs(session);
     return address_of(&loss);
   });
 }
@@ -69,22 +74,23 @@ Result set_learning_rate(uintptr_t trainer, double rate) {
 }
 
 // Each is a port with an address, which lasts as long as the trainer.
-Result list_weights(uintptr_t trainer, const val& list) {
+Result list_weights(uintptr_t trainer, JsValue list) {
   return guarded([&] {
     for (const auto& [name, tensor] : trainer_at(trainer).weights()) {
-      val entry = to_js(Port{name, tensor.type(),
-                             std::vector<Dimension>(tensor.shape().begin(), tensor.shape().end())});
+      JsValue entry =
+          to_js(Port{name, tensor.type(),
+                     std::vector<Dimension>(tensor.shape().begin(), tensor.shape().end())});
       entry.set("address", address_of(tensor.data()));
-      list.call<void>("push", entry);
+      list.push(entry);
     }
     return succeeded;
   });
 }
 
 // Without names, a checkpoint.
-Result write_trained(uintptr_t trainer, const val& names, const val& pieces) {
+Result write_trained(uintptr_t trainer, JsValue names, JsValue pieces) {
   return guarded([&] {
-    if (names.isNull()) {
+    if (names.is_null()) {
       trainer_at(trainer).save(sink_to(pieces));
     } else {
       trainer_at(trainer).to_onnx(posted_outputs(*at<Training>(trainer).values, names),
@@ -94,7 +100,14 @@ Result write_trained(uintptr_t trainer, const val& names, const val& pieces) {
   });
 }
 
-Result restore_trainer(uintptr_t trainer, const val& files) {
+Result write_adapter(uintptr_t trainer, JsValue pieces) {
+  return guarded([&] {
+    trainer_at(trainer).save_adapter(sink_to(pieces));
+    return succeeded;
+  });
+}
+
+Result restore_trainer(uintptr_t trainer, JsValue files) {
   return guarded([&] {
     JavaScriptSource checkpoint(files);
     trainer_at(trainer).restore(checkpoint);
@@ -102,20 +115,21 @@ Result restore_trainer(uintptr_t trainer, const val& files) {
   });
 }
 
-}  // namespace
-
-EMSCRIPTEN_BINDINGS(trainers) {
-  using emscripten::function;
-  function("createTrainer", create_trainer);
-  function("freeTrainer", free_trainer);
-  function("trainerModel", trainer_model);
-  function("takeStep", take_step);
-  function("trainerSteps", trainer_steps);
-  function("learningRate", learning_rate);
-  function("setLearningRate", set_learning_rate);
-  function("listWeights", list_weights);
-  function("writeTrained", write_trained);
-  function("restoreTrainer", restore_trainer);
+[[gnu::constructor]] void export_functions() {
+  export_function("createTrainer", create_trainer);
+  export_function("freeTrainer", free_trainer);
+  export_function("trainerModel", trainer_model);
+  export_function("takeStep", take_step);
+  export_function("releaseOutputs", release_outputs);
+  export_function("trainerSteps", trainer_steps);
+  export_function("learningRate", learning_rate);
+  export_function("setLearningRate", set_learning_rate);
+  export_function("listWeights", list_weights);
+  export_function("writeTrained", write_trained);
+  export_function("writeAdapter", write_adapter);
+  export_function("restoreTrainer", restore_trainer);
 }
+
+}  // namespace
 
 }  // namespace fourlane::wasm

@@ -1,7 +1,8 @@
 import { FourlaneError } from "./errors.ts";
 import { described, tagOf } from "./messages.ts";
-import type { ArrayOfType, DataType } from "./tensor.ts";
+import type { ArrayOfType, DataType, NarrowType } from "./tensor.ts";
 
+export type NumberType = DataType | NarrowType;
 export type DataArray = ArrayOfType[DataType];
 
 export interface ArrayClass {
@@ -11,7 +12,7 @@ export interface ArrayClass {
   readonly BYTES_PER_ELEMENT: number;
 }
 
-export const arrayClasses: Readonly<Record<DataType, ArrayClass>> = {
+export const arrayClasses: Readonly<Record<NumberType, ArrayClass>> = {
   float32: Float32Array,
   float16: Uint16Array,
   bfloat16: Uint16Array,
@@ -25,10 +26,20 @@ export const arrayClasses: Readonly<Record<DataType, ArrayClass>> = {
   uint32: Uint32Array,
   uint64: BigUint64Array,
   bool: Uint8Array,
+  float8e4m3fn: Uint8Array,
+  float8e4m3fnuz: Uint8Array,
+  float8e5m2: Uint8Array,
+  float8e5m2fnuz: Uint8Array,
+  uint4: Uint8Array,
+  int4: Int8Array,
+  float4e2m1: Uint8Array,
+  float8e8m0: Uint8Array,
+  uint2: Uint8Array,
+  int2: Int8Array,
 };
 
 /** The number of each type in ONNX, and in the engine. */
-export const typeNumbers: Readonly<Record<DataType, number>> = {
+export const typeNumbers: Readonly<Record<NumberType, number>> = {
   float32: 1,
   uint8: 2,
   int8: 3,
@@ -42,6 +53,16 @@ export const typeNumbers: Readonly<Record<DataType, number>> = {
   uint32: 12,
   uint64: 13,
   bfloat16: 16,
+  float8e4m3fn: 17,
+  float8e4m3fnuz: 18,
+  float8e5m2: 19,
+  float8e5m2fnuz: 20,
+  uint4: 21,
+  int4: 22,
+  float4e2m1: 23,
+  float8e8m0: 24,
+  uint2: 25,
+  int2: 26,
 };
 
 export function checkedType(type: unknown, subject: string): DataType {
@@ -59,7 +80,7 @@ function outOfMemory(bytes: number, cause: unknown): FourlaneError {
   return new FourlaneError("outOfMemory", `could not allocate ${bytes} bytes`, { cause });
 }
 
-export function newArray<Type extends DataType>(type: Type, length: number): ArrayOfType[Type] {
+export function newArray<Type extends NumberType>(type: Type, length: number): ArrayOfType[Type] {
   const Class = arrayClasses[type];
   try {
     return new Class(length) as ArrayOfType[Type];

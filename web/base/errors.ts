@@ -37,6 +37,11 @@ export class FourlaneError extends Error {
   override readonly name = "FourlaneError";
   /** The kind of error. Test this in your program, and show `message` to people. */
   readonly code: ErrorCode;
+  /**
+   * From `fourlane/text`, an adapter that would otherwise be lost: what `fineTune` had learned when
+   * it was stopped or failed, or a kept one that does not fit the model.
+   */
+  declare readonly adapter?: Uint8Array<ArrayBuffer>;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);

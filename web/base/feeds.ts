@@ -8,22 +8,22 @@ import {
   isTypedArray,
   typeNameOf,
 } from "./arrays.ts";
-import { toArray } from "./elements.ts";
+import { bitsOf, cannotHold, isPackable, toArray, unpacked } from "./elements.ts";
 import { FourlaneError } from "./errors.ts";
 import { described, shapeText, tagOf } from "./messages.ts";
 import { checkedShape, elementCount, maxRank, sameShape } from "./shape.ts";
-import type { DataType, TensorInfo } from "./tensor.ts";
+import type { DataType, ElementType, TensorInfo } from "./tensor.ts";
 
 /** What a tensor must be, and how errors name it, such as `input "x"`. */
 export interface Expectation {
   readonly subject: string;
-  readonly type: DataType;
+  readonly type: DataType | "string";
   readonly shape: TensorInfo["shape"];
 }
 
 export interface Feed {
   shape: readonly number[];
-  data: DataArray;
+  data: DataArray | string[];
 }
 
 /** The fields that a tensor may come with. `dims` is onnxruntime's name, and `dataType` WebNN's. */
@@ -87,6 +87,16 @@ export function typeOf(value: unknown, subject: string, fallback: DataType): Dat
   return checkedType(typeNameOf(data), subject);
 }
 
+function isScalar(value: unknown, type: ElementType): boolean {
+  return type === "string" ? typeof value === type : /number|bigint|boolean/.test(typeof value);
+}
+
+function toStrings(values: ArrayLike<unknown>, subject: string): string[] {
+  const strings = Array.from(values);
+  const i = strings.findIndex((value) => typeof value !== "string");
+  return i < 0 ? (strings as string[]) : cannotHold(subject, "string", strings[i], i);
+}
+
 /** Checks the type, and that the data fills the shape. The engine checks the shape itself. */
 export function toFeed(value: unknown, expected: Expectation): Feed {
   const { subject, type } = expected;
@@ -115,11 +125,11 @@ export function toFeed(value: unknown, expected: Expectation): Feed {
   } else if (isList(data)) {
     checkAttached(data, subject);
     values = data;
-  } else if (typeof data === "number" || typeof data === "bigint" || typeof data === "boolean") {
+  } else if (isScalar(data, type)) {
     values = [data];
     if (expected.shape === null) shape ??= [];
   } else {
-    const message = `${subject} must be { shape, data }, an array or a number, but`;
+    const message = `${subject} must be { shape, data }, an array or a ${type === "string" ? type : "number"}, but`;
     throw new FourlaneError(
       "badType",
       `${message} ${data === value ? "" : "its data "}is ${described(data)}`,
@@ -127,11 +137,21 @@ export function toFeed(value: unknown, expected: Expectation): Feed {
   }
 
   shape ??= checkedShape(onlyShape(values.length, expected), subject);
-  if (elementCount(shape) !== values.length) {
-    const message = `${subject} has shape ${shapeText(shape)}, which takes ${elementCount(shape)}`;
-    throw new FourlaneError("badShape", `${message} elements, but its data has ${values.length}`);
+  const count = elementCount(shape);
+  if (count !== values.length) {
+    const isPacked =
+      type !== "string" &&
+      isPackable(type) &&
+      /int8$/.test(typeNameOf(values)) &&
+      values.length === Math.ceil((count * bitsOf(type)) / 8);
+    if (!isPacked) {
+      const message = `${subject} has shape ${shapeText(shape)}, which takes ${count}`;
+      throw new FourlaneError("badShape", `${message} elements, but its data has ${values.length}`);
+    }
+    values = unpacked(values as Uint8Array, type, count);
   }
   // Other engines take a list of one for a scalar, so programs are written that way.
   if (expected.shape?.length === 0 && shape.length === 1 && values.length === 1) shape = [];
-  return { shape, data: toArray(values, type, subject) };
+  const elements = type === "string" ? toStrings(values, subject) : toArray(values, type, subject);
+  return { shape, data: elements };
 }

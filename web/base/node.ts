@@ -3,3 +3,5 @@ export function nodeModule<Exports>(name: string): Exports | undefined {
   const { process } = globalThis as { process?: { getBuiltinModule?(name: string): Exports } };
   return process?.getBuiltinModule?.(name);
 }
+
+export const isNode = (): boolean => nodeModule("node:fs") !== undefined;

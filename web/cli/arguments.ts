@@ -13,7 +13,7 @@ const numericSettings = {
   seed: "seed",
 } as const;
 
-/** The options of each command, beside --json and --threads. */
+/** The options of each command, beside --json, and --threads for those that take a model. */
 const optionsOf = {
   inspect: [],
   run: ["device", "dim", "input", "output"],
@@ -28,6 +28,7 @@ const optionsOf = {
     "stop",
     ...Object.keys(numericSettings),
   ],
+  switch: ["undo", "dry-run"],
 };
 
 const devices = ["cpu", "webgpu", "auto"] as const;
@@ -51,8 +52,17 @@ export interface GenerateRequest extends CommonRequest {
   settings: Settings;
 }
 
+export interface SwitchRequest {
+  command: "switch";
+  /** Where to install Fourlane from, as npm takes it. */
+  source: string | undefined;
+  undo: boolean;
+  dryRun: boolean;
+  json: boolean;
+}
+
 export interface Request extends CommonRequest {
-  command: Exclude<keyof typeof optionsOf, "generate">;
+  command: Exclude<keyof typeof optionsOf, "generate" | "switch">;
   inputs: string[];
   sizes: Map<string, number>;
   runs: number | undefined;
@@ -82,6 +92,8 @@ const options = {
   "top-p": { type: "string" },
   "repetition-penalty": { type: "string" },
   seed: { type: "string" },
+  undo: { type: "boolean" },
+  "dry-run": { type: "boolean" },
 } as const;
 
 export const misuse = (problem: string): Failure =>
@@ -155,7 +167,18 @@ function generateRequest(
   };
 }
 
-export function readArguments(args: string[]): Request | GenerateRequest | "help" | "version" {
+function switchRequest(values: Parsed["values"], sources: string[]): SwitchRequest {
+  const { undo = false, "dry-run": dryRun = false, json = false } = values;
+  const [source] = sources;
+  if (source === "" || sources.length > 1)
+    throw misuse("switch takes one source of Fourlane, or none");
+  if (undo && source !== undefined) throw misuse("switch --undo takes no source");
+  return { command: "switch", source, undo, dryRun, json };
+}
+
+export function readArguments(
+  args: string[],
+): Request | GenerateRequest | SwitchRequest | "help" | "version" {
   const { values, positionals } = parsed(args);
   const [name, model, ...inputs] = positionals;
   if (values.help || name === "help") return "help";
@@ -165,10 +188,11 @@ export function readArguments(args: string[]): Request | GenerateRequest | "help
     throw misuse(`${problem}. They are ${Object.keys(optionsOf).join(", ")}`);
   }
   const command = name as keyof typeof optionsOf;
-  if (model === undefined) throw misuse(`${command} needs a model`);
-  const taken = ["json", "threads", ...optionsOf[command]];
+  const taken = ["json", command !== "switch" && "threads", ...optionsOf[command]];
   const stray = Object.keys(values).find((option) => !taken.includes(option));
   if (stray !== undefined) throw misuse(`${command} does not take --${stray}`);
+  if (command === "switch") return switchRequest(values, positionals.slice(1));
+  if (model === undefined) throw misuse(`${command} needs a model`);
   if (command === "inspect" && inputs.length > 0) throw misuse("inspect takes only a model");
   const { threads = "auto", device = "cpu", runs, output, trace } = values;
   const common: CommonRequest = {

@@ -1,4 +1,5 @@
 import { escaped, quoted, quotedList } from "../base/messages.ts";
+import type { ModelValue } from "../base/values.ts";
 import { type Engine, init } from "../graph/engine.ts";
 import type { Progress } from "../io/source.ts";
 import type { DeviceModel } from "../model/device_model.ts";
@@ -6,32 +7,34 @@ import { inspect } from "../model/inspect.ts";
 import { load } from "../model/load.ts";
 import type { Model } from "../model/model.ts";
 import type { Profile } from "../model/profile.ts";
-import { typeText } from "../tools/format.ts";
+import { preview, typeText, valueTypeText } from "../tools/format.ts";
 import { byReason, deviceText } from "../tools/placement.ts";
 import { byKernel, meanProfile } from "../tools/profiles.ts";
 import { freeSizes } from "../tools/samples.ts";
 import { median, timeRuns, warmUp } from "../tools/timing.mjs";
 import { bytesText, durationText } from "../tools/units.mjs";
-import { valuesOf } from "../tools/values.ts";
+import { isTensor } from "../tools/values.ts";
 import type { Request } from "./arguments.ts";
 import { gpuFor } from "./dawn.ts";
 import { explained } from "./failure.ts";
 import { type Feeds, readFeeds } from "./inputs.ts";
-import { numberText, tensorsToJson, toJson } from "./json.ts";
+import { numberText, type Output, outputsToJson, toJson } from "./json.ts";
 import { save, saveOutputs } from "./outputs.ts";
-import { table, withProgressBar } from "./terminal.ts";
+import { shortened, table, withProgressBar } from "./terminal.ts";
 
 /** Only the form that is asked for is made. */
-interface Report {
+export interface Report {
   text(): string;
   json(): string;
   exitCode?: number | undefined;
 }
 
+type Results = Record<string, ModelValue>;
+
 interface Prepared {
   /** Only `load` takes a GPU, and it does not show its engine. */
   engine: Engine | undefined;
-  model: Model | DeviceModel;
+  model: Model<Results> | DeviceModel<Results>;
   feeds: Feeds["feeds"];
   /** From the last byte of the files. */
   loadMilliseconds: number;
@@ -47,14 +50,16 @@ async function prepare(request: Request): Promise<Prepared> {
       bar.onProgress(progress);
       start = performance.now();
     };
-    if (engine) return engine.load(request.model, { onProgress });
-    return load(request.model, { engine: "full", threads, device, gpu, onProgress });
+    if (engine) return engine.load<Results>(request.model, { onProgress });
+    return load<Results>(request.model, { engine: "full", threads, device, gpu, onProgress });
   });
   const loadMilliseconds = performance.now() - start;
   // Apart, so that converting the inputs does not count as the model's memory.
   const { feeds, madeUp } = await readFeeds(request, await init({ threads: 1 }), model);
-  for (const [name, tensor] of Object.entries(madeUp))
-    console.error(`Made up input ${quoted(name)}: ${typeText(tensor)}`);
+  for (const input of model.inputs.filter(({ name }) => Object.hasOwn(madeUp, name))) {
+    const type = valueTypeText(madeUp[input.name] as ModelValue, input);
+    console.error(`Made up input ${quoted(input.name)}: ${type}`);
+  }
   return { engine, model, feeds, loadMilliseconds };
 }
 
@@ -80,6 +85,7 @@ async function inspectModel({ model }: Request): Promise<Report> {
     name,
     isSupported ? "" : "unsupported",
   ]);
+  const metadata = Object.entries(found.metadata).map((entry) => entry.map(shortened));
   const needs =
     found.engine === "full" ? `, which it needs for ${quotedList(found.needsFull)}` : "";
   const verdict = `Fourlane can run it. A page downloads the ${found.engine} engine${needs}.`;
@@ -88,6 +94,7 @@ async function inspectModel({ model }: Request): Promise<Report> {
     `Inputs\n${ports(found.inputs)}`,
     `Free sizes: ${quotedList(freeSizes(found.inputs))}`,
     `Outputs\n${ports(found.outputs)}`,
+    ...(metadata.length > 0 ? [`Metadata\n${table(metadata)}`] : []),
     `Operators\n${table(operators, ">")}`,
     error ? `It cannot run: ${error.code}: ${escaped(error.message)}` : verdict,
   ];
@@ -100,30 +107,27 @@ async function inspectModel({ model }: Request): Promise<Report> {
 
 async function run(request: Request): Promise<Report> {
   const { model, feeds } = await prepare(request);
-  const outputs = await model.run(feeds);
+  const results = await model.run(feeds);
+  const outputs = Object.entries(results).map(([name, value]) => ({
+    port: model.outputs.find((port) => port.name === name) as Output["port"],
+    value,
+  }));
   if (request.device !== "cpu")
     console.error(`Ran on ${escaped(deviceText(model))}\n${placementText(model)}`.trimEnd());
   const files = request.output === undefined ? [] : await saveOutputs(outputs, request.output);
   const mostShown = 8;
-  const rows = Object.entries(outputs).map(([name, tensor], i) => {
-    const first = valuesOf({
-      ...tensor,
-      data: tensor.data.subarray(0, mostShown),
-    } as typeof tensor);
-    const shown = [...first].map((value) => numberText(value, tensor.type)).join(" ");
-    return [
-      name,
-      typeText(tensor),
-      files[i] ?? shown + (tensor.data.length > mostShown ? " ..." : ""),
-    ];
-  });
-  const saved = Object.entries(outputs).map(([name, { type, shape }], i) => [
+  const rows = outputs.map(({ port, value }, i) => [
+    port.name,
+    valueTypeText(value, port),
+    files[i] ?? preview(value, mostShown, (float) => numberText(float, port.type), port.type),
+  ]);
+  const saved = outputs.map(({ port: { name, type, container }, value }, i) => [
     name,
-    { type, shape, file: files[i] },
+    { type, ...(isTensor(value) ? { shape: value.shape } : { container }), file: files[i] },
   ]);
   return {
     text: () => table(rows),
-    json: () => (files.length > 0 ? toJson(Object.fromEntries(saved)) : tensorsToJson(outputs)),
+    json: () => (files.length > 0 ? toJson(Object.fromEntries(saved)) : outputsToJson(outputs)),
   };
 }
 

@@ -7,10 +7,12 @@ usage: fourlane inspect MODEL              its inputs, outputs and operators, an
        fourlane bench MODEL [INPUT ...]    its load time, time per run and memory
        fourlane profile MODEL [INPUT ...]  where the time of a run goes
        fourlane generate FOLDER [PROMPT]   a language model's reply, as it is written
+       fourlane switch [SOURCE]            edits package.json to use Fourlane in place of onnxruntime
 
 MODEL is a path or a URL. An INPUT is one of:
   x=image.npy  x=data.json   a file for the input x
   x=16000  x=[[1,2]]         its value, as JSON
+  x='["a text"]'             the same for strings. A map is an object, and a sequence a list
   image.npy                  for the input of that name, or else the next one
   inputs.json                an object with a value for each input, or one value
 
@@ -20,10 +22,12 @@ and integers are 1.
 FOLDER is a path or a URL, laid out as on the Hugging Face hub. Without a PROMPT, generate reads
 standard input, or starts a chat if that is a terminal.
 
+SOURCE is a tarball, a git URL or a version. By default, it is the project's own fourlane.
+
 options:
   --dim NAME=SIZE     a free size of such an input, by default 1. One without a name is x:0
   -i, --input INPUT   the same as an INPUT
-  -o, --output PATH   run: writes one .json or .npy file, or a folder of .npy files
+  -o, --output PATH   run: writes one .json or .npy file, or a folder with a file for each output
   --runs N            bench, profile: how many to time
   --trace FILE        profile: writes a trace for Chrome's Performance panel or Perfetto
   --threads N|auto    by default auto
@@ -44,6 +48,10 @@ options of generate:
   --seed N                 makes the draws repeatable
   --file PATH              the ONNX file inside FOLDER, such as onnx/model_q4.onnx
   --precision PRECISION    fast (the default), default or exact
+
+options of switch:
+  --dry-run   shows the changes, and writes nothing
+  --undo      takes the switch back
 
 exit codes:
   0 done   1 another failure   2 wrong usage   3 a file or URL cannot be read or written

@@ -3,17 +3,17 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { parse } from "node:path";
 import { quoted, quotedList, reasonOf, tagOf } from "../base/messages.ts";
-import type { Tensor as PlainTensor, TensorLike } from "../base/tensor.ts";
+import type { ModelFeed, ModelValue } from "../base/values.ts";
 import type { Engine } from "../graph/engine.ts";
 import type { LoadedModel } from "../model/loaded_model.ts";
 import type { Model } from "../model/model.ts";
-import { freeSizes, sampleOf } from "../tools/samples.ts";
+import { freeSizes, madeUpValue } from "../tools/samples.ts";
 import { converted, valuesOf } from "../tools/values.ts";
 import { misuse, type Request } from "./arguments.ts";
 import { Failure } from "./failure.ts";
-import { decodeText, parseJson, withFractions } from "./json.ts";
+import { decodeText, forType, parseJson } from "./json.ts";
 import { isNpy, readNpy } from "./npy.ts";
-import { fileNames } from "./outputs.ts";
+import { fileStems } from "./outputs.ts";
 
 function contentsOf(file: Buffer): unknown {
   if (file.toString("latin1", 0, 2) === "PK")
@@ -28,7 +28,7 @@ function contentsOf(file: Buffer): unknown {
 
 /** From a file, or written out. */
 async function valueAt(place: string): Promise<unknown> {
-  const isLiteral = /^([[{]|(true|false|NaN|-?Infinity|-?[\d.eE+-]+)$)/.test(place);
+  const isLiteral = /^([[{"]|(true|false|null|NaN|-?Infinity|-?[\d.eE+-]+)$)/.test(place);
   const file =
     isLiteral && !existsSync(place)
       ? Buffer.from(place)
@@ -44,10 +44,13 @@ async function valueAt(place: string): Promise<unknown> {
   }
 }
 
-/** An input may itself be called "data". */
-function isRecordOfInputs(value: unknown, names: string[]): value is object {
+/** An object may also be a tensor or a map, and an input may itself be called "data". */
+function isRecordOfInputs(value: unknown, inputs: Model["inputs"]): value is object {
   if (tagOf(value) !== "Object") return false;
   const record = value as Record<string, unknown>;
+  const names = inputs.map(({ name }) => name);
+  if (inputs.some(({ container }) => container === "map"))
+    return names.some((name) => Object.hasOwn(record, name));
   if (!("data" in record)) return true;
   const fields = ["shape", "dims", "type"].filter((key) => key in record && !names.includes(key));
   return names.includes("data") && fields.length === 0;
@@ -57,11 +60,11 @@ async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<stri
   const names = model.inputs.map(({ name }) => name);
   // An input may have a default, and its name may be written as in a file that `run` has written.
   const inputCalled = (stem: string): string | undefined =>
-    model.hasInput(stem) ? stem : names[fileNames(names).indexOf(`${stem}.npy`)];
+    model.hasInput(stem) ? stem : names[fileStems(names).indexOf(stem)];
   const feeds = new Map<string, unknown>();
   const give = (name: string, value: unknown): void => {
     if (feeds.has(name)) throw new Failure("badInput", `input ${quoted(name)} is given twice`);
-    feeds.set(name, withFractions(value, model.inputType(name)));
+    feeds.set(name, forType(value, model.inputType(name)));
   };
   const unnamed: [word: string, value: unknown][] = [];
   for (const word of words) {
@@ -71,7 +74,7 @@ async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<stri
     const value = await valueAt(name === undefined ? word : word.slice(name.length + 1));
     const namesake = inputCalled(parse(word).name);
     if (name !== undefined) give(name, value);
-    else if (isRecordOfInputs(value, names))
+    else if (isRecordOfInputs(value, model.inputs))
       for (const entry of Object.entries(value)) give(...entry);
     else if (namesake !== undefined) give(namesake, value);
     else unnamed.push([word, value]);
@@ -86,15 +89,15 @@ async function givenFeeds(words: string[], model: LoadedModel): Promise<Map<stri
 }
 
 export interface Feeds {
-  feeds: Record<string, TensorLike>;
+  feeds: Record<string, ModelFeed>;
   /** The inputs that got made-up data. */
-  madeUp: Record<string, PlainTensor>;
+  madeUp: Record<string, ModelValue>;
 }
 
 export async function readFeeds(
   request: Request,
   engine: Engine,
-  model: Pick<Model, "inputs">,
+  model: Pick<Model<Record<string, ModelValue>>, "inputs">,
 ): Promise<Feeds> {
   const given = await givenFeeds(request.inputs, model as LoadedModel);
   // Among real inputs, a made-up one would give a wrong answer that looks right.
@@ -103,10 +106,10 @@ export async function readFeeds(
   const stray = [...request.sizes.keys()].find((name) => !free.includes(name));
   if (stray !== undefined)
     throw misuse(`the model has no free size ${quoted(stray)}. It has ${quotedList(free)}`);
-  const madeUp = new Map<string, PlainTensor>();
+  const madeUp = new Map<string, ModelValue>();
   const sizes = new Map(request.sizes);
-  for (const input of model.inputs.filter(({ name }) => given.has(name))) {
-    const tensor = converted(engine, input, given.get(input.name) as TensorLike);
+  for (const input of model.inputs.filter(({ name, container }) => given.has(name) && !container)) {
+    const tensor = converted(engine, input, given.get(input.name) as ModelFeed);
     given.set(input.name, tensor);
     input.shape?.forEach((name, axis) => {
       if (typeof name !== "string") return;
@@ -119,7 +122,7 @@ export async function readFeeds(
     });
   }
   for (const input of model.inputs.filter(({ name }) => mayMakeUp && !given.has(name)))
-    madeUp.set(input.name, converted(engine, input, sampleOf(input, sizes)));
+    madeUp.set(input.name, madeUpValue(engine, input, sizes));
   return {
     feeds: Object.fromEntries([...given, ...madeUp]) as Feeds["feeds"],
     madeUp: Object.fromEntries(madeUp),

@@ -1,8 +1,10 @@
-// Tensors as JSON, which has neither NaN nor 64-bit integers.
+// A model's values as JSON, which has neither NaN nor 64-bit integers.
 
+import { randomUUID } from "node:crypto";
 import { escaped, tagOf } from "../base/messages.ts";
-import type { DataType, Tensor as PlainTensor } from "../base/tensor.ts";
-import { valuesOf } from "../tools/values.ts";
+import type { ElementType, TensorInfo } from "../base/tensor.ts";
+import type { ModelValue } from "../base/values.ts";
+import { isTensor, valuesOf } from "../tools/values.ts";
 
 /** PowerShell and Notepad write UTF-16, with a mark. The decoder drops any mark. */
 export function decodeText(file: Buffer, options?: { fatal: boolean }): string {
@@ -26,54 +28,62 @@ class HiddenFraction extends Number {
   }
 }
 
-/** Starts the string that takes such a number through JSON.parse. */
-const fractionMark = "fraction ";
+/** Starts a string that takes a number through JSON.parse. No string of the user's does. */
+const numberMark = randomUUID();
 
 /** Turns a token that JSON.parse would refuse, or round to a wrong integer, into a string. */
 function protectedToken(text: string, whole?: string, fraction = "", exponent = "0"): string {
-  if (whole === undefined) return text.startsWith('"') ? text : `"${text}"`;
+  const marked = (number: string): string => `"${numberMark}${number}"`;
+  if (whole === undefined) return text.startsWith('"') ? text : marked(text);
   const nearest = Number(text);
   // No integer type takes these, so their rounding deceives nobody.
   if (!Number.isInteger(nearest) || Math.abs(nearest) > 2 ** 64) return text;
   const digits = (whole + fraction).replace(/(?<!0)0+$/, "");
   if (digits === "") return text;
   const zeros = whole.length + Number(exponent) - digits.length;
-  if (zeros < 0) return `"${fractionMark}${text}"`;
+  if (zeros < 0) return marked(text);
   if (Number.isSafeInteger(nearest)) return text;
-  return `"${nearest < 0 ? "-" : ""}${digits}${"0".repeat(zeros)}"`;
+  return marked(`${nearest < 0 ? "-" : ""}${digits}${"0".repeat(zeros)}`);
+}
+
+/** The numbers that JSON lacks, which a file may also have as strings. */
+function specialNumber(text: string): number | bigint | undefined {
+  if (/^-?\d{16,}$/.test(text)) return BigInt(text);
+  return /^(NaN|-?Infinity)$/.test(text) ? Number(text) : undefined;
 }
 
 function revived(_: string, value: unknown): unknown {
-  if (typeof value !== "string") return value;
-  const rest = value.slice(fractionMark.length);
-  if (value.startsWith(fractionMark) && Number.isInteger(Number(rest)))
-    return new HiddenFraction(rest);
-  if (/^-?\d{16,}$/.test(value)) return BigInt(value);
-  return /^(NaN|-?Infinity)$/.test(value) ? Number(value) : value;
+  if (typeof value !== "string" || !value.startsWith(numberMark)) return value;
+  const text = value.slice(numberMark.length);
+  return specialNumber(text) ?? new HiddenFraction(text);
 }
 
-/** The value of an input must then pass through `withFractions`. */
+/** The value of an input must then pass through `forType`. */
 export function parseJson(text: string): unknown {
   if (text.trim() === "") throw new SyntaxError("it is empty");
   return JSON.parse(text.replace(token, protectedToken), revived);
 }
 
 /**
- * Rounds each hidden fraction for an input of floats. For any other it becomes its text, which the
- * model refuses, and quotes.
+ * Settles what depends on the input's type. Only for an input of numbers is "NaN" a number. A
+ * hidden fraction is rounded for an input of floats. For one of integers it becomes its text, which
+ * the model refuses, and quotes.
  */
-export function withFractions(value: unknown, type: DataType | undefined): unknown {
-  const isFloat = type?.includes("float");
-  const element = (each: unknown): unknown => {
-    if (each instanceof HiddenFraction) return isFloat ? Number(each) : each.text;
-    return Array.isArray(each) ? each.map(element) : each;
+export function forType(value: unknown, type: ElementType | undefined): unknown {
+  const keepsFraction = type === "string" || type?.includes("float");
+  const settled = (each: unknown): unknown => {
+    if (each instanceof HiddenFraction) return keepsFraction ? Number(each) : each.text;
+    if (typeof each === "string") return type === "string" ? each : (specialNumber(each) ?? each);
+    if (Array.isArray(each)) return each.map(settled);
+    if (tagOf(each) !== "Object") return each;
+    const entries = Object.entries(each as object).map(([key, field]) => [
+      key,
+      key === "data" ? forType(field, type) : settled(field),
+    ]);
+    return Object.fromEntries(entries);
   };
   // Only in a list is a text taken for an element.
-  if (value instanceof HiddenFraction) return element(isFloat ? value : [value]);
-  if (Array.isArray(value)) return element(value);
-  if (tagOf(value) !== "Object") return value;
-  const tensor = value as { data?: unknown };
-  return "data" in tensor ? { ...tensor, data: withFractions(tensor.data, type) } : value;
+  return settled(value instanceof HiddenFraction && !keepsFraction ? [value] : value);
 }
 
 /** JSON.stringify leaves some characters that can steer a terminal. */
@@ -91,13 +101,31 @@ export function numberText(value: number | bigint, type: string): string {
 }
 
 /** Integers keep all their digits, and what is not finite becomes a string. */
-export function tensorsToJson(tensors: Record<string, PlainTensor>): string {
-  const entries = Object.entries(tensors).map(([name, tensor]) => {
-    const { type, shape } = tensor;
-    const data = Array.from<number | bigint, string>(valuesOf(tensor), (value) =>
-      Number.isFinite(Number(value)) ? numberText(value, type) : `"${value}"`,
-    );
-    return `${toJson(name)}:{"type":"${type}","shape":[${shape}],"data":[${data}]}`;
-  });
+function elementJson(element: number | bigint | string, type: string): string {
+  if (typeof element === "string") return toJson(element);
+  return Number.isFinite(Number(element)) ? numberText(element, type) : `"${element}"`;
+}
+
+/** A map becomes an object. `type` is that of the elements, or of a map's values. */
+export function valueToJson(value: ModelValue, type: string): string {
+  if (value === null) return "null";
+  if (Array.isArray(value)) return `[${value.map((each) => valueToJson(each, type))}]`;
+  if (isTensor(value)) {
+    const data = [...valuesOf(value)].map((element) => elementJson(element, type));
+    return `{"type":"${type}","shape":[${value.shape}],"data":[${data}]}`;
+  }
+  return `{${[...value].map(([key, each]) => `${toJson(`${key}`)}:${elementJson(each, type)}`)}}`;
+}
+
+/** One of a run's results. */
+export interface Output {
+  port: TensorInfo<ElementType>;
+  value: ModelValue;
+}
+
+export function outputsToJson(outputs: readonly Output[]): string {
+  const entries = outputs.map(
+    ({ port, value }) => `${toJson(port.name)}:${valueToJson(value, port.type)}`,
+  );
   return `{${entries}}`;
 }

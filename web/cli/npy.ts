@@ -1,10 +1,10 @@
 // NumPy's format for one array.
 
-import { arrayClasses } from "../base/arrays.ts";
+import { arrayClasses, type DataArray, typeNameOf } from "../base/arrays.ts";
 import { quoted } from "../base/messages.ts";
 import { elementCount } from "../base/shape.ts";
-import type { DataType, Tensor as PlainTensor } from "../base/tensor.ts";
-import { valuesOf } from "../tools/values.ts";
+import type { DataType } from "../base/tensor.ts";
+import { type AnyTensor, valuesOf } from "../tools/values.ts";
 
 const magic = "\x93NUMPY";
 
@@ -41,8 +41,18 @@ function toRowMajor(bytes: Uint8Array, shape: number[], width: number): Uint8Arr
   return moved;
 }
 
+/** NumPy stores each string as `length` code points, of which those at the end may be padding. */
+function toStrings(codes: Uint32Array, count: number, length: number): string[] {
+  if (codes.some((code) => code > 0x10ffff)) throw new SyntaxError("its strings are not Unicode");
+  return Array.from({ length: count }, (_, i) => {
+    const own = codes.subarray(i * length, (i + 1) * length);
+    const padded = Array.from(own, (code) => String.fromCodePoint(code)).join("");
+    return padded.replace(/(?<!\0)\0+$/, "");
+  });
+}
+
 /** Throws a SyntaxError that names the cause. */
-export function readNpy(file: Buffer): PlainTensor {
+export function readNpy(file: Buffer): AnyTensor {
   const lengthBytes = file[6] === 1 ? 2 : 4;
   const start = 8 + lengthBytes;
   const end = file.length < start ? Infinity : start + file.readUIntLE(8, lengthBytes);
@@ -55,13 +65,17 @@ export function readNpy(file: Buffer): PlainTensor {
   };
   const descriptor = field("descr", "['\"]?([^'\"]+)");
   const code = descriptor.replace(/^[<>|=]/, "");
-  const type = Object.hasOwn(types, code) ? types[code] : undefined;
+  const stringLength = /^U(\d+)$/.exec(code)?.[1];
+  const numberType = Object.hasOwn(types, code) ? types[code] : undefined;
+  const type = stringLength === undefined ? numberType : "string";
   if (type === undefined) {
     const kind = descriptor.startsWith("[") ? "records" : `of the type ${quoted(descriptor)}`;
-    throw new SyntaxError(`its elements are ${kind}. Convert them to numbers with astype`);
+    throw new SyntaxError(`its elements are ${kind}. Convert them to numbers or str with astype`);
   }
   const shape = (field("shape", "\\(([\\d\\s,L]*)\\)").match(/\d+/g) ?? []).map(Number);
-  const width = arrayClasses[type].BYTES_PER_ELEMENT;
+  const Class = arrayClasses[type === "string" ? "uint32" : type];
+  const unit = Class.BYTES_PER_ELEMENT;
+  const width = unit * Number(stringLength ?? 1);
   const [found, needed] = [file.length - end, width * elementCount(shape)];
   if (found !== needed) {
     const cause = found < needed ? "it is cut short" : "it holds more than one array";
@@ -72,16 +86,32 @@ export function readNpy(file: Buffer): PlainTensor {
   const stored = file.subarray(end);
   const isFortran = field("fortran_order", "(True|False)") === "True";
   const bytes = isFortran ? toRowMajor(stored, shape, width) : new Uint8Array(stored);
-  if (descriptor.startsWith(">") && width > 1)
-    Buffer.from(bytes.buffer)[`swap${(8 * width) as 16 | 32 | 64}`]();
-  return { type, shape, data: new arrayClasses[type](bytes.buffer) } as PlainTensor;
+  if (descriptor.startsWith(">") && unit > 1)
+    Buffer.from(bytes.buffer)[`swap${(8 * unit) as 16 | 32 | 64}`]();
+  const data = new Class(bytes.buffer);
+  if (type !== "string") return { type, shape, data } as AnyTensor;
+  return { type, shape, data: toStrings(data as Uint32Array, elementCount(shape), width / unit) };
 }
 
-/** NumPy has no bfloat16, so that becomes float32. */
-export function writeNpy(tensor: PlainTensor): Buffer {
-  const [type, data] =
-    tensor.type === "bfloat16" ? ["float32", valuesOf(tensor)] : [tensor.type, tensor.data];
-  const code = Object.keys(types).find((key) => types[key] === type);
+/** NumPy's code for a tensor's type, and the elements in it. A type that NumPy lacks is widened. */
+function inNumPy(tensor: AnyTensor): [code: string, data: DataArray] {
+  const codeOf = (type: string): string | undefined =>
+    Object.keys(types).find((code) => types[code] === type);
+  if (tensor.type !== "string") {
+    const own = codeOf(tensor.type);
+    if (own !== undefined) return [own, tensor.data];
+    const values = valuesOf(tensor);
+    return [codeOf(typeNameOf(values)) as string, values];
+  }
+  const strings = tensor.data.map((text) => Array.from(text, (c) => c.codePointAt(0) as number));
+  const length = strings.reduce((longest, codes) => Math.max(longest, codes.length), 1);
+  const data = new Uint32Array(strings.length * length);
+  for (const [i, codes] of strings.entries()) data.set(codes, i * length);
+  return [`U${length}`, data];
+}
+
+export function writeNpy(tensor: AnyTensor): Buffer {
+  const [code, data] = inNumPy(tensor);
   const order = data.BYTES_PER_ELEMENT === 1 ? "|" : "<";
   const shape = tensor.shape.join(", ") + (tensor.shape.length === 1 ? "," : "");
   const fields = `{'descr': '${order}${code}', 'fortran_order': False, 'shape': (${shape}), }`;

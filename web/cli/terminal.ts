@@ -13,6 +13,12 @@ export function table(rows: readonly (readonly string[])[], alignment = ""): str
   return cells.map((row) => `  ${row.map(padded).join("  ")}`.trimEnd()).join("\n");
 }
 
+/** For a cell of a table. `--json` has the whole text. */
+export function shortened(text: string): string {
+  const longest = 80;
+  return text.length > longest ? `${text.slice(0, longest)}...` : text;
+}
+
 /** Shows a bar while `read` downloads, if the errors go to a terminal. */
 export async function withProgressBar<Result>(
   read: (options: { onProgress(progress: Progress): void }) => Promise<Result>,

@@ -4,15 +4,26 @@ import { FourlaneError } from "../base/errors.ts";
 import { toFeed, typeOf } from "../base/feeds.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
 import { checkedShape } from "../base/shape.ts";
-import type { DataType, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type {
+  DataType,
+  Elements,
+  ElementType,
+  NarrowType,
+  TensorInfo,
+  TensorLike,
+} from "../base/tensor.ts";
+import type { Strings } from "../base/values.ts";
 import { LoadedModel } from "../model/loaded_model.ts";
 import type { Model } from "../model/model.ts";
 import type { Address, ModelFiles, Port } from "../wasm/exports.ts";
 import { collectFile } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { type AttributeValue, toAttribute } from "./attributes.ts";
-import { integer, known } from "./options.ts";
+import { type Descriptor, fromDescriptor, nearestIn } from "./constants.ts";
+import { integer, known, type OperatorOptions, type OptionsOrIndex } from "./options.ts";
 import { namedOutputs, Value } from "./value.ts";
+
+const stringTypeNumber = 8;
 
 /** The methods that all others are written in. */
 export class GraphBase implements Resource {
@@ -35,14 +46,14 @@ export class GraphBase implements Resource {
    */
   input(
     name: string,
-    declaration?: { type?: DataType; dataType?: DataType; shape?: TensorInfo["shape"] },
+    declaration?: { type?: ElementType; dataType?: ElementType; shape?: TensorInfo["shape"] },
   ): Value {
     if (typeof name !== "string" || name === "") {
       throw new FourlaneError("badInput", `an input needs a name, but got ${described(name)}`);
     }
     const subject = `input ${quoted(name)}`;
     const { type, dataType, shape = null } = known(declaration, "type shape dataType");
-    const number = typeNumbers[checkedType(type ?? dataType ?? "float32", subject)];
+    const number = this.typeNumber(type ?? dataType ?? "float32", subject);
     const isFree = (size: unknown): size is string | null =>
       size === null || typeof size === "string";
     let sizes = shape;
@@ -55,8 +66,27 @@ export class GraphBase implements Resource {
     return this.valueAt(this.runtime.full.addInput(this.address, name, number, sizes));
   }
 
-  /** Copies a tensor into the graph. Plain numbers become float32, unless you give a `type`. */
-  constant(tensor: TensorLike): Value {
+  /**
+   * Copies a tensor into the graph. Plain numbers become float32, unless you give a `type`. Strings
+   * need one. It also takes WebNN's two forms: a descriptor with the elements or their bytes, or a
+   * type with a number, which is brought into the type's range.
+   */
+  constant(descriptor: Descriptor, buffer: ArrayBufferLike | ArrayBufferView): Value;
+  constant(type: ElementType, value: number | bigint): Value;
+  constant(
+    tensor:
+      | TensorLike
+      | { type: NarrowType; shape?: readonly number[]; data: Elements }
+      | { type: "string"; shape?: readonly number[]; data: Strings },
+  ): Value;
+  constant(first: unknown, second?: unknown): Value {
+    let tensor = first;
+    if (typeof first === "string") {
+      const type = checkedType(first, "the constant");
+      tensor = { type, shape: [], data: nearestIn(type, second) };
+    } else if (second !== undefined && tagOf(first) === "Object" && !("data" in Object(first))) {
+      tensor = fromDescriptor(first as Descriptor, second);
+    }
     this.postTensor(tensor, "the constant");
     return this.valueAt(this.runtime.full.addConstant(this.address));
   }
@@ -70,18 +100,19 @@ export class GraphBase implements Resource {
     opType: string,
     inputs: readonly (Value | null | undefined)[],
     attributes?: Readonly<Record<string, AttributeValue>>,
+    options?: OperatorOptions & { outputs?: undefined },
   ): Value;
   op(
     opType: string,
     inputs: readonly (Value | null | undefined)[],
     attributes: Readonly<Record<string, AttributeValue>> | undefined,
-    options: { outputs: number },
+    options: OperatorOptions & { outputs: number },
   ): Value[];
   op(
     opType: string,
     inputs: readonly (Value | null | undefined)[],
     attributes: Readonly<Record<string, AttributeValue>> = {},
-    options?: { outputs: number },
+    options?: OperatorOptions & { outputs?: number | undefined },
   ): Value | Value[] {
     if (typeof opType !== "string" || !Array.isArray(inputs) || tagOf(attributes) !== "Object") {
       const message =
@@ -103,18 +134,20 @@ export class GraphBase implements Resource {
 
     const runtime = this.runtime;
     const count = Math.max(0, Math.min(Number(outputs ?? 1), 2 ** 31));
+    const label = typeof options?.label === "string" ? options.label : "";
     const first = runtime.check(
-      runtime.full.addOp(this.address, opType, runtime.post(ids), list, count),
+      runtime.full.addOp(this.address, opType, runtime.post(ids), list, count, label),
     );
     if (outputs === undefined) return this.valueAt(first);
     return Array.from({ length: count }, (_, i) => this.valueAt(first + i));
   }
 
   /**
-   * Compiles a model that computes these outputs. Its inputs are those that the outputs need. You
-   * can go on using the graph, and the model still works after the graph is disposed.
+   * Compiles a model that computes these outputs, by default those of the ONNX file that the graph
+   * was loaded from. Its inputs are those that the outputs need. You can go on using the graph, and
+   * the model still works after the graph is disposed.
    */
-  build(outputs: Readonly<Record<string, Value>>): Model {
+  build(outputs?: Readonly<Record<string, Value>>): Model {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
     runtime.post(ids);
@@ -125,7 +158,7 @@ export class GraphBase implements Resource {
   }
 
   /** Returns the model that `build` would give, as the bytes of an ONNX file. */
-  toOnnx(outputs: Readonly<Record<string, Value>>): Uint8Array<ArrayBuffer> {
+  toOnnx(outputs?: Readonly<Record<string, Value>>): Uint8Array<ArrayBuffer> {
     const { names, ids } = namedOutputs(this, outputs);
     const runtime = this.runtime;
     runtime.post(ids);
@@ -154,10 +187,25 @@ export class GraphBase implements Resource {
     this.dispose();
   }
 
+  /** @internal As `op`, for a method that passes its options on so that the node has their label. */
+  protected node(
+    opType: string,
+    inputs: readonly (Value | null | undefined)[],
+    options: OptionsOrIndex | undefined,
+    attributes?: Readonly<Record<string, AttributeValue>>,
+  ): Value {
+    return this.op(opType, inputs, attributes, { label: (options as OperatorOptions)?.label });
+  }
+
   /** @internal Returns `value`, so that its type and shape can be read. */
   protected checked(value: Value, subject = "the input"): Value {
     Value.idIn(this, value, subject);
     return value;
+  }
+
+  /** @internal */
+  protected typeNumber(type: unknown, subject: string): number {
+    return type === "string" ? stringTypeNumber : typeNumbers[checkedType(type, subject)];
   }
 
   /** @internal */
@@ -177,6 +225,11 @@ export class GraphBase implements Resource {
     throw new FourlaneError("badShape", "this needs an input whose rank is known");
   }
 
+  /** @internal The size of an axis, as a list of one. */
+  protected sizeOf(value: Value, axis: number): Value {
+    return this.op("Gather", [this.op("Shape", [value]), this.list([axis])]);
+  }
+
   /** @internal */
   protected get address(): Address {
     if (this.#address === 0) throw new FourlaneError("disposed", "the graph is disposed");
@@ -194,8 +247,15 @@ export class GraphBase implements Resource {
   /** @internal */
   protected postTensor(tensor: unknown, subject: string, required?: DataType): void {
     const runtime = this.runtime;
-    const type = required ?? typeOf(tensor, subject, "float32");
+    const isString = Object(tensor).type === "string";
+    const type = required ?? (isString ? "string" : typeOf(tensor, subject, "float32"));
     const { shape, data } = toFeed(tensor, { subject, type, shape: null });
+    if (type === "string" || Array.isArray(data)) {
+      runtime.checkWithRoom(() =>
+        runtime.full.newStrings(this.address, runtime.post(shape), data as string[]),
+      );
+      return;
+    }
     const kept = runtime.holds(data) ? data.slice() : data;
     const address = runtime.checkWithRoom(() =>
       runtime.full.newTensor(this.address, typeNumbers[type], runtime.post(shape)),

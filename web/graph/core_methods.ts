@@ -3,11 +3,11 @@
 import { FourlaneError } from "../base/errors.ts";
 import type { AttributeValue } from "./attributes.ts";
 import { GraphBase } from "./base.ts";
-import { flag, float, integer, known, oneOf, required } from "./options.ts";
+import { flag, float, integer, known, type OperatorOptions, oneOf, required } from "./options.ts";
 import type { Value } from "./value.ts";
 
 /** Says which elements a softmax normalizes together. */
-export interface AxisOptions {
+export interface AxisOptions extends OperatorOptions {
   /**
    * The axis to normalize along, such as 1 for channels-first data. The default is -1, the last.
    */
@@ -133,8 +133,14 @@ export class CoreMethods extends GraphBase {
    * exp(x) divided by its sum along an axis. You may pass the axis in place of the options. An
    * element of -Infinity is masked: its result is 0.
    */
-  softmax(x: Value, options?: AxisOptions | number): Value {
-    return this.#alongAxis("Softmax", x, options);
+  softmax(x: Value, axis: number, options?: OperatorOptions): Value;
+  softmax(x: Value, options?: AxisOptions | number): Value;
+  softmax(x: Value, axis?: AxisOptions | number, options?: OperatorOptions): Value {
+    return this.#alongAxis(
+      "Softmax",
+      x,
+      typeof axis === "number" ? { axis, label: options?.label } : axis,
+    );
   }
 
   /** The logarithm of `softmax`. It stays accurate for elements far below the maximum. */
@@ -259,8 +265,9 @@ export class CoreMethods extends GraphBase {
   }
 
   #alongAxis(opType: string, x: Value, options: AxisOptions | number | undefined): Value {
-    const given = typeof options === "number" ? { axis: options } : known(options, "axis flatten");
-    return this.op(opType, [x], axisAttributes(given));
+    const given: AxisOptions =
+      typeof options === "number" ? { axis: options } : known(options, "axis flatten");
+    return this.node(opType, [x], given, axisAttributes(given));
   }
 
   #loss(

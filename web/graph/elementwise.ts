@@ -1,8 +1,8 @@
-import { checkedType, typeNumbers } from "../base/arrays.ts";
-import type { DataType } from "../base/tensor.ts";
+// Arithmetic, comparisons and logic, whose operands broadcast.
+import { typeNumbers } from "../base/arrays.ts";
 import { CoreMethods } from "./core_methods.ts";
-import { float, known } from "./options.ts";
-import type { Operand, Value } from "./value.ts";
+import type { OperatorOptions, OptionsOrIndex } from "./options.ts";
+import { type Operand, Value } from "./value.ts";
 
 function isNumber(operand: Operand): operand is number | bigint {
   return typeof operand === "number" || typeof operand === "bigint";
@@ -10,252 +10,124 @@ function isNumber(operand: Operand): operand is number | bigint {
 
 export class ElementwiseMethods extends CoreMethods {
   /** a + b, with broadcasting. */
-  add(a: Operand, b: Operand): Value {
-    return this.op("Add", this.#pair(a, b));
+  add(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Add", this.#pair(a, b), options);
   }
 
   /** a - b, with broadcasting. */
-  sub(a: Operand, b: Operand): Value {
-    return this.op("Sub", this.#pair(a, b));
+  sub(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Sub", this.#pair(a, b), options);
   }
 
   /** a * b, with broadcasting. */
-  mul(a: Operand, b: Operand): Value {
-    return this.op("Mul", this.#pair(a, b));
+  mul(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Mul", this.#pair(a, b), options);
   }
 
   /** a / b, with broadcasting. A division of integers rounds towards 0. */
-  div(a: Operand, b: Operand): Value {
-    return this.op("Div", this.#pair(a, b));
+  div(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Div", this.#pair(a, b), options);
   }
 
   /** The larger of a and b, or NaN if either is. */
-  max(a: Operand, b: Operand): Value {
-    return this.op("Max", this.#pair(a, b));
+  max(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Max", this.#pair(a, b), options);
   }
 
   /** The smaller of a and b, or NaN if either is. */
-  min(a: Operand, b: Operand): Value {
-    return this.op("Min", this.#pair(a, b));
+  min(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Min", this.#pair(a, b), options);
   }
 
   /** a to the power of b, with broadcasting. */
-  pow(a: Operand, b: Operand): Value {
-    return this.op("Pow", this.#pair(a, b));
+  pow(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Pow", this.#pair(a, b), options);
   }
 
-  /** a where it is not negative, and otherwise a * b. */
-  prelu(a: Operand, b: Operand): Value {
-    return this.op("PRelu", this.#pair(a, b));
+  /** a where it is not negative, and otherwise a * b, with broadcasting. */
+  prelu(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    const [x, slope] = this.#pair(a, b).map((operand) => this.checked(operand as Value)) as [
+      Value,
+      Value,
+    ];
+    // ONNX broadcasts only the slope.
+    const widensX = slope.shape?.some((size, axis, { length }) => {
+      const own = x.shape?.at(axis - length);
+      return x.shape && (own === undefined || (own === 1 && size !== 1));
+    });
+    const wide = widensX ? this.node("Expand", [x, this.op("Shape", [slope])], options) : x;
+    return this.node("PRelu", [wide, slope], options);
   }
 
   /** a == b, as bool. */
-  equal(a: Operand, b: Operand): Value {
-    return this.op("Equal", this.#pair(a, b));
+  equal(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Equal", this.#pair(a, b), options);
   }
 
   /** a > b, as bool. */
-  greater(a: Operand, b: Operand): Value {
-    return this.op("Greater", this.#pair(a, b));
+  greater(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Greater", this.#pair(a, b), options);
   }
 
   /** a >= b, as bool. */
-  greaterOrEqual(a: Operand, b: Operand): Value {
-    return this.op("GreaterOrEqual", this.#pair(a, b));
+  greaterOrEqual(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("GreaterOrEqual", this.#pair(a, b), options);
   }
 
   /** a < b, as bool. */
-  lesser(a: Operand, b: Operand): Value {
-    return this.op("Less", this.#pair(a, b));
+  lesser(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Less", this.#pair(a, b), options);
   }
 
   /** a <= b, as bool. */
-  lesserOrEqual(a: Operand, b: Operand): Value {
-    return this.op("LessOrEqual", this.#pair(a, b));
+  lesserOrEqual(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("LessOrEqual", this.#pair(a, b), options);
   }
 
   /** Whether a and b are both true. */
-  logicalAnd(a: Operand, b: Operand): Value {
-    return this.op("And", this.#pair(a, b));
+  logicalAnd(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("And", this.#pair(this.#truth(a), this.#truth(b)), options);
   }
 
   /** Whether a or b is true. */
-  logicalOr(a: Operand, b: Operand): Value {
-    return this.op("Or", this.#pair(a, b));
+  logicalOr(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Or", this.#pair(this.#truth(a), this.#truth(b)), options);
   }
 
   /** Whether exactly one of a and b is true. */
-  logicalXor(a: Operand, b: Operand): Value {
-    return this.op("Xor", this.#pair(a, b));
+  logicalXor(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.node("Xor", this.#pair(this.#truth(a), this.#truth(b)), options);
   }
 
   /** a != b, as bool. */
-  notEqual(a: Operand, b: Operand): Value {
-    return this.logicalNot(this.equal(a, b));
+  notEqual(a: Operand, b: Operand, options?: OptionsOrIndex): Value {
+    return this.logicalNot(this.equal(a, b, options));
   }
 
   /** `yes` where `condition` is true and `no` elsewhere, with broadcasting. */
-  where(condition: Value, yes: Operand, no: Operand): Value {
-    return this.op("Where", [condition, ...this.#pair(yes, no)]);
+  where(condition: Value, yes: Operand, no: Operand, options?: OperatorOptions): Value {
+    return this.node("Where", [this.#truth(condition), ...this.#pair(yes, no)], options);
   }
 
-  /** The opposite of each bool. */
-  logicalNot(x: Value): Value {
-    return this.op("Not", [x]);
+  /** Whether each element is false. As in all logical methods and `where`, a uint8 may stand for a bool. */
+  logicalNot(x: Value, options?: OptionsOrIndex): Value {
+    return this.node("Not", [this.#truth(x)], options);
   }
 
   /** Whether each element is NaN. */
-  isNaN(x: Value): Value {
-    return this.op("IsNaN", [x]);
+  isNaN(x: Value, options?: OptionsOrIndex): Value {
+    return this.node("IsNaN", [x], options);
   }
 
-  /** x as it is. */
-  identity(x: Value): Value {
-    return this.op("Identity", [x]);
+  /** Whether each element is Infinity or -Infinity. */
+  isInfinite(x: Value, options?: OptionsOrIndex): Value {
+    return this.node("IsInf", [x], options);
   }
 
-  /** The absolute value of each element. */
-  abs(x: Value): Value {
-    return this.op("Abs", [x]);
-  }
-
-  /** -x. */
-  neg(x: Value): Value {
-    return this.op("Neg", [x]);
-  }
-
-  /** -1, 0 or 1 for each element. */
-  sign(x: Value): Value {
-    return this.op("Sign", [x]);
-  }
-
-  /** Rounds up. */
-  ceil(x: Value): Value {
-    return this.op("Ceil", [x]);
-  }
-
-  /** Rounds down. */
-  floor(x: Value): Value {
-    return this.op("Floor", [x]);
-  }
-
-  /** Rounds to the nearest integer, ties to even. */
-  roundEven(x: Value): Value {
-    return this.op("Round", [x]);
-  }
-
-  /** 1 / x. */
-  reciprocal(x: Value): Value {
-    return this.op("Reciprocal", [x]);
-  }
-
-  /** The square root. */
-  sqrt(x: Value): Value {
-    return this.op("Sqrt", [x]);
-  }
-
-  /** e to the power of x. */
-  exp(x: Value): Value {
-    return this.op("Exp", [x]);
-  }
-
-  /** The natural logarithm. */
-  log(x: Value): Value {
-    return this.op("Log", [x]);
-  }
-
-  /** The error function. */
-  erf(x: Value): Value {
-    return this.op("Erf", [x]);
-  }
-
-  /** The hyperbolic tangent. */
-  tanh(x: Value): Value {
-    return this.op("Tanh", [x]);
-  }
-
-  /** 1 / (1 + exp(-x)). */
-  sigmoid(x: Value): Value {
-    return this.op("Sigmoid", [x]);
-  }
-
-  /** ln(1 + exp(x)). */
-  softplus(x: Value): Value {
-    return this.op("Softplus", [x]);
-  }
-
-  /** max(x, 0). */
-  relu(x: Value): Value {
-    return this.op("Relu", [x]);
-  }
-
-  /** x times the cumulative distribution function of the standard normal distribution at x. */
-  gelu(x: Value): Value {
-    return this.op("Gelu", [x]);
-  }
-
-  /** x * clamp(x + 3, 0, 6) / 6. */
-  hardSwish(x: Value): Value {
-    return this.op("HardSwish", [x]);
-  }
-
-  /** clamp(alpha * x + beta, 0, 1). By default alpha is 0.2, and beta 0.5. */
-  hardSigmoid(x: Value, options?: { alpha?: number; beta?: number }): Value {
-    const { alpha, beta } = known(options, "alpha beta");
-    return this.op("HardSigmoid", [x], { alpha: float(alpha, "alpha"), beta: float(beta, "beta") });
-  }
-
-  /** x where it is not negative, and otherwise alpha * x. By default alpha is 0.01. */
-  leakyRelu(x: Value, options?: { alpha?: number }): Value {
-    return this.op("LeakyRelu", [x], { alpha: float(known(options, "alpha").alpha, "alpha") });
-  }
-
-  /** alpha * x + beta. By default alpha is 1, and beta 0. */
-  linear(x: Value, options?: { alpha?: number; beta?: number }): Value {
-    const { alpha = 1, beta = 0 } = known(options, "alpha beta");
-    return this.add(this.mul(x, float(alpha, "alpha")), float(beta, "beta"));
-  }
-
-  /** Limits each element to the range from `minValue` to `maxValue`. You may leave out either. */
-  clamp(x: Value, options?: { minValue?: number | bigint; maxValue?: number | bigint }): Value {
-    const { minValue, maxValue } = known(options, "minValue maxValue");
-    const { type } = this.checked(x);
-    const low = this.scalar(minValue === -Infinity ? undefined : minValue, type);
-    const high = this.scalar(maxValue === Infinity ? undefined : maxValue, type);
-    return this.op("Clip", [x, low, high]);
-  }
-
-  /**
-   * Converts x to another type. A float that becomes an integer is rounded towards 0, and saturates
-   * at 32 or 64 bits. A narrower integer type then keeps the low bits, so 300 as uint8 is 44.
-   */
-  cast(x: Value, type: DataType): Value {
-    return this.op("Cast", [x], { to: typeNumbers[checkedType(type, "the result")] });
-  }
-
-  /**
-   * round(x / scale) + zeroPoint, in the type of `zeroPoint`. The scale and the zero point must
-   * each have one element.
-   */
-  quantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
-    return this.op("QuantizeLinear", [
-      x,
-      this.#single(scale),
-      zeroPoint && this.#single(zeroPoint),
-    ]);
-  }
-
-  /** (x - zeroPoint) * scale. The scale and the zero point must each have one element. */
-  dequantizeLinear(x: Value, scale: Value, zeroPoint?: Value): Value {
-    return this.op("DequantizeLinear", [
-      x,
-      this.#single(scale),
-      zeroPoint && this.#single(zeroPoint),
-    ]);
-  }
-
-  #single(value: Value): Value {
-    return this.op("Reshape", [value, this.list([])]);
+  /** WebNN's truth values are uint8, of which all but 0 are true. */
+  #truth<Given extends Operand>(operand: Given): Given | Value {
+    if (!(operand instanceof Value) || operand.type !== "uint8") return operand;
+    return this.op("Cast", [operand], { to: typeNumbers.bool });
   }
 
   #pair(a: Operand, b: Operand): (Value | undefined)[] {

@@ -1,8 +1,9 @@
 import type { Bytes } from "../base/bytes.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import type { ExternalData } from "../io/external_data.ts";
-import { readModelFile } from "../io/model_file.ts";
+import { closeFiles, readModelFile } from "../io/model_file.ts";
 import type { ModelSource, ReadOptions } from "../io/source.ts";
+import { withCache } from "../model/cache.ts";
 import { importSync, importWithFiles, offerBytes } from "../model/import.ts";
 import type { Model } from "../model/model.ts";
 import { checkedLoadOptions, checkedModelOptions, type ModelOptions } from "../model/options.ts";
@@ -45,9 +46,15 @@ export interface Engine extends Resource {
   /** The engine's build, its number of threads, and the current size of its memory. */
   readonly info: EngineInfo;
   /** Loads an ONNX model into this engine. */
-  load(source: ModelSource, options?: ReadOptions & ModelOptions): Promise<Model>;
+  load<Results = unknown>(
+    source: ModelSource,
+    options?: ReadOptions & ModelOptions,
+  ): Promise<Model<Results>>;
   /** Loads an ONNX model from bytes, synchronously. */
-  loadSync(bytes: Bytes, options?: LoadSyncOptions & ModelOptions): Model;
+  loadSync<Results = unknown>(
+    bytes: Bytes,
+    options?: LoadSyncOptions & ModelOptions,
+  ): Model<Results>;
   /**
    * Softmax, SELU, the losses and sequence pooling, with their gradients. You call them directly on
    * arrays, without a model.
@@ -78,19 +85,30 @@ class WasmEngine implements Engine {
     });
   }
 
-  async load(source: ModelSource, options?: ReadOptions & ModelOptions): Promise<Model> {
+  async load<Results>(
+    source: ModelSource,
+    options?: ReadOptions & ModelOptions,
+  ): Promise<Model<Results>> {
     this.#runtime.checkAlive();
     refuseLimits(options);
     warnOfGpu(options);
     const checked = checkedLoadOptions(options);
-    return importWithFiles(this.#runtime, await readModelFile(source, checked), checked);
+    return withCache(source, checked, async (fetcherFor) => {
+      const file = await readModelFile(source, checked, fetcherFor);
+      try {
+        return (await importWithFiles(this.#runtime, file, checked)) as Model as Model<Results>;
+      } finally {
+        closeFiles(file);
+      }
+    });
   }
 
-  loadSync(source: Bytes, options?: LoadSyncOptions & ModelOptions): Model {
+  loadSync<Results>(source: Bytes, options?: LoadSyncOptions & ModelOptions): Model<Results> {
     this.#runtime.checkAlive();
     refuseLimits(options);
     warnOfGpu(options);
-    return importSync(this.#runtime, source, options?.externalData, checkedModelOptions(options));
+    const checked = checkedModelOptions(options);
+    return importSync(this.#runtime, source, options?.externalData, checked) as Model<Results>;
   }
 
   graph(source?: Bytes, options?: LoadSyncOptions): Graph {

@@ -1,3 +1,4 @@
+import type { DataArray } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { type Feed, toFeed, typeOf } from "../base/feeds.ts";
 import { described, tagOf } from "../base/messages.ts";
@@ -221,7 +222,7 @@ export class Operators {
       const { shape, data } = toFeed(tensor, { subject, type, shape: null });
       feeds[subject] = { type, shape, data: this.#runtime.holds(data) ? data.slice() : data };
       firstType ??= type;
-      bytes += data.byteLength;
+      bytes += (data as DataArray).byteLength;
       key += `,${subject}:${type}`;
     }
 

@@ -2,6 +2,15 @@
 import { type ErrorCode, FourlaneError } from "../base/errors.ts";
 import { described, quoted, quotedList, tagOf } from "../base/messages.ts";
 
+/** What the options of each of WebNN's methods may have. */
+export interface OperatorOptions {
+  /** A name for the node, which errors and profiles then use. */
+  label?: string | undefined;
+}
+
+/** A number is ignored. It is the index that `map` or `reduce` passes to a method. */
+export type OptionsOrIndex = OperatorOptions | number;
+
 function refuse(name: string, expected: string, value: unknown, code?: ErrorCode): never {
   const message = `${name} must be ${expected}, but is ${described(value)}`;
   throw new FourlaneError(code ?? "badAttribute", message);
@@ -14,7 +23,6 @@ export function known<Options extends object>(
 ): Partial<Options> {
   if (options === undefined || options === null) return {};
   if (tagOf(options) !== "Object") refuse("the options", "an object", options);
-  // WebNN gives every method a label.
   const accepted = names.split(" ");
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined || name === "label" || accepted.includes(name)) continue;
@@ -22,7 +30,10 @@ export function known<Options extends object>(
     throw new FourlaneError("badAttribute", message);
   }
   // null means the default, as undefined does.
-  const given = accepted.map((name) => [name, Reflect.get(options, name) ?? undefined]);
+  const given = [...accepted, "label"].map((name) => [
+    name,
+    Reflect.get(options, name) ?? undefined,
+  ]);
   return Object.fromEntries(given);
 }
 
@@ -72,4 +83,15 @@ export function integers(
     `an array of ${length === undefined ? "" : `${length} `}whole numbers`,
     value,
   );
+}
+
+export function checkedAxis(axis: number | undefined): number {
+  return Number(integer(required(axis, "axis"), "axis", "badAxis"));
+}
+
+/** Counts an axis from the first, where it may have counted from the end. */
+export function positionOf(axis: number, rank: number): number {
+  const given = checkedAxis(axis);
+  if (given >= -rank && given < rank) return given < 0 ? given + rank : given;
+  throw new FourlaneError("badAxis", `axis ${axis} does not exist in a tensor of rank ${rank}`);
 }

@@ -50,9 +50,10 @@ export interface Trainer extends Resource {
   learningRate: number;
   /**
    * Trains on one batch, and returns the loss from before the update. If it throws, nothing has
-   * changed.
+   * changed. Given an array of batches, it runs one at a time, updates the weights once from the
+   * mean of their gradients, and returns the mean of their losses.
    */
-  step(feeds: Feeds): number;
+  step(feeds: Feeds | readonly Feeds[]): number;
   /**
    * Computes any values of the graph, by default the loss, with the current weights and without
    * dropout. You may pass the same feeds as to `step`, even if these values do not need them all.
@@ -62,10 +63,13 @@ export interface Trainer extends Resource {
   profile(feeds: Feeds): Profile;
   /** Returns a copy of the current weights. */
   weights(): Record<string, Tensor<"float32">>;
-  /** Compiles a model for inference, with a copy of the current weights. */
-  build(outputs: Outputs): Model;
+  /**
+   * Compiles a model for inference, with a copy of the current weights. The outputs are by default
+   * those of the ONNX file that the graph was loaded from.
+   */
+  build(outputs?: Outputs): Model;
   /** Returns the model that `build` would give, as the bytes of an ONNX file. */
-  toOnnx(outputs: Outputs): Uint8Array<ArrayBuffer>;
+  toOnnx(outputs?: Outputs): Uint8Array<ArrayBuffer>;
   /**
    * Returns a checkpoint: a safetensors file with the weights, the optimizer's state, `steps` and
    * `learningRate`.
@@ -76,9 +80,14 @@ export interface Trainer extends Resource {
    * another optimizer, or is damaged, it throws a `badCheckpoint` error.
    */
   restore(checkpoint: Bytes): void;
+  /**
+   * Returns the adapters of `lora` alone, as a safetensors file in PEFT's layout. Pass it as `adapter`
+   * to `load` or to `lora`.
+   */
+  saveAdapter(): Uint8Array<ArrayBuffer>;
 }
 
-/** Each choice of outputs has its own packed copy of the frozen weights, so only this many are kept. */
+/** Each choice of outputs has a graph and plans of its own, so only this many are kept. */
 const evaluatorsKept = 2;
 
 /** @internal */
@@ -124,11 +133,30 @@ export class GraphTrainer implements Trainer {
     this.#runtime.check(this.#runtime.full.setLearningRate(this.#alive, checked));
   }
 
-  step(feeds: Feeds): number {
+  step(feeds: Feeds | readonly Feeds[]): number {
     const runtime = this.#runtime;
-    const loss = this.#living.feed(feeds, (session) =>
-      runtime.checkRun(() => runtime.full.takeStep(this.#alive, session.address)),
-    );
+    const model = this.#living;
+    const batches: readonly unknown[] = Array.isArray(feeds) ? feeds : [feeds];
+    const count = batches.length;
+    if (count === 0) throw new FourlaneError("badInput", "a step needs at least one batch");
+    const checked = [];
+    let index = 0;
+    let loss = 0;
+    try {
+      for (; index < count; index++) checked.push(model.checkFeeds(batches[index]));
+      index = 0;
+      for (const batch of checked) {
+        loss = model.feedChecked(batch, (session) =>
+          runtime.checkRun(() => runtime.full.takeStep(this.#alive, session.address, index, count)),
+        );
+        index++;
+      }
+    } catch (cause) {
+      if (count === 1 || !(cause instanceof FourlaneError)) throw cause;
+      // The update comes with the last batch, but is made of them all.
+      if (cause.code === "notFinite" && index === count - 1) throw cause;
+      throw new FourlaneError(cause.code, `at batches[${index}]: ${cause.message}`, { cause });
+    }
     return runtime.view("float32", loss, 1)[0] as number;
   }
 
@@ -145,7 +173,12 @@ export class GraphTrainer implements Trainer {
     this.#runtime.post(ids);
     model ??= this.#newModel(names, true);
     this.#evaluators.set(key, model);
-    return model.run(this.#withoutUnused(feeds, model));
+    return model.feed(this.#withoutUnused(feeds, model), (session) => {
+      session.run();
+      const results = session.outputs.map(({ name }, i) => [name, session.result(i)]);
+      this.#runtime.full.releaseOutputs(session.address);
+      return Object.fromEntries(results);
+    });
   }
 
   profile(feeds: Feeds): Profile {
@@ -162,13 +195,13 @@ export class GraphTrainer implements Trainer {
     return Object.fromEntries(copies);
   }
 
-  build(outputs: Outputs): Model {
+  build(outputs?: Outputs): Model {
     const { names, ids } = namedOutputs(this.#graph, outputs);
     this.#runtime.post(ids);
     return this.#newModel(names, false);
   }
 
-  toOnnx(outputs: Outputs): Uint8Array<ArrayBuffer> {
+  toOnnx(outputs?: Outputs): Uint8Array<ArrayBuffer> {
     const { names, ids } = namedOutputs(this.#graph, outputs);
     this.#runtime.post(ids);
     return this.#write(names);
@@ -176,6 +209,11 @@ export class GraphTrainer implements Trainer {
 
   save(): Uint8Array<ArrayBuffer> {
     return this.#write(null);
+  }
+
+  saveAdapter(): Uint8Array<ArrayBuffer> {
+    const runtime = this.#runtime;
+    return collectFile(runtime, (pieces) => runtime.full.writeAdapter(this.#alive, pieces));
   }
 
   restore(checkpoint: Bytes): void {

@@ -4,9 +4,12 @@ import { FourlaneError } from "../base/errors.ts";
 import { described, quoted } from "../base/messages.ts";
 import { checkedShape } from "../base/shape.ts";
 import type { TensorLike } from "../base/tensor.ts";
-import { AxisMethods } from "./axes.ts";
+import { adapterBytes } from "../model/options.ts";
+import { offerFiles } from "../wasm/files.ts";
+import { type LoraOptions, targetsOf } from "./lora.ts";
 import { settingsOf } from "./optimizer.ts";
 import { float, known, oneOf, required } from "./options.ts";
+import { RecurrentMethods } from "./recurrent.ts";
 import { GraphTrainer, type Trainer, type TrainerOptions } from "./trainer.ts";
 import { Value } from "./value.ts";
 
@@ -44,13 +47,13 @@ function checkedSeed(seed: number | undefined): number | undefined {
   throw new FourlaneError("badAttribute", message);
 }
 
-export class TrainingMethods extends AxisMethods {
+export class TrainingMethods extends RecurrentMethods {
   #dropouts = 0;
 
   /**
    * The names of the parameters, in the order of their first use. In a graph from an ONNX file,
    * they are the float32 initializers, except for scalars and for settings such as batch statistics
-   * and scales.
+   * and scales. After `lora`, they are the adapters and any that you declare later.
    */
   get parameters(): string[] {
     const names: string[] = [];
@@ -89,6 +92,33 @@ export class TrainingMethods extends AxisMethods {
         runtime.full.addParameter(this.address, name, how, rank, ...numbers),
       ),
     );
+  }
+
+  /**
+   * Adds a low-rank adapter to each product with a constant matrix, and returns the two parameters of
+   * each. They replace the parameters so far. Every value of the graph sees the adapters, even one
+   * that you took earlier. New adapters change no result until they are trained.
+   */
+  lora(options?: LoraOptions): Value[] {
+    const { rank, alpha, targets, seed, adapter } = known(
+      options,
+      "rank alpha targets seed adapter",
+    );
+    if (rank !== undefined && !(Number.isInteger(rank) && rank > 0 && rank <= 65536)) {
+      const message = `rank must be a whole number from 1 to 65536, but is ${described(rank)}`;
+      throw new FourlaneError("badAttribute", message);
+    }
+    const { runtime } = this;
+    const settings = {
+      ...targetsOf(targets),
+      rank,
+      alpha: float(alpha, "alpha"),
+      seed: checkedSeed(seed),
+      adapter: adapter === undefined ? adapter : offerFiles(runtime, adapterBytes(adapter)),
+    };
+    const factors: number[] = [];
+    runtime.checkWithRoom(() => runtime.full.addLora(this.address, settings, factors));
+    return factors.map((id) => this.valueAt(id));
   }
 
   /**

@@ -1,6 +1,6 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
-import type { DataType, TensorInfo } from "../base/tensor.ts";
+import type { DataType, ElementType, TensorInfo } from "../base/tensor.ts";
 
 /**
  * A tensor in a graph: an input, a constant, or the result of an operator. It is freed with the
@@ -25,6 +25,11 @@ export class Value {
     Object.freeze(this);
   }
 
+  /** WebNN's name for `type`. Its TypeScript type also has the narrow types and "string". */
+  get dataType(): ElementType {
+    return this.type;
+  }
+
   /** @internal */
   static idIn(graph: object, value: unknown, subject: string): number {
     const isValue = value instanceof Value;
@@ -34,13 +39,14 @@ export class Value {
   }
 }
 
-/** @internal */
+/** @internal To the engine, no outputs mean those of the graph's file. */
 export function namedOutputs(graph: object, outputs: unknown): { names: string[]; ids: number[] } {
-  if (tagOf(outputs) !== "Object" || outputs instanceof Value) {
+  if (outputs === undefined) return { names: [], ids: [] };
+  const entries = tagOf(outputs) === "Object" ? Object.entries(outputs as object) : [];
+  if (entries.length === 0 || outputs instanceof Value) {
     const message = "expected an object that names each output, such as { y }";
     throw new FourlaneError("badInput", message);
   }
-  const entries = Object.entries(outputs as object);
   return {
     names: entries.map(([name]) => name),
     ids: entries.map(([name, value]) => Value.idIn(graph, value, `output ${quoted(name)}`)),

@@ -2,6 +2,7 @@
 
 import { FourlaneError } from "../base/errors.ts";
 import { quoted } from "../base/messages.ts";
+import type { Fetcher } from "./cache_hooks.ts";
 import { isNodePath, localFile } from "./location.ts";
 import type { ModelFile } from "./model_file.ts";
 import { leadsElsewhere } from "./node_files.ts";
@@ -34,11 +35,15 @@ function isRefusal({ cause }: FourlaneError, url: string): boolean {
 }
 
 /** If all of them are refused, throws the error of the first. */
-async function openFirst(urls: string[], signal: AbortSignal | undefined): Promise<unknown> {
+async function openFirst(
+  urls: string[],
+  signal: AbortSignal | undefined,
+  fetcher: Fetcher | undefined,
+): Promise<unknown> {
   let refusal: unknown;
   for (const url of new Set(urls)) {
     try {
-      return await open(url, signal);
+      return await open(url, signal, fetcher);
     } catch (error) {
       if (signal?.aborted || !isRefusal(error as FourlaneError, url)) throw error;
       refusal ??= error;
@@ -64,7 +69,8 @@ export async function findBeside(
     .map(encodeURIComponent)
     .join("/");
   const own = localFile(place);
-  if (own === undefined) return openFirst(urlsBeside(model, path), signal);
+  if (own === undefined)
+    return openFirst(urlsBeside(model, path), signal, model.fetcherFor?.(name));
 
   const folder = isNodePath(place) ? place.replace(/[^/\\]*$/, "") || "./" : folderOf(place);
   const file = folder + (isNodePath(place) ? name : path);

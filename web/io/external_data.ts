@@ -3,9 +3,10 @@
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, tagOf } from "../base/messages.ts";
 import { findBeside } from "./beside.ts";
-import type { BodyOptions } from "./contents.ts";
+import { type BodyOptions, readContents } from "./contents.ts";
 import type { ModelFile } from "./model_file.ts";
-import { type ModelSource, readSource } from "./source.ts";
+import { type Contents, copyFrom } from "./pieces.ts";
+import { type ModelSource, reach } from "./source.ts";
 
 /**
  * The files in which a model keeps its weights, each under the name that the model has for it. Pass
@@ -41,26 +42,32 @@ export function filesByName(given: unknown): Map<string, unknown> {
   );
 }
 
-/** Reads a file in which `model` keeps weights. */
+/** Enough to tell a model from its weights. */
+const headOf = (file: Contents): string =>
+  copyFrom(file, 0, new Uint8Array(Math.min(file.length, 4096))).join();
+
+/** Reads a file in which `model` keeps weights, and adds it to `model.weights`. */
 export async function readExternalFile(
   name: string,
   given: ReadonlyMap<string, unknown>,
   model: ModelFile,
   options: BodyOptions,
-): Promise<Uint8Array> {
+): Promise<Contents> {
   const subject = `the model keeps weights in the file ${quoted(name)}`;
   try {
     const source = given.get(name) ?? (await findBeside(model, name, options.signal));
     if (source === undefined) {
       throw new FourlaneError("badModel", `${subject}, which must be given as externalData`);
     }
-    const bytes = await readSource(source, options, `externalData ${quoted(name)}`);
+    const reached = await reach(source, options.signal, model.fetcherFor?.(name));
+    const file = await readContents(reached, options, `externalData ${quoted(name)}`);
+    model.weights.set(name, file);
     // A server that picks the file by the query answers every name with the model.
     const isModel =
-      bytes.length === model.bytes.length && bytes.every((byte, i) => byte === model.bytes[i]);
+      file.length === model.contents.length && headOf(file) === headOf(model.contents);
     if (isModel && !given.has(name) && !model.asked.includes(name))
       throw new FourlaneError("badModel", `${subject}, but the model itself came in its place`);
-    return bytes;
+    return file;
   } catch (error) {
     if (!(error instanceof FourlaneError) || error.code !== "fetchFailed") throw error;
     throw new FourlaneError(error.code, `${subject}, and ${error.message}`, { cause: error.cause });

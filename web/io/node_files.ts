@@ -1,7 +1,7 @@
 // Files on the disk, where the host has Node's modules.
 
-import { newArray } from "../base/arrays.ts";
 import { nodeModule } from "../base/node.ts";
+import { type Contents, onDemand } from "./pieces.ts";
 
 type Path = string | URL;
 
@@ -9,10 +9,15 @@ interface Files {
   readFile(path: Path, options: { signal: AbortSignal | undefined }): Promise<Uint8Array>;
   stat(path: Path): Promise<{ size: number; isFile(): boolean }>;
   realpath(path: Path): Promise<string>;
-  open(path: Path): Promise<{
-    read(to: Uint8Array): Promise<{ bytesRead: number }>;
-    close(): Promise<void>;
-  }>;
+}
+
+interface Descriptors {
+  openSync(path: Path, flags?: string, mode?: number): number;
+  unlinkSync(path: Path): void;
+  appendFileSync(file: number, bytes: Uint8Array): void;
+  fstatSync(file: number): { size: number; mtimeMs: number };
+  readSync(file: number, to: Uint8Array, offset: 0, count: number, position: number): number;
+  closeSync(file: number): void;
 }
 
 interface Paths {
@@ -23,27 +28,33 @@ interface Paths {
 
 const files = (): Files => nodeModule("node:fs/promises") as Files;
 
+export const descriptors = (): Descriptors => nodeModule("node:fs") as Descriptors;
+
 export const hasFiles = (): boolean => files() !== undefined;
 
-/** Node reads less than 2 GB at a time. */
-const pieceBytes = 2 ** 30;
+export const readFile = (path: Path, signal: AbortSignal | undefined): Promise<Uint8Array> =>
+  files().readFile(path, { signal });
 
-export async function readFile(path: Path, signal: AbortSignal | undefined): Promise<Uint8Array> {
-  const { size } = await files().stat(path);
-  if (size <= pieceBytes) return files().readFile(path, { signal });
-  const bytes = newArray("uint8", size);
-  const file = await files().open(path);
-  try {
-    for (let at = 0; at < size; ) {
-      signal?.throwIfAborted();
-      const { bytesRead } = await file.read(bytes.subarray(at, at + pieceBytes));
-      if (bytesRead === 0) return bytes.subarray(0, at);
-      at += bytesRead;
-    }
-    return bytes;
-  } finally {
-    await file.close();
-  }
+const mostWholeBytes = 2 ** 20;
+const pieceBytes = 2 ** 18;
+
+/** Takes over a descriptor. The file may then be deleted or replaced, but not written to. */
+export function inPieces(place: string, file: number): Contents {
+  const { fstatSync, readSync, closeSync } = descriptors();
+  const { size, mtimeMs } = fstatSync(file);
+  const buffer = new Uint8Array(pieceBytes);
+  const contents = onDemand(place, size, (begin, count) => {
+    const filled = readSync(file, buffer, 0, Math.min(count, pieceBytes), begin);
+    return buffer.subarray(0, fstatSync(file).mtimeMs === mtimeMs ? filled : 0);
+  });
+  return { ...contents, isLasting: true, close: () => closeSync(file) };
+}
+
+export async function openFile(path: Path, signal: AbortSignal | undefined): Promise<Contents> {
+  // A pipe has no size. And a model may have a file for each tensor, too many to keep open.
+  if ((await files().stat(path)).size <= mostWholeBytes) return readFile(path, signal);
+  signal?.throwIfAborted();
+  return inPieces(String(path), descriptors().openSync(path));
 }
 
 /**

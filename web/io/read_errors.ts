@@ -6,7 +6,7 @@ import { checkNotAborted, untilAborted } from "./abort.ts";
 import { isNodePath } from "./location.ts";
 
 /** `cause` is an HTTP status, or else the error of `fetch` or of the file system. */
-function unreadable(place: string, cause: unknown): FourlaneError {
+export function unreadable(place: string, cause: unknown): FourlaneError {
   // The error of `fetch` may repeat the URL.
   const shown = isNodePath(place) ? String : withoutQuery;
   const reason = typeof cause === "number" ? `status ${cause}` : reasonOf(cause);

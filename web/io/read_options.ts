@@ -4,6 +4,17 @@ import { checkedSignal } from "./abort.ts";
 import { type ExternalData, filesByName } from "./external_data.ts";
 import type { ReadOptions } from "./source.ts";
 
+let hasWarnedOfCache = false;
+
+/** Any other value is no error, since released programs may pass the options of `fetch`. */
+function asksForCache(cache: unknown): boolean {
+  if (typeof cache !== "boolean" && !hasWarnedOfCache) {
+    hasWarnedOfCache = true;
+    console.warn(`Fourlane ignores cache, which must be true or false, but is ${described(cache)}`);
+  }
+  return cache === true;
+}
+
 export function checkedReadOptions(options: ReadOptions | null | undefined): ReadOptions {
   const onProgress = options?.onProgress ?? undefined;
   if (onProgress !== undefined && typeof onProgress !== "function") {
@@ -11,5 +22,10 @@ export function checkedReadOptions(options: ReadOptions | null | undefined): Rea
     throw new FourlaneError("badInput", message);
   }
   const signal = checkedSignal(options?.signal);
-  return { signal, onProgress, externalData: filesByName(options?.externalData) as ExternalData };
+  return {
+    signal,
+    onProgress,
+    cache: asksForCache(options?.cache ?? false),
+    externalData: filesByName(options?.externalData) as ExternalData,
+  };
 }

@@ -1,11 +1,14 @@
 // Gets the bytes of a model, wherever they are.
 
+import { newArray } from "../base/arrays.ts";
 import type { Bytes } from "../base/bytes.ts";
 import { tagOf } from "../base/messages.ts";
+import type { Fetcher } from "./cache_hooks.ts";
 import { type BodyOptions, readContents } from "./contents.ts";
 import type { ExternalData } from "./external_data.ts";
 import { isPlace, localFile } from "./location.ts";
 import { readFile } from "./node_files.ts";
+import { copyFrom } from "./pieces.ts";
 import { checkStatus, reading } from "./read_errors.ts";
 
 /**
@@ -35,25 +38,44 @@ export interface ReadOptions {
    * beside the model.
    */
   externalData?: ExternalData | undefined;
+  /**
+   * Keeps a model that comes from a URL, with its weights, in the browser's Cache API or in the
+   * user's cache folder. Later loads download only what has changed, and work offline.
+   */
+  cache?: boolean | undefined;
 }
 
 /** Fetches a URL, or in Node reads a path. A response has a successful status. */
 export async function open(
   location: string | URL | Response,
   signal?: AbortSignal,
+  fetcher: Fetcher = fetch,
 ): Promise<Response | Uint8Array> {
   if (tagOf(location) === "Response") return checkStatus(location as Response);
   const place = String(location);
   const file = localFile(place);
   if (file !== undefined) return reading(place, signal, () => readFile(file, signal));
-  const response = await reading(place, signal, () => fetch(place, { signal: signal ?? null }));
+  const response = await reading(place, signal, () => fetcher(place, { signal: signal ?? null }));
   return checkStatus(response, place);
 }
 
-export async function readSource(
+/** Fetches `source` if it is a URL. The result is for `readContents`. */
+export async function reach(
   source: unknown,
-  options: BodyOptions,
-  what?: string,
-): Promise<Uint8Array> {
-  return readContents(isPlace(source) ? await open(source, options.signal) : source, options, what);
+  signal: AbortSignal | undefined,
+  fetcher?: Fetcher,
+): Promise<unknown> {
+  return isPlace(source) && localFile(String(source)) === undefined
+    ? open(source, signal, fetcher)
+    : source;
+}
+
+/** For a file that is needed whole, such as a text. */
+export async function readBytes(source: unknown, options: BodyOptions): Promise<Uint8Array> {
+  const contents = await readContents(await reach(source, options.signal), options);
+  try {
+    return copyFrom(contents, 0, newArray("uint8", contents.length));
+  } finally {
+    contents.close?.();
+  }
 }

@@ -2,7 +2,7 @@
 import { nodeModule } from "../base/node.ts";
 
 export interface Port<Received, Sent> {
-  postMessage(message: Sent, transfer?: ArrayBuffer[]): void;
+  postMessage(message: Sent, transfer?: Transferable[]): void;
   addEventListener(type: "message", listener: (event: { data: Received }) => void): void;
 }
 

@@ -2,7 +2,7 @@ import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { quoted } from "../base/messages.ts";
 import { elementCount } from "../base/shape.ts";
-import type { Tensor, TensorInfo } from "../base/tensor.ts";
+import type { ElementType, Tensor, TensorInfo } from "../base/tensor.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import type { HeapTensor } from "./heap_tensor.ts";
 import type { Session } from "./session.ts";
@@ -30,6 +30,14 @@ export interface BoundInput {
   info: TensorInfo;
   position: number;
   shape: readonly number[];
+}
+
+export function checkBindable({ name, type, container }: TensorInfo<ElementType>): void {
+  if (container || type === "string")
+    throw new FourlaneError(
+      "unsupported",
+      `bind takes only tensors of numbers, which ${quoted(name)} is not`,
+    );
 }
 
 /** A view that the caller holds keeps its session from being collected. */

@@ -1,7 +1,9 @@
 // The way to the GPU's script, which only a page that asks for a GPU downloads.
 
 import { FourlaneError } from "../base/errors.ts";
+import type { HostType } from "../base/host.ts";
 import { described, reasonOf } from "../base/messages.ts";
+import { importScript } from "../io/code.ts";
 import type { DeviceHost } from "../wasm/device_host.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import type { DeviceModel, DeviceOptions } from "./device_model.ts";
@@ -10,6 +12,7 @@ import type { ModelOptions } from "./options.ts";
 
 /** A GPU that is ready for one model. */
 export interface OpenGpu {
+  readonly gpuDevice: HostType<"GPUDevice", object>;
   /** For each attempt to import the model. */
   newHost(runtime: Runtime): DeviceHost;
   /** Takes over the model of the last attempt. */
@@ -36,9 +39,7 @@ export async function openGpu(
   try {
     const given = gpu ?? globalThis.navigator?.gpu;
     if (!given) throw new Error("navigator.gpu is not set");
-    // Bundlers copy the file as they do the wasm, so a worker's bundle need not be split.
-    const { href } = new URL("./gpu.js", import.meta.url);
-    const script: GpuScript = await import(/* @vite-ignore */ /* webpackIgnore: true */ href);
+    const script = await importScript<GpuScript>(new URL("./gpu.js", import.meta.url));
     return await script.open(given, { device, precision });
   } catch (cause) {
     if (cause instanceof FourlaneError) throw cause;

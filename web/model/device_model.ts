@@ -1,13 +1,11 @@
 // The public types of a model that may run on the GPU.
 
 import type { Resource } from "../base/disposable.ts";
-import type { DataType, Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { HostType } from "../base/host.ts";
+import type { DataType, Tensor } from "../base/tensor.ts";
+import type { FeedOf, FeedsOf, PortOf, ResultsOf, ValueOf } from "../base/values.ts";
 import type { RunOptions } from "./model.ts";
 import type { Profile } from "./profile.ts";
-
-/** WebGPU's type of this name, where your program has WebGPU's types. */
-export type WebGpuType<Name extends string> =
-  typeof globalThis extends Record<Name, { prototype: infer Type }> ? Type : object;
 
 /** The options that choose the GPU. */
 export interface DeviceOptions {
@@ -17,7 +15,7 @@ export interface DeviceOptions {
    */
   device: "webgpu" | "auto";
   /** A `GPU`, or a `GPUDevice` of your own. The default is `navigator.gpu`. */
-  gpu?: WebGpuType<"GPU"> | WebGpuType<"GPUDevice"> | undefined;
+  gpu?: HostType<"GPU", object> | HostType<"GPUDevice", object> | undefined;
 }
 
 /** A node that runs on the CPU, although its model is on the GPU. */
@@ -35,7 +33,7 @@ export interface GpuFeed {
    * It holds the elements from its start, and needs the usages `STORAGE` and `COPY_SRC`. It must
    * belong to the model's `gpuDevice`, and stay as it is until the run ends.
    */
-  readonly buffer: WebGpuType<"GPUBuffer">;
+  readonly buffer: HostType<"GPUBuffer", object>;
   readonly shape: readonly number[];
   readonly type?: DataType | undefined;
 }
@@ -51,19 +49,19 @@ export interface GpuTensor extends GpuFeed, Resource {
 export interface DeviceRunOptions extends RunOptions {
   /**
    * The outputs to leave on the GPU, or `true` for all. You must dispose those tensors. A model that
-   * is on the CPU returns plain tensors instead.
+   * is on the CPU returns plain tensors instead. A sequence, a map or an optional never stays.
    */
   gpuOutputs?: boolean | readonly string[] | undefined;
 }
 
-export type DeviceFeeds = Readonly<Record<string, TensorLike | GpuFeed>>;
+export type DeviceFeeds<Results = unknown> = Readonly<Record<string, FeedOf<Results> | GpuFeed>>;
 
 /** As `StatefulModel`, with promises. On the GPU, the states stay there. */
-export interface DeviceStatefulModel extends Resource {
+export interface DeviceStatefulModel<Results = unknown> extends Resource {
   /** If the GPU fails, the state is lost, and each run throws until you call `reset`. */
-  run(feeds: DeviceFeeds): Promise<Record<string, Tensor>>;
+  run(feeds: DeviceFeeds<Results>): Promise<ResultsOf<Results>>;
   /** Gives a copy of the state that this input will get in the next run. */
-  state(input: string): Promise<Tensor>;
+  state(input: string): Promise<ValueOf<Results>>;
   /** Forgets the state, once the runs that you have started are done. */
   reset(): void;
 }
@@ -72,13 +70,15 @@ export interface DeviceStatefulModel extends Resource {
  * A model that was loaded with the device "webgpu" or "auto". Its calls are served in order, and
  * `dispose` frees its memory on the GPU too.
  */
-export interface DeviceModel extends Resource {
-  readonly inputs: readonly TensorInfo[];
-  readonly outputs: readonly TensorInfo[];
+export interface DeviceModel<Results = unknown> extends Resource {
+  readonly inputs: readonly PortOf<Results>[];
+  readonly outputs: readonly PortOf<Results>[];
+  /** As `Model.metadata`. */
+  readonly metadata: Readonly<Record<string, string>>;
   /** Where it runs now. */
   readonly device: "webgpu" | "cpu";
   /** The device that its buffers belong to, while it is on the GPU. */
-  readonly gpuDevice?: WebGpuType<"GPUDevice"> | undefined;
+  readonly gpuDevice?: HostType<"GPUDevice", object> | undefined;
   /**
    * The nodes that the CPU runs for the GPU. A run adds those whose shapes the GPU turns down. It is
    * empty if the whole model is on the CPU.
@@ -86,14 +86,20 @@ export interface DeviceModel extends Resource {
   readonly placement: readonly CpuNode[];
   /** Runs the model. It copies the arrays at once, so you may reuse them while it runs. */
   run(
-    feeds: DeviceFeeds,
+    feeds: DeviceFeeds<Results>,
     options?: RunOptions & { gpuOutputs?: false | undefined },
-  ): Promise<Record<string, Tensor>>;
-  run(feeds: DeviceFeeds, options: DeviceRunOptions): Promise<Record<string, Tensor | GpuTensor>>;
+  ): Promise<ResultsOf<Results>>;
+  run(
+    feeds: DeviceFeeds<Results>,
+    options: DeviceRunOptions,
+  ): Promise<Record<string, ValueOf<Results> | GpuTensor>>;
   /** As `Model.profile`. On the GPU it throws `unsupported`. */
-  profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Promise<Profile>;
+  profile(feeds: FeedsOf<Results>, options?: RunOptions): Promise<Profile>;
   /** As `Model.describe`. It marks the nodes that are on the GPU. */
   describe(): string;
   /** As `Model.stateful`. */
-  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): DeviceStatefulModel;
+  stateful(
+    carry: Readonly<Record<string, string>>,
+    options?: RunOptions,
+  ): DeviceStatefulModel<Results>;
 }

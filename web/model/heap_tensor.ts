@@ -1,6 +1,6 @@
-import type { DataArray } from "../base/arrays.ts";
+import { copyOf, type DataArray } from "../base/arrays.ts";
 import { elementCount } from "../base/shape.ts";
-import type { DataType } from "../base/tensor.ts";
+import type { DataType, ElementType, Tensor } from "../base/tensor.ts";
 import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 
@@ -29,6 +29,21 @@ export class HeapTensor {
       this.#memory = words;
     }
     return this.#data;
+  }
+
+  /** A copy for the caller. `copy` is given the tensor as a view, and makes its data instead. */
+  read(copy?: (view: Tensor) => DataArray): Tensor {
+    const { type, shape } = this;
+    if ((type as ElementType) === "string") {
+      const runtime = this.#runtime;
+      const strings = { type, shape: shape.slice(), data: undefined };
+      runtime.check(runtime.full.readStrings(this.address, elementCount(shape), strings));
+      return strings as unknown as Tensor;
+    }
+    const { data } = this;
+    const tensor = { type, shape: shape.slice(), data };
+    tensor.data = copy ? copy(tensor as Tensor) : copyOf(type, data);
+    return tensor as Tensor;
   }
 
   /** Whether the memory has grown since `data` was last read. */

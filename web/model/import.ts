@@ -8,7 +8,7 @@ import { filesByName, readExternalFile } from "../io/external_data.ts";
 import type { ModelFile } from "../io/model_file.ts";
 import type { Progress, ReadOptions } from "../io/source.ts";
 import type { ModelFiles } from "../wasm/exports.ts";
-import { offerFiles } from "../wasm/files.ts";
+import { type OfferedFiles, offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import type { OpenGpu } from "./device.ts";
 import { LoadedModel } from "./loaded_model.ts";
@@ -17,18 +17,27 @@ import { type ModelOptions, precisions } from "./options.ts";
 
 function importModel(
   runtime: Runtime,
-  files: ModelFiles,
-  { precision = "default", lastPosition = [] }: ModelOptions,
+  files: OfferedFiles,
+  { precision = "default", lastPosition = [], adapter, adapterAlpha }: ModelOptions,
   gpu?: OpenGpu,
 ): LoadedModel {
   const call = (): number =>
-    runtime.wasm.loadModel(
+    (adapter ? runtime.full.loadAdapted : runtime.wasm.loadModel)(
       files,
       precisions.indexOf(precision),
       lastPosition,
       gpu?.newHost(runtime),
+      adapter && offerFiles(runtime, adapter as Uint8Array),
+      adapterAlpha,
     );
-  return new LoadedModel(runtime, runtime.checkWithRoom(call));
+  try {
+    const model = new LoadedModel(runtime, runtime.checkWithRoom(call));
+    if (!files.failure) return model;
+    model.dispose();
+  } catch (error) {
+    files.failure ??= error;
+  }
+  throw files.failure;
 }
 
 /** For `method`, which cannot wait, and so takes only bytes. */
@@ -68,7 +77,7 @@ export async function importWithFiles(
   { signal, onProgress, externalData, ...options }: ReadOptions & ModelOptions,
   gpu?: OpenGpu,
 ): Promise<LoadedModel> {
-  const { bytes: model, weights: files } = file;
+  const { contents: model, weights: files } = file;
   checkNotAborted(signal);
   const missing = new Map<string, number>();
   try {
@@ -85,13 +94,12 @@ export async function importWithFiles(
         loaded: done + loaded,
         total: isLast && total !== null ? done + total : null,
       });
-    const bytes = await readExternalFile(name, given, file, {
+    const weights = await readExternalFile(name, given, file, {
       signal,
       onProgress: report,
       leastSize,
     });
-    files.set(name, bytes);
-    done += bytes.length;
+    done += weights.length;
   }
   checkNotAborted(signal);
   return importModel(runtime, offerFiles(runtime, model, files), options, gpu);

@@ -1,10 +1,12 @@
 import { FourlaneError } from "../base/errors.ts";
 import { untilAborted } from "../io/abort.ts";
-import { type FileObserver, onFilesRead, readModelFile } from "../io/model_file.ts";
+import { type FetcherFor, type InnerLoad, outerFetchers } from "../io/cache_hooks.ts";
+import { closeFiles, type FileObserver, onFilesRead, readModelFile } from "../io/model_file.ts";
 import type { ModelSource, ReadOptions } from "../io/source.ts";
 import { hasLimits } from "../wasm/limits.ts";
 import { hasRequestedFull } from "../wasm/loader.ts";
 import type { EngineName, InitOptions } from "../wasm/options.ts";
+import { withCache } from "./cache.ts";
 import { asksForGpu, openGpu, withPromises } from "./device.ts";
 import type { DeviceModel, DeviceOptions } from "./device_model.ts";
 import { importWithFiles } from "./import.ts";
@@ -33,29 +35,48 @@ function isReasonToTryFull(error: unknown): boolean {
 
 /**
  * Loads an ONNX model. Models that you load this way share an engine, which starts while the first
- * of them downloads.
+ * of them downloads. In TypeScript, `Results` names results that are not tensors of numbers.
  */
-export function load(source: ModelSource, options: DeviceLoadOptions): Promise<DeviceModel>;
-export function load(source: ModelSource, options?: LoadOptions): Promise<Model>;
-export function load(
+export function load<Results = unknown>(
+  source: ModelSource,
+  options: DeviceLoadOptions,
+): Promise<DeviceModel<Results>>;
+export function load<Results = unknown>(
+  source: ModelSource,
+  options?: LoadOptions,
+): Promise<Model<Results>>;
+export function load<Results = unknown>(
   source: ModelSource,
   options?: LoadOptions | DeviceLoadOptions,
-): Promise<Model | DeviceModel>;
+): Promise<Model<Results> | DeviceModel<Results>>;
 export async function load(
   source: ModelSource,
   options?: LoadOptions | DeviceLoadOptions,
 ): Promise<Model | DeviceModel> {
-  const { engine, simd, threads, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const checked = checkedLoadOptions(options);
+  const outer = (options as InnerLoad | undefined)?.[outerFetchers];
+  // The outer load keeps the model's files, which leaves only the engine to this one.
+  return withCache(outer ? undefined : source, checked, (fetcherFor = outer) =>
+    loadOnce(source, options, checked, fetcherFor),
+  );
+}
+
+async function loadOnce(
+  source: ModelSource,
+  options: LoadOptions | DeviceLoadOptions | undefined,
+  checked: ReadOptions & ModelOptions,
+  fetcherFor: FetcherFor | undefined,
+): Promise<Model | DeviceModel> {
+  const { engine, simd, threads, wasm, maxMemoryBytes, maxLoopIterations } = options ?? {};
   const usesDevice = asksForGpu(options);
   const limits = { maxMemoryBytes, maxLoopIterations };
   const start = { engine, simd, threads, wasm: wasm ?? undefined, ...limits };
   const mayChoose = engine === undefined && start.wasm === undefined;
-  const triesLite = mayChoose && !hasRuntime(start) && !hasRequestedFull(start);
+  const triesLite = mayChoose && !checked.adapter && !hasRuntime(start) && !hasRequestedFull(start);
   const first = claimRuntime(triesLite ? { ...start, engine: "lite" } : start);
 
   // This serves both attempts, so that nothing is downloaded twice.
-  const reading = readModelFile(source, checked);
+  const reading = readModelFile(source, checked, fetcherFor);
   const opening = usesDevice ? openGpu(options, checked.precision) : undefined;
 
   async function loadOn(claim: Claim): Promise<Model | DeviceModel> {
@@ -75,5 +96,10 @@ export async function load(
     }
   }
 
-  return loadOn(first);
+  try {
+    return await loadOn(first);
+  } finally {
+    // If the engine failed to start, the file may still be on its way.
+    reading.then(closeFiles).catch(() => {});
+  }
 }

@@ -1,14 +1,15 @@
-import { copyInto, copyOf, type DataArray } from "../base/arrays.ts";
+import type { DataArray } from "../base/arrays.ts";
+import { type ContainerFeed, toContainerFeed } from "../base/containers.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { type Expectation, type Feed, own, toFeed } from "../base/feeds.ts";
 import { described, quoted, quotedList, shapeText, tagOf } from "../base/messages.ts";
 import { checkedShape } from "../base/shape.ts";
-import type { DataType, Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { DataType, Tensor, TensorInfo } from "../base/tensor.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
 import type { Address, Port } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
-import { type Binding, type BoundInput, createBinding } from "./binding.ts";
+import { type Binding, type BoundInput, checkBindable, createBinding } from "./binding.ts";
 import type { HeapTensor } from "./heap_tensor.ts";
 import type { Model, RunOptions } from "./model.ts";
 import { type Profile, profileOf } from "./profile.ts";
@@ -17,6 +18,9 @@ import { createStateful, type StatefulModel } from "./stateful.ts";
 
 /** @internal */
 export type Input = Port & Expectation;
+
+/** By the positions of the inputs. */
+type CheckedFeeds = readonly (Feed | ContainerFeed | undefined)[];
 
 /** @internal What a model on a device shares with the one that it wraps. The methods check. */
 export interface ModelParts {
@@ -29,14 +33,16 @@ export interface ModelParts {
   statesOf(carry: Readonly<Record<string, string>>, wanted: unknown): [number[], StatePair[]];
 }
 
-function infoOf({ name, type, shape }: Port): TensorInfo {
-  return Object.freeze({ name, type, shape: shape && Object.freeze(shape) });
+function infoOf({ hasDefault: _, ...info }: Port): TensorInfo {
+  Object.freeze(info.shape);
+  return Object.freeze(info);
 }
 
 /** @internal */
 export class LoadedModel implements Model {
   readonly inputs: readonly TensorInfo[];
   readonly outputs: readonly TensorInfo[];
+  readonly metadata: Model["metadata"];
   readonly device = "cpu";
   readonly placement = Object.freeze([] as const);
   readonly #runtime: Runtime;
@@ -58,13 +64,14 @@ export class LoadedModel implements Model {
     this.#inputNames = new Set(inputs.map((port) => port.name));
     this.inputs = Object.freeze(inputs.filter((port) => !port.hasDefault).map(infoOf));
     this.outputs = Object.freeze(runtime.wasm.modelPorts(address, true).map(infoOf));
+    this.metadata = Object.freeze(Object.fromEntries(runtime.wasm.modelMetadata(address)));
   }
 
-  run(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Record<string, Tensor> {
+  run(feeds: unknown, options?: RunOptions): Record<string, Tensor> {
     return this.runWith(feeds, options?.outputs);
   }
 
-  profile(feeds: Readonly<Record<string, TensorLike>>, options?: RunOptions): Profile {
+  profile(feeds: unknown, options?: RunOptions): Profile {
     return this.feed(
       feeds,
       (session) => profileOf(this.#runtime, session.address),
@@ -105,34 +112,48 @@ export class LoadedModel implements Model {
   feed<Result>(
     feeds: unknown,
     work: (session: Session) => Result,
-    getSession = () => this.#sessionFor(undefined),
+    getSession?: () => Session,
   ): Result {
-    const runtime = this.#runtime;
+    return this.feedChecked(this.checkFeeds(feeds), work, getSession);
+  }
+
+  /** Reads everything of the caller's before the engine is called, which may grow its memory. */
+  checkFeeds(feeds: unknown): CheckedFeeds {
     const given = this.#checkedNames(feeds, "the feeds");
-    // Everything of the caller's is read before the engine is called, which may grow its memory.
     const inputs = this.#allInputs;
-    const checked = new Array<Feed | undefined>(inputs.length);
+    const checked = new Array<Feed | ContainerFeed | undefined>(inputs.length);
     for (let i = 0; i < inputs.length; i++) {
       const input = inputs[i] as Input;
       const value = own(given, input.name);
       if (value === undefined) continue;
-      const feed = toFeed(value, input);
-      if (runtime.holds(feed.data)) feed.data = feed.data.slice();
+      const feed = input.container ? toContainerFeed(value, input) : toFeed(value, input);
+      if ("parts" in feed) feed.parts?.forEach(this.#takeOffHeap, this);
+      else this.#takeOffHeap(feed);
       checked[i] = feed;
     }
-    return runtime.withRoom(() => {
+    return checked;
+  }
+
+  /** As `feed`, for what `checkFeeds` has returned. */
+  feedChecked<Result>(
+    checked: CheckedFeeds,
+    work: (session: Session) => Result,
+    getSession = () => this.#sessionFor(undefined),
+  ): Result {
+    const inputs = this.#allInputs;
+    return this.#runtime.withRoom(() => {
       const session = getSession();
       for (let i = 0; i < checked.length; i++) {
         const feed = checked[i];
-        if (feed === undefined) {
-          session.leaveOut(i);
-        } else {
-          const staged = session.stage(i, (inputs[i] as Input).type, feed.shape);
-          if (feed.data.length > 0) copyInto(staged.data, feed.data);
-        }
+        if (feed === undefined) session.leaveOut(i);
+        else session.feed(i, (inputs[i] as Input).type, feed);
       }
       return work(session);
     });
+  }
+
+  #takeOffHeap(feed: Feed): void {
+    if (this.#runtime.holds(feed.data)) feed.data = feed.data.slice();
   }
 
   hasInput(name: string): boolean {
@@ -171,12 +192,11 @@ export class LoadedModel implements Model {
     const [session, outputs] = this.feed(feeds, (fed) => [fed, fed.run()] as const, getSession);
     const results: Record<string, Tensor> = {};
     for (let i = 0; i < outputs.length; i++) {
-      const { type, shape, data } = outputs[i] as HeapTensor;
-      const tensor = { type, shape: shape.slice(), data };
-      tensor.data = i === 0 && takeFirst ? takeFirst(tensor as Tensor) : copyOf(type, data);
+      const value =
+        i === 0 && takeFirst ? (outputs[0] as HeapTensor).read(takeFirst) : session.result(i);
       const { name } = session.outputs[i] as TensorInfo;
-      if (name !== "__proto__") results[name] = tensor as Tensor;
-      else Object.defineProperty(results, name, { value: tensor, enumerable: true });
+      if (name !== "__proto__") results[name] = value;
+      else Object.defineProperty(results, name, { value, enumerable: true });
     }
     return results;
   }
@@ -187,15 +207,22 @@ export class LoadedModel implements Model {
     this.#allInputs.forEach((info, position) => {
       const shape = own(given, info.name);
       const isFixed = info.shape?.every((size) => typeof size === "number");
-      if (shape !== undefined || (isFixed && !info.hasDefault)) {
+      if (info.container) {
+        // An optional may stay empty, and the outputs may not need the input.
+        const isNeeded = options?.outputs === undefined && !info.container.startsWith("optional");
+        if (shape !== undefined || isNeeded) checkBindable(info);
+      } else if (shape !== undefined || (isFixed && !info.hasDefault)) {
+        checkBindable(info);
         bound.push({ info, position, shape: checkedShape(shape ?? info.shape, info.subject) });
       } else if (!info.hasDefault && options?.outputs === undefined) {
+        checkBindable(info);
         const declared = info.shape === null ? "no shape" : shapeText(info.shape);
         const message = `the shape of ${info.subject} is missing, and the model declares ${declared}`;
         throw new FourlaneError("badInput", message);
       }
     });
     const outputs = this.#outputPositions(options?.outputs);
+    for (const i of outputs) checkBindable(this.outputs[i] as TensorInfo);
     return this.#runtime.withRoom(() => this.#newBinding(bound, outputs));
   }
 
@@ -240,7 +267,7 @@ export class LoadedModel implements Model {
         run: (feeds, getSession) => this.#run(feeds, getSession),
         input: (name) => {
           const position = this.#inputPosition(name);
-          return { position, type: (this.#allInputs[position] as Input).type };
+          return { position, port: this.#allInputs[position] as Input };
         },
         // Through this, any of its methods keeps the whole alive.
         onDispose: () => this.#forgetStateful(stateful),

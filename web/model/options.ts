@@ -1,5 +1,6 @@
 // The options that every way of loading a model takes.
 
+import { asBytes, type Bytes } from "../base/bytes.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { described, quoted, quotedList } from "../base/messages.ts";
 import { checkedReadOptions } from "../io/read_options.ts";
@@ -19,6 +20,13 @@ export interface ModelOptions {
    * axis has size 1, and what leads only to the other positions is not computed.
    */
   lastPosition?: readonly string[] | undefined;
+  /**
+   * An adapter to run the model with: the bytes from a trainer's `saveAdapter`, or of PEFT's
+   * adapter_model.safetensors. It takes the full engine.
+   */
+  adapter?: Bytes | undefined;
+  /** Takes the place of the adapter's own alpha. PEFT's files have none. */
+  adapterAlpha?: number | undefined;
 }
 
 /** In the order of `Precision` in src/fourlane.h. */
@@ -26,10 +34,16 @@ export const precisions = ["exact", "default", "fast"];
 
 /** Grows by each name that has been warned of. */
 const quietNames = new Set(
-  "cache device engine externalData gpu lastPosition maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
+  "adapter adapterAlpha cache device engine externalData gpu lastPosition maxLoopIterations maxMemoryBytes onProgress precision signal simd threads wasm".split(
     " ",
   ),
 );
+
+export function adapterBytes(adapter: unknown): Uint8Array {
+  const bytes = asBytes(adapter);
+  if (bytes) return bytes;
+  throw new FourlaneError("badInput", `adapter must be bytes, but is ${described(adapter)}`);
+}
 
 /** An unknown option is no error, since released programs may pass any. */
 export function checkedModelOptions(options: ModelOptions | undefined): ModelOptions {
@@ -48,7 +62,14 @@ export function checkedModelOptions(options: ModelOptions | undefined): ModelOpt
     const message = `lastPosition must be an array of names, but is ${described(names)}`;
     throw new FourlaneError("badInput", message);
   }
-  return { precision, lastPosition: [...names] };
+  const { adapter, adapterAlpha } = options ?? {};
+  return {
+    precision,
+    lastPosition: [...names],
+    // A copy, which a worker can be sent again, and which leaves out the rest of a view's buffer.
+    adapter: adapter && adapterBytes(adapter).slice(),
+    adapterAlpha: adapterAlpha && Number(adapterAlpha),
+  };
 }
 
 export function checkedLoadOptions(

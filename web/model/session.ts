@@ -1,8 +1,12 @@
+import { copyInto } from "../base/arrays.ts";
+import type { ContainerFeed } from "../base/containers.ts";
+import type { Feed } from "../base/feeds.ts";
 import { maxRank, sameShape } from "../base/shape.ts";
-import type { DataType, TensorInfo } from "../base/tensor.ts";
+import type { DataType, Tensor, TensorInfo } from "../base/tensor.ts";
 import { weakly } from "../base/weak_reference.ts";
 import type { Address } from "../wasm/exports.ts";
 import type { Runtime } from "../wasm/runtime.ts";
+import { feedContainer, readContainer } from "./containers.ts";
 import { HeapTensor } from "./heap_tensor.ts";
 
 /** The position of an output, and that of the input which it feeds in the next run. */
@@ -36,7 +40,8 @@ export class Session {
   /** A stateful model keeps its one session, even if that has no states. */
   readonly #isStateful: boolean;
   readonly #stateInputs: ReadonlySet<number>;
-  readonly #staged: (HeapTensor | undefined)[] = [];
+  /** Null for an input that is fed, but has no memory to write the next feed into. */
+  readonly #staged: (HeapTensor | null | undefined)[] = [];
   readonly #results: HeapTensor[] = [];
 
   constructor(
@@ -61,7 +66,7 @@ export class Session {
   /** Gives an input its shape, and returns the tensor to write its elements into. */
   stage(input: number, type: DataType, shape: readonly number[]): HeapTensor {
     const staged = this.#staged[input];
-    if (staged !== undefined && sameShape(staged.shape, shape)) return staged;
+    if (staged && sameShape(staged.shape, shape)) return staged;
     const runtime = this.#runtime;
     this.#staged[input] = undefined;
     const address = runtime.check(
@@ -73,21 +78,49 @@ export class Session {
     return tensor;
   }
 
+  feed(input: number, type: DataType, feed: Feed | ContainerFeed): void {
+    if ("data" in feed && !Array.isArray(feed.data)) {
+      const staged = this.stage(input, type, feed.shape);
+      if (feed.data.length > 0) copyInto(staged.data, feed.data);
+      return;
+    }
+    const runtime = this.#runtime;
+    if (!this.#stateInputs.has(input)) this.#staged[input] = null;
+    if ("parts" in feed) feedContainer(runtime, this.address, input, feed);
+    else
+      runtime.check(
+        runtime.full.feedStrings(
+          this.address,
+          input,
+          runtime.post(feed.shape),
+          feed.data as string[],
+        ),
+      );
+  }
+
   leaveOut(input: number): void {
     if (this.#staged[input] === undefined) return;
     this.#staged[input] = undefined;
     this.#runtime.wasm.clearInput(this.address, input);
   }
 
-  /** What a state input holds, until the next call. */
-  state(input: number, type: DataType): HeapTensor {
+  /** A copy of output `i` of the last run. */
+  result(i: number): Tensor {
+    const port = this.outputs[i] as TensorInfo;
+    if (port.container) return readContainer(this.#runtime, this.address, i, false, port) as Tensor;
+    return (this.#results[i] as HeapTensor).read();
+  }
+
+  /** A copy of what a state input holds. */
+  state(input: number, port: TensorInfo): Tensor {
     const runtime = this.#runtime;
+    if (port.container) return readContainer(runtime, this.address, input, true, port) as Tensor;
     runtime.check(runtime.wasm.postState(this.address, input));
     const [address = 0, rank = 0, ...sizes] = runtime.words.subarray(
       runtime.mailbox,
       runtime.mailbox + maxRank + 2,
     );
-    return new HeapTensor(runtime, type, sizes.slice(0, rank), address);
+    return new HeapTensor(runtime, port.type, sizes.slice(0, rank), address).read();
   }
 
   forgetStates(): void {

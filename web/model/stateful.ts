@@ -1,24 +1,24 @@
-import { copyOf } from "../base/arrays.ts";
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
-import type { DataType, Tensor, TensorLike } from "../base/tensor.ts";
+import type { Tensor, TensorInfo } from "../base/tensor.ts";
+import type { FeedsOf, ResultsOf, ValueOf } from "../base/values.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import { type Profile, profileOf } from "./profile.ts";
 import type { Session } from "./session.ts";
 
 /** A model that keeps state between runs: some of its outputs are fed back to its inputs. */
-export interface StatefulModel extends Resource {
+export interface StatefulModel<Results = unknown> extends Resource {
   /**
    * Runs the model, and keeps the state outputs for the next run instead of returning them. Usually
    * you need not feed a state on the first run: it starts as zeros. For a cache of shape
    * `[batch, 3, past, 64]`, `past` starts at 0, and `batch` is taken from your other inputs.
    * Feeding a state replaces it. Apart from that, a run that throws leaves every state as it was.
    */
-  run(feeds: Readonly<Record<string, TensorLike>>): Record<string, Tensor>;
+  run(feeds: FeedsOf<Results>): ResultsOf<Results>;
   /** Runs the model once, and times each step. This advances the state, as `run` does. */
-  profile(feeds: Readonly<Record<string, TensorLike>>): Profile;
+  profile(feeds: FeedsOf<Results>): Profile;
   /** Returns a copy of the state that this input will get in the next run. */
-  state(input: string): Tensor;
+  state(input: string): ValueOf<Results>;
   /** Forgets the state, so that the next run is like the first. The memory is kept for reuse. */
   reset(): void;
 }
@@ -28,7 +28,7 @@ export interface StatefulHost {
   /** These two read the feeds, and only then ask for the session to put them in. */
   feed(feeds: unknown, getSession: () => Session): Session;
   run(feeds: unknown, getSession: () => Session): Record<string, Tensor>;
-  input(name: unknown): { position: number; type: DataType };
+  input(name: unknown): { position: number; port: TensorInfo };
   onDispose(): void;
 }
 
@@ -53,9 +53,8 @@ export function createStateful(
     run: (feeds) => host.run(feeds, living),
     profile: (feeds) => profileOf(runtime, host.feed(feeds, living).address),
     state(input) {
-      const { position, type } = host.input(input);
-      const { shape, data } = living().state(position, type);
-      return { type, shape: [...shape], data: copyOf(type, data) } as Tensor;
+      const { position, port } = host.input(input);
+      return living().state(position, port);
     },
     reset: () => living().forgetStates(),
     dispose,

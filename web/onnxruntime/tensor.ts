@@ -1,14 +1,31 @@
-import { type ArrayClass, arrayClasses, checkedType, typeNameOf } from "../base/arrays.ts";
+import {
+  type ArrayClass,
+  arrayClasses,
+  checkedType,
+  type NumberType,
+  typeNameOf,
+} from "../base/arrays.ts";
 import { brand } from "../base/brand.ts";
 import { FourlaneError } from "../base/errors.ts";
+import type { HostType } from "../base/host.ts";
 import { described, shapeText, tagOf } from "../base/messages.ts";
 import { elementCount } from "../base/shape.ts";
-import type { ArrayOfType } from "../base/tensor.ts";
-import type { WebGpuType } from "../model/device_model.ts";
+import type { ArrayOfType, ElementType } from "../base/tensor.ts";
+import type {
+  TensorFromUrlOptions,
+  TensorToDataUrlOptions,
+  TensorToImageDataOptions,
+} from "./image_options.ts";
+import { dataUrlOf, elementsOfImage, imageDataOf } from "./images.ts";
+import type {
+  Tensor as Public,
+  TensorFromMLTensorOptions,
+  TensorFromTextureOptions,
+  TypedTensor,
+} from "./tensor_types.ts";
 
-type Arrays = ArrayOfType & { string: string[] };
-type Given =
-  | Tensor.DataType
+export type GivenData =
+  | ArrayOfType[ElementType]
   | Uint8ClampedArray
   | ArrayBufferView
   | readonly (number | bigint | boolean | string)[];
@@ -18,12 +35,14 @@ function refuse(message: string): never {
 }
 
 /** As in onnxruntime, float16 has numbers where the host has an array for them, and else bits. */
-function classOf(
-  type: keyof ArrayOfType,
-): ArrayClass & { from(list: unknown[], map?: unknown): unknown } {
+function classOf(type: NumberType): ArrayClass & { from(list: unknown[], map?: unknown): unknown } {
   const { Float16Array } = globalThis as { Float16Array?: ArrayClass };
-  return ((type === "float16" && Float16Array) || arrayClasses[type]) as ReturnType<typeof classOf>;
+  const special = type === "float16" ? Float16Array : isPacked(type) && Uint8Array;
+  return (special || arrayClasses[type]) as ReturnType<typeof classOf>;
 }
+
+/** As in onnxruntime, two integers of 4 bits share a byte, the first in its low bits. */
+export const isPacked = (type: string): boolean => type.endsWith("int4");
 
 function typeOf(data: unknown): string {
   if (!Array.isArray(data)) return typeNameOf(data);
@@ -35,7 +54,7 @@ function arrayOf(name: string, data: unknown): unknown {
   if (name === "string") return Array.isArray(data) ? data : refuse("strings must be in an array");
   const type = checkedType(name, "a tensor");
   const Class = classOf(type);
-  const holdsBits = type.endsWith("float16") && Class.name === "Uint16Array";
+  const holdsBits = isPacked(type) || (type.includes("float") && Class.name.startsWith("Uint"));
   if (Array.isArray(data) && !holdsBits) {
     try {
       return Class.from(data, type.endsWith("int64") ? BigInt : undefined);
@@ -60,40 +79,55 @@ function sizeOf(dims: unknown): number {
   throw new FourlaneError("badShape", "dims must be an array of whole numbers, 0 or more");
 }
 
-/** onnxruntime's tensor. Fourlane's own `run` takes it too. */
-export class Tensor<Type extends Tensor.Type = Tensor.Type> {
+function lacksProvider(name: string): never {
+  throw new FourlaneError("unsupported", `Fourlane has no ${name} tensors`);
+}
+
+/** The accessors of the prototype's `data`. */
+let dataProperty: PropertyDescriptor;
+
+/** Programs know it by the types of tensor_types.ts. */
+export class Tensor<Type extends ElementType = ElementType> {
   static {
     brand(Tensor, "tensor");
+    dataProperty = {
+      ...Object.getOwnPropertyDescriptor(Tensor.prototype, "data"),
+      enumerable: true,
+    };
   }
 
   readonly type: Type;
   dims: readonly number[];
   readonly size: number;
-  /** Not a `#` field, which a proxy would hide. transformers.js sets it by this name. */
-  private cpuData: Arrays[Type] | undefined;
-  declare private gpu: (Tensor.GpuBufferOptions<Type> & { buffer: GPUBuffer }) | undefined;
+  /** @internal Not a `#` field, which a proxy would hide. transformers.js sets it by this name. */
+  private cpuData: ArrayOfType[Type] | undefined;
+  /** @internal */
+  declare private gpu: (Public.GpuBufferOptions<Type> & { buffer: GPUBuffer }) | undefined;
 
-  constructor(type: Type, data: Given, dims?: readonly number[]);
-  constructor(data: Given, dims?: readonly number[]);
+  constructor(type: Type, data: GivenData, dims?: readonly number[]);
+  constructor(data: GivenData, dims?: readonly number[]);
   constructor(...args: unknown[]) {
     const [type, data, given] = typeof args[0] === "string" ? args : [typeOf(args[0]), ...args];
-    const array = arrayOf(type as string, data) as Arrays[Type];
-    const dims = (given ?? [array.length]) as number[];
-    if (sizeOf(dims) !== array.length) {
-      const message = `dims ${shapeText(dims)} take ${elementCount(dims)} elements, but the data has ${array.length}`;
+    const array = arrayOf(type as string, data) as ArrayOfType[Type];
+    const perPlace = isPacked(type as string) ? 2 : 1;
+    const dims = (given ?? [perPlace * array.length]) as number[];
+    const size = sizeOf(dims);
+    const length = Math.ceil(size / perPlace);
+    if (length !== array.length) {
+      const message = `dims ${shapeText(dims)} take ${length} ${length === size ? "elements" : "bytes"}, but the data has ${array.length}`;
       throw new FourlaneError("badShape", message);
     }
     this.type = type as Type;
     this.dims = dims;
-    this.size = array.length;
-    this.cpuData = array;
+    this.size = size;
+    this.data = array;
   }
 
   /** The buffer stays the caller's. To be fed, it needs the usages STORAGE and COPY_SRC. */
-  static fromGpuBuffer<Type extends Tensor.Type = "float32">(
-    buffer: WebGpuType<"GPUBuffer">,
-    options: Tensor.GpuBufferOptions<Type>,
-  ): Tensor<Type> {
+  static fromGpuBuffer<Type extends ElementType = "float32">(
+    buffer: HostType<"GPUBuffer", object>,
+    options: Public.GpuBufferOptions<Type>,
+  ): TypedTensor<Type> {
     const { dataType = "float32", dims } = Object(options);
     return Object.assign(Object.create(Tensor.prototype), {
       type: checkedType(dataType, "a tensor"),
@@ -103,62 +137,114 @@ export class Tensor<Type extends Tensor.Type = Tensor.Type> {
     });
   }
 
-  get data(): Arrays[Type] {
+  /** A string is a URL. An element is `(pixel + norm.bias) / norm.mean`, by default from 0 to 1. */
+  static async fromImage(
+    image: string | HostType<"HTMLImageElement"> | HostType<"ImageBitmap"> | HostType<"ImageData">,
+    options?: TensorFromUrlOptions,
+  ): Promise<TypedTensor<"float32"> | TypedTensor<"uint8">> {
+    return new Tensor<"float32">(...(await elementsOfImage(image, options)));
+  }
+
+  /** Gives a tensor whose `location` is "cpu". */
+  static fromPinnedBuffer<Type extends Public.CpuPinnedDataTypes>(
+    type: Type,
+    data: ArrayOfType[Type],
+    dims?: readonly number[],
+  ): TypedTensor<Type> {
+    return new Tensor(type, data, dims);
+  }
+
+  /** Always throws `unsupported`. */
+  static fromTexture<Type extends Public.TextureDataTypes = "float32">(
+    _texture: Public.TextureType,
+    _options: TensorFromTextureOptions<Type>,
+  ): TypedTensor<"float32"> {
+    return lacksProvider("WebGL");
+  }
+
+  /** Always throws `unsupported`. */
+  static fromMLTensor<Type extends Public.MLTensorDataTypes>(
+    _tensor: Public.MLTensorType,
+    _options: TensorFromMLTensorOptions<Type>,
+  ): TypedTensor<Type> {
+    return lacksProvider("WebNN");
+  }
+
+  get data(): ArrayOfType[Type] {
     return this.cpuData ?? this.lacks("on the GPU. Await its getData() first");
   }
 
-  get gpuBuffer(): WebGpuType<"GPUBuffer"> {
+  /**
+   * transformers.js 2 copies a tensor with `Object.assign`, so `data` is an own property. It is one
+   * only while the tensor has data, since a copy of any other tensor would throw.
+   */
+  set data(data: ArrayOfType[Type]) {
+    this.cpuData = data;
+    Object.defineProperty(this, "data", dataProperty);
+  }
+
+  get gpuBuffer(): Public.GpuBufferType {
     return this.gpu?.buffer ?? this.lacks("on the CPU");
   }
 
-  get location(): Tensor.DataLocation {
+  /** Always throws `unsupported`. */
+  get texture(): Public.TextureType {
+    return lacksProvider("WebGL");
+  }
+
+  /** Always throws `unsupported`. */
+  get mlTensor(): Public.MLTensorType {
+    return lacksProvider("WebNN");
+  }
+
+  get location(): Public.DataLocation {
     return this.cpuData ? "cpu" : this.gpu ? "gpu-buffer" : "none";
   }
 
+  /** @internal */
   private lacks(elsewhere: string): never {
     if (this.location === "none") throw new FourlaneError("disposed", "the tensor is disposed");
     throw new FourlaneError("badInput", `the tensor is ${elsewhere}`);
   }
 
   /** Brings a tensor from the GPU to the CPU. `releaseData` then frees its buffer. */
-  async getData(releaseData?: boolean): Promise<Arrays[Type]> {
+  async getData(releaseData?: boolean): Promise<ArrayOfType[Type]> {
     if (this.gpu && !this.cpuData) {
       const data = await (this.gpu.download?.() ?? this.lacks("on the GPU, and has no download"));
       // It may have been disposed meanwhile.
-      if (this.gpu) this.cpuData = new Tensor(this.type, data, this.dims).data;
+      if (this.gpu) this.data = new Tensor(this.type, data, this.dims).data;
     }
     const { data } = this;
     if (releaseData) {
       this.dispose();
-      this.cpuData = data;
+      this.data = data;
     }
     return data;
   }
 
+  /** The first image of the batch. A pixel is `(element - norm.bias) * norm.mean`. */
+  toImageData(options?: TensorToImageDataOptions): HostType<"ImageData"> {
+    return imageDataOf(this, options);
+  }
+
+  /** The same image as a PNG. It needs a document. */
+  toDataURL(options?: TensorToDataUrlOptions): string {
+    return dataUrlOf(this.toImageData(options));
+  }
+
   /** Shares the data. */
-  reshape(dims: readonly number[]): Tensor<Type> {
+  reshape(dims: readonly number[]): TypedTensor<Type> {
     return new Tensor(this.type, this.data, dims);
+  }
+
+  /** @internal `data` would repeat `cpuData`. */
+  toJSON(): object {
+    return { ...this, data: undefined };
   }
 
   dispose(): void {
     this.gpu?.dispose?.();
     this.cpuData = this.gpu = undefined;
-  }
-}
-
-export declare namespace Tensor {
-  type Type = keyof Arrays;
-  type DataTypeMap = Arrays;
-  type DataType = Arrays[Type];
-  type DataLocation = "cpu" | "gpu-buffer" | "none";
-
-  interface GpuBufferOptions<Element extends Type = Type> {
-    /** By default "float32". */
-    dataType?: Element | undefined;
-    dims: readonly number[];
-    /** Reads the buffer, for `getData`. */
-    download?: (() => Promise<DataType>) | undefined;
-    /** Is called once, when the tensor is disposed or releases its data. */
-    dispose?: (() => void) | undefined;
+    Reflect.deleteProperty(this, "data");
   }
 }

@@ -2,13 +2,13 @@
 
 import { nodeModule } from "../base/node.ts";
 
-/** A message takes longer than Node's `setImmediate`, so one is sent only this often. */
-const busyMilliseconds = 12;
-
 let lastTurn = 0;
 
-/** Gives a signal, or a message from the page, the chance to arrive. */
-export async function letOthersRun(): Promise<void> {
+/**
+ * Gives a signal, or a message from the page, the chance to arrive. A message takes longer than
+ * Node's `setImmediate`, so one is sent only every `busyMilliseconds`.
+ */
+export async function letOthersRun(busyMilliseconds = 12): Promise<void> {
   const timers = nodeModule<{ setImmediate(): Promise<void> }>("node:timers/promises");
   if (timers) return timers.setImmediate();
   if (performance.now() - lastTurn < busyMilliseconds) return;

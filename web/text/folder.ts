@@ -3,9 +3,9 @@
 import { FourlaneError } from "../base/errors.ts";
 import { quoted, quotedList, reasonOf, tagOf, withoutQuery } from "../base/messages.ts";
 import { nodeModule } from "../base/node.ts";
-import { readContents } from "../io/contents.ts";
+import type { FetcherFor } from "../io/cache_hooks.ts";
 import { isNodePath, localFile } from "../io/location.ts";
-import { open } from "../io/source.ts";
+import { open, readBytes } from "../io/source.ts";
 
 export type Json = Readonly<Record<string, unknown>>;
 
@@ -31,13 +31,15 @@ function isAbsence(error: unknown): boolean {
 export class Folder {
   readonly #place: string;
   readonly #signal: AbortSignal | undefined;
+  readonly #fetcherFor: FetcherFor | undefined;
   /** For messages. */
   readonly name: string;
 
   /** `place` is absolute. */
-  constructor(place: string, signal: AbortSignal | undefined) {
+  constructor(place: string, signal: AbortSignal | undefined, fetcherFor?: FetcherFor) {
     this.#place = place;
     this.#signal = signal;
+    this.#fetcherFor = fetcherFor;
     this.name = quoted(isNodePath(place) ? place : withoutQuery(place));
   }
 
@@ -48,9 +50,10 @@ export class Folder {
     return this.#place.replace(/\/*(?=[?#]|$)/, `/${path}`);
   }
 
-  async #open(file: string): Promise<Response | Uint8Array> {
+  /** `name` is the file's in the cache. */
+  async #open(file: string, name = `/${file}`): Promise<Response | Uint8Array> {
     const place = this.placeOf(file);
-    const opened = await open(place, this.#signal);
+    const opened = await open(place, this.#signal, this.#fetcherFor?.(name));
     if (!("headers" in opened) || !opened.headers.get("content-type")?.startsWith("text/html"))
       return opened;
     // The server of a single-page application answers every unknown path with its page.
@@ -60,7 +63,7 @@ export class Folder {
   }
 
   async text(file: string): Promise<string> {
-    const bytes = await readContents(await this.#open(file), { signal: this.#signal });
+    const bytes = await readBytes(await this.#open(file), { signal: this.#signal });
     return new TextDecoder().decode(bytes);
   }
 
@@ -83,7 +86,8 @@ export class Folder {
     const path = localFile(this.placeOf(file));
     const disk = nodeModule<{ existsSync(path: string | URL): boolean }>("node:fs");
     if (path !== undefined && disk) return disk.existsSync(path);
-    const response = (await optional(this.#open(file))) as Response | undefined;
+    // Offline, the cached model answers to the first name that is tried.
+    const response = (await optional(this.#open(file, ""))) as Response | undefined;
     response?.body?.cancel().catch(() => {});
     return response !== undefined;
   }

@@ -1,6 +1,8 @@
 // The loop from a prompt to text, in the thread that has the model.
 
 import { FourlaneError } from "../base/errors.ts";
+import { type FetcherFor, outerFetchers } from "../io/cache_hooks.ts";
+import { withCache } from "../model/cache.ts";
 import type { DeviceModel } from "../model/device_model.ts";
 import { type LoadOptions, load } from "../model/load.ts";
 import type { Model } from "../model/model.ts";
@@ -9,6 +11,8 @@ import { Decoder } from "./decoder.ts";
 import { letOthersRun } from "./event_loop.ts";
 import { Folder } from "./folder.ts";
 import type { GenerationStats } from "./generation.ts";
+import { keepingIn } from "./kept_files.ts";
+import { importLibraries } from "./libraries.ts";
 import type { Job, Pipeline, PipelineOptions, Step, Traits } from "./protocol.ts";
 import type { Settings } from "./request.ts";
 import { Sampler, type Sampling } from "./sampler.ts";
@@ -127,12 +131,35 @@ class LocalPipeline implements Pipeline {
 }
 
 /** `place` is the absolute path or URL of a model's folder. */
-export async function openPipeline(place: string, options: PipelineOptions): Promise<Pipeline> {
-  const { file, ...rest } = options;
-  const folder = new Folder(place, options.signal);
-  const configs = await readConfigs(folder);
-  const vocabulary = new Vocabulary(configs);
-  const loadOptions = { ...rest, lastPosition: ["logits"] } as LoadOptions;
+export function openPipeline(place: string, options: PipelineOptions): Promise<Pipeline> {
+  const { file, files } = options;
+  return withCache(
+    place,
+    options,
+    (fetcherFor) =>
+      openOnce(
+        place,
+        { ...options, cache: !!fetcherFor },
+        fetcherFor ?? (files && keepingIn(files)),
+      ),
+    file,
+  );
+}
+
+async function openOnce(
+  place: string,
+  options: PipelineOptions,
+  fetcherFor: FetcherFor | undefined,
+): Promise<Pipeline> {
+  const { file, files: _, ...rest } = options;
+  const folder = new Folder(place, options.signal, fetcherFor);
+  const [configs, libraries] = await Promise.all([readConfigs(folder), importLibraries()]);
+  const vocabulary = new Vocabulary(configs, libraries);
+  const loadOptions = {
+    ...rest,
+    [outerFetchers]: fetcherFor,
+    lastPosition: ["logits"],
+  } as LoadOptions;
   const model = await load(await folder.findModel(file, configs.modelFile), loadOptions);
   try {
     return new LocalPipeline(model, vocabulary, configs);

@@ -5,6 +5,7 @@ import type { Progress } from "../io/source.ts";
 import type { DeviceOptions } from "../model/device_model.ts";
 import type { LoadOptions } from "../model/load.ts";
 import type { GenerationStats } from "./generation.ts";
+import type { KeptFiles } from "./kept_files.ts";
 import type { Request } from "./request.ts";
 
 export interface PipelineOptions
@@ -12,13 +13,16 @@ export interface PipelineOptions
     Pick<DeviceOptions, "gpu"> {
   device?: "cpu" | "webgpu" | "auto" | undefined;
   file?: string | undefined;
-  cache?: boolean | undefined;
+  /** Read from and added to, unless the cache serves. */
+  files?: KeptFiles | undefined;
 }
 
 export interface Traits {
   readonly device: "cpu" | "webgpu";
   readonly contextLength: number;
   readonly hasChatTemplate: boolean;
+  /** A worker's copy of that option, with what it has added. */
+  readonly files?: KeptFiles | undefined;
 }
 
 export interface Job extends Request {

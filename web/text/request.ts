@@ -46,10 +46,10 @@ export interface Request {
   readonly settings: Settings;
 }
 
-type Rule = readonly [expected: string, holds: (value: never) => boolean];
+export type Rule = readonly [expected: string, holds: (value: never) => boolean];
 
-const isCount = (value: number): boolean => Number.isSafeInteger(value) && value >= 0;
-const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
+export const isCount = (value: number): boolean => Number.isSafeInteger(value) && value >= 0;
+export const isText = (value: unknown): boolean => typeof value === "string" && value !== "";
 
 const rules: Readonly<Record<keyof Settings, Rule>> = {
   maxTokens: ["an integer above 0", (n: number) => (isCount(n) && n > 0) || n === Infinity],
@@ -84,7 +84,7 @@ export function refuse(subject: string, expected: string, given: unknown): never
 const quietNames = new Set(["signal"]);
 
 /** Unlike `structuredClone`, this takes the proxies in which frameworks keep their state. */
-function copyAsJson(subject: string, value: object): object {
+export function copyAsJson(subject: string, value: object): object {
   try {
     return JSON.parse(JSON.stringify(value));
   } catch (cause) {
@@ -109,7 +109,7 @@ function checkedSettings(options: unknown): Settings {
   return settings;
 }
 
-function checkedPrompt(prompt: unknown): Prompt {
+export function checkedPrompt(prompt: unknown): Prompt {
   if (typeof prompt === "string") return prompt;
   if (!Array.isArray(prompt)) refuse("the prompt", "a string or an array of messages", prompt);
   if (prompt.length === 0) throw new FourlaneError("badInput", "the chat has no messages");

@@ -19,7 +19,7 @@ function scrambled(word: number): number {
 }
 
 /** As `Math.random`, but the same on every host. It is SplitMix in 32 bits. */
-function seededRandom(seed: number): () => number {
+export function seededRandom(seed: number): () => number {
   let state = scrambled(seed ^ scrambled(Math.floor(seed / 2 ** 32)));
   return () => {
     state = (state + 0x9e3779b9) | 0;

@@ -1,10 +1,11 @@
 // Between text and tokens, by Hugging Face's tokenizer and template engine.
 
-import { Template } from "@huggingface/jinja";
-import { Tokenizer } from "@huggingface/tokenizers";
+import type { Template } from "@huggingface/jinja";
+import type { Tokenizer } from "@huggingface/tokenizers";
 import { type ErrorCode, FourlaneError } from "../base/errors.ts";
 import { described, reasonOf } from "../base/messages.ts";
 import type { Configs } from "./configs.ts";
+import type { Libraries } from "./libraries.ts";
 import type { ChatMessage, Prompt } from "./request.ts";
 
 /** Makes a FourlaneError of what a library throws. */
@@ -17,17 +18,22 @@ function attempt<Result>(code: ErrorCode, problem: string, work: () => Result): 
 }
 
 export class Vocabulary {
+  readonly #libraries: Libraries;
   readonly #tokenizer: Tokenizer;
   readonly #specialTokens: Configs["specialTokens"];
   readonly #specialIds = new Set<number>();
   readonly #templateText: string | undefined;
   #template: Template | undefined;
 
-  constructor({ tokenizer, tokenizerConfig, specialTokens, chatTemplate }: Configs) {
+  constructor(
+    { tokenizer, tokenizerConfig, specialTokens, chatTemplate }: Configs,
+    libraries: Libraries,
+  ) {
+    this.#libraries = libraries;
     this.#tokenizer = attempt(
       "badModel",
       "tokenizer.json cannot be used",
-      () => new Tokenizer(tokenizer, tokenizerConfig),
+      () => new libraries.Tokenizer(tokenizer, tokenizerConfig),
     );
     for (const [id, { special }] of this.#tokenizer.get_added_tokens_decoder()) {
       if (special) this.#specialIds.add(id);
@@ -51,7 +57,7 @@ export class Vocabulary {
     throw new FourlaneError("badInput", `the model has no token ${described(token)}`);
   }
 
-  #render(messages: readonly ChatMessage[], variables: object | undefined): string {
+  render(messages: readonly ChatMessage[], variables: object | undefined): string {
     const text = this.#templateText;
     if (text === undefined) {
       const message = "the model has no chat template, so the prompt must be a string";
@@ -61,7 +67,7 @@ export class Vocabulary {
     this.#template ??= attempt(
       "badModel",
       "the chat template cannot be read",
-      () => new Template(text),
+      () => new this.#libraries.Template(text),
     );
     const template = this.#template;
     return attempt("badInput", "the chat template refuses the messages", () =>
@@ -74,16 +80,19 @@ export class Vocabulary {
     );
   }
 
+  tokenize(text: string, addsSpecialTokens = false): number[] {
+    const { ids } = attempt<{ ids: number[] }>("badInput", "the text cannot be tokenized", () =>
+      this.#tokenizer.encode(text, { add_special_tokens: addsSpecialTokens }),
+    );
+    if (ids.every(Number.isInteger)) return ids;
+    throw new FourlaneError("badInput", "the text has a character that the tokenizer lacks");
+  }
+
   /** Never empty. */
   encode(prompt: Prompt, templateVariables?: object): number[] {
     const isPlain = typeof prompt === "string";
-    const text = isPlain ? prompt : this.#render(prompt, templateVariables);
     // A template writes the special tokens itself.
-    const { ids } = attempt<{ ids: number[] }>("badInput", "the prompt cannot be tokenized", () =>
-      this.#tokenizer.encode(text, { add_special_tokens: isPlain }),
-    );
-    if (!ids.every(Number.isInteger))
-      throw new FourlaneError("badInput", "the prompt has a character that the tokenizer lacks");
+    const ids = this.tokenize(isPlain ? prompt : this.render(prompt, templateVariables), isPlain);
     const tokens = ids.length > 0 ? ids : this.special("bos_token");
     if (tokens.length === 0) throw new FourlaneError("badInput", "the prompt is empty");
     return tokens;

@@ -1,13 +1,13 @@
 // Sums up profiles.
 
-import type { TensorLike } from "../base/tensor.ts";
+import type { ModelFeed } from "../base/values.ts";
 import type { Profile } from "../model/profile.ts";
 import { timeRuns } from "./timing.mjs";
 
 /** Each step's mean time over several runs, since a page's clock is too coarse for one. */
 export async function meanProfile(
-  model: { profile(feeds: Record<string, TensorLike>): Profile | Promise<Profile> },
-  feeds: Record<string, TensorLike>,
+  model: { profile(feeds: Record<string, ModelFeed>): Profile | Promise<Profile> },
+  feeds: Record<string, ModelFeed>,
   runs?: number,
 ): Promise<Profile> {
   const mean = await model.profile(feeds);

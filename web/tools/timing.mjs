@@ -25,5 +25,28 @@ export async function timeRuns(run, { runs, milliseconds = 0 }) {
   return times;
 }
 
+/**
+ * Like `timeRuns`, for a page, whose clock may tick only once a millisecond. Each time is the mean
+ * of a batch of runs that spans many ticks.
+ * @param {() => unknown} run
+ * @param {number} milliseconds
+ */
+export async function timeBatches(run, milliseconds) {
+  const shortestBatch = 20;
+  const times = [];
+  const end = performance.now() + milliseconds;
+  for (let runs = 1; times.length === 0 || performance.now() < end; ) {
+    const start = performance.now();
+    for (let i = 0; i < runs; i++) {
+      const result = run();
+      if (result instanceof Promise) await result;
+    }
+    const elapsed = performance.now() - start;
+    if (elapsed < shortestBatch) runs *= 2;
+    else times.push(elapsed / runs);
+  }
+  return times;
+}
+
 /** V8 optimizes the engine during its first runs. @param {() => unknown} run */
 export const warmUp = (run) => timeRuns(run, { milliseconds: 300 });

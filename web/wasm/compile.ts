@@ -2,6 +2,7 @@
 
 import { asBytes } from "../base/bytes.ts";
 import { described, tagOf } from "../base/messages.ts";
+import { orKeptCode } from "../io/code.ts";
 import { isLocation } from "../io/location.ts";
 import { open } from "../io/source.ts";
 import { initFailed } from "./init_errors.ts";
@@ -18,7 +19,13 @@ export function bytesOf(wasm: unknown, expected: string): Uint8Array<ArrayBuffer
 
 export async function compile(wasm: unknown): Promise<WebAssembly.Module> {
   if (isModule(wasm)) return wasm;
-  const opened = isLocation(wasm) ? await open(wasm) : wasm;
+  const opened = isLocation(wasm)
+    ? await orKeptCode(
+        wasm,
+        () => open(wasm),
+        (kept) => kept,
+      )
+    : wasm;
   if (tagOf(opened) !== "Response") {
     return WebAssembly.compile(bytesOf(opened, "a URL, bytes or a WebAssembly.Module"));
   }

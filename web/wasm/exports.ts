@@ -1,7 +1,8 @@
 // The functions that the C++ in the top-level wasm/ folder exports, and the types that they take.
 
 import type { ErrorCode } from "../base/errors.ts";
-import type { TensorInfo } from "../base/tensor.ts";
+import type { Feed } from "../base/feeds.ts";
+import type { DataType, TensorInfo } from "../base/tensor.ts";
 import type { DeviceHost } from "./device_host.ts";
 
 /** A place in the engine's memory. As a result, 0 means that the call failed. */
@@ -41,6 +42,7 @@ export interface OutlineSink {
   inputs: Port[];
   outputs: Port[];
   externalData: string[];
+  metadata: [key: string, value: string][];
   add(operator: string, count: number, isSupported: boolean): void;
 }
 
@@ -52,8 +54,28 @@ export interface Pieces {
 /** What is left out has its default. `kind` is a position in Optimizer::Kind. */
 export type TrainerSettings = Readonly<Record<string, number | undefined>> & { kind: number };
 
+export interface LoraTargets {
+  targets: string[];
+  /** Returns 1 or 0. */
+  matches(target: string, name: string): number;
+}
+
+export interface LoraSettings extends LoraTargets {
+  rank: number | undefined;
+  alpha: number | undefined;
+  seed: number | undefined;
+  adapter: ModelFiles | undefined;
+}
+
 export interface Weights {
   name: string;
+  shape: number[];
+  address: Address;
+}
+
+/** A tensor of a sequence, a map or an optional: see base/containers.ts. */
+export interface PlacedPart {
+  type: DataType;
   shape: number[];
   address: Address;
 }
@@ -81,6 +103,7 @@ export interface WasmExports {
     device: DeviceHost | undefined,
   ): Address;
   modelPorts(model: Address, outputs: boolean): Port[];
+  modelMetadata(model: Address): [key: string, value: string][];
   describeModel(model: Address, holder: { text: string }): number;
   profile(session: Address, sink: ProfileSink): number;
   freeModel(model: Address): void;
@@ -106,10 +129,22 @@ export interface WasmExports {
 export interface FullExports {
   outlineModel(files: ModelFiles, sink: OutlineSink): number;
   listFullOperators(model: Address, names: string[]): void;
+  /** Lists in `placed` where the elements of each part go. It takes those of strings itself. */
+  stageContainer(
+    session: Address,
+    input: number,
+    parts: Feed[] | null,
+    placed: PlacedPart[],
+  ): number;
+  /** Of an output, or with `isState` of an input. Returns 2 for an empty optional. */
+  listParts(session: Address, position: number, isState: boolean, placed: PlacedPart[]): number;
+  feedStrings(session: Address, input: number, rank: number, strings: string[]): number;
+  readStrings(strings: Address, count: number, holder: { data: string[] | undefined }): number;
   createGraph(): Address;
   freeGraph(graph: Address): void;
   addInput(graph: Address, name: string, type: number, shape: TensorInfo["shape"]): number;
   newTensor(graph: Address, type: number, rank: number): Address;
+  newStrings(graph: Address, rank: number, strings: string[]): number;
   addConstant(graph: Address): number;
   addOp(
     graph: Address,
@@ -117,6 +152,7 @@ export interface FullExports {
     inputCount: number,
     attributes: WasmAttribute[],
     outputCount: number,
+    name: string,
   ): number;
   describeValue(graph: Address, value: number, list: Port[]): number;
   buildModel(graph: Address, names: string[]): Address;
@@ -131,6 +167,16 @@ export interface FullExports {
   ): number;
   findValue(graph: Address, name: string): number;
   listParameters(graph: Address, names: string[]): number;
+  /** As `loadModel`. */
+  loadAdapted(
+    files: ModelFiles,
+    precision: number,
+    lastPosition: readonly string[],
+    device: DeviceHost | undefined,
+    adapter: ModelFiles | undefined,
+    alpha: number | undefined,
+  ): Address;
+  addLora(graph: Address, settings: LoraSettings, factors: number[]): number;
   addGradients(graph: Address, y: number, count: number, dy: number): number;
   writeGraph(graph: Address, names: string[], pieces: Pieces): number;
   createTrainer(
@@ -141,11 +187,13 @@ export interface FullExports {
   ): Address;
   freeTrainer(trainer: Address): void;
   trainerModel(trainer: Address, names: string[] | null, sharesWeights: boolean): Address;
-  takeStep(trainer: Address, session: Address): Address;
+  takeStep(trainer: Address, session: Address, index: number, count: number): Address;
+  releaseOutputs(session: Address): void;
   trainerSteps(trainer: Address): number;
   learningRate(trainer: Address): number;
   setLearningRate(trainer: Address, rate: number): number;
   listWeights(trainer: Address, list: Weights[]): number;
   writeTrained(trainer: Address, names: string[] | null, pieces: Pieces): number;
+  writeAdapter(trainer: Address, pieces: Pieces): number;
   restoreTrainer(trainer: Address, files: ModelFiles): number;
 }

@@ -2,18 +2,25 @@
 
 import { newArray } from "../base/arrays.ts";
 import { plainName } from "../io/external_data.ts";
+import { type Contents, copyFrom } from "../io/pieces.ts";
 import type { ModelFiles, Pieces } from "./exports.ts";
 import type { Runtime } from "./runtime.ts";
+
+export interface OfferedFiles extends ModelFiles {
+  /** Why a read failed. It could not throw through the engine, which got zeros in its place. */
+  failure?: unknown;
+}
 
 /** The files that the engine needs and `others` lacks are added to `missing`, with their least sizes. */
 export function offerFiles(
   runtime: Runtime,
-  first: Uint8Array,
-  others: ReadonlyMap<string, Uint8Array> = new Map(),
+  first: Contents,
+  others: ReadonlyMap<string, Contents> = new Map(),
   missing?: Map<string, number>,
-): ModelFiles {
+): OfferedFiles {
   runtime.checkAlive();
-  const steady = (bytes: Uint8Array): Uint8Array => (runtime.holds(bytes) ? bytes.slice() : bytes);
+  const steady = (file: Contents): Contents =>
+    runtime.holds(file as Uint8Array) ? (file as Uint8Array).slice() : file;
   const contents = [first, ...others.values()].map(steady);
   const numbers = new Map([...others.keys()].map((name, i) => [name, i + 1]));
   return {
@@ -21,10 +28,15 @@ export function offerFiles(
       if (!others.has(plainName(name))) missing?.set(plainName(name), leastSize);
     },
     find: (name) => numbers.get(plainName(name)) ?? 0,
-    size: (file) => (contents[file] as Uint8Array).length,
-    read(file, offset, count, to) {
-      const part = (contents[file] as Uint8Array).subarray(offset, offset + count);
-      new Uint8Array(runtime.words.buffer, to, count).set(part);
+    size: (file) => (contents[file] as Contents).length,
+    read(file, offset, count, address) {
+      const to = new Uint8Array(runtime.words.buffer, address, count);
+      try {
+        if (!this.failure) copyFrom(contents[file] as Contents, offset, to);
+      } catch (error) {
+        this.failure = error;
+      }
+      if (this.failure) to.fill(0);
     },
   };
 }

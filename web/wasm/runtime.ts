@@ -75,7 +75,7 @@ export class Runtime {
     if (this.engine === "full") return wasm as WasmExports & FullExports;
     throw new FourlaneError(
       "unsupported",
-      "the lite engine only runs models. Graphs, training, ops and inspect need the full one",
+      "the lite engine only runs models. Graphs, training, adapters, ops and inspect need the full one",
     );
   }
 
@@ -90,9 +90,9 @@ export class Runtime {
   }
 
   /** Whether `view` is of this memory, and so would be detached by growth. */
-  holds(view: ArrayBufferView): boolean {
+  holds(view: ArrayBufferView | string[]): boolean {
     // Only a binding hands such views out, and asking a small array for its buffer is slow.
-    return this.#hasBound && view.buffer === this.words.buffer;
+    return this.#hasBound && (view as ArrayBufferView).buffer === this.words.buffer;
   }
 
   /** Returns the result of a call, or throws its error. */

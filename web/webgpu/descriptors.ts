@@ -23,9 +23,11 @@ export interface OwnMemory {
   readonly contents?: Uint32Array;
 }
 
-/** Undefined for the types of 4 bits. */
+/** Undefined for strings and the narrow types, which stay on the CPU. */
 export const typeOfNumber = (number: number): DataType | undefined =>
-  (Object.keys(typeNumbers) as DataType[]).find((type) => typeNumbers[type] === number);
+  number > typeNumbers.bfloat16
+    ? undefined
+    : (Object.keys(typeNumbers) as DataType[]).find((type) => typeNumbers[type] === number);
 
 export const denseStrides = (shape: readonly number[]): number[] =>
   shape.map((_, axis) => elementCount(shape.slice(axis + 1)));

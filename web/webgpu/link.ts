@@ -35,6 +35,25 @@ export function shaderKeyOf({ launches, memories }: Dispatch): string {
   return key;
 }
 
+/** Whether two dispatches have the same shader and buffers. It is much quicker than their keys. */
+export function areAlike(a: Dispatch, b: Dispatch): boolean {
+  const isLike = (place: Place, other: Place): boolean =>
+    place.offset % 4 === other.offset % 4 &&
+    a.launches.indexOf(place.producer as Launch) === b.launches.indexOf(other.producer as Launch) &&
+    place.parts.length === other.parts.length &&
+    place.parts.every((memory, i) => memory === other.parts[i]);
+  return (
+    a.launches.length === b.launches.length &&
+    a.launches.every(({ sourceNumber, places }, i) => {
+      const other = b.launches[i] as Launch;
+      return (
+        sourceNumber === other.sourceNumber &&
+        places.every((place, j) => isLike(place, other.places[j] as Place))
+      );
+    })
+  );
+}
+
 /**
  * Writes them from `to[at]` on: for each launch the kernel's own, an offset for each operand, and
  * the number of the workgroup after its last. Returns the count of all workgroups.

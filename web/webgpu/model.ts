@@ -10,6 +10,7 @@ import type { Host } from "./host.ts";
 import { Runner } from "./runner.ts";
 import type { GpuSession, Results, Selection } from "./session.ts";
 import { createStateful } from "./stateful.ts";
+import { fitsBuffer } from "./tensors.ts";
 
 /** With `mayLeave`, the model goes on on the CPU if the GPU fails. */
 export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): DeviceModel {
@@ -20,10 +21,8 @@ export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): 
     const { outputPositions } = runner.parts;
     const outputs = outputPositions(wanted);
     const isNone = !gpuOutputs || (gpuOutputs as readonly string[]).length === 0;
-    return {
-      outputs,
-      staysOnGpu: isNone ? [] : gpuOutputs === true ? outputs : outputPositions(gpuOutputs),
-    };
+    const asked = isNone ? [] : gpuOutputs === true ? outputs : outputPositions(gpuOutputs);
+    return { outputs, staysOnGpu: asked.filter((i) => fitsBuffer(model.outputs[i] as TensorInfo)) };
   }
 
   function sessionFor(selection: Selection): GpuSession {
@@ -47,6 +46,7 @@ export function createModel(model: LoadedModel, host: Host, mayLeave: boolean): 
   const onDevice: DeviceModel & Pick<LoadedModel, "hasInput" | "inputType"> = {
     inputs: model.inputs,
     outputs: model.outputs,
+    metadata: model.metadata,
     get device() {
       return runner.isOnGpu ? "webgpu" : "cpu";
     },

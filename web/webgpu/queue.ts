@@ -5,8 +5,8 @@ import { FourlaneError } from "../base/errors.ts";
 import { tagOf } from "../base/messages.ts";
 import { BindGroups } from "./bind_groups.ts";
 import { type Memory, Pool, roundedUp, usages } from "./buffers.ts";
-import { type Context, mostParameters, type Pipeline } from "./context.ts";
-import { shaderKeyOf, shaderOf, workgroupsInRow, writeParameters } from "./link.ts";
+import { type Context, mostParameters, type Pipeline, type Shader } from "./context.ts";
+import { areAlike, shaderKeyOf, shaderOf, workgroupsInRow, writeParameters } from "./link.ts";
 import { type Dispatch, type Launch, Schedule } from "./schedule.ts";
 
 /** Bytes on their way to the CPU. */
@@ -25,6 +25,13 @@ interface Mapping {
   memory?: Memory;
 }
 
+/** What a dispatch is encoded with. */
+interface Encoding {
+  readonly dispatch: Dispatch;
+  readonly pipeline: Pipeline;
+  group?: GPUBindGroup | undefined;
+}
+
 const mapForReading = 1;
 
 export class Queue {
@@ -39,6 +46,8 @@ export class Queue {
   #reports: Promise<unknown>[] = [];
   #parameters: Memory | undefined;
   #parameterWords = new Uint32Array(0);
+  /** Those of the last batch, which a steady run repeats. */
+  #encodings: Encoding[] = [];
   readonly #bindGroups: BindGroups;
 
   constructor(context: Context) {
@@ -112,13 +121,15 @@ export class Queue {
     const { context } = this;
     const mappings = this.#mappings.splice(0);
     try {
-      const pipelines = this.watch(() => this.#pipelines());
-      const compiling = pipelines.flatMap((each) => (each && !each.compiled ? each.ready : []));
+      this.watch(() => this.#findEncodings());
+      const compiling = this.#encodings
+        .filter(({ pipeline }) => !pipeline.compiled)
+        .map(({ pipeline }) => pipeline.ready);
       if (compiling.length > 0) await context.settle([...this.#reports.splice(0), ...compiling]);
       if (this.pool.isClosed) throw new FourlaneError("disposed", "the model is disposed");
       this.watch(() => {
         for (const mapping of mappings) this.#copyOut(mapping);
-        if (this.hasWork) this.#submit(pipelines);
+        if (this.hasWork) this.#submit();
         for (const { memory, size } of mappings)
           this.#reports.push((memory as Memory).buffer.mapAsync(mapForReading, 0, size));
       });
@@ -146,6 +157,7 @@ export class Queue {
   close(): void {
     this.pool.close();
     this.#bindGroups.clear();
+    this.#encodings = [];
   }
 
   #copyOut(mapping: Mapping): void {
@@ -154,17 +166,23 @@ export class Queue {
     for (const { from, offset, bytes } of mapping.readbacks) this.copy(from, 0, to, bytes, offset);
   }
 
-  /** One for each command that is a dispatch. */
-  #pipelines(): (Pipeline | undefined)[] {
+  #findEncodings(): void {
     const { context } = this;
-    return this.#schedule.commands.map((command) =>
-      "launches" in command
-        ? context.pipeline(shaderKeyOf(command), () => shaderOf(command, context.largestBinding))
-        : undefined,
-    );
+    const dispatches = this.#schedule.commands.filter((command) => "launches" in command);
+    this.#encodings = dispatches.map((dispatch, i) => {
+      const last = this.#encodings[i];
+      if (last && areAlike(last.dispatch, dispatch))
+        return { dispatch, pipeline: last.pipeline, group: last.group };
+      const write = (): Shader => shaderOf(dispatch, context.largestBinding);
+      return {
+        dispatch,
+        pipeline: context.pipeline(shaderKeyOf(dispatch), write),
+        group: undefined,
+      };
+    });
   }
 
-  #submit(pipelines: readonly (Pipeline | undefined)[]): void {
+  #submit(): void {
     const { device } = this.context;
     const { commands } = this.#schedule;
     const alignment = device.limits.minUniformBufferOffsetAlignment / 4;
@@ -176,14 +194,20 @@ export class Queue {
     const encoder = device.createCommandEncoder();
     let pass: GPUComputePassEncoder | undefined;
     let at = 0;
-    for (const [i, command] of commands.entries()) {
+    let encoded = 0;
+    for (const command of commands) {
       if ("launches" in command) {
-        const pipeline = pipelines[i] as Pipeline;
+        const encoding = this.#encodings[encoded++] as Encoding;
+        const { pipeline } = encoding;
         const workgroups = writeParameters(command, this.#parameterWords, at);
         pass ??= encoder.beginComputePass();
         pass.setPipeline(pipeline.compiled as GPUComputePipeline);
-        const memories = [parameters, ...command.memories.keys()];
-        pass.setBindGroup(0, this.#bindGroups.groupOf(pipeline, memories, this.batch), [4 * at]);
+        encoding.group ??= this.#bindGroups.groupOf(
+          pipeline,
+          [parameters, ...command.memories.keys()],
+          this.batch,
+        );
+        pass.setBindGroup(0, encoding.group, [4 * at]);
         pass.dispatchWorkgroups(
           Math.min(workgroups, workgroupsInRow),
           Math.ceil(workgroups / workgroupsInRow),
@@ -207,6 +231,7 @@ export class Queue {
       if (this.#parameters) this.pool.giveBack(this.#parameters);
       this.#parameters = this.pool.take(8 * words, usages.uniform | usages.copyTarget);
       this.#parameterWords = new Uint32Array(this.#parameters.size / 4);
+      for (const encoding of this.#encodings) encoding.group = undefined;
     }
     return this.#parameters;
   }

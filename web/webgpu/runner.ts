@@ -1,5 +1,6 @@
 // Serves a model's calls in order, and decides what follows a failure of the GPU.
 
+import { fromParts } from "../base/containers.ts";
 import { FourlaneError } from "../base/errors.ts";
 import { own } from "../base/feeds.ts";
 import { type Reference, weakly } from "../base/weak_reference.ts";
@@ -104,8 +105,10 @@ export class Runner {
   /** The feeds by their names, with those on the GPU read back. */
   async #onCpu(feeds: HeldFeeds): Promise<Record<string, unknown>> {
     const { context } = this.host.queue;
-    const named = this.parts.inputs.map(async ({ name, type }, i) => {
+    const named = this.parts.inputs.map(async (input, i) => {
+      const { name, type } = input;
       const feed = feeds[i];
+      if (feed && "parts" in feed) return [name, fromParts(feed.parts, input)];
       return [
         name,
         isOnGpu(feed) ? await readTensor(context, feed.memory, type, feed.shape) : feed,

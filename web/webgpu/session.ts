@@ -1,6 +1,6 @@
 // A run on the GPU: the engine queues work until it needs a result, and goes on once that is there.
 
-import { copyInto, copyOf } from "../base/arrays.ts";
+import { copyInto } from "../base/arrays.ts";
 import { FourlaneError } from "../base/errors.ts";
 import type { Tensor, TensorInfo } from "../base/tensor.ts";
 import type { GpuTensor } from "../model/device_model.ts";
@@ -84,7 +84,8 @@ export class GpuSession {
     try {
       return await this.#flush(() => results);
     } catch (error) {
-      for (const result of Object.values(results)) if ("dispose" in result) result.dispose();
+      for (const result of Object.values(results))
+        (result as Partial<GpuTensor> | null)?.dispose?.();
       throw error;
     }
   }
@@ -123,9 +124,7 @@ export class GpuSession {
         copyInto(runtime.view("uint8", address, bytes), readback.arrived as Uint8Array),
       );
     }
-    const { type } = inputs[position] as Input;
-    const { shape, data } = this.#session.state(position, type);
-    return { type, shape: [...shape], data: copyOf(type, data) } as Tensor;
+    return this.#session.state(position, inputs[position] as Input);
   }
 
   /** What `then` throws is the engine's own error, and no failure of the GPU. */
@@ -156,13 +155,13 @@ export class GpuSession {
       // This also forgets that the input was on the GPU. It leaves a state as it is.
       session.leaveOut(i);
       if (feed === undefined) continue;
-      const staged = session.stage(i, type, feed.shape);
-      const bytes = bytesOf(type, feed.shape);
-      if (bytes === 0) continue;
       if (!isOnGpu(feed)) {
-        copyInto(staged.data, feed.data);
+        session.feed(i, type, feed);
         continue;
       }
+      session.stage(i, type, feed.shape);
+      const bytes = bytesOf(type, feed.shape);
+      if (bytes === 0) continue;
       const slot = this.#host.slot(
         runtime.check(runtime.wasm.inputBuffer(session.address, i, bytes)),
       );
@@ -183,10 +182,9 @@ export class GpuSession {
       return undefined;
     const { outputs, staysOnGpu } = this.#selection;
     const results = session.readOutputs().map((output, i) => {
-      const { type, shape } = output;
       const result = staysOnGpu.includes(outputs[i] as number)
         ? this.#onGpu(output, i)
-        : { type, shape: [...shape], data: copyOf(type, output.data) };
+        : session.result(i);
       return [(session.outputs[i] as TensorInfo).name, result];
     });
     return Object.fromEntries(results);

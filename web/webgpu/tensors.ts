@@ -1,13 +1,15 @@
 // Tensors on the GPU that the caller holds: those that it feeds, and those that it is given.
 
 import { arrayClasses, copyOf } from "../base/arrays.ts";
+import { type ContainerFeed, toContainerFeed } from "../base/containers.ts";
 import { disposeKey } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
-import { type Expectation, type Feed, toFeed } from "../base/feeds.ts";
+import { type Feed, toFeed } from "../base/feeds.ts";
 import { described, shapeText } from "../base/messages.ts";
 import { checkedShape, elementCount } from "../base/shape.ts";
-import type { DataType, Tensor } from "../base/tensor.ts";
+import type { DataType, ElementType, Tensor, TensorInfo } from "../base/tensor.ts";
 import type { GpuFeed, GpuTensor } from "../model/device_model.ts";
+import type { Input } from "../model/loaded_model.ts";
 import { type Memory, memoryOf, roundedUp, usages } from "./buffers.ts";
 import type { Context } from "./context.ts";
 import { Queue } from "./queue.ts";
@@ -20,10 +22,13 @@ interface HeldBuffer {
 }
 
 /** A feed that is checked, and that the caller can no longer change. */
-export type HeldFeed = Feed | HeldBuffer;
+export type HeldFeed = Feed | ContainerFeed | HeldBuffer;
 
 export const isOnGpu = (feed: HeldFeed | undefined): feed is HeldBuffer =>
   feed !== undefined && "memory" in feed;
+
+export const fitsBuffer = ({ type, container }: TensorInfo<ElementType>): boolean =>
+  type !== "string" && !container;
 
 export const bytesOf = (type: DataType, shape: readonly number[]): number =>
   elementCount(shape) * widthOf(type);
@@ -93,7 +98,7 @@ export function gpuTensor(
   };
 }
 
-function heldBuffer(buffer: GPUBuffer, given: GpuFeed, { subject, type }: Expectation): HeldFeed {
+function heldBuffer(buffer: GPUBuffer, given: GpuFeed, { subject, type }: Input): HeldFeed {
   if ((given.type ?? type) !== type)
     throw new FourlaneError(
       "badType",
@@ -114,9 +119,16 @@ function heldBuffer(buffer: GPUBuffer, given: GpuFeed, { subject, type }: Expect
   return { shape, memory: memoryOf(buffer), letGo: holders.get(buffer)?.() ?? (() => {}) };
 }
 
-export function heldFeed(value: unknown, expected: Expectation): HeldFeed {
+export function heldFeed(value: unknown, expected: Input): HeldFeed {
+  if (expected.container) {
+    const { parts } = toContainerFeed(value, expected);
+    return {
+      parts: parts?.map(({ shape, data }) => ({ shape: [...shape], data: data.slice() })) ?? null,
+    };
+  }
   const { buffer } = Object(value);
-  if (typeof buffer?.mapAsync === "function") return heldBuffer(buffer, value as GpuFeed, expected);
+  if (typeof buffer?.mapAsync === "function" && fitsBuffer(expected))
+    return heldBuffer(buffer, value as GpuFeed, expected);
   const { shape, data } = toFeed(value, expected);
-  return { shape: [...shape], data: copyOf(expected.type, data) };
+  return { shape: [...shape], data: Array.isArray(data) ? data : copyOf(expected.type, data) };
 }

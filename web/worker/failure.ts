@@ -1,4 +1,4 @@
-import { FourlaneError } from "../base/errors.ts";
+import { type ErrorCode, FourlaneError } from "../base/errors.ts";
 import { reasonOf } from "../base/messages.ts";
 
 /** For a worker that did not start, or has crashed. */
@@ -7,4 +7,11 @@ export function workerFailure(script: string, cause: unknown): FourlaneError {
   return new FourlaneError("initFailed", `the model's worker failed: ${reasonOf(cause)}. ${fix}`, {
     cause,
   });
+}
+
+/** What a worker has caught, in a form that keeps its code on the way to the page. */
+export function toSentError(error: unknown): { code: ErrorCode; message: string } {
+  return error instanceof FourlaneError
+    ? { code: error.code, message: error.message }
+    : { code: "internal", message: String(error) };
 }

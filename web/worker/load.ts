@@ -25,7 +25,10 @@ export interface WorkerLoadOptions extends Omit<LoadOptions, "device"> {
 }
 
 /** Loads an ONNX model in a worker of its own, so that its runs do not block your thread. */
-export async function load(source: ModelSource, options?: WorkerLoadOptions): Promise<WorkerModel> {
+export async function load<Results = unknown>(
+  source: ModelSource,
+  options?: WorkerLoadOptions,
+): Promise<WorkerModel<Results>> {
   const {
     signal,
     onProgress: report,
@@ -57,7 +60,7 @@ export async function load(source: ModelSource, options?: WorkerLoadOptions): Pr
   });
   try {
     const ports = await untilAborted(channel.start(onProgress), signal);
-    return modelOn(channel, ports as Ports);
+    return modelOn(channel, ports as Ports) as WorkerModel<Results>;
   } catch (error) {
     channel.dispose();
     throw error;

@@ -1,6 +1,6 @@
 import { disposeKey, type Resource } from "../base/disposable.ts";
 import { FourlaneError } from "../base/errors.ts";
-import type { Tensor, TensorInfo, TensorLike } from "../base/tensor.ts";
+import type { FeedsOf, PortOf, ResultsOf, ValueOf } from "../base/values.ts";
 import { checkedSignal } from "../io/abort.ts";
 import type { CpuNode } from "../model/device_model.ts";
 import type { RunOptions } from "../model/model.ts";
@@ -24,18 +24,19 @@ export interface WorkerRunOptions extends RunOptions {
   transfer?: boolean | undefined;
 }
 
-type Feeds = Readonly<Record<string, TensorLike>>;
-
 /**
  * As `StatefulModel`, with promises. The state stays in the worker until you call `dispose`. If an
  * aborted run of the model ends that worker, the state is lost, and each call throws `aborted`
  * until you call `reset`.
  */
-export interface WorkerStatefulModel extends Resource {
+export interface WorkerStatefulModel<Results = unknown> extends Resource {
   /** It takes no signal, since you could not tell whether an aborted run had moved the state on. */
-  run(feeds: Feeds, options?: Pick<WorkerRunOptions, "transfer">): Promise<Record<string, Tensor>>;
+  run(
+    feeds: FeedsOf<Results>,
+    options?: Pick<WorkerRunOptions, "transfer">,
+  ): Promise<ResultsOf<Results>>;
   /** Gives a copy of the state that this input will get in the next run. */
-  state(input: string): Promise<Tensor>;
+  state(input: string): Promise<ValueOf<Results>>;
   /** Forgets the state, once the runs that you have started are done. */
   reset(): void;
 }
@@ -44,21 +45,26 @@ export interface WorkerStatefulModel extends Resource {
  * A model in a worker. It has the members of `Model` that are listed here, but its methods return
  * promises. Calls are served in order, and `dispose` ends the worker.
  */
-export interface WorkerModel extends Resource {
-  readonly inputs: readonly TensorInfo[];
-  readonly outputs: readonly TensorInfo[];
+export interface WorkerModel<Results = unknown> extends Resource {
+  readonly inputs: readonly PortOf<Results>[];
+  readonly outputs: readonly PortOf<Results>[];
+  /** As `Model.metadata`. */
+  readonly metadata: Readonly<Record<string, string>>;
   /** Where the model runs, as of the last call that has ended. */
   readonly device: "webgpu" | "cpu";
   /** The nodes that a model on the GPU runs on the CPU, as of the last call that has ended. */
   readonly placement: readonly CpuNode[];
-  run(feeds: Feeds, options?: WorkerRunOptions): Promise<Record<string, Tensor>>;
-  profile(feeds: Feeds, options?: WorkerRunOptions): Promise<Profile>;
+  run(feeds: FeedsOf<Results>, options?: WorkerRunOptions): Promise<ResultsOf<Results>>;
+  profile(feeds: FeedsOf<Results>, options?: WorkerRunOptions): Promise<Profile>;
   describe(): Promise<string>;
   /** As `Model.stateful`, but a wrong name is reported by the first run. */
-  stateful(carry: Readonly<Record<string, string>>, options?: RunOptions): WorkerStatefulModel;
+  stateful(
+    carry: Readonly<Record<string, string>>,
+    options?: RunOptions,
+  ): WorkerStatefulModel<Results>;
 }
 
-export type Ports = Pick<WorkerModel, "inputs" | "outputs">;
+export type Ports = Pick<WorkerModel, "inputs" | "outputs" | "metadata">;
 
 let droppedModels: FinalizationRegistry<Channel> | undefined;
 
@@ -69,7 +75,11 @@ const outputsOf = (run: RunOptions | undefined): unknown =>
 
 let lastStateful = 0;
 
-function statefulOn(owner: { channel: Channel }, first: StateCall): WorkerStatefulModel {
+function statefulOn(
+  owner: { channel: Channel },
+  { inputs }: Ports,
+  first: StateCall,
+): WorkerStatefulModel {
   const id = ++lastStateful;
   let isDisposed = false;
   function living(): Channel {
@@ -92,7 +102,7 @@ function statefulOn(owner: { channel: Channel }, first: StateCall): WorkerStatef
       living().call({
         method: "run",
         id,
-        feeds: toSentFeeds(feeds, run?.transfer === true),
+        feeds: toSentFeeds(feeds, run?.transfer === true, inputs),
       }) as never,
     state: async (input) => living().call({ method: "state", id, input: String(input) }) as never,
     reset,
@@ -104,13 +114,14 @@ function statefulOn(owner: { channel: Channel }, first: StateCall): WorkerStatef
 export function modelOn(channel: Channel, ports: Ports): WorkerModel {
   // The worker keeps its channel alive, but only the methods keep this.
   const owner = { channel };
+  const { inputs } = ports;
   droppedModels ??= new FinalizationRegistry(endWhenIdle);
   droppedModels.register(owner, channel);
   const dispose = (): void => owner.channel.dispose();
 
   async function call<Result>(
     method: "run" | "profile",
-    feeds: Feeds,
+    feeds: unknown,
     run?: WorkerRunOptions,
   ): Promise<Result> {
     const stop = checkedSignal(run?.signal);
@@ -118,7 +129,7 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
     // A call that is refused must leave the caller its buffers.
     owner.channel.checkWanted(stop);
     if (Object(run).gpuOutputs) staysHere("a GPU buffer");
-    const request = { method, feeds: toSentFeeds(feeds, run?.transfer === true), outputs };
+    const request = { method, feeds: toSentFeeds(feeds, run?.transfer === true, inputs), outputs };
     return owner.channel.call(request, stop) as Promise<Result>;
   }
 
@@ -134,7 +145,7 @@ export function modelOn(channel: Channel, ports: Ports): WorkerModel {
     profile: (feeds, run) => call("profile", feeds, run),
     describe: () => owner.channel.call({ method: "describe" }) as Promise<string>,
     stateful: (carry, run) =>
-      statefulOn(owner, {
+      statefulOn(owner, ports, {
         method: "reset",
         carry: toSentFeeds(carry, false),
         outputs: outputsOf(run),

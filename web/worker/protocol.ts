@@ -51,9 +51,11 @@ export type Reply =
   | { error: { code: ErrorCode; message: string } }
   | { failure: string };
 
-/** The buffers of a record of tensors or arrays, each once. */
+/** The buffers of a record of tensors, arrays or sequences of them, each once. */
 export function buffersOf(tensors: unknown): ArrayBuffer[] {
-  const arrays = Object.values(Object(tensors)).map((each) => Object(each).data ?? each);
+  const arrays = Object.values(Object(tensors))
+    .flatMap((each) => (Array.isArray(each) && typeof each[0] === "object" ? each : [each]))
+    .map((each) => Object(each).data ?? each);
   const buffers = arrays.filter(ArrayBuffer.isView).map(({ buffer }) => buffer);
   return [...new Set(buffers)].filter(
     (buffer) => buffer instanceof ArrayBuffer && buffer.byteLength > 0,

@@ -29,7 +29,9 @@ const packageFiles = [
   "node_modules/onnxruntime-web/dist/ort-wasm-simd-threaded.asyncify.wasm",
 ];
 
-const ownFiles = ["package.json", "dist", "bench", "scripts/lib", "tests/models", "web/tools"];
+const testFolders = ["backend", "gpu", "models", "peer", "support"].map((name) => `tests/${name}`);
+
+const ownFiles = ["package.json", "dist", "bench", "scripts/lib", "web/tools", ...testFolders];
 
 /** @param {string[]} paths From the root. @param {string} folder */
 async function copyFromCheckout(paths, folder) {

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Races Fourlane against onnxruntime-web on this machine's GPU. It needs no network and no Node.
 # usage: sh run.sh [part of a model's name ...] [--rounds 30]
+#        sh run.sh --test    checks the shaders against the CPU instead
 set -eu
 
 kit=$(dirname "$0")
@@ -21,4 +22,12 @@ nvidia=/usr/local/nvidia/share/vulkan/icd.d/nvidia_icd.json
 if [ -f "$nvidia" ]; then export VK_ADD_DRIVER_FILES="${VK_ADD_DRIVER_FILES:-$nvidia}"; fi
 
 export LD_LIBRARY_PATH="$unpacked/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-"$unpacked/bin/node" "$unpacked/bench/gpu/kit/main.mjs" "$@"
+if [ "$*" = --test ]; then
+  cd "$unpacked"
+  for features in all plain; do
+    FOURLANE_LONG=1 FOURLANE_GPU=$features bin/node --test --test-reporter=dot \
+      tests/gpu/shaders.test.mjs tests/gpu/placement.test.mjs
+  done
+else
+  "$unpacked/bin/node" "$unpacked/bench/gpu/kit/main.mjs" "$@"
+fi

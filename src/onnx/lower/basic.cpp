@@ -25,6 +25,13 @@ void lower_constant(Translation& t) {
     if (value->kind == Kind::real || value->kind == Kind::integer) view.shape = {};
     tensor = Tensor(view);
   }
+  for (const char* name : {"value_string", "value_strings"}) {
+    const Attribute* value = attributes.find(name);
+    if (value == nullptr) continue;
+    if (!is_full_engine()) fail(ErrorCode::unsupported, "type {}", DataType::string);
+    const bool is_list = value->kind == Attribute::Kind::texts;
+    tensor = Tensor::of_strings(is_list ? Shape{value->texts.size()} : Shape{}, value->texts);
+  }
   if (!tensor) fail(ErrorCode::bad_attribute, "it has no value");
   t.set_output(0, t.builder.graph().add_constant(tensor));
 }
@@ -126,7 +133,7 @@ constexpr Lowering table[] = {
      .inputs = "",
      .types = types::all,
      .attributes = "sparse_value:tensor value:tensor value_float:float value_floats:floats "
-                   "value_int:int value_ints:ints",
+                   "value_int:int value_ints:ints value_string:string value_strings:strings",
      .lower = lower_constant},
     {.op_type = "Gemm",
      .engine = Engine::lite,

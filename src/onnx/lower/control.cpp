@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "graph/narrow_types.h"
 #include "onnx/lower/formula.h"
 
 namespace fourlane::onnx {
@@ -266,7 +267,7 @@ void lower_sequence_map(Translation& t) {
     const DataType type = g.value(id).type;
     if (type == DataType::unknown) return;
     const ValueId empty =
-        g.op("SequenceEmpty", {}, Attributes().set_integer("dtype", static_cast<int64_t>(type)));
+        g.op("SequenceEmpty", {}, Attributes().set_integer("dtype", onnx_number(type)));
     id = loop.body().op("SequenceInsert", {loop.carry(empty), id});
   }
   set_outputs(t, loop.finish(loop.condition(), results));

@@ -2,6 +2,7 @@
 #include "onnx/lower/fused.h"
 
 #include "base/fail.h"
+#include "onnx/lower/attention.h"
 #include "onnx/lower/formula.h"
 
 namespace fourlane::onnx {
@@ -126,10 +127,10 @@ void lower_embed_norm(Translation& t) {
 
 void lower_attention(Translation& t) {
   enum Input : uint8_t { data, weights, bias, mask, past, attention_bias, past_length };
-  if (t.has_input(past_length)) fail(ErrorCode::unsupported, "past_sequence_length");
   ValueId projected = t.builder.op("MatMul", {t.input(data), t.input(weights)});
   if (t.has_input(bias)) projected = t.builder.op("Add", {projected, t.input(bias)});
-  lower_projected_attention(t, projected, t.input(mask), t.input(past), t.input(attention_bias));
+  lower_projected_attention(t, projected, t.input(mask), t.input(past), t.input(attention_bias),
+                            t.input(past_length));
 }
 
 constexpr Lowering table[] = {
@@ -182,29 +183,59 @@ constexpr Lowering table[] = {
 
 // Here `past` and the present each hold the keys and the values, stacked along axis 0.
 void lower_projected_attention(Translation& t, ValueId projected, ValueId mask, ValueId past,
-                               ValueId attention_bias) {
+                               ValueId attention_bias, ValueId past_length) {
   Builder& g = t.builder;
   Attributes& attributes = t.node.attributes;
-  for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
-    if (t.integer(flag) != 0) fail(ErrorCode::unsupported, "{}", flag);
-    attributes.remove(flag);
-  }
-  attributes.remove("rotary_embedding_dim");
+  const bool rotates = t.integer("do_rotary") != 0;
+  const bool shares_buffer = t.integer("past_present_share_buffer") != 0 && past != no_value;
+  if (rotates || shares_buffer) g.graph().require_full(t.op_type);
   const Integers sizes = attributes.integers("qkv_hidden_sizes");
-  attributes.remove("qkv_hidden_sizes");
   ValueIds inputs = call(g, "Split", {projected, sizes.empty() ? no_value : g.integers(sizes)},
                          Attributes().set_integer("axis", 2), 3);
+  for (size_t i = 0; is_full_engine() && rotates && i < 2; ++i)
+    inputs[i] = rotated_by_position(t, inputs[i], past, shares_buffer ? past_length : no_value);
   for (const ValueId id : {no_value, mask, attention_bias}) inputs.push_back(id);
   for (int64_t half = 0; past != no_value && half < 2; ++half) {
     inputs.push_back(g.op("Gather", {past, g.integer(half)}));
   }
-  const ValueIds results =
-      call(g, "com.microsoft.MultiHeadAttention", inputs, attributes, t.wants_output(1) ? 3 : 1);
+  const char* op_type = "com.microsoft.MultiHeadAttention";
+  if (is_full_engine() && shares_buffer) {
+    if (past_length == no_value) fail(ErrorCode::bad_model, "past_sequence_length is missing");
+    inputs.push_back(past_length);
+    op_type = "fourlane.MultiHeadAttention";
+  }
+  for (const char* name :
+       {"do_rotary", "past_present_share_buffer", "qkv_hidden_sizes", "rotary_embedding_dim"})
+    attributes.remove(name);
+  const ValueIds results = call(g, op_type, inputs, attributes, t.wants_output(1) ? 3 : 1);
   t.set_output(0, results[0]);
   if (!t.wants_output(1)) return;
   t.set_output(
       1, decompose(g, "keys values => Concat(Unsqueeze(keys, [0]), Unsqueeze(values, [0]), axis=0)",
                    {results[1], results[2]}));
+}
+
+void choose_attention_form(Translation& t) {
+  if (t.op_type == "com.microsoft.MultiHeadAttention") {
+    enum Input : uint8_t { values = 2, past_length = 8, cache_indirection };
+    const bool has_buffer = t.has_input(past_length) || t.has_input(cache_indirection);
+    if (has_buffer || !t.has_input(values)) t.builder.graph().require_full(t.op_type);
+    if (is_full_engine() && !t.has_input(values)) unpack_attention_inputs(t);
+    if (is_full_engine() && has_buffer) t.op_type = "fourlane.MultiHeadAttention";
+  } else if (t.op_type == "com.microsoft.GroupQueryAttention") {
+    // The kinds of the attributes have not been checked yet.
+    const auto is_set = [&](const char* name) {
+      const Attribute* const given = t.node.attributes.find(name);
+      if (given == nullptr) return false;
+      if (!given->integers.empty()) return given->integers[0] != 0;
+      return !given->texts.empty() && !given->texts[0].empty() && given->texts[0] != "NONE";
+    };
+    constexpr size_t scores = 3;
+    const bool is_compact =
+        is_set("sliding_window_cache") || is_set("k_quant_type") || is_set("v_quant_type");
+    if (is_compact || t.wants_output(scores)) t.builder.graph().require_full(t.op_type);
+    if (is_full_engine() && is_compact) t.op_type = "fourlane.GroupQueryAttention";
+  }
 }
 
 FOURLANE_FAMILY(fused_lowerings, table)

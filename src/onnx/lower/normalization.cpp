@@ -46,6 +46,13 @@ void lower_training_batch_norm(Translation& t) {
     const ValueId kept = g.op("Mul", {g.cast(t.input(i + 2), t.type()), momentum});
     t.set_output(i, g.cast(apply_to(g, fresh, "Add", kept, "a running statistic"), t.type(i + 2)));
   }
+  if (!is_full_engine() || t.node.outputs.size() <= 3) return;
+  // Before opset 14 there are two more. As in onnxruntime, the last is 1 over the deviation.
+  const ValueId inverse = decompose(g, "variance epsilon => Div(1, Sqrt(Add(variance, epsilon)))",
+                                    {variance, t.real("epsilon", 1e-5f)});
+  for (const size_t i : {3, 4})
+    t.set_output(
+        i, g.cast(decompose(g, "x => Reshape(x, [-1])", {i == 3 ? mean : inverse}), t.type(i)));
 }
 
 void lower_batch_norm(Translation& t) {
@@ -54,9 +61,8 @@ void lower_batch_norm(Translation& t) {
   if (is_half(type)) t.node.inputs[0] = g.cast(t.input(0), DataType::float32);
   const bool is_spatial = t.integer("spatial", 1) != 0;
   const bool is_training = t.integer("training_mode") != 0 || t.node.outputs.size() > 1;
-  if (t.node.outputs.size() > 3 || (is_training && !is_spatial)) {
-    fail(ErrorCode::unsupported, "the training outputs of opsets before 14");
-  }
+  if (is_training && !is_spatial) fail(ErrorCode::unsupported, "spatial=0 in training");
+  if (t.node.outputs.size() > 3) g.graph().require_full(t.op_type);
   check_is_test(t, is_training);
   if (t.opset >= 14 && t.node.outputs.size() > 1 && t.integer("training_mode") == 0)
     fail(ErrorCode::bad_model, "only training_mode gives statistics");
@@ -145,13 +151,18 @@ void lower_lp_norm(Translation& t) {
   define(t, "x norm => Div(x, Where(Equal(norm, 0), 1, norm))", {t.input(0), norm});
 }
 
+// "across_channels" and "normalize_variance" are from before opset 9.
 void lower_mean_variance_norm(Translation& t) {
-  const Integers& axes = t.node.attributes.integers("axes");
-  define(t,
-         "x axes epsilon => d = Sub(x, ReduceMean(x, axes));"
-         "Div(d, Add(Sqrt(Relu(ReduceMean(Mul(d, d), axes))), epsilon))",
-         {t.input(0), t.builder.integers(axes.empty() ? Integers{0, 2, 3} : axes),
-          t.builder.real(1e-9f, t.type())});
+  Builder& g = t.builder;
+  Integers list = t.node.attributes.integers("axes");
+  if (list.empty())
+    list = t.integer("across_channels") != 0 ? Integers{0, 1, 2, 3} : Integers{0, 2, 3};
+  const ValueId axes = g.integers(list);
+  const ValueId centered =
+      decompose(g, "x axes => Sub(x, ReduceMean(x, axes))", {t.input(0), axes});
+  if (t.integer("normalize_variance", 1) == 0) return t.set_output(0, centered);
+  define(t, "d axes epsilon => Div(d, Add(Sqrt(Relu(ReduceMean(Mul(d, d), axes))), epsilon))",
+         {centered, axes, g.real(1e-9f, t.type())});
 }
 
 // The window runs along the channels, so they become the rows of an image.
@@ -210,7 +221,7 @@ constexpr Lowering table[] = {
     {.op_type = "MeanVarianceNormalization",
      .inputs = "x",
      .types = types::reals,
-     .attributes = "axes:ints",
+     .attributes = "across_channels:int axes:ints normalize_variance:int",
      .lower = lower_mean_variance_norm},
     {.op_type = "RMSNormalization",
      .engine = Engine::lite,

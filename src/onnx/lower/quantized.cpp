@@ -153,7 +153,7 @@ void lower_attention(Translation& t) {
       t.builder, {t.input(data), t.input(scale), t.input(zero_point)},
       {t.input(weights), t.input(weight_scale), t.input(weight_zero_point)}, t.input(bias));
   lower_projected_attention(t, t.builder.cast(projected, t.type(bias)), t.input(mask),
-                            t.input(past), no_value);
+                            t.input(past), no_value, no_value);
 }
 
 // The five quantized tensors are inputs 2 to 6. Their scales start at 8, and their zero points
@@ -187,12 +187,65 @@ void lower_lstm(Translation& t) {
   for (size_t i = 0; i < 3; ++i) t.set_output(i, results[i]);
 }
 
+namespace blocks {
+
+enum Input : uint8_t { data, quantized, scales, zero_points, groups, bias };
+
+// Whether g_idx is a constant that puts each row of the weights in the block where it lies.
+bool has_groups_in_order(const Translation& t) {
+  const Tensor& given = t.builder.graph().constant(t.input(groups));
+  const int64_t block_size = t.integer("block_size");
+  if (!given || given.type() != DataType::int32 || block_size < 1) return false;
+  int64_t row = 0;
+  for (const int32_t group : given.elements<int32_t>()) {
+    if (group != row++ / block_size) return false;
+  }
+  return row >= t.integer("K");
+}
+
+// With g_idx, each row of the weights names the block whose scale it has. The weights become
+// floats.
+void lower_with_groups(Translation& t) {
+  Builder& g = t.builder;
+  const int64_t bits = t.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) fail(ErrorCode::unsupported, "{} bits", bits);
+  const ValueId by_column = g.integers({static_cast<int64_t>(checked_size(t.integer("N"))), -1});
+  const auto floats = [&](Input i) {
+    const ValueId x = g.op("Reshape", {t.input(i), by_column});
+    if (t.type(i) != DataType::uint8) return x;
+    return decompose(
+        g,
+        "x bits => shifts = Cast(Range(int64(0), int64(8), bits), to=uint8);"
+        "top = BitShift(Unsqueeze(x, [2]), Sub(Sub(8, CastLike(bits, x)), shifts), "
+        "direction='LEFT');"
+        "Cast(Flatten(BitShift(top, Sub(8, CastLike(bits, x)), direction='RIGHT')), to=float32)",
+        {x, g.integer(bits)});
+  };
+  const ValueId depth = g.integers({static_cast<int64_t>(checked_size(t.integer("K")))});
+  const ValueId picks =
+      decompose(g, "groups depth => Slice(groups, [0], depth)", {t.input(groups), depth});
+  const auto by_row = [&](Input i) {
+    return g.op("Gather", {floats(i), picks}, Attributes().set_integer("axis", 1));
+  };
+  const ValueId y = decompose(
+      g,
+      "x w depth zeros scales => MatMul(x, Transpose(Mul(Sub(Slice(w, [0], depth, [1]), zeros), "
+      "scales)))",
+      {t.input(data), floats(quantized), depth,
+       t.has_input(zero_points) ? by_row(zero_points) : g.real(static_cast<float>(1 << (bits - 1))),
+       by_row(scales)});
+  t.set_output(0, t.has_input(bias) ? apply_to(g, y, "Add", t.input(bias), "the bias") : y);
+}
+
 // The data stays float32, which every accuracy_level allows.
-void lower_block_matmul(Translation& t) {
-  enum Input : uint8_t { data, quantized, scales, zero_points, groups, bias };
-  if (t.has_input(groups)) fail(ErrorCode::unsupported, "g_idx");
+void lower_matmul(Translation& t) {
   // Any other layout is that of a CUDA kernel.
   if (t.integer("weight_prepacked") != 0) fail(ErrorCode::unsupported, "weight_prepacked");
+  if (t.has_input(groups)) {
+    t.builder.graph().require_full(t.op_type);
+    if (is_full_engine() && !has_groups_in_order(t)) return lower_with_groups(t);
+    t.node.inputs[groups] = no_value;
+  }
   t.node.attributes.remove("weight_prepacked");
   t.node.attributes.remove("accuracy_level");
   if (t.integer("bits") == 2) {
@@ -206,6 +259,8 @@ void lower_block_matmul(Translation& t) {
                                 t.input(scales), t.input(zero_points)},
                                t.node.attributes));
 }
+
+}  // namespace blocks
 
 constexpr Lowering table[] = {
     {.op_type = "com.microsoft.DequantizeLinear",
@@ -238,7 +293,7 @@ constexpr Lowering table[] = {
      .inputs = "x weights scales zero_points? g_idx? bias?",
      .types = types::float32,
      .attributes = "K:int! N:int! accuracy_level:int bits:int block_size:int! weight_prepacked:int",
-     .lower = lower_block_matmul},
+     .lower = blocks::lower_matmul},
     {.op_type = "com.microsoft.QAttention",
      .engine = Engine::lite,
      .inputs = "x weights bias scale weight_scale mask? zero_point? weight_zero_point? past?",

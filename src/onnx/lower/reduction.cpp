@@ -52,14 +52,16 @@ ValueId take_power(Translation& t) {
   return t.builder.real(static_cast<float>(power), t.type());
 }
 
+// Here and below, the Relu has the same purpose as in ReduceL2.
 void lower_lp_pool(Translation& t) {
-  define(t, "x p => Pow(fourlane.SumPool(Pow(Abs(x), p), ...attributes), Reciprocal(p))",
+  define(t, "x p => Pow(Relu(fourlane.SumPool(Pow(Abs(x), p), ...attributes)), Reciprocal(p))",
          {t.input(0), take_power(t)});
 }
 
 void lower_global_lp_pool(Translation& t) {
   define(t,
-         "x p axes => Pow(ReduceSum(Pow(Abs(x), p), axes, noop_with_empty_axes=1), Reciprocal(p))",
+         "x p axes => sum = ReduceSum(Pow(Abs(x), p), axes, noop_with_empty_axes=1);"
+         "Pow(Relu(sum), Reciprocal(p))",
          {t.input(0), take_power(t), axes_from(t.builder, t.input(0), 2)});
 }
 

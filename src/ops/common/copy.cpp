@@ -178,6 +178,10 @@ Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis, b
   Shape shape = parts[0].shape;
   int64_t total = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].rank() == shape.rank()) {
+      if (parts[i].shape[axis] == 0) continue;
+      if (total == 0) shape = parts[i].shape;
+    }
     shape[axis] = parts[i].shape[axis];
     if (parts[i].shape != shape) {
       fail(ErrorCode::bad_shape,

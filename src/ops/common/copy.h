@@ -44,8 +44,8 @@ Operand transposed(Planning& p, const Operand& x, const Shape& permutation);
 // Axis `from` of `x` is axis `to` of the result.
 Operand moved_axis(Planning& p, const Operand& x, size_t from, size_t to);
 Operand sliced(Planning& p, const Operand& x, size_t axis, size_t first, size_t count);
-// The parts agree on their other axes. With `may_extend`, the first is input 0, and grows in place
-// if Planning::extended() allows.
+// The parts agree on their other axes, but for those of length 0, as in onnxruntime. With
+// `may_extend`, the first is input 0, and grows in place if Planning::extended() allows.
 Operand concatenated(Planning& p, std::span<const Operand> parts, size_t axis,
                      bool may_extend = false);
 // Input `i`, one of the `cache_inputs`, and then `fresh` along axis 2. A cache that is kept as

@@ -6,22 +6,12 @@
 
 #include "kernels/portable/move.h"
 #include "ops/common/wide.h"
-#include "ops/control/flat_sequence.h"
+#include "ops/control/container_steps.h"
 
 namespace fourlane {
 namespace {
 
 using kernels::portable::copy_bytes;
-
-// Emits the step find(context, Found& found), which returns a Fault, and gives what it has found.
-// The plan then holds only for runs that find the same.
-template <class Found, class Find>
-Found found_by_step(Planning& p, Find find) {
-  const Operand found = p.scratch(DataType::uint8, {sizeof(Found)});
-  const Address to = found.address;
-  p.step([=](const StepContext& context) { return find(context, *context.at<Found>(to)); });
-  return *reinterpret_cast<const Found*>(p.observe(found));
-}
 
 // An input that names a position in a sequence. If it is left out, that is the last one.
 class Position {
@@ -58,12 +48,6 @@ class Position {
   DataType type_;
   bool may_be_end_;
 };
-
-// Gives output 0 the memory for a sequence.
-Address output_with_room(Planning& p, SequenceRoom room) {
-  const auto elements = static_cast<int64_t>(room.bytes() / size_of(p.output_type()));
-  return p.output(0, {checked_size(elements)}).address;
-}
 
 // Makes output 0 start as the sequence in input 0, which is copied only if it is read again.
 Address output_to_change(Planning& p) {
@@ -123,7 +107,7 @@ void copy_runs(size_t count, size_t bytes, const std::byte* from, size_t from_st
 }
 
 void infer_empty(Inference& inference) {
-  inference.set_type(data_type_from_onnx(inference.attributes().integer("dtype", 1)), 0,
+  inference.set_type(value_type_from_onnx(inference.attributes().integer("dtype", 1)), 0,
                      Container::sequence);
 }
 
@@ -290,8 +274,9 @@ void infer_optional(Inference& inference) {
                            : declared.size() > 1 ? Container::sequence
                                                  : Container::none;
   if (is_optional(inside)) fail(ErrorCode::bad_type, "its input is an optional already");
+  if (is_map(inside)) fail(ErrorCode::bad_type, "its input cannot be {}", name_of(inside));
   inference.set_type(
-      has_input ? inference.input(0).type : data_type_from_onnx(declared[0]), 0,
+      has_input ? inference.input(0).type : value_type_from_onnx(declared[0]), 0,
       inside == Container::sequence ? Container::optional_sequence : Container::optional);
 }
 
@@ -307,6 +292,8 @@ void plan_has_element(Planning& p) {
 
 void infer_get_element(Inference& inference) {
   const Value& given = inference.input(0);
+  if (is_map(given.container))
+    fail(ErrorCode::bad_type, "its input cannot be {}", name_of(given.container));
   const bool is_sequence =
       given.container == Container::sequence || given.container == Container::optional_sequence;
   inference.set_type(given.type, 0, is_sequence ? Container::sequence : Container::none);

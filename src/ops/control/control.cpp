@@ -8,7 +8,8 @@ namespace {
 bool check_same_type(const Value& a, const Value& b, const char* pattern, size_t i) {
   if (a.type == DataType::unknown || b.type == DataType::unknown) return false;
   if (a.type != b.type) fail(ErrorCode::bad_type, pattern, i, a.type, b.type);
-  if (a.container != b.container)
+  if (is_full_engine() && is_map(a.container)) fail(ErrorCode::unsupported, "a map");
+  if (is_full_engine() && a.container != b.container)
     fail(ErrorCode::bad_type, pattern, i, name_of(a.container), name_of(b.container));
   return true;
 }
@@ -92,7 +93,7 @@ constexpr Operator operators[] = {
      .inputs = "trip_count:int64 condition:boolean initial_values:value?...",
      .outputs = "results:inferred?...",
      .types = types::all,
-     .attributes = "declared:ints",
+     .attributes = "declared:ints keeps_shapes:int",
      .infer = infer_loop,
      .plan = plan_loop,
      .traits = Trait::control_flow},

@@ -1,6 +1,8 @@
 // How a sequence lies in one flat tensor, so that branches and loops pass it on like any other.
 #pragma once
 
+#include <algorithm>
+
 #include "base/shape.h"
 
 namespace fourlane {
@@ -30,6 +32,7 @@ struct SequenceRoom {
 // The start of the flat tensor. A table of slots follows, in which a run of adjacent slots holds
 // the offsets of the parts in their order. Then come the parts, in the order that they were added.
 // So inserting or erasing moves no other part, and at either end it moves no offsets either.
+// All zeros are an empty sequence without room.
 class alignas(8) FlatSequence {
  public:
   // An empty sequence, at the start of room.bytes() bytes.
@@ -38,7 +41,7 @@ class alignas(8) FlatSequence {
   size_t length() const { return length_; }
   const SequencePart& operator[](size_t position) const;
   // Copying this many bytes copies the sequence.
-  size_t used_bytes() const { return end_; }
+  size_t used_bytes() const { return std::max(end_, sizeof(FlatSequence)); }
 
   // Whether insert() may be called for elements of `bytes`.
   bool has_room_for(size_t bytes) const;

@@ -82,7 +82,7 @@ void plan_indexed_maxima(Planning& p, const Geometry& geometry, DataType type) {
 }
 
 void plan_in_float64(Planning& p) {
-  const Geometry geometry = read_geometry(p, channels_last_shape(p), kernel_shape_of(p));
+  const Geometry geometry = pooling_geometry(p, channels_last_shape(p));
   if (p.variant<PoolResult>() == PoolResult::max)
     return plan_indexed_maxima<double>(p, geometry, DataType::float64);
   const Operand image = converted(p, planar_input(p), DataType::float64);
@@ -106,7 +106,7 @@ void plan_sum_pool(Planning& p) {
   // Longer sums would lose digits in float32.
   constexpr size_t most_float32_taps = 256;
   const Shape image = channels_last_shape(p);
-  const Geometry geometry = read_geometry(p, image, kernel_shape_of(p));
+  const Geometry geometry = pooling_geometry(p, image);
   if (p.input(0).type == DataType::float64 || geometry.taps() > most_float32_taps ||
       !plan_planar_pool(p, geometry, image))
     plan_in_float64(p);
@@ -146,7 +146,7 @@ Operand joined_images(Planning& p) {
 
 void plan_pool(Planning& p) {
   const Shape shape = channels_last_shape(p);
-  const Geometry geometry = read_geometry(p, shape, kernel_shape_of(p));
+  const Geometry geometry = pooling_geometry(p, shape);
   if (p.wants_output(1)) return plan_indexed_maxima<float>(p, geometry, DataType::float32);
   if (plan_planar_pool(p, geometry, shape)) return;
   // Where channels are too few to fill a vector, those of all images go side by side.

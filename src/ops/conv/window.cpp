@@ -41,7 +41,7 @@ struct Axis {
   }
 };
 
-void size_forward(Axis& axis, AutoPad auto_pad, bool rounds_up) {
+void size_forward(Axis& axis, AutoPad auto_pad, bool rounds_up, bool may_overhang) {
   if (auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower) {
     axis.output = (axis.input + axis.stride - 1) / axis.stride;
     axis.share_padding((axis.output - 1) * axis.stride + axis.reach() - axis.input,
@@ -49,14 +49,19 @@ void size_forward(Axis& axis, AutoPad auto_pad, bool rounds_up) {
     return;
   }
   const int64_t padded = axis.input + axis.pad_begin + axis.pad_end;
-  const int64_t slack = padded - axis.reach() + (rounds_up ? axis.stride - 1 : 0);
-  if (slack < 0) {
+  int64_t slack = padded - axis.reach();
+  if (rounds_up && slack > 0) slack += axis.stride - 1;
+  // As in onnxruntime, a negative quotient is cut towards 0. So a window that is too long by less
+  // than a stride still counts, and one that is too long by less than two leaves the result empty.
+  axis.output = slack / axis.stride + 1;
+  if (slack < 0 && (axis.output < 0 || !may_overhang)) {
     fail(ErrorCode::bad_shape, "a window of {} does not fit an axis of {} with its padding",
          axis.reach(), padded);
   }
-  axis.output = slack / axis.stride + 1;
   // Rounding up adds no window that starts past the input.
-  if (rounds_up && (axis.output - 1) * axis.stride >= axis.input + axis.pad_begin) --axis.output;
+  if (rounds_up && axis.output > 0 &&
+      (axis.output - 1) * axis.stride >= axis.input + axis.pad_begin)
+    --axis.output;
 }
 
 void size_transposed(Axis& axis, AutoPad auto_pad, int64_t output_padding, int64_t wanted) {
@@ -136,9 +141,10 @@ Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kerne
            attributes.integers("kernel_shape"), kernel);
     }
     if (auto_pad == AutoPad::valid) axis.pad_begin = axis.pad_end = 0;
-    if (sliding == Sliding::forward) {
+    if (sliding != Sliding::transposed) {
       size_forward(axis, auto_pad,
-                   auto_pad == AutoPad::none && attributes.integer("ceil_mode") != 0);
+                   auto_pad == AutoPad::none && attributes.integer("ceil_mode") != 0,
+                   sliding == Sliding::pooling && axis.input > 0);
     } else {
       // Some exporters list the batch and the channels too.
       const size_t listed = attributes.integers("output_shape").size();
@@ -168,6 +174,10 @@ Shape kernel_shape_of(const Planning& p) {
   check_rank(kernel.rank() + 2);
   byte_size(DataType::uint8, kernel);  // Its taps are counted in 32 bits.
   return kernel;
+}
+
+Geometry pooling_geometry(const Planning& p, const Shape& image) {
+  return read_geometry(p, image, kernel_shape_of(p), Sliding::pooling);
 }
 
 void infer_window(Inference& inference, int rank) {

@@ -30,7 +30,8 @@ inline constexpr const char* convolution_attributes =
     "output_shape:ints pads:ints "
     "strides:ints";
 
-enum class Sliding : uint8_t { forward, transposed };
+// Pooling slides forward too, but its window may be longer than the input.
+enum class Sliding : uint8_t { forward, transposed, pooling };
 
 // Reads and checks the window attributes, for a channels-last `image`.
 Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kernel,
@@ -38,6 +39,9 @@ Geometry read_geometry(const Planning& p, const Shape& image, const Shape& kerne
 
 // The attribute "kernel_shape", which has from 1 to max_spatial_rank entries.
 Shape kernel_shape_of(const Planning& p);
+
+// The geometry of a pooling node, for a channels-last `image`.
+Geometry pooling_geometry(const Planning& p, const Shape& image);
 
 // The part of `infer` that all window operators share, for tensors of `rank` if it is known.
 void infer_window(Inference& inference, int rank);

@@ -24,6 +24,19 @@ void plan_compare(Planning& p) {
   emit_compare(p, static_cast<Comparison>(variant % exchanged), p.input(left), p.input(1 - left));
 }
 
+void plan_equal_strings(Planning& p) {
+  const Shape shape = broadcast(p.input(0).shape, p.input(1).shape);
+  const Address a = expanded(p, p.input(0), shape).address;
+  const Address b = expanded(p, p.input(1), shape).address;
+  const Address out = p.output(0, shape).address;
+  const size_t count = shape.elements();
+  p.step([=](const StepContext& context) {
+    for (size_t i = 0; i < count; ++i)
+      context.at<uint8_t>(out)[i] =
+          context.at<StringRef>(a)[i].text() == context.at<StringRef>(b)[i].text();
+  });
+}
+
 void plan_is_nan(Planning& p) { emit_compare(p, Comparison::unequal, p.input(0), p.input(0)); }
 
 void plan_not(Planning& p) {
@@ -65,9 +78,15 @@ constexpr Operator ordering(const char* name, Comparison test, uint8_t flags = 0
   return predicate(name, "a:T b:T", types::numbers, plan_compare, variant_of(test) + flags);
 }
 
+constexpr Operator equality() {
+  Operator row = predicate("Equal", "a:T b:T", types::numbers | types::boolean | types::string,
+                           plan_compare, variant_of(Comparison::equal));
+  row.only_full = {.types = types::string, .plan = plan_equal_strings};
+  return row;
+}
+
 constexpr Operator operators[] = {
-    predicate("Equal", "a:T b:T", types::numbers | types::boolean, plan_compare,
-              variant_of(Comparison::equal)),
+    equality(),
     ordering("Less", Comparison::less),
     ordering("LessOrEqual", Comparison::less_or_equal),
     ordering("Greater", Comparison::less, exchanged),

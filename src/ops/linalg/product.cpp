@@ -82,13 +82,17 @@ Panels PackedWeights::from(const StepContext& context, size_t first, size_t thre
           .format = half_format(type_)};
 }
 
-Epilogue::Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual)
-    : product(p.scratch(DataType::float32, shape)), p_(p) {
+Epilogue::Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual,
+                   bool may_add_in_place)
+    : p_(p) {
+  const Operand& residual = p.input(residual_input);
+  const bool adds_in_place = is_full_engine() && may_add_in_place && !p.node().on_device &&
+                             residual && residual.shape == shape && p.may_overwrite(residual_input);
+  product = adds_in_place ? residual : p.scratch(DataType::float32, shape);
   const Operand& bias = p.input(bias_input);
   if (bias && bias.shape != Shape{columns})
     fail(ErrorCode::bad_shape, "the bias must have shape [{}], but has {}", columns, bias.shape);
   in_kernel.bias = bias;
-  const Operand& residual = p.input(residual_input);
   const bool waits = residual && (!kernel_adds_residual || residual.shape != shape);
   descriptor::Epilogue& rest = waits ? afterwards_ : in_kernel;
   rest.residual = residual;

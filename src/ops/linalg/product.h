@@ -36,7 +36,9 @@ inline constexpr uint8_t residual_input = 3;
 class Epilogue {
  public:
   // The kernel takes a residual only if it can, and only one of the product's own shape.
-  Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual = true);
+  // With `may_add_in_place`, its steps can write the product over a residual that dies here.
+  Epilogue(Planning& p, const Shape& shape, size_t columns, bool kernel_adds_residual = true,
+           bool may_add_in_place = false);
 
   // Where the kernel writes, and what it is left to apply.
   Operand product;

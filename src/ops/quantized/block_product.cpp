@@ -141,7 +141,9 @@ void emit(Planning& p, const descriptor::BlockMatMul& product) {
 void plan_product(Planning& p) {
   const kernels::BlockWeights layout = block_layout_of(p.attributes());
   check_block_operands(p, layout);
-  Epilogue epilogue(p, block_product_shape(p, layout), layout.columns);
+  Epilogue epilogue(
+      p, block_product_shape(p, layout), layout.columns, true,
+      /*may_add_in_place=*/p.input(data).elements() / layout.depth >= least_rows_to_expand);
   emit(p, {.depth = layout.depth,
            .columns = layout.columns,
            .bits = layout.bits,

@@ -61,11 +61,7 @@ struct Activation {
     const Attributes& attributes = node.attributes;
     const bool has_third_layer = node.input(inputs_of(node, linear).weights) != no_value;
     if (has_third_layer) gating = Gating::third_layer;
-    if (function != swiglu) {
-      if (has_third_layer && function != silu)
-        fail(ErrorCode::unsupported, "fc3 with an activation other than silu or swiglu");
-      return;
-    }
+    if (function != swiglu) return;
     const int64_t fusion = attributes.integer("swiglu_fusion");
     if (has_third_layer ? fusion != 0 : fusion != 1 && fusion != 2)
       fail(ErrorCode::bad_attribute, "swiglu_fusion must be 0 with fc3, and 1 or 2 without it");
@@ -112,7 +108,6 @@ void infer_experts(Inference& inference) {
     if (is_given(i)) check_type(inference.input(i).type, accepted);
   };
   attributes.choice("quant_type", "int");
-  require_default(attributes, "use_sparse_mixer");
   // -1 stands for the layout that the device wants, which on a CPU is the plain one.
   if (attributes.integer("weights_prepacked") != -1)
     require_default(attributes, "weights_prepacked");
@@ -144,7 +139,7 @@ void infer_experts(Inference& inference) {
 // Gives each token a share for each expert, which is 0 for all but the chosen ones.
 struct Route {
   size_t tokens, experts, chosen;
-  bool normalizes;
+  bool normalizes, mixes_sparsely;
   // Without `weights`, the shares are the softmax of the scores.
   Address scores, weights, shares;
   // Scratch: a uint32 for each expert.
@@ -160,6 +155,20 @@ struct Route {
       std::swap(order[i], *std::ranges::max_element(order + i, order + experts, {}, key));
   }
 
+  // The sparse mixer of Phi-3.5-MoE. A chosen expert's share is its part of a softmax over itself
+  // and those of the worse ones that are within 2% of it.
+  void mix_sparsely(const float* score, const uint32_t* order, float* share) const {
+    for (size_t i = 0; i < chosen; ++i) {
+      const double own = score[order[i]];
+      double total = 0;
+      for (size_t k = i; k < experts; ++k) {
+        const double other = score[order[k]];
+        if (own - other <= 0.02 * std::max(std::fabs(other), own)) total += std::exp(other - own);
+      }
+      share[order[i]] = static_cast<float>(1 / total);
+    }
+  }
+
   void operator()(const StepContext& context) const {
     auto* const order = context.at<uint32_t>(ranking);
     for (size_t token = 0; token < tokens; ++token) {
@@ -168,6 +177,8 @@ struct Route {
       rank(score, order);
       if (const float* given = context.optional(weights, token * experts)) {
         std::copy_n(given, experts, share);
+      } else if (mixes_sparsely) {
+        mix_sparsely(score, order, share);
       } else {
         context.kernels.softmax({1, experts, 1}, false, score, share);
       }
@@ -287,10 +298,12 @@ Operand routed(Planning& p, size_t tokens, size_t experts) {
   // onnxruntime's QMoE takes the softmax of the chosen scores alone, whatever the attribute says.
   const bool normalizes = p.attributes().integer("normalize_routing_weights") == 1 ||
                           (is_quantized(p.node()) && !weights);
+  const bool mixes_sparsely = p.attributes().integer("use_sparse_mixer") != 0 && !weights;
   p.step(Route{.tokens = tokens,
                .experts = experts,
                .chosen = chosen,
-               .normalizes = normalizes,
+               .normalizes = normalizes && !mixes_sparsely,
+               .mixes_sparsely = mixes_sparsely,
                .scores = p.input(router_scores).address,
                .weights = weights.address,
                .shares = shares.address,

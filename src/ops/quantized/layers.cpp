@@ -97,7 +97,7 @@ void plan_average(Planning& p) {
                                        ? kernels::Pooling::average_with_padding
                                        : kernels::Pooling::average;
   set_channels_last_output(
-      p, pooled_quantized(p, pooling, read_geometry(p, image.shape, kernel_shape_of(p)), image,
+      p, pooled_quantized(p, pooling, pooling_geometry(p, image.shape), image,
                           quantization_of(p, data), output_quantization(p, unary_y_scale)));
 }
 

@@ -42,39 +42,15 @@ DataType output_type(const Inference& inference, DataType fallback) {
   return given != 0 ? data_type_from_onnx(given) : fallback;
 }
 
-// A file whose constants do not fit each other is broken, and is refused at load.
-void check_constant_sizes(const Inference& inference) {
-  const Tensor& x = inference.constant(data);
-  const Tensor& scales = inference.constant(scale);
-  for (const Input i : {scale, zero_point}) {
-    const Tensor& given = inference.constant(i);
-    const int64_t block_size = inference.attributes().integer("block_size");
-    if (!given || (given.shape().elements() == 1 && (block_size == 0 || given.shape().rank() < 2)))
-      continue;
-    const auto rank = static_cast<int64_t>(x.shape().rank());
-    const int64_t axis = inference.attributes().integer("axis", 1);
-    Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
-    if (x && axis >= -rank && axis < rank && block_size >= 0) {
-      const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
-      expected = block_size == 0 ? Shape{x.shape()[at]}
-                                 : block_shape(x.shape(), at, checked_size(block_size));
-    }
-    if (given.shape() != expected) {
-      fail(ErrorCode::bad_model, "{} must have shape {}, but has {}",
-           i == scale ? "the scale" : "the zero point", expected, given.shape());
-    }
-  }
-}
-
 void infer_dequantize(Inference& inference) {
-  check_constant_sizes(inference);
+  check_parameter_shapes(inference);
   const DataType type = output_type(inference, inference.input(scale).type);
   infer_quantization(inference, inference.input(data).type, type, stored_types);
   inference.set_type(type);
 }
 
 void infer_quantize(Inference& inference) {
-  check_constant_sizes(inference);
+  check_parameter_shapes(inference);
   const bool has_zero_point = inference.node().input(zero_point) != no_value;
   const DataType type =
       has_zero_point ? inference.input(zero_point).type : output_type(inference, DataType::uint8);
@@ -91,21 +67,7 @@ void infer_quantize(Inference& inference) {
 
 // The scale or the zero point as `type`, shaped to broadcast over the data.
 Operand parameter(Planning& p, Input i, DataType type) {
-  if (!p.input(i)) return {};
-  const Operand given = converted(p, p.input(i), type);
-  if (given.elements() == 1) return given.view({});
-  const char* const name = i == scale ? "the scale" : "the zero point";
-  const Shape& shape = p.input(data).shape;
-  const size_t axis = p.axis(p.attributes().integer("axis", 1), shape.rank());
-  if (p.attributes().integer("block_size") == 0) {
-    check_input_shape(p, i, name, {shape[axis]});
-    return along_axis(given, axis, shape.rank());
-  }
-  const size_t block_size = positive_attribute(p, "block_size");
-  check_input_shape(p, i, name, block_shape(shape, axis, block_size));
-  auto* const positions = p.table<uint32_t>(shape[axis]);
-  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block_size);
-  return gathered(p, given, axis, Address::of(positions), shape[axis]);
+  return p.input(i) ? spread_parameter(p, i, converted(p, p.input(i), type)) : Operand();
 }
 
 // The kernels take bytes and float32, in long runs of elements that share their scale and their
@@ -195,12 +157,6 @@ bool plan_with_kernel(Planning& p, DataType quantized_type, DataType dequantized
   return true;
 }
 
-// An operand that is left out counts as zero.
-bool is_known_zero(const Operand& x) {
-  return !x || (x.is_known() && std::all_of(x.known_data(), x.known_data() + x.bytes(),
-                                            [](std::byte byte) { return byte == std::byte{0}; }));
-}
-
 void plan_dequantize(Planning& p) {
   if (plan_with_kernel(p, p.input(data).type, p.output_type())) return;
   Operand y = p.input(data);
@@ -215,20 +171,10 @@ void plan_dequantize(Planning& p) {
   p.set_output(0, converted(p, y, p.output_type()));
 }
 
-// The quotient has the type of the scale, unless "precision" names another.
 void plan_quantize(Planning& p) {
   if (plan_with_kernel(p, p.output_type(), p.input(data).type)) return;
-  auto precision = static_cast<DataType>(p.attributes().integer("precision"));
-  if (precision == DataType::unknown)
-    precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
-  const DataType type = is_half(precision) ? DataType::float32 : precision;
-  const auto rounded = [&](const Operand& x) {
-    return converted(p, converted(p, x, precision), type);
-  };
-  const Operand x = rounded(p.input(data));
-  const Operand scales = rounded(parameter(p, scale, type));
-  const Operand scaled = rounded(combined(p, Binary::divide, x, scales));
-  const Operand zero_points = parameter(p, zero_point, type);
+  const Operand scaled = divided_by_scale(p);
+  const Operand zero_points = parameter(p, zero_point, scaled.type);
   p.set_output(0, round_and_saturate(p, scaled, zero_points, p.output_type()));
 }
 
@@ -276,7 +222,7 @@ void plan_dynamic(Planning& p) {
   p.set_output(y_zero_point, byte_zero_point);
 }
 
-// `saturate` concerns only the 8-bit float types, which are refused.
+// `saturate` concerns only the 8-bit float types, which have rows of their own.
 constexpr Operator operators[] = {
     {.name = "DequantizeLinear",
      .engine = Engine::lite,
@@ -319,6 +265,63 @@ Operand dequantized(Planning& p, const Operand& x, const QuantizationParameters&
 Operand quantized(Planning& p, const Operand& x, const QuantizationParameters& quantization,
                   kernels::Clamp bounds) {
   return converted_in_runs(p, x, quantization, whole_tensor, bounds);
+}
+
+void check_parameter_shapes(const Inference& inference) {
+  const Tensor& x = inference.constant(data);
+  const Tensor& scales = inference.constant(scale);
+  for (const Input i : {scale, zero_point}) {
+    const Tensor& given = inference.constant(i);
+    const int64_t block_size = inference.attributes().integer("block_size");
+    if (!given || (given.shape().elements() == 1 && (block_size == 0 || given.shape().rank() < 2)))
+      continue;
+    const auto rank = static_cast<int64_t>(x.shape().rank());
+    const int64_t axis = inference.attributes().integer("axis", 1);
+    Shape expected = scales && scales.shape().elements() != 1 ? scales.shape() : given.shape();
+    if (x && axis >= -rank && axis < rank && block_size >= 0) {
+      const auto at = static_cast<size_t>(axis < 0 ? axis + rank : axis);
+      expected = block_size == 0 ? Shape{x.shape()[at]}
+                                 : block_shape(x.shape(), at, checked_size(block_size));
+    }
+    if (given.shape() != expected) {
+      fail(ErrorCode::bad_model, "{} must have shape {}, but has {}",
+           i == scale ? "the scale" : "the zero point", expected, given.shape());
+    }
+  }
+}
+
+Operand spread_parameter(Planning& p, size_t i, const Operand& given) {
+  if (given.elements() == 1) return given.view({});
+  const char* const name = i == scale ? "the scale" : "the zero point";
+  const Shape& shape = p.input(data).shape;
+  const size_t axis = p.axis(p.attributes().integer("axis", 1), shape.rank());
+  if (p.attributes().integer("block_size") == 0) {
+    check_input_shape(p, i, name, {shape[axis]});
+    return along_axis(given, axis, shape.rank());
+  }
+  const size_t block_size = positive_attribute(p, "block_size");
+  check_input_shape(p, i, name, block_shape(shape, axis, block_size));
+  auto* const positions = p.table<uint32_t>(shape[axis]);
+  for (size_t k = 0; k < shape[axis]; ++k) positions[k] = static_cast<uint32_t>(k / block_size);
+  return gathered(p, given, axis, Address::of(positions), shape[axis]);
+}
+
+Operand divided_by_scale(Planning& p) {
+  auto precision = static_cast<DataType>(p.attributes().integer("precision"));
+  if (precision == DataType::unknown)
+    precision = is_half(p.input(scale).type) ? p.input(scale).type : DataType::float32;
+  const DataType type = is_half(precision) ? DataType::float32 : precision;
+  const auto rounded = [&](const Operand& x) {
+    return converted(p, converted(p, x, precision), type);
+  };
+  const Operand x = rounded(p.input(data));
+  const Operand scales = rounded(parameter(p, scale, type));
+  return rounded(combined(p, Binary::divide, x, scales));
+}
+
+bool is_known_zero(const Operand& x) {
+  return !x || (x.is_known() && std::all_of(x.known_data(), x.known_data() + x.bytes(),
+                                            [](std::byte byte) { return byte == std::byte{0}; }));
 }
 
 Shape block_shape(const Shape& shape, size_t axis, size_t block_size) {

@@ -1,5 +1,6 @@
 // MatMulBnb4, and MatMulNBits of 2 bits. Their weights stay quantized.
-#include "ops/common/defaults.h"
+#include "ops/common/copy.h"
+#include "ops/linalg/product.h"
 #include "ops/quantized/block_product.h"
 #include "ops/quantized/quantize.h"
 #include "ops/quantized/stored_weights.h"
@@ -53,7 +54,6 @@ void infer_product(Inference& inference) {
       node.input(zero_points) != no_value ? inference.input(zero_points).type : DataType::unknown;
   check_type(inference.input(weights).type, only(DataType::uint8));
   check_type(zero_point_type, only(DataType::uint8) | types::float32);
-  require_default(node.attributes, "transB", 1);
   const ProductLayout layout = layout_of(node, zero_point_type);
   for (size_t i = weights; i < end; ++i)
     check_constant_count(inference, i, input_names[i], layout.elements[i]);
@@ -72,6 +72,11 @@ void plan_product(Planning& p) {
   stored.zero_points = p.input(zero_points);
   stored.bias = p.input(bias);
 
+  if (p.attributes().integer("transB", 1) == 0) {
+    const Shape shape = block_product_shape(p, {stored.columns, stored.depth});
+    const Operand rows = p.input(data).view({shape.elements(0, shape.rank() - 1), stored.columns});
+    return p.set_output(0, multiplied_floats(p, rows, permuted(decoded(p, stored))).view(shape));
+  }
   const Shape shape = block_product_shape(p, {stored.depth, stored.columns});
   const size_t rows = shape.elements(0, shape.rank() - 1);
   const Address in = p.input(data).address;

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "ops/elementwise/elementwise.h"
+
 namespace fourlane {
 namespace {
 
@@ -68,6 +70,20 @@ uint64_t spread_to_nibbles(uint64_t word) {
 size_t divided_up(size_t size, size_t unit) { return (size + unit - 1) / unit; }
 
 }  // namespace
+
+Operand decoded(Planning& p, const StoredWeights& weights) {
+  const size_t blocks = weights.scales.elements();
+  const Operand floats = p.scratch(DataType::float32, {blocks, weights.block_size});
+  const Format format = weights.format;
+  const size_t bytes = weights.values.elements();
+  const Address in = weights.values.address;
+  const Address out = floats.address;
+  p.step([=](const StepContext& context) {
+    look_up_pairs(format, context.at<uint8_t>(in), bytes, context.at(out));
+  });
+  emit_binary(p, Binary::multiply, floats, weights.scales.view({blocks, 1}), floats);
+  return floats.view({weights.columns, weights.depth});
+}
 
 // Neighbouring columns, and the thread that takes them.
 struct StoredProduct::Strip {

@@ -29,6 +29,9 @@ struct StoredWeights {
   Operand values, scales, zero_points, bias;
 };
 
+// A whole matrix of bitsandbytes' codes as floats, [columns, depth], in a scratch tensor.
+Operand decoded(Planning& p, const StoredWeights& weights);
+
 // What a step holds to multiply by such weights.
 class StoredProduct {
  public:

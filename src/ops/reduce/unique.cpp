@@ -160,6 +160,37 @@ struct GroupSlices {
   }
 };
 
+// Numbers in the order of the strings, which is that of their bytes. Equal strings get equal ones.
+Operand ranks_of_strings(Planning& p, const Operand& x) {
+  const size_t count = x.elements();
+  const Operand ranks = p.scratch(DataType::uint32, x.shape);
+  const Address in = x.address;
+  const Address out = ranks.address;
+  const Address lists = p.scratch(DataType::uint32, {2, count}).address;
+  p.step([=](const StepContext& context) {
+    const auto* const strings = context.at<const StringRef>(in);
+    const auto is_before = [=](uint32_t a, uint32_t b) {
+      return strings[a].text() < strings[b].text();
+    };
+    auto* order = context.at<uint32_t>(lists);
+    uint32_t* merged = order + count;
+    std::iota(order, merged, 0);
+    for (size_t run = 1; run < count; run *= 2, std::swap(order, merged)) {
+      for (size_t first = 0; first < count; first += 2 * run) {
+        uint32_t* const middle = order + std::min(first + run, count);
+        std::merge(order + first, middle, middle, order + std::min(first + 2 * run, count),
+                   merged + first, is_before);
+      }
+    }
+    uint32_t rank = 0;
+    for (size_t i = 0; i < count; ++i) {
+      if (i > 0 && is_before(order[i - 1], order[i])) ++rank;
+      context.at<uint32_t>(out)[order[i]] = rank;
+    }
+  });
+  return ranks;
+}
+
 void infer_unique(Inference& inference) {
   for (size_t i = 0; i < 4; ++i) inference.set_rank(1, i);
   if (inference.attributes().find("axis") != nullptr) inference.set_rank(inference.input(0).rank);
@@ -175,13 +206,14 @@ void plan_unique(Planning& p) {
   const Operand sizes = p.scratch(DataType::int64, {length});
   const Operand group_of = p.scratch(DataType::int64, {length});
   const Operand counted = p.scratch(DataType::uint32, {});
-  const Address rows = moved_axis(p, x, axis, 0).address;
+  const Operand keys = x.type == DataType::string ? ranks_of_strings(p, x) : x;
+  const Address rows = moved_axis(p, keys, axis, 0).address;
   const Address ranked = ranked_scratch(p, length);
   const Address order = ranked_scratch(p, length);
   const Address stand_ins = p.scratch(DataType::uint32, {length}).address;
   const int table_bits = std::clamp<int>(std::bit_width(length), 1, 16);
   const Address table = p.scratch(DataType::uint32, {size_t{1} << table_bits}).address;
-  p.step(GroupSlices{.type = x.type,
+  p.step(GroupSlices{.type = keys.type,
                      .length = length,
                      .width = without_axis(x.shape, axis).elements(),
                      .is_sorted = p.attributes().integer("sorted", 1) != 0,
@@ -206,7 +238,7 @@ constexpr Operator operators[] = {
     {.name = "Unique",
      .inputs = "x:T",
      .outputs = "y:T? indices:int64? inverse_indices:int64? counts:int64?",
-     .types = types::numbers | types::boolean,
+     .types = types::numbers | types::boolean | types::string,
      .attributes = "axis:int sorted:int",
      .infer = infer_unique,
      .plan = plan_unique},

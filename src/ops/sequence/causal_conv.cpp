@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ops/common/copy.h"
-#include "ops/common/defaults.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/sequence/state_window.h"
 
 namespace fourlane {
 namespace {
@@ -22,13 +22,15 @@ bool is_channels_last(const Attributes& attributes) {
 void infer_causal_conv(Inference& inference) {
   const Attributes& attributes = inference.attributes();
   has_swish(attributes);
-  require_default(attributes, "ndim", 1);
-  require_default(attributes, "state_window");
+  const int64_t axes = attributes.integer("ndim", 1);
+  if (axes < 1 || axes > (is_channels_last(attributes) ? 1 : 3))
+    fail(ErrorCode::bad_attribute, "ndim must be from 1 to 3, and 1 with channels_last");
   if (attributes.integer("dilation", 1) < 1)
     fail(ErrorCode::bad_attribute, "dilation must be positive");
-  const int rank = is_channels_last(attributes) ? inference.input(0).rank : 3;
+  const int rank =
+      is_channels_last(attributes) ? inference.input(0).rank : static_cast<int>(axes) + 2;
   inference.set_rank(rank, 0);
-  inference.set_rank(rank, 1);
+  inference.set_rank(rank != unknown_rank && state_window_of(attributes) != 0 ? rank + 1 : rank, 1);
 }
 
 // The shape of the input or the state, with another length of time.
@@ -36,22 +38,65 @@ Shape with_length(const Shape& shape, size_t time_axis, size_t length) {
   return with_axis(without_axis(shape, time_axis), time_axis, length);
 }
 
+// Each row of the result runs along time. With an `ndim` above 1, a channel has a grid of them.
+struct Convolve {
+  // [batch, channels, depth, height, length] for the result and for the padded input, and
+  // [channels, 1, depth, height, length] for the filters.
+  Shape y, x, taps;
+  size_t dilation;
+  Address in, filters, out;
+
+  // `channel` counts through the batch too.
+  void convolve_channel(const StepContext& context, size_t channel) const {
+    const float* filter = context.at(filters) + channel % y[1] * taps[2] * taps[3] * taps[4];
+    for (size_t i = 0; i < taps[2]; ++i) {
+      for (size_t k = 0; k < taps[3]; ++k, filter += taps[4]) {
+        for (size_t depth = 0; depth < y[2]; ++depth) {
+          const float* from = context.at(in) + ((channel * x[2] + depth + i) * x[3] + k) * x[4];
+          float* to = context.at(out) + (channel * y[2] + depth) * y[3] * y[4];
+          for (size_t row = 0; row < y[3]; ++row, from += x[4], to += y[4])
+            context.kernels.weigh_rows(taps[4], y[4], filter, from, dilation, to);
+        }
+      }
+    }
+  }
+
+  void operator()(const StepContext& context) const {
+    context.split(y[0] * y[1], uint64_t{taps.elements(2, 5)} * (y.elements(2, 5) + 8),
+                  [&](size_t first, size_t last, size_t /*thread*/) {
+                    for (size_t channel = first; channel < last; ++channel)
+                      convolve_channel(context, channel);
+                  });
+  }
+};
+
+Shape with_five_axes(Shape shape) {
+  while (shape.rank() < 5) shape = with_axis(shape, 2, 1);
+  return shape;
+}
+
 void plan_causal_conv(Planning& p) {
   enum Input : uint8_t { data, weights, bias, past };
   // Channels-last data is [batch, length, ...], where the other axes together are the channels.
   const bool is_last = is_channels_last(p.attributes());
+  const size_t rank = positive_attribute(p, "ndim", 1) + 2;
   const Shape& given = p.input(data).shape;
-  if (!is_last || given.rank() < 3) check_input_rank(p, data, "the input", 3);
-  const size_t time_axis = is_last ? 1 : 2;
+  if (!is_last || given.rank() < 3) check_input_rank(p, data, "the input", rank);
+  check_input_rank(p, weights, "the weights", rank);
+  const size_t time_axis = is_last ? 1 : rank - 1;
   const size_t batch = given[0];
   const size_t channels = is_last ? given.elements(2, given.rank()) : given[1];
   const size_t length = given[time_axis];
-  const size_t taps = std::max<size_t>(p.input(weights).shape[2], 1);
+  Shape taps{channels, 1};
+  for (const size_t size : p.input(weights).shape.part(2, rank))
+    taps.push_back(std::max<size_t>(size, 1));
   const size_t dilation = positive_attribute(p, "dilation", 1);
-  const size_t state_length = byte_size(DataType::uint8, {taps - 1, dilation});
-  check_input_shape(p, weights, "the weights", {channels, 1, taps});
+  const size_t state_length = byte_size(DataType::uint8, {taps.back() - 1, dilation});
+  const size_t window = state_window_of(p.attributes());
+  const Shape state = with_length(given, time_axis, state_length);
+  check_input_shape(p, weights, "the weights", taps);
   check_input_shape(p, bias, "the bias", {channels});
-  check_input_shape(p, past, "past_state", with_length(given, time_axis, state_length));
+  check_input_shape(p, past, "past_state", in_window(state, window));
 
   const auto channels_first = [&](const Operand& x) {
     return is_last ? moved_axis(p, x.view({batch, x.shape[1], channels}), 1, 2) : x;
@@ -60,28 +105,37 @@ void plan_causal_conv(Planning& p) {
     return is_last ? moved_axis(p, x, 2, 1).view(with_length(given, time_axis, x.shape[2])) : x;
   };
   const Operand x = channels_first(p.input(data));
-  const Operand earlier = p.input(past)
-                              ? channels_first(p.input(past))
-                              : expanded(p, zero(x.type), {batch, channels, state_length});
-  const Operand history = concatenated(p, std::array{earlier, x}, 2);
+  const Operand earlier = channels_first(p.input(past) ? last_slot(p.input(past), window)
+                                                       : expanded(p, zero(x.type), state));
+  const Operand history = concatenated(p, std::array{earlier, x}, rank - 1);
+  // The other axes keep their sizes, with the odd place of padding at the end.
+  Shape before{0, 0, 0, 0, 0};
+  Shape after = before;
+  for (size_t axis = 2; axis + 1 < rank; ++axis) {
+    before[axis] = (taps[axis] - 1) / 2;
+    after[axis] = taps[axis] / 2;
+  }
+  const Operand in = padded(p, history, before, after, zero(x.type));
   const Operand y =
-      expanded(p, p.input(bias) ? along_axis(p.input(bias), 1, 3) : zero(x.type), x.shape);
-  const Address in = history.address;
-  const Address filters = p.input(weights).address;
-  const Address out = y.address;
-  p.step([=](const StepContext& context) {
-    const auto convolve = [&](size_t first, size_t last, size_t /*thread*/) {
-      for (size_t row = first; row < last; ++row) {
-        context.kernels.weigh_rows(taps, length, context.at(filters) + row % channels * taps,
-                                   context.at(in) + row * (state_length + length), dilation,
-                                   context.at(out) + row * length);
-      }
-    };
-    context.split(batch * channels, uint64_t{taps} * (length + 8), convolve);
-  });
+      expanded(p, p.input(bias) ? along_axis(p.input(bias), 1, rank) : zero(x.type), x.shape);
+  p.step(Convolve{.y = with_five_axes(y.shape),
+                  .x = with_five_axes(in.shape),
+                  .taps = with_five_axes(taps),
+                  .dilation = dilation,
+                  .in = in.address,
+                  .filters = p.input(weights).address,
+                  .out = y.address});
   if (has_swish(p.attributes())) emit_unary(p, kernels::Unary::swish, y, y, 1);
   p.set_output(0, as_given(y));
-  p.set_output(1, as_given(sliced(p, history, 2, length, state_length)));
+
+  const auto state_after = [&](size_t tokens) {
+    return as_given(sliced(p, history, rank - 1, tokens, state_length));
+  };
+  if (window == 0) return p.set_output(1, state_after(length));
+  const Operand slots = expanded(p, zero(x.type), in_window(state, window));
+  for (size_t later = 0; later < std::clamp<size_t>(length, 1, window); ++later)
+    emit_broadcast(p, state_after(length - later), last_slot(slots, window - later));
+  p.set_output(1, slots);
 }
 
 constexpr Operator operators[] = {

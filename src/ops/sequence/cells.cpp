@@ -10,6 +10,7 @@ namespace {
 using kernels::Binary;
 using kernels::KernelSet;
 using kernels::Unary;
+using Function = CellActivation::Function;
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
@@ -18,52 +19,10 @@ void combine_rows(const KernelSet& kernels, Binary function, size_t count, const
   kernels.binary(function, {1, count, 0, 0, 0}, a, b, y);
 }
 
-std::string lower_case(std::string name) {
-  for (char& letter : name)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return name;
-}
-
-}  // namespace
-
-Cell::Cell(const Node& node, size_t direction, size_t directions)
-    : kind_(static_cast<CellKind>(node.op->variant)),
-      clip_(node.attributes.real("clip", infinity)),
-      couples_gates_(node.attributes.integer("input_forget") != 0),
-      resets_after_product_(node.attributes.integer("linear_before_reset") != 0) {
-  if (!(clip_ > 0)) fail(ErrorCode::bad_attribute, "clip must be positive");
-  activations_[0].function = kind_ == CellKind::plain ? Function::tanh : Function::sigmoid;
-  activations_[1].function = activations_[2].function = Function::tanh;
-  const Attribute* const names = node.attributes.find("activations");
-  if (names == nullptr || names->texts.empty()) return;
-  const size_t each = kind_ == CellKind::plain ? 1 : static_cast<size_t>(kind_) - 1;
-  if (names->texts.size() != each * directions && names->texts.size() != each * 2) {
-    fail(ErrorCode::bad_attribute, "it needs {} activations, but has {}", each * directions,
-         names->texts.size());
-  }
-  // Each activation that has an alpha or a beta takes the next of that list, or else its default.
-  size_t taken[2] = {};
-  const auto next = [&](size_t list, float fallback) {
-    const Attribute* const given =
-        node.attributes.find(list == 0 ? "activation_alpha" : "activation_beta");
-    return given != nullptr && taken[list] < given->reals.size() ? given->reals[taken[list]++]
-                                                                 : fallback;
-  };
-  for (size_t i = 0; i < each * (direction + 1); ++i) {
-    const auto function =
-        static_cast<Function>(position_among("sigmoid tanh relu softplus softsign leakyrelu "
-                                             "thresholdedrelu elu hardsigmoid affine scaledtanh",
-                                             lower_case(names->texts[i]), "activation"));
-    Activation& activation = activations_[i % each] = {function, 0, 0};
-    const bool is_hard = function == Function::hard_sigmoid;
-    if (function >= Function::leaky_relu)
-      activation.alpha = next(0, function == Function::leaky_relu ? 0.01f : is_hard ? 0.2f : 1);
-    if (function >= Function::hard_sigmoid)
-      activation.beta = next(1, function == Function::affine ? 0 : is_hard ? 0.5f : 1);
-  }
-}
-
-void Cell::Activation::apply(const KernelSet& kernels, float* x, size_t count) const {
+void apply(const CellActivation& activation, const KernelSet& kernels, float* x, size_t count) {
+  const Function function = activation.function;
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
   switch (function) {
     case Function::sigmoid: return kernels.unary(Unary::sigmoid, 0, 0, x, x, count);
     case Function::tanh: return kernels.unary(Unary::tanh, 0, 0, x, x, count);
@@ -87,9 +46,20 @@ void Cell::Activation::apply(const KernelSet& kernels, float* x, size_t count) c
   }
 }
 
+}  // namespace
+
+Cell::Cell(const Node& node, size_t direction, size_t directions)
+    : kind_(static_cast<CellKind>(node.op->variant)),
+      activations_(cell_activations(node, direction, directions)),
+      clip_(node.attributes.real("clip", infinity)),
+      couples_gates_(node.attributes.integer("input_forget") != 0),
+      resets_after_product_(node.attributes.integer("linear_before_reset") != 0) {
+  if (!(clip_ > 0)) fail(ErrorCode::bad_attribute, "clip must be positive");
+}
+
 void Cell::activate(const KernelSet& kernels, size_t i, float* x, size_t count) const {
   if (clip_ != infinity) kernels.unary(Unary::clamp, -clip_, clip_, x, x, count);
-  activations_[i].apply(kernels, x, count);
+  apply(activations_[i], kernels, x, count);
 }
 
 void Cell::advance_plain(const KernelSet& kernels, size_t size, float* gates, float* hidden) const {
@@ -120,7 +90,7 @@ void Cell::advance_lstm(const KernelSet& kernels, size_t size, float* gates, con
         (couples_gates_ ? 1 - input[i] : forget[i]) * cell[i] + input[i] * candidate[i];
   }
   // As in onnxruntime, the cell state is not clipped.
-  activations_[2].apply(kernels, hidden, size);
+  apply(activations_[2], kernels, hidden, size);
   combine_rows(kernels, Binary::multiply, size, hidden, gate_values(output_gate), hidden);
 }
 

@@ -1,12 +1,10 @@
 // One time step of one sequence in an RNN, a GRU or an LSTM.
 #pragma once
 
+#include "graph/cell_activations.h"
 #include "ops/common/loop_nest.h"
 
 namespace fourlane {
-
-// The value of each is its number of gates. `plain` is an RNN's.
-enum class CellKind : uint8_t { plain = 1, gru = 3, lstm = 4 };
 
 class Cell {
  public:
@@ -34,34 +32,11 @@ class Cell {
                    float* hidden) const;
 
  private:
-  enum class Function : uint8_t {
-    sigmoid,
-    tanh,
-    relu,
-    softplus,
-    softsign,
-    // With an alpha.
-    leaky_relu,
-    thresholded_relu,
-    elu,
-    // With a beta too.
-    hard_sigmoid,
-    affine,
-    scaled_tanh,
-  };
-
-  struct Activation {
-    Function function;
-    float alpha, beta;
-
-    void apply(const kernels::KernelSet& kernels, float* x, size_t count) const;
-  };
-
   // Clips, and applies activation `i`.
   void activate(const kernels::KernelSet& kernels, size_t i, float* x, size_t count) const;
 
   CellKind kind_;
-  std::array<Activation, 3> activations_{};
+  CellActivations activations_;
   float clip_;
   bool couples_gates_, resets_after_product_;
 };

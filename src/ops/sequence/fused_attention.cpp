@@ -1,5 +1,8 @@
 // MultiHeadAttention and GroupQueryAttention, which onnxruntime's optimizer writes.
+#include "ops/sequence/fused_attention.h"
+
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "ops/common/copy.h"
@@ -7,7 +10,6 @@
 #include "ops/common/normalize.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/sequence/attend.h"
 #include "ops/sequence/rotary_embedding.h"
 
 namespace fourlane {
@@ -24,34 +26,17 @@ void check_together(const Node& node, size_t first, const char* names) {
   }
 }
 
-void refuse_inputs_from(const Node& node, size_t first) {
-  if (node.inputs.size() > first) fail(ErrorCode::unsupported, "input {}", node.inputs.size() - 1);
-}
-
 void set_attention_ranks(Inference& inference) {
   for (size_t i = 0; i < 4; ++i) inference.set_rank(i == 0 ? 3 : 4, i);
 }
 
-namespace multi_head {
+}  // namespace
 
-enum Input : uint8_t {
-  queries,
-  keys,
-  values,
-  bias,
-  mask,
-  attention_bias,
-  past_keys,
-  past_values,
-  end
-};
+namespace multi_head {
+namespace {
 
 void infer(Inference& inference) {
   check_together(inference.node(), past_keys, "past_key and past_value");
-  refuse_inputs_from(inference.node(), end);
-  if (inference.node().input(values) == no_value)
-    fail(ErrorCode::unsupported, "packed keys or values");
-  if (inference.node().input(keys) == no_value) fail(ErrorCode::bad_model, "the keys are missing");
   set_attention_ranks(inference);
 }
 
@@ -88,7 +73,8 @@ Operand bias_of(Planning& p, size_t batch, size_t key_count) {
                                  : padding;
 }
 
-void plan(Planning& p) {
+// `joined` gives all the keys or all the values, as after_past() does.
+void plan_with(Planning& p, decltype(after_past)& joined) {
   const size_t count = positive_attribute(p, "num_heads");
   check_input_rank(p, queries, "the query", 3);
   Heads heads[3];
@@ -106,62 +92,45 @@ void plan(Planning& p) {
   }
   Attention attention;
   attention.queries = heads[queries];
-  attention.keys = after_past(p, past_keys, heads[keys], present_keys);
-  attention.values = after_past(p, past_values, heads[values], present_values);
+  attention.keys = joined(p, past_keys, heads[keys], present_keys);
+  attention.values = joined(p, past_values, heads[values], present_values);
   attention.scale = p.attributes().real("scale", 0);
   attention.bias = bias_of(p, attention.queries.batch(), attention.keys.length());
   attention.is_causal =
       p.attributes().integer("unidirectional") != 0 && attention.queries.length() > 1;
-  attention.past = p.input(past_keys).shape[2];
+  attention.past = attention.keys.length() - heads[keys].length();
   show_scores(p, attention, scores, Attention::Scores::masked);
   p.set_output(result, attended(p, attention, /*rank=*/3));
 }
 
+void plan(Planning& p) { plan_with(p, after_past); }
+void plan_shared_buffer(Planning& p) { plan_with(p, in_shared_buffer); }
+
+}  // namespace
 }  // namespace multi_head
 
 namespace grouped {
+namespace {
 
-enum Input : uint8_t {
-  queries,
-  keys,
-  values,
-  past_keys,
-  past_values,
-  last_positions,  // seqlens_k: the position of each sequence's last token.
-  total_length,
-  cos,
-  sin,
-  position_ids,
-  attention_bias,
-  sinks,
-  key_scale,
-  value_scale,
-  query_norm,
-  key_norm,
-  end,
-};
+// The variant of the row.
+enum class Cache : uint8_t { plain, compact };
 
 void infer(Inference& inference) {
   const Node& node = inference.node();
   check_together(node, keys, "key and value");
   check_together(node, past_keys, "past_key and past_value");
   check_together(node, query_norm, "q_norm_weight and k_norm_weight");
-  refuse_inputs_from(node, end);
-  if (node.input(key_scale) != no_value || node.input(value_scale) != no_value)
-    fail(ErrorCode::unsupported, "k_scale or v_scale");
+  if (node.inputs.size() > end) fail(ErrorCode::unsupported, "input {}", node.inputs.size() - 1);
   if (node.attributes.integer("do_rotary") != 0 &&
       (node.input(cos) == no_value || node.input(sin) == no_value)) {
     fail(ErrorCode::bad_model, "do_rotary needs cos_cache and sin_cache");
   }
-  node.attributes.choice("k_quant_type", "NONE");
-  node.attributes.choice("v_quant_type", "NONE");
-  if (node.attributes.integer("sliding_window_cache") != 0)
-    fail(ErrorCode::unsupported, "sliding_window_cache");
   if (node.attributes.integer("causal", 1) == 0 &&
       node.attributes.integer("local_window_size", -1) >= 0)
-    fail(ErrorCode::unsupported, "local_window_size where causal is 0");
-  if (node.output(scores) != no_value) fail(ErrorCode::unsupported, "the output of the scores");
+    fail(ErrorCode::bad_attribute, "local_window_size must be -1 where causal is 0");
   set_attention_ranks(inference);
+  if (is_full_engine() && node.op->variant == variant_of(Cache::compact))
+    infer_compact_cache(inference);
 }
 
 // Fills each head of a cache: the past up to that sequence's start, then the new rows, then zeros.
@@ -288,6 +257,20 @@ Heads normalized(Planning& p, const Heads& x, Input weights) {
   return heads_of(rms_normalized(p, dense(p, x), scale, epsilon), 0, "");
 }
 
+// Emits the attention and its scores. Before the softmax, onnxruntime gives 0 for a hidden key.
+void emit_with_scores(Planning& p, Attention& attention) {
+  const bool shows_weights = p.attributes().integer("qk_output") == 2;
+  show_scores(p, attention, scores,
+              shows_weights ? Attention::Scores::weights : Attention::Scores::masked);
+  p.set_output(result, attended(p, attention, /*rank=*/3));
+  const Address shown = attention.scores.address;
+  const size_t count = attention.scores.elements();
+  p.step([=](const StepContext& context) {
+    std::replace(context.at(shown), context.at(shown) + count,
+                 -std::numeric_limits<float>::infinity(), 0.0f);
+  });
+}
+
 void plan(Planning& p) {
   const Attributes& attributes = p.attributes();
   const size_t total = checked_size(scalar_integer(p, total_length, "total_sequence_length"));
@@ -350,16 +333,7 @@ void plan(Planning& p) {
     if (!shares_cache) k = rotated(p, k, angles, 4);
   }
 
-  // With no new rows to add, all the rows that count are kept.
-  if (shares_cache) starts = attention.key_counts;
-  const auto cache = [&](Input past, const Heads& fresh, Output output) {
-    return starts ? updated_cache(p, past, fresh, starts, capacity, output)
-                  : after_past(p, past, fresh, output);
-  };
   attention.queries = q;
-  attention.keys = cache(past_keys, k, present_keys);
-  attention.values = cache(past_values, v, present_values);
-  attention.keys.shape[2] = attention.values.shape[2] = total;
   attention.scale = attributes.real("scale", 0);
   attention.cap = attributes.real("softcap", 0);
   attention.bias = p.input(attention_bias);
@@ -370,21 +344,49 @@ void plan(Planning& p) {
   attention.sinks = p.input(sinks);
   if (!attention.sinks && attributes.integer("smooth_softmax") == 1)
     attention.sinks = expanded(p, zero(DataType::float32), {count});
+
+  if (is_full_engine() && p.variant<Cache>() == Cache::compact) {
+    attention.keys = k;
+    attention.values = v;
+    use_compact_cache(p, attention, total);
+  } else {
+    // With no new rows to add, all the rows that count are kept.
+    if (shares_cache) starts = attention.key_counts;
+    const auto cache = [&](Input past, const Heads& fresh, Output output) {
+      return starts ? updated_cache(p, past, fresh, starts, capacity, output)
+                    : after_past(p, past, fresh, output);
+    };
+    attention.keys = cache(past_keys, k, present_keys);
+    attention.values = cache(past_values, v, present_values);
+    attention.keys.shape[2] = attention.values.shape[2] = total;
+  }
+  if (is_full_engine() && p.wants_output(scores)) return emit_with_scores(p, attention);
   p.set_output(result, attended(p, attention, /*rank=*/3));
 }
 
+}  // namespace
 }  // namespace grouped
 
-// Inputs past those that are implemented are listed as any, so that they are refused by `infer`.
-// `kv_cache_bit_width` concerns only a quantized cache, which is refused too.
+namespace {
+
+constexpr const char* multi_head_attributes =
+    "mask_filter_value:float num_heads:int! scale:float unidirectional:int";
+constexpr const char* grouped_attributes =
+    "causal:int k_quant_type:string kv_cache_bit_width:int qk_norm_epsilon:float "
+    "sliding_window_cache:int v_quant_type:string do_rotary:int kv_num_heads:int! "
+    "local_window_size:int num_heads:int! qk_output:int rotary_interleaved:int scale:float "
+    "smooth_softmax:int softcap:float";
+
+// The importer gives a node to one of the engine's own rows if its cache is of a rare kind: see
+// choose_attention_form().
 constexpr Operator operators[] = {
     {.name = "com.microsoft.MultiHeadAttention",
      .engine = Engine::lite,
-     .inputs = "query:T key:T? value:T? bias:T? key_padding_mask:int32? attention_bias:T? "
-               "past_key:T? past_value:T? refused:any?...",
+     .inputs = "query:T key:T value:T bias:T? key_padding_mask:int32? attention_bias:T? "
+               "past_key:T? past_value:T?",
      .outputs = "y:T? present_key:T? present_value:T? scores:T?",
      .types = types::float32,
-     .attributes = "mask_filter_value:float num_heads:int! scale:float unidirectional:int",
+     .attributes = multi_head_attributes,
      .infer = multi_head::infer,
      .plan = multi_head::plan,
      .primitive = Primitive::attention,
@@ -396,15 +398,29 @@ constexpr Operator operators[] = {
                "attention_bias:T? head_sink:T? scales_and_norms:any?...",
      .outputs = "y:T? present_key:T? present_value:T? scores:T?",
      .types = types::float32,
-     .attributes =
-         "causal:int k_quant_type:string kv_cache_bit_width:int qk_norm_epsilon:float "
-         "sliding_window_cache:int v_quant_type:string do_rotary:int kv_num_heads:int! "
-         "local_window_size:int num_heads:int! qk_output:int rotary_interleaved:int scale:float "
-         "smooth_softmax:int softcap:float",
+     .attributes = grouped_attributes,
      .infer = grouped::infer,
      .plan = grouped::plan,
      .primitive = Primitive::attention,
      .cache_inputs = {grouped::past_keys, grouped::past_values}},
+    {.name = "fourlane.MultiHeadAttention",
+     .inputs = "query:T key:T value:T bias:T? key_padding_mask:int32? attention_bias:T? "
+               "past_key:T? past_value:T? past_sequence_length:int32? cache_indirection:int32?",
+     .outputs = "y:T? present_key:T? present_value:T? scores:T?",
+     .types = types::float32,
+     .attributes = multi_head_attributes,
+     .infer = multi_head::infer,
+     .plan = multi_head::plan_shared_buffer},
+    {.name = "fourlane.GroupQueryAttention",
+     .inputs = "query:T key:T? value:T? past_key:any? past_value:any? seqlens_k:int32 "
+               "total_sequence_length:int32 cos_cache:T? sin_cache:T? position_ids:int64? "
+               "attention_bias:T? head_sink:T? scales_and_norms:any?...",
+     .outputs = "y:T? present_key:inferred? present_value:inferred? scores:T?",
+     .types = types::float32,
+     .attributes = grouped_attributes,
+     .infer = grouped::infer,
+     .plan = grouped::plan,
+     .variant = variant_of(grouped::Cache::compact)},
 };
 
 }  // namespace

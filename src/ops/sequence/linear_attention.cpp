@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "ops/common/copy.h"
-#include "ops/common/defaults.h"
 #include "ops/common/wide.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/linalg/product.h"
 #include "ops/sequence/attend.h"
+#include "ops/sequence/state_window.h"
 
 namespace fourlane {
 namespace {
@@ -43,6 +43,8 @@ struct LinearAttention {
   // Each thread's scratch holds a value, and the same as a panel.
   Address states, scratch;
   size_t scratch_floats;
+  // This many of the last tokens leave their states in the slots that end with `states`.
+  size_t window;
 
   // out = vector^T state
   void read(const StepContext& context, const float* state, const float* vector, float* out) const {
@@ -77,6 +79,9 @@ struct LinearAttention {
       read(context, state, q.row(context, n, result / query_sharers, time), out);
       for (size_t i = 0; i < value_depth; ++i) out[i] *= scale;
     }
+    const size_t size = depth * value_depth;
+    if (const size_t later = length - 1 - time; later > 0 && later < window)
+      std::copy_n(state, size, state - later * batch * heads * size);
   }
 
   void operator()(const StepContext& context) const {
@@ -93,7 +98,6 @@ struct LinearAttention {
 
 void infer_linear_attention(Inference& inference) {
   const Node& node = inference.node();
-  require_default(node.attributes, "state_window");
   const UpdateRule rule = rule_of(node.attributes);
   const auto suits_rule = [&](Input i, bool is_used) {
     const bool is_given = node.input(i) != no_value;
@@ -110,7 +114,7 @@ void infer_linear_attention(Inference& inference) {
   }
   inference.set_type(state, 1);
   inference.set_rank(3, 0);
-  inference.set_rank(4, 1);
+  inference.set_rank(state_window_of(node.attributes) != 0 ? 5 : 4, 1);
 }
 
 void plan_linear_attention(Planning& p) {
@@ -136,9 +140,14 @@ void plan_linear_attention(Planning& p) {
   check_width(keys, "the key", key_heads * q.depth());
   check_width(values, "the value", kv_heads * v.depth());
   const Shape shape{q.batch(), kv_heads, q.depth(), v.depth()};
-  check_input_shape(p, past_state, "past_state", shape);
-  const Operand state =
-      expanded(p, p.input(past_state) ? floats(past_state) : zero(DataType::float32), shape);
+  const size_t window = state_window_of(p.attributes());
+  const Operand present = p.scratch(DataType::float32, in_window(shape, window));
+  if (window > 1) emit_broadcast(p, zero(DataType::float32), present);
+  const Operand state = last_slot(present, window);
+  check_input_shape(p, past_state, "past_state", present.shape);
+  emit_broadcast(
+      p, p.input(past_state) ? last_slot(floats(past_state), window) : zero(DataType::float32),
+      state);
 
   const UpdateRule rule = rule_of(p.attributes());
   const bool decays_by_row = p.input(decays).shape[2] != kv_heads;
@@ -182,9 +191,10 @@ void plan_linear_attention(Planning& p) {
                          .y = HeadRows(heads_of(y, result_heads, "")),
                          .states = state.address,
                          .scratch = scratch,
-                         .scratch_floats = scratch_floats});
+                         .scratch_floats = scratch_floats,
+                         .window = window});
   p.set_output(0, converted(p, y, p.input(queries).type));
-  if (p.wants_output(1)) p.set_output(1, converted(p, state, p.output_type(1)));
+  if (p.wants_output(1)) p.set_output(1, converted(p, present, p.output_type(1)));
 }
 
 // `chunk_size` is a hint that does not change the result.

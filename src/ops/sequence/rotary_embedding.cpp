@@ -68,13 +68,6 @@ void plan_onnx_rotary(Planning& p) {
   p.set_output(0, rotated(p, x, angles, given.rank()).tensor);
 }
 
-void infer_microsoft_rotary(Inference& inference) {
-  if (inference.attributes().integer("is_packed_batching") != 0)
-    fail(ErrorCode::unsupported, "is_packed_batching");
-  if (inference.attributes().real("scale", 1) != 1) fail(ErrorCode::unsupported, "a scale");
-  same_rank(inference);
-}
-
 void plan_microsoft_rotary(Planning& p) {
   enum Input : uint8_t { data, position_ids, cos, sin };
   const Operand& given = p.input(data);
@@ -99,6 +92,7 @@ void plan_microsoft_rotary(Planning& p) {
   p.set_output(0, rotated(p, x, angles, given.rank()).tensor);
 }
 
+// As in onnxruntime, neither `scale` nor `is_packed_batching` changes the result.
 constexpr Operator operators[] = {
     {.name = "RotaryEmbedding",
      .engine = Engine::lite,
@@ -116,7 +110,7 @@ constexpr Operator operators[] = {
      .types = types::float32,
      .attributes = "interleaved:int is_packed_batching:int num_heads:int rotary_embedding_dim:int "
                    "scale:float",
-     .infer = infer_microsoft_rotary,
+     .infer = same_rank,
      .plan = plan_microsoft_rotary,
      .primitive = Primitive::rotary},
 };

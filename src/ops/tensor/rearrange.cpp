@@ -145,6 +145,27 @@ void plan_eye(Planning& p) {
   p.set_output(0, y);
 }
 
+void infer_unfold(Inference& inference) {
+  if (const int rank = inference.input(0).rank; rank != unknown_rank) inference.set_rank(rank + 1);
+}
+
+// As PyTorch's unfold: one axis counts sliding windows, and a new last one runs through each.
+void plan_unfold(Planning& p) {
+  const Operand& x = p.input(0);
+  const size_t axis = p.axis(p.attributes().integer("dim", -1), x.rank());
+  const size_t size = positive_attribute(p, "size");
+  const size_t length = x.shape[axis];
+  if (size > length) fail(ErrorCode::bad_shape, "size {} is larger than the axis", size);
+  const size_t step = std::min(positive_attribute(p, "step", 1), length);
+  Shape shape = x.shape;
+  shape[axis] = (length - size) / step + 1;
+  shape.push_back(size);
+  Strides strides = strides_of(x.shape);
+  strides[x.rank()] = strides[axis];
+  strides[axis] *= static_cast<ptrdiff_t>(step);
+  p.set_output(0, strided_view(p, x, shape, strides));
+}
+
 constexpr Operator operators[] = {
     {.name = "fourlane.MoveAxis",
      .engine = Engine::lite,
@@ -192,10 +213,18 @@ constexpr Operator operators[] = {
      .attributes = "upper:int",
      .infer = same_rank,
      .plan = plan_trilu},
+    {.name = "com.microsoft.UnfoldTensor",
+     .inputs = "x:T",
+     .outputs = "y:T",
+     .types = types::all,
+     .attributes = "dim:int size:int! step:int",
+     .infer = infer_unfold,
+     .plan = plan_unfold,
+     .primitive = Primitive::copy},
     {.name = "EyeLike",
      .inputs = "x:T",
      .outputs = "y:inferred",
-     .types = types::all,
+     .types = types::all & ~types::string,
      .attributes = "dtype:int k:int",
      .infer = infer_eye,
      .plan = plan_eye},

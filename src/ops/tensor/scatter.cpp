@@ -78,7 +78,8 @@ Operand updated_copy(Planning& p) {
 }
 
 void infer_scatter(Inference& inference) {
-  reduction_of(inference.attributes());
+  const bool combines = reduction_of(inference.attributes()).has_value();
+  if (is_full_engine() && combines) check_type(inference.input(0).type, ~types::string);
   same_rank(inference);
 }
 
@@ -173,6 +174,7 @@ void plan_max_unpool(Planning& p) {
 }
 
 void infer_one_hot(Inference& inference) {
+  for (const size_t i : {0, 1}) check_type(inference.input(i).type, ~types::string);
   if (inference.input(0).rank != unknown_rank) inference.set_rank(inference.input(0).rank + 1);
 }
 

@@ -7,7 +7,11 @@ namespace fourlane {
 namespace {
 
 void plan_non_zero(Planning& p) {
-  const Operand flags = converted(p, p.input(0), DataType::boolean);
+  Operand x = p.input(0);
+  // The empty string, and no other, is all zero bits.
+  if (is_full_engine() && x.type == DataType::string)
+    x.type = sizeof(StringRef) == sizeof(int32_t) ? DataType::int32 : DataType::int64;
+  const Operand flags = converted(p, x, DataType::boolean);
   const Operand counted = p.scratch(DataType::uint32, {});
   const Address in = flags.address;
   const size_t size = flags.elements();

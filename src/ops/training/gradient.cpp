@@ -23,6 +23,18 @@ void plan_no_larger(Planning& p) {
   plan_alias(p);
 }
 
+// Passes the activations on if they fit in the bytes of input 0, and otherwise lets them go. Output
+// 0 is what is left of those bytes, or 0 if they did not fit: see training/recompute.cpp.
+void plan_keep(Planning& p) {
+  int64_t room = p.integers(0)[0];
+  for (const Operand& activation : p.inputs().subspan(1))
+    room -= static_cast<int64_t>(activation.bytes());
+  auto* const left = p.table<int64_t>(1);
+  *left = std::max<int64_t>(room, 0);
+  p.set_output(0, {DataType::int64, {}, Address::of(left)});
+  for (size_t i = 1; room > 0 && i < p.input_count(); ++i) p.set_output(i, p.input(i));
+}
+
 // Checks that each element is from 0 to 1.
 void plan_probabilities(Planning& p) {
   const Operand& x = p.input(0);
@@ -115,6 +127,11 @@ constexpr Operator operators[] = {
      .infer = same_rank,
      .plan = plan_alias,
      .traits = Trait::only_for_training},
+    {.name = "fourlane.Keep",
+     .inputs = "room:int64 activations:any...",
+     .outputs = "room:int64 kept:inferred...",
+     .types = types::all,
+     .plan = plan_keep},
     {.name = "fourlane.SameShape",
      .engine = Engine::lite,
      .inputs = "x:T other:T",
@@ -128,7 +145,7 @@ constexpr Operator operators[] = {
      .engine = Engine::lite,
      .inputs = "x:T other:T",
      .outputs = "y:T",
-     .types = types::floats,
+     .types = types::floats | types::indices,
      .attributes = "of:string!",
      .infer = same_rank,
      .plan = plan_no_larger,

@@ -52,7 +52,9 @@ Shape loss_shape(const Planning& p) {
 
 // Checks the shapes, and emits the step that checks each label.
 Positions check_labels(Planning& p) {
-  const Shape& shape = p.input(scores).shape;
+  Shape shape = p.input(scores).shape;
+  // The row numbers of CountedLabels stand in for scores.
+  if (const int64_t count = p.attributes().integer("classes")) shape[1] = checked_size(count);
   if (shape.rank() < 2 || shape[1] == 0) {
     fail(ErrorCode::bad_shape, "the scores must be [batch, classes, ...], with at least one class");
   }
@@ -182,6 +184,23 @@ void plan_gradient(Planning& p) {
   });
 }
 
+// For a loss that is taken in pieces. It checks the labels as the loss would, and gives the
+// positions that are not ignored, their number, and what the sum of their losses is divided by.
+void plan_counted_labels(Planning& p) {
+  const Positions positions = check_labels(p);
+  const Address list = p.output(0, {positions.count()}).address;
+  const Address length = p.output(1, {1}).address;
+  const Address divisor = p.output(2, {}).address;
+  p.step([=](const StepContext& context) {
+    size_t count = 0;
+    positions.for_each_counted(context, [&](size_t i, size_t, double) {
+      context.at<uint32_t>(list)[count++] = static_cast<uint32_t>(i);
+    });
+    *context.at<uint64_t>(length) = count;
+    *context.at(divisor) = static_cast<float>(positions.divisor(context));
+  });
+}
+
 constexpr Operator loss(const char* name, Loss kind, Signature outputs) {
   return {.name = name,
           .inputs = "scores:T labels:index weights:T?",
@@ -210,6 +229,12 @@ constexpr Operator operators[] = {
     loss("SoftmaxCrossEntropyLoss", Loss::cross_entropy, "loss:T log_prob:T?"),
     gradient("ai.fourlane.NllLossGrad", Loss::likelihood),
     gradient("ai.fourlane.SoftmaxCrossEntropyGrad", Loss::cross_entropy),
+    {.name = "fourlane.CountedLabels",
+     .inputs = "rows:int64 labels:index weights:T?",
+     .outputs = "positions:int32 count:int64 divisor:float32",
+     .types = types::float32,
+     .attributes = "classes:int! ignore_index:int reduction:string",
+     .plan = plan_counted_labels},
 };
 
 }  // namespace

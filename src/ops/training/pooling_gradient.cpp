@@ -12,7 +12,7 @@ void plan_max_pool(Planning& p) {
   const Operand dy = channels_last_input(p, output_gradient);
   const Operand x = channels_last_input(p, data);
   const Operand y = channels_last_input(p, result);
-  const Geometry geometry = read_geometry(p, x.shape, kernel_shape_of(p));
+  const Geometry geometry = pooling_geometry(p, x.shape);
   if (dy.shape != y.shape) fail(ErrorCode::bad_shape, "dy must have the shape of the result");
   const Operand dx = expanded(p, zero(x.type), x.shape);
   // A copy of dy, from which each element is taken away once it has found its maximum.
@@ -52,7 +52,7 @@ void plan_average_pool(Planning& p) {
   const size_t batch = dy.shape[0];
   const size_t channels = dy.shape.back();
   const Geometry geometry =
-      forward_geometry(p, x_shape, kernel_shape_of(p), Sliding::forward, dy.shape, channels);
+      forward_geometry(p, x_shape, kernel_shape_of(p), Sliding::pooling, dy.shape, channels);
   for (size_t i = 0; i < geometry.rank && p.attributes().integer("sums") == 0; ++i)
     dy = divided_by_taps(p, dy, geometry.axis(i), i);
   const Operand dx = expanded(p, zero(dy.type), reversed(geometry).output_shape(batch, channels));

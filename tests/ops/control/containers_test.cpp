@@ -52,7 +52,6 @@ TEST_CASE("an optional gives back its tensor or its sequence") {
 TEST_CASE("a container is never taken for a tensor") {
   check_fails("s = SequenceConstruct [1]; Neg s", "badType...must be a tensor, but is a sequence");
   check_fails("SequenceLength [1]", "badType...must be a sequence, but is a tensor");
-  check_fails("SequenceConstruct [1]", "unsupported...not a tensor");
   check_fails(
       "s = SequenceConstruct [1]; t = Loop 1 _ s body={ takes i c a; x = SequenceAt a 0; return c "
       "x }; SequenceLength t",

@@ -29,7 +29,7 @@ TEST_CASE("a cast to a half float rounds once") {
 }
 
 TEST_CASE("a cast to a type that the engine lacks is refused") {
-  check_fails("Cast [1] to=8", "unsupported...Cast with type string");
+  check_fails("Cast [1] to=14", "unsupported...Cast with type complex64");
   check_fails("Cast [1] to=0", "badModel...0 is not an element type");
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "tests/support/models.h"
+#include "tests/support/rewrites.h"
 
 namespace fourlane::test {
 namespace {
@@ -110,11 +110,37 @@ TEST_CASE("MatMulNBits multiplies by weights of 2 bits, with each kind of zero p
   }
 }
 
+TEST_CASE("MatMulBnb4 with transB=0 multiplies by the transposed matrix") {
+  const std::string weights = " uint8[67] float32[9] K=19 N=7 block_size=16 quant_type=1";
+  for (const size_t rows : {1, 9}) {
+    const std::string x = "input x float32[" + text(rows) + ",7]; ";
+    const Tensor expected =
+        first_output(x + "i = EyeLike float32[19,19]; t = com.microsoft:MatMulBnb4 i" + weights +
+                         "; w = Transpose t; MatMul x w",
+                     {});
+    check_close(x + "com.microsoft:MatMulBnb4 x" + weights + " transB=0", {rows, 19},
+                to_doubles(expected.elements<float>()), {1e-5, 1e-5});
+  }
+}
+
+TEST_CASE("g_idx gives each row of the weights the scale and the zero point of its group") {
+  // Two rows have the weights 3 and 1. Their groups have the zero points 2 and 0.
+  const auto product = [](const char* weights, const char* zero_points, const char* rest) {
+    return std::string("com.microsoft:MatMulNBits float32[1,2]:1,1 ") + weights +
+           " float32[1,2]:10,100 " + zero_points + " " + rest + " K=2 N=1 block_size=16";
+  };
+  check_gives(product("uint8[1,1,1]:7", "uint8[1]:2", "int32[2]:1,0 bits=2"), "float32[1,1]:290");
+  check_gives(product("uint8[1,1,1]:19", "uint8[1]:2", "int32[2]:1,0 bits=4"), "float32[1,1]:290");
+  check_gives(product("uint8[1,1,2]:3,1", "uint8[2]:2,0", "int32[2]:1,0 bits=8"),
+              "float32[1,1]:290");
+  check_fails(product("uint8[1,1,1]:19", "_", "int32[2]:2,0"), "badIndex");
+}
+
 TEST_CASE("products by stored weights refuse what they lack, and weights of the wrong size") {
   const std::string sizes = " K=16 N=2 block_size=16";
   const std::string bnb = "com.microsoft:MatMulBnb4 float32[1,16] ";
   check_fails(bnb + "uint8[16] float32[2] quant_type=2" + sizes, "unsupported...quant_type=2");
-  check_fails(bnb + "uint8[16] float32[2] quant_type=1 transB=0" + sizes, "unsupported...transB=0");
+  check_fails(bnb + "uint8[16] float32[2] quant_type=1 transB=0" + sizes, "badShape...16 and 2");
   check_fails(bnb + "uint8[15] float32[2] quant_type=1" + sizes, "must have 16 elements");
   check_fails(bnb + "uint8[16] float32[1] quant_type=1" + sizes, "must have 2 elements");
   check_fails(bnb + "uint8[15] float32[2] quant_type=1 K=15 N=2 block_size=16",
@@ -241,10 +267,24 @@ TEST_CASE("MoE mixes only the chosen experts, by their shares of the softmax") {
   check_gives("com.microsoft:MoE float32[0,1] float32[0,3]" + scaling_experts, "float32[0,1]");
 }
 
+TEST_CASE("the sparse mixer shares out an expert's weight only among scores that are near it") {
+  const std::string mixture = "com.microsoft:MoE float32[1,1]:3 float32[1,3]:";
+  const std::string sparse = scaling_experts + "k=2 use_sparse_mixer=1 normalize_routing_weights=1";
+  check_gives(mixture + "3,2,1" + sparse, "float32[1,1]:33");
+  check_close(mixture + "200,100,99" + sparse, {1, 1}, {3 + 30 / (1 + std::exp(-1))}, {1e-5});
+  check_close(mixture + "-100,-101,-200" + sparse, {1, 1}, {3 / (1 + std::exp(-1)) + 30}, {1e-5});
+}
+
+TEST_CASE("fc3 gates any activation") {
+  check_gives(
+      "com.microsoft:MoE float32[2,1]:3,-3 float32[2,1] float32[1,1,1]:2 _ float32[1,1,1]:1 _ "
+      "float32[1,1,1]:5",
+      "float32[2,1]:90,0");
+}
+
 TEST_CASE("MoE and QMoE refuse what they lack, and shapes that do not fit") {
   const std::string mixture = "com.microsoft:MoE float32[1,1] float32[1,3]";
   check_fails(mixture + scaling_experts + "k=4", "badShape...3 experts");
-  check_fails(mixture + scaling_experts + "use_sparse_mixer=1", "unsupported...use_sparse_mixer");
   check_fails(mixture + scaling_experts + "activation_type=geglu", "unsupported...geglu");
   check_fails(mixture + scaling_experts + "activation_type=swiglu", "badAttribute...swiglu_fusion");
   check_fails(mixture + scaling_experts + "float32[2,1]", "badShape...bias");

@@ -71,7 +71,8 @@ TEST_CASE("GroupQueryAttention has a window only where it is causal") {
       "_ _ int32[1]:2 int32[]:3 num_heads=1 kv_num_heads=1 ";
   check_gives(grouped + "local_window_size=2", "float32[1,3,1]:3,4.5,9");
   check_gives(grouped + "causal=0 local_window_size=-1", "float32[1,3,1]:7,7,7");
-  check_fails(grouped + "causal=0 local_window_size=2", "unsupported...local_window_size...causal");
+  check_fails(grouped + "causal=0 local_window_size=2",
+              "badAttribute...local_window_size...causal");
 }
 
 TEST_CASE("GroupQueryAttention normalizes each head of the queries and of the new keys") {
@@ -95,7 +96,6 @@ TEST_CASE("GroupQueryAttention normalizes each head of the queries and of the ne
               {1e-6, 1e-6});
   check_fails(fused + "_ _ _ _ _ qw" + sizes, "badModel...given together");
   check_fails(fused + "_ _ _ _ _ qw float32[3]" + sizes, "badShape...weights of a norm");
-  check_fails(fused + "_ _ _ qw" + sizes, "unsupported...k_scale");
 }
 
 TEST_CASE("GroupQueryAttention with an empty key reads a cache that already has the new tokens") {

@@ -60,3 +60,24 @@ for (const { rows, ...attributes } of combinations({
     attributes: { K, N, ...attributes },
   });
 }
+
+// With g_idx, onnxruntime misreads 2 bits, and ignores packed zero points.
+for (const { hasZeros, isInOrder } of combinations({
+  hasZeros: [false, true],
+  isInOrder: [false, true],
+})) {
+  const [K, N, blocks] = [48, 5, 3];
+  const inOrder = Array.from({ length: K }, (_, row) => row >> 4);
+  const label = `g_idx ${isInOrder ? "in" : "out of"} order, ${hasZeros ? "with" : "no"} zero points`;
+  agree("com.microsoft.MatMulNBits", label, {
+    inputs: [
+      floats(2, 3, K),
+      uniform("uint8", [N, blocks, 8], 0, 256),
+      floats(N, blocks),
+      hasZeros && floats(N, blocks),
+      isInOrder ? tensor("int32", inOrder) : uniform("int32", [K], 0, blocks),
+      floats(N),
+    ],
+    attributes: { K, N, bits: 4, block_size: 16 },
+  });
+}

@@ -26,11 +26,15 @@ const variants = {
   smooth: { attributes: { smooth_softmax: 1 } },
   sinks: { hasSinks: true },
   biased: { hasBias: true },
+  scores: { hasBias: true, attributes: { qk_output: 1, local_window_size: 3 } },
+  weights: { hasSinks: true, attributes: { qk_output: 2 } },
 };
 
 function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, attributes }) {
   const { newTokens, newKeys = newTokens, lengths, capacity } = stage;
   if (isPacked && newKeys === 0) return;
+  // onnxruntime leaves the scores of a shorter sequence's padding unset.
+  if (attributes?.qk_output && new Set(lengths).size > 1) return;
   const batch = lengths.length;
   const total = Math.max(...lengths);
   const tokens = (count, length = newTokens) => floats(batch, length, count * depth);
@@ -53,7 +57,7 @@ function check(stage, label, { isPacked, pairs, positions, hasSinks, hasBias, at
       hasSinks && floats(heads),
     ],
     attributes: { num_heads: heads, kv_num_heads: shared, do_rotary: pairs ? 1 : 0, ...attributes },
-    outputs: ["float32", "float32", "float32"],
+    outputs: Array(attributes?.qk_output ? 4 : 3).fill("float32"),
   });
 }
 
