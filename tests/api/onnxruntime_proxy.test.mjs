@@ -67,6 +67,17 @@ test("when the worker fails, its runs reject, and a new session gets another", a
   await session.release();
 });
 
+test("a run rejects when other code has ended the worker", async () => {
+  const [[worker], session] = await Promise.all([
+    once(process, "worker"),
+    InferenceSession.create(negating),
+  ]);
+  worker.postMessage = () => worker.terminate();
+  await assert.rejects(answerOf(session, 1), { code: "initFailed", message: /has ended/ });
+  assert.deepEqual(await withSession([negating], (next) => answerOf(next, 3)), [-3]);
+  await session.release();
+});
+
 test("overlapping runs take their feeds as they were, and end before a release", async () => {
   const session = await InferenceSession.create(negating);
   const { x } = feedOf(0);

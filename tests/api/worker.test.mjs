@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { test } from "node:test";
 import { Tensor } from "fourlane";
 import { load } from "fourlane/worker";
@@ -89,6 +90,16 @@ test("an abort drops a run that waits, and ends one that would never finish", as
   setTimeout(() => first.abort(), 50);
   await assert.rejects(runs[0], error("aborted"));
   assert.equal((await last).count.data[0], 3);
+});
+
+test("a run rejects when other code ends the worker, and the next gets another", async (t) => {
+  const [[worker], model] = await Promise.all([
+    once(process, "worker"),
+    open(t, loopModel, { maxLoopIterations: Infinity }),
+  ]);
+  setTimeout(() => worker.terminate(), 50);
+  await assert.rejects(model.run(forever), { code: "initFailed", message: /has ended/ });
+  assert.equal((await model.run({ iterations: 3 })).count.data[0], 3);
 });
 
 test("disposing rejects what is open, and what follows", async () => {

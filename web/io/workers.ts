@@ -26,7 +26,8 @@ interface NodeThread<Sent> extends Thread<Sent> {
 
 /**
  * Starts `file`, which lies beside the package's other scripts. Bundlers find it only by the very
- * expression in `inPage`. A Node process does not wait for it.
+ * expression in `inPage`. A Node process does not wait for it. There, `onError` is also called
+ * when it ends, even after an error or `terminate`.
  */
 export function spawn<Sent, Received>(
   file: string,
@@ -44,6 +45,8 @@ export function spawn<Sent, Received>(
     const thread = new node.Worker(new URL(file, url), { execArgv: [] });
     thread.on("message", onMessage);
     thread.on("error", onError);
+    // Other code can end a worker, or make it exit, without any error.
+    thread.on("exit", () => onError(`${file} has ended`));
     thread.unref?.();
     return thread;
   }

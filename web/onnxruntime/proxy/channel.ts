@@ -62,7 +62,7 @@ class Host {
   }
 
   #fail(cause: unknown): void {
-    this.#failure = reasonOf(cause);
+    this.#failure ??= reasonOf(cause);
     this.#end();
     for (const [id, settle] of this.#waiting) settle(this.#failed(id));
   }
