@@ -1,6 +1,7 @@
 // Attention as one operator. The forward kernel keeps no scores, so they are computed again.
 // In formulas, a, b, c and d are the node's inputs, y is its output, and dy is y's gradient.
 #include "autodiff/rule.h"
+#include "graph/sequence_inputs.h"
 
 namespace fourlane::autodiff {
 namespace {
@@ -130,19 +131,7 @@ void derive_attention(Backward& backward) {
 // com.microsoft's GroupQueryAttention.
 namespace grouped {
 
-enum Input : uint8_t {
-  past_keys = 3,
-  past_values,
-  last_positions,
-  total_length,
-  cos,
-  sin,
-  position_ids,
-  attention_bias,
-  sinks,
-  query_norm = 14,
-  key_norm,
-};
+using namespace fourlane::grouped;
 
 // The row of the cache at which each sequence's new tokens `x` go, as [batch, 1]. A first prompt
 // may be padded at its end. Later tokens end where the sequence does.

@@ -4,20 +4,12 @@
 // In formulas, a, b, c and d are the node's inputs, y is its output, and dy is y's gradient.
 #include "autodiff/rule.h"
 #include "graph/cell_activations.h"
+#include "graph/sequence_inputs.h"
 
 namespace fourlane::autodiff {
 namespace {
 
-enum Input : uint8_t {
-  data,
-  input_weights,
-  recurrent_weights,
-  biases,
-  lengths,
-  initial_hidden,
-  initial_cell,
-  peepholes,
-};
+using namespace recurrent;
 
 // The positions in the list of what a cell takes: its states, the sums for up to four gates in
 // ONNX's order, and an LSTM's peepholes. Those that a node lacks are `no_value`.

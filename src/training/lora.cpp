@@ -58,7 +58,7 @@ double choose(const LoraOptions& options, std::vector<Module>& modules) {
           !matches(module.weights_name))
         continue;
       is_found = true;
-      initialize(module, rank, seed, zeros);
+      if (!module.factors[0]) initialize(module, rank, seed, zeros);
     }
     if (!is_found) {
       fail(ErrorCode::bad_input, "the target {} matches none of the products, which are {}",

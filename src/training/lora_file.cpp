@@ -7,6 +7,7 @@
 
 #include "base/bytes_in_memory.h"
 #include "base/fail.h"
+#include "base/float16.h"
 #include "training/safetensors.h"
 
 namespace fourlane::lora {
@@ -40,11 +41,6 @@ double parse_number(std::string_view text) {
     if (i > point) divisor *= 10;
   }
   return digits / divisor;
-}
-
-float from_float16(uint32_t bits) {
-  const auto shifted = std::bit_cast<float>((bits & 0x8000) << 16 | (bits & 0x7fff) << 13);
-  return (bits & 0x7c00) == 0x7c00 ? NAN : shifted * 0x1p112f;
 }
 
 // Exporters wrap a model, and PEFT's users do, so any "model." at the start is no part of a name.

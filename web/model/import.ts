@@ -8,7 +8,7 @@ import { filesByName, readExternalFile } from "../io/external_data.ts";
 import type { ModelFile } from "../io/model_file.ts";
 import type { Progress, ReadOptions } from "../io/source.ts";
 import type { ModelFiles } from "../wasm/exports.ts";
-import { type OfferedFiles, offerFiles } from "../wasm/files.ts";
+import { madeFrom, type OfferedFiles, offerFiles } from "../wasm/files.ts";
 import type { Runtime } from "../wasm/runtime.ts";
 import type { OpenGpu } from "./device.ts";
 import { LoadedModel } from "./loaded_model.ts";
@@ -30,14 +30,7 @@ function importModel(
       adapter && offerFiles(runtime, adapter as Uint8Array),
       adapterAlpha,
     );
-  try {
-    const model = new LoadedModel(runtime, runtime.checkWithRoom(call));
-    if (!files.failure) return model;
-    model.dispose();
-  } catch (error) {
-    files.failure ??= error;
-  }
-  throw files.failure;
+  return madeFrom(files, () => new LoadedModel(runtime, runtime.checkWithRoom(call)));
 }
 
 /** For `method`, which cannot wait, and so takes only bytes. */

@@ -41,6 +41,21 @@ export function offerFiles(
   };
 }
 
+/** Returns what `make` makes of `files`. If a read has failed, it throws that, since it is the cause. */
+export function madeFrom<Made extends { dispose(): void }>(
+  files: OfferedFiles,
+  make: () => Made,
+): Made {
+  try {
+    const made = make();
+    if (!files.failure) return made;
+    made.dispose();
+  } catch (error) {
+    files.failure ??= error;
+  }
+  throw files.failure;
+}
+
 /**
  * Calls `write` twice, to measure the file and then to fill it. So nothing is held twice, and nothing
  * throws while the engine is on the stack.

@@ -2,6 +2,7 @@
 // the full engine has.
 #pragma once
 
+#include "graph/sequence_inputs.h"
 #include "ops/sequence/attend.h"
 
 namespace fourlane {
@@ -27,26 +28,6 @@ Heads in_shared_buffer(Planning& p, size_t input, const Heads& fresh, size_t out
 }  // namespace multi_head
 
 namespace grouped {
-
-enum Input : uint8_t {
-  queries,
-  keys,
-  values,
-  past_keys,
-  past_values,
-  last_positions,  // seqlens_k: the position of each sequence's last token.
-  total_length,
-  cos,
-  sin,
-  position_ids,
-  attention_bias,
-  sinks,
-  key_scale,
-  value_scale,
-  query_norm,
-  key_norm,
-  end,
-};
 
 // A cache that takes less room, since it is quantized, or holds only the latest tokens, or both.
 void infer_compact_cache(Inference& inference);

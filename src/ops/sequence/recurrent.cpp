@@ -2,6 +2,7 @@
 // time step then adds the product of the state by the recurrent weights.
 #include <cstring>
 
+#include "graph/sequence_inputs.h"
 #include "ops/common/copy.h"
 #include "ops/linalg/product.h"
 #include "ops/sequence/cells.h"
@@ -9,16 +10,8 @@
 namespace fourlane {
 namespace {
 
-enum Input : uint8_t {
-  data,
-  input_weights,
-  recurrent_weights,
-  biases,
-  lengths,
-  initial_hidden,
-  initial_cell,
-  peepholes,
-};
+using namespace recurrent;
+
 enum Output : uint8_t { all_hidden, last_hidden, last_cell };
 enum class Direction : uint8_t { forward, reverse, both };
 

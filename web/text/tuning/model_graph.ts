@@ -3,19 +3,12 @@
 import { Graph } from "../../graph/graph.ts";
 import { readExternalFile } from "../../io/external_data.ts";
 import type { ModelFile } from "../../io/model_file.ts";
-import { offerFiles } from "../../wasm/files.ts";
+import { madeFrom, offerFiles } from "../../wasm/files.ts";
 import type { Runtime } from "../../wasm/runtime.ts";
 
 function importGraph(runtime: Runtime, file: ModelFile, missing?: Map<string, number>): Graph {
   const files = offerFiles(runtime, file.contents, file.weights, missing);
-  try {
-    const graph = new Graph(runtime, files);
-    if (!files.failure) return graph;
-    graph.dispose();
-  } catch (error) {
-    files.failure ??= error;
-  }
-  throw files.failure;
+  return madeFrom(files, () => new Graph(runtime, files));
 }
 
 /** Adds to `file` the files of weights that it lacks. */

@@ -1,19 +1,9 @@
 #include "onnx/lower/ml/common.h"
 
-#include <bit>
-
 #include "base/fail.h"
+#include "base/float16.h"
 
 namespace fourlane::onnx {
-namespace {
-
-float from_float16(uint32_t bits) {
-  constexpr uint32_t exponent = 0x7c00;
-  const uint32_t wide = (bits & 0x8000) << 16 | (bits & 0x7fff) << 13;
-  return std::bit_cast<float>((bits & exponent) == exponent ? wide | 0x7f800000 : wide) * 0x1p112f;
-}
-
-}  // namespace
 
 List::List(const Translation& t, std::string_view names) : graph_(t.builder.graph()), name_(names) {
   for (const Attribute& attribute : t.node.attributes.all()) {
