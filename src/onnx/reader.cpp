@@ -218,7 +218,7 @@ void read_node(Message in, Place place, NodeProto& node) {
       case attribute:
         // Lite will refuse a forest, and could not give back the memory that its lists take.
         if (!is_full_engine() && node.origin.op_type.starts_with("TreeEnsemble")) {
-          node.unreadable_attribute.assign(1, '?');
+          node.unreadable_attribute.assign(1, '?');  // GCC 12 warns falsely of `= "?"`.
         } else {
           read_attribute(in.message(), place, node);
         }

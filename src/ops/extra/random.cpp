@@ -37,7 +37,7 @@ void write_noise(uint64_t stream, bool is_normal, size_t first, size_t count, Re
   Bits angles[noise_run];
   Real values[noise_run];
   const size_t padded = (count + 3) / 4 * 4;
-  if (padded == 0) return;
+  if (padded == 0) return;  // Without this, GCC 12 warns that the arrays may be unset.
   for (size_t i = 0; i < padded; ++i) {
     const uint64_t bits = draw(stream, first + i);
     radii[i] = static_cast<Bits>(bits >> unused_bits);
